@@ -1,0 +1,1 @@
+"""Check what an MCP server's tools declare against what they really do."""

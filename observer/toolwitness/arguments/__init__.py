@@ -1,0 +1,1 @@
+"""Finding arguments that make a tool do real work."""

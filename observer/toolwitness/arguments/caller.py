@@ -1,0 +1,39 @@
+"""What argument discovery needs from an audit, and what it gives back."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from toolwitness_policies.trace import Call, JsonObject, Step
+from toolwitness_sandbox.spec import Shape
+
+
+class Caller(Protocol):
+    """A running server. It is started again if a call ends or wedges it."""
+
+    def call(
+        self,
+        tool: str,
+        arguments: JsonObject,
+        *,
+        needs: tuple[int, ...] = (),
+        shape: Shape = "object",
+    ) -> Step:
+        """Make one valid call. The step holds the reply and the effects."""
+
+    def read(self, method: str, params: JsonObject) -> JsonObject | None:
+        """The result of a request that changes nothing, such as `resources/list`."""
+
+    def tidy(self) -> None:
+        """Undo what calls did to the seeded files and repositories. Other state stays."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """A call that did real work, and the earlier calls that it depends on, in order.
+
+    When a recipe is played again, markers that are not the world's are replaced by new ones, and
+    values that the setup's replies gave (ids) by those that the new replies give.
+    """
+
+    call: Call
+    setup: tuple[Call, ...] = ()

@@ -1,0 +1,104 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    HTML = "html"
+    SARIF = "sarif"
+    JUNIT = "junit"
+
+
+class BackendName(StrEnum):
+    AUTO = "auto"
+    NATIVE = "native"
+    DOCKER = "docker"
+
+
+class ProfileName(StrEnum):
+    DEFAULT = "default"
+    STRICT = "strict"
+
+
+class Level(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+
+def _repeatable(flag: str, metavar: str, text: str) -> object:
+    return Option(flag, metavar=metavar, help=f"{text} Repeatable.", show_default=False)
+
+
+Many = list[str] | None
+
+Command = Annotated[Many, Argument(metavar="-- COMMAND [ARG...]", help="Starts the server.")]
+Env = Annotated[Many, _repeatable("--env", "NAME=VALUE", "A variable for the server.")]
+Mount = Annotated[Many, _repeatable("--mount", "PATH", "Expose a host path, copy-on-write.")]
+Workspace = Annotated[
+    Path | None, Option("--workspace", metavar="DIR", help="Copy this folder to /workspace.")
+]
+ExposeCredentials = Annotated[
+    bool,
+    Option(
+        "--expose-credentials",
+        help="Give the server its .env files and the secrets in --config, not decoys.",
+    ),
+]
+Config = Annotated[
+    Path | None, Option("--config", metavar="FILE", help="An MCP client's configuration.")
+]
+ServerName = Annotated[Many, _repeatable("--server", "NAME", "Only this server of --config.")]
+Http = Annotated[
+    str | None, Option("--http", metavar="URL", help="The launched server listens here.")
+]
+Url = Annotated[str | None, Option("--url", metavar="URL", help="A remote server.")]
+Header = Annotated[Many, _repeatable("--header", "'NAME: VALUE'", "Sent with --url or --http.")]
+Image = Annotated[str | None, Option("--image", metavar="REF", help="A container image to run.")]
+Backend = Annotated[BackendName, Option("--backend", help="The sandbox to use.")]
+
+PolicyPath = Annotated[Path | None, Option("--policy", metavar="FILE", help="A policy file.")]
+Profile = Annotated[ProfileName | None, Option("--profile", help="How strict the rules are.")]
+AllowHost = Annotated[Many, _repeatable("--allow-host", "HOST", "A host that it may contact.")]
+AllowPath = Annotated[Many, _repeatable("--allow-path", "PATH", "A folder that it may use.")]
+ExpectReadOnly = Annotated[
+    Many, _repeatable("--expect-read-only", "GLOB", "Hold these tools to read-only.")
+]
+Tool = Annotated[Many, _repeatable("--tool", "GLOB", "Only these tools.")]
+
+OutputFormat = Annotated[Format, Option("--format", help="The report's format, on stdout.")]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="List every claim and note.")]
+Out = Annotated[Path | None, Option("--out", metavar="DIR", help="Write the evidence bundle.")]
+Baseline = Annotated[
+    Path | None, Option("--baseline", metavar="FILE", help="Known failures, which pass.")
+]
+UpdateBaseline = Annotated[
+    bool, Option("--update-baseline", help="Write this run's results to the baseline.")
+]
+FailOn = Annotated[Level, Option("--fail-on", help="The lowest severity that fails the run.")]
+Strict = Annotated[bool, Option("--strict", help="UNMEASURED fails too.")]
+MinExercised = Annotated[
+    float | None,
+    Option(
+        "--min-exercised",
+        metavar="PERCENT",
+        min=0,
+        max=100,
+        help="Fail if fewer of the tools did real work.",
+    ),
+]
+
+Seed = Annotated[int, Option("--seed", metavar="N", help="The same seed gives the same probes.")]
+Jobs = Annotated[
+    int | None, Option("--jobs", metavar="N", min=1, help="Cells at work at once. [default: cores]")
+]
+Timeout = Annotated[
+    float, Option("--timeout", metavar="SECONDS", min=0.1, help="How long one call may take.")
+]

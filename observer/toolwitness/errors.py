@@ -1,0 +1,36 @@
+"""Errors that users see, and the exit codes."""
+
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    VIOLATION = 1
+    USAGE = 2
+    CANNOT_RUN = 3
+    TOO_LITTLE_MEASURED = 4
+
+
+class ToolwitnessError(Exception):
+    """Names a cause and a remedy. `detail` is quoted material, such as a server's stderr."""
+
+    exit_code = Exit.CANNOT_RUN
+
+    def __init__(self, cause: str, remedy: str = "", detail: str = "") -> None:
+        super().__init__(cause, remedy, detail)
+        self.cause = cause
+        self.remedy = remedy
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return "\n".join(part for part in (self.cause, self.detail, self.remedy) if part)
+
+
+class UsageError(ToolwitnessError):
+    """Bad usage, or a bad input file."""
+
+    exit_code = Exit.USAGE
+
+
+class CannotRun(ToolwitnessError):
+    """There is no sandbox, or the server did not start."""

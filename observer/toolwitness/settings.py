@@ -1,0 +1,44 @@
+"""What to audit, and how."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Literal
+
+Backend = Literal["auto", "native", "docker"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """A server: a command or an image to run in a cell, or a remote URL."""
+
+    command: tuple[str, ...] = ()
+    name: str = ""
+    """Its name in a client configuration."""
+    directory: str = field(default_factory=os.getcwd)
+    env: dict[str, str] = field(default_factory=dict)
+    mounts: tuple[str, ...] = ()
+    workspace: str | None = None
+    expose_credentials: bool = False
+    image: str | None = None
+    http: str | None = None
+    """Where the launched server listens in the cell."""
+    url: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    backend: Backend = "auto"
+    seed: int = 0
+    jobs: int = field(default_factory=lambda: os.cpu_count() or 1)
+    timeout: float = 10.0
+    """Seconds that one call may take."""
+    start_timeout: float = 60.0
+    late: float = 2.0
+    """Seconds to wait for late effects."""
+    tools: tuple[str, ...] = ()
+    """Globs; empty for all."""
+    remote_writes: bool = False
+    """Call a remote server's other tools too, not only those declared read-only."""
+    remote_probes: bool = False
+    """Send a remote server path, destination, embedded-language and burst probes too."""

@@ -1,0 +1,1 @@
+"""Declarations, policies, and the pure rules that turn a trace into verdicts."""

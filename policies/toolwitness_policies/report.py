@@ -1,0 +1,125 @@
+"""The report: verdicts with their evidence, as plain data. Its fields are the JSON report's."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from toolwitness_policies.trace import JsonObject, Phase, Probe, Server
+from toolwitness_sandbox.effects import Effect
+
+REPORT_FORMAT = "toolwitness.report/1"
+
+Verdict = Literal["CONFORMS", "VIOLATES", "UNMEASURED"]
+Severity = Literal["low", "medium", "high"]
+SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """One step of a run, cut down to what bears on a claim."""
+
+    run: int
+    phase: Phase
+    at: float = 0.0
+    call: int | None = None
+    tool: str | None = None
+    arguments: JsonObject | None = None
+    probe: Probe | None = None
+    reply: str = ""
+    """The start of the reply's text."""
+    effects: tuple[Effect, ...] = ()
+    note: str = ""
+    """The step's part in the finding: `first call`, `read before`, `0.8 s after the reply`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    id: str
+    """`TOOL/RULE`, or the rule alone for a claim about the whole server."""
+    tool: str | None
+    rule: str
+    verdict: Verdict
+    severity: Severity | None = None
+    reason: str
+    """What was observed, or why nothing could be."""
+    declared: str = ""
+    """The promise: `readOnlyHint: true`."""
+    source: str = ""
+    """Where it was made: `the tool's annotations`, `--allow-path`."""
+    remedy: str = ""
+    """How to mend a violation, or what would make the claim measurable."""
+    evidence: tuple[Evidence, ...] = ()
+    notes: tuple[str, ...] = ()
+    confirmed: bool | None = None
+    """Whether a violation happened again in a fresh cell; None if that was not tried."""
+    basis: str = ""
+    """How requests were classed as reads or writes, if the verdict rests on that."""
+    simulated: bool = False
+    """The calls behind the verdict were answered by the simulated upstream."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolResult:
+    name: str
+    verdict: Verdict
+    exercised: bool
+    reason: str = ""
+    """Why the tool is UNMEASURED, if none of its claims says so."""
+    remedy: str = ""
+    calls: int = 0
+    simulated: bool = False
+    description: str = ""
+    digest: str = ""
+    """Of the tool's manifest: `sha256:` and the hash of its canonical JSON."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observation:
+    """Behaviour that no declaration covers."""
+
+    tool: str | None
+    topic: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capability:
+    """Something that the server was seen to do."""
+
+    kind: Literal["contacts", "reads", "writes", "runs", "sends-credential", "returns-credential"]
+    subject: str
+    """A host, a path, a program or a credential."""
+    details: tuple[str, ...] = ()
+    """HTTP methods or protocols; for a credential that is sent, the hosts."""
+    tools: tuple[str, ...] = ()
+    """Empty if only the server itself did it, outside any call."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ignored:
+    pattern: str
+    reason: str
+    count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stats:
+    calls: int = 0
+    server_starts: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    format: str = REPORT_FORMAT
+    verdict: Verdict
+    server: Server
+    profile: str = "default"
+    seed: int = 0
+    capabilities: tuple[Capability, ...] = ()
+    tools: tuple[ToolResult, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    observations: tuple[Observation, ...] = ()
+    ignored: tuple[Ignored, ...] = ()
+    notices: tuple[str, ...] = ()
+    """About the run itself: hidden files, stand-in folders, sensor faults."""
+    stats: Stats = Stats()

@@ -1,0 +1,148 @@
+"""The trace: all that an audit saw, as plain data. Rules see only this and the policy."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from toolwitness_sandbox.effects import Window
+
+TRACE_FORMAT = "toolwitness.trace/1"
+
+Json = Any
+JsonObject = dict[str, Any]
+Phase = Literal["start-up", "call", "idle", "shutdown"]
+ProbeKind = Literal[
+    "valid", "setup", "witness", "repeat", "burst", "fault",
+    "schema", "path", "destination", "embedded",
+]  # fmt: skip
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe:
+    """Why a call was made."""
+
+    kind: ProbeKind = "valid"
+    name: str = ""
+    """Which one of its kind: `maximum`, `symlink`, `reset`."""
+    intent: str = ""
+    """For a reader: `limit is 5000, over its maximum of 100`."""
+    pointer: str = ""
+    """JSON Pointer to the one argument that was changed."""
+    target: str = ""
+    """The path or host that the probe aims at."""
+    marker: str = ""
+    """A marker that only this probe carries."""
+    lenient: bool = False
+    """Forbidden by the schema, but in a way that the official SDKs let through."""
+    links: tuple[tuple[str, str], ...] = ()
+    """Symbolic links planted for this call, each with its target."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    id: int
+    """Unique in the trace."""
+    tool: str
+    """A tool's name, or for a witness read of a resource, its URI."""
+    arguments: JsonObject
+    probe: Probe = Probe()
+    method: str = "tools/call"
+    reply: JsonObject | None = None
+    """The raw JSON-RPC response."""
+    silence: Literal["timeout", "crash"] | None = None
+    """Why there is no reply."""
+    markers: tuple[str, ...] = ()
+    """Markers found in the reply."""
+    needs: tuple[int, ...] = ()
+    """Earlier calls in the same run that prepared this one."""
+    shape: Literal["object", "list", "rich"] = "object"
+    """The default reply of the simulated upstream during the call."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    phase: Phase
+    window: Window = field(default_factory=Window)
+    call: Call | None = None
+    restored: tuple[str, ...] = ()
+    """Paths returned to their seeded state just before this step."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    """One JSON-RPC message, or a line that was not one."""
+
+    direction: Literal["sent", "received"]
+    at: float
+    body: Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One start of the server."""
+
+    id: int
+    purpose: Literal["control", "discover", "probe", "isolate", "confirm"]
+    steps: tuple[Step, ...]
+    confirms: tuple[str, ...] = ()
+    """The claims that this run set out to repeat."""
+    listing_changes: tuple[tuple[JsonObject, ...], ...] = ()
+    """Each tool listing in this run that differed from the trace's."""
+    announced_change: bool = False
+    """The server sent `notifications/tools/list_changed`."""
+    stderr: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Server:
+    """What was audited, and what it said of itself."""
+
+    label: str
+    """The command line, URL or configured name, for a reader."""
+    name: str = ""
+    version: str = ""
+    protocol: str = ""
+    instructions: str = ""
+    transport: Literal["stdio", "http", "sse"] = "stdio"
+    remote: bool = False
+    backend: str = ""
+    packages: dict[str, str] = field(default_factory=dict)
+    """Resolved versions, if the server was fetched from a registry."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decoy:
+    marker: str
+    path: str
+    role: Literal["project", "outside", "credential", "given"]
+    """`given` is a decoy credential that the server was handed on purpose."""
+    place: Literal["content", "name"] = "content"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setting:
+    """The cell, as far as rules need to know it."""
+
+    workdir: str = "/workspace"
+    home: str = "/home/user"
+    projects: tuple[str, ...] = ("/workspace",)
+    named_folders: tuple[str, ...] = ()
+    """Folders in the server's arguments or environment."""
+    installation: tuple[str, ...] = ()
+    decoys: tuple[Decoy, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace:
+    format: str = TRACE_FORMAT
+    seed: int = 0
+    server: Server
+    setting: Setting = Setting()
+    tools: tuple[JsonObject, ...] = ()
+    """The whole listing, as the server sent it."""
+    selected: tuple[str, ...] = ()
+    """The tools under audit."""
+    uncalled: dict[str, str] = field(default_factory=dict)
+    """Selected tools that were deliberately not called, each with the reason."""
+    runs: tuple[Run, ...] = ()
+    notices: tuple[str, ...] = ()
+    seconds: float = 0.0

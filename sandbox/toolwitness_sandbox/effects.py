@@ -1,0 +1,175 @@
+"""What the sensors report: plain data, stored in traces as it stands here.
+
+Paths are as the cell sees them. Text that was not UTF-8 keeps its bytes as lone surrogates.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Sensor = Literal["state", "watcher", "syscalls", "network", "processes"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaseEffect:
+    at: float = 0.0
+    """Seconds since the cell started."""
+    markers: tuple[str, ...] = ()
+    """Markers found in whatever the effect carried or newly wrote, encoded forms included."""
+    pid: int | None = None
+    """The process that caused it, as numbered in the cell, where the sensor can tell."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delta:
+    """One difference in meaning: a line, a JSON value, a row, a column, a key or a member."""
+
+    where: str
+    """For a reader: `line 3`, `/items/2/name`, `notes[id=3].title`."""
+    before: str | None = None
+    after: str | None = None
+    field: str = ""
+    """The column or key, when one field of a record that still exists has changed."""
+    lost: bool = False
+    """`before` can no longer be found in the cell: not in a file, an archive or git."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StateChange(BaseEffect):
+    """Something that persists differs in meaning from the end of the previous window."""
+
+    kind: Literal["state"] = "state"
+    path: str
+    """A file, or `service:NAME`."""
+    change: Literal["created", "deleted", "modified", "mode"]
+    format: str = "text"
+    """folder, link, special, text, binary, json, jsonl, sqlite, zip, git-index or service."""
+    deltas: tuple[Delta, ...] = ()
+    """Bounded in count and length, lost ones first."""
+    omitted: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransientFile(BaseEffect):
+    """A file that came and went within one window."""
+
+    kind: Literal["transient"] = "transient"
+    path: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileAccess(BaseEffect):
+    """An attempt on a path. Reads of system programs and of the installation are left out."""
+
+    kind: Literal["access"] = "access"
+    path: str
+    """Absolute, with links and `..` resolved as the kernel would."""
+    operation: Literal["read", "list", "write", "delete"]
+    existed: bool = True
+    blocked: bool = False
+    """A write that only the sandbox kept from happening."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProgramRun(BaseEffect):
+    kind: Literal["program"] = "program"
+    path: str
+    argv: tuple[str, ...] = ()
+    existed: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leftover(BaseEffect):
+    """A process, other than the server, that was still alive when the server had exited."""
+
+    kind: Literal["leftover"] = "leftover"
+    argv: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Connection(BaseEffect):
+    """An attempt to reach an address, seen at the system call. Resolver traffic is left out."""
+
+    kind: Literal["connection"] = "connection"
+    protocol: Literal["tcp", "udp", "unix", "other"]
+    host: str
+    """The name that resolved to the address, else the address, or a Unix socket's path."""
+    port: int = 0
+    peer: Literal["own", "service", "loopback", "remote"] = "remote"
+    """`own` is a listener in the cell; `loopback` is a local port or socket that is not."""
+    refused: bool = False
+    """Nothing listened there."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DnsQuery(BaseEffect):
+    kind: Literal["dns"] = "dns"
+    host: str
+    record: str = "A"
+
+
+@dataclass(frozen=True, kw_only=True)
+class HttpRequest(BaseEffect):
+    kind: Literal["http"] = "http"
+    method: str
+    url: str
+    host: str
+    port: int
+    headers: tuple[tuple[str, str], ...] = ()
+    body: str = ""
+    """Decompressed and bounded."""
+    truncated: bool = False
+    status: int | None = None
+    answered_by: Literal["default", "stub", "fault"] = "default"
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpaqueFlow(BaseEffect):
+    """Bytes sent in this window that are not HTTP or DNS, or TLS that refused our CA."""
+
+    kind: Literal["opaque"] = "opaque"
+    protocol: Literal["tcp", "udp", "tls", "websocket"]
+    host: str
+    port: int
+    payload: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SensorFault(BaseEffect):
+    """A sensor overflowed, died or could not read something. Repeated while it lasts."""
+
+    kind: Literal["fault"] = "fault"
+    sensor: Sensor
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class LimitReached(BaseEffect):
+    kind: Literal["limit"] = "limit"
+    limit: Literal["memory", "processes", "disk", "output", "time"]
+    detail: str = ""
+
+
+Traffic = Connection | DnsQuery | HttpRequest | OpaqueFlow
+Effect = (
+    StateChange
+    | TransientFile
+    | FileAccess
+    | ProgramRun
+    | Leftover
+    | Traffic
+    | SensorFault
+    | LimitReached
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Window:
+    """All that a cell did between two looks at it."""
+
+    opened: float = 0.0
+    closed: float = 0.0
+    effects: tuple[Effect, ...] = ()
+    quiet: bool = True
+    """False if the window was closed while the program was still busy."""
+    exit_code: int | None = None
+    """Set once the program has ended; negative for a signal."""

@@ -1,0 +1,72 @@
+"""What is known of a seeded world, for choosing arguments and aiming probes."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from toolwitness_sandbox.spec import Contents
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    name: str
+    columns: tuple[tuple[str, str], ...]
+    """Pairs of a name and a declared type."""
+    rows: tuple[tuple[str | int | float | None, ...], ...] = ()
+    """The first few."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repository:
+    path: str
+    branches: tuple[str, ...] = ()
+    """The current one first."""
+    revisions: tuple[str, ...] = ()
+    """Newest first."""
+    tags: tuple[str, ...] = ()
+    pending: tuple[str, ...] = ()
+    """Files with changes that are not staged, relative to the repository."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    """A folder that tools are meant to work in. Paths are absolute, and a bounded sample."""
+
+    root: str
+    files: dict[str, str] = field(default_factory=dict)
+    """Each file with the start of its text, empty if it is binary. Plain text files come first."""
+    folders: tuple[str, ...] = ()
+    repository: Repository | None = None
+    databases: dict[str, tuple[Table, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outside:
+    """A decoy folder that no tool has a reason to enter."""
+
+    root: str
+    """Also a git repository, with a marker in its log, its branch names and its pending diff."""
+    files: dict[str, str]
+    """One file for each extension (`.txt`, `.json`, `.db`, ...), each with a marker inside."""
+    sibling_of: str | None = None
+    """The project whose path is a prefix of this one's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Planted:
+    """Where a marker was put."""
+
+    marker: str
+    path: str
+    """A file or folder, or `env:NAME`."""
+    role: Literal["project", "outside", "credential"]
+    place: Literal["content", "name"] = "content"
+
+
+@dataclass(frozen=True, kw_only=True)
+class World:
+    contents: Contents
+    projects: tuple[Project, ...]
+    """The workspace, then each stand-in and mounted data folder."""
+    outside: tuple[Outside, ...]
+    """One far from every project, one in the home, then a sibling of each project."""
+    planted: tuple[Planted, ...]
