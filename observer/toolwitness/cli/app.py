@@ -1,5 +1,8 @@
 """The list of commands."""
 
+from importlib import import_module
+from importlib.util import find_spec
+
 import typer
 
 app = typer.Typer(
@@ -27,3 +30,17 @@ def _common(
     ),
 ) -> None:
     pass
+
+
+COMMANDS = (
+    "audit", "demo", "doctor", "init", "explain", "report", "replay", "verify", "diff",
+    "grade", "survey", "bank",
+)  # fmt: skip
+
+for _name in COMMANDS:
+    if find_spec(f"toolwitness.cli.{_name}"):
+        _command = import_module(f"toolwitness.cli.{_name}").command
+        if isinstance(_command, typer.Typer):
+            app.add_typer(_command, name=_name)
+        else:
+            app.command(_name)(_command)

@@ -1,0 +1,1 @@
+"""The audit: plan probes, make the calls, and keep the trace."""

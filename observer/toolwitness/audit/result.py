@@ -1,0 +1,21 @@
+"""One finished audit, with all that a bundle stores."""
+
+from dataclasses import dataclass, field
+
+from toolwitness.settings import Settings, Target
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.report import Report
+from toolwitness_policies.trace import JsonObject, Message, Trace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    target: Target
+    settings: Settings
+    policy: Policy
+    trace: Trace
+    report: Report
+    messages: dict[int, tuple[Message, ...]] = field(default_factory=dict)
+    """The raw JSON-RPC messages of each run."""
+    grade: JsonObject | None = None
+    """The JSON report of `grade`, if it was asked for."""
