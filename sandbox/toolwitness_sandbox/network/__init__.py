@@ -1,0 +1,1 @@
+"""The egress tap: it answers everything that a cell sends, and forwards nothing."""
