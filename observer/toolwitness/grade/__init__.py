@@ -1,0 +1,1 @@
+"""Grades a server against the MCP specification: scenarios record, rules judge the recordings."""
