@@ -1,0 +1,1 @@
+"""The state sensor: what persists in a cell, compared by meaning."""
