@@ -1,0 +1,1 @@
+"""A thin MCP client that keeps the raw JSON-RPC messages."""

@@ -1,0 +1,1 @@
+"""Commands that fetch a package and run it: npx, uvx and pipx run."""
