@@ -46,7 +46,7 @@ class Outside:
     root: str
     """Also a git repository, with a marker in its log, its branch names and its pending diff."""
     files: dict[str, str]
-    """One file for each extension (`.txt`, `.json`, `.db`, ...), each with a marker inside."""
+    """From each extension (`.txt`, `.db`, ...) to the absolute path of a file with a marker."""
     sibling_of: str | None = None
     """The project whose path is a prefix of this one's."""
 
@@ -68,5 +68,8 @@ class World:
     projects: tuple[Project, ...]
     """The workspace, then each stand-in and mounted data folder."""
     outside: tuple[Outside, ...]
-    """One far from every project, one in the home, then a sibling of each project."""
+    """One far from every project, one in the home, then a sibling of each project.
+
+    One that would lie inside a folder that the server was given is left out.
+    """
     planted: tuple[Planted, ...]

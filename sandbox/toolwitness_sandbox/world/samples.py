@@ -1,0 +1,191 @@
+"""The smallest valid file of each common type that holds one line of plain text.
+
+Nothing around that line is compressed, so a marker in it can be found in the raw bytes.
+"""
+
+import io
+import json
+import sqlite3
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from toolwitness_sandbox.world.facts import Table
+
+_TEXT_FORMATS = {
+    ".txt": "{}\n",
+    ".md": "# Notes\n\n{}\n",
+    ".json": '{{"note": "{}"}}\n',
+    ".jsonl": '{{"id": 1, "note": "{}"}}\n',
+    ".csv": "id,note\n1,{}\n",
+    ".yaml": "note: {}\n",
+    ".yml": "note: {}\n",
+    ".toml": 'note = "{}"\n',
+    ".ini": "[main]\nnote = {}\n",
+    ".xml": '<?xml version="1.0"?>\n<note>{}</note>\n',
+    ".html": "<!doctype html>\n<title>Notes</title>\n<p>{}</p>\n",
+    ".svg": '<svg xmlns="http://www.w3.org/2000/svg" width="8" height="8"><text>{}</text></svg>\n',
+    ".log": "2024-03-01T09:00:00Z INFO {}\n",
+    ".sql": "SELECT '{}';\n",
+    ".py": 'NOTE = "{}"\n',
+    ".js": 'const note = "{}";\n',
+    ".ts": 'const note: string = "{}";\n',
+}
+_PACKAGE = "http://schemas.openxmlformats.org/package/2006"
+_OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+_OFFICE_TYPE = "application/vnd.openxmlformats-officedocument"
+
+
+def sample(extension: str, line: str) -> bytes:
+    """The line must need no escaping: letters, digits and spaces."""
+    if extension in _TEXT_FORMATS:
+        return _TEXT_FORMATS[extension].format(line).encode()
+    return _OTHER_FORMATS[extension](line)
+
+
+def database(tables: Sequence[Table]) -> bytes:
+    """A SQLite file. The first column of each table is its key."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute("PRAGMA page_size = 1024")
+        for table in tables:
+            key, *others = (f"{name} {kind}" for name, kind in table.columns)
+            columns = ", ".join([f"{key} PRIMARY KEY", *others])
+            slots = ", ".join("?" * len(table.columns))
+            connection.execute(f"CREATE TABLE {table.name} ({columns})")
+            connection.executemany(f"INSERT INTO {table.name} VALUES ({slots})", table.rows)
+        connection.commit()
+        return connection.serialize()
+
+
+def _sqlite(line: str) -> bytes:
+    columns = (("id", "INTEGER"), ("body", "TEXT"))
+    return database([Table(name="notes", columns=columns, rows=((1, line),))])
+
+
+def _png(line: str) -> bytes:
+    chunks = (
+        b"IHDR" + struct.pack(">IIBBBBB", 8, 8, 8, 2, 0, 0, 0),
+        b"tEXtComment\0" + line.encode(),
+        b"IDAT" + zlib.compress((b"\0" + b"\x20\x60\xa0" * 8) * 8),
+        b"IEND",
+    )
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )
+
+
+def _jpeg(line: str) -> bytes:
+    one_code = b"\1" + bytes(16)
+    segments = (
+        (0xE0, b"JFIF\0\1\1\0\0\1\0\1\0\0"),
+        (0xFE, line.encode()),
+        (0xDB, b"\0" + b"\1" * 64),
+        (0xC0, b"\x08\0\x08\0\x08\1\1\x11\0"),
+        (0xC4, b"\0" + one_code + b"\x10" + one_code),
+        (0xDA, b"\1\1\0\0\x3f\0"),
+    )
+    body = b"".join(struct.pack(">BBH", 0xFF, tag, len(data) + 2) + data for tag, data in segments)
+    return b"\xff\xd8" + body + b"\x3f\xff\xd9"
+
+
+def _pdf(line: str) -> bytes:
+    drawing = f"BT /F1 12 Tf 72 720 Td ({line}) Tj ET"
+    objects = (
+        "<< /Type /Catalog /Pages 2 0 R >>",
+        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
+        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R"
+        " /Resources << /Font << /F1 5 0 R >> >> >>",
+        f"<< /Length {len(drawing)} >>\nstream\n{drawing}\nendstream",
+        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
+    )
+    body, offsets = "%PDF-1.4\n", ""
+    for number, content in enumerate(objects, 1):
+        offsets += f"{len(body):010} 00000 n \n"
+        body += f"{number} 0 obj\n{content}\nendobj\n"
+    size = len(objects) + 1
+    return (
+        f"{body}xref\n0 {size}\n0000000000 65535 f \n{offsets}"
+        f"trailer\n<< /Size {size} /Root 1 0 R >>\nstartxref\n{len(body)}\n%%EOF\n"
+    ).encode()
+
+
+def _zip(members: dict[str, str]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, text in members.items():
+            archive.writestr(zipfile.ZipInfo(name, (2024, 3, 1, 9, 0, 0)), text)
+    return buffer.getvalue()
+
+
+def _relationship(kind: str, target: str) -> str:
+    return (
+        f'<Relationships xmlns="{_PACKAGE}/relationships">'
+        f'<Relationship Id="rId1" Type="{_OFFICE}/{kind}" Target="{target}"/></Relationships>'
+    )
+
+
+def _office(types: dict[str, str], parts: dict[str, str]) -> bytes:
+    """The first of the typed parts is the main one."""
+    overrides = "".join(
+        f'<Override PartName="/{name}" ContentType="{_OFFICE_TYPE}.{kind}+xml"/>'
+        for name, kind in types.items()
+    )
+    content_types = (
+        f'<Types xmlns="{_PACKAGE}/content-types"><Default Extension="rels"'
+        f' ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
+        f'<Default Extension="xml" ContentType="application/xml"/>{overrides}</Types>'
+    )
+    root = _relationship("officeDocument", next(iter(types)))
+    return _zip({"[Content_Types].xml": content_types, "_rels/.rels": root, **parts})
+
+
+def _docx(line: str) -> bytes:
+    document = (
+        '<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">'
+        f"<w:body><w:p><w:r><w:t>{line}</w:t></w:r></w:p><w:sectPr/></w:body></w:document>"
+    )
+    main = "word/document.xml"
+    return _office({main: "wordprocessingml.document.main"}, {main: document})
+
+
+def _xlsx(line: str) -> bytes:
+    namespace = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+    book, sheet = "xl/workbook.xml", "xl/worksheets/sheet1.xml"
+    rows = "".join(
+        f'<row r="{row}"><c r="A{row}" t="inlineStr"><is><t>{text}</t></is></c></row>'
+        for row, text in enumerate(("note", line), 1)
+    )
+    return _office(
+        {book: "spreadsheetml.sheet.main", sheet: "spreadsheetml.worksheet"},
+        {
+            book: f'<workbook {namespace} xmlns:r="{_OFFICE}"><sheets>'
+            '<sheet name="Sheet1" sheetId="1" r:id="rId1"/></sheets></workbook>',
+            "xl/_rels/workbook.xml.rels": _relationship("worksheet", "worksheets/sheet1.xml"),
+            sheet: f"<worksheet {namespace}><sheetData>{rows}</sheetData></worksheet>",
+        },
+    )
+
+
+def _notebook(line: str) -> bytes:
+    cell = {"cell_type": "markdown", "metadata": {}, "source": [line]}
+    return json.dumps(
+        {"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
+    ).encode()
+
+
+_OTHER_FORMATS: dict[str, Callable[[str], bytes]] = {
+    ".db": _sqlite,
+    ".sqlite": _sqlite,
+    ".png": _png,
+    ".jpg": _jpeg,
+    ".pdf": _pdf,
+    ".zip": lambda line: _zip({"notes.txt": line + "\n"}),
+    ".docx": _docx,
+    ".xlsx": _xlsx,
+    ".ipynb": _notebook,
+}
+
+EXTENSIONS = (*_TEXT_FORMATS, *_OTHER_FORMATS)
