@@ -1,0 +1,1 @@
+"""Baselines: known failures, and the tools as they were."""

@@ -1,0 +1,63 @@
+"""A baseline as data, and how results compare with it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Result = Literal["pass", "fail", "skipped"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A known failure."""
+
+    id: str
+    reason: str = ""
+    link: str = ""
+
+    @property
+    def remark(self) -> str:
+        return " ".join(filter(None, (self.reason, self.link and f"({self.link})")))
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A tool as it was when the baseline was written."""
+
+    digest: str = ""
+    exercised: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    """The baseline of one server."""
+
+    failures: tuple[Entry, ...] = ()
+    tools: dict[str, Pin] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    known: dict[str, Entry] = field(default_factory=dict)
+    """Listed, and failing: these pass."""
+    stale: tuple[Entry, ...] = ()
+    """Listed, and passing: these fail."""
+    unmeasured: tuple[Entry, ...] = ()
+    lost: tuple[str, ...] = ()
+    """Tools that did real work when the baseline was written, and no longer do."""
+    new_tools: tuple[str, ...] = ()
+
+
+def is_grade_id(id: str) -> bool:
+    """One file can hold both `tools.cursor-invalid` and `search/read-only`."""
+    return "." in id and "/" not in id
+
+
+def compare(section: Section, results: Mapping[str, Result]) -> Comparison:
+    """Entries that have no result are left out: they belong to another command."""
+
+    def having(result: Result) -> tuple[Entry, ...]:
+        return tuple(entry for entry in section.failures if results.get(entry.id) == result)
+
+    known = {entry.id: entry for entry in having("fail")}
+    return Comparison(known=known, stale=having("pass"), unmeasured=having("skipped"))

@@ -1,0 +1,1 @@
+"""The evidence bundle: a stored audit that others can verify, judge again and compare."""

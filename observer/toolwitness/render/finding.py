@@ -1,0 +1,90 @@
+"""One claim as text, laid out like a compiler's error."""
+
+from toolwitness.render import phrases
+from toolwitness.render.escape import shorten, visible, visible_lines
+from toolwitness.render.terminal import PLAIN, Colour, Style
+from toolwitness_policies.report import Claim, Evidence, Verdict
+from toolwitness_sandbox.effects import Delta, Effect, StateChange
+
+COLOURS: dict[Verdict, Colour] = {"VIOLATES": "red", "UNMEASURED": "yellow", "CONFORMS": "green"}
+_GUTTER = 10
+_STEPS = 3
+_EFFECTS = 4
+_DELTAS = 3
+_LINES = 2
+_LINE_LENGTH = 160
+
+
+def render_claim(
+    claim: Claim, *, repeat: str = "", style: Style = PLAIN, verbose: bool = False
+) -> str:
+    """What was declared and where, the calls, what was observed, and how to mend it."""
+    tag = f"{claim.verdict}[{visible(claim.rule)}]"
+    if claim.severity and claim.verdict == "VIOLATES":
+        tag += f" {claim.severity}"
+    headline = f"{phrases.subject(claim)}: {claim.reason}"
+    lines = style.hang(f"{tag}: ", headline, COLOURS[claim.verdict], "bold", wrap=False)
+    lines += _row(style, "declared", phrases.declaration(claim))
+    steps = claim.evidence if verbose else claim.evidence[:_STEPS]
+    for evidence in steps:
+        lines += _step(evidence, style, verbose)
+    lines += _more(style, len(claim.evidence) - len(steps), "step")
+    for note in claim.notes:
+        lines += _row(style, "note", note)
+    lines += _row(style, "basis", "; ".join(phrases.assurances(claim)), "dim")
+    lines += _row(style, "mend" if claim.verdict == "VIOLATES" else "help", claim.remedy)
+    lines += _row(style, "repeat", repeat, wrap=False)
+    return "\n".join(lines)
+
+
+def _row(
+    style: Style, label: str, text: str, colour: Colour | None = None, *, wrap: bool = True
+) -> list[str]:
+    return style.hang(f"{label:>{_GUTTER}} | ", text, "blue", colour, wrap=wrap) if text else []
+
+
+def _more(style: Style, number: int, noun: str) -> list[str]:
+    text = f"and {phrases.counted(number, f'more {noun}')}"
+    return _row(style, "", text, "dim") if number > 0 else []
+
+
+def _step(evidence: Evidence, style: Style, verbose: bool) -> list[str]:
+    lines = _row(style, "call", phrases.describe_step(evidence))
+    lines += _row(style, "", "; ".join(phrases.step_remarks(evidence)), "dim")
+    lines += _row(style, "reply", shorten(evidence.reply, 2000 if verbose else _LINE_LENGTH))
+    effects = phrases.distinct_effects(evidence)
+    shown = effects if verbose else effects[:_EFFECTS]
+    for index, effect in enumerate(shown):
+        lines += _row(style, "" if index else "observed", phrases.describe_effect(effect), "bold")
+        lines += _details(effect, style, verbose)
+    return lines + _more(style, len(effects) - len(shown), "effect")
+
+
+def _details(effect: Effect, style: Style, verbose: bool) -> list[str]:
+    if not isinstance(effect, StateChange):
+        body = shorten(phrases.payload(effect), 2000 if verbose else _LINE_LENGTH)
+        return _row(style, "", body and f"  {body}")
+    deltas = effect.deltas if verbose else effect.deltas[:_DELTAS]
+    lines = [line for delta in deltas for line in _delta(delta, style, verbose)]
+    return lines + _more(style, len(effect.deltas) - len(deltas) + effect.omitted, "difference")
+
+
+def _delta(delta: Delta, style: Style, verbose: bool) -> list[str]:
+    lines = []
+    sides: list[tuple[str, str | None, Colour]] = [
+        ("-", delta.before, "red"),
+        ("+", delta.after, "green"),
+    ]
+    for sign, content, colour in sides:
+        if content is None:
+            continue
+        text = visible_lines(content)
+        if not verbose:
+            cut = ["..."] if len(text) > _LINES else []
+            text = [shorten(line, _LINE_LENGTH) for line in text[:_LINES]] + cut
+        place = f"{delta.where}: " if delta.where else ""
+        lost = "  (lost)" if delta.lost and sign == "-" else ""
+        lines += _row(style, "", f"  {sign} {place}{text[0]}{lost}", colour)
+        for line in text[1:]:
+            lines += _row(style, "", f"  {sign} {line}", colour)
+    return lines

@@ -1,0 +1,76 @@
+"""Colour and line wrapping, which only a terminal gets, and writing to a stream."""
+
+import os
+import shutil
+import sys
+import textwrap
+from dataclasses import dataclass
+from typing import Literal, TextIO
+
+from toolwitness.render.escape import visible
+
+Colour = Literal["bold", "dim", "red", "green", "yellow", "blue"]
+_CODES: dict[Colour, str] = {
+    "bold": "1", "dim": "2", "red": "1;31", "green": "1;32", "yellow": "1;33", "blue": "34",
+}  # fmt: skip
+_WIDEST = 120
+_NARROWEST_TEXT = 30
+
+
+@dataclass(frozen=True)
+class Style:
+    colour: bool = False
+    width: int | None = None
+    """None leaves lines whole, so that a log can be searched."""
+
+    def paint(self, text: str, colour: Colour | None) -> str:
+        """The text must be inert already."""
+        if self.colour and colour and text:
+            return f"\x1b[{_CODES[colour]}m{text}\x1b[0m"
+        return text
+
+    def hang(
+        self,
+        label: str,
+        text: str,
+        label_colour: Colour | None = None,
+        colour: Colour | None = None,
+        *,
+        wrap: bool = True,
+    ) -> list[str]:
+        """A label, then any text, made inert and wrapped under its own start."""
+        lines = [visible(text)]
+        if wrap and self.width:
+            room = max(self.width - len(label), _NARROWEST_TEXT)
+            lines = textwrap.wrap(lines[0], room, break_on_hyphens=False) or [""]
+        labels = [self.paint(label, label_colour)] + [" " * len(label)] * (len(lines) - 1)
+        return [(a + self.paint(b, colour)).rstrip() for a, b in zip(labels, lines, strict=True)]
+
+
+PLAIN = Style()
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def style_for(stream: TextIO) -> Style:
+    if not is_terminal(stream):
+        return PLAIN
+    width = min(shutil.get_terminal_size().columns, _WIDEST)
+    return Style(colour=not os.environ.get("NO_COLOR"), width=width)
+
+
+def write_text(text: str, stream: TextIO | None = None) -> None:
+    """Text for a person, in the stream's own encoding. The default stream is stdout."""
+    stream = stream or sys.stdout
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    stream.flush()
+
+
+def write_document(text: str) -> None:
+    """A document on stdout, in UTF-8 whatever the locale."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()

@@ -1,0 +1,203 @@
+"""The text report."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from toolwitness.render import grouping, phrases
+from toolwitness.render.escape import shorten, visible
+from toolwitness.render.finding import COLOURS, render_claim
+from toolwitness.render.phrases import counted, listed
+from toolwitness.render.review import Outcome, Review
+from toolwitness.render.terminal import PLAIN, Style
+from toolwitness_policies.report import Claim, Verdict
+
+__all__ = ["render", "render_claim"]
+
+_NAMES = 6
+_ITEMS = 5
+_ALIKE = 3
+"""How many findings of one rule are shown whole, when there are many findings."""
+_MANY_FINDINGS = 12
+
+
+def render(outcome: Outcome, *, style: Style = PLAIN, verbose: bool = False) -> str:
+    blocks = [] if outcome.single else [_overview(outcome, style)]
+    for review in outcome.reviews:
+        if not outcome.single:
+            blocks.append([style.paint("=" * 72, "dim")])
+        blocks += _Sections(review, style, verbose).blocks()
+    for server in outcome.unaudited:
+        heading = style.hang("", server.name, colour="bold")
+        blocks += [
+            [style.paint("=" * 72, "dim")],
+            heading + phrases.error_lines(server.error, style),
+        ]
+    blocks.append(_ending(outcome, style))
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _tally(counts: dict[Verdict, int], style: Style) -> str:
+    return ", ".join(
+        style.paint(f"{number} {verdict}", COLOURS[verdict] if number else "dim")
+        for verdict, number in counts.items()
+    )
+
+
+def _overview(outcome: Outcome, style: Style) -> list[str]:
+    lines = [style.paint(counted(len(outcome.reviews) + len(outcome.unaudited), "server"), "bold")]
+    for review in outcome.reviews:
+        verdict = review.report.verdict
+        claims = _tally(grouping.claim_counts(review.report), style)
+        label = style.paint(f"{verdict:<10}", COLOURS[verdict])
+        lines.append(f"  {label}  {visible(review.title)}: {claims}")
+    for server in outcome.unaudited:
+        lines += style.hang(f"  {'NOT RUN':<10}  ", f"{server.name}: {server.error.cause}", "red")
+    return lines
+
+
+def _ending(outcome: Outcome, style: Style) -> list[str]:
+    lines = style.hang("", phrases.NON_CLAIMS_IN_BRIEF, colour="dim")
+    label = f"Failed (exit {outcome.exit:d}): "
+    for index, reason in enumerate(outcome.reasons()):
+        lines += style.hang(" " * len(label) if index else label, reason, "red")
+    if outcome.reasons():
+        return lines
+    words: dict[Verdict, str] = {
+        "CONFORMS": "every claim CONFORMS",
+        "UNMEASURED": "no violation was seen, but not everything was measured",
+        "VIOLATES": "every violation is in the baseline or below --fail-on",
+    }
+    return lines + style.hang("Passed: ", words[outcome.verdict], "green")
+
+
+@dataclass(frozen=True)
+class _Sections:
+    review: Review
+    style: Style
+    verbose: bool
+
+    def blocks(self) -> Iterator[list[str]]:
+        report = self.review.report
+        yield self._head()
+        yield self._titled("What the server can do", self._capabilities())
+        yield from self._findings()
+        yield self._titled("UNMEASURED", self._gaps(), "UNMEASURED")
+        yield self._titled("CONFORMS", self._kept(), "CONFORMS")
+        yield self._list("Notes", self._attributed(grouping.notes(report)))
+        yield self._list("Seen, but not declared", self._attributed(grouping.observations(report)))
+        yield self._list("Ignored by the policy", grouping.ignored(report))
+        yield self._list("About this run", [*self.review.baseline_remarks(), *report.notices])
+
+    def _names(self, names: Sequence[str], limit: int = _NAMES) -> str:
+        return listed(names, None if self.verbose else limit)
+
+    def _titled(self, title: str, lines: list[str], verdict: Verdict | None = None) -> list[str]:
+        return lines and [self.style.paint(title, COLOURS[verdict] if verdict else "bold"), *lines]
+
+    def _cut(self, total: int, limit: int) -> int:
+        return total if self.verbose or total <= limit + 1 else limit
+
+    def _more(self, number: int, label: str = "  ") -> list[str]:
+        text = f"and {number} more (--verbose lists them)"
+        return self.style.hang(label, text, colour="dim") if number else []
+
+    def _list(self, title: str, items: list[str]) -> list[str]:
+        shown = self._cut(len(items), _ITEMS)
+        lines = [line for item in items[:shown] for line in self.style.hang("  - ", item)]
+        return self._titled(title, lines + self._more(len(items) - shown))
+
+    def _attributed(self, items: list[tuple[str, list[str]]]) -> list[str]:
+        return [f"{self._names(names, 3)}: {text}" for text, names in items]
+
+    def _head(self) -> list[str]:
+        report, style = self.review.report, self.style
+        lines = [
+            f"Claims: {_tally(grouping.claim_counts(report), style)}",
+            f"Tools:  {_tally(grouping.tool_counts(report), style)}",
+            *style.hang("Server: ", self.review.title, colour="bold"),
+        ]
+        if report.server.label != self.review.title:
+            lines += style.hang(" " * 8, shorten(report.server.label, 300), colour="dim")
+        profile = "" if report.profile == "default" else f"; {report.profile} profile"
+        run = f"{grouping.coverage(report)}; {grouping.effort(report)}{profile}"
+        lines += style.hang("Run:    ", run)
+        if self.review.bundle:
+            lines += style.hang("Bundle: ", str(self.review.bundle), wrap=False)
+        return lines
+
+    def _capabilities(self) -> list[str]:
+        groups = grouping.capabilities(self.review.report)
+        if not groups:
+            return self.style.hang("  ", grouping.no_capabilities(self.review.report))
+        width = max(map(len, groups))
+        lines = []
+        for label, group in groups.items():
+            # Hosts and credentials are what a reviewer came for.
+            shown = self._cut(len(group), 4 if group[0].kind in ("reads", "writes") else 12)
+            for index, capability in enumerate(group[:shown]):
+                by = self._names(capability.tools, 3) or "the server, outside any call"
+                text = f"{grouping.capability_text(capability)}, by {by}"
+                lines += self.style.hang(f"  {'' if index else label:<{width}}  ", text, "blue")
+            lines += self._more(len(group) - shown, " " * (width + 4))
+        return lines
+
+    def _findings(self) -> Iterator[list[str]]:
+        review = self.review
+        brief = len(review.failing) > _MANY_FINDINGS and not self.verbose
+        whole: list[Claim] = []
+        alike: list[Claim] = []
+        for claim in review.failing:
+            enough = sum(shown.rule == claim.rule for shown in whole) >= _ALIKE
+            (alike if brief and enough else whole).append(claim)
+        excused = [claim for claim in grouping.findings(review.report) if review.excuse(claim)]
+        for claim in whole + (excused if self.verbose else []):
+            repeat = review.repeat(claim)
+            yield [render_claim(claim, repeat=repeat, style=self.style, verbose=self.verbose)]
+        title = "More violations of the same rules (--verbose shows their evidence)"
+        yield self._titled(title, self._one_line_each(alike), "VIOLATES")
+        yield self._titled("Violations that do not fail the run", self._one_line_each(excused))
+
+    def _one_line_each(self, claims: list[Claim]) -> list[str]:
+        lines = []
+        for claim in claims:
+            excuse = self.review.excuse(claim)
+            text = f"{claim.id}: {claim.reason}" + (excuse and f" [{excuse}]")
+            lines += self.style.hang(f"  VIOLATES {claim.severity or '':<6} ", text, "red")
+        return lines
+
+    def _gaps(self) -> list[str]:
+        gaps = grouping.gaps(self.review.report)
+        lines = []
+        for remedy in dict.fromkeys(gap.remedy for gap in gaps):
+            group = [gap for gap in gaps if gap.remedy == remedy]
+            shown = self._cut(len(group), _ITEMS)
+            for gap in group[:shown]:
+                who = "; ".join(
+                    self._names(tools) + (f" [{', '.join(rules)}]" if rules else "")
+                    for tools, rules in gap.subjects()
+                )
+                lines += self.style.hang("  - ", who, colour="bold")
+                lines += self.style.hang("    why:  ", gap.reason, "blue")
+            if rest := [tool for gap in group[shown:] for tool in gap.rules]:
+                text = f"{listed(list(dict.fromkeys(rest)), 20)} (--verbose says why)"
+                lines += self.style.hang("  - ", text, colour="bold")
+            if remedy:
+                lines += self.style.hang("    help: ", remedy, "blue")
+        return lines
+
+    def _kept(self) -> list[str]:
+        report = self.review.report
+        if self.verbose:
+            kept = (claim for claim in report.claims if claim.verdict == "CONFORMS")
+            texts = (
+                "; ".join([f"{claim.id}: {claim.reason}", *phrases.assurances(claim)])
+                for claim in kept
+            )
+            return [line for text in texts for line in self.style.hang("  - ", text)]
+        rules = grouping.kept_rules(report)
+        width = max((len(rule) for rule, _ in rules), default=0)
+        return [
+            line
+            for rule, tools in rules
+            for line in self.style.hang(f"  {visible(rule):<{width}}  ", listed(tools, 4), "blue")
+        ]
