@@ -64,13 +64,18 @@ def schema_errors(schema: Json, value: Json) -> list[str] | None:
     ]
 
 
-def breaches(schema: Json, value: Json) -> list[Breach] | None:
-    """The first few broken constraints. None if the schema is invalid, remote or too costly."""
+def breaches(schema: Json, value: Json, *, part: Json = None) -> list[Breach] | None:
+    """The first few broken constraints. None if the schema is invalid, remote or too costly.
+
+    With `part`, the value is held against that subschema, whose references point into `schema`.
+    """
     _steps_left.set(_MAX_STEPS)
     try:
         validator = _validator(json.dumps(schema))
         if validator is None:
             return None
+        if part is not None:
+            validator = validator.evolve(schema=_prepared(json.dumps(part))[0])
         errors = zip(range(_MAX_ERRORS), validator.iter_errors(value), strict=False)
         return [Breach(tuple(e.absolute_path), str(e.validator), _brief(e)) for _, e in errors]
     except Exception:  # A schema can make the library raise nearly anything.
@@ -141,6 +146,20 @@ def _validator(text: str) -> Any:
     unbounded = '"unevaluatedProperties"' in text and '"patternProperties"' in text
     if len(text) > _MAX_SCHEMA or unbounded:
         return None
+    schema, declared = _prepared(text)
+    for dialect in dict.fromkeys(
+        (declared, Draft202012Validator, Draft7Validator, Draft4Validator)
+    ):
+        try:
+            dialect.check_schema(schema, format_checker=None)  # type: ignore[call-arg]
+        except SchemaError:
+            continue
+        return _bounded(dialect)(schema, registry=Registry())
+    return None
+
+
+def _prepared(text: str) -> tuple[Json, Any]:
+    """A copy of the schema that is safe to use, and the dialect that it names."""
     named: list[str] = []
 
     def without_dialect(node: JsonObject) -> JsonObject:
@@ -151,17 +170,8 @@ def _validator(text: str) -> Any:
 
     schema = json.loads(text, object_hook=without_dialect)
     outermost = {"$schema": named[-1]} if named else {}
-    declared = validators.validator_for(outermost, default=Draft202012Validator)
     _normalise(schema)
-    for dialect in dict.fromkeys(
-        (declared, Draft202012Validator, Draft7Validator, Draft4Validator)
-    ):
-        try:
-            dialect.check_schema(schema, format_checker=None)  # type: ignore[call-arg]
-        except SchemaError:
-            continue
-        return _bounded(dialect)(schema, registry=Registry())
-    return None
+    return schema, validators.validator_for(outermost, default=Draft202012Validator)
 
 
 def _normalise(schema: Json) -> None:

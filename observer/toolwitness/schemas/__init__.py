@@ -1,0 +1,1 @@
+"""Values that a JSON Schema allows, and values that it forbids."""
