@@ -26,6 +26,7 @@ class Pin:
 
     digest: str = ""
     exercised: bool = False
+    description: str | None = None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote
@@ -59,12 +59,9 @@ class Secret:
 Found = Iterator[tuple[str, str]]
 
 
-def find_secrets(target: Target, *more: Mapping[str, str]) -> list[Secret]:
-    """The secrets in a target, and in more variables or headers. Each has a name of its own."""
-    named = [target.env, target.headers, *more, *_exposed_env_files(target)]
-    found = [pair for values in named for item in values.items() for pair in _in_value(*item)]
-    found += _in_command(target.command)
-    found += (pair for url in (target.url, target.http) if url for pair in _inside(url))
+def find_secrets(*targets: Target) -> list[Secret]:
+    """Each has a name of its own."""
+    found = (pair for target in targets for pair in _in_target(target))
     secrets: dict[str, Secret] = {}
     for label, value in found:
         known = _STAND_IN.fullmatch(value) or MARKER.search(value) or PLACEHOLDER.search(value)
@@ -84,8 +81,7 @@ def unmask(target: Target, values: Mapping[str, str]) -> Target:
     def restore(text: str) -> str:
         return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
 
-    restored = from_data(Target, map_text(to_data(target), restore))
-    return replace(restored, directory=target.directory)
+    return from_data(Target, map_text(to_data(target), restore))
 
 
 def _free_name(label: str, taken: set[str]) -> str:
@@ -111,6 +107,15 @@ def _looks_random(text: str) -> bool:
 def _is_path(value: str) -> bool:
     # A base64 key can begin with a slash.
     return bool(_PATH.fullmatch(value)) and not _looks_random(value.split("/")[1])
+
+
+def _in_target(target: Target) -> Found:
+    for values in (target.env, target.headers, *_exposed_env_files(target)):
+        for name, value in values.items():
+            yield from _in_value(name, value)
+    yield from _in_command(target.command)
+    for url in filter(None, (target.url, target.http)):
+        yield from _inside(url)
 
 
 def _in_value(name: str, value: str) -> Found:

@@ -11,13 +11,13 @@ REPORTS_FORMAT = "toolwitness.reports/1"
 
 def render(outcome: Outcome) -> str:
     if outcome.single:
-        return json_document(_review(outcome.reviews[0]))
+        return json_document(review_data(outcome.reviews[0]))
     return json_document(
         {
             "format": REPORTS_FORMAT,
             "verdict": outcome.verdict,
             "exit_code": int(outcome.exit),
-            "reports": [_review(review) for review in outcome.reviews],
+            "reports": [review_data(review) for review in outcome.reviews],
             "errors": [error_data(server) for server in outcome.unaudited],
         }
     )
@@ -33,7 +33,7 @@ def error_data(server: Unaudited) -> JsonObject:
     }
 
 
-def _review(review: Review) -> JsonObject:
+def review_data(review: Review) -> JsonObject:
     data: JsonObject = to_data(review.report)
     for claim, item in zip(review.report.claims, data["claims"], strict=True):
         if claim.verdict == "VIOLATES":

@@ -1,0 +1,113 @@
+"""An audit held against a baseline, and recorded in one."""
+
+from dataclasses import replace
+
+from toolwitness.audit.result import Audit
+from toolwitness.baseline.file import BaselineFile
+from toolwitness.baseline.model import Comparison, Pin, Result, Section, compare, is_grade_id
+from toolwitness.render.escape import visible
+from toolwitness_policies.report import Claim, Report, ToolResult, Verdict
+
+RULE = "stable-manifest"
+SOURCE = "the baseline"
+RESULTS: dict[Verdict, Result] = {"CONFORMS": "pass", "VIOLATES": "fail", "UNMEASURED": "skipped"}
+_GRADE_RESULTS: dict[str, Result] = {"pass": "pass", "fail": "fail"}
+
+
+def hold(audit: Audit, section: Section) -> tuple[Audit, Comparison]:
+    """The audit, with a violation for each tool that has changed, and how it compares."""
+    changed = [
+        _changed_claim(audit, tool, pin)
+        for tool in audit.report.tools
+        if (pin := section.tools.get(tool.name)) and pin.digest not in ("", tool.digest)
+    ]
+    audit = replace(audit, report=with_violations(audit.report, changed))
+    audited = {tool.name: tool for tool in audit.report.tools}
+    left_out = _left_out(audit)
+    lost = [
+        name
+        for name, pin in section.tools.items()
+        if pin.exercised and name not in left_out
+        if not (name in audited and audited[name].exercised)
+    ]
+    new = [name for name in audited if section.tools and name not in section.tools]
+    comparison = compare(section, _results(audit, section, gone="skipped"))
+    return audit, replace(comparison, lost=tuple(lost), new_tools=tuple(new))
+
+
+def record(audit: Audit, baseline: BaselineFile, key: str) -> None:
+    """Tools that --tool left out keep what the baseline says of them."""
+    section = baseline.section(key)
+    left_out = _left_out(audit)
+    pins = {name: pin for name, pin in section.tools.items() if name in left_out}
+    for tool in audit.report.tools:
+        pins[tool.name] = Pin(tool.digest, tool.exercised, visible(tool.description))
+    baseline.update(key, _results(audit, section, gone="pass"), pins)
+
+
+def baseline_violations(report: Report) -> list[Claim]:
+    """The violations that the trace alone does not show."""
+    return [claim for claim in report.claims if (claim.rule, claim.source) == (RULE, SOURCE)]
+
+
+def with_violations(report: Report, violations: list[Claim]) -> Report:
+    """Each takes the place of the claim with its id, unless that is violated already."""
+    if not violations:
+        return report
+    claims = {claim.id: claim for claim in report.claims}
+    for claim in violations:
+        if claim.id not in claims or claims[claim.id].verdict != "VIOLATES":
+            claims[claim.id] = claim
+    names = {claim.tool for claim in violations}
+    tools = (replace(t, verdict="VIOLATES") if t.name in names else t for t in report.tools)
+    return replace(report, verdict="VIOLATES", tools=tuple(tools), claims=tuple(claims.values()))
+
+
+def _changed_claim(audit: Audit, tool: ToolResult, pin: Pin) -> Claim:
+    notes: tuple[str, ...] = ()
+    if pin.description is None:
+        part = "description, schema or hints"
+    elif pin.description == visible(tool.description):
+        part = "schema, hints or title"
+    else:
+        part = "description"
+        notes = (f"it was: {pin.description}", f"it is now: {tool.description}")
+    return Claim(
+        id=f"{tool.name}/{RULE}",
+        tool=tool.name,
+        rule=RULE,
+        verdict="VIOLATES",
+        severity=audit.policy.severity.get(RULE, "medium"),
+        reason=f"its {part} changed since the baseline was written",
+        declared=f"a manifest with the digest {pin.digest}",
+        source=SOURCE,
+        remedy="Review the change. If it is meant, run again with --update-baseline.",
+        notes=notes,
+    )
+
+
+def _listed(audit: Audit) -> set[str]:
+    return {name for tool in audit.trace.tools if isinstance(name := tool.get("name"), str)}
+
+
+def _left_out(audit: Audit) -> set[str]:
+    return _listed(audit) - {tool.name for tool in audit.report.tools}
+
+
+def _results(audit: Audit, section: Section, *, gone: Result) -> dict[str, Result]:
+    """`gone` is the result of an entry for a tool that the server does not have."""
+    results = {claim.id: RESULTS[claim.verdict] for claim in audit.report.claims}
+    for rule in audit.grade["rules"] if audit.grade else ():
+        results[rule["id"]] = _GRADE_RESULTS.get(rule["outcome"], "skipped")
+    exercised = {tool.name: tool.exercised for tool in audit.report.tools}
+    left_out = _left_out(audit)
+    for entry in section.failures:
+        tool = entry.id.rpartition("/")[0]
+        if entry.id in results or is_grade_id(entry.id) or tool in left_out:
+            continue
+        # The claim is no longer made, so it no longer fails, if that could have been seen.
+        if tool in exercised:
+            results[entry.id] = "pass" if exercised[tool] else "skipped"
+        else:
+            results[entry.id] = gone if tool else "skipped"
+    return results

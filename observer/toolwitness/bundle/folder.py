@@ -1,0 +1,81 @@
+"""Putting a bundle on disk: all at once, and never over anything but a bundle."""
+
+import ctypes
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from toolwitness.bundle.manifest import files_in, read_manifest
+from toolwitness.errors import UsageError
+from toolwitness.render.phrases import listed
+
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
+_REMEDY = "Give --out a new or empty folder, or an earlier bundle."
+
+
+def check_destination(folder: Path) -> None:
+    """Raises UsageError unless a bundle can be written there with nothing lost."""
+    try:
+        obstacle = _obstacle(folder.resolve())
+    except (OSError, RuntimeError) as error:
+        obstacle = getattr(error, "strerror", None) or str(error)
+    if obstacle:
+        raise UsageError(f"cannot write a bundle to {folder}: {obstacle}", _REMEDY)
+
+
+def _obstacle(folder: Path) -> str:
+    if folder.exists():
+        if not folder.is_dir():
+            return "it is a file"
+        if any(folder.iterdir()):
+            try:
+                ours = read_manifest(folder).files
+            except UsageError:
+                return "it is not empty, and is not a bundle that this release can read"
+            if added := sorted(files_in(folder).keys() - ours):
+                return f"it holds files that are no part of the bundle: {listed(added, 3)}"
+        if os.path.ismount(folder) or Path.cwd().is_relative_to(folder):
+            return "a mount point or the working directory cannot be replaced; name a folder in it"
+    parent = next(parent for parent in folder.parents if parent.exists())
+    if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
+        return f"{parent} is not a folder that you may write"
+    return ""
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    check_destination(folder)
+    final = folder.resolve()
+    draft = final.with_name(f".toolwitness-{secrets.token_hex(6)}")
+    try:
+        for name, data in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(data)
+        if final.exists():
+            shutil.copymode(final, draft)
+            _exchange(draft, final)
+        else:
+            draft.rename(final)
+    except OSError as error:
+        cause = f"cannot write a bundle to {folder}: {error.strerror}"
+        raise UsageError(cause, "Make room, or give --out another folder.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _exchange(first: Path, second: Path) -> None:
+    """In one step on Linux; elsewhere in three, between which `second` is briefly absent."""
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    paths = (_AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second))
+    if swap and swap(*paths, _RENAME_EXCHANGE) == 0:
+        return
+    aside = second.rename(first.with_name(f"{first.name}-old"))
+    try:
+        first.rename(second)
+    except BaseException:
+        aside.rename(second)
+        raise
+    aside.rename(first)

@@ -1,0 +1,142 @@
+"""The manifest of digests, and checking a folder against it."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from toolwitness.errors import UsageError
+from toolwitness_policies.digest import digest
+
+MANIFEST = "manifest.json"
+FAMILY = "toolwitness.bundle/"
+BUNDLE_FORMAT = f"{FAMILY}1"
+_LITTER = (".DS_Store", "Thumbs.db")
+"""File managers leave these in any folder that they show."""
+_LARGEST_MANIFEST = 64 << 20
+_WHAT_IS_A_BUNDLE = "A bundle is a folder that `toolwitness audit --out DIR` wrote."
+
+
+@dataclass(frozen=True)
+class Manifest:
+    files: dict[str, dict[str, Any]]
+    """Each path with its `digest` and `bytes`."""
+    servers: tuple[str, ...] = ()
+    """The bundles inside, if several servers were audited."""
+
+    def _content(self) -> dict[str, Any]:
+        return {"format": BUNDLE_FORMAT, "servers": list(self.servers), "files": self.files}
+
+    @property
+    def digest(self) -> str:
+        """Stands for the whole bundle."""
+        return digest(self._content())
+
+    def encode(self) -> bytes:
+        return encode_json(self._content() | {"digest": self.digest})
+
+
+@dataclass(frozen=True)
+class Damage:
+    path: str
+    problem: str
+
+
+class DamagedManifest(UsageError):
+    def __init__(self, folder: Path, problem: str) -> None:
+        super().__init__(f"{folder / MANIFEST} {problem}", "Get an intact copy of the bundle.")
+        self.damage = Damage(MANIFEST, problem)
+
+
+def encode_json(value: Any) -> bytes:
+    """In ASCII, which keeps a server's lone surrogates exactly."""
+    return (json.dumps(value, indent=1, default=str) + "\n").encode()
+
+
+def manifest_of(files: Mapping[str, bytes], servers: tuple[str, ...] = ()) -> Manifest:
+    entries = {
+        path: {"digest": f"sha256:{hashlib.sha256(data).hexdigest()}", "bytes": len(data)}
+        for path, data in sorted(files.items())
+    }
+    return Manifest(entries, servers)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """Raises DamagedManifest, or UsageError if this is no bundle that this release can read."""
+    raw = _manifest_bytes(folder)
+    try:
+        data = json.loads(raw)
+    except (ValueError, RecursionError):
+        raise DamagedManifest(folder, "is cut short or changed: it is not valid JSON") from None
+    found = data.get("format") if isinstance(data, dict) else None
+    version = found.removeprefix(FAMILY) if isinstance(found, str) else ""
+    if found != BUNDLE_FORMAT and version.isdecimal():
+        raise UsageError(
+            f"{folder / MANIFEST} has the format {found}; this release reads {BUNDLE_FORMAT}",
+            "A newer toolwitness wrote it. Upgrade to read it.",
+        )
+    if found != BUNDLE_FORMAT and not (folder / "trace.json").exists() and b'"servers"' not in raw:
+        raise UsageError(f"{folder} is not a bundle: its {MANIFEST} is not ours", _WHAT_IS_A_BUNDLE)
+    try:
+        files = {
+            path: {"digest": str(entry["digest"]), "bytes": int(entry["bytes"])}
+            for path, entry in data["files"].items()
+        }
+        manifest = Manifest(files, tuple(map(str, data["servers"])))
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
+        raise DamagedManifest(folder, "was changed: it lacks a field") from None
+    if manifest.encode() != raw:
+        raise DamagedManifest(folder, "was changed: it does not match its own digest")
+    return manifest
+
+
+def _manifest_bytes(folder: Path) -> bytes:
+    try:
+        if not folder.is_dir():
+            kind = "is not a folder" if folder.exists() else "does not exist"
+            raise UsageError(f"{folder} {kind}", _WHAT_IS_A_BUNDLE)
+        if not (folder / MANIFEST).is_file():
+            raise UsageError(f"{folder} is not a bundle: it has no {MANIFEST}", _WHAT_IS_A_BUNDLE)
+        with (folder / MANIFEST).open("rb") as stream:
+            return stream.read(_LARGEST_MANIFEST)
+    except OSError as error:
+        cause = f"cannot read {folder / MANIFEST}: {error.strerror}"
+        raise UsageError(cause, "Check its permissions.") from error
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    """All but real folders and the manifest. Links are listed, and never followed."""
+    found = {}
+    for parent, folders, files in os.walk(folder):
+        links = [name for name in folders if Path(parent, name).is_symlink()]
+        for path in (Path(parent, name) for name in files + links if name not in _LITTER):
+            found[path.relative_to(folder).as_posix()] = path
+    found.pop(MANIFEST, None)
+    return found
+
+
+def find_damage(folder: Path, manifest: Manifest) -> list[Damage]:
+    """Only files that are found in the folder are opened, whatever paths the manifest holds."""
+    present = files_in(folder)
+    problems = {
+        path: _problem(present[path], entry) if path in present else "is missing"
+        for path, entry in manifest.files.items()
+    }
+    problems |= {path: "is not in the manifest" for path in sorted(present.keys() - problems)}
+    return [Damage(path, problem) for path, problem in problems.items() if problem]
+
+
+def _problem(path: Path, entry: Mapping[str, Any]) -> str:
+    try:
+        if path.is_symlink() or not path.is_file():
+            return "is not a regular file"
+        if (size := path.stat().st_size) < entry["bytes"]:
+            return f"is cut short: it has {size:,} of {entry['bytes']:,} bytes"
+        with path.open("rb") as stream:
+            found = f"sha256:{hashlib.file_digest(stream, 'sha256').hexdigest()}"
+    except OSError as error:
+        return f"cannot be read: {error.strerror}"
+    return "" if found == entry["digest"] else "was changed: its digest differs"

@@ -1,0 +1,83 @@
+"""What goes into a bundle."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from toolwitness.bundle.binding import Binding, bind, summary
+from toolwitness.bundle.context import context_of
+from toolwitness.bundle.folder import write_folder
+from toolwitness.bundle.manifest import MANIFEST, encode_json, manifest_of
+from toolwitness.bundle.masking import policy_data
+from toolwitness.render import html, json_report
+from toolwitness.render.review import Outcome, Review
+from toolwitness_sandbox.codec import to_data
+
+
+def write_bundle(outcome: Outcome, folder: Path) -> Outcome:
+    """Several servers get a bundle each, inside one. The result's reviews know their bundles."""
+    if outcome.single:
+        review = replace(outcome.reviews[0], bundle=folder)
+        write_folder(folder, _files(review))
+        return Outcome((review,))
+    names = _folder_names([review.title for review in outcome.reviews])
+    pairs = zip(outcome.reviews, names, strict=True)
+    outcome = replace(outcome, reviews=tuple(replace(r, bundle=folder / n) for r, n in pairs))
+    files = {"report.html": html.render(outcome).encode()}
+    for name, review in zip(names, outcome.reviews, strict=True):
+        files |= {f"{name}/{path}": data for path, data in _files(review).items()}
+    write_folder(folder, files | {MANIFEST: manifest_of(files, tuple(names)).encode()})
+    return outcome
+
+
+def _files(review: Review) -> dict[str, bytes]:
+    audit = review.audit
+    messages = (
+        json.dumps({"run": run, **to_data(message)}) + "\n"
+        for run, exchanged in audit.messages.items()
+        for message in exchanged
+    )
+    files = {
+        "audit.json": encode_json(to_data(context_of(audit))),
+        "report.json": encode_json(json_report.review_data(review)),
+        "report.html": html.render(Outcome((review,))).encode(),
+        "trace.json": encode_json(to_data(audit.trace)),
+        "messages.jsonl": "".join(messages).encode(),
+        "policy.json": encode_json(policy_data(audit.policy)),
+    }
+    if audit.grade:
+        files["grade.json"] = encode_json(audit.grade)
+    bindings = bind(audit)
+    names = _folder_names([binding.cell.tool for binding in bindings])
+    for name, binding in zip(names, bindings, strict=True):
+        files |= {f"binding/{name}/{path}": data for path, data in _binding_files(binding).items()}
+    return files | {MANIFEST: manifest_of(files).encode()}
+
+
+def _binding_files(binding: Binding) -> dict[str, bytes]:
+    parts = {
+        "binding-cell.json": binding.cell,
+        "context-descriptor-set.json": binding.visible,
+        "tool-call.json": binding.call,
+        "measured-effect.json": binding.effect,
+        "transport-context.json": binding.transport,
+    }
+    files = {name: encode_json(to_data(part)) for name, part in parts.items() if part}
+    return files | {"summary.md": summary(binding).encode()}
+
+
+def _folder_names(titles: Sequence[str]) -> list[str]:
+    """Harmless, and distinct on a file system that ignores case."""
+    taken = {"con", "prn", "aux", "nul"}  # Windows reserves these.
+    names = []
+    for title in titles:
+        base = name = re.sub(r"[^A-Za-z0-9_]+", "-", title).strip("-")[:60] or "unnamed"
+        number = 1
+        while name.lower() in taken:
+            number += 1
+            name = f"{base}-{number}"
+        taken.add(name.lower())
+        names.append(name)
+    return names
