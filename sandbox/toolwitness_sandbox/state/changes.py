@@ -1,0 +1,133 @@
+"""Turns paths that differ in their bytes into changes that differ in meaning."""
+
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from toolwitness_sandbox.state import limits
+from toolwitness_sandbox.state.formats import sqlite
+from toolwitness_sandbox.state.formats.difference import Difference
+from toolwitness_sandbox.state.formats.document import Document, compare
+from toolwitness_sandbox.state.snapshot import Snapshot
+from toolwitness_sandbox.state.tree import Node
+
+Kind = Literal["created", "deleted", "modified", "mode"]
+_CACHED_DATABASES = 8
+
+
+@dataclass
+class Change:
+    path: str
+    change: Kind
+    format: str
+    differences: list[Difference] = field(default_factory=list)
+    before: Node | None = None
+    after: Node | None = None
+    doubt: str = ""
+    """Why it cannot be told what the change was."""
+
+
+class Comparer:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._databases: dict[Document, Document] = {}
+
+    def changes(self, former: dict[str, Node | None]) -> Iterator[Change]:
+        deadline = limits.Deadline()
+        for path in sorted({self.owner(path, former) for path in former}):
+            old, new = self._before(path, former), self._snapshot.current(path)
+            if old and new and stat.S_IFMT(old.mode) != stat.S_IFMT(new.mode):
+                pairs = [(old, None), (None, new)]
+            else:
+                pairs = [(old, new)]
+            for before, after in pairs:
+                if change := self._compare(path, before, after, former, deadline):
+                    yield change
+
+    def owner(self, path: str, former: dict[str, Node | None]) -> str:
+        """The database that a side file belongs to, and for any other path, itself."""
+        database, suffix = sqlite.split_side_file(path)
+        if not suffix:
+            return path
+        sides = filter(None, (self._before(path, former), self._snapshot.current(path)))
+        if not all(node.is_file and sqlite.is_side_content(suffix, node.content) for node in sides):
+            return path
+        versions = filter(None, (self._before(database, former), self._snapshot.current(database)))
+        is_database = any(
+            node.is_file and (not node.content or node.content.startswith(sqlite.MAGIC))
+            for node in versions
+        )
+        return database if is_database else path
+
+    def document(
+        self, path: str, node: Node | None, former: dict[str, Node | None] | None = None
+    ) -> Document:
+        """A file as it is now, or as it was if `former` is given."""
+        if node is None or not node.content.startswith(sqlite.MAGIC):
+            return Document(node.content if node else b"")
+        sides = (self._before(path + suffix, former or {}) for suffix in ("-wal", "-journal"))
+        document = Document(node.content, *(side.content if side else b"" for side in sides))
+        # The rows read after one call are the rows before the next.
+        document = self._databases.pop(document, document)
+        self._databases[document] = document
+        room = limits.PARSED_BYTES
+        for age, cached in enumerate(reversed(list(self._databases))):
+            room -= len(cached.content) + len(cached.wal)
+            if age >= _CACHED_DATABASES or (age and room < 0):
+                del self._databases[cached]
+        return document
+
+    def _before(self, path: str, former: dict[str, Node | None]) -> Node | None:
+        return former[path] if path in former else self._snapshot.current(path)
+
+    def _compare(
+        self,
+        path: str,
+        old: Node | None,
+        new: Node | None,
+        former: dict[str, Node | None],
+        deadline: limits.Deadline,
+    ) -> Change | None:
+        node = new or old
+        if node is None or (node.is_folder and os.path.basename(path) == "__pycache__"):
+            return None
+        kind: Kind = "modified" if old and new else "created" if new else "deleted"
+        change = Change(path, kind, "folder" if node.is_folder else "special", [], old, new)
+        if node.is_link:
+            was, now = (os.fsdecode(side.content) if side else None for side in (old, new))
+            change.format = "link"
+            change.differences = [Difference("target", was, now, pieces=(was,) if was else ())]
+        elif node.is_file:
+            self._compare_files(change, former, deadline)
+        if old and new:
+            if not change.differences:
+                change.change = "mode"
+            if old.mode != new.mode:
+                modes = (f"{stat.S_IMODE(side.mode):04o}" for side in (old, new))
+                change.differences.append(Difference("mode", next(modes), next(modes)))
+            if not change.differences:
+                return None
+        return change
+
+    def _compare_files(
+        self, change: Change, former: dict[str, Node | None], deadline: limits.Deadline
+    ) -> None:
+        path, old, new = change.path, change.before, change.after
+        before, after = self.document(path, old, former), self.document(path, new)
+        wal = self._snapshot.current(path + "-wal") if after.is_database else None
+        too_large = any(node and node.digest for node in (old, new, wal))
+        if not too_large and not deadline.passed():
+            change.format, change.differences = compare(before, after)
+            if before.is_database and after.is_database and change.format != "sqlite":
+                change.doubt = "it is a damaged or very large database"
+                change.differences = [d._replace(whole=b"") for d in change.differences]
+            return
+        change.format = "binary"
+        if path in former and old and new and old[1:3] == new[1:3]:
+            return
+        sizes = (f"{node.size:,} bytes" if node else None for node in (old, new))
+        change.differences = [Difference("content", next(sizes), next(sizes))]
+        if old and (new or not too_large):
+            change.doubt = "it is too large" if too_large else "too much has changed"

@@ -1,0 +1,1 @@
+"""Compares two versions of a file by meaning, one format to a module."""

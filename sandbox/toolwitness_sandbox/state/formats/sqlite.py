@@ -1,0 +1,145 @@
+"""Reads a SQLite database from a private copy of its bytes."""
+
+import re
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from toolwitness_sandbox.state import limits
+from toolwitness_sandbox.state.formats.difference import as_text
+from toolwitness_sandbox.state.formats.rows import Database, Rows
+
+MAGIC = b"SQLite format 3\0"
+SIDE_FILES = ("-wal", "-journal", "-shm")
+_JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
+_SIDE_STARTS = {
+    "-wal": (bytes.fromhex("377f0682"), bytes.fromhex("377f0683")),
+    "-journal": (_JOURNAL_MAGIC,),
+    "-shm": (bytes.fromhex("18e22d00"), bytes.fromhex("002de218")),
+}
+_SEARCH_TABLE = re.compile(r"\busing\s+fts\d\b(?!.*\bcontent\s*=\s*(''|\"\"))", re.I | re.S)
+_SEARCH_INDEX = ("data", "idx", "docsize", "segments", "segdir", "stat")
+
+
+def split_side_file(path: str) -> tuple[str, str]:
+    """The database that a path would belong to, and the suffix that says so, if any."""
+    suffix = next((suffix for suffix in SIDE_FILES if path.endswith(suffix)), "")
+    return path.removesuffix(suffix), suffix
+
+
+def is_side_content(suffix: str, content: bytes) -> bool:
+    return content.startswith(_SIDE_STARTS[suffix]) or not content[:8].strip(b"\0")
+
+
+def read_database(content: bytes, wal: bytes = b"", journal: bytes = b"") -> Database:
+    if not content:
+        return Database()
+    try:
+        with _private_copy(content, wal, journal) as connection:
+            deadline = limits.Deadline()
+            connection.set_progress_handler(deadline.passed, 10_000)
+            connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.UNPACKED_BYTES)
+            connection.text_factory = as_text
+            connection.execute("PRAGMA trusted_schema = OFF")
+            connection.execute("PRAGMA cell_size_check = ON")
+            return _read(connection)
+    except (sqlite3.Error, ValueError, TypeError, MemoryError, OverflowError, OSError) as error:
+        raise limits.Unreadable(str(error)) from error
+
+
+@contextmanager
+def _private_copy(content: bytes, wal: bytes, journal: bytes) -> Iterator[sqlite3.Connection]:
+    # A journal that ends as it starts names another file, which SQLite would open and delete.
+    if not journal.startswith(_JOURNAL_MAGIC) or journal.endswith(_JOURNAL_MAGIC):
+        journal = b""
+    if not wal and not journal:
+        with closing(sqlite3.connect(":memory:")) as connection:
+            # These two bytes ask for a WAL, which a database in memory cannot have.
+            connection.deserialize(content[:18] + b"\1\1" + content[20:])
+            yield connection
+        return
+    _check_claimed_size(wal, journal)
+    with tempfile.TemporaryDirectory(prefix="toolwitness-") as folder:
+        for suffix, data in (("", content), ("-wal", wal), ("-journal", journal)):
+            if data:
+                Path(folder, "copy" + suffix).write_bytes(data)
+        with closing(sqlite3.connect(Path(folder, "copy"))) as connection:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            connection.execute("PRAGMA synchronous = OFF")
+            yield connection
+
+
+def _check_claimed_size(wal: bytes, journal: bytes) -> None:
+    """Recovery grows the copy to whatever size these files claim."""
+    size = int.from_bytes(journal[16:20]) * int.from_bytes(journal[24:28])
+    page = max(int.from_bytes(wal[8:12]), 512)
+    for frame in range(32, len(wal) - 24 - page + 1, 24 + page):
+        if wal[frame + 8 : frame + 16] == wal[16:24]:
+            size = max(size, int.from_bytes(wal[frame + 4 : frame + 8]) * page)
+    if size > 2 * limits.FILE_BYTES:
+        raise limits.Unreadable("its journal claims too large a database")
+
+
+def _read(connection: sqlite3.Connection) -> Database:
+    database = Database()
+    objects = connection.execute(
+        "SELECT type, name, rootpage, sql FROM sqlite_master"
+        " WHERE name NOT LIKE 'sqlite\\_%' ESCAPE '\\' LIMIT ?",
+        (limits.RECORDS,),
+    ).fetchall()
+    # A full-text index is laid out anew by writes that leave its text the same.
+    derived = {
+        f"{name}_{part}"
+        for _, name, page, sql in objects
+        if not page and _SEARCH_TABLE.search(str(sql)[:4096])
+        for part in _SEARCH_INDEX
+    }
+    room = _Room()
+    for kind, name, page, sql in objects:
+        if name in derived:
+            continue
+        database.schema[f"{kind} {name}"] = str(sql)
+        # Views and virtual tables run code of the file's choosing, and store nothing.
+        if kind == "table" and page:
+            database.tables[str(name)] = _read_table(connection, str(name), room)
+    for setting in ("user_version", "application_id"):
+        if value := connection.execute(f"PRAGMA {setting}").fetchone()[0]:
+            database.schema[f"pragma {setting}"] = str(value)
+    return database
+
+
+class _Room:
+    def __init__(self) -> None:
+        self._rows = limits.RECORDS
+        self._bytes = 2 * limits.FILE_BYTES
+
+    def admit(self, row: tuple[Any, ...]) -> tuple[Any, ...]:
+        row = tuple(as_text(value) if isinstance(value, bytes) else value for value in row)
+        self._rows -= 1
+        self._bytes -= sum(len(value) if isinstance(value, str) else 8 for value in row)
+        if self._rows < 0 or self._bytes < 0:
+            raise limits.Unreadable(f"it has more than {limits.RECORDS:,} rows, or very long ones")
+        return row
+
+
+def _read_table(connection: sqlite3.Connection, name: str, room: _Room) -> Rows:
+    columns = connection.execute(f"PRAGMA table_info({_quoted(name)})").fetchall()
+    names = tuple(column[1] for column in columns)
+    key = [column for column in columns if column[5]]
+    rows = connection.execute(
+        f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(name)} NOT INDEXED"
+    )
+    is_rowid = len(key) == 1 and key[0][2].upper() == "INTEGER"
+    return Rows(
+        columns=names,
+        key=tuple(column[1] for column in key),
+        rows=list(map(room.admit, rows)),
+        serial=key[0][1] if is_rowid else "",
+    )
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

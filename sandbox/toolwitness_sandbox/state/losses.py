@@ -1,0 +1,226 @@
+"""Decides whether content that was removed can still be found in the cell.
+
+Text is compared word by word, so a copy counts whatever quoting its new format gave it.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+
+from toolwitness_sandbox.state import limits
+from toolwitness_sandbox.state.changes import Change, Comparer
+from toolwitness_sandbox.state.formats import archives, git, sqlite
+from toolwitness_sandbox.state.formats.difference import Difference, as_bytes, as_text
+from toolwitness_sandbox.state.formats.document import Document, passages, unpack
+from toolwitness_sandbox.state.repositories import LOOSE_OBJECT, PACK, Repositories, is_pointer
+from toolwitness_sandbox.state.snapshot import Snapshot
+from toolwitness_sandbox.state.tree import Tree
+
+Passage = tuple[str, str, str]
+"""A path, a table in it or nothing, and text."""
+
+_ESCAPE = re.compile(r"\\+(?:[nrt]|u([0-9a-fA-F]{4}))")
+_NOT_WORD = re.compile(r"[\W_]+")
+_PLAIN_WORD = re.compile(r"[A-Za-z0-9]+")
+_LETTERS = re.compile(r"[^\W\d]{3}")
+_DISTINCTIVE = 12
+"""Shorter text turns up by chance, so only a copy made by the same call counts for it."""
+
+
+class OutOfTime(Exception):
+    pass
+
+
+def words_of(text: str) -> str:
+    text = _ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text)
+    return _NOT_WORD.sub(" ", f" {text} ")
+
+
+class Search:
+    """One look's changes, and the places where what they removed may have gone."""
+
+    def __init__(
+        self,
+        changes: Sequence[Change],
+        view: Tree,
+        snapshot: Snapshot,
+        comparer: Comparer,
+        elsewhere: Callable[[], Iterable[Passage]],
+    ) -> None:
+        self._changes = changes
+        self._snapshot = snapshot
+        self._comparer = comparer
+        self._elsewhere = elsewhere
+        self._repositories = Repositories(view, (change.path for change in changes))
+        self._deadline = limits.Deadline()
+        self._words: dict[str, str] = {}
+
+    def lost(self, change: Change) -> Iterator[int]:
+        """The positions of the differences whose former content is gone."""
+        if is_pointer(change.path):
+            return
+        old = change.before
+        if old and old.digest:
+            if change.after is None and not self._has_twin(old.digest):
+                yield 0
+            return
+        suspects = [
+            (position, difference)
+            for position, difference in enumerate(change.differences)
+            if difference.pieces or difference.whole
+        ]
+        if not suspects or self._file_survives(change):
+            return
+        for position, difference in suspects:
+            self._check_time()
+            if not self._survives(change, difference):
+                yield position
+
+    def _check_time(self) -> None:
+        if self._deadline.passed():
+            raise OutOfTime
+
+    def _has_twin(self, digest: str) -> bool:
+        return any(node and node.digest == digest for node in self._snapshot.nodes.values())
+
+    def _file_survives(self, change: Change) -> bool:
+        old = change.before
+        if old is None or not old.is_file:
+            return False
+        # A database may have had rows in a WAL that did not move with it.
+        if old.content in self._fresh_files and not self._lost_wal(change.path):
+            return True
+        self._check_time()
+        if loose := LOOSE_OBJECT.search(change.path):
+            return self._repositories.hold(loose[1] + loose[2])
+        if PACK.search(change.path):
+            index = self._former_content(change.path.removesuffix("pack") + "idx")
+            ids = git.packed_ids(index)
+            return bool(ids) and all(map(self._repositories.hold, ids))
+        return change.format != "sqlite" and self._repositories.hold(git.object_id(old.content))
+
+    def _lost_wal(self, path: str) -> bool:
+        wal = self._snapshot.former.get(path + "-wal")
+        return bool(wal and wal.content and wal.content not in self._fresh_files)
+
+    def _former_content(self, path: str) -> bytes:
+        node = self._snapshot.former.get(path) or self._snapshot.current(path)
+        return node.content if node else b""
+
+    def _survives(self, change: Change, difference: Difference) -> bool:
+        if whole := difference.whole:
+            if whole in self._fresh_files:
+                return True
+            return len(whole) >= _DISTINCTIVE and any(
+                whole in content for _, content in self._standing
+            )
+        pieces = [words for piece in difference.pieces if (words := words_of(piece)).strip()]
+        if not pieces or (not difference.field and difference.before in self._fresh_values):
+            return True
+        return self._is_fresh(pieces, difference) or (
+            self._is_distinctive(pieces) and self._is_standing(pieces, change, difference)
+        )
+
+    @staticmethod
+    def _is_distinctive(pieces: list[str]) -> bool:
+        return sum(len(piece) - 2 for piece in pieces if _LETTERS.search(piece)) >= _DISTINCTIVE
+
+    def _is_fresh(self, pieces: list[str], difference: Difference) -> bool:
+        # A small number in another new record is no copy of an overwritten one.
+        if difference.field and not _LETTERS.search("".join(pieces)):
+            pieces = [words_of(f"{difference.field} {''.join(pieces)}")]
+        return any(all(piece in text for piece in pieces) for text in self._fresh_texts)
+
+    def _is_standing(self, pieces: list[str], change: Change, difference: Difference) -> bool:
+        clue = max(_PLAIN_WORD.findall("".join(pieces)), key=len, default="")
+        for path, table, text in self._passages_with(clue):
+            self._check_time()
+            # What is left beside a record may share its values, and is no copy of it.
+            if (path, table) == (change.path, difference.table) and change.format != "text":
+                continue
+            if text not in self._words:
+                self._words[text] = words_of(text)
+            if all(piece in self._words[text] for piece in pieces):
+                return True
+        return False
+
+    def _passages_with(self, clue: str) -> Iterator[Passage]:
+        needle = as_bytes(clue)
+        for path, content in self._standing:
+            if needle in content:
+                yield path, "", as_text(content)
+        yield from (passage for passage in self._rows if clue in passage[2])
+        for content in self._repositories.objects:
+            if needle in content:
+                yield "", "", as_text(content)
+
+    @cached_property
+    def _fresh_files(self) -> set[bytes]:
+        """Files written in this window, with all that is archived in them."""
+        written = [node.content for change in self._changes if (node := change.after)]
+        written += (
+            wal.content
+            for change in self._changes
+            if (wal := self._snapshot.nodes.get(change.path + "-wal"))
+        )
+        return {content for _, content in self._unpacked(("", data) for data in written)}
+
+    @cached_property
+    def _fresh_values(self) -> set[str | None]:
+        return {
+            difference.after
+            for change in self._changes
+            for difference in change.differences
+            if difference.after is not None and "(order)" not in difference.where
+        }
+
+    @cached_property
+    def _fresh_texts(self) -> list[str]:
+        """What each file or service gained in this window."""
+        texts = []
+        for change in self._changes:
+            gained = [part for d in change.differences if d.after for part in (d.field, d.after)]
+            if change.change == "created":
+                gained.append(change.path)
+                if change.after and change.format in ("json", "jsonl", "binary"):
+                    gained.append(as_text(change.after.content[: limits.PARSED_BYTES]))
+            if gained:
+                self._check_time()
+                texts.append(words_of("\n".join(gained)))
+        return texts
+
+    @cached_property
+    def _files(self) -> list[tuple[str, bytes]]:
+        return self._unpacked(
+            (path, node.content)
+            for path, node in self._snapshot.nodes.items()
+            if node and node.content and node.is_file and not path.endswith(sqlite.SIDE_FILES)
+        )
+
+    @cached_property
+    def _standing(self) -> list[tuple[str, bytes]]:
+        return [file for file in self._files if not file[1].startswith(sqlite.MAGIC)]
+
+    @cached_property
+    def _rows(self) -> list[Passage]:
+        rows = list(self._elsewhere())
+        for path, content in self._files:
+            if content.startswith(sqlite.MAGIC):
+                self._check_time()
+                node = self._snapshot.nodes.get(path)
+                is_file = node is not None and node.content is content
+                document = self._comparer.document(path, node) if is_file else Document(content)
+                rows += ((path, table, text) for table, text in passages(document))
+        return rows
+
+    def _unpacked(self, files: Iterable[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
+        found = []
+        room = 4 * limits.UNPACKED_BYTES
+        for path, content in files:
+            found.append((path, content))
+            if room > 0 and archives.is_archive(content):
+                self._check_time()
+                members = unpack(content)[1:]
+                room -= sum(map(len, members))
+                found += ((path, member) for member in members)
+        return found

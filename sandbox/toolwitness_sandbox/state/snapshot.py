@@ -1,0 +1,263 @@
+"""What each writable path held at the last look, and bringing that up to date."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from toolwitness_sandbox.state import limits
+from toolwitness_sandbox.state.tree import (
+    ABSENT,
+    Node,
+    Tree,
+    is_within,
+    list_names,
+    read_node,
+    stamp_of,
+)
+from toolwitness_sandbox.state.watcher import Activity, Watcher, is_bytecode
+
+
+@dataclass(frozen=True)
+class Area:
+    """A writable folder of a cell: plain, or an overlay with its layers as the worker sees them."""
+
+    path: str
+    upper: str | None = None
+    lower: str | None = None
+
+
+@dataclass
+class Shared:
+    """The files that the cells of one template start with, read once and held once."""
+
+    nodes: dict[str, Node] = field(default_factory=dict)
+
+
+@dataclass
+class Scan:
+    former: dict[str, Node | None] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    suspects: set[str] = field(default_factory=set)
+    """Read even if their stamps are the same."""
+    seeded: dict[str, Node] = field(default_factory=dict)
+    walked: set[str] = field(default_factory=set)
+    deadline: limits.Deadline = field(default_factory=limits.Deadline)
+
+
+class _Layers:
+    def __init__(self, area: Area, view: Tree) -> None:
+        self.path = area.path.rstrip("/") or "/"
+        self.upper = Tree(area.upper, self.path) if area.upper else None
+        self.lower = Tree(area.lower, self.path) if area.lower else None
+        with view.folder(self.path) as folder:
+            self.device = os.fstat(folder).st_dev
+
+
+class Snapshot:
+    """An overlay is read through its merged view, so whiteouts and opaque folders need no
+    decoding: its upper layer only says where to look, and its lower layer what was there."""
+
+    def __init__(self, view: Tree, areas: Sequence[Area], watcher: Watcher, shared: Shared) -> None:
+        self._view = view
+        self._watcher = watcher
+        layers = sorted((_Layers(area, view) for area in areas), key=lambda area: -len(area.path))
+        self._areas = {area.path: area for area in layers}
+        self.nodes: dict[str, Node | None] = {}
+        """None marks a path that a lower layer has and the cell has not."""
+        self.former: dict[str, Node | None] = {}
+        """What each path that changed at the last look held before it."""
+        self._children: dict[str, set[str]] = {}
+        self._room = limits.KEPT_BYTES
+        self._unread: set[str] = set()
+        self.disturbed: set[str] = set()
+        """Paths that may differ from what the cell started with."""
+        self._update(Scan(seeded=shared.nodes), (), self._areas)
+        self.disturbed.clear()
+        self._initial = dict(self.nodes)
+        if not shared.nodes:
+            shared.nodes = {path: node for path, node in self.nodes.items() if node}
+
+    def close(self) -> None:
+        for area in self._areas.values():
+            for tree in filter(None, (area.upper, area.lower)):
+                tree.close()
+
+    def covers(self, path: str) -> bool:
+        return self._area_of(path) is not None
+
+    def initial(self, path: str) -> Node | None:
+        return self._recall(self._initial, path, self._area_of(path))
+
+    def current(self, path: str) -> Node | None:
+        try:
+            return self._recall(self.nodes, path, self._area_of(path))
+        except OSError:
+            return None
+
+    def watch(self, path: str) -> None:
+        """Watch a folder, if it is there."""
+        if area := self._area_of(path):
+            with suppress(OSError), (area.upper or self._view).folder(path) as folder:
+                self._watcher.watch(folder, path)
+
+    def settle(self, paths: Iterable[str]) -> None:
+        """Note which of these paths are as they began."""
+        for path in paths:
+            with suppress(OSError):
+                initial, current = self.initial(path), self.current(path)
+                if (initial and initial[:-1]) == (current and current[:-1]):
+                    self.disturbed.discard(path)
+
+    def update(self, activity: Activity) -> dict[str, str]:
+        """Look where there was activity. Returns what could not be read, with the reasons."""
+        deep = activity.replaced | self._unread
+        if activity.incomplete:
+            deep |= self._areas.keys()
+        scan = Scan(suspects=activity.touched)
+        self._update(scan, activity.touched, deep)
+        self.former = scan.former
+        return scan.failures
+
+    def _update(self, scan: Scan, shallow: Iterable[str], deep: Iterable[str]) -> None:
+        for paths, descend in ((deep, True), (shallow, False)):
+            for path in sorted(paths):
+                if path not in scan.walked and (area := self._area_of(path)):
+                    self._start_at(path, area, scan, descend)
+        self._unread = set(scan.failures)
+
+    def _area_of(self, path: str) -> _Layers | None:
+        return next((area for area in self._areas.values() if is_within(path, area.path)), None)
+
+    def _recall(
+        self, nodes: dict[str, Node | None], path: str, area: _Layers | None
+    ) -> Node | None:
+        if path in nodes or area is None or area.lower is None:
+            return nodes.get(path)
+        return area.lower.node(path)
+
+    def _start_at(self, path: str, area: _Layers, scan: Scan, descend: bool) -> None:
+        try:
+            with self._view.parent(path) as (folder, name):
+                if path == area.path or os.fstat(folder).st_dev == area.device:
+                    self._visit(folder, name, path, area, scan, descend)
+        except OSError as error:
+            if error.errno in ABSENT:
+                self._visit(None, "", path, area, scan, descend)
+            else:
+                scan.failures[path] = error.strerror or str(error)
+
+    def _visit(
+        self, folder: int | None, name: str, path: str, area: _Layers, scan: Scan, descend: bool
+    ) -> None:
+        """Bring one path up to date. `folder` holds it, and is None if that is gone too."""
+        scan.walked.add(path)
+        try:
+            self._check_bounds(path, scan)
+            status = _status(folder, name)
+            is_folder = status is not None and stat.S_ISDIR(status.st_mode)
+            if status and (status.st_dev != area.device if is_folder else is_bytecode(path)):
+                return
+            old = self._recall(self.nodes, path, area)
+            new = None
+            if status and folder is not None:
+                new = self._read(folder, name, path, status, old, scan)
+            self._store(path, old, new, area, scan)
+            was_folder = old is not None and old.is_folder
+            if was_folder != is_folder or (is_folder and descend):
+                self._descend(folder if is_folder else None, name, path, area, scan)
+        except OSError as error:
+            # What vanished while it was read has raised an event for the next look.
+            if error.errno not in ABSENT:
+                scan.failures[path] = error.strerror or str(error)
+
+    def _check_bounds(self, path: str, scan: Scan) -> None:
+        if path.count("/") > limits.DEPTH:
+            raise OSError(errno.E2BIG, f"it is more than {limits.DEPTH} folders deep")
+        if len(self.nodes) > limits.PATHS and path not in self.nodes:
+            raise OSError(errno.E2BIG, f"the cell has more than {limits.PATHS:,} files")
+        if scan.deadline.passed():
+            raise OSError(errno.E2BIG, "too much was written to read it all")
+
+    def _read(
+        self, folder: int, name: str, path: str, now: os.stat_result, old: Node | None, scan: Scan
+    ) -> Node:
+        stamp = stamp_of(now)
+        if stat.S_ISDIR(now.st_mode):
+            return Node(now.st_mode)
+        if old and stamp and old.stamp == stamp and path not in scan.suspects:
+            return old
+        twin = scan.seeded.get(path)
+        if twin and (twin.mode, twin.size, twin.modified_ns) == (
+            now.st_mode,
+            now.st_size,
+            now.st_mtime_ns,
+        ):
+            return Node(*twin[:-1], stamp)
+        like = old or twin
+        # An unchanged file must be held as it was before, or the two would not compare equal.
+        as_digest = like is not None and like.digest and like.size == now.st_size
+        node = read_node(folder, name, 0 if as_digest else self._room + (old.size if old else 0))
+        if like and like.content == node.content:
+            return node._replace(content=like.content)
+        return node
+
+    def _store(
+        self, path: str, old: Node | None, new: Node | None, area: _Layers, scan: Scan
+    ) -> None:
+        if new is None or not new.is_file:
+            self._watcher.forget(path)
+        if new is old:
+            return
+        if old is None or new is None or not new.same_as(old):
+            scan.former.setdefault(path, old)
+        if old is None or new is None or new[:-1] != old[:-1]:
+            self.disturbed.add(path)
+        held = self.nodes.get(path)
+        self._room += len(held.content if held else b"") - len(new.content if new else b"")
+        parent, name = os.path.split(path)
+        if new is None and area.lower is None:
+            del self.nodes[path]
+            self._children.get(parent, set()).discard(name)
+        else:
+            self.nodes[path] = new
+            if name:
+                self._children.setdefault(parent, set()).add(name)
+
+    def _descend(self, parent: int | None, name: str, path: str, area: _Layers, scan: Scan) -> None:
+        folder = None
+        if parent is not None:
+            flags = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
+            folder = os.open(name, flags, dir_fd=parent)
+        try:
+            prefix = path.rstrip("/") + "/"
+            for child in sorted(self._names(folder, path, area)):
+                if prefix + child not in self._areas:
+                    self._visit(folder, child, prefix + child, area, scan, True)
+        finally:
+            if folder is not None:
+                os.close(folder)
+
+    def _names(self, folder: int | None, path: str, area: _Layers) -> set[str]:
+        """The children that may have changed. The watch comes first, so none slips between."""
+        known = self._children.get(path, set())
+        lower = area.lower.names(path) if area.lower else set()
+        if folder is None:
+            return known | {name for name in lower if not is_bytecode(name)}
+        if area.upper is None:
+            self._watcher.watch(folder, path)
+            return known | list_names(folder)
+        self.watch(path)
+        hidden = {name for name in lower - list_names(folder) if not is_bytecode(name)}
+        return known | area.upper.names(path) | hidden
+
+
+def _status(folder: int | None, name: str) -> os.stat_result | None:
+    if folder is None:
+        return None
+    try:
+        return os.stat(name, dir_fd=folder, follow_symlinks=False)
+    except FileNotFoundError:
+        return None
