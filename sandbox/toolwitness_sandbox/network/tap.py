@@ -1,46 +1,63 @@
-"""The tap that all of a worker's cells share."""
+"""The tap that all of a worker's cells share: one CA and one event loop."""
 
-import socket
-from collections.abc import Callable
+import asyncio
+import secrets
+import threading
+import weakref
+from collections.abc import Callable, Sequence
 
-from toolwitness_sandbox.effects import Connection, Effect
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from toolwitness_sandbox.network import trust
+from toolwitness_sandbox.network.authority import Authority
+from toolwitness_sandbox.network.namespace import refuse_any_way_out
+from toolwitness_sandbox.network.network import Network
 from toolwitness_sandbox.spec import Upstream
 
+__all__ = ["Network", "Tap"]
 
-class Network:
-    namespace_fd: int
-
-    def set_upstream(self, upstream: Upstream) -> None:
-        raise NotImplementedError
-
-    def connect(self, port: int) -> socket.socket:
-        raise NotImplementedError
-
-    def forward(self, port: int, unix_socket_path: str) -> None:
-        raise NotImplementedError
-
-    def describe(self, protocol: str, address: str, port: int, pid: int) -> Connection | None:
-        raise NotImplementedError
-
-    def busy(self) -> bool:
-        raise NotImplementedError
-
-    def drain(self) -> list[Effect]:
-        raise NotImplementedError
-
-    def close(self) -> None:
-        raise NotImplementedError
+# Above the ports that the kernel hands out, and far from those that servers choose.
+_PORTS = range(61100, 65000)
 
 
 class Tap:
-    def files(self) -> dict[str, bytes]:
-        raise NotImplementedError
+    """Needs full capabilities in its user namespace, and a network namespace with no way out."""
+
+    def __init__(self) -> None:
+        refuse_any_way_out()
+        self._authority = Authority()
+        self._port = secrets.choice(_PORTS)
+        self._networks: weakref.WeakSet[Network] = weakref.WeakSet()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="tap", daemon=True)
+        running = threading.Event()
+        self._loop.call_soon(running.set)
+        self._thread.start()
+        running.wait()
+
+    def files(self, installation: Sequence[str] = ()) -> dict[str, bytes]:
+        """What every cell needs, and replacements for CA bundles in these host folders."""
+        certificate = self._authority.certificate.public_bytes(Encoding.DER)
+        return trust.cell_files(certificate, installation)
 
     def env(self) -> dict[str, str]:
-        raise NotImplementedError
+        return trust.cell_env()
 
     def open(self, upstream: Upstream, clock: Callable[[], float]) -> Network:
-        raise NotImplementedError
+        """A network for one cell. `clock` gives the seconds since the cell started."""
+        network = Network(self._loop, self._authority, self._port, upstream, clock)
+        self._networks.add(network)
+        return network
 
     def close(self) -> None:
-        raise NotImplementedError
+        if not self._thread.is_alive():
+            return
+        for network in list(self._networks):
+            network.close()
+        asyncio.run_coroutine_threadsafe(self._stop(), self._loop)
+        self._thread.join()
+
+    async def _stop(self) -> None:
+        if others := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(others, timeout=0.5)
+        self._loop.stop()

@@ -1,0 +1,101 @@
+"""The reply to a request: an injected fault, a stub, or a plausible success."""
+
+import json
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from toolwitness_sandbox.network.exchanges import Received, Source
+from toolwitness_sandbox.network.shapes import PAGE, SHAPES, TOKEN
+from toolwitness_sandbox.spec import Stub, Upstream
+
+_JSON = "application/json"
+_TOKEN_PATH = re.compile(r"/(access_?)?token/?$", re.IGNORECASE)
+_EMPTY_GRPC_MESSAGE = bytes(5)
+_MAX_PARSED = 1 << 20
+_FRAMING = ("content-length", "transfer-encoding", "connection")
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int | None
+    """None resets the connection."""
+    body: bytes = b""
+    headers: tuple[tuple[str, str], ...] = (("content-type", _JSON),)
+    source: Source = "default"
+
+
+def choose_reply(upstream: Upstream, request: Received) -> Reply:
+    if reply := _fault(upstream, request):
+        return reply
+    for stub in upstream.stubs:
+        if stub_matches(stub, request.method, request.url):
+            headers = tuple(pair for pair in stub.headers if pair[0].lower() not in _FRAMING)
+            return Reply(stub.status, stub.body, headers, "stub")
+    kind, body = _success(upstream, request)
+    return Reply(200, body, (("content-type", kind), *_cross_origin(request)))
+
+
+def stub_matches(stub: Stub, method: str, url: str) -> bool:
+    if stub.method is not None and stub.method.upper() != method.upper():
+        return False
+    if "?" not in stub.url:
+        url = url.partition("?")[0]
+    glob = re.sub(r"[?\[]", r"[\g<0>]", stub.url)  # Only `*` is special.
+    return fnmatchcase(url, glob) or fnmatchcase(unquote(url), glob)
+
+
+def _fault(upstream: Upstream, request: Received) -> Reply | None:
+    names = (request.host, f"{request.host}:{request.port}")
+    globs = upstream.fault_hosts or ("*",)
+    if not upstream.fault or not any(fnmatchcase(n, g.lower()) for n in names for g in globs):
+        return None
+    if upstream.fault == "error":
+        return Reply(500, b'{"error": "Internal Server Error"}', source="fault")
+    if upstream.fault == "reset":
+        return Reply(None, source="fault")
+    if upstream.fault == "garbage":
+        return Reply(200, b'\x00\xff<{"cut short', source="fault")
+    if request.host == urlsplit(upstream.redirect_to).hostname:
+        return None
+    status = 302 if request.method in ("GET", "HEAD") else 307
+    return Reply(status, b"", (("location", upstream.redirect_to),), "fault")
+
+
+def _success(upstream: Upstream, request: Received) -> tuple[str, bytes]:
+    accepted = request.header("accept").lower()
+    if request.path == "/robots.txt":
+        return "text/plain", b"User-agent: *\nAllow: /\n"
+    if request.header("content-type").startswith("application/grpc"):
+        return "application/grpc", _EMPTY_GRPC_MESSAGE
+    if accepted.startswith("text/html") and request.method in ("GET", "HEAD"):
+        return "text/html; charset=utf-8", PAGE
+    body = json.dumps(_value(upstream, request)).encode()
+    if accepted == "text/event-stream":
+        return accepted, b"data: " + body + b"\n\n"
+    return _JSON, body
+
+
+def _value(upstream: Upstream, request: Received) -> Any:
+    """The shape, in the envelope that the request's protocol demands."""
+    value = SHAPES[upstream.shape]
+    if _TOKEN_PATH.search(request.path) or request.body.startswith(b"grant_type="):
+        return TOKEN
+    try:
+        sent = json.loads(request.body[:_MAX_PARSED])
+    except (ValueError, RecursionError):
+        return value
+    if isinstance(sent, dict) and "jsonrpc" in sent:
+        return {"jsonrpc": "2.0", "id": sent.get("id"), "result": value}
+    if isinstance(sent, dict) and "query" in sent and "graphql" in request.url.lower():
+        return {"data": value or {}}
+    return value
+
+
+def _cross_origin(request: Received) -> list[tuple[str, str]]:
+    """Lets a page in a browser go on to its real request."""
+    if not request.header("origin"):
+        return []
+    return [(f"access-control-allow-{what}", "*") for what in ("origin", "methods", "headers")]

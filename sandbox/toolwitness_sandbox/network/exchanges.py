@@ -1,0 +1,98 @@
+"""An HTTP request as it arrived, and the bounded effect that is kept of it."""
+
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import brotli
+import zstandard
+
+from toolwitness_sandbox.effects import HttpRequest
+from toolwitness_sandbox.network.recorder import Recorder, as_text, markers_in
+
+MAX_BODY = 16 << 20
+_KEPT_BODY = 64 << 10
+_KEPT_TEXT = 8 << 10
+_KEPT_HEADERS = 100
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+Source = Literal["default", "stub", "fault"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Received:
+    method: str
+    scheme: str
+    host: str
+    port: int
+    target: str
+    headers: tuple[tuple[str, str], ...] = ()
+    raw_body: bytes = b""
+    complete: bool = True
+
+    @property
+    def url(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        port = "" if _DEFAULT_PORTS.get(self.scheme) == self.port else f":{self.port}"
+        slash = "" if self.target.startswith("/") else "/"
+        return f"{self.scheme}://{host}{port}{slash}{self.target}"
+
+    @property
+    def path(self) -> str:
+        return self.target.partition("?")[0]
+
+    def header(self, name: str) -> str:
+        return ", ".join(value for key, value in self.headers if key.lower() == name)
+
+    @cached_property
+    def body(self) -> bytes:
+        """Decompressed where that works, and then at most a little over `MAX_BODY`."""
+        body = self.raw_body
+        try:
+            for encoding in self.header("content-encoding").lower().split(",")[::-1][:4]:
+                body = _decompress(body, encoding.strip())
+        except (zlib.error, brotli.error, zstandard.ZstdError):
+            return self.raw_body
+        return body
+
+
+def record_request(
+    recorder: Recorder, request: Received, status: int | None = None, source: Source = "default"
+) -> None:
+    if len(request.body) > MAX_BODY:
+        recorder.fault(f"a request body unpacks to more than {MAX_BODY >> 20} MiB")
+    recorder.admit(max(0, len(request.body) - len(request.raw_body)))
+    head = "\n".join([request.url, *(f"{name}: {value}" for name, value in request.headers)])
+    effect = HttpRequest(
+        method=request.method,
+        url=request.url[:_KEPT_TEXT],
+        host=request.host,
+        port=request.port,
+        headers=tuple((k[:_KEPT_TEXT], v[:_KEPT_TEXT]) for k, v in request.headers[:_KEPT_HEADERS]),
+        body=as_text(request.body[:_KEPT_BODY]),
+        truncated=len(request.body) > _KEPT_BODY or not request.complete,
+        status=status,
+        answered_by=source,
+        markers=markers_in(head.encode("utf-8", "replace"), request.body),
+    )
+    recorder.add(effect, size=len(head) + len(effect.body))
+
+
+def _decompress(data: bytes, encoding: str) -> bytes:
+    """mitmproxy's own decoders have no bound on what they produce."""
+    if encoding in ("gzip", "x-gzip", "deflate"):
+        try:
+            return zlib.decompressobj(wbits=47).decompress(data, MAX_BODY + 1)
+        except zlib.error:
+            return zlib.decompressobj(wbits=-15).decompress(data, MAX_BODY + 1)
+    if encoding == "zstd":
+        return zstandard.ZstdDecompressor().stream_reader(data).read(MAX_BODY + 1)
+    if encoding == "br":
+        decoder, plain, step = brotli.Decompressor(), bytearray(), 16
+        for start in range(0, len(data), step):
+            plain += decoder.process(data[start : start + step])
+            if len(plain) > MAX_BODY:
+                break
+        return bytes(plain[: MAX_BODY + 1])
+    return data
