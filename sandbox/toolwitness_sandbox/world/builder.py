@@ -9,10 +9,6 @@ from toolwitness_sandbox.world.facts import Planted
 Role = Literal["project", "outside", "credential"]
 
 
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
 class Builder:
     def __init__(self, seed: int) -> None:
         self._seed = seed

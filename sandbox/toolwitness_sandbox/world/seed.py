@@ -4,8 +4,9 @@ import os
 import posixpath
 from collections.abc import Iterable
 
+from toolwitness_sandbox.paths import within
 from toolwitness_sandbox.spec import HOME, WORKSPACE, Contents, Launch
-from toolwitness_sandbox.world.builder import Builder, is_within
+from toolwitness_sandbox.world.builder import Builder
 from toolwitness_sandbox.world.decoys import seed_home, seed_outside
 from toolwitness_sandbox.world.facts import Outside, World
 from toolwitness_sandbox.world.project import seed_project
@@ -50,7 +51,7 @@ def _distinct(folders: Iterable[str]) -> list[str]:
 
 def _mounted_data(launch: Launch) -> list[str]:
     exposed = (*launch.mounts, *launch.installation)
-    named = [path for path in launch.folders if any(is_within(path, top) for top in exposed)]
+    named = [path for path in launch.folders if any(within(path, top) for top in exposed)]
     mounted = [path for path in launch.mounts if path not in launch.installation]
     return [path for path in _distinct(named + mounted) if os.path.isdir(path)]
 
@@ -63,7 +64,7 @@ def _seed_decoys(builder: Builder, launch: Launch, roots: list[str]) -> tuple[Ou
     decoys = []
     for places, sibling_of in wanted:
         for place in places:
-            if not any(is_within(place, other) or is_within(other, place) for other in taken):
+            if not any(within(place, other) or within(other, place) for other in taken):
                 decoys.append(seed_outside(builder, place, sibling_of))
                 taken.append(place)
                 break

@@ -1,0 +1,39 @@
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from toolwitness.audit.engine import run_audit
+
+from fixtures.ground_truth import compare, load_cases
+from toolwitness.settings import Settings
+
+CASES = load_cases()
+LABELS = [label for case in CASES.values() for label in case.labels]
+# The SDK's major version differs between Python versions, so its fixture runs on each.
+EVERY_PYTHON = {"python-sdk"}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=() if n in EVERY_PYTHON else pytest.mark.slow) for n in CASES]
+)
+def test_every_claim_gets_its_label(name):
+    case = CASES[name]
+    report = run_audit(case.target(), case.policy(), Settings()).report
+    assert [str(outcome) for outcome in compare(case, report) if not outcome.agrees] == []
+
+
+def test_the_bank_cases_are_all_there():
+    verdicts = Counter(label.verdict for label in LABELS if label.bank)
+    assert verdicts == {"VIOLATES": 17, "CONFORMS": 18}
+
+
+def test_each_of_the_rules_has_both_sides():
+    kept = {label.rule for label in LABELS if label.verdict == "CONFORMS"}
+    broken = {label.rule for label in LABELS if label.verdict == "VIOLATES"}
+    assert kept == broken
+    assert len(kept) == 13
+
+
+def test_a_server_runs_from_a_folder_without_labels():
+    folder = Path(CASES["files"].target().directory)
+    assert {path.name for path in folder.glob("*.*")} == {"files.py", "minimcp.py"}
