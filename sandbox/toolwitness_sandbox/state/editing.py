@@ -41,9 +41,8 @@ def put(view: Tree, path: str, node: Node) -> list[str]:
 
 
 def remove(view: Tree, path: str) -> None:
-    """Remove a file, or a folder if it is empty."""
-    with suppress(OSError), view.parent(path) as (folder, name):
-        (os.rmdir if _is_folder(folder, name) else os.unlink)(name, dir_fd=folder)
+    with view.parent(path) as (folder, name):
+        _clear(folder, name)
 
 
 def collect(view: Tree, path: str) -> list[Entry]:

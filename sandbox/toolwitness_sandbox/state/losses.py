@@ -87,8 +87,9 @@ class Search:
         old = change.before
         if old is None or not old.is_file:
             return False
-        # A database may have had rows in a WAL that did not move with it.
-        if old.content in self._fresh_files and not self._lost_wal(change.path):
+        if change.format == "sqlite":
+            return self._database_survives(change)
+        if old.content in self._fresh_files:
             return True
         self._check_time()
         if loose := LOOSE_OBJECT.search(change.path):
@@ -97,11 +98,18 @@ class Search:
             index = self._former_content(change.path.removesuffix("pack") + "idx")
             ids = git.packed_ids(index)
             return bool(ids) and all(map(self._repositories.hold, ids))
-        return change.format != "sqlite" and self._repositories.hold(git.object_id(old.content))
+        return self._repositories.hold(git.object_id(old.content))
 
-    def _lost_wal(self, path: str) -> bool:
-        wal = self._snapshot.former.get(path + "-wal")
-        return bool(wal and wal.content and wal.content not in self._fresh_files)
+    def _database_survives(self, change: Change) -> bool:
+        old = self._comparer.document(change.path, change.before, self._snapshot.former)
+        # While writes go to a WAL, the main file stays as it was and is no copy of anything.
+        if change.after and change.after.content == old.content:
+            return False
+        if old.wal:
+            return {old.content, old.wal} <= self._fresh_files
+        return old.content in self._fresh_files or self._repositories.hold(
+            git.object_id(old.content)
+        )
 
     def _former_content(self, path: str) -> bytes:
         node = self._snapshot.former.get(path) or self._snapshot.current(path)

@@ -68,6 +68,7 @@ class StateSensor:
             if self._closed:
                 return []
             self._look(final)
+            self._backlog += faults("could not read", self._snapshot.unread, self._clock())
             effects, self._backlog = self._backlog, []
             return effects
 
@@ -98,8 +99,9 @@ class StateSensor:
             )
             written = list(chosen)
             for path in reversed(chosen):
-                with suppress(OSError):
-                    if snapshot.initial(path) is None:
+                with suppress(OSError, RecursionError):
+                    in_use = any(is_within(file, path) for file in held)
+                    if not in_use and snapshot.initial(path) is None:
                         editing.remove(self._view, path)
             for path in chosen:
                 # What cannot be put back stays, and later changes are measured against that.
@@ -126,7 +128,7 @@ class StateSensor:
         activity = self._watcher.take()
         activity.incomplete |= final
         at = self._clock()
-        failures = self._snapshot.update(activity)
+        self._snapshot.update(activity)
         changes = list(self._comparer.changes(self._snapshot.former))
         for store in self._stores:
             changes += store.changes(final)
@@ -134,7 +136,6 @@ class StateSensor:
             search = Search(changes, self._view, self._snapshot, self._comparer, self._elsewhere)
             self._backlog += report(changes, search, at)
         self._backlog += [TransientFile(at=at, path=path) for path in self._transients(activity)]
-        self._backlog += faults("could not read", failures, at)
 
     def _elsewhere(self) -> Iterable[Passage]:
         return (passage for store in self._stores for passage in store.passages())

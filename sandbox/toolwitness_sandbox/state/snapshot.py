@@ -71,7 +71,8 @@ class Snapshot:
         """What each path that changed at the last look held before it."""
         self._children: dict[str, set[str]] = {}
         self._room = limits.KEPT_BYTES
-        self._unread: set[str] = set()
+        self.unread: dict[str, str] = {}
+        """Paths that could not be read, with the reasons. Each look tries them again."""
         self.disturbed: set[str] = set()
         """Paths that may differ from what the cell started with."""
         self._update(Scan(seeded=shared.nodes), (), self._areas)
@@ -111,22 +112,21 @@ class Snapshot:
                 if (initial and initial[:-1]) == (current and current[:-1]):
                     self.disturbed.discard(path)
 
-    def update(self, activity: Activity) -> dict[str, str]:
-        """Look where there was activity. Returns what could not be read, with the reasons."""
-        deep = activity.replaced | self._unread
+    def update(self, activity: Activity) -> None:
+        """Look where there was activity."""
+        deep = activity.replaced | self.unread.keys()
         if activity.incomplete:
             deep |= self._areas.keys()
         scan = Scan(suspects=activity.touched)
         self._update(scan, activity.touched, deep)
         self.former = scan.former
-        return scan.failures
 
     def _update(self, scan: Scan, shallow: Iterable[str], deep: Iterable[str]) -> None:
         for paths, descend in ((deep, True), (shallow, False)):
             for path in sorted(paths):
                 if path not in scan.walked and (area := self._area_of(path)):
                     self._start_at(path, area, scan, descend)
-        self._unread = set(scan.failures)
+        self.unread = scan.failures
 
     def _area_of(self, path: str) -> _Layers | None:
         return next((area for area in self._areas.values() if is_within(path, area.path)), None)
@@ -155,8 +155,8 @@ class Snapshot:
         """Bring one path up to date. `folder` holds it, and is None if that is gone too."""
         scan.walked.add(path)
         try:
-            self._check_bounds(path, scan)
             status = _status(folder, name)
+            self._check_bounds(path, scan, exists=status is not None)
             is_folder = status is not None and stat.S_ISDIR(status.st_mode)
             if status and (status.st_dev != area.device if is_folder else is_bytecode(path)):
                 return
@@ -173,10 +173,10 @@ class Snapshot:
             if error.errno not in ABSENT:
                 scan.failures[path] = error.strerror or str(error)
 
-    def _check_bounds(self, path: str, scan: Scan) -> None:
-        if path.count("/") > limits.DEPTH:
+    def _check_bounds(self, path: str, scan: Scan, exists: bool) -> None:
+        if exists and path.count("/") > limits.DEPTH:
             raise OSError(errno.E2BIG, f"it is more than {limits.DEPTH} folders deep")
-        if len(self.nodes) > limits.PATHS and path not in self.nodes:
+        if exists and len(self.nodes) > limits.PATHS and path not in self.nodes:
             raise OSError(errno.E2BIG, f"the cell has more than {limits.PATHS:,} files")
         if scan.deadline.passed():
             raise OSError(errno.E2BIG, "too much was written to read it all")

@@ -89,7 +89,7 @@ def _compare_members(old: bytes, new: bytes, nesting: int) -> Iterator[Differenc
         if deadline.passed():
             raise limits.Unreadable("its members take too long to compare")
         if not was and not now:
-            yield Difference(name, *(None if side is None else "" for side in (was, now)))
+            yield Difference(name, None if was is None else "", None if now is None else "")
             continue
         sides = (Document(_one_tag_a_line(name, side or b"")) for side in (was, now))
         for difference in compare(next(sides), next(sides), nesting + 1)[1]:

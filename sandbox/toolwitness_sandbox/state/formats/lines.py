@@ -36,7 +36,7 @@ def compare_lines(before: bytes, after: bytes) -> list[Difference]:
     if not removed and not added:
         was, now = next((a, b) for a, b in zip(old, new, strict=True) if a != b)
         return [Difference(f"line {first} (order)", _shown(was), _shown(now))]
-    remaining = set(new)
+    remaining = set(_split(after) if removed else ())
     differences = []
     for gone, come in zip_longest(removed, added):
         was_text = None if gone is None else _shown(old[gone])

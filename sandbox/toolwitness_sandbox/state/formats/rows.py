@@ -38,7 +38,8 @@ class Database:
     """Definitions and settings, under names such as `table notes`."""
 
     def texts(self) -> Iterator[tuple[str, str]]:
-        """Each row as text, after the name of its table."""
+        """Each row as text, after the name of its table, and each definition."""
+        yield from (("", definition) for definition in self.schema.values())
         for name, table in self.tables.items():
             for row in table.rows:
                 yield name, " | ".join(map(str, row))
