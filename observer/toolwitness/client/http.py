@@ -257,7 +257,9 @@ class _EventParser:
         elif not line:
             if self._fields:
                 data = bytes(self._fields.pop(b"data", b""))
-                text = {key: found.decode("utf-8", "replace") for key, found in self._fields.items()}
+                text = {
+                    key: found.decode("utf-8", "replace") for key, found in self._fields.items()
+                }
                 kind = text.get(b"event") or "message"
                 self.ready.append(Event(kind, data, text.get(b"id"), text.get(b"retry")))
             self._fields, self.size = {}, 0

@@ -1,9 +1,9 @@
 """The protocol's revisions, and what this client says of itself in each."""
 
 from collections.abc import Mapping
+from importlib.metadata import version
 from typing import Literal
 
-from toolwitness import __version__
 from toolwitness_policies.trace import JsonObject
 
 Era = Literal["handshake", "stateless"]
@@ -13,7 +13,7 @@ STATELESS_REVISION = "2026-07-28"
 STATELESS_ERRORS = (-32020, -32021, -32022)
 META = "io.modelcontextprotocol/"
 
-CLIENT_INFO = {"name": "toolwitness", "version": __version__}
+CLIENT_INFO = {"name": "toolwitness", "version": version("toolwitness")}
 
 
 def client_capabilities(revision: str) -> JsonObject:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from toolwitness.client.http import Endpoint
+from toolwitness.client.session import Session
 from toolwitness_sandbox.interface import Cell
 
 
@@ -18,3 +19,19 @@ class RawLink:
     def close(self) -> None:
         if self.cell:
             self.cell.close()
+
+
+@dataclass(frozen=True)
+class Link:
+    """A server with an open session."""
+
+    cell: Cell | None
+    """None for a remote server."""
+    session: Session
+
+    def close(self) -> None:
+        try:
+            self.session.close()
+        finally:
+            if self.cell:
+                self.cell.close()

@@ -1,0 +1,159 @@
+"""An open session, the same for callers in every revision and on every transport."""
+
+import time
+from collections.abc import Sequence
+
+from toolwitness.client.answers import answer
+from toolwitness.client.conversation import Answer, Conversation
+from toolwitness.client.headers import mirror_headers
+from toolwitness.client.revisions import META, Era, with_stateless_meta
+from toolwitness.client.wire import encode
+from toolwitness_policies.trace import Json, JsonObject, Message
+
+MAX_PAGES = 200
+MAX_ITEMS = 10_000
+_MAX_LISTING_BYTES = 64 << 20
+_MAX_INPUT_ROUNDS = 16
+
+
+class Session:
+    def __init__(
+        self,
+        conversation: Conversation,
+        era: Era,
+        protocol: str,
+        greeting: JsonObject,
+        roots: Sequence[str] = (),
+    ) -> None:
+        self.era = era
+        self.protocol = protocol
+        self.greeting = greeting
+        """The result of `initialize` or `server/discover`."""
+        self.capabilities = _object(greeting, "capabilities")
+        self.server_info = _object(greeting, "serverInfo") or _object(
+            greeting, "_meta", META + "serverInfo"
+        )
+        self.transport = conversation.transport.kind
+        self.incomplete: dict[str, str] = {}
+        """Methods whose latest `list_all` did not reach the end, each with the reason."""
+        self._conversation = conversation
+        self._roots = roots
+        self._tools: dict[str, JsonObject] = {}
+
+    @property
+    def messages(self) -> list[Message]:
+        return self._conversation.messages
+
+    def notified(self, method: str) -> bool:
+        return self._conversation.notified(method)
+
+    def request(self, method: str, params: JsonObject | None, timeout: float) -> Answer:
+        deadline = time.monotonic() + timeout
+        self._conversation.drain()
+        if self.era == "handshake":
+            return self._conversation.ask(method, params, deadline)
+        given = params or {}
+        outcome = self._ask_stateless(method, given, deadline)
+        for _ in range(_MAX_INPUT_ROUNDS):
+            if not _needs_input(outcome):
+                return outcome
+            inputs = self._inputs(outcome.result or {})
+            outcome = self._ask_stateless(method, {**given, **inputs}, deadline)
+        if _needs_input(outcome):
+            return Answer(silence="timeout", reason="it kept asking for more input")
+        return outcome
+
+    def call_tool(self, name: str, arguments: Json, timeout: float) -> Answer:
+        """A tool that the last listing says must run as a task is followed to its result."""
+        params = {"name": name, "arguments": arguments}
+        support = _object(self._tools.get(name), "execution").get("taskSupport")
+        if support != "required" or self.era == "stateless":
+            return self.request("tools/call", params, timeout)
+        deadline = time.monotonic() + timeout
+        created = self.request("tools/call", {**params, "task": {"ttl": 600_000}}, timeout)
+        task_id = _object(created.result, "task").get("taskId")
+        if task_id is None:
+            return created
+        return self.request("tasks/result", {"taskId": task_id}, deadline - time.monotonic())
+
+    def list_all(self, method: str, key: str, timeout: float = 30.0) -> list[JsonObject]:
+        """Every page's items. If that is not all of them, `incomplete` says why."""
+        items: list[JsonObject] = []
+        if reason := self._read_pages(method, key, items, time.monotonic() + timeout):
+            self.incomplete[method] = reason
+        else:
+            self.incomplete.pop(method, None)
+        if method == "tools/list":
+            self._tools.update({str(tool.get("name")): tool for tool in items})
+        return items
+
+    def subscribe(self) -> None:
+        """A stateless server announces a changed tool list only to a client that asks."""
+        if self.era == "stateless" and _object(self.capabilities, "tools").get("listChanged"):
+            method, params = "subscriptions/listen", {"notifications": {"toolsListChanged": True}}
+            self._conversation.forget(self._conversation.post(method, *self._dress(method, params)))
+
+    def close(self) -> None:
+        self._conversation.transport.close()
+
+    def _read_pages(self, method: str, key: str, items: list[JsonObject], deadline: float) -> str:
+        params: JsonObject = {}
+        cursors: list[Json] = []
+        size = 0
+        while len(cursors) < MAX_PAGES and len(items) < MAX_ITEMS and size < _MAX_LISTING_BYTES:
+            outcome = self.request(method, params, deadline - time.monotonic())
+            if outcome.result is None or not isinstance(page := outcome.result.get(key), list):
+                return describe(outcome)
+            items.extend([item for item in page if isinstance(item, dict)][:MAX_ITEMS])
+            size += len(encode(outcome.result))
+            cursor = outcome.result.get("nextCursor")
+            # Servers written in Go send an empty string for "no more".
+            if cursor in (None, ""):
+                return "" if len(page) <= MAX_ITEMS else f"it has over {MAX_ITEMS} items"
+            if cursor in cursors:
+                del items[len(items) - sum(isinstance(item, dict) for item in page) :]
+                return "it gave the same cursor twice"
+            cursors.append(cursor)
+            params = {"cursor": cursor}
+        return f"it had not ended after {len(cursors)} pages"
+
+    def _dress(self, method: str, params: JsonObject) -> tuple[JsonObject, dict[str, str]]:
+        tool = self._tools.get(str(params.get("name")), {}) if method == "tools/call" else {}
+        headers = mirror_headers(method, params, tool.get("inputSchema"))
+        headers["MCP-Protocol-Version"] = self.protocol
+        return with_stateless_meta(params, self.protocol), headers
+
+    def _ask_stateless(self, method: str, params: JsonObject, deadline: float) -> Answer:
+        dressed, headers = self._dress(method, params)
+        return self._conversation.ask(method, dressed, deadline, headers)
+
+    def _inputs(self, result: JsonObject) -> JsonObject:
+        inputs: JsonObject = {}
+        if requests := _object(result, "inputRequests"):
+            inputs["inputResponses"] = {
+                key: answer(request.get("method"), request.get("params"), self._roots) or {}
+                for key, request in requests.items()
+                if isinstance(request, dict)
+            }
+        if "requestState" in result:
+            inputs["requestState"] = result["requestState"]
+        return inputs
+
+
+def describe(outcome: Answer) -> str:
+    """Why an answer is of no use, to follow a colon."""
+    if outcome.error:
+        return f"error {outcome.error.get('code')}: {outcome.error.get('message')}"[:500]
+    if outcome.reply:
+        return f"the reply has an unexpected form: {encode(outcome.reply)[:200].decode()}"
+    return outcome.reason or "no reply came in time"
+
+
+def _needs_input(outcome: Answer) -> bool:
+    return (outcome.result or {}).get("resultType") == "input_required"
+
+
+def _object(value: Json, *keys: str) -> JsonObject:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}

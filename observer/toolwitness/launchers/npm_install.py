@@ -1,0 +1,160 @@
+"""Installing npm packages: fetched with scripts off, and the scripts then run in a cell."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+
+from toolwitness.errors import CannotRun
+from toolwitness.launchers.workshop import Installation, Workshop
+from toolwitness_policies.trace import JsonObject
+from toolwitness_sandbox.effects import StateChange
+from toolwitness_sandbox.spec import Entry, Program
+
+# Some npm versions run a git dependency's `prepare` script despite ignore-scripts.
+_RUN_NOTHING = {
+    "npm_config_ignore_scripts": "true",
+    "npm_config_script_shell": "false",
+    "npm_config_git": "false",
+    "npm_config_allow_git": "none",
+}
+_QUIET = ("--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error")
+_WORTH_RECORDING = ("@modelcontextprotocol/", "fastmcp", "zod")
+
+
+def read_manifest(folder: Path, name: str = "package.json") -> JsonObject:
+    """Empty if there is none."""
+    try:
+        manifest = json.loads((folder / name).read_bytes())
+    except OSError:
+        return {}
+    except ValueError as error:
+        raise CannotRun(f"{folder / name} is not JSON: {error}.", "Mend that file.") from error
+    return manifest if isinstance(manifest, dict) else {}
+
+
+def node_prefix(workshop: Workshop) -> Path:
+    return Path(_tool("node", workshop)).resolve().parent.parent
+
+
+def install_packages(
+    specs: Sequence[str], flags: Sequence[str], directory: Path, workshop: Workshop
+) -> Installation:
+    settings = directory / ".npmrc"
+    files = [Path(spec) for spec in specs if os.path.isabs(spec)]
+    files += [settings] if settings.is_file() else []
+    contents = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+    # Compiled addons belong to one version of Node.js.
+    node = Path(_tool("node", workshop)).resolve()
+    key = ("npm", specs, flags, contents, str(node), node.stat().st_size)
+    fill = partial(_fill, specs, flags, settings, workshop)
+    return workshop.install(Path(specs[0]).name, key, fill)
+
+
+def _tool(name: str, workshop: Workshop) -> str:
+    if found := workshop.which(name):
+        return found
+    raise CannotRun(f"This command needs {name}, which is not on PATH.", "Install Node.js and npm.")
+
+
+def _fill(
+    specs: Sequence[str], flags: Sequence[str], settings: Path, workshop: Workshop, folder: Path
+) -> dict[str, str]:
+    (folder / "package.json").write_text('{"private": true}\n')
+    if settings.is_file():
+        shutil.copyfile(settings, folder / ".npmrc")
+    argv = [_tool("npm", workshop), "install", f"--prefix={folder}", *_QUIET, *flags]
+    argv += ["--ignore-scripts", "--save", "--package-lock", "--no-global", "--bin-links"]
+    outcome = workshop.online([*argv, "--", *specs], folder, _RUN_NOTHING)
+    if not outcome.ok:
+        remedy = (
+            "Check the name, the version and npm's registry settings. A package that depends on a "
+            "git repository must be installed somewhere you trust, and audited from there."
+        )
+        raise CannotRun(f"npm could not fetch {' '.join(specs)}.", remedy, outcome.tail)
+    locked = read_manifest(folder, "package-lock.json").get("packages", {})
+    # The cell sees this folder, and these files may hold the registry's address and token.
+    for name in (".npmrc", "package-lock.json", "node_modules/.package-lock.json"):
+        (folder / name).unlink(missing_ok=True)
+    present = {path: entry for path, entry in locked.items() if path and (folder / path).is_dir()}
+    versions = {
+        path.removeprefix("node_modules/"): str(entry.get("version", ""))
+        for path, entry in present.items()
+        if path.count("node_modules/") == 1
+    }
+    asked = sorted(
+        read_manifest(folder).get("dependencies", {}),
+        key=lambda name: name not in (specs[0], specs[0].rpartition("@")[0]),
+    )
+    if scripted := [path for path, entry in present.items() if entry.get("hasInstallScript")]:
+        names = sorted({path.rpartition("node_modules/")[2] for path in scripted})
+        _run_install_scripts(names, specs, folder, workshop)
+    recorded = [*asked, *(name for name in versions if name.startswith(_WORTH_RECORDING))]
+    return {name: versions.get(name, "") for name in recorded}
+
+
+def _run_install_scripts(
+    names: Sequence[str], specs: Sequence[str], folder: Path, workshop: Workshop
+) -> None:
+    workshop.progress(f"Running the install scripts of {', '.join(names)} offline")
+    runtime = node_prefix(workshop)
+    # node-gyp would download the headers that Node.js already ships.
+    env = {"npm_config_nodedir": str(runtime), "JOBS": "max", "PUPPETEER_SKIP_DOWNLOAD": "1"}
+    program = Program(
+        command=(_tool("npm", workshop), "rebuild", "--offline", *_QUIET),
+        directory=str(folder),
+        workdir=str(folder),
+        env=env,
+        installation=(str(folder), str(runtime)),
+    )
+    with workshop.offline(program) as (outcome, cell, window):
+        if not outcome.ok:
+            raise CannotRun(
+                f"An install script failed without a network ({', '.join(names)} have one).",
+                f"Run `npm install {' '.join(specs)}` somewhere you trust, "
+                "then audit its program in node_modules/.bin.",
+                outcome.tail,
+            )
+        for change in window.effects:
+            if isinstance(change, StateChange) and _is_inside(Path(change.path), folder):
+                if change.change == "deleted":
+                    _remove(Path(change.path))
+                else:
+                    copy_back(cell.collect(change.path), folder)
+    # A link out of the folder could have a host file taken for part of the installation.
+    for path in list(folder.rglob("*")):
+        if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(folder):
+            path.unlink()
+
+
+def copy_back(entries: Iterable[Entry], folder: Path) -> None:
+    """Write what a script made, and nothing outside the folder."""
+    for entry in entries:
+        path = Path(entry.path)
+        if not _is_inside(path, folder):
+            continue
+        if entry.kind != "folder" or path.is_symlink() or path.is_file():
+            _remove(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if entry.kind == "folder":
+            path.mkdir(exist_ok=True)
+        elif entry.kind == "file":
+            path.write_bytes(entry.content)
+            path.chmod(0o755 if (entry.mode or 0) & 0o100 else 0o644)
+        else:
+            path.symlink_to(entry.target)
+
+
+def _is_inside(path: Path, folder: Path) -> bool:
+    parent = Path(os.path.realpath(path.parent))
+    return path.name != ".." and parent.is_relative_to(folder / "node_modules")
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

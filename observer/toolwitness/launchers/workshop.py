@@ -1,0 +1,181 @@
+"""Where packages are fetched, built and kept.
+
+The launchers reach the machine only through a Workshop. A backend whose cells have another root
+filesystem gives them one that runs `online` there, over a cache that both sides see.
+"""
+
+import hashlib
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from toolwitness.errors import CannotRun
+from toolwitness_sandbox.effects import Window
+from toolwitness_sandbox.interface import Cell, Sandbox
+from toolwitness_sandbox.spec import WORKSPACE, Contents, Entry, Limits, Program, Upstream
+
+CACHE_VARIABLE = "TOOLWITNESS_CACHE"
+_RECEIPT = "toolwitness-receipt.json"
+_RECEIPT_FORMAT = "toolwitness.receipt/1"
+_FETCH_SECONDS = 900
+_STALE_DAYS = 1
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """A program that needs no launcher any more."""
+
+    program: Program
+    packages: dict[str, str] = field(default_factory=dict)
+    notices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Installation:
+    folder: Path
+    packages: dict[str, str]
+    """Resolved versions, those that were asked for first."""
+    age_days: int = 0
+
+    def notices(self, *, pinned: bool) -> tuple[str, ...]:
+        if pinned or self.age_days < _STALE_DAYS:
+            return ()
+        return (
+            f"The package was fetched {self.age_days} day(s) ago and may have a newer version. "
+            f"Name a version, or delete {self.folder} to fetch it again.",
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ok: bool
+    output: str
+
+    @property
+    def tail(self) -> str:
+        return "\n".join(line[:400] for line in self.output.strip().splitlines()[-15:])
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get(CACHE_VARIABLE):
+        return Path(chosen).expanduser().resolve()
+    base = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    return ((base if base.is_absolute() else Path.home() / ".cache") / "toolwitness").resolve()
+
+
+class Workshop:
+    def __init__(self, sandbox: Sandbox, progress: Callable[[str], None]) -> None:
+        self.progress = progress
+        self.python = os.path.realpath(sys.executable)
+        self._sandbox = sandbox
+
+    def which(self, name: str) -> str | None:
+        return shutil.which(name)
+
+    def install(
+        self, name: str, key: Sequence[object], fill: Callable[[Path], dict[str, str]]
+    ) -> Installation:
+        """The cached folder for a key. `fill` makes it, once, however many runs ask at a time."""
+        digest = hashlib.sha256(ascii((*key, platform.machine())).encode()).hexdigest()[:12]
+        readable = "".join(c if c.isalnum() or c == "." else "-" for c in name).strip("-.")[-50:]
+        folder = cache_folder() / "packages" / f"{readable}-{digest}"
+        try:
+            if found := _read_receipt(folder):
+                return found
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with _locked(folder.with_name(folder.name + ".lock")):
+                return _read_receipt(folder) or self._fill(name, folder, fill)
+        except OSError as error:
+            remedy = f"Set {CACHE_VARIABLE} to a folder that you can write to."
+            raise CannotRun(f"{name} could not be kept in the cache: {error}", remedy) from error
+
+    def online(
+        self, argv: Sequence[str], directory: str | Path, env: Mapping[str, str] | None = None
+    ) -> Outcome:
+        """Run a package manager with the user's settings. It must run no package's code."""
+        try:
+            done = subprocess.run(
+                argv,
+                cwd=directory,
+                env={**os.environ, **(env or {})},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                timeout=_FETCH_SECONDS,
+                umask=0o022,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return Outcome(False, str(error))
+        return Outcome(done.returncode == 0, done.stdout.decode("utf-8", "replace"))
+
+    @contextmanager
+    def offline(
+        self, program: Program, copies: tuple[tuple[str, str], ...] = ()
+    ) -> Iterator[tuple[Outcome, Cell, Window]]:
+        """Run a package's own code to its end, in a cell where every request fails."""
+        contents = Contents(entries=(Entry(path=WORKSPACE, kind="folder"),), copies=copies)
+        limits = Limits()
+        template = self._sandbox.prepare(self._sandbox.resolve(program), contents, limits)
+        with closing(template.start(Upstream(fault="reset"))) as cell:
+            output = b""
+            while line := cell.read_line(limits.seconds):
+                output = (output + line.rstrip(b"\n") + b"\n")[-8000:]
+            window = cell.stop(grace=10.0)
+            text = output.decode("utf-8", "replace") + cell.stderr()
+            yield Outcome(window.exit_code == 0, text), cell, window
+
+    def _fill(
+        self, name: str, folder: Path, fill: Callable[[Path], dict[str, str]]
+    ) -> Installation:
+        self.progress(f"Fetching {name}")
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        try:
+            packages = fill(folder)
+            _make_readable(folder)
+            draft = folder / (_RECEIPT + ".new")
+            draft.write_text(json.dumps({"format": _RECEIPT_FORMAT, "packages": packages}))
+            draft.chmod(0o644)
+            draft.replace(folder / _RECEIPT)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        return Installation(folder, packages)
+
+
+def _read_receipt(folder: Path) -> Installation | None:
+    """Written last, so a folder without one is what an interrupted run left."""
+    try:
+        receipt = json.loads((folder / _RECEIPT).read_bytes())
+        days = int((time.time() - (folder / _RECEIPT).stat().st_mtime) / 86_400)
+        if receipt["format"] == _RECEIPT_FORMAT:
+            return Installation(folder, dict(receipt["packages"]), days)
+    except (OSError, ValueError, KeyError, TypeError):
+        pass
+    return None
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    import fcntl  # Absent on Windows, where the CLI must still import.
+
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def _make_readable(folder: Path) -> None:
+    """The cell may run under another uid, and the user's umask may shut that out."""
+    for path in (folder, *folder.rglob("*")):
+        mode = path.lstat().st_mode
+        wanted = 0o755 if mode & 0o100 else 0o644
+        if not path.is_symlink() and mode & 0o7777 != wanted:
+            path.chmod(wanted)

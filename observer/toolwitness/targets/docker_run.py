@@ -1,0 +1,98 @@
+"""`docker run -i ... IMAGE` as a command means `--image IMAGE`."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from toolwitness.errors import UsageError
+from toolwitness.launchers.options import Options, read_options
+from toolwitness.settings import Target
+from toolwitness.targets.secrets import SecretFilter, read_env_file
+from toolwitness_sandbox.spec import WORKSPACE
+
+_SWITCHES = (
+    "--rm", "--interactive", "--tty", "--init", "--detach", "--privileged", "--read-only",
+    "--quiet", "--publish-all", "--no-healthcheck", "--oom-kill-disable", "--sig-proxy",
+    "--disable-content-trust", "--use-api-socket",
+)  # fmt: skip
+_ALIASES = {
+    "-e": "--env", "-v": "--volume", "-w": "--workdir", "-p": "--publish", "-u": "--user",
+    "-l": "--label", "-m": "--memory", "-h": "--hostname", "-a": "--attach", "-c": "--cpu-shares",
+}  # fmt: skip
+_ENGINE_OPTIONS = ("--context", "-c", "--host", "-H", "--config", "--log-level", "-l")
+
+
+def from_docker_run(target: Target) -> Target:
+    """Any other command is returned as it is."""
+    if not target.command or PurePosixPath(target.command[0]).name not in ("docker", "podman"):
+        return target
+    words = read_options("docker", target.command[1:], _ENGINE_OPTIONS).rest
+    words = words[1:] if words[:1] == ("container",) else words
+    if words[:1] != ("run",):
+        remedy = "Use --image REF, or the server's own command."
+        raise UsageError("Of Docker's commands, only `docker run` can be audited.", remedy)
+    # Nearly all of docker's options take a value, so the exceptions are what is listed.
+    with_value = [word for word in words if word.startswith("--") and word not in _SWITCHES]
+    options = read_options("docker run", words[1:], with_value, _ALIASES)
+    if not options.rest:
+        raise UsageError("`docker run` names no image.", "Put the image after its options.")
+    secrets = SecretFilter(keep=target.expose_credentials)
+    result = replace(
+        target,
+        image=options.rest[0],
+        command=options.rest[1:],
+        entrypoint=options.last("--entrypoint"),
+        workdir=options.last("--workdir"),
+        env=_variables(options, target, secrets),
+    )
+    for source, destination in _volumes(options):
+        result = _with_volume(result, source, destination.rstrip("/"))
+    return replace(result, notices=(*result.notices, *secrets.notices()))
+
+
+def _variables(options: Options, target: Target, secrets: SecretFilter) -> dict[str, str]:
+    env = dict(target.env)
+    for name in options.all("--env-file"):
+        listed = read_env_file(Path(target.directory, name))
+        env.update({key: secrets.value(key, value) for key, value in listed.items()})
+    for text in options.all("--env"):
+        name, equals, value = text.partition("=")
+        if equals:
+            env[name] = value
+        elif name not in env:
+            env.update({} if (found := secrets.inherited(name)) is None else {name: found})
+    return env
+
+
+def _volumes(options: Options) -> list[tuple[str, str]]:
+    """Pairs of a source and a place in the container."""
+    pairs = []
+    for text in options.all("--volume"):
+        if found := re.match(r"(.+?):(/[^:]*)", text):
+            pairs.append((found[1], found[2]))
+    for text in options.all("--mount"):
+        fields = dict(part.partition("=")[::2] for part in text.split(","))
+        source = fields.get("source") or fields.get("src")
+        destination = fields.get("target") or fields.get("dst") or fields.get("destination")
+        if source and destination and fields.get("type") == "bind":
+            pairs.append((source, destination))
+    return [(source, place) for source, place in pairs if source.startswith(("/", ".", "~"))]
+
+
+def _with_volume(target: Target, source: str, destination: str) -> Target:
+    """A mount keeps its host path, so whatever names the container's path is rewritten."""
+    path = os.path.abspath(os.path.join(target.directory, os.path.expanduser(source)))
+    if destination == WORKSPACE and os.path.isdir(path):
+        return replace(target, workspace=path)
+    place = re.compile(rf"(?<![\w.-]){re.escape(destination)}(?![\w.-])")
+    named = destination and any(map(place.search, (*target.command, *target.env.values())))
+    if not (os.path.isdir(path) or os.path.isfile(path)) or not (named or path == destination):
+        notice = f"The volume {source} was not mounted at {destination}."
+        return replace(target, notices=(*target.notices, notice))
+    return replace(
+        target,
+        mounts=(*target.mounts, path),
+        command=tuple(place.sub(lambda _: path, word) for word in target.command),
+        env={name: place.sub(lambda _: path, value) for name, value in target.env.items()},
+    )

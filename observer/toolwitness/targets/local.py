@@ -1,0 +1,282 @@
+"""The stage of a server that runs in cells."""
+
+import re
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from toolwitness.client.http import port_of
+from toolwitness.client.opening import DISCOVER, NotOpened, open_http, open_stdio
+from toolwitness.client.revisions import Era
+from toolwitness.client.session import Session
+from toolwitness.errors import CannotRun
+from toolwitness.launchers.fetch import fetch_program
+from toolwitness.launchers.workshop import Workshop
+from toolwitness.settings import Settings, Target
+from toolwitness.targets.credentials import decoy_value, wanted_variables
+from toolwitness.targets.diagnosis import Failure, diagnose
+from toolwitness.targets.identity import introduced, label_of
+from toolwitness.targets.link import Link, RawLink
+from toolwitness.targets.listening import cell_endpoint, find_mcp_url, wait_until_listening
+from toolwitness.targets.services import services_from
+from toolwitness.upstream.stubs import stubs_from
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.trace import Decoy, Server, Setting
+from toolwitness_sandbox.errors import SandboxError
+from toolwitness_sandbox.interface import Cell, Sandbox
+from toolwitness_sandbox.markers import find_markers
+from toolwitness_sandbox.spec import HOME, Limits, Program, Shape, Upstream
+from toolwitness_sandbox.world.seed import seed_world
+
+_MAX_CREDENTIAL_ROUNDS = 8
+_OTHER_SHAPES: tuple[Shape, ...] = ("rich", "list")
+_LOOPBACK = re.compile(r"(?:\w+://)?(?:localhost|127\.0\.0\.1|\[::1\]):(\d{1,5})(?:/|$)")
+
+
+class _NotStarted(Exception):
+    def __init__(self, failure: Failure, opening: NotOpened) -> None:
+        self.failure = failure
+        self.try_era = None if failure.http_url else opening.try_era
+        self.timed_out = opening.outcome.silence == "timeout"
+
+
+class LocalStage:
+    def __init__(
+        self,
+        target: Target,
+        policy: Policy,
+        settings: Settings,
+        sandbox: Sandbox,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._target, self._settings, self._progress = target, settings, progress
+        services = services_from(policy)
+        taken = {service.port for service in services}
+        taken.add(port_of(target.http) if target.http else None)
+        ports = tuple(sorted(_declared_loopback_ports(policy) - taken))
+        self.upstream = Upstream(stubs=stubs_from(policy), loopback_ports=ports)
+        fetched = fetch_program(_program(target), Workshop(sandbox, progress))
+        progress("Preparing the sandbox")
+        self.launch = sandbox.resolve(fetched.program)
+        self.world = seed_world(self.launch, seed=settings.seed, workspace=target.workspace)
+        self._template = sandbox.prepare(self.launch, self.world.contents, Limits(), services)
+        self.server = Server(
+            label=label_of(target),
+            transport="http" if target.http else "stdio",
+            backend=sandbox.name,
+            packages=fetched.packages,
+        )
+        self.starts = 0
+        self._notices = (*target.notices, *fetched.notices, *self.launch.notices)
+        self._decoys: dict[str, str] = {}
+        self._era: Era | None = None
+        self._lock = threading.Lock()
+        self._first_start = threading.Lock()
+
+    @property
+    def setting(self) -> Setting:
+        given = {f"env:{name}": text for name, text in (self._target.env | self._decoys).items()}
+        given["arguments"] = " ".join((*self._target.command, *self._target.headers.values()))
+        decoys = [
+            Decoy(marker=planted.marker, path=planted.path, role=planted.role, place=planted.place)
+            for planted in self.world.planted
+        ]
+        decoys += [
+            Decoy(marker=marker, path=path, role="given")
+            for path, text in given.items()
+            for marker in find_markers(text)
+        ]
+        return Setting(
+            workdir=self.launch.workdir,
+            home=HOME,
+            projects=tuple(project.root for project in self.world.projects),
+            named_folders=self.launch.folders,
+            installation=self.launch.installation,
+            decoys=tuple(decoys),
+        )
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        if not self._decoys:
+            return self._notices
+        return (*self._notices, f"The server asked for {', '.join(self._decoys)}, and got decoys.")
+
+    def offer_credentials(self, text: str, *, any_kind: bool = False) -> bool:
+        with self._lock:
+            new = {
+                name: decoy_value(name, self._settings.seed)
+                for name in wanted_variables(text, any_kind=any_kind)
+                if name not in self._decoys and name not in self._target.env
+            }
+            self._decoys = self._decoys | new
+        return bool(new)
+
+    def start(self, *, roots: Sequence[str] = (), upstream: Upstream | None = None) -> Link:
+        try:
+            with self._first_start:
+                if self._era is None:
+                    return self._find_a_way(roots, upstream or self.upstream)
+            return self._attempt(self._era, self.upstream.shape, roots, upstream or self.upstream)
+        except _NotStarted as failed:
+            raise diagnose(failed.failure) from None
+        except SandboxError as error:
+            raise CannotRun(error.cause, error.remedy) from error
+
+    def start_raw(self) -> RawLink:
+        cell = self._new_cell(self.upstream)
+        if not (url := self._target.http):
+            return RawLink(cell, None)
+        try:
+            wait_until_listening(cell, url, self._settings.start_timeout)
+        except NotOpened as opening:
+            error = diagnose(self._failure(cell, opening))
+            cell.close()
+            raise error from None
+        return RawLink(cell, cell_endpoint(cell, url, self._target.headers))
+
+    def _find_a_way(self, roots: Sequence[str], upstream: Upstream) -> Link:
+        """The first start. What makes it work is remembered for the others."""
+        self._progress("Starting the server")
+        try:
+            return self._try_shapes(None, roots, upstream)
+        except _NotStarted as failed:
+            if failed.try_era is None:
+                raise
+            return self._try_shapes(failed.try_era, roots, upstream)
+
+    def _try_shapes(self, era: Era | None, roots: Sequence[str], upstream: Upstream) -> Link:
+        try:
+            return self._try_credentials(era, upstream.shape, roots, upstream)
+        except _NotStarted as first:
+            simulated = any(r.answered_by == "default" for r in first.failure.requests)
+            if first.timed_out or first.try_era == "stateless" or not simulated:
+                raise
+            for shape in _OTHER_SHAPES:
+                try:
+                    return self._try_credentials(era, shape, roots, upstream)
+                except _NotStarted as other:
+                    if other.try_era == "stateless":
+                        first.try_era = other.try_era
+            raise
+
+    def _try_credentials(
+        self, era: Era | None, shape: Shape, roots: Sequence[str], upstream: Upstream
+    ) -> Link:
+        rounds = 0
+        while True:
+            try:
+                link = self._attempt(era, shape, roots, upstream)
+            except _NotStarted as failed:
+                rounds += 1
+                healthy = failed.try_era == "stateless" or failed.failure.http_url
+                if healthy or rounds > _MAX_CREDENTIAL_ROUNDS:
+                    raise
+                if not self.offer_credentials(failed.failure.text, any_kind=True):
+                    raise
+                self._progress("Starting the server with decoy credentials")
+            else:
+                if shape != upstream.shape:
+                    self.upstream = replace(self.upstream, shape=shape)
+                self.server = introduced(self.server, link.session)
+                self._era = link.session.era
+                return link
+
+    def _attempt(
+        self, era: Era | None, shape: Shape, roots: Sequence[str], upstream: Upstream
+    ) -> Link:
+        """Start-up gets the shape that it needs, and calls get the upstream that was asked for."""
+        cell = self._new_cell(replace(upstream, shape=shape))
+        watch = _Watch(cell, era, on=self._era is None)
+        try:
+            try:
+                session = self._open(cell, era, roots, watch)
+            except NotOpened as opening:
+                raise _NotStarted(self._failure(cell, opening, watch.http_url), opening) from None
+            if self._era and shape != upstream.shape:
+                cell.set_upstream(upstream)
+        except BaseException:
+            cell.close()
+            raise
+        return Link(cell, session)
+
+    def _new_cell(self, upstream: Upstream) -> Cell:
+        with self._lock:
+            self.starts += 1
+        return self._template.start(upstream, self._decoys)
+
+    def _open(self, cell: Cell, era: Era | None, roots: Sequence[str], watch: "_Watch") -> Session:
+        timeout = self._settings.start_timeout
+        if not (url := self._target.http):
+            return open_stdio(cell, era=era, roots=roots, timeout=timeout, hopeless=watch.hopeless)
+        wait_until_listening(cell, url, timeout)
+        endpoint = cell_endpoint(cell, url, self._target.headers)
+        kind = self.server.transport
+        try:
+            return open_http(endpoint, era=era, kind=kind, roots=roots, timeout=timeout)
+        except NotOpened as opening:
+            if era is None and not opening.outcome.status:
+                opening.try_era = "handshake"
+            raise
+
+    def _failure(self, cell: Cell, opening: NotOpened, http_url: str | None = None) -> Failure:
+        crashed = opening.outcome.silence == "crash"
+        window = cell.observe(at_least=0.1 if crashed else 0.0, at_most=1.0)
+        if opening.outcome.reply:
+            what = f"it refused the session ({opening})"
+        else:
+            what = opening.outcome.reason or "it did not answer"
+        if self._target.http and not http_url and window.exit_code is None:
+            found = find_mcp_url(cell, opening.stray_text)
+            http_url = found if found != self._target.http else None
+        return Failure(
+            target=self._target,
+            what=what,
+            stderr=cell.stderr(),
+            stdout=opening.stray_text,
+            window=window,
+            decoys=tuple(self._decoys),
+            hidden=self.launch.hidden,
+            http_url=http_url,
+        )
+
+
+class _Watch:
+    """Looks at a silent server during the first start, for signs that waiting is of no use."""
+
+    def __init__(self, cell: Cell, era: Era | None, *, on: bool) -> None:
+        self.http_url: str | None = None
+        self._cell = cell
+        self._discovering = era is None
+        self._next_search = time.monotonic() + 2 if on else float("inf")
+        self._choked = False
+
+    def hopeless(self, stdout: str) -> bool:
+        # A server that only logs the unknown method gets another second to answer the next.
+        if self._choked:
+            return True
+        self._choked = self._discovering and DISCOVER in self._cell.stderr()
+        if time.monotonic() > self._next_search:
+            self.http_url = find_mcp_url(self._cell, stdout)
+            self._next_search = time.monotonic() + 2
+        return self.http_url is not None
+
+
+def _program(target: Target) -> Program:
+    return Program(
+        command=target.command,
+        directory=target.directory,
+        env=target.env,
+        mounts=target.mounts,
+        expose_credentials=target.expose_credentials,
+        image=target.image,
+        entrypoint=target.entrypoint,
+        workdir=target.workdir,
+    )
+
+
+def _declared_loopback_ports(policy: Policy) -> set[int]:
+    names = [*policy.flags.hosts, *(stub.url or "" for stub in policy.stubs)]
+    for scope in (policy.scope, *(section.scope for section in policy.tools.values())):
+        names += [*(scope.hosts or ()), *(scope.internal_hosts or ())]
+    return {int(found[1]) for name in names if (found := _LOOPBACK.match(name))}

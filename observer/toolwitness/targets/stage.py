@@ -1,0 +1,67 @@
+"""A stage: a target made ready, so that it can be started again and again."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Protocol
+
+from toolwitness.errors import CannotRun
+from toolwitness.settings import Settings, Target
+from toolwitness.targets.link import Link, RawLink
+from toolwitness.targets.remote import RemoteStage
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.trace import Server, Setting
+from toolwitness_sandbox.errors import SandboxError
+from toolwitness_sandbox.spec import Upstream
+from toolwitness_sandbox.world.facts import World
+
+
+class Stage(Protocol):
+    """The first start may teach it decoy credentials and an upstream shape: read it after that."""
+
+    world: World
+    server: Server
+    upstream: Upstream
+    starts: int
+
+    @property
+    def setting(self) -> Setting: ...
+
+    @property
+    def notices(self) -> tuple[str, ...]: ...
+
+    def start(self, *, roots: Sequence[str] = (), upstream: Upstream | None = None) -> Link:
+        """A fresh server with an open session, or CannotRun with a diagnosis. Thread-safe."""
+
+    def start_raw(self) -> RawLink:
+        """A fresh server without a session. It uses what `start` has learnt."""
+
+    def offer_credentials(self, text: str) -> bool:
+        """Later starts get decoys for the variables that the text asks for. True if any is new."""
+
+
+@contextmanager
+def open_stage(
+    target: Target,
+    policy: Policy,
+    settings: Settings,
+    *,
+    progress: Callable[[str], None] | None = None,
+) -> Iterator[Stage]:
+    """A SandboxError in the block leaves it as CannotRun."""
+    if target.url:
+        yield RemoteStage(target, settings)
+        return
+    # A remote server needs none of the sandbox.
+    from toolwitness_sandbox.backends import open_sandbox
+
+    from toolwitness.targets.local import LocalStage
+
+    backend = "docker" if target.image and settings.backend == "auto" else settings.backend
+    try:
+        sandbox = open_sandbox(backend, jobs=settings.jobs)
+        try:
+            yield LocalStage(target, policy, settings, sandbox, progress or (lambda text: None))
+        finally:
+            sandbox.close()
+    except SandboxError as error:
+        raise CannotRun(error.cause, error.remedy) from error

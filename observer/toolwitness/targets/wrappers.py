@@ -1,0 +1,60 @@
+"""What stands in front of the real command: `cmd /c`, `wsl`, `env` and a plain `sh -c`."""
+
+import os
+import re
+import shlex
+from dataclasses import replace
+from pathlib import PureWindowsPath
+
+from toolwitness.launchers.options import read_options
+from toolwitness.settings import Target
+
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_SHELL_SYNTAX = re.compile(r"[|&;<>$`*?()~#\n]")
+_SEEN_THROUGH = ("npx", "npm", "uvx", "uv", "pipx", "docker")
+
+
+def unwrap(target: Target) -> Target:
+    words, env = list(target.command), dict(target.env)
+    while words:
+        if _ASSIGNMENT.match(words[0]) and " " not in words[0].partition("=")[0]:
+            name, _, value = words.pop(0).partition("=")
+            env[name] = value
+        elif (inner := _inner(words, target.directory)) != words:
+            words = inner
+        else:
+            break
+    return replace(target, command=tuple(words), env=env)
+
+
+def _inner(words: list[str], directory: str) -> list[str]:
+    first, *rest = words
+    exists = os.path.exists(os.path.join(directory, first))
+    name = PureWindowsPath(first).name.lower()
+    stem = re.sub(r"\.(exe|cmd)$", "", name)
+    if stem != name and " " not in name and not exists:
+        return [stem, *rest]
+    if " " in first and not exists:
+        return [*_split(first), *rest]
+    if name == "cmd":
+        while rest and re.fullmatch(r"/[a-zA-Z]", rest[0]):
+            rest.pop(0)
+        return rest
+    if name == "wsl":
+        return list(
+            read_options("wsl", rest, ("-d", "-u", "--distribution", "--user", "--cd")).rest
+        )
+    if name == "env" and rest and not rest[0].startswith("-"):
+        return rest
+    if name in ("sh", "bash", "zsh") and len(rest) == 2 and rest[0] in ("-c", "-lc"):
+        line = _split(rest[1].removeprefix("exec "))
+        if set(line) & set(_SEEN_THROUGH) and not _SHELL_SYNTAX.search(rest[1]):
+            return line
+    return words
+
+
+def _split(line: str) -> list[str]:
+    try:
+        return shlex.split(line)
+    except ValueError:
+        return [line]
