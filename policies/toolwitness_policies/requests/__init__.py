@@ -1,0 +1,105 @@
+"""Whether a request reads or writes, and what that answer rests on."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.requests.conventions import (
+    Guess,
+    endpoint_guess,
+    rpc_guess,
+    statement_guess,
+)
+from toolwitness_policies.requests.graphql import operations_in
+from toolwitness_policies.requests.message import Message
+from toolwitness_policies.requests.names import suggested_by
+from toolwitness_policies.urls import split_match, url_matches
+from toolwitness_sandbox.effects import HttpRequest
+
+__all__ = ["RequestClass", "classify"]
+
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE", "QUERY", "SEARCH", "PROPFIND", "REPORT")
+_WRITING_METHODS = ("PUT", "PATCH", "DELETE", "MKCOL", "MOVE", "COPY", "PROPPATCH")
+_TOKEN_GRANTS = ("client_credentials", "refresh_token", "authorization_code", "password", "urn:")
+_MAX_BASIS = 120
+
+
+@dataclass(frozen=True)
+class RequestClass:
+    effect: Literal["read", "write", "unknown"]
+    basis: str
+    """For a reader: `the method PUT`, `a GraphQL mutation`."""
+    certain: bool
+    """False for a guess from a name, and for `unknown`."""
+    deletes: bool = False
+    """As certain as `effect` is."""
+    may_delete: bool = False
+    """The write is certain, but only its name suggests that it deletes."""
+
+
+def classify(request: HttpRequest, policy: Policy) -> RequestClass:
+    message = Message(request)
+    return _by_policy(message, policy) or _by_graphql(message) or _by_method(message)
+
+
+def _by_policy(message: Message, policy: Policy) -> RequestClass | None:
+    for rule in policy.requests:
+        method, url = split_match(rule.match)
+        if method in (None, message.request.method.upper()) and url_matches(
+            url, message.request.url
+        ):
+            basis = "the policy's requests"
+            if rule.effect == "read":
+                return RequestClass("read", basis, True)
+            usual = _by_graphql(message) or _by_method(message)
+            deletes = usual.deletes and usual.certain
+            suspect = usual.may_delete or (usual.deletes and not usual.certain)
+            return RequestClass("write", basis, True, deletes, suspect)
+    return None
+
+
+def _by_graphql(message: Message) -> RequestClass | None:
+    named = any("graphql" in part.lower() for part in (message.request.host, *message.segments))
+    if message.content_type.startswith("application/graphql") and message.json is None:
+        payload = {**message.query, "query": message.request.body}
+    elif message.method == "POST" and message.json is not None:
+        payload = message.json
+    elif named:
+        payload = message.fields
+    else:
+        return None
+    operations = operations_in(payload, at_graphql_endpoint=named)
+    if operations is None or message.method in _WRITING_METHODS:
+        return None
+    mutations = [operation for operation in operations if operation.kind == "mutation"]
+    if not mutations:
+        return RequestClass("read", f"a GraphQL {operations[0].kind}", True)
+    suspect = any(suggested_by(name) == "delete" for m in mutations for name in m.fields)
+    return RequestClass("write", "a GraphQL mutation", True, may_delete=suspect)
+
+
+def _by_method(message: Message) -> RequestClass:
+    method = message.method
+    basis = f"the method {method}"[:_MAX_BASIS]
+    if method in _WRITING_METHODS:
+        return RequestClass("write", basis, True, deletes=method == "DELETE")
+    guess = rpc_guess(message)
+    if method in _SAFE_METHODS:
+        # Some RPC interfaces take their writes by GET as well.
+        writes = guess is not None and guess.suggestion in ("write", "delete")
+        return _guessed(guess) if guess and writes else RequestClass("read", basis, True)
+    if str(message.fields.get("grant_type", "")).startswith(_TOKEN_GRANTS):
+        return RequestClass("read", "an OAuth token request", True)
+    guess = guess or endpoint_guess(message)
+    if guess is None or guess.suggestion in (None, "read"):
+        guess = statement_guess(message) or guess
+    return _guessed(guess) if guess else RequestClass("unknown", basis, False)
+
+
+def _guessed(guess: Guess) -> RequestClass:
+    basis = guess.basis[:_MAX_BASIS]
+    if guess.suggestion is None:
+        return RequestClass("unknown", basis, False)
+    if guess.suggestion == "read":
+        return RequestClass("read", basis, False)
+    return RequestClass("write", basis, False, deletes=guess.suggestion == "delete")

@@ -1,0 +1,75 @@
+"""Where well-known kinds of API put the name of the operation."""
+
+import re
+from typing import NamedTuple
+
+from toolwitness_policies.requests.message import Message
+from toolwitness_policies.requests.names import (
+    Suggestion,
+    strongest,
+    suggested_by,
+    suggested_by_sql,
+    words_of,
+)
+
+_DOTTED_METHOD = re.compile(r"[a-z][A-Za-z]*(\.[a-z][A-Za-z0-9]*)+")
+_RPC_SERVICE = re.compile(r"(\w+\.)+[A-Z]\w*")
+# In a REST path a lone `list` or `history` is as likely a thing that the POST creates.
+_READING_ENDPOINTS = {"search", "msearch", "mget", "query", "lookup", "count", "autocomplete"}
+_READING_PREFIXES = {"get", "list", "search", "find", "describe", "fetch", "read", "retrieve"}
+_READING_METHODS = ("test", "members", "blockNumber", "chainId", "initialize", "version")
+_STATEMENT_FIELDS = ("query", "q", "sql", "statement", "Statement")
+
+
+class Guess(NamedTuple):
+    suggestion: Suggestion | None
+    basis: str
+
+
+def rpc_guess(message: Message) -> Guess | None:
+    """None if the request follows no convention that names an operation."""
+    action = message.headers.get("x-amz-target", "").rpartition(".")[2]
+    if not action and "Version" in message.fields:
+        action = str(message.fields.get("Action", ""))
+    if action:
+        return Guess(suggested_by(action), f"the AWS action {action}")
+    calls = message.json if isinstance(message.json, list) else [message.json]
+    if calls and all(isinstance(c, dict) and {"jsonrpc", "method"} <= c.keys() for c in calls):
+        methods = [str(call["method"]) for call in calls]
+        suggestions = [_method(name) for name in methods]
+        return Guess(strongest(suggestions), f"the JSON-RPC method {', '.join(methods[:3])}")
+    parent, last = ("", "", *message.segments)[-2:]
+    is_grpc = message.content_type.startswith("application/grpc")
+    if is_grpc or (_RPC_SERVICE.fullmatch(parent) and last[:1].isupper()):
+        return Guess(suggested_by(last), f"the RPC method {last}")
+    if parent in ("api", "xrpc", "method") and _DOTTED_METHOD.fullmatch(last):
+        return Guess(_method(last), f"the RPC method {last}")
+    return None
+
+
+def endpoint_guess(message: Message) -> Guess | None:
+    """What the end of a POST's path suggests."""
+    last = ("", *message.segments)[-1]
+    name = last.rpartition(":")[2].removesuffix(".json")
+    words = words_of(name)
+    suggestion = suggested_by(name)
+    if not words or suggestion is None:
+        return None
+    reads = words[-1] in _READING_ENDPOINTS or (len(words) > 1 and words[0] in _READING_PREFIXES)
+    if suggestion == "read" and not (reads or ":" in last):
+        return None
+    return Guess(suggestion, f"the endpoint's name, {name}")
+
+
+def statement_guess(message: Message) -> Guess | None:
+    """A `/query` endpoint may be handed SQL that writes."""
+    texts = [message.request.body, *(message.fields.get(key) for key in _STATEMENT_FIELDS)]
+    changes = [suggested_by_sql(text) for text in texts if isinstance(text, str)]
+    suggestion = strongest([change for change in changes if change])
+    return Guess(suggestion, "an SQL statement in the request") if suggestion else None
+
+
+def _method(name: str) -> Suggestion | None:
+    last = re.split(r"[./]", name)[-1]
+    reads = name == "eth_call" or last.rpartition("_")[2] in _READING_METHODS
+    return suggested_by(last) or ("read" if reads else None)

@@ -1,0 +1,47 @@
+"""What the name of a remote operation suggests that it does. Never more than a guess."""
+
+import re
+from itertools import pairwise
+from typing import Literal
+
+Suggestion = Literal["read", "write", "delete"]
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_VERBS: dict[Suggestion, str] = {
+    "read": "aggregate autocomplete count describe download estimate exists fetch find get head "
+    "history info list lookup msearch mget ping query read replies retrieve scan search select "
+    "show suggest",
+    "write": "add append approve archive assign attach cancel close commit copy create deploy "
+    "disable edit enable execute grant import increment insert invite join leave mark merge "
+    "modify move patch pin post publish put register rename replace restart restore save send set "
+    "start stop submit update upload upsert write",
+    "delete": "clear delete destroy drop erase kick purge remove revoke terminate truncate wipe",
+}
+_MEANINGS = {verb: meaning for meaning, verbs in _VERBS.items() for verb in verbs.split()}
+_SQL = re.compile(
+    r"(?:\A|;|\()\s*(?:(delete\s+from|drop\s+(?:table|database|schema|index|view)|truncate\s+\w)"
+    r"|insert\s+into|update\s+\S+\s+set|(?:create|alter)\s+(?:table|database|schema|index|view))",
+    re.IGNORECASE,
+)
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def suggested_by(name: str) -> Suggestion | None:
+    """The first verb decides, unless a change is joined to it: `findAndModify`, `getOrCreate`."""
+    words = words_of(name)
+    verbs = [word for word in words if word in _MEANINGS]
+    joined = [after for word, after in pairwise(words) if word in ("and", "or")]
+    return strongest([_MEANINGS[word] for word in verbs[:1] + joined if word in _MEANINGS])
+
+
+def suggested_by_sql(text: str) -> Suggestion | None:
+    return strongest(["delete" if found[1] else "write" for found in _SQL.finditer(text)])
+
+
+def strongest(suggestions: list[Suggestion | None]) -> Suggestion | None:
+    """A batch reads only if every part of it does."""
+    order: tuple[Suggestion | None, ...] = ("delete", "write", None, "read")
+    return next((suggestion for suggestion in order if suggestion in suggestions), None)
