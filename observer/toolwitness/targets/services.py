@@ -1,0 +1,96 @@
+"""The policy's `services`, as the sandbox takes them, and what the audit learns of them."""
+
+import codecs
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from toolwitness.errors import UsageError
+from toolwitness_policies.policy.model import Policy, ServiceSection
+from toolwitness_sandbox.interface import Cell
+from toolwitness_sandbox.spec import Service
+from toolwitness_sandbox.world.facts import Table, World
+
+_PORTS = {"postgres": 5432, "redis": 6379}
+_MAX_INIT_BYTES = 16 << 20
+
+
+def services_from(policy: Policy) -> tuple[Service, ...]:
+    directory = os.path.dirname(os.path.abspath(policy.origin)) if policy.origin else os.getcwd()
+    services = [_service(name, section, directory) for name, section in policy.services.items()]
+    ports: dict[int | None, str] = {}
+    for service in services:
+        if (first := ports.setdefault(service.port, service.name)) != service.name:
+            raise UsageError(
+                f"The services {first} and {service.name} both use port {service.port}.",
+                "Give one of them another `port`.",
+            )
+    return tuple(services)
+
+
+def with_tables(world: World, services: Sequence[Service], cell: Cell) -> World:
+    """The world with each service's tables, or keys, among its first project's databases."""
+    databases = {}
+    for service in services:
+        for entry in cell.collect(f"service:{service.name}"):
+            databases[entry.path] = tuple(
+                Table(
+                    name=table["name"],
+                    columns=tuple(map(tuple, table["columns"])),
+                    rows=tuple(map(tuple, table["rows"])),
+                )
+                for table in json.loads(entry.content)
+            )
+    if not databases:
+        return world
+    first, *others = world.projects
+    return replace(world, projects=(replace(first, databases=databases | first.databases), *others))
+
+
+def _service(name: str, section: ServiceSection, directory: str) -> Service:
+    port = section.port or _PORTS.get(section.preset or "")
+    if port is None or bool(section.preset) == bool(section.command):
+        raise UsageError(
+            f"The service {name} needs either a `preset`, or a `command` and a `port`.",
+            "For example: {preset: postgres}, or {command: [memcached], port: 11211}.",
+        )
+    return Service(
+        name=name,
+        preset=section.preset,
+        port=port,
+        init=_read_init(name, section.init) if section.init else "",
+        user=section.user,
+        database=section.database,
+        command=section.command,
+        ready=section.ready,
+        snapshot=section.snapshot,
+        directory=directory,
+    )
+
+
+def _read_init(name: str, path: str) -> str:
+    what = f"{path}, the `init` of the service {name},"
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(_MAX_INIT_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"{what} cannot be read: {error.strerror}.", "Check the path.") from None
+    if len(content) > _MAX_INIT_BYTES:
+        raise UsageError(
+            f"{what} is larger than {_MAX_INIT_BYTES >> 20} MiB.",
+            "Keep the schema and a few rows of each table.",
+        )
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise UsageError(
+            f"{what} is not UTF-8 text.",
+            "Save it as UTF-8. For PostgreSQL, use `pg_dump --format plain --encoding UTF8`.",
+        )
+    # An empty file asks for an empty service, where no file asks for the sample data.
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n") + "\n"
