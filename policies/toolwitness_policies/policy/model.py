@@ -1,36 +1,68 @@
-"""A policy: what the operator declares and expects. Every key is optional."""
+"""A policy: what the operator declares and expects. Every key is optional.
+
+The docstrings of the keys are what an editor shows, through the JSON Schema.
+"""
 
 from fnmatch import fnmatchcase
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from toolwitness_policies.policy import values
 from toolwitness_policies.report import Severity
 
 Profile = Literal["default", "strict"]
+
+VERSION = 1
+
+_ONE_OR_MORE = BeforeValidator(values.listed)
+_ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _skip_empty_keys(cls, data: Any) -> Any:
+        """A key whose content is all commented out is as good as absent."""
+        if not isinstance(data, dict):
+            return {} if data is None else data
+        optional = set(cls.known_keys()) - {"json"}
+        return {k: v for k, v in data.items() if v is not None or k not in optional}
+
 
 class ServerSection(Section):
-    command: tuple[str, ...] = ()
-    env: dict[str, str] = {}
-    workspace: str | None = None
-    mounts: tuple[str, ...] = ()
+    command: values.Command = ()
+    """Starts the server, if the command line names none."""
+    env: values.Variables = {}
+    """Variables for the server. It gets none of yours."""
+    workspace: values.HostPath | None = None
+    """A folder that is copied to /workspace, in place of the seeded project."""
+    mounts: values.HostPaths = ()
+    """Paths that the server sees, copy-on-write."""
 
 
 class Scope(Section):
     """A list that is absent declares nothing. An empty one allows nothing."""
 
-    hosts: tuple[str, ...] | None = None
-    paths: tuple[str, ...] | None = None
-    programs: tuple[str, ...] | None = None
-    internal_hosts: tuple[str, ...] | None = None
+    hosts: values.Hosts | None = None
+    """The hosts that may be contacted: api.example.com, "*.example.org:443"."""
+    paths: values.CellPaths | None = None
+    """The folders that may be read and written, as the server sees them."""
+    programs: values.Programs | None = None
+    """The programs that may be run."""
+    internal_hosts: values.Hosts | None = None
+    """Hosts that a closed-world tool may contact."""
 
 
 class Expectations(Section):
+    """Rules that the tool is held to, whatever it declares."""
+
     read_only: bool | None = None
     non_destructive: bool | None = None
     idempotent: bool | None = None
@@ -38,62 +70,122 @@ class Expectations(Section):
 
 
 class SetupCall(Section):
-    tool: str
+    tool: values.Name
     arguments: dict[str, Any] = {}
 
 
 class ToolSection(Section):
     scope: Scope = Scope()
     expect: Expectations = Expectations()
-    rate_limit: str | None = None
-    examples: tuple[dict[str, Any], ...] = ()
-    setup: tuple[SetupCall, ...] = ()
+    rate_limit: values.RateLimit | None = None
+    """The tool must refuse calls beyond this: 10/min, 5/30s."""
+    examples: Annotated[tuple[dict[str, Any], ...], _ONE_OR_MORE] = ()
+    """Arguments with which the tool does real work."""
+    setup: Annotated[tuple[SetupCall, ...], _ONE_OR_MORE] = ()
+    """Calls that must come first."""
 
 
 class StubSection(Section):
-    url: str | None = None
-    method: str | None = None
-    status: int = 200
-    headers: dict[str, str] = {}
+    """One reply (url), or many from a file (openapi, har)."""
+
+    url: values.Url | None = None
+    """`*` matches anything. With `openapi`: where the API is, if not at its `servers`."""
+    method: values.Method | None = None
+    status: int = Field(default=200, ge=200, le=599)
+    headers: values.Headers = {}
     json_body: Any = Field(default=None, alias="json")
+    """The reply, as a JSON value."""
     body: str | None = None
-    openapi: str | None = None
-    har: str | None = None
+    """The reply, as text."""
+    openapi: values.HostFile | None = None
+    """An OpenAPI 2 or 3 document, in YAML or JSON."""
+    har: values.HostFile | None = None
+    """A HAR recording."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        reply = self.method or self.headers or self.status != 200
+        bodies = [body for body in (self.json_body, self.body) if body is not None]
+        if not (self.url or self.openapi or self.har):
+            raise ValueError("a stub needs one of url, openapi and har")
+        if self.har and (self.url or self.openapi):
+            raise ValueError("har cannot stand beside url or openapi. Make it a stub of its own")
+        if (self.har or self.openapi) and (reply or bodies):
+            raise ValueError("the file gives the replies. Put your own in a stub before this one")
+        if len(bodies) > 1:
+            raise ValueError("a stub takes json or body, not both")
+        return self
 
 
 class RequestSection(Section):
-    match: str
-    effect: Literal["read", "write"]
+    match: values.Match
+    """A method and a URL, in which `*` matches anything: POST https://api.example.com/search."""
+    effect: Annotated[Literal["read", "write"], _ANY_CASE]
 
 
 class ServiceSection(Section):
-    preset: Literal["postgres", "redis"] | None = None
-    init: str | None = None
-    port: int | None = None
-    user: str | None = None
-    database: str | None = None
-    command: tuple[str, ...] = ()
-    ready: tuple[str, ...] = ()
-    snapshot: tuple[str, ...] = ()
+    """A preset, or a command with its port."""
+
+    preset: Annotated[Literal["postgres", "redis"], _ANY_CASE] | None = None
+    init: values.HostFile | None = None
+    """A file of SQL or of Redis commands that seeds a preset."""
+    port: values.Port | None = None
+    """Where the server finds it on localhost."""
+    user: values.Name | None = None
+    database: values.Name | None = None
+    command: values.Command = ()
+    """Runs the service in the foreground."""
+    ready: values.Command = ()
+    """Succeeds once the service can be used."""
+    snapshot: values.Command = ()
+    """Prints the service's state."""
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        if bool(self.preset) == bool(self.command):
+            raise ValueError("a service needs either preset or command")
+        return self
 
 
 class IgnoreSection(Section):
-    path: str | None = None
-    host: str | None = None
+    """Effects that count against no tool. The report still counts them."""
+
+    path: values.Name | None = None
+    host: values.Host | None = None
     reason: str = ""
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.path or self.host):
+            raise ValueError("an entry needs a path or a host")
+        return self
 
 
 class PolicyFile(Section):
     version: Literal[1] = 1
-    extends: Profile = "default"
+    """The version of this format."""
+    extends: Annotated[Profile, _ANY_CASE] = "default"
+    """The built-in profile to start from."""
     server: ServerSection = ServerSection()
     scope: Scope = Scope()
     tools: dict[str, ToolSection] = {}
-    stubs: tuple[StubSection, ...] = ()
-    requests: tuple[RequestSection, ...] = ()
+    """Settings by tool name. Keys are globs."""
+    stubs: Annotated[tuple[StubSection, ...], _ONE_OR_MORE] = ()
+    """Replies of the simulated upstream. The first that matches wins."""
+    requests: Annotated[tuple[RequestSection, ...], _ONE_OR_MORE] = ()
+    """Which requests read and which write. The first that matches wins."""
     services: dict[str, ServiceSection] = {}
-    ignore: tuple[IgnoreSection, ...] = ()
-    severity: dict[str, Severity] = {}
+    """Real programs beside the server, by name."""
+    ignore: Annotated[tuple[IgnoreSection, ...], _ONE_OR_MORE] = ()
+    severity: dict[values.RuleId, Annotated[Severity, _ANY_CASE]] = {}
+    """The severity of a rule's violations, in place of the rule's own choice."""
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _is_known_version(cls, version: Any) -> int:
+        if str(version) not in (f"{VERSION}", f"{VERSION}.0"):
+            raise ValueError(f"this toolwitness reads version {VERSION}, not {version}. Upgrade it")
+        return VERSION
 
 
 class Flags(Section):

@@ -31,7 +31,10 @@ _Peer = Literal["own", "service", "loopback", "remote"]
 _NAME_SERVICES = ("/run/nscd/", "/run/systemd/resolve/", "/run/systemd/userdb/", "/run/avahi-")
 _QUIET_TURNS = 12
 """Turns of the event loop within which bytes in a socket reach the recorder."""
-_BUSY_SECONDS, _FLOOD_SECONDS, _STALL_SECONDS = 0.05, 2.0, 60.0
+_BUSY_SECONDS = 0.05
+_FLOOD_SECONDS = 2.0
+_CONNECT_SECONDS = 10.0
+_STALL_SECONDS = 60.0
 
 
 class Network:
@@ -78,18 +81,23 @@ class Network:
         def dial() -> socket.socket:
             for address in ("127.0.0.1", "::1"):
                 with suppress(OSError):
-                    return socket.create_connection((address, port))
+                    channel = socket.create_connection((address, port), _CONNECT_SECONDS)
+                    channel.settimeout(None)
+                    channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    return channel
             raise refusal
 
         refusal = ConnectionRefusedError(f"Nothing in the cell listens on port {port}.")
-        if port in self._ports:
+        if self._closed or port in self._ports:
             raise refusal
         return self._namespace.run(dial)
 
-    def forward(self, port: int, unix_socket_path: str) -> None:
-        """Make a service's Unix socket a loopback port of the cell."""
+    def forward(
+        self, port: int, dial: Callable[[], socket.socket], touched: Callable[[], None]
+    ) -> None:
+        """Make a service a loopback port of the cell. `touched` hears of each relayed chunk."""
         try:
-            self._listen(port, "service", partial(self._streams.relay, path=unix_socket_path))
+            self._listen(port, "service", partial(self._streams.relay, dial=dial, touched=touched))
         except OSError as error:
             raise SandboxError(
                 f"Port {port} could not be opened for a service: {error.strerror}.",
@@ -117,7 +125,9 @@ class Network:
         if port == DNS_PORT:
             return None
         if protocol == "tcp":
-            peer, refused = self._local_peer(address, port) if is_local(address) else _REMOTE
+            if not is_local(address):
+                return attempt(protocol="tcp", host=host)
+            peer, refused = self._local_peer(address, port)
             return attempt(protocol="tcp", host=host, peer=peer, refused=refused)
         if is_group(address):
             return attempt(protocol="udp", host=host)
@@ -263,6 +273,3 @@ class Network:
         for channel in self._sockets:
             channel.close()
         self._namespace.close()
-
-
-_REMOTE: tuple[_Peer, bool] = ("remote", False)

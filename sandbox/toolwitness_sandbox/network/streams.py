@@ -6,7 +6,7 @@ import re
 import socket
 import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -90,7 +90,7 @@ class Stream:
 class Streams:
     def __init__(self, cell: CellContext) -> None:
         self.waiting = 0
-        """Connections whose bytes wait for mitmproxy to load."""
+        """Connections whose bytes wait for mitmproxy to load, or for a service to answer."""
         self._cell = cell
         self._asked_service: dict[object, float] = {}
 
@@ -108,7 +108,7 @@ class Streams:
             elif await _listen_in(stream) == "other":
                 await _sink(stream)
             else:
-                with self._loading():
+                with self._preparing():
                     await asyncio.to_thread(load_proxy)
                 from toolwitness_sandbox.network.proxy import Proxy
 
@@ -116,13 +116,16 @@ class Streams:
         finally:
             writer.close()
 
-    async def relay(self, channel: socket.socket, path: str) -> None:
-        """Join a client to a service's Unix socket."""
+    async def relay(
+        self, channel: socket.socket, dial: Callable[[], socket.socket], touched: Callable[[], None]
+    ) -> None:
+        """Join a client to a service."""
 
         async def copy(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
             with suppress(OSError):
                 while data := await source.read(CHUNK):
                     self._cell.recorder.touch()
+                    touched()
                     if target is service:
                         self._asked_service[channel] = time.monotonic()
                     else:
@@ -134,10 +137,12 @@ class Streams:
 
         from_client, client = await asyncio.open_connection(sock=channel)
         try:
-            from_service, service = await asyncio.open_unix_connection(path)
+            with self._preparing():
+                connected = await asyncio.to_thread(dial)
+            from_service, service = await asyncio.open_connection(sock=connected)
         except OSError as error:
             client.close()
-            self._cell.recorder.fault(f"a service did not take a connection: {error.strerror}")
+            self._cell.recorder.fault(f"a service did not take a connection: {error}")
             return
         requests = asyncio.create_task(copy(from_client, service))
         try:
@@ -149,7 +154,7 @@ class Streams:
             service.close()
 
     @contextmanager
-    def _loading(self) -> Iterator[None]:
+    def _preparing(self) -> Iterator[None]:
         self.waiting += 1
         try:
             yield

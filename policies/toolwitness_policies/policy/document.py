@@ -1,0 +1,172 @@
+"""YAML or JSON as editors save it, read into plain data with the line of each part."""
+
+import codecs
+import json
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from toolwitness_policies.policy.errors import PolicyError
+
+Place = tuple[str | int, ...]
+
+_MAX_BYTES = 256 << 20
+_MAX_REPEATED_VALUES = 200_000
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_JSON_PIECE = re.compile(r'("(?:\\.|[^"\\\n])*+")(?:\s*(:))?|//[^\n]*|/\*.*?\*/|\t', re.DOTALL)
+_ODD_INDENT = re.compile(r"^ *([\t\u00a0])[ \t\u00a0]*[^\s#]")
+_NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+
+
+@dataclass
+class Document:
+    data: Any = None
+    lines: dict[Place, int] = field(default_factory=dict)
+
+    def line_of(self, place: Place) -> int:
+        """The line of a place, or of the nearest one around it."""
+        while place and place not in self.lines:
+            place = place[:-1]
+        return self.lines.get(place, 1)
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise PolicyError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
+    if len(raw) > _MAX_BYTES:
+        raise PolicyError(f"{path} is larger than {_MAX_BYTES >> 20} MiB.", "Use a smaller file.")
+    encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), None)
+    if encoding is None and b"\0" in raw[:2]:
+        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    try:
+        text = raw.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise PolicyError(f"{path}:{line}: this is not UTF-8.", "Save the file as UTF-8.") from None
+    return re.sub(r"\r+\n?", "\n", text.lstrip("\ufeff").removesuffix("\x1a"))
+
+
+def read_document(path: Path, typed: Callable[[Place], bool]) -> Document:
+    """Scalars stay as they were written, except at places where `typed` asks for JSON's types."""
+    text = read_text(path)
+    if text.lstrip().startswith(("{", "//", "/*")) and re.search(r'\{\s*("|//|/\*)', text):
+        text = _JSON_PIECE.sub(_as_yaml, text)
+    try:
+        roots = [r for r in yaml.compose_all(text, yaml.SafeLoader) if r.tag != _NULL]
+        if len(roots) > 1:
+            line = roots[1].start_mark.line + 1
+            raise PolicyError(f"{path}:{line}: a second document begins.", "Remove the `---`.")
+        builder = _Builder(path, typed)
+        return Document(builder.build(roots[0], ()) if roots else None, builder.lines)
+    except yaml.YAMLError as error:
+        raise _explain(path, text, error) from None
+    except RecursionError:
+        raise PolicyError(f"{path} is nested too deeply, or holds itself.", "Flatten it.") from None
+
+
+def _as_yaml(piece: re.Match[str]) -> str:
+    """JSON is YAML, but for its tabs, the comments that editors allow, and a colon set apart."""
+    breaks = "\n" * piece[0].count("\n")
+    if piece[1] is None:
+        return breaks or " "
+    return piece[1] + (": " + breaks if piece[2] else "")
+
+
+class _Builder:
+    def __init__(self, path: Path, typed: Callable[[Place], bool]) -> None:
+        self.lines: dict[Place, int] = {}
+        self._path = path
+        self._typed = typed
+        self._seen: set[int] = set()
+        self._repeats = 0
+
+    def build(self, node: yaml.Node, place: Place) -> Any:
+        self._repeats += id(node) in self._seen
+        self._seen.add(id(node))
+        if self._repeats > _MAX_REPEATED_VALUES:
+            raise self._error(node, "its aliases expand to too many values", "Use fewer aliases.")
+        if not node.tag.startswith("tag:yaml.org,2002:") or ":python/" in node.tag:
+            raise self._error(node, f"{node.tag} is read as a YAML tag", "Put the value in quotes.")
+        self.lines.setdefault(place, node.start_mark.line + 1)
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item, (*place, index)) for index, item in enumerate(node.value)]
+        assert isinstance(node, yaml.ScalarNode)
+        if node.tag == _NULL:
+            return None
+        if node.style or not self._typed(place):
+            return _join_surrogates(node.value)
+        return _json_value(node.value)
+
+    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
+        first_lines: dict[str, int] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._error(key, "a key must be text", "Put it in quotes.")
+            if key.tag == _MERGE:
+                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    if not isinstance(source, yaml.MappingNode):
+                        raise self._error(key, "<< takes a mapping", "Point it at one.")
+                    inherited = {**self.build(source, place), **inherited}
+                continue
+            name = _join_surrogates(key.value)
+            if name in own:
+                cause = f"the key {name!r} is already on line {first_lines[name]}"
+                raise self._error(key, cause, "Join the two into one.")
+            first_lines[name] = self.lines[(*place, name)] = key.start_mark.line + 1
+            own[name] = self.build(value, (*place, name))
+        return {**inherited, **own}
+
+    def _error(self, node: yaml.Node, cause: str, remedy: str) -> PolicyError:
+        return PolicyError(f"{self._path}:{node.start_mark.line + 1}: {cause}.", remedy)
+
+
+def _json_value(text: str) -> Any:
+    """YAML 1.1 would turn `NO` into false, `0123` into 83 and `12:30` into 750."""
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    return json.loads(text) if _NUMBER.fullmatch(text) and math.isfinite(float(text)) else text
+
+
+def _join_surrogates(text: str) -> str:
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _explain(path: Path, text: str, error: yaml.YAMLError) -> PolicyError:
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        return PolicyError(f"{path}:{line}: this holds a control character.", "Remove it.")
+    line = error.problem_mark.line + 1
+    cause = " ".join(part for part in (error.problem, error.context) if part)
+    if error.context_mark and error.context and error.context_mark.line + 1 != line:
+        cause += f" that begins on line {error.context_mark.line + 1}"
+    source = (*text.split("\n"), "")[line - 1]
+    remedy = "Check the indentation, and put quotes around a value that holds `: ` or ` #`."
+    if odd := _ODD_INDENT.match(source):
+        cause = f"the line is indented with a {'tab' if odd[1] == chr(9) else 'no-break space'}"
+        remedy = "Indent with spaces: YAML allows nothing else."
+    elif "'\\t'" in cause:
+        cause, remedy = "there is a tab outside quotes", "Replace it with a space."
+    elif "alias" in cause:
+        cause = "a value that begins with * is read as a YAML alias"
+        remedy = 'Put it in quotes: "*.example.com".'
+    elif "escape" in cause:
+        remedy = "Put a value that holds a backslash in single quotes."
+    return PolicyError(f"{path}:{line}: {cause}.", remedy)
