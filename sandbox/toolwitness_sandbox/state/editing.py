@@ -10,7 +10,6 @@ from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.tree import ABSENT, Node, Tree
 
 _TYPES = {"file": stat.S_IFREG, "folder": stat.S_IFDIR, "link": stat.S_IFLNK}
-_COLLECTED_ENTRIES = 2_000
 
 
 def node_for(entry: Entry) -> Node:
@@ -49,7 +48,7 @@ def collect(view: Tree, path: str) -> list[Entry]:
     entries: list[Entry] = []
     room = limits.FILE_BYTES
     waiting = [path]
-    for _ in range(_COLLECTED_ENTRIES):
+    for _ in range(limits.COLLECTED):
         if not waiting:
             break
         current = waiting.pop()
@@ -68,7 +67,7 @@ def collect(view: Tree, path: str) -> list[Entry]:
                 entries.append(Entry(path=current, kind="link", target=os.fsdecode(node.content)))
             elif node.is_folder:
                 entries.append(Entry(path=current, kind="folder", mode=mode))
-                names = sorted(view.names(current))[:_COLLECTED_ENTRIES]
+                names = sorted(view.names(current))[: limits.COLLECTED]
                 waiting += [os.path.join(current, name) for name in reversed(names)]
     return entries
 

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Protocol
 
 from toolwitness_sandbox.effects import Effect, TransientFile
@@ -24,9 +25,18 @@ __all__ = ["Area", "Shared", "StateSensor", "Store"]
 class Store(Protocol):
     """State beside the cell's files. Content may move between the two and not be lost."""
 
-    def changes(self, final: bool) -> list[Change]: ...
+    path: str
+    """The name under which it is reported, restored and collected."""
+
+    def look(self, final: bool) -> tuple[list[Change], list[Effect]]: ...
 
     def passages(self) -> Iterable[Passage]: ...
+
+    def describe(self) -> bytes: ...
+
+    def reset(self) -> None: ...
+
+    def close(self) -> None: ...
 
 
 class StateSensor:
@@ -50,6 +60,7 @@ class StateSensor:
         self._backlog: list[Effect] = []
 
     def attach(self, store: Store) -> None:
+        """It is closed with the sensor."""
         self._stores.append(store)
 
     def hint(self, path: str) -> None:
@@ -111,10 +122,18 @@ class StateSensor:
                         written += editing.put(self._view, path, node)
             self._absorb(written)
             snapshot.settle(chosen)
+            for store in self._stores:
+                if store.path in paths:
+                    store.reset()
 
     def collect(self, path: str) -> list[Entry]:
         with self._lock:
-            return [] if self._closed else editing.collect(self._view, os.path.normpath(path))
+            if self._closed:
+                return []
+            if path.startswith("/"):
+                return editing.collect(self._view, os.path.normpath(path))
+            stores = (store for store in self._stores if store.path == path)
+            return [Entry(path=path, content=store.describe()) for store in stores]
 
     def close(self) -> None:
         with self._lock:
@@ -123,6 +142,8 @@ class StateSensor:
                 self._watcher.close()
                 self._snapshot.close()
                 self._view.close()
+                for store in self._stores:
+                    store.close()
 
     def _look(self, final: bool = False) -> None:
         activity = self._watcher.take()
@@ -131,7 +152,9 @@ class StateSensor:
         self._snapshot.update(activity)
         changes = list(self._comparer.changes(self._snapshot.former))
         for store in self._stores:
-            changes += store.changes(final)
+            found, effects = store.look(final)
+            changes += found
+            self._backlog += [replace(effect, at=at) for effect in effects]
         if changes:
             search = Search(changes, self._view, self._snapshot, self._comparer, self._elsewhere)
             self._backlog += report(changes, search, at)

@@ -31,9 +31,12 @@ class Area:
 
 @dataclass
 class Shared:
-    """The files that the cells of one template start with, read once and held once."""
+    """What the cells of one template have in common."""
 
+    unwatched: tuple[str, ...] = ()
+    """Paths to leave alone, with all below them."""
     nodes: dict[str, Node] = field(default_factory=dict)
+    """The files that they start with, read once and held once."""
 
 
 @dataclass
@@ -63,6 +66,7 @@ class Snapshot:
     def __init__(self, view: Tree, areas: Sequence[Area], watcher: Watcher, shared: Shared) -> None:
         self._view = view
         self._watcher = watcher
+        self._unwatched = tuple(path.rstrip("/") + "/" for path in shared.unwatched)
         layers = sorted((_Layers(area, view) for area in areas), key=lambda area: -len(area.path))
         self._areas = {area.path: area for area in layers}
         self.nodes: dict[str, Node | None] = {}
@@ -129,6 +133,8 @@ class Snapshot:
         self.unread = scan.failures
 
     def _area_of(self, path: str) -> _Layers | None:
+        if f"{path}/".startswith(self._unwatched):
+            return None
         return next((area for area in self._areas.values() if is_within(path, area.path)), None)
 
     def _recall(
@@ -234,8 +240,9 @@ class Snapshot:
         try:
             prefix = path.rstrip("/") + "/"
             for child in sorted(self._names(folder, path, area)):
-                if prefix + child not in self._areas:
-                    self._visit(folder, child, prefix + child, area, scan, True)
+                inner = prefix + child
+                if inner not in self._areas and not f"{inner}/".startswith(self._unwatched):
+                    self._visit(folder, child, inner, area, scan, True)
         finally:
             if folder is not None:
                 os.close(folder)
