@@ -16,6 +16,7 @@ from toolwitness_policies.policy.errors import PolicyError
 Place = tuple[str | int, ...]
 
 _MAX_BYTES = 256 << 20
+_LARGE = 100_000
 _MAX_REPEATED_VALUES = 200_000
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -60,13 +61,12 @@ def read_text(path: Path) -> str:
     return re.sub(r"\r+\n?", "\n", text.lstrip("\ufeff").removesuffix("\x1a"))
 
 
-def read_document(path: Path, typed: Callable[[Place], bool]) -> Document:
+def parse_document(path: Path, text: str, typed: Callable[[Place], bool]) -> Document:
     """Scalars stay as they were written, except at places where `typed` asks for JSON's types."""
-    text = read_text(path)
     if text.lstrip().startswith(("{", "//", "/*")) and re.search(r'\{\s*("|//|/\*)', text):
         text = _JSON_PIECE.sub(_as_yaml, text)
     try:
-        roots = [r for r in yaml.compose_all(text, yaml.SafeLoader) if r.tag != _NULL]
+        roots = [root for root in yaml.compose_all(text, _loader(text)) if root.tag != _NULL]
         if len(roots) > 1:
             line = roots[1].start_mark.line + 1
             raise PolicyError(f"{path}:{line}: a second document begins.", "Remove the `---`.")
@@ -76,6 +76,13 @@ def read_document(path: Path, typed: Callable[[Place], bool]) -> Document:
         raise _explain(path, text, error) from None
     except RecursionError:
         raise PolicyError(f"{path} is nested too deeply, or holds itself.", "Flatten it.") from None
+
+
+def _loader(text: str) -> Any:
+    """libyaml is many times quicker, but its messages say less and deep nesting crashes it."""
+    if len(text) > _LARGE and not re.search(r"(?:[\[{-]\s*){200}", text):
+        return getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return yaml.SafeLoader
 
 
 def _as_yaml(piece: re.Match[str]) -> str:

@@ -7,7 +7,7 @@ from typing import cast, get_args
 from pydantic import ValidationError
 
 from toolwitness_policies.hosts import check_host
-from toolwitness_policies.policy.document import Place, read_document
+from toolwitness_policies.policy.document import Place, parse_document, read_text
 from toolwitness_policies.policy.errors import PolicyError
 from toolwitness_policies.policy.model import Flags, Policy, PolicyFile, Profile
 from toolwitness_policies.policy.problems import explain
@@ -45,7 +45,7 @@ def _profile(name: str) -> Profile:
 
 
 def _read(path: Path) -> PolicyFile:
-    document = read_document(path, _holds_json)
+    document = parse_document(path, read_text(path), _holds_json)
     if isinstance(document.data, dict):
         document.data.pop("$schema", None)
     folder = os.path.dirname(os.path.abspath(path))
