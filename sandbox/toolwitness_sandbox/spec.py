@@ -5,6 +5,8 @@ from typing import Literal
 
 WORKSPACE = "/workspace"
 HOME = "/home/user"
+USER = "user"
+USER_ID = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +25,8 @@ class Program:
     """Where to start in the cell, if not in the workspace."""
     expose_credentials: bool = False
     image: str | None = None
+    entrypoint: str | None = None
+    """Replaces the image's own; `command` is then its arguments."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +44,12 @@ class Launch:
     """Data folders that the arguments or the environment name, as the cell sees them."""
     stand_ins: tuple[str, ...] = ()
     """Folders that the cell would otherwise lack. The world seeds one at each path."""
+    empty_folders: tuple[str, ...] = ()
+    """Folders that need only exist, such as the one that holds a named database."""
+    expose_credentials: bool = False
+    """Copied folders keep their credential files too."""
+    system: str | None = None
+    """A folder with an image's filesystem, which takes the place of the machine's programs."""
     notices: tuple[str, ...] = ()
     """What the user should know about this choice."""
 

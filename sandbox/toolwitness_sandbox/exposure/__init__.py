@@ -1,0 +1,1 @@
+"""Decides what of the host a program may see, without running any of it."""

@@ -1,0 +1,136 @@
+"""A cell, driven through its worker."""
+
+import errno
+import io
+import select
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import cast
+
+from toolwitness_sandbox.effects import Window
+from toolwitness_sandbox.errors import SandboxError
+from toolwitness_sandbox.remote.link import Link
+from toolwitness_sandbox.spec import Entry, Upstream
+
+_CHUNK = 1 << 18
+_LONGEST_READ = 3600.0
+
+
+class RemoteCell:
+    def __init__(self, link: Link, number: int, on_close: Callable[[], None]) -> None:
+        self._link = link
+        self._number = number
+        self._on_close = on_close
+        self._unread = io.BytesIO()
+        self._line = bytearray()
+        self._stderr = b""
+        self._closing = threading.Lock()
+
+    def write(self, data: bytes) -> None:
+        self._link.tell("write", self._number, data)
+
+    def read_line(self, timeout: float) -> bytes | None:
+        """A line keeps its newline, so only the end of stdout is `b""`."""
+        deadline = time.monotonic() + timeout
+        asked = False
+        while True:
+            self._line += self._unread.readline()
+            if self._line.endswith(b"\n"):
+                break
+            left = min(deadline - time.monotonic(), _LONGEST_READ)
+            if asked and left <= 0:
+                return None
+            asked = True
+            data = self._read(max(left, 0.0))
+            if data == b"":
+                break
+            self._unread = io.BytesIO(data or b"")
+        line, self._line = bytes(self._line), bytearray()
+        return line
+
+    def _read(self, timeout: float) -> bytes | None:
+        try:
+            return cast(bytes | None, self._link.call("read", self._number, timeout, waits=timeout))
+        except SandboxError:
+            if self._closing.locked():
+                return b""
+            raise
+
+    def stderr(self) -> str:
+        with suppress(SandboxError):
+            self._stderr = self._link.call("stderr", self._number)
+        return self._stderr.decode(errors="replace")
+
+    def connect(self, port: int) -> socket.socket:
+        stream = self._link.call("connect", self._number, port)
+        if stream is None:
+            raise ConnectionRefusedError(errno.ECONNREFUSED, f"nothing listens on port {port}")
+        near, far = socket.socketpair()
+        threading.Thread(target=_relay, args=(self._link, stream, far), daemon=True).start()
+        return near
+
+    def observe(self, *, at_least: float = 0.0, at_most: float = 2.0) -> Window:
+        waits = max(at_least, at_most)
+        return cast(
+            Window, self._link.call("observe", self._number, at_least, at_most, waits=waits)
+        )
+
+    def set_upstream(self, upstream: Upstream) -> None:
+        self._link.call("set_upstream", self._number, upstream)
+
+    def plant(self, entries: Sequence[Entry]) -> None:
+        self._link.call("plant", self._number, tuple(entries))
+
+    def restore(self, paths: Sequence[str]) -> None:
+        self._link.call("restore", self._number, tuple(paths))
+
+    def collect(self, path: str) -> list[Entry]:
+        return list(self._link.call("collect", self._number, path))
+
+    def stop(self, grace: float = 2.0) -> Window:
+        return cast(Window, self._link.call("stop", self._number, grace, waits=4 * grace))
+
+    def close(self) -> None:
+        if self._closing.acquire(blocking=False):
+            self.stderr()
+            with suppress(SandboxError):
+                self._link.call("close", self._number)
+            self._on_close()
+
+
+def _relay(link: Link, stream: int, local: socket.socket) -> None:
+    """Carry a connection over the link, since a descriptor cannot leave a container."""
+    inward = threading.Thread(target=_carry_inward, args=(link, stream, local), daemon=True)
+    inward.start()
+    with local:
+        with suppress(OSError, SandboxError):
+            while data := link.call("receive", stream, waits=None):
+                local.sendall(data)
+        with suppress(OSError):
+            local.shutdown(socket.SHUT_WR)
+        inward.join()
+    with suppress(SandboxError):
+        link.call("disconnect", stream)
+
+
+def _carry_inward(link: Link, stream: int, local: socket.socket) -> None:
+    with suppress(SandboxError):
+        with suppress(OSError):
+            while (data := local.recv(_CHUNK)) and link.call("send", stream, data, waits=None):
+                pass
+        if _hung_up(local):
+            link.call("disconnect", stream)
+        else:
+            link.call("send", stream, b"")
+
+
+def _hung_up(local: socket.socket) -> bool:
+    """Whether the caller has closed its end, and not merely finished sending."""
+    if not hasattr(select, "poll"):
+        return True
+    state = select.poll()
+    state.register(local, select.POLLHUP)
+    return bool(state.poll(0))

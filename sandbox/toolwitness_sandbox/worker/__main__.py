@@ -1,0 +1,3 @@
+from toolwitness_sandbox.worker.main import main
+
+main()

@@ -1,0 +1,169 @@
+"""A cell as the worker holds it: a container, its network, and the five sensors."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import TypeVar
+
+from toolwitness_sandbox.effects import Connection, Effect, Sensor, SensorFault, Window
+from toolwitness_sandbox.spec import Entry, Upstream
+from toolwitness_sandbox.state.sensor import StateSensor
+from toolwitness_sandbox.worker.container import News
+from toolwitness_sandbox.worker.template import Template
+from toolwitness_sandbox.worker.timing import date_changes
+
+MAX_CONNECTIONS = 10_000
+
+_PAUSE = 0.001
+
+T = TypeVar("T")
+
+
+class WorkerCell:
+    def __init__(self, template: Template, upstream: Upstream, env: Mapping[str, str]) -> None:
+        self._template = template
+        self._turn = threading.RLock()
+        self._noting = threading.Lock()
+        self._connections: dict[object, Connection] = {}
+        self._faults: dict[Sensor, SensorFault] = {}
+        self._starting = True
+        self._addressed = False
+        self._opened = 0.0
+        self._closed = threading.Event()
+        with ExitStack() as parts:
+            self._container, shared = template.new_container()
+            container = self._container
+            parts.callback(container.close)
+            self._network = template.site.tap.open(upstream, container.clock)
+            parts.callback(self._network.close)
+            container.wait()
+            self._state = StateSensor(container.root, container.areas, container.clock, shared)
+            parts.callback(self._state.close)
+            launch, namespace = template.launch, self._network.namespace_fd
+            env = {**template.env, **env}
+            container.start(launch.argv, env, launch.workdir, namespace, self._hear)
+            self._parts = parts.pop_all()
+
+    def write(self, data: bytes) -> None:
+        if self._addressed:
+            self._starting = False  # What is compiled from now on may be a call's doing.
+        self._addressed = True
+        self._container.pipes.write(data)
+
+    def read(self, timeout: float) -> bytes | None:
+        data = self._container.pipes.read(timeout)
+        if data and self._addressed:
+            self._offer_bytecode()
+        return data
+
+    def stderr(self) -> bytes:
+        return self._container.pipes.stderr()
+
+    def connect(self, port: int) -> socket.socket:
+        stream = self._network.connect(port)
+        self._offer_bytecode()
+        return stream
+
+    def set_upstream(self, upstream: Upstream) -> None:
+        self._network.set_upstream(upstream)
+
+    def plant(self, entries: Sequence[Entry]) -> None:
+        self._state.plant(entries)
+
+    def restore(self, paths: Sequence[str]) -> None:
+        self._state.restore(paths, self._container.open_files())
+
+    def collect(self, path: str) -> list[Entry]:
+        return self._state.collect(path)
+
+    def observe(self, at_least: float, at_most: float) -> Window:
+        with self._turn:
+            deadline = time.monotonic() + max(at_least, at_most)
+            self._closed.wait(at_least)
+            return self._close_window(self._settle(deadline), final=False)
+
+    def stop(self, grace: float) -> Window:
+        with self._turn:
+            self._container.end_program(grace)
+            quiet = self._settle(time.monotonic() + grace)
+            self._container.end_leftovers()
+            self._settle(time.monotonic() + grace)
+            return self._close_window(quiet, final=True)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._container.kill()
+        with self._turn:
+            self._parts.close()
+
+    def _offer_bytecode(self) -> None:
+        if self._starting:
+            self._template.keep_bytecode(self._container)
+            self._starting = False
+
+    def _settle(self, deadline: float) -> bool:
+        """Processes are asked between two looks at the rest, since each can wake the other."""
+        while True:
+            stirring = self._stirring()
+            idle = self._container.settle(max(0.0, deadline - time.monotonic()))
+            if idle and not stirring and not self._stirring():
+                return True
+            if time.monotonic() >= deadline:
+                return idle and not self._stirring()
+            if stirring:
+                time.sleep(_PAUSE)
+
+    def _stirring(self) -> bool:
+        return self._container.pipes.busy() or bool(self._guarded("network", self._network.busy))
+
+    def _close_window(self, quiet: bool, *, final: bool) -> Window:
+        container = self._container
+        exit_code = container.exit_code
+        effects: list[Effect] = container.drain()
+        effects += self._guarded("network", self._network.drain) or ()
+        changes = self._guarded("state", lambda: self._state.drain(final=final)) or []
+        effects += date_changes(changes, effects, container.root, self._opened, container.clock())
+        with self._noting:
+            effects += [*self._connections.values(), *self._faults.values()]
+            self._connections, self._faults = {}, {}
+        effects.sort(key=lambda effect: effect.at)
+        opened, self._opened = self._opened, container.clock()
+        return Window(
+            opened=opened,
+            closed=self._opened,
+            effects=tuple(effects),
+            quiet=quiet,
+            exit_code=exit_code,
+        )
+
+    def _hear(self, news: News) -> None:
+        if news[0] == "connect":
+            self._guarded("network", lambda: self._note_connection(*news[1:]))
+        else:
+            self._guarded("watcher", lambda: self._state.hint(news[1]))
+
+    def _note_connection(self, pid: int, protocol: str, address: str, port: int) -> None:
+        seen = self._network.describe(protocol, address, port, pid)
+        if seen is None:
+            return
+        if len(self._connections) >= MAX_CONNECTIONS:
+            self._fail("syscalls", "more connections in one window than can be kept")
+            return
+        with self._noting:
+            key = (seen.protocol, seen.host, seen.port, seen.peer, seen.refused)
+            self._connections.setdefault(key, seen)
+
+    def _guarded(self, sensor: Sensor, action: Callable[[], T]) -> T | None:
+        """A sensor that fails must not pass for one that saw nothing, nor end the audit."""
+        try:
+            return action()
+        except Exception as error:
+            self._fail(sensor, f"the sensor failed: {error!r}")
+            return None
+
+    def _fail(self, sensor: Sensor, reason: str) -> None:
+        fault = SensorFault(at=self._container.clock(), sensor=sensor, reason=reason)
+        with self._noting:
+            self._faults.setdefault(sensor, fault)
