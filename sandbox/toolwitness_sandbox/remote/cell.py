@@ -1,22 +1,20 @@
 """A cell, driven through its worker."""
 
 import errno
-import io
 import select
 import socket
 import threading
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import cast
 
 from toolwitness_sandbox.effects import Window
 from toolwitness_sandbox.errors import SandboxError
+from toolwitness_sandbox.lines import Lines
 from toolwitness_sandbox.remote.link import Link
 from toolwitness_sandbox.spec import Entry, Upstream
 
 _CHUNK = 1 << 18
-_LONGEST_READ = 3600.0
 
 
 class RemoteCell:
@@ -24,32 +22,15 @@ class RemoteCell:
         self._link = link
         self._number = number
         self._on_close = on_close
-        self._unread = io.BytesIO()
-        self._line = bytearray()
-        self._stderr = b""
+        self._lines = Lines(self._read)
+        self._stderr = ""
         self._closing = threading.Lock()
 
     def write(self, data: bytes) -> None:
         self._link.tell("write", self._number, data)
 
     def read_line(self, timeout: float) -> bytes | None:
-        """A line keeps its newline, so only the end of stdout is `b""`."""
-        deadline = time.monotonic() + timeout
-        asked = False
-        while True:
-            self._line += self._unread.readline()
-            if self._line.endswith(b"\n"):
-                break
-            left = min(deadline - time.monotonic(), _LONGEST_READ)
-            if asked and left <= 0:
-                return None
-            asked = True
-            data = self._read(max(left, 0.0))
-            if data == b"":
-                break
-            self._unread = io.BytesIO(data or b"")
-        line, self._line = bytes(self._line), bytearray()
-        return line
+        return self._lines.next(timeout)
 
     def _read(self, timeout: float) -> bytes | None:
         try:
@@ -62,7 +43,7 @@ class RemoteCell:
     def stderr(self) -> str:
         with suppress(SandboxError):
             self._stderr = self._link.call("stderr", self._number)
-        return self._stderr.decode(errors="replace")
+        return self._stderr
 
     def connect(self, port: int) -> socket.socket:
         stream = self._link.call("connect", self._number, port)

@@ -8,6 +8,9 @@ from contextlib import ExitStack
 from typing import TypeVar
 
 from toolwitness_sandbox.effects import Connection, Effect, Sensor, SensorFault, Window
+from toolwitness_sandbox.lines import Lines
+from toolwitness_sandbox.services.kind import Prepared
+from toolwitness_sandbox.services.runner import start_services
 from toolwitness_sandbox.spec import Entry, Upstream
 from toolwitness_sandbox.state.sensor import StateSensor
 from toolwitness_sandbox.worker.container import News
@@ -22,7 +25,14 @@ T = TypeVar("T")
 
 
 class WorkerCell:
-    def __init__(self, template: Template, upstream: Upstream, env: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        template: Template,
+        upstream: Upstream,
+        env: Mapping[str, str],
+        services: Sequence[Prepared] = (),
+    ) -> None:
+        self._lines = Lines(self.read)
         self._template = template
         self._turn = threading.RLock()
         self._noting = threading.Lock()
@@ -41,6 +51,11 @@ class WorkerCell:
             container.wait()
             self._state = StateSensor(container.root, container.areas, container.clock, shared)
             parts.callback(self._state.close)
+            running = start_services(services)
+            for service in running:
+                self._state.attach(service)
+            for service in running:
+                self._network.forward(service.port, service.dial, service.touch)
             launch, namespace = template.launch, self._network.namespace_fd
             env = {**template.env, **env}
             container.start(launch.argv, env, launch.workdir, namespace, self._hear)
@@ -58,8 +73,11 @@ class WorkerCell:
             self._offer_bytecode()
         return data
 
-    def stderr(self) -> bytes:
-        return self._container.pipes.stderr()
+    def read_line(self, timeout: float) -> bytes | None:
+        return self._lines.next(timeout)
+
+    def stderr(self) -> str:
+        return self._container.pipes.stderr().decode(errors="replace")
 
     def connect(self, port: int) -> socket.socket:
         stream = self._network.connect(port)
@@ -78,13 +96,13 @@ class WorkerCell:
     def collect(self, path: str) -> list[Entry]:
         return self._state.collect(path)
 
-    def observe(self, at_least: float, at_most: float) -> Window:
+    def observe(self, at_least: float = 0.0, at_most: float = 2.0) -> Window:
         with self._turn:
             deadline = time.monotonic() + max(at_least, at_most)
             self._closed.wait(at_least)
             return self._close_window(self._settle(deadline), final=False)
 
-    def stop(self, grace: float) -> Window:
+    def stop(self, grace: float = 2.0) -> Window:
         with self._turn:
             self._container.end_program(grace)
             quiet = self._settle(time.monotonic() + grace)

@@ -10,9 +10,12 @@ from typing import Any
 
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.network.tap import Tap
+from toolwitness_sandbox.services.kind import Prepared
+from toolwitness_sandbox.services.runner import prepare_services
 from toolwitness_sandbox.spec import Contents, Launch, Limits, Service, Upstream
 from toolwitness_sandbox.wire import Channel
 from toolwitness_sandbox.worker.cell import WorkerCell
+from toolwitness_sandbox.worker.services import ServiceHost
 from toolwitness_sandbox.worker.template import Site, Template
 from toolwitness_sandbox.worker.zygote import Zygote
 
@@ -25,7 +28,7 @@ class Server:
     def __init__(self, channel: Channel, zygote: Zygote, stage: str, owner: int) -> None:
         self._channel = channel
         self._site = Site(zygote, Tap(), stage, owner)
-        self._templates: dict[int, Template] = {}
+        self._templates: dict[int, tuple[Template, list[Prepared]]] = {}
         self._cells: dict[int, WorkerCell] = {}
         self._streams: dict[int, socket.socket] = {}
         self._numbers = itertools.count()
@@ -64,12 +67,14 @@ class Server:
     def _on_prepare(
         self, launch: Launch, contents: Contents, limits: Limits, services: Sequence[Service]
     ) -> int:
-        template = Template(self._site, launch, contents, limits, services)
-        self._templates[number := next(self._numbers)] = template
+        template = Template(self._site, launch, contents, limits)
+        prepared = prepare_services(services, ServiceHost(self._site))
+        self._templates[number := next(self._numbers)] = template, prepared
         return number
 
-    def _on_start(self, template: int, upstream: Upstream, env: Mapping[str, str]) -> int:
-        cell = WorkerCell(self._templates[template], upstream, env)
+    def _on_start(self, prepared: int, upstream: Upstream, env: Mapping[str, str]) -> int:
+        template, services = self._templates[prepared]
+        cell = WorkerCell(template, upstream, env, services)
         self._cells[number := next(self._numbers)] = cell
         return number
 

@@ -2,14 +2,13 @@
 
 import itertools
 import threading
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from toolwitness_sandbox.blueprint import Blueprint
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.network.tap import Tap
-from toolwitness_sandbox.spec import HOME, USER, Contents, Entry, Launch, Limits, Service
+from toolwitness_sandbox.spec import HOME, USER, Contents, Entry, Launch, Limits
 from toolwitness_sandbox.state.sensor import Shared
 from toolwitness_sandbox.worker.container import Container
 from toolwitness_sandbox.worker.zygote import Zygote
@@ -45,18 +44,17 @@ class Template:
         launch: Launch,
         contents: Contents,
         limits: Limits,
-        services: Sequence[Service] = (),
+        unwatched: tuple[str, ...] = (),
     ) -> None:
         self.site = site
         self.launch = launch
         self.limits = limits
-        self.services = services
         self.env = {**_BASE_ENV, **site.tap.env(), **launch.env}
         trust = site.tap.files(launch.installation)
         entries = [Entry(path=path, content=content) for path, content in trust.items()]
         contents = replace(contents, entries=(*entries, *contents.entries))
         blueprint = site.zygote.run("build", site.new_folder(), site.owner, launch, contents)
-        self._current: tuple[Blueprint, Shared] = blueprint, Shared()
+        self._current: tuple[Blueprint, Shared] = blueprint, Shared(unwatched)
         self._unwarmed = threading.Lock()
 
     def new_container(self) -> tuple[Container, Shared]:
@@ -68,4 +66,4 @@ class Template:
         if self._unwarmed.acquire(blocking=False) and (paths := container.compiled()):
             with suppress(SandboxError):  # Later cells then compile their own.
                 warmed = self.site.zygote.run("warm", self._current[0], container.folder, paths)
-                self._current = warmed, Shared()
+                self._current = warmed, Shared(self._current[1].unwatched)
