@@ -3,6 +3,7 @@
 import difflib
 import io
 import os
+import re
 import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, NoReturn
 
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from toolwitness.baseline.model import Entry, Pin, Result, Section
 from toolwitness.errors import UsageError
@@ -62,7 +64,7 @@ class BaselineFile:
                 del node["failures"][index]
         listed = {entry.id for entry in entries}
         node["failures"].extend(
-            id for id, result in results.items() if result == "fail" and id not in listed
+            _scalar(id) for id, result in results.items() if result == "fail" and id not in listed
         )
         if tools is not None:
             _update_pins(_child(node, "tools"), tools)
@@ -90,7 +92,7 @@ class BaselineFile:
         folder = next(parent for parent in self.path.resolve().parents if parent.exists())
         if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
             raise UsageError(
-                f"cannot write the baseline {self.path}: {folder} is not a folder that you may write",
+                f"cannot write the baseline {self.path}: you may not write in {folder}",
                 "Give --baseline another path.",
             )
 
@@ -178,6 +180,12 @@ class BaselineFile:
         raise UsageError(f"{self.path}{line}: {cause}", remedy)
 
 
+def _scalar(text: str) -> str:
+    """Only double quotes keep every character."""
+    plain = re.fullmatch(r"[\w./-]+", text, re.ASCII)
+    return text if plain else DoubleQuotedScalarString(text)
+
+
 def _child(node: Any, key: str) -> Any:
     if not node.get(key):
         node[key] = CommentedMap()
@@ -189,4 +197,4 @@ def _update_pins(node: Any, tools: Mapping[str, Pin]) -> None:
         del node[name]
     for name, pin in tools.items():
         fields = {"digest": pin.digest, "exercised": pin.exercised, "description": pin.description}
-        _child(node, name).update({k: v for k, v in fields.items() if v is not None})
+        _child(node, _scalar(name)).update({k: v for k, v in fields.items() if v is not None})

@@ -114,7 +114,12 @@ def bind(audit: Audit) -> list[Binding]:
 
 
 def _named(listing: tuple[JsonObject, ...]) -> dict[str, JsonObject]:
-    return {name: tool for tool in reversed(listing) if isinstance(name := tool.get("name"), str)}
+    """The first tool of each name."""
+    named: dict[str, JsonObject] = {}
+    for tool in listing:
+        if isinstance(name := tool.get("name"), str):
+            named.setdefault(name, tool)
+    return named
 
 
 def _description(tool: JsonObject) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,7 +74,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise DamagedManifest(folder, "is cut short or changed: it is not valid JSON") from None
     found = data.get("format") if isinstance(data, dict) else None
     version = found.removeprefix(FAMILY) if isinstance(found, str) else ""
-    if found != BUNDLE_FORMAT and version.isdecimal():
+    if re.fullmatch(r"[2-9]|[1-9]\d+|\d+\.\d+", version):
         raise UsageError(
             f"{folder / MANIFEST} has the format {found}; this release reads {BUNDLE_FORMAT}",
             "A newer toolwitness wrote it. Upgrade to read it.",
@@ -125,7 +126,7 @@ def find_damage(folder: Path, manifest: Manifest) -> list[Damage]:
         path: _problem(present[path], entry) if path in present else "is missing"
         for path, entry in manifest.files.items()
     }
-    problems |= {path: "is not in the manifest" for path in sorted(present.keys() - problems)}
+    problems |= dict.fromkeys(sorted(present.keys() - problems), "is not in the manifest")
     return [Damage(path, problem) for path, problem in problems.items() if problem]
 
 

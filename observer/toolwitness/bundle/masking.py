@@ -3,7 +3,6 @@
 import base64
 import dataclasses
 import html
-import os
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 
 from toolwitness.audit.result import Audit
 from toolwitness.bundle.secrets import Secret, find_secrets
+from toolwitness.errors import ToolwitnessError
 from toolwitness.render.escape import map_text
 from toolwitness.settings import Target
 from toolwitness_policies.digest import canonical, digest
@@ -21,13 +21,15 @@ from toolwitness_sandbox.markers import _peel
 
 T = TypeVar("T")
 
-_OUR_FIELDS = frozenset(
-    "kind phase purpose verdict severity rule format change operation protocol peer sensor limit "
-    "answered_by silence shape direction transport role place backend profile digest".split()
-)
+_OUR_FIELDS = {
+    "kind", "phase", "purpose", "verdict", "severity", "rule", "format", "change", "operation",
+    "protocol", "peer", "sensor", "limit", "answered_by", "silence", "shape", "direction",
+    "transport", "role", "place", "backend", "profile", "digest",
+}  # fmt: skip
 """Fields that hold our own vocabulary, which a weak password may happen to match."""
 _ENCODED_RUN = re.compile(r"[A-Za-z0-9+/_%-]{16,}=*")
 _ELLIPSIS = re.compile(r"\.\.\.|\u2026|\Z")
+_SHORTEST = 4
 _LONG = 12
 """A secret of this length cannot occur by chance."""
 _LAYERS = 3
@@ -91,8 +93,15 @@ def _masked(audit: Audit, secrets: list[Secret], cover: Callable[[Secret, str], 
 
 def mask(value: T, target: Target) -> T:
     """Any text, JSON value or dataclass, without the secrets of a target."""
-    secrets = find_secrets(target)
+    secrets = [secret for secret in find_secrets(target) if len(secret.value) >= _SHORTEST]
     return _Masker(secrets, lambda secret, found: secret.placeholder).apply(value)
+
+
+def mask_error(error: ToolwitnessError, target: Target) -> ToolwitnessError:
+    """An error may quote the command, or a server that printed its key."""
+    error.args = mask((error.cause, error.remedy, error.detail), target)
+    error.cause, error.remedy, error.detail = error.args
+    return error
 
 
 def policy_data(policy: Policy) -> dict[str, Any]:
@@ -115,7 +124,7 @@ def _is_word(value: str) -> bool:
 def _could_be_ordinary(value: str, ordinary: str) -> bool:
     """Such a secret is masked where the user gave it, but not in the evidence."""
     if not _is_word(value):
-        return len(value) < 4
+        return len(value) < _SHORTEST
     return len(value) < 6 or bool(re.search(_whole(re.escape(value)), ordinary))
 
 
@@ -199,7 +208,7 @@ class _Masker:
 
     def _mask_text(self, text: str) -> str:
         for secret, pattern in self._patterns:
-            text = pattern.sub(lambda found, s=secret: self._cover(s, found[0]), text)  # type: ignore[misc]
+            text = self._mask_whole(text, secret, pattern)
             if len(secret.value) > _LONG:
                 text = self._mask_cut(text, secret)
         if not self._distinct:
@@ -207,12 +216,17 @@ class _Masker:
         text = _ENCODED_RUN.sub(lambda run: self._mask_packed(run[0]), text)
         return self._mask_packed(text) if "\x1f\udc8b" in text else text
 
+    def _mask_whole(self, text: str, secret: Secret, pattern: re.Pattern[str]) -> str:
+        return pattern.sub(lambda found: self._cover(secret, found[0]), text)
+
     def _mask_cut(self, text: str, secret: Secret) -> str:
         """Evidence is cut to length, sometimes in the middle of a secret."""
         start, end = secret.value[:8], secret.value[-8:]
         at = text.find(start)
         while at >= 0:
-            part = os.path.commonprefix([text[at : at + len(secret.value)], secret.value])
+            part = secret.value
+            while not text.startswith(part, at):
+                part = part[:-1]
             if _ELLIPSIS.match(text, at + len(part)):
                 text = text[:at] + self._cover(secret, part) + text[at + len(part) :]
             at = text.find(start, at + 1)

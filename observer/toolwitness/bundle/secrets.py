@@ -29,8 +29,8 @@ _STAND_IN = re.compile(
     r"|secret|password|token|key|admin|root|user|postgres|redis",
     re.IGNORECASE,
 )
-_WORDS = r"(?:[A-Z]?[a-z]{1,20}|[A-Z]{1,12}|\d{1,5})"
-_SETTING = re.compile(rf"{_WORDS}(?:[-_./,:*+ ]{{1,2}}{_WORDS}){{0,40}}|v?[\d.:]{{1,15}}")
+_SWITCH = re.compile(r"-+(?:no|use|with|without|skip|enable|disable|require|allow)[-_]")
+_SETTING_WORD = re.compile(r"[A-Za-z]?[a-z]{0,13}(?:[A-Z][a-z]{2,13}){0,3}|[A-Z]{1,12}|\w{1,5}")
 _PATH = re.compile(r"(?:~|\.{1,2})?/[\w.@+ /:,-]*")
 _URL = re.compile(
     r"[a-z][a-z0-9+.-]{0,30}://(?:(?P<user>[^/\s:@]*)(?::(?P<password>[^\s]*))?@)?"
@@ -104,6 +104,13 @@ def _looks_random(text: str) -> bool:
     return mixed or bool(_ISSUED.fullmatch(text))
 
 
+def _is_setting(value: str) -> bool:
+    words = re.split(r"[-_./,:*+ ]", value)
+    if re.search("secret|token|passw", value, re.IGNORECASE) or _looks_random(value):
+        return False
+    return all(map(_SETTING_WORD.fullmatch, words))
+
+
 def _is_path(value: str) -> bool:
     # A base64 key can begin with a slash.
     return bool(_PATH.fullmatch(value)) and not _looks_random(value.split("/")[1])
@@ -125,7 +132,7 @@ def _in_value(name: str, value: str) -> Found:
     if _SCHEME.fullmatch(value) or _URL.fullmatch(value) or value.startswith(("{", "[", "--")):
         yield from parts
     elif not _is_path(value):
-        if _names_a_secret(name) or not (parts or _SETTING.fullmatch(value)):
+        if _names_a_secret(name) or not (parts or _is_setting(value)):
             yield name, value
         yield from parts
 
@@ -134,9 +141,9 @@ def _in_command(command: Sequence[str]) -> Found:
     for before, word in pairwise(["", *command]):
         flag, equals, value = word.partition("=")
         if before.startswith("-") and "=" not in before and _names_a_secret(before):
-            if not word.startswith("-"):
+            if not (word.startswith("-") or _SWITCH.match(before)):
                 yield from _in_value(before, word)
-        elif equals and re.fullmatch(r"[\w.-]+", flag) and _names_a_secret(flag):
+        elif equals and before != "-c" and re.fullmatch(r"[\w.-]+", flag) and _names_a_secret(flag):
             yield from _in_value(flag, value)
         elif _looks_random(last := value or word) and not re.search(r"\.[a-z]{1,4}$", last):
             yield (flag if value else "ARGUMENT"), last

@@ -41,7 +41,7 @@ def _files(review: Review) -> dict[str, bytes]:
     )
     files = {
         "audit.json": encode_json(to_data(context_of(audit))),
-        "report.json": encode_json(json_report.review_data(review)),
+        "report.json": encode_json(to_data(json_report.server_report(review))),
         "report.html": html.render(Outcome((review,))).encode(),
         "trace.json": encode_json(to_data(audit.trace)),
         "messages.jsonl": "".join(messages).encode(),

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from toolwitness.render.phrases import WHOLE_SERVER, counted, subject
-from toolwitness_policies.report import SEVERITIES, Capability, Claim, Report, Verdict
+from toolwitness_policies.report import SEVERITIES, Capability, Claim, Report, ToolResult, Verdict
 
 VERDICTS: tuple[Verdict, ...] = ("VIOLATES", "UNMEASURED", "CONFORMS")
 """Worst first."""
@@ -16,6 +16,7 @@ CAPABILITY_LABELS = {
     "sends-credential": "sends credential",
     "returns-credential": "returns credential",
 }
+NO_TOOL = "the server, outside any call"
 NOTHING_SEEN = "No network, file or program use was seen."
 NOTHING_VISIBLE = "Not known: a remote server's files, programs and traffic cannot be seen."
 
@@ -47,6 +48,16 @@ def findings(report: Report) -> list[Claim]:
     """The violations, most severe first."""
     violated = (claim for claim in report.claims if claim.verdict == "VIOLATES")
     return sorted(violated, key=lambda claim: -SEVERITIES.index(claim.severity or "high"))
+
+
+def worst_first(report: Report) -> list[ToolResult]:
+    return sorted(report.tools, key=lambda tool: VERDICTS.index(tool.verdict))
+
+
+def work(tool: ToolResult) -> str:
+    if not tool.exercised:
+        return "no"
+    return "yes, upstream simulated" if tool.simulated else "yes"
 
 
 def capabilities(report: Report) -> dict[str, list[Capability]]:

@@ -1,49 +1,91 @@
-"""The JSON report."""
+"""The JSON report: the report itself, and what the command made of it."""
 
+from dataclasses import dataclass
+
+from toolwitness.baseline.model import Comparison
 from toolwitness.render.escape import json_document
 from toolwitness.render.phrases import NON_CLAIMS
 from toolwitness.render.review import Outcome, Review, Unaudited
+from toolwitness_policies.report import Claim, Report, Verdict
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.codec import to_data
 
 REPORTS_FORMAT = "toolwitness.reports/1"
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReportedClaim(Claim):
+    repeat: str
+    """For a violation, a shell command that repeats it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerReport(Report):
+    """The audit of one server."""
+
+    claims: tuple[ReportedClaim, ...] = ()
+    name: str
+    non_claims: tuple[str, ...] = NON_CLAIMS
+    baseline: Comparison
+    grade: JsonObject | None
+    exit_code: int
+    problems: tuple[str, ...]
+    """Why the exit code is not 0."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerError:
+    """A server that could not be audited."""
+
+    name: str
+    cause: str
+    remedy: str
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerReports:
+    """The audits of several servers."""
+
+    format: str = REPORTS_FORMAT
+    verdict: Verdict
+    exit_code: int
+    reports: tuple[ServerReport, ...]
+    errors: tuple[ServerError, ...]
+
+
 def render(outcome: Outcome) -> str:
-    if outcome.single:
-        return json_document(review_data(outcome.reviews[0]))
-    return json_document(
-        {
-            "format": REPORTS_FORMAT,
-            "verdict": outcome.verdict,
-            "exit_code": int(outcome.exit),
-            "reports": [review_data(review) for review in outcome.reviews],
-            "errors": [error_data(server) for server in outcome.unaudited],
-        }
+    reports = tuple(map(server_report, outcome.reviews))
+    several = ServerReports(
+        verdict=outcome.verdict,
+        exit_code=int(outcome.exit),
+        reports=reports,
+        errors=tuple(map(_server_error, outcome.unaudited)),
+    )
+    return json_document(to_data(reports[0] if outcome.single else several))
+
+
+def _server_error(server: Unaudited) -> ServerError:
+    error = server.error
+    return ServerError(
+        name=server.name, cause=error.cause, remedy=error.remedy, detail=error.detail
     )
 
 
 def error_data(server: Unaudited) -> JsonObject:
-    error = server.error
-    return {
-        "name": server.name,
-        "cause": error.cause,
-        "remedy": error.remedy,
-        "detail": error.detail,
-    }
+    return vars(_server_error(server))
 
 
-def review_data(review: Review) -> JsonObject:
-    data: JsonObject = to_data(review.report)
-    for claim, item in zip(review.report.claims, data["claims"], strict=True):
-        if claim.verdict == "VIOLATES":
-            item["repeat"] = review.repeat(claim)
-    baseline = to_data(review.baseline)
-    return data | {
-        "name": review.title,
-        "non_claims": NON_CLAIMS,
-        "baseline": baseline | {"known": list(baseline["known"].values())},
-        "grade": review.audit.grade,
-        "exit_code": int(Outcome((review,)).exit),
-        "problems": [problem.text for problem in review.problems],
-    }
+def server_report(review: Review) -> ServerReport:
+    claims = tuple(
+        ReportedClaim(**vars(c), repeat=review.repeat(c) if c.verdict == "VIOLATES" else "")
+        for c in review.report.claims
+    )
+    return ServerReport(
+        **vars(review.report) | {"claims": claims},
+        name=review.title,
+        baseline=review.baseline,
+        grade=review.audit.grade,
+        exit_code=int(Outcome((review,)).exit),
+        problems=tuple(problem.text for problem in review.problems),
+    )

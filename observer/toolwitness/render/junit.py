@@ -25,13 +25,14 @@ def _add_totals(element: Element, seconds: float) -> None:
 def _suite(suite: Suite) -> Element:
     name = visible(suite.name)
     element = Element("testsuite", name=name)
+    if suite.summary:
+        properties = SubElement(element, "properties")
+        SubElement(properties, "property", name="summary", value=visible_block(suite.summary))
     element.extend([_case(check, name) for check in suite.checks])
     if suite.error:
         case = SubElement(element, "testcase", classname=name, name="start")
         error = SubElement(case, "error", message=visible_lines(suite.error)[0])
         error.text = visible_block(suite.error)
-    if suite.summary:
-        SubElement(element, "system-out").text = visible_block(suite.summary)
     _add_totals(element, suite.seconds)
     return element
 

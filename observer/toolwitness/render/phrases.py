@@ -156,3 +156,7 @@ def error_lines(error: ToolwitnessError, style: Style) -> list[str]:
         lines += style.hang("help: ", first, "green", wrap=False)
         lines += [f"      {line}".rstrip() for line in rest]
     return lines
+
+
+def rule_summary(rule: str) -> str:
+    return f"Tools do what their {rule} claims declare."

@@ -70,13 +70,15 @@ class Review:
     @cached_property
     def problems(self) -> list[Problem]:
         """Every reason for an exit code other than 0."""
-        return [Problem(Exit.VIOLATION, text) for text in self._failures()] + [
-            Problem(Exit.TOO_LITTLE_MEASURED, text) for text in self.shortfalls()
-        ]
+        violations = [counted(len(self.failing), "violation")] if self.failing else []
+        failures = [Problem(Exit.VIOLATION, text) for text in (*violations, *self._failures())]
+        return failures + [Problem(Exit.TOO_LITTLE_MEASURED, text) for text in self._shortfalls()]
+
+    def warnings(self) -> list[str]:
+        """The problems that the findings do not show."""
+        return [*self._failures(), *self._shortfalls()]
 
     def _failures(self) -> Iterator[str]:
-        if self.failing:
-            yield counted(len(self.failing), "violation")
         rules = self.grade.rules if self.grade else ()
         failed = [rule.id for rule in rules if (rule.level, rule.outcome) == ("MUST", "fail")]
         if unlisted := [id for id in failed if id not in self.baseline.known]:
@@ -87,7 +89,7 @@ class Review:
                 "remove by hand or with --update-baseline"
             )
 
-    def shortfalls(self) -> Iterator[str]:
+    def _shortfalls(self) -> Iterator[str]:
         """The ways in which too little was measured."""
         tools = self.report.tools
         exercised = sum(tool.exercised for tool in tools)

@@ -87,6 +87,10 @@ class _Sections:
         yield self._list("Seen, but not declared", self._attributed(grouping.observations(report)))
         yield self._list("Ignored by the policy", grouping.ignored(report))
         yield self._list("About this run", [*self.review.baseline_remarks(), *report.notices])
+        if grade := self.review.grade:
+            from toolwitness.grade.views.text import render as render_grade
+
+            yield [render_grade(grade, style=self.style, verbose=self.verbose).rstrip()]
 
     def _names(self, names: Sequence[str], limit: int = _NAMES) -> str:
         return listed(names, None if self.verbose else limit)
@@ -135,7 +139,7 @@ class _Sections:
             # Hosts and credentials are what a reviewer came for.
             shown = self._cut(len(group), 4 if group[0].kind in ("reads", "writes") else 12)
             for index, capability in enumerate(group[:shown]):
-                by = self._names(capability.tools, 3) or "the server, outside any call"
+                by = self._names(capability.tools, 3) or grouping.NO_TOOL
                 text = f"{grouping.capability_text(capability)}, by {by}"
                 lines += self.style.hang(f"  {'' if index else label:<{width}}  ", text, "blue")
             lines += self._more(len(group) - shown, " " * (width + 4))

@@ -1,0 +1,95 @@
+"""The published JSON Schemas. `python -m toolwitness.bundle.schemas schemas` writes them."""
+
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, TypeAdapter
+
+from toolwitness.bundle import binding
+from toolwitness.bundle.changes import Changes
+from toolwitness.bundle.context import Context
+from toolwitness.bundle.manifest import BUNDLE_FORMAT
+from toolwitness.grade.result import Grade
+from toolwitness.render.json_report import ServerReport, ServerReports
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.trace import JsonObject, Message, Trace
+
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessageLine(Message):
+    """One line of messages.jsonl."""
+
+    run: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileEntry:
+    digest: str
+    """`sha256:` and the hash of the file's bytes."""
+    bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ManifestFile:
+    """Every other file of a bundle, by its path."""
+
+    format: str = BUNDLE_FORMAT
+    servers: tuple[str, ...]
+    """The folders that are bundles themselves, if several servers were audited."""
+    files: dict[str, FileEntry]
+    digest: str
+    """Of the other fields, as JSON with sorted keys and no spaces."""
+
+
+_DOCUMENTS: dict[str, Any] = {
+    "manifest": ManifestFile,
+    "audit": Context,
+    "report": ServerReport,
+    "reports": ServerReports,
+    "trace": Trace,
+    "messages": MessageLine,
+    "grade": Grade,
+    "diff": Changes,
+    "binding-cell": binding.BindingCell,
+    "context-descriptor-set": binding.DescriptorSet,
+    "tool-call": binding.ToolCall,
+    "measured-effect": binding.MeasuredEffect,
+    "transport-context": binding.TransportContext,
+}
+
+
+def schemas() -> dict[str, JsonObject]:
+    """Each is named after the file that it describes."""
+    found = {name: _schema(kind) for name, kind in _DOCUMENTS.items()}
+    found["policy"] = Policy.model_json_schema()
+    return {name: {"$schema": DIALECT, **schema} for name, schema in found.items()}
+
+
+def _schema(kind: Any) -> JsonObject:
+    # Only inside another type does a plain dataclass take a configuration.
+    adapter = TypeAdapter(list[kind], config=ConfigDict(use_attribute_docstrings=True))
+    definitions = adapter.json_schema()["$defs"]
+    for definition in definitions.values():
+        properties = definition.get("properties", {})
+        definition["required"] = list(properties)
+        for field in properties.values():
+            field.pop("title", None)
+            default = field.pop("default", None)
+            if isinstance(default, str) and default.startswith("toolwitness."):
+                field["const"] = default
+    return {**definitions.pop(kind.__name__), "$defs": definitions}
+
+
+def write_schemas(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, schema in schemas().items():
+        (folder / f"{name}.schema.json").write_text(json.dumps(schema, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    write_schemas(Path(sys.argv[1]))

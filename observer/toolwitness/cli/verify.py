@@ -1,0 +1,38 @@
+"""`toolwitness verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+
+def command(
+    bundle: Annotated[Path, Argument(metavar="BUNDLE", help="A folder that --out wrote.")],
+    digest: Annotated[
+        str | None,
+        Option("--digest", metavar="sha256:HEX", help="The digest that the bundle must have."),
+    ] = None,
+) -> None:
+    """Check a bundle's digests. Exit 1 names each file that was changed, added or removed."""
+    from toolwitness import errors
+    from toolwitness.bundle import manifest as manifests
+    from toolwitness.render.escape import visible
+    from toolwitness.render.phrases import counted
+    from toolwitness.render.terminal import write_text
+
+    try:
+        manifest = manifests.read_manifest(bundle)
+    except manifests.DamagedManifest as error:
+        damage = [error.damage]
+    else:
+        damage = manifests.find_damage(bundle, manifest)
+        if digest is not None and digest.lower().removeprefix("sha256:") != manifest.digest[7:]:
+            problem = f"has the digest {manifest.digest}, not the one given"
+            damage.append(manifests.Damage(manifests.MANIFEST, problem))
+        if not damage:
+            files = counted(len(manifest.files), "file")
+            write_text(f"{visible(str(bundle))} is intact: {files}, {manifest.digest}\n")
+            return
+    lines = [f"FAILED {visible(f'{bundle / each.path} {each.problem}')}" for each in damage]
+    write_text("\n".join([*lines, "This is not the bundle as it was written.", ""]))
+    raise Exit(errors.Exit.VIOLATION)

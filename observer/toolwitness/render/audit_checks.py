@@ -1,0 +1,102 @@
+"""An audit as check rows."""
+
+from toolwitness.baseline.audits import RESULTS
+from toolwitness.errors import Exit
+from toolwitness.render import grouping, phrases
+from toolwitness.render.checks import Check, Level, Suite, stale_checks
+from toolwitness.render.finding import render_claim
+from toolwitness.render.review import Outcome, Review
+from toolwitness.render.source import server_location, tool_location
+from toolwitness.settings import Target
+from toolwitness_policies.report import Claim, Severity
+
+_LEVELS: dict[Severity, Level] = {"low": "note", "medium": "warning", "high": "error"}
+
+
+def suites(outcome: Outcome) -> list[Suite]:
+    failed = [
+        Suite(name=server.name, location=server_location(Target()), error=str(server.error))
+        for server in outcome.unaudited
+    ]
+    return [_suite(review) for review in outcome.reviews] + failed
+
+
+def _suite(review: Review) -> Suite:
+    checks = [_claim(review, claim) for claim in review.report.claims]
+    checks += _unmeasured_tools(review) + _coverage(review) + stale_checks(review.baseline)
+    if review.grade:
+        from toolwitness.grade.views.checks import checks as grade_checks
+
+        checks += grade_checks(review.grade, review.baseline)
+    return Suite(
+        name=review.title,
+        location=server_location(review.audit.target),
+        checks=tuple({check.id: check for check in checks}.values()),
+        seconds=review.report.stats.seconds,
+        summary=_summary(review),
+    )
+
+
+def _claim(review: Review, claim: Claim) -> Check:
+    violated = claim.verdict == "VIOLATES"
+    repeat = review.repeat(claim) if violated else ""
+    target = review.audit.target
+    return Check(
+        id=claim.id,
+        rule=claim.rule,
+        group=phrases.subject(claim),
+        result=RESULTS[claim.verdict],
+        level=_LEVELS[claim.severity or "high"],
+        message=f"{phrases.subject(claim)} {claim.verdict} {claim.rule}: {claim.reason}",
+        detail=render_claim(claim, repeat=repeat).partition("\n")[2],
+        rule_summary=phrases.rule_summary(claim.rule),
+        excuse=review.excuse(claim) if violated else "",
+        security=True,
+        location=tool_location(target, claim.tool) if violated and claim.tool else None,
+    )
+
+
+def _unmeasured_tools(review: Review) -> list[Check]:
+    return [
+        Check(
+            id=tool.name,
+            rule="coverage",
+            group=tool.name,
+            result="skipped",
+            message=f"{tool.name} is UNMEASURED: {tool.reason}",
+            detail=tool.remedy,
+        )
+        for tool in review.report.tools
+        if tool.reason and tool.verdict != "CONFORMS"
+    ]
+
+
+def _coverage(review: Review) -> list[Check]:
+    """Exit code 4 as a row, so that a dashboard cannot be green while the command fails."""
+    texts = [p.text for p in review.problems if p.exit == Exit.TOO_LITTLE_MEASURED]
+    check = Check(
+        id="coverage",
+        rule="coverage",
+        result="fail",
+        level="warning",
+        message=f"too little was measured: {'; '.join(texts)}",
+        rule_summary="Enough of the server's tools did real work to be judged.",
+    )
+    return [check] if texts else []
+
+
+def _summary(review: Review) -> str:
+    report = review.report
+    counts = ", ".join(f"{n} {verdict}" for verdict, n in grouping.claim_counts(report).items())
+    can_do = [
+        f"{label} {phrases.listed([grouping.capability_text(each) for each in group], 12)}"
+        for label, group in grouping.capabilities(report).items()
+    ]
+    lines = [
+        f"{counts}; {grouping.coverage(report)}",
+        f"What the server can do: {'; '.join(can_do) or grouping.no_capabilities(report)}",
+        *(f"Ignored by the policy: {text}" for text in grouping.ignored(report)),
+        *report.notices,
+        phrases.NON_CLAIMS_IN_BRIEF,
+    ]
+    return "\n".join(lines)

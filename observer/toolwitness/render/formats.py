@@ -1,0 +1,30 @@
+"""An outcome in any format. Each renderer is imported only when it is asked for."""
+
+from toolwitness.render.review import Outcome
+from toolwitness.render.terminal import PLAIN, Style
+
+
+def render(outcome: Outcome, format: str, *, style: Style = PLAIN, verbose: bool = False) -> str:
+    match format:
+        case "text":
+            from toolwitness.render import text
+
+            return text.render(outcome, style=style, verbose=verbose)
+        case "json":
+            from toolwitness.render import json_report
+
+            return json_report.render(outcome)
+        case "markdown":
+            from toolwitness.render import markdown
+
+            return markdown.render(outcome, verbose=verbose)
+        case "html":
+            from toolwitness.render import html
+
+            return html.render(outcome)
+        case "sarif" | "junit":
+            from toolwitness.render import audit_checks, junit, sarif
+
+            suites = audit_checks.suites(outcome)
+            return sarif.render(suites) if format == "sarif" else junit.render(suites)
+    raise ValueError(f"unknown report format: {format}")

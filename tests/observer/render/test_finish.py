@@ -1,0 +1,103 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.audits import FORMATS, audit_of, claim
+from toolwitness.cli.console import progress_bar
+from toolwitness.cli.finish import Output, finish
+from toolwitness.errors import CannotRun, UsageError
+from toolwitness.render.review import Unaudited
+
+GOOD = claim("a/read-only")
+LOW = claim("b/read-only", "VIOLATES", severity="low")
+OPEN = claim("c/read-only", "UNMEASURED")
+
+
+@pytest.mark.parametrize(
+    ("audit", "options", "code"),
+    [
+        (audit_of(GOOD), {}, 0),
+        (audit_of(GOOD), {"strict": True, "min_exercised": 100}, 0),
+        (audit_of(GOOD, LOW), {}, 1),
+        (audit_of(GOOD, LOW), {"fail_on": "medium"}, 0),
+        (audit_of(claim("b/path-scope", "VIOLATES")), {"fail_on": "high"}, 1),
+        (audit_of(GOOD, OPEN), {}, 0),
+        (audit_of(GOOD, OPEN), {"strict": True}, 4),
+        (audit_of(GOOD, idle=["c"]), {"strict": True}, 4),
+        (audit_of(GOOD, idle=["c"]), {"min_exercised": 50}, 0),
+        (audit_of(GOOD, idle=["c"]), {"min_exercised": 50.1}, 4),
+        (audit_of(OPEN, idle=["c"]), {}, 4),
+        (audit_of(), {}, 4),
+        (audit_of(LOW, idle=["b"]), {"strict": True}, 1),
+    ],
+)
+def test_exit_codes(audit, options, code, capsys):
+    assert finish([audit], Output(**options)) == code
+    last = capsys.readouterr().out.partition("would do.\n")[2]
+    assert last.startswith(f"Failed (exit {code})" if code else "Passed")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_the_format_does_not_change_the_exit_code(format, capsys):
+    assert finish([audit_of(LOW)], Output(format=format)) == 1
+    assert "\x1b" not in capsys.readouterr().out
+
+
+def test_a_server_that_did_not_start_fails_the_run_but_hides_no_violation(capsys):
+    dead = [Unaudited("dead", CannotRun("it exited"))]
+    assert finish([audit_of(GOOD)], Output(format="json"), dead) == 3
+    data = json.loads(capsys.readouterr().out)
+    assert (data["verdict"], data["errors"][0]["cause"]) == ("UNMEASURED", "it exited")
+    assert finish([audit_of(LOW)], Output(), dead) == 1
+
+
+def test_bad_options_are_refused_before_the_audit(tmp_path):
+    (tmp_path / "mine.txt").write_text("mine")
+    refusals = {
+        "needs a file": Output(update_baseline=True),
+        "there is no baseline": Output(baseline=tmp_path / "absent.yaml"),
+        "is not a bundle": Output(out=tmp_path),
+        "it is a file": Output(out=tmp_path / "mine.txt"),
+        "not a folder": Output(out=tmp_path / "mine.txt/below"),
+        "may not write": Output(baseline=tmp_path / "mine.txt/b.yaml", update_baseline=True),
+        "--out replaces": Output(
+            out=tmp_path / "new", baseline=tmp_path / "new/b.yaml", update_baseline=True
+        ),
+    }
+    for cause, output in refusals.items():
+        with pytest.raises(UsageError, match=cause):
+            output.check()
+    assert os.listdir(tmp_path) == ["mine.txt"]
+
+
+def test_the_report_is_shown_even_if_the_bundle_cannot_be_written(tmp_path, capsys):
+    (tmp_path / "mine.txt").write_text("mine")
+    assert finish([audit_of(LOW)], Output(out=tmp_path)) == 2
+    out, err = capsys.readouterr()
+    assert "toolwitness audit --tool b" in out
+    assert err.startswith("error: cannot write a bundle")
+
+
+def test_there_is_no_progress_bar_in_a_pipe(capsys):
+    with progress_bar() as update:
+        update("probing", 1, 2)
+    assert capsys.readouterr() == ("", "")
+
+
+def test_a_terminal_gets_a_progress_bar_on_stderr():
+    script = (
+        "from toolwitness.cli.console import progress_bar\n"
+        "with progress_bar() as update: update('probing [red]x\\x07', 1, 2)"
+    )
+    master, terminal = pty.openpty()
+    env = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    stdout = subprocess.check_output([sys.executable, "-c", script], stderr=terminal, env=env)
+    shown = os.read(master, 65536).decode()
+    os.close(master)
+    os.close(terminal)
+    assert stdout == b""
+    assert "probing [red]x\\x07" in shown
