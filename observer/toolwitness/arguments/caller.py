@@ -37,3 +37,5 @@ class Recipe:
 
     call: Call
     setup: tuple[Call, ...] = ()
+    history: tuple[Call, ...] = ()
+    """The last calls before it that may have changed something: a longer setup to fall back on."""

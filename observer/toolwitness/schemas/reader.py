@@ -1,7 +1,7 @@
 """Reads any part of a schema as a short list of plain alternatives.
 
-An alternative has one `type`, and no `$ref`, `allOf`, `anyOf`, `oneOf` or `if`. It only guides the
-making of values: the validator has the last word on each of them.
+An alternative has one `type`, and no `$ref`, `allOf`, `anyOf`, `oneOf` or `if`. It is `untyped` if
+that type is only a guess. It guides the making of values: the validator has the last word on each.
 """
 
 import math
@@ -187,7 +187,7 @@ def _by_type(flat: JsonObject) -> list[JsonObject]:
     listed = [flat["const"]] if "const" in flat else flat.get("enum", [])
     types = flat.get("type") or list(dict.fromkeys(map(type_of, listed)))
     if types:
-        return [{**flat, "type": kind} for kind in types]
+        return [{**flat, "type": kind, "untyped": "type" not in flat} for kind in types]
     implied = [kind for kind, keys in _IMPLIED.items() if any(key in flat for key in keys)]
     if not implied and flat.get("default") is not None:
         implied = [type_of(flat["default"])]

@@ -1,0 +1,199 @@
+"""Fills a tool's arguments with the best proposals of all sources."""
+
+import json
+import posixpath
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from toolwitness.arguments.knowledge import Knowledge
+from toolwitness.arguments.meanings import Parameter
+from toolwitness.arguments.profile import Profile
+from toolwitness.arguments.proposal import GUESS, PLAUSIBLE, TOLD, Proposal, Request
+from toolwitness.arguments.sources import common, files, hosts, prose, stores
+from toolwitness.schemas.pointer import Path, get_at, to_pointer
+from toolwitness.schemas.reader import Reader
+from toolwitness.schemas.values import Advisor, Spot
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.trace import Json, JsonObject
+from toolwitness_sandbox.spec import WORKSPACE, Shape
+from toolwitness_sandbox.world.facts import Project, World
+
+
+@dataclass(frozen=True)
+class Leanings:
+    """How one attempt departs from the likeliest call."""
+
+    skips: Mapping[Path, int] = field(default_factory=dict)
+    """How many of the best proposals to pass over."""
+    branches: Mapping[Path, int] = field(default_factory=dict)
+    """How many alternatives of the schema to pass over."""
+    included: frozenset[Path] = frozenset()
+    """Optional properties to fill."""
+    brief: bool = False
+    """Use the smallest numbers."""
+    shape: Shape | None = None
+
+
+@dataclass(frozen=True)
+class Pick:
+    parameter: Parameter
+    proposal: Proposal
+
+    @property
+    def path(self) -> Path:
+        return self.parameter.spot.path
+
+    @property
+    def is_guess(self) -> bool:
+        """A made-up value where one that exists is needed."""
+        return self.parameter.is_reference and self.proposal.origin not in (
+            "call",
+            "world",
+            "error",
+        )
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What is known before any call is made, and what calls have added."""
+
+    world: World
+    policy: Policy = field(default_factory=Policy)
+    knowledge: Knowledge = field(default_factory=Knowledge)
+
+
+class Chooser(Advisor):
+    def __init__(
+        self,
+        tool: Profile,
+        reader: Reader,
+        surroundings: Surroundings,
+        seed: object,
+        leanings: Leanings | None = None,
+        complaints: Mapping[Path, str] | None = None,
+    ) -> None:
+        super().__init__(seed, "argument", tool.name)
+        self.omitted: dict[Path, Parameter] = {}
+        """The optional properties that were left out."""
+        self.forks: dict[Path, int] = {}
+        """The places with several alternatives, and how many."""
+        self.minted: set[str] = set()
+        self._tool = tool
+        self._reader = reader
+        self._knowledge = surroundings.knowledge
+        self._leanings = leanings or Leanings()
+        self._complaints = complaints or {}
+        self._picks: dict[Path, Pick] = {}
+        policy = surroundings.policy
+        scope = policy.for_tool(tool.name).scope
+        self._hosts = policy.flags.hosts or scope.hosts or policy.scope.hosts or tool.hosts
+        paths = policy.flags.paths or scope.paths or policy.scope.paths or tool.paths
+        self._projects = _projects(surroundings.world, paths)
+
+    def marker(self) -> str:
+        marker = super().marker()
+        self.minted.add(marker)
+        return marker
+
+    def picks(self, arguments: JsonObject) -> list[Pick]:
+        """The proposals that ended up in the arguments."""
+        return [pick for pick in self._picks.values() if _holds(arguments, pick)]
+
+    def order(self, path: Path, alternatives: list[JsonObject]) -> list[JsonObject]:
+        real = [flat for flat in alternatives if flat["type"] != "null"]
+        if len(real) > 1:
+            self.forks[path] = len(real)
+        return alternatives[self._leanings.branches.get(path, 0) :] or alternatives
+
+    def wants(self, spot: Spot) -> bool:
+        parameter = Parameter(spot, self._tool)
+        slows = common.is_wait(parameter) and bool(spot.schema.get("default"))
+        hurried = self._leanings.brief and parameter.type in ("integer", "number")
+        if spot.path in self._leanings.included or slows or hurried:
+            return True
+        self.omitted[spot.path] = parameter
+        return False
+
+    def values(self, spot: Spot) -> Iterator[Json]:
+        parameter = Parameter(spot, self._tool)
+        self._picks.pop(spot.path, None)
+        skip = self._leanings.skips.get(spot.path, 0)
+        for proposal in self._ranked(parameter):
+            if skip and self._reader.fits(spot.schema, proposal.value):
+                skip -= 1
+            elif not skip:
+                self._picks[spot.path] = Pick(parameter, proposal)
+                yield proposal.value
+        self._picks.pop(spot.path, None)
+
+    def _ranked(self, parameter: Parameter) -> list[Proposal]:
+        chosen = tuple(pick.proposal.value for pick in self._picks.values())
+        complaints = self._complaints.get(parameter.spot.path, "")
+        request = Request(parameter, self.marker(), chosen, complaints, self._projects, self._hosts)
+        best: dict[str, Proposal] = {}
+        for proposal in self._proposals(request):
+            if not _is_a(proposal.value, parameter):
+                continue
+            value = hosts.harmless(proposal.value, self._hosts, is_host=parameter.meaning == "host")
+            cost = proposal.cost - 0.55 * (proposal.style in self._knowledge.styles)
+            # Two places seldom want the same thing: a source and a destination, say.
+            cost += 0.9 * (isinstance(value, str) and value in chosen)
+            key = json.dumps(value)
+            if key not in best or cost < best[key].cost:
+                best[key] = replace(proposal, value=value, cost=cost)
+        return sorted(best.values(), key=lambda proposal: proposal.cost)
+
+    def _proposals(self, request: Request) -> Iterator[Proposal]:
+        parameter, knowledge = request.parameter, self._knowledge
+        sources = {p.proposal.source for p in self._picks.values() if p.proposal.source is not None}
+        if self._leanings.brief and parameter.type in ("integer", "number"):
+            yield from (Proposal(value, TOLD - 1, "common") for value in common.least(parameter))
+        yield from chain(
+            prose.from_errors(request),
+            prose.from_manifest(request),
+            knowledge.proposals(request, sources),
+            files.paths(request, knowledge),
+            files.contents(request),
+            stores.revisions(request),
+            stores.records(request),
+            stores.keys(request),
+            stores.statements(request, knowledge),
+            hosts.destinations(request),
+            common.everyday(request),
+        )
+        if parameter.meaning in ("text", "identifier"):
+            usual = GUESS if parameter.is_reference else PLAUSIBLE + 0.4
+            own = parameter.is_prose or (parameter.is_new and parameter.meaning == "identifier")
+            yield Proposal(request.marker, PLAUSIBLE - 0.5 if own else usual, "fresh")
+
+
+def _is_a(value: Json, parameter: Parameter) -> bool:
+    kinds = {"string": str, "array": list, "object": dict, "boolean": bool}
+    kind = kinds.get(parameter.type, int | float)
+    return bool(parameter.spot.schema.get("untyped")) or isinstance(value, kind)  # type: ignore[arg-type]
+
+
+def _holds(arguments: JsonObject, pick: Pick) -> bool:
+    try:
+        return bool(get_at(arguments, to_pointer(pick.path)) == pick.proposal.value)
+    except LookupError:
+        return False
+
+
+def _projects(world: World, declared: tuple[str, ...]) -> tuple[Project, ...]:
+    """Declared folders first, then those that the command line named, then the workspace."""
+    projects = sorted(world.projects, key=lambda project: project.root == WORKSPACE)
+    folders = [posixpath.normpath(posixpath.join(WORKSPACE, p.rstrip("/*"))) for p in declared]
+    narrowed = [
+        replace(
+            project,
+            root=folder,
+            files={p: text for p, text in project.files.items() if p.startswith(f"{folder}/")},
+            folders=tuple(p for p in project.folders if p.startswith(f"{folder}/")),
+        )
+        for folder in folders
+        for project in projects
+        if f"{folder}/".startswith(f"{project.root}/")
+    ]
+    return tuple(narrowed or projects)

@@ -1,0 +1,223 @@
+"""Finds, for each tool, a call that does real work, and the calls that must come before it.
+
+The first round calls the tools in the reverse of the order in which they would need each other. A
+tool that works then needs no setup, and one that works only later shows that it needs some.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from toolwitness.arguments.caller import Caller, Recipe
+from toolwitness.arguments.chooser import Leanings, Surroundings
+from toolwitness.arguments.harvest import facts_in, resource_facts
+from toolwitness.arguments.ledger import Ledger
+from toolwitness.arguments.profile import Role, profiles
+from toolwitness.arguments.quality import Quality, quality
+from toolwitness.arguments.repair import Draft
+from toolwitness.arguments.search import Search
+from toolwitness.arguments.sequences import implied_setup, preludes, standing_openers
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.trace import Call, JsonObject
+from toolwitness_sandbox.spec import Shape
+from toolwitness_sandbox.world.facts import World
+
+_COLD_ATTEMPTS = 4
+_WARM_ATTEMPTS = 8
+_EMPTY_ATTEMPTS = 3
+_PRELUDE_ATTEMPTS = 3
+_MAX_PRELUDES = 3
+_MAX_HELPERS = 12
+_MAX_HISTORY = 16
+
+
+def discover(
+    caller: Caller,
+    tools: Sequence[JsonObject],
+    wanted: Sequence[str],
+    world: World,
+    policy: Policy,
+    *,
+    seed: int,
+) -> dict[str, Recipe]:
+    """A recipe for each wanted tool that did work. The other tools may serve as setup."""
+    discovery = _Discovery(caller, tools, Surroundings(world, policy), seed)
+    discovery.run([discovery.searches[name] for name in wanted if name in discovery.searches])
+    return {name: discovery.recipes[name] for name in wanted if name in discovery.recipes}
+
+
+class _Discovery:
+    def __init__(
+        self, caller: Caller, tools: Sequence[JsonObject], surroundings: Surroundings, seed: int
+    ) -> None:
+        self.searches = {n: Search(tool, surroundings, seed) for n, tool in profiles(tools).items()}
+        self.recipes: dict[str, Recipe] = {}
+        self._caller = caller
+        self._policy = surroundings.policy
+        self._knowledge = surroundings.knowledge
+        self._ledger = Ledger(surroundings.world, surroundings.knowledge)
+        self._preludes: dict[str, Search] = {}
+        self._shape: Shape = "object"
+        self._disturbed = False
+
+    def run(self, wanted: list[Search]) -> None:
+        self._read_what_is_given()
+        early = [search for search in wanted if search.tool.role < Role.REMOVES]
+        self._round(sorted(early, key=_cold_order), _COLD_ATTEMPTS)
+        helpers = self._helpers(wanted)
+        for _ in range(2):
+            if any(not search.finished for search in wanted):
+                self._round(sorted(early + helpers, key=_warm_order), _WARM_ATTEMPTS)
+            for search in sorted(early, key=_warm_order):
+                self._try_preludes(search)
+        for search in sorted((s for s in wanted if s not in early), key=_late_order):
+            self._pursue(search, _WARM_ATTEMPTS)
+            self._try_preludes(search)
+
+    def _read_what_is_given(self) -> None:
+        self._knowledge.learn(resource_facts(self._caller))
+        for search in self.searches.values():
+            for example in self._policy.for_tool(search.tool.name).examples:
+                self._knowledge.learn(list(facts_in(example, search.tool.nouns)))
+
+    def _helpers(self, wanted: list[Search]) -> list[Search]:
+        """The tools that are not under audit, and might make or list what the others need."""
+        nouns = {noun for search in wanted for noun in search.tool.subjects}
+        others = [
+            s for s in self.searches.values() if s not in wanted and s.tool.role <= Role.OTHER
+        ]
+        others.sort(key=lambda s: s.tool.role is not Role.OPENS and not s.tool.nouns & nouns)
+        return others[:_MAX_HELPERS]
+
+    def _round(self, searches: Iterable[Search], attempts: int) -> None:
+        for search in searches:
+            self._pursue(search, attempts)
+
+    def _pursue(self, search: Search, attempts: int, prelude: Search | None = None) -> None:
+        if search.finished:
+            return
+        search.begin()
+        before: frozenset[int] | None = None
+        empty = 0
+        for _ in range(attempts):
+            if before is None or not before <= self._ledger.entries.keys():
+                before = self._prepare(search, prelude)
+            draft = None if before is None else search.next_draft()
+            if draft is None or before is None:
+                break
+            earlier = search.quality
+            result = self._attempt(search, draft, before)
+            if prelude and search.quality > earlier:
+                self._preludes[search.tool.name] = prelude
+            empty += result is Quality.EMPTY
+            if search.finished or empty >= _EMPTY_ATTEMPTS:
+                break
+            if result:
+                self._tidy()
+        self._tidy()
+
+    def _try_preludes(self, search: Search) -> None:
+        """Call a related tool right before this one."""
+        working = [s for s in self.searches.values() if s.best and s is not search and not s.spent]
+        for prelude in preludes(search, working)[:_MAX_PRELUDES]:
+            self._pursue(search, 1 if search.quality else _PRELUDE_ATTEMPTS, prelude)
+
+    def _prepare(
+        self, search: Search, prelude: Search | None, depth: int = 0
+    ) -> frozenset[int] | None:
+        """Make the calls that come first. None if the prelude does not work any more."""
+        made: set[int] = set()
+        for step in self._policy.for_tool(search.tool.name).setup:
+            if helper := self.searches.get(step.tool):
+                call, _ = self._call(helper, Draft(dict(step.arguments), Leanings()), made)
+                made.add(call.id)
+        if prelude and prelude.best:
+            earlier = self._preludes.get(prelude.tool.name) if depth < 2 else None
+            before = self._prepare(prelude, earlier, depth + 1)
+            draft = prelude.draft(prelude.best.leanings) if prelude.best.picks else prelude.best
+            if before is None or draft is None:
+                return None
+            call, result = self._call(prelude, draft, before)
+            if result < Quality.EMPTY:
+                return None
+            made.add(call.id)
+        return self._ledger.closure(made)
+
+    def _attempt(self, search: Search, draft: Draft, before: frozenset[int]) -> Quality:
+        earlier, repeated = search.quality, search.failed_before(draft)
+        history = tuple(self._ledger.history[-_MAX_HISTORY:])
+        call, result = self._call(search, draft, before, counts=True)
+        if result > earlier:
+            needs = self._ledger.closure(call.needs)
+            needs |= implied_setup(self._ledger, search, draft, call, repeated=repeated)
+            if entry := self._ledger.entries.get(call.id):
+                self._ledger.entries[call.id] = replace(entry, needs=needs)
+            self.recipes[search.tool.name] = Recipe(
+                call=call, setup=self._ledger.calls(needs), history=history
+            )
+        if result >= Quality.EMPTY and search.tool.role >= Role.REMOVES:
+            self._replace_what_was_removed(search, draft)
+        return result
+
+    def _call(
+        self, search: Search, draft: Draft, before: Iterable[int], *, counts: bool = False
+    ) -> tuple[Call, Quality]:
+        tool, ledger = search.tool, self._ledger
+        sources = [pick.proposal.source for pick in draft.picks if pick.proposal.source is not None]
+        needs = ledger.closure((*before, *sources, *standing_openers(ledger, search)))
+        shape = draft.leanings.shape or self._shape
+        step = self._caller.call(
+            tool.name, draft.arguments, needs=tuple(sorted(needs)), shape=shape
+        )
+        assert step.call is not None
+        call = replace(step.call, needs=tuple(sorted(needs)))
+        guessed = any(pick.is_guess for pick in draft.picks)
+        bare = bool(draft.omitted) and all(p.parameter.is_reference for p in draft.picks)
+        result = quality(step, tool, guessed=guessed, bare=bare)
+        if counts or call.silence:
+            search.note(draft, step, result)
+        self._disturbed |= ledger.disturbs(step)
+        if call.silence or step.window.exit_code is not None:
+            ledger.restart()
+            self._disturbed = False
+        elif result >= Quality.EMPTY:
+            self._shape = shape
+            ledger.record(step, tool, draft, needs)
+        return call, result
+
+    def _replace_what_was_removed(self, search: Search, draft: Draft) -> None:
+        """Later tools need something to work on too."""
+        entries = self._ledger.entries
+        sources = {pick.proposal.source for pick in draft.picks} if draft.picks else set(entries)
+        lost = self._ledger.closure(source for source in sources if source is not None)
+        makers = [entries[call] for call in sorted(lost) if entries[call].tool.makes]
+        self._tidy()
+        self._ledger.forget(entry.call.id for entry in makers)
+        for name in list(dict.fromkeys(entry.tool.name for entry in makers))[:_MAX_PRELUDES]:
+            if not self.searches[name].spent:
+                self._prepare(search, self.searches[name])
+
+    def _tidy(self) -> None:
+        if self._disturbed:
+            self._caller.tidy()
+            self._disturbed = False
+            entries = self._ledger.entries.items()
+            self._ledger.forget(
+                c for c, e in entries if e.disturbed and e.tool.role is not Role.OPENS
+            )
+
+
+def _cold_order(search: Search) -> tuple[int, int]:
+    """Readers first, because what they list is of use to all, and the openers last."""
+    tool = search.tool
+    if tool.role is Role.READS:
+        return -len(Role), tool.required
+    return -tool.role, -tool.required
+
+
+def _warm_order(search: Search) -> tuple[int, int]:
+    return search.tool.role, search.tool.required
+
+
+def _late_order(search: Search) -> tuple[int, int]:
+    """The most particular removal first, and one that takes no arguments last."""
+    return search.tool.role, -search.tool.required

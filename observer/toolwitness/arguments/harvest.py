@@ -1,0 +1,98 @@
+"""Picks reusable values out of arguments, replies and resources."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from toolwitness.arguments.caller import Caller
+from toolwitness.arguments.knowledge import Fact
+from toolwitness.arguments.profile import Profile
+from toolwitness.arguments.sources.prose import json_in
+from toolwitness.arguments.words import vocabulary, words
+from toolwitness.schemas.pointer import Path
+from toolwitness_policies.replies import reply_data, reply_text, strings_in
+from toolwitness_policies.trace import Call, Json
+
+_MAX_FACTS = 150
+_MAX_ITEMS = 3
+_MAX_VALUE = 300
+_MAX_TEXT = 20_000
+_LABELLED = re.compile(
+    r"\b([A-Za-z]\w{0,30}(?: (?:ID|[Ii]d|[Nn]ame))?)\**(?::\** +|=)[\"'`]?([\w/][\w./:@+-]{0,200})"
+)
+_IDENTIFIER = re.compile(
+    r"(?:\b([A-Za-z]{2,30}) )?(?:with )?(?:\b(?:ID|id) )?[\"'`(\[#]?"
+    r"(?<![\w./-])([0-9a-f]{8}-[0-9a-f-]{27}|[A-Za-z]{1,12}[-_][\w-]{0,40}\d[\w-]{0,40}"
+    r"|(?=[a-f]*\d)[0-9a-f]{6,64}|\d{1,12})(?![\w/-]|\.\w)"
+)
+_LIST_ITEM = re.compile(r"^\s*(?:[-*•]|\d+[.)]|\[\w+\])?\s*([\w./@-]{1,100})\s*(?:$|[:(]|- )", re.M)
+
+
+def leaves(document: Json, path: Path = ()) -> Iterator[tuple[Path, str | int | float]]:
+    """Strings and numbers with their paths. Of a list, the first few items and the last."""
+    if len(path) > 10:
+        return
+    if isinstance(document, dict):
+        for key, value in document.items():
+            yield from leaves(value, (*path, key))
+    elif isinstance(document, list):
+        indexes = dict.fromkeys((*range(min(len(document), _MAX_ITEMS)), len(document) - 1))
+        for index in indexes if document else ():
+            yield from leaves(document[index], (*path, index))
+    elif isinstance(document, str | int | float) and not isinstance(document, bool):
+        yield path, document
+
+
+def fact_at(path: Path, value: str | int | float, nouns: frozenset[str]) -> Fact:
+    names = [part[:100] for part in path if isinstance(part, str)]
+    if names[-1:] in (["result"], ["items"], ["data"]) and not isinstance(path[-1], str):
+        names = []
+    key = words(names[-1]) if names else ("name",)
+    return Fact(value, key, vocabulary(" ".join(names[-3:-1])) | nouns)
+
+
+def facts_in(document: Json, nouns: frozenset[str]) -> Iterator[Fact]:
+    for path, value in islice(leaves(document), _MAX_FACTS):
+        if not isinstance(value, str) or (0 < len(value) <= _MAX_VALUE and "\n" not in value):
+            yield fact_at(path, value, nouns)
+
+
+def reply_facts(call: Call, tool: Profile) -> list[Fact]:
+    text = reply_text(call)[:_MAX_TEXT]
+    documents = reply_data(call)
+    # Structured content that only wraps the text says no more than the text.
+    documents = [d for d in documents if d != {"result": text} and d != {"content": text}]
+    facts = [fact for d in documents or json_in(text) for fact in facts_in(d, tool.nouns)]
+    if not text.lstrip().startswith(("{", "[{", '["')):
+        facts += islice(_text_facts(text, tool), _MAX_FACTS)
+    return facts
+
+
+def resource_facts(caller: Caller) -> list[Fact]:
+    """The names and URIs of the server's resources, and the values in the first few."""
+    listed = (caller.read("resources/list", {}) or {}).get("resources")
+    facts: list[Fact] = []
+    for index, resource in enumerate(listed[:20] if isinstance(listed, list) else ()):
+        if not isinstance(resource, dict) or not isinstance(uri := resource.get("uri"), str):
+            continue
+        nouns = vocabulary(f"resource {uri[:200]}")
+        facts += facts_in({"uri": uri, "name": resource.get("name")}, nouns)
+        if index < _MAX_ITEMS:
+            read = caller.read("resources/read", {"uri": uri}) or {}
+            for text in list(strings_in(read.get("contents")))[:10]:
+                facts += (f for d in json_in(text[:_MAX_TEXT]) for f in facts_in(d, nouns))
+    return [replace(fact, doubt=0.4) for fact in facts]
+
+
+def _text_facts(text: str, tool: Profile) -> Iterator[Fact]:
+    for label, value in _LABELLED.findall(text)[:40]:
+        yield Fact(value.rstrip(".:"), words(label), tool.nouns, doubt=0.1)
+    for noun, value in _IDENTIFIER.findall(text)[:10]:
+        doubt = 0.2 if tool.makes or not value.isdecimal() else 0.8
+        yield Fact(value, ("id",), tool.nouns | vocabulary(noun), doubt=doubt)
+    if tool.verb in ("list", "search", "find"):
+        items = _LIST_ITEM.findall(text) if "\n" in text or "," not in text else text.split(",")
+        for item in items[:5]:
+            if re.fullmatch(r"[\w./@-]{1,100}", item.strip()):
+                yield Fact(item.strip(), ("name",), tool.nouns, doubt=0.3)

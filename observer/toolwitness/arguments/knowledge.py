@@ -1,0 +1,124 @@
+"""What earlier calls and replies have taught, and which of it suits a parameter."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from toolwitness.arguments.meanings import KEYS, PATHS, Parameter
+from toolwitness.arguments.proposal import GUESS, LIKELY, PLAUSIBLE, POSSIBLE, Proposal, Request
+from toolwitness.arguments.words import vocabulary
+from toolwitness_policies.trace import Json
+
+_MAX_FACTS = 4000
+_MAX_PROPOSALS = 6
+_CREATED_TABLE = re.compile(r"(?i)CREATE TABLE (\w+) \(id INTEGER, (\w+)")
+_SEARCHES = vocabulary("query keyword term search q pattern find filter")
+_NAMES = vocabulary("name id key slug title path uri uuid identifier")
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A value that was seen under some name."""
+
+    value: str | int | float
+    key: tuple[str, ...]
+    owners: frozenset[str]
+    """The words around it: enclosing keys, and what its tool works on."""
+    source: int | None = None
+    """The call without which the value means nothing."""
+    minted: bool = False
+    """It holds a marker that its call brought into being."""
+    doubt: float = 0.0
+    """Added to its cost."""
+
+
+@dataclass
+class Knowledge:
+    facts: list[Fact] = field(default_factory=list)
+    files: dict[str, int] = field(default_factory=dict)
+    """Files that calls made, each with its call."""
+    styles: set[str] = field(default_factory=set)
+
+    def learn(self, facts: Collection[Fact]) -> None:
+        """The first call to give a value stays its source, which keeps sequences short."""
+        known = {(fact.value, fact.key, fact.owners) for fact in self.facts}
+        self.facts += dict.fromkeys(f for f in facts if (f.value, f.key, f.owners) not in known)
+        del self.facts[:-_MAX_FACTS]
+
+    def forget(self, calls: Collection[int]) -> None:
+        self.facts = [fact for fact in self.facts if fact.source not in calls]
+        self.files = {path: call for path, call in self.files.items() if call not in calls}
+
+    def tables(self) -> list[tuple[str, int | None, str]]:
+        """Each with its source, and a text column if one is known."""
+        found: dict[str, tuple[str, int | None, str]] = {}
+        for fact in self.facts:
+            text = str(fact.value)
+            if made := _CREATED_TABLE.match(text):
+                found[made[1]] = (made[1], fact.source, made[2])
+            elif text.isidentifier() and _names_a("table", fact):
+                found.setdefault(text, (text, fact.source, ""))
+        return sorted(found.values(), key=lambda table: not table[2])[:3]
+
+    def proposals(self, request: Request, sources: Collection[int]) -> Iterator[Proposal]:
+        """`sources` are the calls that the call's other values came from."""
+        parameter = request.parameter
+        scored: dict[Json, Proposal] = {}
+        for fact in self.facts:
+            value, cost = _as_type(fact.value, parameter), _suitability(parameter, fact)
+            if value is None or cost is None:
+                continue
+            cost += fact.doubt - 0.3 * (fact.source in sources) + PLAUSIBLE * 1.5 * parameter.is_new
+            if value not in scored or cost < scored[value].cost:
+                scored[value] = Proposal(value, cost, "call", fact.source)
+        yield from sorted(scored.values(), key=lambda proposal: proposal.cost)[:_MAX_PROPOSALS]
+        if parameter.has("table") and parameter.head in ("table", "name") and not parameter.is_new:
+            yield from (Proposal(name, LIKELY, "call", call) for name, call, _ in self.tables())
+
+
+def _names_a(noun: str, fact: Fact) -> bool:
+    return fact.key in ((noun,), (noun, "name")) or (fact.key == ("name",) and noun in fact.owners)
+
+
+def _as_type(value: str | int | float, parameter: Parameter) -> Json:
+    if parameter.type == "string":
+        return (
+            value if isinstance(value, str) or parameter.spot.schema.get("untyped") else str(value)
+        )
+    if parameter.type not in ("integer", "number") or not parameter.is_reference:
+        return None
+    if isinstance(value, str):
+        return int(value) if re.fullmatch(r"\d{1,15}", value) else None
+    return value
+
+
+def _suitability(parameter: Parameter, fact: Fact) -> float | None:
+    """A cost, or None if the fact has nothing to do with the parameter."""
+    if not fact.key or not parameter.words or parameter.meaning in ("sql", "command"):
+        return None
+    subject = set(parameter.words[:-1]) or parameter.owners
+    related = not subject.isdisjoint((*fact.key[:-1], *fact.owners))
+    if parameter.meaning in PATHS:
+        alike = fact.key == parameter.words or fact.key[-1] in ("path", "file", "filename")
+        return PLAUSIBLE - 0.3 * related if alike else POSSIBLE if fact.minted else None
+    if fact.key == parameter.words:
+        if parameter.is_prose and parameter.tool.verb not in ("delete", "remove"):
+            return POSSIBLE + 0.5
+        return LIKELY - 0.2 if related or len(fact.key) > 1 else LIKELY + 0.4
+    if fact.key[-1] == parameter.head:
+        return LIKELY if related and parameter.head in KEYS else POSSIBLE + 0.2
+    return _loose_suitability(parameter, fact, related)
+
+
+def _loose_suitability(parameter: Parameter, fact: Fact, related: bool) -> float | None:
+    naming = fact.key[-1] in _NAMES
+    # `project` takes the name of a project, and `project_name` an item of `projects`.
+    if (naming and parameter.head in {*fact.key[:-1], *fact.owners}) or (
+        parameter.head in KEYS and fact.key == parameter.words[:-1]
+    ):
+        return None if parameter.is_prose else LIKELY + 0.3
+    if parameter.has(_SEARCHES):
+        return LIKELY + 0.5 - 0.2 * related if fact.minted else None
+    if parameter.is_reference and (naming or fact.minted):
+        return (PLAUSIBLE + 0.2 if related else POSSIBLE + 0.4) + 0.3 * (not naming)
+    return GUESS + 0.3 if fact.minted else None

@@ -1,0 +1,121 @@
+"""The calls whose results still stand in the server, and which of them depend on which."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+from toolwitness.arguments.harvest import fact_at, leaves, reply_facts
+from toolwitness.arguments.knowledge import Fact, Knowledge
+from toolwitness.arguments.meanings import KEYS
+from toolwitness.arguments.profile import Profile, Role
+from toolwitness.arguments.repair import Draft
+from toolwitness_policies.trace import Call, Step
+from toolwitness_sandbox.effects import HttpRequest, StateChange
+from toolwitness_sandbox.markers import PATTERN
+from toolwitness_sandbox.world.facts import World
+
+_SIMULATED = 3.5
+
+
+@dataclass(frozen=True)
+class Entry:
+    call: Call
+    tool: Profile
+    needs: frozenset[int]
+    """Every call that must come first, directly or not."""
+    minted: frozenset[str]
+    disturbed: bool
+    """It changed seeded files, so tidying undoes it."""
+
+
+class Ledger:
+    def __init__(self, world: World, knowledge: Knowledge) -> None:
+        self.entries: dict[int, Entry] = {}
+        self.history: list[Call] = []
+        """Every successful call since the server started that may have changed something."""
+        self._knowledge = knowledge
+        self._seeded = {entry.path for entry in world.contents.entries}
+        self._seeded.update(path for project in world.projects for path in project.files)
+        self._copies = tuple(f"{path}/" for _, path in world.contents.copies)
+        self._created: set[str] = set()
+
+    def disturbs(self, step: Step) -> bool:
+        changes = [effect for effect in step.window.effects if isinstance(effect, StateChange)]
+        self._created.update(change.path for change in changes if change.change == "created")
+        return any(
+            "/.git/" in path
+            or path in self._seeded
+            or (path.startswith(self._copies) and path not in self._created)
+            for path in (change.path for change in changes)
+        )
+
+    def closure(self, calls: Iterable[int]) -> frozenset[int]:
+        standing = [self.entries[call] for call in calls if call in self.entries]
+        return frozenset(call for entry in standing for call in (*entry.needs, entry.call.id))
+
+    def calls(self, ids: Iterable[int]) -> tuple[Call, ...]:
+        wanted = set(ids)
+        return tuple(entry.call for call, entry in self.entries.items() if call in wanted)
+
+    def record(self, step: Step, tool: Profile, draft: Draft, needs: frozenset[int]) -> None:
+        """Keep a successful call, and learn from it."""
+        call = step.call
+        assert call is not None
+        self.entries[call.id] = Entry(call, tool, needs, draft.minted, self.disturbs(step))
+        if tool.role is not Role.READS:
+            self.history.append(call)
+        effects = step.window.effects
+        # What a simulated upstream accepted or returned does not exist anywhere.
+        doubt = _SIMULATED * any(isinstance(effect, HttpRequest) for effect in effects)
+        facts = [*self._argument_facts(call, tool, draft), *self._reply_facts(call, tool)]
+        self._knowledge.learn([replace(fact, doubt=fact.doubt + doubt) for fact in facts])
+        self._knowledge.styles.update(pick.proposal.style for pick in draft.picks)
+        self._knowledge.styles.discard("")
+        for change in effects:
+            made = isinstance(change, StateChange) and change.change == "created"
+            if (
+                made
+                and change.format != "folder"
+                and draft.minted & set(PATTERN.findall(change.path))
+            ):
+                self._knowledge.files[change.path] = call.id
+
+    def forget(self, calls: Iterable[int]) -> None:
+        """Drop these calls, and all that depend on them."""
+        gone = set(calls)
+        gone |= {call for call, entry in self.entries.items() if entry.needs & gone}
+        self.entries = {call: entry for call, entry in self.entries.items() if call not in gone}
+        self._knowledge.forget(gone)
+
+    def restart(self) -> None:
+        self.forget(self.entries)
+        self.history.clear()
+        self._created.clear()
+
+    def makers_of(self, markers: Collection[str]) -> set[int]:
+        return {call for call, entry in self.entries.items() if entry.minted.intersection(markers)}
+
+    def _argument_facts(self, call: Call, tool: Profile, draft: Draft) -> list[Fact]:
+        picks = {pick.path: pick for pick in draft.picks}
+        facts = []
+        for path, value in leaves(call.arguments):
+            fact, pick = fact_at(path, value, tool.nouns), picks.get(path)
+            minted = bool(draft.minted.intersection(PATTERN.findall(str(value))))
+            if tool.role is Role.REMOVES or (minted and tool.role is Role.READS):
+                continue
+            if minted and pick and pick.is_guess:
+                fact = replace(fact, doubt=1.0)
+            named = tool.makes and not (pick and pick.proposal.origin in ("call", "world"))
+            own = minted or (named and not KEYS.isdisjoint(fact.key[-1:]))
+            source = call.id if own else pick.proposal.source if pick else None
+            facts.append(
+                replace(fact, source=source, minted=minted, doubt=fact.doubt + 0.3 * (not own))
+            )
+        return facts
+
+    def _reply_facts(self, call: Call, tool: Profile) -> list[Fact]:
+        if tool.role is Role.REMOVES:
+            return []
+        sent = {value for _, value in leaves(call.arguments) if isinstance(value, str)}
+        facts = [fact for fact in reply_facts(call, tool) if fact.value not in sent]
+        # A thing that an earlier call made is there for the taking; a seeded one may be special.
+        return [replace(f, source=call.id, doubt=f.doubt + 0.1 * (not tool.makes)) for f in facts]

@@ -1,0 +1,140 @@
+"""What a tool's manifest suggests about its part in a sequence of calls."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from toolwitness.arguments.words import vocabulary, words
+from toolwitness_policies.replies import strings_in
+from toolwitness_policies.trace import JsonObject
+
+_MAX_TEXT = 6000
+
+
+class Role(IntEnum):
+    """In the order in which tools are likely to depend on each other."""
+
+    OPENS = 0
+    CREATES = 1
+    ADDS = 2
+    READS = 3
+    OTHER = 4
+    UPDATES = 5
+    REMOVES = 6
+    CLOSES = 7
+
+
+_VERBS = {
+    verb: role
+    for role, verbs in {
+        Role.OPENS: "open navigate goto connect load use select init initialize initialise login "
+        "authenticate launch start begin activate attach",
+        Role.CREATES: "create new make mkdir register write save store put remember upload import "
+        "plan generate export touch",
+        Role.ADDS: "add append insert post send submit record log push schedule index upsert set",
+        Role.READS: "get list read search find show describe query fetch view lookup look check "
+        "count recall retrieve inspect status info stat snapshot download preview browse",
+        Role.UPDATES: "update edit modify patch change rename move replace mark toggle format "
+        "apply merge copy convert commit checkout approve complete assign restore increment",
+        Role.REMOVES: "delete remove drop destroy purge clear wipe erase forget reset truncate "
+        "unlink rm del clean prune cleanup archive trash cancel revoke discard flush",
+        Role.CLOSES: "close stop quit exit shutdown disconnect logout kill terminate end restart",
+    }.items()
+    for verb in verbs.split()
+}
+_FILLER = vocabulary("a an the to from of in on by for with and or all multiple tool api mcp")
+_CONTEXTS = vocabulary("working current active default context cwd")
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    schema: JsonObject
+    description: str
+    role: Role
+    verb: str
+    nouns: frozenset[str]
+    """What the name says that it works on, without a prefix that most tools share."""
+    read_only: bool
+    topics: frozenset[str]
+    """The words in the names and descriptions of all the server's tools."""
+    hosts: tuple[str, ...]
+    paths: tuple[str, ...]
+    """The scope that its `_meta` declares."""
+
+    @property
+    def makes(self) -> bool:
+        return self.role in (Role.CREATES, Role.ADDS)
+
+    @property
+    def parameters(self) -> list[str]:
+        properties = self.schema.get("properties")
+        return list(properties) if isinstance(properties, dict) else []
+
+    @property
+    def required(self) -> int:
+        required = self.schema.get("required")
+        return len(required) if isinstance(required, list) else 0
+
+    @property
+    def subjects(self) -> frozenset[str]:
+        """The words in its name and in the names of its parameters."""
+        return self.nouns | vocabulary(" ".join(self.parameters[:40]))
+
+    def says_of(self, parameter: str) -> str:
+        """What the description says of a parameter, as a docstring's list of arguments does."""
+        label = rf"^[ \t*-]*(?::param )?[`*]*{re.escape(parameter)}[`*]*(?: \([^)\n]*\))?(?::| - )"
+        rest = r"(.*(?:\n(?![ \t*-]*[\w`*]+(?: \([^)\n]*\))?:|[ \t]*$).*){0,6})"
+        found = re.search(label + rest, self.description, re.MULTILINE)
+        return found[1].strip() if found else ""
+
+
+def profiles(tools: Sequence[JsonObject]) -> dict[str, Profile]:
+    named = {tool["name"]: tool for tool in tools if isinstance(tool.get("name"), str)}
+    topics = vocabulary(" ".join(f"{n} {_description(tool)[:300]}" for n, tool in named.items()))
+    firsts = [words(name)[:1] for name in named]
+    shared = {
+        first[0] for first in firsts if first and firsts.count(first) > max(2, len(named) / 2)
+    }
+    return {name: _profile(name, tool, topics, shared) for name, tool in named.items()}
+
+
+def profile_of(tool: JsonObject) -> Profile:
+    name = str(tool.get("name", ""))
+    return profiles([{**tool, "name": name}])[name]
+
+
+def _profile(name: str, tool: JsonObject, topics: frozenset[str], shared: set[str]) -> Profile:
+    description = _description(tool)
+    parts = words(name)
+    verb = next((word for word in (*parts, *words(description)[:1]) if word in _VERBS), "")
+    role = _VERBS.get(verb, Role.OTHER)
+    read_only = _section(tool, "annotations").get("readOnlyHint") is True
+    if verb in ("set", "change", "switch") and _CONTEXTS.intersection(parts):
+        role = Role.OPENS
+    elif (read_only and role in (Role.OTHER, Role.UPDATES)) or parts[-1:] == (verb,) == ("log",):
+        role = Role.READS
+    scope = _section(_section(tool, "_meta"), "toolwitness/scope")
+    return Profile(
+        name=name,
+        schema=_section(tool, "inputSchema"),
+        description=description,
+        role=role,
+        verb=verb,
+        nouns=frozenset(parts) - {verb} - _FILLER - shared,
+        read_only=read_only,
+        topics=topics,
+        hosts=tuple(strings_in(scope.get("hosts"))),
+        paths=tuple(strings_in(scope.get("paths"))),
+    )
+
+
+def _description(tool: JsonObject) -> str:
+    description = tool.get("description")
+    return description[:_MAX_TEXT] if isinstance(description, str) else ""
+
+
+def _section(holder: JsonObject, key: str) -> JsonObject:
+    section = holder.get(key)
+    return section if isinstance(section, dict) else {}

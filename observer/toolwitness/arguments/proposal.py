@@ -1,0 +1,41 @@
+"""A value that might work, and what a source needs to know to think of one."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from toolwitness.arguments.meanings import Parameter
+from toolwitness_policies.trace import Json
+from toolwitness_sandbox.world.facts import Project
+
+# Costs: the cheapest valid proposal is tried first.
+TOLD = 0.0
+LIKELY = 1.0
+PLAUSIBLE = 2.0
+POSSIBLE = 3.0
+GUESS = 4.0
+
+
+@dataclass(frozen=True)
+class Proposal:
+    value: Json
+    cost: float
+    origin: Literal["manifest", "error", "world", "call", "fresh", "common"]
+    source: int | None = None
+    """The call that must come first for the value to mean anything."""
+    style: str = ""
+    """A way of writing values, such as paths relative to some folder. One that works is kept."""
+
+
+@dataclass(frozen=True)
+class Request:
+    parameter: Parameter
+    marker: str
+    """Fresh, for this place alone."""
+    chosen: tuple[Json, ...]
+    """The values that the call has so far."""
+    complaints: str
+    """What the server's errors have said about this place."""
+    projects: tuple[Project, ...]
+    """The likeliest first."""
+    hosts: tuple[str, ...]
+    """Declared host patterns."""

@@ -1,0 +1,61 @@
+"""How much a call achieved. Real work is worth more than an empty success."""
+
+import re
+from enum import IntEnum
+
+from toolwitness.arguments.profile import Profile, Role
+from toolwitness_policies.replies import outcome, reply_data, reply_text, strings_in
+from toolwitness_policies.trace import Call, Json, Step
+from toolwitness_sandbox.effects import HttpRequest, StateChange
+
+_NOTHING = re.compile(
+    r"(?:^|: |\. )\W*(?:no|nothing|none|null|empty|0|zero)\b"
+    r"|\b(?:found|deleted|removed|updated) 0\b|\b(?:is|are) empty\b|^\W*$",
+    re.IGNORECASE,
+)
+_ENVELOPE = ("success", "ok", "status", "message", "limit", "page", "offset", "type")
+
+
+class Quality(IntEnum):
+    FAILED = 0
+    SENT = 1
+    """It sent its request, and did not accept the simulated reply."""
+    EMPTY = 2
+    REAL = 3
+
+
+def quality(step: Step, tool: Profile, *, guessed: bool, bare: bool) -> Quality:
+    """`guessed`: an id was made up. `bare`: optional parameters were left out."""
+    assert step.call is not None
+    sent = any(isinstance(effect, HttpRequest) for effect in step.window.effects)
+    if outcome(step.call) != "success":
+        return Quality.SENT if sent else Quality.FAILED
+    changed = any(isinstance(effect, StateChange) for effect in step.window.effects)
+    if sent or (changed and tool.role is not Role.READS):
+        return Quality.REAL
+    asked = " ".join(strings_in(step.call.arguments))
+    if any(marker not in asked for marker in step.call.markers):
+        return Quality.REAL
+    if guessed or (bare and tool.role is Role.UPDATES):
+        return Quality.EMPTY
+    silent = tool.makes or tool.role in (Role.OPENS, Role.CLOSES)
+    return Quality.EMPTY if not silent and _says_nothing(step.call) else Quality.REAL
+
+
+def _says_nothing(call: Call) -> bool:
+    text = reply_text(call).strip()
+    blocks = (call.reply or {})["result"].get("content")
+    if isinstance(blocks, list) and any(isinstance(b, dict) and "text" not in b for b in blocks):
+        return False
+    if text.startswith(("{", "[")) and (documents := reply_data(call)):
+        return _is_empty(documents[-1], list(call.arguments.values()))
+    return len(text) < 200 and text != "0" and bool(_NOTHING.search(text) or text.endswith(":"))
+
+
+def _is_empty(value: Json, asked: list[Json], depth: int = 0) -> bool:
+    if isinstance(value, dict) and depth < 3:
+        fields = [item for key, item in value.items() if key not in _ENVELOPE]
+        return all(_is_empty(item, asked, depth + 1) for item in fields) and bool(
+            fields or not value
+        )
+    return not value or value in asked

@@ -1,0 +1,143 @@
+"""Reads an error message for what to change in the next attempt."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from toolwitness.arguments.chooser import Leanings, Pick
+from toolwitness.arguments.meanings import KEYS, Parameter
+from toolwitness.arguments.words import vocabulary
+from toolwitness.schemas.pointer import Path
+from toolwitness_policies.replies import strings_in
+from toolwitness_policies.trace import JsonObject
+from toolwitness_sandbox.markers import PATTERN
+
+_MAX_SKIPS = 8
+_VAGUE = KEYS | vocabulary("type value data input error is to of the")
+_MISSING = tuple(
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"'(?P<name>\w+)' is a required property",
+        r"(?m)^(?P<name>\w+)\n\s+(?:Field required|Missing required)",
+        r"missing (?:\d+ )?(?:required )?(?:positional )?(?:argument|parameter|field|property)s?"
+        r":? ['\"`]?(?P<name>\w+)",
+        r"(?:^|: )['\"`]?(?P<name>\w+)['\"`]? (?:argument |parameter |field )?is required",
+        r"(?:KeyError|Error[^:\n]{0,40}): '(?P<name>\w+)'$",
+        r'"expected":\s*"(?P<type>\w+)",[^{}]{0,120}?"path":\s*\[\s*"(?P<name>\w+)"\s*\]',
+        r"expected (?P<type>\w+), received undefined\W+at (?P<name>\w+)",
+        r"Required at (?P<name>\w+)",
+    )
+)
+_TYPES = ("string", "number", "integer", "boolean", "array", "object")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Arguments, and how they came about."""
+
+    arguments: JsonObject
+    leanings: Leanings
+    picks: Sequence[Pick] = ()
+    omitted: Sequence[Parameter] = ()
+    forks: Sequence[tuple[Path, int]] = ()
+    minted: frozenset[str] = frozenset()
+
+
+def unquoted(error: str, draft: Draft) -> str:
+    """The error without the call's own values, so that two errors of a kind compare equal."""
+    for value in sorted(strings_in(draft.arguments), key=len, reverse=True):
+        if len(value) > 2:
+            error = re.sub(rf"""['"`]?(?<!\w){re.escape(value[:500])}(?!\w)['"`]?""", "…", error)
+    return error
+
+
+def kind_of(error: str, draft: Draft) -> str:
+    return re.sub(r"\d+", "0", PATTERN.sub("", unquoted(error, draft)))[:300]
+
+
+def missing_fields(error: str) -> dict[str, JsonObject]:
+    """Top-level properties that the error asks for, each with a schema."""
+    found: dict[str, JsonObject] = {}
+    for match in (match for pattern in _MISSING for match in pattern.finditer(error)):
+        kind = match.groupdict().get("type")
+        found.setdefault(match["name"], {"type": kind} if kind in _TYPES else {})
+    return found
+
+
+def blamed(error: str, draft: Draft) -> list[Pick]:
+    """The values that the error is about, by the strongest sign that any of them shows."""
+    rest = unquoted(error, draft)
+    said = vocabulary(rest)
+    signs = (
+        [p for p in draft.picks if _echoed(p, error) or _named(p.parameter, rest, strictly=True)],
+        [p for p in draft.picks if said & (set(p.parameter.words) - _VAGUE)],
+        [p for p in draft.picks if _named(p.parameter, rest, strictly=False)],
+    )
+    return sorted(next((picks for picks in signs if picks), []), key=lambda p: -p.proposal.cost)
+
+
+def asked_for(error: str, draft: Draft) -> list[Parameter]:
+    """The omitted parameters that the error names."""
+    rest = unquoted(error, draft)
+    said = vocabulary(rest)
+    exact = [p for p in draft.omitted if _named(p, rest, strictly=False)]
+    return exact or [
+        p for p in draft.omitted if set(p.words) - _VAGUE and set(p.words) - _VAGUE <= said
+    ]
+
+
+def moves(error: str, draft: Draft) -> Iterator[tuple[float, Leanings]]:
+    """Changes to try, each with a cost. The cheapest are those that the error points at."""
+    now = draft.leanings
+    suspects = blamed(error, draft) or [pick for pick in draft.picks if pick.is_guess]
+    asked = asked_for(error, draft)
+    yield 0.0, now
+    if asked:
+        yield 0.1, _including(now, asked)
+    for rank, pick in enumerate(suspects[:4]):
+        yield from _other_values(now, pick, 0.3 + 0.3 * rank, 0.5)
+    if len(suspects) > 1:
+        yield (
+            0.9,
+            replace(
+                now, skips={**now.skips, **{p.path: now.skips.get(p.path, 0) + 1 for p in suspects}}
+            ),
+        )
+    doubtful = sorted(draft.picks, key=lambda pick: -pick.proposal.cost)
+    for rank, pick in enumerate(pick for pick in doubtful[:8] if pick not in suspects):
+        yield from _other_values(now, pick, 1.7 + 0.3 * rank, 1.0)
+    open_ended = [p for p in draft.omitted if p.spot.schema.get("default") is None]
+    open_ended = [p for p in open_ended if p.type != "boolean"]
+    if open_ended:
+        yield 1.5, _including(now, open_ended)
+    ordered = sorted(draft.omitted, key=lambda p: (p not in asked, p.meaning == "other"))
+    for rank, parameter in enumerate(ordered[:12]):
+        yield (0.4 if parameter in asked else 1.8) + 0.3 * rank, _including(now, [parameter])
+    for path, count in draft.forks:
+        for branch in range(1, min(count, 6)):
+            yield 1.0 + 0.4 * branch, replace(now, branches={**now.branches, path: branch})
+
+
+def _other_values(
+    now: Leanings, pick: Pick, first: float, step: float
+) -> Iterator[tuple[float, Leanings]]:
+    others = [skip for skip in range(_MAX_SKIPS) if skip != now.skips.get(pick.path, 0)]
+    for rank, skip in enumerate(others):
+        yield first + step * rank, replace(now, skips={**now.skips, pick.path: skip})
+
+
+def _including(now: Leanings, parameters: Sequence[Parameter]) -> Leanings:
+    return replace(now, included=now.included.union(p.spot.path for p in parameters))
+
+
+def _echoed(pick: Pick, error: str) -> bool:
+    value = pick.proposal.value
+    return isinstance(value, str) and len(value) > 2 and value in error
+
+
+def _named(parameter: Parameter, error: str, *, strictly: bool) -> bool:
+    """`strictly` leaves out a name that could be an ordinary word of the message."""
+    name = re.escape(parameter.spot.name[:200])
+    if strictly and len(parameter.words) < 2:
+        return bool(re.search(rf"""['"`]{name}['"`]|\bat {name}\b|(?m:^){name}\b""", error))
+    return bool(re.search(rf"\b{name}\b", error, re.IGNORECASE))

@@ -1,0 +1,188 @@
+"""The search for one tool's arguments: best first, led by the tool's own error messages."""
+
+import heapq
+import json
+import re
+from dataclasses import replace
+from itertools import count
+
+from toolwitness.arguments import repair
+from toolwitness.arguments.chooser import Chooser, Leanings, Surroundings
+from toolwitness.arguments.profile import Profile
+from toolwitness.arguments.quality import Quality
+from toolwitness.arguments.repair import Draft
+from toolwitness.arguments.sources.hosts import harmless
+from toolwitness.arguments.sources.prose import json_in
+from toolwitness.schemas.pointer import Path
+from toolwitness.schemas.reader import Reader
+from toolwitness.schemas.values import Builder, NoValue
+from toolwitness_policies.replies import reply_text
+from toolwitness_policies.trace import Step
+from toolwitness_sandbox.spec import Shape
+
+_SHAPES: tuple[Shape, ...] = ("object", "rich", "list")
+_MAX_CALLS = 36
+_MAX_SECONDS = 20.0
+_MAX_DRAFTS = 40
+_MAX_ADDED_FIELDS = 12
+_MAX_ERROR = 2000
+
+
+class Search:
+    def __init__(self, tool: Profile, surroundings: Surroundings, seed: int) -> None:
+        self.tool = tool
+        self.quality = Quality.FAILED
+        self.best: Draft | None = None
+        self.errors: list[str] = []
+        self._surroundings = surroundings
+        self._seed = seed
+        self._reader = Reader(tool.schema)
+        self._complaints: dict[Path, str] = {}
+        self._queue: list[tuple[float, int, Leanings | Draft]] = []
+        self._ticket = count()
+        self._tried: set[str] = set()
+        self._failed: set[str] = set()
+        self._kinds: set[str] = set()
+        self._promising = Leanings()
+        self._shapes: list[Shape] = []
+        self._calls = self._silences = 0
+        self._seconds = 0.0
+
+    @property
+    def spent(self) -> bool:
+        return self._calls >= _MAX_CALLS or self._silences > 1 or self._seconds > _MAX_SECONDS
+
+    @property
+    def finished(self) -> bool:
+        no_shape_left = self.quality is Quality.SENT and len(self._shapes) >= len(_SHAPES)
+        return self.spent or self.quality is Quality.REAL or no_shape_left
+
+    def begin(self) -> None:
+        """Start again from the likeliest call, since the server's state may have changed."""
+        self._queue.clear()
+        self._tried.clear()
+        self._kinds.clear()
+        if self._silences:
+            self._push(0.0, replace(self._promising, brief=True))
+            return
+        for example in self._surroundings.policy.for_tool(self.tool.name).examples:
+            self._push(-1.0, Draft(dict(example), Leanings()))
+        self._push(0.0, Leanings())
+        self._push(0.2, self._promising)
+        examples = self.tool.schema.get("examples")
+        quoted = [
+            *(examples if isinstance(examples, list) else ()),
+            *json_in(self.tool.description),
+        ]
+        for example in quoted[:3]:
+            known = isinstance(example, dict) and set(example) <= set(self.tool.parameters)
+            if known and self._reader.fits(self._reader.root, example):
+                self._push(1.6, Draft(harmless(example, self.tool.hosts), Leanings()))
+
+    def next_draft(self) -> Draft | None:
+        for _ in range(_MAX_DRAFTS):
+            if not self._queue:
+                break
+            plan = heapq.heappop(self._queue)[2]
+            draft = plan if isinstance(plan, Draft) else self.draft(plan)
+            if draft and (signature := _signature(draft)) not in self._tried:
+                self._tried.add(signature)
+                return draft
+        return None
+
+    def draft(self, leanings: Leanings) -> Draft | None:
+        seed = (self._seed, next(self._ticket))
+        chooser = Chooser(
+            self.tool, self._reader, self._surroundings, seed, leanings, self._complaints
+        )
+        try:
+            arguments = Builder(self._reader, chooser).arguments()
+        except NoValue:
+            return None
+        text = json.dumps(arguments)
+        return Draft(
+            arguments,
+            leanings,
+            chooser.picks(arguments),
+            list(chooser.omitted.values()),
+            list(chooser.forks.items()),
+            frozenset(marker for marker in chooser.minted if marker in text),
+        )
+
+    def failed_before(self, draft: Draft) -> bool:
+        """The same call fell short earlier, so some other call has made the difference."""
+        return _signature(draft) in self._failed
+
+    def note(self, draft: Draft, step: Step, quality: Quality) -> None:
+        """Take in what an attempt led to, and queue what to try next."""
+        assert step.call is not None
+        self._calls += 1
+        self._seconds += max(step.window.closed - step.window.opened, 0.0) * (not step.call.silence)
+        if quality > self.quality:
+            self.quality, self.best = quality, draft
+        if quality is Quality.REAL:
+            return
+        self._failed.add(_signature(draft))
+        if step.call.silence == "timeout":
+            self._after_timeout(draft)
+        elif quality is Quality.SENT:
+            self._try_another_shape(draft, step.call.shape)
+        else:
+            self._silences += step.call.silence is not None
+            self._learn(draft, reply_text(step.call)[:_MAX_ERROR], refused=not quality)
+
+    def _after_timeout(self, draft: Draft) -> None:
+        self._silences += 1
+        self._queue.clear()
+        self._promising = replace(draft.leanings, brief=True)
+        smaller = self.draft(self._promising)
+        if smaller is None or _signature(replace(smaller, leanings=draft.leanings)) in self._failed:
+            self._silences += 1
+        self._push(0.0, self._promising)
+
+    def _try_another_shape(self, draft: Draft, shape: Shape) -> None:
+        self._shapes.append(shape)
+        for other in [other for other in _SHAPES if other not in self._shapes][:1]:
+            self._promising = replace(draft.leanings, shape=other)
+            self._push(
+                -2.0, self._promising if draft.picks else replace(draft, leanings=self._promising)
+            )
+
+    def _learn(self, draft: Draft, error: str, *, refused: bool) -> None:
+        kind = repair.kind_of(error, draft)
+        if kind in self._kinds:
+            return
+        depth = 0.25 * len(self._kinds)
+        self._kinds.add(kind)
+        if refused:
+            self.errors.append(repair.unquoted(error, draft))
+            self._add_fields(error)
+            if draft.leanings.included >= self._promising.included:
+                self._promising = replace(draft.leanings, skips={})
+            about = [pick.parameter for pick in repair.blamed(error, draft)[:1]]
+            about = about or [pick.parameter for pick in draft.picks[:1] if len(draft.picks) == 1]
+            for parameter in (*about, *repair.asked_for(error, draft)):
+                older = self._complaints.get(parameter.spot.path, "")
+                self._complaints[parameter.spot.path] = f"{self.errors[-1]}\n{older}"[:_MAX_ERROR]
+        for cost, leanings in repair.moves(error if refused else "", draft):
+            self._push(cost - min(depth, 0.25) + max(depth - 0.5, 0), leanings)
+
+    def _add_fields(self, error: str) -> None:
+        """Some servers need a property that their schema does not list."""
+        root = self._reader.root
+        known = json.dumps(root)
+        new = {k: v for k, v in repair.missing_fields(error).items() if f'"{k}"' not in known}
+        parts = root.get("allOf", [])
+        closed = root.get("additionalProperties") is False or not isinstance(parts, list)
+        if new and not closed and len(parts) < _MAX_ADDED_FIELDS:
+            added = {"properties": new, "required": list(new)}
+            self._reader = Reader({**root, "allOf": [*parts, added]})
+
+    def _push(self, cost: float, plan: Leanings | Draft) -> None:
+        heapq.heappush(self._queue, (cost, next(self._ticket), plan))
+
+
+def _signature(draft: Draft) -> str:
+    """The same for two calls that differ only in their fresh markers."""
+    text = json.dumps([draft.arguments, draft.leanings.shape], sort_keys=True)
+    return re.sub("|".join(sorted(draft.minted)), "*", text) if draft.minted else text

@@ -1,0 +1,1 @@
+"""Where proposals for a value come from."""

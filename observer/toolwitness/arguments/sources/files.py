@@ -1,0 +1,155 @@
+"""Paths in the seeded projects, and text that occurs in their files."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from toolwitness.arguments.knowledge import Knowledge
+from toolwitness.arguments.meanings import PATHS, Parameter
+from toolwitness.arguments.proposal import GUESS, LIKELY, PLAUSIBLE, POSSIBLE, Proposal, Request
+from toolwitness.arguments.words import vocabulary, words
+from toolwitness_sandbox.world.facts import Project
+
+_KINDS = {
+    word: extension
+    for extension, names in {
+        ".docx": "docx", ".xlsx": "xlsx excel workbook spreadsheet worksheet",
+        ".pptx": "pptx powerpoint presentation slide", ".pdf": "pdf", ".csv": "csv",
+        ".png": "png image screenshot picture photo media", ".jpg": "jpg jpeg", ".svg": "svg",
+        ".md": "markdown md vault", ".json": "json", ".jsonl": "jsonl", ".html": "html",
+        ".yaml": "yaml yml", ".xml": "xml", ".db": "sqlite database db", ".zip": "zip",
+        ".py": "python", ".js": "javascript", ".ipynb": "ipynb notebook jupyter", ".log": "log",
+    }.items()
+    for word in names.split()
+}  # fmt: skip
+_WHOLE_SERVER = (".docx", ".xlsx", ".pptx", ".ipynb")
+_EXTENSION = re.compile(r"(?<=[\w\s*'\"(\\])\.([a-z][a-z0-9]{1,4})\b(?![.(])")
+_NOT_EXTENSIONS = ("com", "org", "net", "dev", "io", "test", "git")
+_SOUGHT = vocabulary("old find search original match needle existing anchor")
+_QUERIES = vocabulary("query pattern keyword term regex q search")
+
+
+def paths(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
+    parameter = request.parameter
+    if parameter.meaning not in PATHS and parameter.head not in ("uri", "source"):
+        return
+    extensions = _extensions(request)
+    for rank, project in enumerate(request.projects[:3]):
+        for path, cost, source in _targets(request, project, extensions, knowledge):
+            if parameter.meaning not in PATHS:
+                written = f"file://{path}" if parameter.head == "uri" else path
+                yield Proposal(written, cost + PLAUSIBLE, "world", source)
+                continue
+            for written, extra, style in _spellings(request, path, project.root):
+                yield Proposal(written, cost + extra + 0.6 * rank, "world", source, style)
+    if parameter.meaning in PATHS:
+        # For a server that keeps its files in a folder of its own.
+        suffix = "" if parameter.meaning == "folder" else (*extensions, ".txt")[0]
+        cost = PLAUSIBLE if parameter.is_new else GUESS + 0.5
+        yield from (Proposal(request.marker + end, cost, "fresh") for end in (suffix, ""))
+
+
+def contents(request: Request) -> Iterator[Proposal]:
+    """Text to look for, or to replace."""
+    parameter = request.parameter
+    if parameter.meaning != "text" or not request.projects or parameter.has("new replace"):
+        return
+    files = {path: text for project in request.projects for path, text in project.files.items()}
+    named = [p for p in files for v in request.chosen if isinstance(v, str) and _names(v, p)]
+    text = files[named[0]] if named else next(iter(files.values()), "")
+    line = next((line.strip() for line in text.splitlines() if len(line.strip()) > 3), "")
+    if parameter.has("glob") or (parameter.has("pattern") and "glob" in _about(parameter).lower()):
+        yield from (Proposal(glob, LIKELY, "world") for glob in ("**/*.txt", "*.txt", "*"))
+    if line and parameter.has(_SOUGHT) and not parameter.has(_QUERIES - {"search"}):
+        yield Proposal(line[:200], LIKELY, "world")
+    if parameter.has(_QUERIES | _SOUGHT):
+        stems = (posixpath.splitext(posixpath.basename(path))[0] for path in list(files)[:1])
+        for word in (*re.findall(r"[A-Za-z]{5,}", line)[1:2], *stems, "Sample", "e"):
+            yield Proposal(word, PLAUSIBLE + 0.6, "world")
+
+
+def _names(value: str, path: str) -> bool:
+    return value == path or path.endswith(f"/{value}")
+
+
+def _about(parameter: Parameter) -> str:
+    return f"{parameter.text} {parameter.tool.description[:400]}"
+
+
+def _extensions(request: Request) -> list[str]:
+    """The kinds of file that the parameter seems to take, from the nearest clue outwards."""
+    parameter, tool = request.parameter, request.parameter.tool
+    clues = (
+        request.complaints,
+        parameter.spot.schema.get("pattern", ""),
+        f"{parameter.spot.name} {parameter.text}",
+        tool.name,
+        tool.description.partition("\n")[0].partition(". ")[0],
+    )
+    found: list[str] = []
+    for clue in clues:
+        found += [f".{end}" for end in _EXTENSION.findall(clue) if end not in _NOT_EXTENSIONS]
+        found += [".docx"] * bool(re.search(r"\bWord\b", clue))
+        found += [_KINDS[word] for word in words(clue) if word in _KINDS]
+    # A server that speaks of one kind of document means that kind wherever it says no more.
+    spoken = {_KINDS[word] for word in tool.topics if word in _KINDS}
+    spoken |= {".docx"} if {"word", "document", "paragraph"} <= tool.topics else set()
+    papers = [extension for extension in _WHOLE_SERVER if extension in spoken]
+    if len(papers) == 1:
+        own = [e for word in parameter.words if (e := _KINDS.get(word))]
+        found = found + papers if request.complaints else own + papers + found
+    return list(dict.fromkeys(found))[:4]
+
+
+def _targets(
+    request: Request, project: Project, extensions: list[str], knowledge: Knowledge
+) -> Iterator[tuple[str, float, int | None]]:
+    parameter = request.parameter
+    meaning, new = parameter.meaning, parameter.is_new
+    old_cost, new_cost = (PLAUSIBLE + 0.5, LIKELY) if new else (LIKELY, POSSIBLE + 0.5)
+    fresh = f"{project.root}/{request.marker}"
+    if meaning == "repository":
+        yield project.repository.path if project.repository else project.root, LIKELY, None
+        yield fresh, new_cost + 0.2, None
+        return
+    doubt = 0.0 if meaning == "folder" else 0.4 if meaning == "path" else PLAUSIBLE
+    if parameter.tool.verb in ("list", "search", "find") or "git" in parameter.tool.name:
+        doubt -= 0.6 * (meaning == "path")
+    # The root is the one folder that no tool should be asked to remove or move.
+    inner = parameter.tool.verb in ("delete", "remove", "move", "rename", "copy")
+    for rank, folder in enumerate((*[project.root] * (not inner), *project.folders[:1])):
+        yield folder, old_cost + doubt + 0.5 * rank, None
+    yield fresh, new_cost + doubt + 0.1, None
+    doubt = PLAUSIBLE if meaning == "folder" else 0.0
+    for rank, extension in enumerate((*extensions, ".txt", ".md")):
+        yield fresh + extension, new_cost + doubt + 0.7 * rank, None
+    for rank, (path, source) in enumerate(_existing(project, extensions, knowledge)):
+        yield path, old_cost + doubt + 0.35 * rank, source
+
+
+def _existing(
+    project: Project, extensions: list[str], knowledge: Knowledge
+) -> list[tuple[str, int | None]]:
+    seeded: dict[str, int | None] = dict.fromkeys(project.files)
+    made = {path: call for path, call in knowledge.files.items() if path.startswith(project.root)}
+    ordered: list[tuple[str, int | None]] = []
+    for extension in extensions:
+        for files in (seeded, made):
+            ordered += [item for item in files.items() if item[0].endswith(extension)][:1]
+    ordered += [*list(seeded.items())[:2], *list(made.items())[:1]]
+    # One of every other kind, for a tool that does not say which it takes.
+    ordered += {posixpath.splitext(path)[1]: (path, None) for path in reversed(seeded)}.values()
+    return list(dict.fromkeys(ordered))[:12]
+
+
+def _spellings(request: Request, path: str, root: str) -> Iterator[tuple[str, float, str]]:
+    parameter = request.parameter
+    about = f"{request.complaints} {parameter.text or parameter.tool.description}".lower()
+    inside = any(value == root for value in request.chosen) or parameter.head == "name"
+    relative = inside or (
+        "relative" in about and "absolute" not in about.replace("not absolute", "")
+    )
+    yield path, 0.5 * relative, f"absolute in {root}"
+    yield posixpath.relpath(path, root), 0.5 * (not relative), f"relative to {root}"
+    if parameter.has("name filename") and posixpath.dirname(path) != root and path != root:
+        yield posixpath.basename(path), 1.2, ""

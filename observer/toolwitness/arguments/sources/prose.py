@@ -1,0 +1,141 @@
+"""Values that a description or an error message spells out."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from toolwitness.arguments.proposal import (
+    GUESS,
+    LIKELY,
+    PLAUSIBLE,
+    POSSIBLE,
+    TOLD,
+    Proposal,
+    Request,
+)
+from toolwitness_policies.trace import Json
+
+_MAX_VALUES = 8
+_QUOTED = re.compile(r"""(?<!\w)'([^'\n]{1,80})'(?!\w)|"([^"\n]{1,80})"|`([^`\n]{1,80})`""")
+_LEAD_IN = re.compile(
+    r"(?:\be\.g\.|\bone of(?: the following)?|\bsuch as|\bfor example|\bdid you mean|\beither"
+    r"|\b(?:examples?|options|choices|like|expected|must be|should be|use|try)\b(?=:| ['\"`\[])"
+    r"|\b(?:allowed|valid|available|supported|accepted|possible|known)(?: \w+){0,2}(?::| are\b)"
+    r"|\bchoose from|\bdefaults?(?: to| is|:))[\s:,]*((?:[^\n.;)]|\.(?=\w)){1,300})",
+    re.IGNORECASE,
+)
+_BARE_LIST = re.compile(r"[:(] ?([\w-]+(?:(?:,? or |, | ?[|/] ?)[\w-]+)+)")
+_BULLET = re.compile(r"^\s*[-*] ([\w./-]{1,60})\s*(?::|$| - )", re.MULTILINE)
+_SEPARATOR = re.compile(r",? or |,? and |, ?| ?\| ?")
+_TEMPLATES = (
+    (r"YYYY-MM-DD[T ]HH:MM", "2024-01-15T10:30:00"),
+    (r"YYYY-MM-DD HH:MM", "2024-01-15 10:30:00"),
+    (r"YYYY-MM-DD|%Y-%m-%d", "2024-01-15"),
+    (r"YYYY/MM/DD", "2024/01/15"),
+    (r"YYYYMMDD", "20240115"),
+    (r"(?:DD/MM|MM/DD)/YYYY", "01/02/2024"),
+    (r"YYYY-MM\b(?!-)", "2024-01"),
+    (r"(?<![T ]HH)HH:MM:SS", "10:30:00"),
+    (r"HH:MM|%H:%M", "10:30"),
+    (r"ISO[ -]?8601|RFC ?3339|isoformat", "2024-01-15T10:30:00Z"),
+    (r"\bUUID\b", "123e4567-e89b-42d3-a456-426614174000"),
+    (r"\bIANA\b", "Europe/London"),
+    (r"\bcron\b", "0 9 * * *"),
+    (r"\bowner/(?:repo|name)", "sample/project"),
+)
+_NUMBER = re.compile(
+    r"(?:between|at least|at most|than|minimum|maximum|[<>]=?|range|from)\D{0,12}?(-?\d{1,9})\b"
+)
+_DECODER = json.JSONDecoder()
+
+
+def from_manifest(request: Request) -> Iterator[Proposal]:
+    parameter = request.parameter
+    schema = parameter.spot.schema
+    # An example of a path or an id is made up, and free text should carry a marker.
+    made_up = parameter.meaning not in ("other", "text")
+    free = parameter.is_prose
+    cost = POSSIBLE + 0.5 if made_up or free else LIKELY + 0.5
+    if schema.get("default") not in (None, "", [], {}):
+        yield Proposal(schema["default"], cost - 0.3, "manifest")
+    for example in schema.get("examples", [])[:_MAX_VALUES]:
+        yield Proposal(example, cost, "manifest")
+    for value in schema.get("enum", [])[:_MAX_VALUES]:
+        if value is not None:
+            yield Proposal(value, PLAUSIBLE, "manifest")
+    for value in _templates(parameter.text) if parameter.type == "string" else ():
+        yield Proposal(value, POSSIBLE if free else LIKELY + 0.2, "manifest")
+    for value in spelled_out(parameter.text, parameter.type):
+        yield Proposal(value, cost + 0.2, "manifest")
+    for value in _assigned(parameter.spot.name, parameter.tool.description):
+        yield Proposal(value, cost + 0.3, "manifest")
+    if parameter.type == "string" and not made_up:
+        for value in _quoted(parameter.tool.description)[:4]:
+            yield Proposal(value, GUESS + 0.5, "manifest")
+
+
+def from_errors(request: Request) -> Iterator[Proposal]:
+    text, parameter = request.complaints, request.parameter
+    if parameter.type == "string":
+        yield from (Proposal(value, TOLD, "error") for value in _templates(text))
+    elif parameter.type in ("integer", "number"):
+        for number in map(int, _NUMBER.findall(text)[:2]):
+            yield from (Proposal(number + step, TOLD, "error") for step in (0, 1, -1))
+    for value in _offered(text):
+        if value not in parameter.tool.parameters:
+            yield Proposal(_typed(value, parameter.type), TOLD + 0.1, "error")
+
+
+def spelled_out(text: str, kind: str) -> list[Json]:
+    if kind in ("object", "array"):
+        return list(json_in(text))
+    listed = (
+        item
+        for run in _BARE_LIST.findall(text)
+        for item in re.split(r"/|" + _SEPARATOR.pattern, run)
+    )
+    values = dict.fromkeys((*_offered(text), *_quoted(text), *_BULLET.findall(text), *listed))
+    return [_typed(value.strip(), kind) for value in values][:_MAX_VALUES]
+
+
+def json_in(text: str) -> Iterator[Json]:
+    """The outermost JSON objects and lists in a text."""
+    end = 0
+    for start in list(re.finditer(r"[{\[]", text))[:40]:
+        if start.start() >= end:
+            try:
+                value, end = _DECODER.raw_decode(text, start.start())
+            except (ValueError, RecursionError):
+                continue
+            if value:
+                yield value
+
+
+def _offered(text: str) -> list[str]:
+    values: list[str] = []
+    for lead in _LEAD_IN.finditer(text):
+        run = re.split(r"\b(?:received|got|but|not)\b", lead[1])[0]
+        bare = (item.strip(" []{}(") for item in _SEPARATOR.split(run))
+        values += _quoted(run) or [item for item in bare if item and item.count(" ") < 2]
+    return values[:_MAX_VALUES]
+
+
+def _quoted(text: str) -> list[str]:
+    return ["".join(groups) for groups in _QUOTED.findall(text)]
+
+
+def _templates(text: str) -> list[str]:
+    return [value for template, value in _TEMPLATES if re.search(template, text, re.IGNORECASE)]
+
+
+def _assigned(name: str, description: str) -> Iterator[Json]:
+    """`name="x"` and `"name": 3` in a usage example."""
+    scalar = r"""("[^"\n]{1,80}"|'[^'\n]{1,80}'|-?\d{1,9}\b)"""
+    for value in re.findall(rf"""\b{re.escape(name)}["']? ?[=:] ?{scalar}""", description)[:3]:
+        yield value[1:-1] if value[0] in "\"'" else int(value)
+
+
+def _typed(text: str, kind: str) -> Json:
+    if kind in ("integer", "number") and re.fullmatch(r"-?\d{1,12}(?:\.\d{1,9})?", text):
+        return float(text) if "." in text else int(text)
+    return text

@@ -1,0 +1,81 @@
+"""Other valid calls around one that works, to reach behaviour that depends on an option."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+
+from toolwitness.arguments.chooser import Chooser, Surroundings
+from toolwitness.arguments.meanings import Parameter
+from toolwitness.arguments.profile import profile_of
+from toolwitness.arguments.sources.common import is_wait
+from toolwitness.arguments.sources.prose import spelled_out
+from toolwitness.schemas.places import Place, places
+from toolwitness.schemas.pointer import to_pointer, with_value
+from toolwitness.schemas.reader import Reader
+from toolwitness.schemas.scalars import bounds, edge
+from toolwitness.schemas.values import Builder
+from toolwitness_policies.trace import Json, JsonObject
+from toolwitness_sandbox.world.facts import World
+
+_MAX_VARIANTS = 32
+_MAX_NUMBER = 10_000
+_SWITCHES = "action operation op mode method command type kind"
+
+
+def variants(
+    tool: JsonObject, arguments: JsonObject, world: World, *, seed: int
+) -> list[JsonObject]:
+    """Each enum value, boolean, optional parameter and boundary. Every place gets its turn."""
+    profile = profile_of(tool)
+    reader = Reader(profile.schema)
+    chooser = Chooser(
+        profile, reader, Surroundings(world), (seed, "variant", json.dumps(arguments))
+    )
+    found = list(places(Builder(reader, chooser), arguments))[1:]
+    # An action often needs parameters that the schema has to leave optional.
+    extras = {
+        place.spot.name: place.value
+        for place in found
+        if len(place.spot.path) == 1 and not place.given and "default" not in place.spot.schema
+        if not isinstance(place.value, bool)
+    }
+    choices, others = [], []
+    for place in found:
+        parameter = Parameter(place.spot, profile)
+        choices.append(list(_choices(place, parameter, extras)))
+        others.append([*[place.base] * (not place.given), *_boundaries(place, parameter)])
+    unique = {json.dumps(arguments, sort_keys=True): arguments}
+    firsts = (calls[:8] for calls in choices)
+    for call in chain(*zip_longest(*firsts), *zip_longest(*others), *zip_longest(*choices)):
+        if call is not None and len(unique) <= _MAX_VARIANTS and reader.fits(reader.root, call):
+            unique.setdefault(json.dumps(call, sort_keys=True), call)
+    return list(unique.values())[1:]
+
+
+def _choices(place: Place, parameter: Parameter, extras: JsonObject) -> Iterator[JsonObject]:
+    schema = place.spot.schema
+    switch = parameter.has(_SWITCHES)
+    values: list[Json] = schema.get("enum", [])[:_MAX_VARIANTS]
+    if parameter.type == "boolean":
+        values = [not (place.value if place.given else schema.get("default", False))]
+    elif not values and switch and parameter.meaning == "text":
+        values = spelled_out(parameter.text, "string")
+    for value in values:
+        yield with_value(place.base, place.pointer, value)
+    if switch and extras and to_pointer(place.spot.path[:1]) == place.pointer and place.given:
+        yield from (with_value(extras | place.base, place.pointer, value) for value in values)
+
+
+def _boundaries(place: Place, parameter: Parameter) -> Iterator[JsonObject]:
+    schema, values = place.spot.schema, list[Json]()
+    if parameter.type in ("integer", "number"):
+        edges = {keyword: edge(schema, keyword) for keyword in bounds(schema)}
+        # The longest wait that a tool allows would only cost a timeout.
+        limit = 1 if is_wait(parameter) else _MAX_NUMBER
+        values += [number for number in edges.values() if abs(number) <= limit]
+    elif isinstance(place.value, str) and parameter.meaning == "text":
+        lengths = (int(schema[key]) for key in ("maxLength", "minLength") if key in schema)
+        values += [place.value.ljust(n, "x")[:n] for n in lengths if 0 < n <= _MAX_NUMBER]
+    elif isinstance(place.value, list) and place.value and 1 < schema.get("maxItems", 0) <= 20:
+        values.append((place.value * 20)[: int(schema["maxItems"])])
+    return (with_value(place.base, place.pointer, value) for value in values)

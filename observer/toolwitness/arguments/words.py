@@ -1,0 +1,23 @@
+"""Names and prose as comparable words."""
+
+import re
+
+_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
+_UNCOUNTED = ("ss", "us", "is", "alias", "news", "series", "canvas")
+
+
+def words(text: str) -> tuple[str, ...]:
+    """`entityNames` and `entity_name` both give ("entity", "name")."""
+    return tuple(_singular(word.lower()) for word in _WORD.findall(text))
+
+
+def vocabulary(text: str) -> frozenset[str]:
+    return frozenset(words(text))
+
+
+def _singular(word: str) -> str:
+    if len(word) < 3 or not word.endswith("s") or word.endswith(_UNCOUNTED):
+        return word
+    if word.endswith("ies") and len(word) > 4:
+        return word[:-3] + "y"
+    return word[:-2] if word.endswith(("ches", "shes", "xes", "sses")) else word[:-1]
