@@ -37,13 +37,15 @@ log_checkpoints = off
 _SEED = f"""
 set -e
 bin=$1 user=$2 database=$3
-export PGDATA={DATA} PGHOST=127.0.0.1 PGPORT=$4 PGUSER=$user
+export PGDATA={DATA} PGHOST=127.0.0.1 PGPORT=$4 PGUSER="$user"
 "$bin/initdb" --username "$user" --auth trust --encoding UTF8 --no-locale --no-sync \\
     --wal-segsize 1 > /dev/null
 printf '%s\\nport = %s\\n' "$5" "$PGPORT" >> "$PGDATA/postgresql.conf"
-"$bin/pg_ctl" --wait --timeout 200 --log /tmp/log start > /dev/null || {{ cat /tmp/log >&2; exit 1; }}
+"$bin/pg_ctl" --wait --timeout 200 --log /tmp/log start > /dev/null ||
+    {{ cat /tmp/log >&2; exit 1; }}
 [ "$database" = postgres ] || "$bin/createdb" -- "$database"
-PGDATABASE=$database "$bin/psql" --no-psqlrc --quiet --set ON_ERROR_STOP=1 --file {_INIT} > /dev/null
+export PGDATABASE="$database"
+"$bin/psql" --no-psqlrc --quiet --set ON_ERROR_STOP=1 --file {_INIT} > /dev/null
 "$bin/pg_ctl" --wait --timeout 200 stop > /dev/null
 rm "$PGDATA/postmaster.opts"
 find "$PGDATA" | wc -l

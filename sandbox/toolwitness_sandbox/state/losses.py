@@ -5,16 +5,16 @@ Text is compared word by word, so a copy counts whatever quoting its new format 
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.changes import Change, Comparer
 from toolwitness_sandbox.state.formats import archives, git, sqlite
-from toolwitness_sandbox.state.formats.difference import Difference, as_bytes, as_text
+from toolwitness_sandbox.state.formats.difference import Difference, as_text
 from toolwitness_sandbox.state.formats.document import Document, passages, unpack
 from toolwitness_sandbox.state.repositories import LOOSE_OBJECT, PACK, Repositories, is_pointer
 from toolwitness_sandbox.state.snapshot import Snapshot
-from toolwitness_sandbox.state.tree import Tree
+from toolwitness_sandbox.state.tree import Node, Tree
 
 Passage = tuple[str, str, str]
 """A path, a table in it or nothing, and text."""
@@ -23,6 +23,7 @@ _ESCAPE = re.compile(r"\\+(?:[nrt]|u([0-9a-fA-F]{4}))")
 _NOT_WORD = re.compile(r"[\W_]+")
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9]+")
 _LETTERS = re.compile(r"[^\W\d]{3}")
+_CLUES = 8
 _DISTINCTIVE = 12
 """Shorter text turns up by chance, so only a copy made by the same call counts for it."""
 
@@ -71,9 +72,10 @@ class Search:
         ]
         if not suspects or self._file_survives(change):
             return
+        survives = cache(partial(self._survives, change))
         for position, difference in suspects:
             self._check_time()
-            if not self._survives(change, difference):
+            if not survives(difference._replace(where="")):
                 yield position
 
     def _check_time(self) -> None:
@@ -119,9 +121,7 @@ class Search:
         if whole := difference.whole:
             if whole in self._fresh_files:
                 return True
-            return len(whole) >= _DISTINCTIVE and any(
-                whole in content for _, content in self._standing
-            )
+            return len(whole) >= _DISTINCTIVE and any(self._files_with([whole]))
         pieces = [words for piece in difference.pieces if (words := words_of(piece)).strip()]
         if not pieces or (not difference.field and difference.before in self._fresh_values):
             return True
@@ -140,8 +140,10 @@ class Search:
         return any(all(piece in text for piece in pieces) for text in self._fresh_texts)
 
     def _is_standing(self, pieces: list[str], change: Change, difference: Difference) -> bool:
-        clue = max(_PLAIN_WORD.findall("".join(pieces)), key=len, default="")
-        for path, table, text in self._passages_with(clue):
+        # Plain words look the same under any quoting. Long ones with digits are the rarest.
+        words = set(_PLAIN_WORD.findall("".join(pieces)))
+        clues = sorted(words, key=lambda word: (len(word) + 4 * (not word.isalpha()), word))
+        for path, table, text in self._passages_with(clues[: -_CLUES - 1 : -1]):
             self._check_time()
             # What is left beside a record may share its values, and is no copy of it.
             if (path, table) == (change.path, difference.table) and change.format != "text":
@@ -152,15 +154,26 @@ class Search:
                 return True
         return False
 
-    def _passages_with(self, clue: str) -> Iterator[Passage]:
-        needle = as_bytes(clue)
-        for path, content in self._standing:
-            if needle in content:
-                yield path, "", as_text(content)
-        yield from (passage for passage in self._rows if clue in passage[2])
+    def _passages_with(self, clues: list[str]) -> Iterator[Passage]:
+        needles = [clue.encode() for clue in clues]
+        yield from ((path, "", as_text(content)) for path, content in self._files_with(needles))
+        yield from (row for row in self._rows if all(clue in row[2] for clue in clues))
         for content in self._repositories.objects:
-            if needle in content:
+            if all(needle in content for needle in needles):
                 yield "", "", as_text(content)
+
+    def _files_with(self, needles: list[bytes]) -> Iterator[tuple[str, bytes]]:
+        """Files and archived files, other than databases, that hold all of these."""
+        first = needles[0] if needles else b""
+        files = [
+            (path, node.content)
+            for path, node in self._snapshot.nodes.items()
+            if node and first in node.content and node.is_file
+        ]
+        for path, content in files + self._members:
+            is_database = content.startswith(sqlite.MAGIC) or path.endswith(sqlite.SIDE_FILES)
+            if not is_database and all(needle in content for needle in needles):
+                yield path, content
 
     @cached_property
     def _fresh_files(self) -> set[bytes]:
@@ -171,7 +184,7 @@ class Search:
             for change in self._changes
             if (wal := self._snapshot.nodes.get(change.path + "-wal"))
         )
-        return {content for _, content in self._unpacked(("", data) for data in written)}
+        return {*written, *(member for _, member in self._unpack(("", data) for data in written))}
 
     @cached_property
     def _fresh_values(self) -> set[str | None]:
@@ -198,34 +211,30 @@ class Search:
         return texts
 
     @cached_property
-    def _files(self) -> list[tuple[str, bytes]]:
-        return self._unpacked(
-            (path, node.content)
-            for path, node in self._snapshot.nodes.items()
-            if node and node.content and node.is_file and not path.endswith(sqlite.SIDE_FILES)
-        )
+    def _containers(self) -> list[tuple[str, Node]]:
+        paths = sorted(self._snapshot.containers)
+        return [(path, node) for path in paths if (node := self._snapshot.nodes.get(path))]
 
     @cached_property
-    def _standing(self) -> list[tuple[str, bytes]]:
-        return [file for file in self._files if not file[1].startswith(sqlite.MAGIC)]
+    def _members(self) -> list[tuple[str, bytes]]:
+        return self._unpack((path, node.content) for path, node in self._containers)
 
     @cached_property
     def _rows(self) -> list[Passage]:
+        documents = [(path, self._comparer.document(path, node)) for path, node in self._containers]
+        documents += ((path, Document(content)) for path, content in self._members)
         rows = list(self._elsewhere())
-        for path, content in self._files:
-            if content.startswith(sqlite.MAGIC):
+        for path, document in documents:
+            if document.is_database:
                 self._check_time()
-                node = self._snapshot.nodes.get(path)
-                is_file = node is not None and node.content is content
-                document = self._comparer.document(path, node) if is_file else Document(content)
                 rows += ((path, table, text) for table, text in passages(document))
         return rows
 
-    def _unpacked(self, files: Iterable[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
-        found = []
+    def _unpack(self, files: Iterable[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
+        """The members of those that are archives."""
+        found: list[tuple[str, bytes]] = []
         room = 4 * limits.UNPACKED_BYTES
         for path, content in files:
-            found.append((path, content))
             if room > 0 and archives.is_archive(content):
                 self._check_time()
                 members = unpack(content)[1:]

@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from toolwitness_sandbox.state import limits
+from toolwitness_sandbox.state.formats import sqlite
+from toolwitness_sandbox.state.formats.archives import is_archive
 from toolwitness_sandbox.state.tree import (
     ABSENT,
     Node,
@@ -73,6 +75,8 @@ class Snapshot:
         """None marks a path that a lower layer has and the cell has not."""
         self.former: dict[str, Node | None] = {}
         """What each path that changed at the last look held before it."""
+        self.containers: set[str] = set()
+        """Paths that are, or have been, archives or databases."""
         self._children: dict[str, set[str]] = {}
         self._room = limits.KEPT_BYTES
         self.unread: dict[str, str] = {}
@@ -221,6 +225,8 @@ class Snapshot:
             scan.former.setdefault(path, old)
         if old is None or new is None or new[:-1] != old[:-1]:
             self.disturbed.add(path)
+        if new and (is_archive(new.content) or new.content.startswith(sqlite.MAGIC)):
+            self.containers.add(path)
         held = self.nodes.get(path)
         self._room += len(held.content if held else b"") - len(new.content if new else b"")
         parent, name = os.path.split(path)

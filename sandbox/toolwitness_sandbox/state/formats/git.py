@@ -8,6 +8,7 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 
 from toolwitness_sandbox.state import limits
@@ -70,6 +71,7 @@ def packed_ids(index: bytes) -> frozenset[str]:
     return frozenset()
 
 
+@lru_cache(maxsize=1)
 def read_pack(content: bytes) -> list[bytes]:
     """The objects in a pack, up to the limit or the first damaged one."""
     objects: list[bytes] = []
