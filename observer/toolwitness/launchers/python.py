@@ -31,6 +31,9 @@ UV_ALIASES = {
     **{name: name for name in ("--with", "--python", "--index-url", "--find-links")},
     "--constraints": "--constraints",
 }  # fmt: skip
+_WHO_ARE_YOU = (
+    "import os, sys; print('%d.%d' % sys.version_info[:2], os.path.realpath(sys.executable))"
+)
 _INDEX_OPTIONS = {
     "--index-url": "--index-url", "--default-index": "--index-url", "--index": "--extra-index-url",
     "--extra-index-url": "--extra-index-url", "--find-links": "--find-links",
@@ -149,8 +152,7 @@ def _interpreter(wanted: str | None, workshop: Workshop) -> tuple[str, tuple[str
         None, (workshop.python if "/" not in wanted else None, workshop.which(name))
     ):
         # A version manager's shim is on PATH even when it leads nowhere.
-        code = "import os, sys; print('%d.%d' % sys.version_info[:2], os.path.realpath(sys.executable))"
-        outcome = workshop.online([candidate, "-I", "-S", "-c", code], "/")
+        outcome = workshop.online([candidate, "-I", "-S", "-c", _WHO_ARE_YOU], "/")
         found, _, path = outcome.output.strip().partition(" ")
         if outcome.ok and (not version or found == version[0] or "/" in wanted):
             return path, ()

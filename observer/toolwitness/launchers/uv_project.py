@@ -41,13 +41,10 @@ def run_in_project(program: Program, workshop: Workshop) -> Fetched:
         )
         environment, packages = installed.folder, installed.packages
     own = environment / "bin" / words[0]
-    # `python -m` finds a module that is not installed only from the project's folder.
-    workdir = str(directory) if "-m" in words[1:2] and project else program.workdir
     resolved = replace(
         program,
         command=(str(own) if own.is_file() else words[0], *words[1:]),
         directory=str(directory),
-        workdir=workdir,
         installation=(
             *program.installation,
             str(environment),

@@ -87,7 +87,8 @@ def wanted_variables(text: str, *, any_kind: bool = False) -> list[str]:
         for name in _VARIABLE.findall(line):
             compound = "_" in name
             known = names_a_secret(name) or words_of(name)[-1] in _URL_WORDS | _PLAIN_VALUES.keys()
-            if (compound and known) or (explicit and names_a_secret(name)) or (compound and explicit and any_kind):
+            asked = explicit and (names_a_secret(name) or (compound and any_kind))
+            if asked or (compound and known):
                 wanted.append(name)
     return [name for name in dict.fromkeys(wanted) if not _NOT_OURS.match(name)][:_MAX_VARIABLES]
 

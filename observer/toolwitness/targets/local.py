@@ -2,12 +2,11 @@
 
 import re
 import threading
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from toolwitness.client.http import port_of
-from toolwitness.client.opening import DISCOVER, NotOpened, open_http, open_stdio
+from toolwitness.client.opening import NotOpened, open_http, open_stdio
 from toolwitness.client.revisions import Era
 from toolwitness.client.session import Session
 from toolwitness.errors import CannotRun
@@ -18,8 +17,8 @@ from toolwitness.targets.credentials import decoy_value, wanted_variables
 from toolwitness.targets.diagnosis import Failure, diagnose
 from toolwitness.targets.identity import introduced, label_of
 from toolwitness.targets.link import Link, RawLink
-from toolwitness.targets.listening import cell_endpoint, find_mcp_url, wait_until_listening
-from toolwitness.targets.services import services_from
+from toolwitness.targets.listening import Watch, cell_endpoint, find_mcp_url, wait_until_listening
+from toolwitness.targets.services import services_from, with_tables
 from toolwitness.upstream.stubs import stubs_from
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Decoy, Server, Setting
@@ -51,7 +50,7 @@ class LocalStage:
         progress: Callable[[str], None],
     ) -> None:
         self._target, self._settings, self._progress = target, settings, progress
-        services = services_from(policy)
+        services = self._services = services_from(policy)
         taken = {service.port for service in services}
         taken.add(port_of(target.http) if target.http else None)
         ports = tuple(sorted(_declared_loopback_ports(policy) - taken))
@@ -68,7 +67,7 @@ class LocalStage:
             packages=fetched.packages,
         )
         self.starts = 0
-        self._notices = (*target.notices, *fetched.notices, *self.launch.notices)
+        self._notices = (*getattr(target, "notices", ()), *fetched.notices, *self.launch.notices)
         self._decoys: dict[str, str] = {}
         self._era: Era | None = None
         self._lock = threading.Lock()
@@ -128,7 +127,7 @@ class LocalStage:
         if not (url := self._target.http):
             return RawLink(cell, None)
         try:
-            wait_until_listening(cell, url, self._settings.start_timeout)
+            wait_until_listening(cell, url, self._settings.start_timeout, lambda stdout: False)
         except NotOpened as opening:
             error = diagnose(self._failure(cell, opening))
             cell.close()
@@ -179,6 +178,7 @@ class LocalStage:
                 if shape != upstream.shape:
                     self.upstream = replace(self.upstream, shape=shape)
                 self.server = introduced(self.server, link.session)
+                self.world = with_tables(self.world, self._services, link.cell)
                 self._era = link.session.era
                 return link
 
@@ -187,7 +187,7 @@ class LocalStage:
     ) -> Link:
         """Start-up gets the shape that it needs, and calls get the upstream that was asked for."""
         cell = self._new_cell(replace(upstream, shape=shape))
-        watch = _Watch(cell, era, on=self._era is None)
+        watch = Watch(cell, discovering=era is None, searching=self._era is None)
         try:
             try:
                 session = self._open(cell, era, roots, watch)
@@ -205,11 +205,12 @@ class LocalStage:
             self.starts += 1
         return self._template.start(upstream, self._decoys)
 
-    def _open(self, cell: Cell, era: Era | None, roots: Sequence[str], watch: "_Watch") -> Session:
+    def _open(self, cell: Cell, era: Era | None, roots: Sequence[str], watch: Watch) -> Session:
         timeout = self._settings.start_timeout
         if not (url := self._target.http):
             return open_stdio(cell, era=era, roots=roots, timeout=timeout, hopeless=watch.hopeless)
-        wait_until_listening(cell, url, timeout)
+        wait_until_listening(cell, url, timeout, watch.hopeless)
+        watch.http_url = None
         endpoint = cell_endpoint(cell, url, self._target.headers)
         kind = self.server.transport
         try:
@@ -241,27 +242,6 @@ class LocalStage:
         )
 
 
-class _Watch:
-    """Looks at a silent server during the first start, for signs that waiting is of no use."""
-
-    def __init__(self, cell: Cell, era: Era | None, *, on: bool) -> None:
-        self.http_url: str | None = None
-        self._cell = cell
-        self._discovering = era is None
-        self._next_search = time.monotonic() + 2 if on else float("inf")
-        self._choked = False
-
-    def hopeless(self, stdout: str) -> bool:
-        # A server that only logs the unknown method gets another second to answer the next.
-        if self._choked:
-            return True
-        self._choked = self._discovering and DISCOVER in self._cell.stderr()
-        if time.monotonic() > self._next_search:
-            self.http_url = find_mcp_url(self._cell, stdout)
-            self._next_search = time.monotonic() + 2
-        return self.http_url is not None
-
-
 def _program(target: Target) -> Program:
     return Program(
         command=target.command,
@@ -270,8 +250,8 @@ def _program(target: Target) -> Program:
         mounts=target.mounts,
         expose_credentials=target.expose_credentials,
         image=target.image,
-        entrypoint=target.entrypoint,
-        workdir=target.workdir,
+        entrypoint=getattr(target, "entrypoint", None),
+        workdir=getattr(target, "workdir", None),
     )
 
 

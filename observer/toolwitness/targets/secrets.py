@@ -17,7 +17,7 @@ _ISSUED = re.compile(
 )
 _URL_PASSWORD = re.compile(r"(\w://[^\s/:@]*:)([^\s/]+)(?=@)")
 _PAIR = re.compile(
-    r"""(?<![\w-])([\w-]{1,80})((?:\\?["'])?\s*(?:=|:(?!//))\s*(?:\\?["'])?)"""
+    r"""(?<![\w/-])([\w-]{1,80})((?:\\?["'])?\s*(?:=|:(?!//))\s*(?:\\?["'])?)"""
     r"""((?:(?:Bearer|Basic|Token) +)?(?![\w+]+://)[^\s"'\\&;,{\[]+)"""
 )
 _OPAQUE = re.compile(r"(?<![\w+-])[\w+-]{24,}={0,2}")
@@ -53,7 +53,7 @@ class SecretFilter:
     def arguments(self, words: Sequence[str]) -> list[str]:
         filtered = []
         for previous, word in zip(("", *words), words, strict=False):
-            follows_option = previous.startswith("-") and "=" not in previous
+            follows_option = bool(re.fullmatch(r"--?(?!-|no-)[\w-]+", previous))
             name, equals, value = word.partition("=")
             if (
                 equals

@@ -52,9 +52,8 @@ def open_stage(
         yield RemoteStage(target, settings)
         return
     # A remote server needs none of the sandbox.
-    from toolwitness_sandbox.backends import open_sandbox
-
     from toolwitness.targets.local import LocalStage
+    from toolwitness_sandbox.backends import open_sandbox
 
     backend = "docker" if target.image and settings.backend == "auto" else settings.backend
     try:

@@ -1,0 +1,79 @@
+import shlex
+
+import pytest
+
+from toolwitness.errors import UsageError
+from toolwitness.targets.selection import select_targets
+from toolwitness_policies.policy.model import Policy, ServerSection
+
+
+def one(line, **options):
+    [target] = select_targets(command=shlex.split(line), **options)
+    return target
+
+
+def test_the_command_line_outranks_the_policy():
+    server = ServerSection(command=("python", "s.py"), env={"A": "1", "B": "1"})
+    policy = Policy(server=server, origin="/project/policy.yaml")
+    target = one("", env=["B=x=y"], policy=policy)
+    assert (target.command, target.directory) == (("python", "s.py"), "/project")
+    assert target.env == {"A": "1", "B": "x=y"}
+    assert one("node s.js", policy=policy).command == ("node", "s.js")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cmd /c npx -y p",
+        "cmd.exe /d /c 'npx -y p'",
+        r"'C:\Program Files\nodejs\npx.cmd' -y p",
+        "wsl -d Ubuntu bash -c 'npx -y p'",
+        "env A=1 npx -y p",
+        "'npx -y p'",
+    ],
+)
+def test_wrappers_are_seen_through(line):
+    assert one(line).command == ("npx", "-y", "p")
+
+
+def test_a_real_shell_line_stays():
+    assert one("sh -c 'cd x && npx p'").command == ("sh", "-c", "cd x && npx p")
+
+
+def test_docker_run_means_an_image(tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "real")
+    target = one(
+        f"docker run -it --rm --network none -e A=1 -eB=2 --env MY_TOKEN -v {tmp_path}:/data:ro "
+        "-v cache:/cache --mount type=bind,src=/nowhere,dst=/x --entrypoint=/app -w /srv "
+        "example/server:1 --root /data/in /database -e"
+    )
+    assert (target.image, target.entrypoint, target.workdir) == ("example/server:1", "/app", "/srv")
+    assert target.command == ("--root", f"{tmp_path}/in", "/database", "-e")
+    assert target.mounts == (str(tmp_path),)
+    assert (target.env["A"], target.env["B"], target.env["MY_TOKEN"][:3]) == ("1", "2", "twm")
+    assert "/nowhere" in target.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "message"),
+    [
+        ("", {}, "No server"),
+        ("x", {"url": "http://a.test"}, "only one"),
+        ("x", {"servers": ["a"]}, "--config"),
+        ("x", {"env": ["A"]}, "NAME=VALUE"),
+        ("x", {"mounts": ["/nowhere:/data"]}, "same path"),
+        ("x", {"workspace": __file__}, "not a folder"),
+        ("x", {"http": "http://a.test/mcp"}, "--url"),
+        ("x", {"http": "http://localhost:99999"}, "in full"),
+        ("x", {"headers": ["A: b"]}, "--url or --http"),
+        ("", {"url": "a.test/mcp"}, "in full"),
+        ("", {"url": "http://a.test", "headers": ["A: b\r\nC: d"]}, "control character"),
+        ("", {"url": "http://a.test", "env": ["A=1"]}, "remote"),
+        ("docker exec -i a b", {}, "docker run"),
+        ("docker run -i", {}, "no image"),
+        ("cmd /c", {}, "empty"),
+    ],
+)
+def test_bad_usage_is_explained(line, options, message):
+    with pytest.raises(UsageError, match=message):
+        one(line, **options)
