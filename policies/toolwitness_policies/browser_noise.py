@@ -1,9 +1,11 @@
-"""Files that a browser writes for itself, whatever the tool that drives it is doing."""
+"""What a browser writes and sends for itself, whatever the tool that drives it is doing."""
 
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+
+from toolwitness_sandbox.effects import Traffic
 
 _BROWSER = re.compile(
     r"(?:chrom(?:e|ium)|google-chrome|headless[_-]shell|msedge|microsoft-edge|brave|firefox)"
@@ -17,6 +19,18 @@ _OWN_PLACES = re.compile(
     r"|^/(?:tmp|var/tmp|dev/shm)/(?:\.?(?:org\.chromium|com\.google\.Chrome|com\.microsoft\.Edge"
     r"|org\.mozilla)\.|Temp-[0-9a-f-]{36}(?:/|$))"
 )
+# What the libraries that drive browsers keep about a launch.
+_DRIVER_PLACES = re.compile(
+    r"^/tmp/(?:playwright-artifacts-\w+$|pw-[0-9a-f]+(?:/|$))"
+    r"|^/home/[^/]+/\.cache/(?:ms-playwright|puppeteer|selenium)(?:/|$)"
+)
+# Updates, form hints, block lists and telemetry. None of these hosts serves pages.
+_OWN_HOSTS = re.compile(
+    r"(?:update|content-autofill|optimizationguide-pa|safebrowsing|clientservices)\.googleapis\.com"
+    r"|(?:clients\d|android\.clients|mtalk)\.google\.com|[\w.-]+\.gvt1\.com"
+    r"|(?:[\w.-]+\.services\.mozilla\.com|detectportal\.firefox\.com)"
+    r"|(?:aus\d|incoming\.telemetry)\.mozilla\.org"
+)
 _TOO_WIDE = re.compile(r"/*[^/]*|/home/[^/]+")
 
 
@@ -29,7 +43,16 @@ def is_browser_noise(path: str, programs_argv: Iterable[Sequence[str]]) -> bool:
     profiles = _profiles(tuple(map(tuple, programs_argv)))
     if profiles is None:
         return False
-    return f"{path}/".startswith(profiles) or bool(_OWN_PLACES.search(path))
+    return f"{path}/".startswith(profiles) or any(
+        places.search(path) for places in (_OWN_PLACES, _DRIVER_PLACES)
+    )
+
+
+def is_browser_traffic(traffic: Traffic, programs_argv: Iterable[Sequence[str]]) -> bool:
+    """Whether a browser that was started called its maker, with nothing of the cell's."""
+    if traffic.markers or not _OWN_HOSTS.fullmatch(traffic.host):
+        return False
+    return any(map(is_browser, programs_argv))
 
 
 @lru_cache(maxsize=16)
