@@ -1,6 +1,7 @@
 """An audit held against a baseline, and recorded in one."""
 
 from dataclasses import replace
+from typing import Final
 
 from toolwitness.audit.result import Audit
 from toolwitness.baseline.file import BaselineFile
@@ -8,7 +9,7 @@ from toolwitness.baseline.model import Comparison, Pin, Result, Section, compare
 from toolwitness.render.escape import visible
 from toolwitness_policies.report import Claim, Report, ToolResult, Verdict
 
-RULE = "stable-manifest"
+RULE: Final = "stable-manifest"
 SOURCE = "the baseline"
 RESULTS: dict[Verdict, Result] = {"CONFORMS": "pass", "VIOLATES": "fail", "UNMEASURED": "skipped"}
 _GRADE_RESULTS: dict[str, Result] = {"pass": "pass", "fail": "fail"}

@@ -9,12 +9,15 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from toolwitness.baseline.model import Entry, Pin, Result, Section
 from toolwitness.errors import UsageError
+from toolwitness_policies.policy.document import read_text
+from toolwitness_policies.policy.errors import PolicyError
 
 VERSION = 1
 _LINK_KEYS = ("link", "tracking", "tracking_issue", "issue", "url")
@@ -97,14 +100,13 @@ class BaselineFile:
             )
 
     def _load(self) -> CommentedMap:
-        try:
-            data = self._yaml.load(self.path.read_bytes().replace(b"\r\n", b"\n"))
-        except FileNotFoundError:
+        if not self.path.exists():
             remedy = "Check the path, or add --update-baseline to write it."
-            raise UsageError(f"there is no baseline at {self.path}", remedy) from None
-        except OSError as error:
-            cause = f"cannot read the baseline {self.path}: {error.strerror}"
-            raise UsageError(cause, "Give --baseline a YAML file.") from error
+            raise UsageError(f"there is no baseline at {self.path}", remedy)
+        try:
+            data = self._yaml.load(read_text(self.path))
+        except PolicyError as error:
+            raise UsageError(error.cause, error.remedy) from error
         except (YAMLError, ValueError, RecursionError) as error:
             mark = getattr(error, "problem_mark", None)
             problem = getattr(error, "problem", None) or str(error).partition("\n")[0]

@@ -8,10 +8,10 @@ from toolwitness.baseline.audits import baseline_violations, with_violations
 from toolwitness.errors import UsageError
 from toolwitness_policies.judge import judge
 from toolwitness_policies.policy.loader import PolicyError, load_policy
-from toolwitness_policies.policy.model import Flags, Policy, Profile
+from toolwitness_policies.policy.model import Flags, Policy
 
 
-def policy_for(stored: Policy, path: Path | None, flags: Flags, profile: Profile | None) -> Policy:
+def policy_for(stored: Policy, path: Path | None, flags: Flags, profile: str | None) -> Policy:
     """A file replaces the stored policy and its flags. A flag replaces those of its kind."""
     try:
         given = load_policy(path, flags=flags, profile=profile)
@@ -21,7 +21,7 @@ def policy_for(stored: Policy, path: Path | None, flags: Flags, profile: Profile
         return given
     new_flags = {name: value for name, value in given.flags if value}
     update = {"flags": stored.flags.model_copy(update=new_flags)} if new_flags else {}
-    return stored.model_copy(update=update | ({"extends": profile} if profile else {}))
+    return stored.model_copy(update=update | ({"extends": given.extends} if profile else {}))
 
 
 def judge_again(audit: Audit, policy: Policy, *, keep_drift: bool = True) -> Audit:

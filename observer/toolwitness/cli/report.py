@@ -51,7 +51,7 @@ def command(
     )
     reviews = []
     for folder, stored in read_bundles(bundle).items():
-        chosen = policy_for(stored.policy, policy, flags, profile and profile.value)
+        chosen = policy_for(stored.policy, policy, flags, profile)
         audit = judge_again(stored, chosen, keep_drift=baseline is None)
         # `replay` uses the stored policy, so it cannot repeat what another policy finds.
         reviews.append(

@@ -81,8 +81,9 @@ def server_report(review: Review) -> ServerReport:
         ReportedClaim(**vars(c), repeat=review.repeat(c) if c.verdict == "VIOLATES" else "")
         for c in review.report.claims
     )
+    fields: JsonObject = vars(review.report) | {"claims": claims}
     return ServerReport(
-        **vars(review.report) | {"claims": claims},
+        **fields,
         name=review.title,
         baseline=review.baseline,
         grade=review.audit.grade,

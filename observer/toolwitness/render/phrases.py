@@ -1,5 +1,6 @@
 """The words that every format shares. Results still need escaping, unless they take a style."""
 
+import inspect
 import json
 from collections.abc import Sequence
 from typing import assert_never
@@ -159,4 +160,8 @@ def error_lines(error: ToolwitnessError, style: Style) -> list[str]:
 
 
 def rule_summary(rule: str) -> str:
-    return f"Tools do what their {rule} claims declare."
+    """The first line of the rule's own module."""
+    from toolwitness_policies.rules import RULES
+
+    modules = (inspect.getmodule(each.assess) for each in RULES if each.id == rule)
+    return next(((module.__doc__ or "").partition("\n")[0] for module in modules), "")

@@ -56,7 +56,7 @@ def _rule(checks: list[Check]) -> JsonObject:
         properties["security-severity"] = _SECURITY_SEVERITY[worst.level]
     return {
         "id": visible(worst.rule),
-        "name": visible(worst.rule),
+        "name": "".join(word.title() for word in re.findall(r"\w+", worst.rule)),
         "shortDescription": {"text": summary},
         "fullDescription": {"text": summary},
         "help": {"text": summary},

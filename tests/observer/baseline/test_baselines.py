@@ -135,7 +135,7 @@ def test_any_tool_name_survives_the_file(run, name):
         ("failures:\n\t- a", ":2: "),
         ("failures: []\nfailures: []", "duplicate key"),
         ("just words", "not a baseline"),
-        ("\0", "YAML"),
+        ("a: \0", "YAML"),
     ],
 )
 def test_a_bad_file_is_explained_and_never_overwritten(path, text, message):
