@@ -13,7 +13,7 @@ from toolwitness_sandbox.exposure.resolve import resolve
 from toolwitness_sandbox.remote.pool import Pool
 from toolwitness_sandbox.spec import Launch, Program
 
-WORKER_MODULE = "toolwitness_sandbox.worker"
+WORKER_COMMAND = (sys.executable, "-P", "-X", "utf8", "-m", "toolwitness_sandbox.worker")
 
 # The worker gets none of the caller's environment but what its interpreter needs to start.
 _KEPT_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE")
@@ -44,7 +44,7 @@ class ChildWorker:
         self._closing = threading.RLock()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-X", "utf8", "-m", WORKER_MODULE],
+                WORKER_COMMAND,
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 stderr=self._log,

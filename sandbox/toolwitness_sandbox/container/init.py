@@ -49,6 +49,7 @@ def run_cell(control: socket.socket, rules: Filter) -> None:
         os.setresuid(*[blueprint.owner] * 3)
     listener = program.spawn(argv, env, workdir, stdio, limits, rules)
     linux.drop_capabilities()
+    linux.prctl(linux.PR_SET_DUMPABLE, 0)
     for descriptor in (network, *stdio):
         os.close(descriptor)
     init = _Init(control, listener, rules, blueprint, limits, lambda: time.monotonic() - started)

@@ -91,6 +91,8 @@ def enter(folder: str, pivot_root: int) -> None:
 
 def _mount_proc(proc: str) -> None:
     linux.mount("proc", proc, "proc", _PLAIN | linux.MS_NOEXEC)
+    with suppress(OSError):  # As in Docker, a server may listen on port 80 of its own network.
+        linux.write_setting(f"{proc}/sys/net/ipv4/ip_unprivileged_port_start", "0")
     for name in _READ_ONLY:
         if os.path.exists(path := f"{proc}/{name}"):
             linux.bind(path, path)

@@ -89,6 +89,8 @@ def compile_filter(watched: Iterable[str]) -> Filter:
     # Init is the sensor and shares the program's user, who could otherwise starve it.
     for name in _SCHEDULING:
         add(refuse, name, masked(0, _INT, 1))
+    add(refuse, "setpriority", masked(1, _INT, 1))
+    add(refuse, "setpriority", masked(0, _INT, os.PRIO_USER))
     # Some families, such as vsock, reach beyond a network namespace.
     no_family = pyseccomp.ERRNO(errno.EAFNOSUPPORT)
     add(no_family, "socket", pyseccomp.Arg(0, pyseccomp.GT, max(SOCKET_FAMILIES)))

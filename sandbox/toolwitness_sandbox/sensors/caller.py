@@ -13,17 +13,22 @@ _AT_FDCWD = -100
 _PAGE = 4096
 _POINTER = struct.Struct("P")
 _MAX_READ = 1 << 16
+_SPANS = (ctypes.c_void_p, ctypes.c_ulong)
 
 _buffer = ctypes.create_string_buffer(_MAX_READ)
 _Span = ctypes.c_size_t * 2
 _local, _remote = _Span(ctypes.addressof(_buffer), 0), _Span()
 _read_memory = linux.libc.process_vm_readv
-_read_memory.argtypes = (ctypes.c_int, *[ctypes.c_void_p, ctypes.c_ulong] * 2, ctypes.c_ulong)
+_read_memory.argtypes = (ctypes.c_int, *_SPANS, *_SPANS, ctypes.c_ulong)
 _read_memory.restype = ctypes.c_ssize_t
 
 
 class BadArgument(Exception):
     """The kernel will refuse the call, so there is nothing to report."""
+
+
+class Forbidden(Exception):
+    """The machine does not let the sensor read a process's memory."""
 
 
 def as_int(argument: int) -> int:
@@ -44,6 +49,8 @@ class Caller:
         _local[1] = _remote[1] = size = min(size, _MAX_READ)
         _remote[0] = address
         count = _read_memory(self.thread, _local, 1, _remote, 1, 0)
+        if count < 0 and (number := ctypes.get_errno()) in (errno.EPERM, errno.ENOSYS):
+            raise Forbidden(f"process_vm_readv: {os.strerror(number)}")
         if count < size and (count >= 0 or ctypes.get_errno() == errno.EFAULT):
             self._refuse_unreadable(address + max(count, 0))
         return ctypes.string_at(_buffer, linux.checked(count, "process_vm_readv"))

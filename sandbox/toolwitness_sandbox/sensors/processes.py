@@ -34,7 +34,6 @@ class ProcessSensor:
         self._effects: list[Effect] = []
         self._reached: dict[Limit, LimitReached] = {}
         self._fault: str | None = None
-        self._checked = 0.0
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -50,18 +49,17 @@ class ProcessSensor:
                 before = _processor_times()
                 return not any(map(_can_run, before)) and _processor_times() == before
             except _GONE:
+                psutil.pids()  # Raises if it is /proc that has gone, and not one process.
                 return False
         return True  # Waiting would not help; the fault is in the window.
 
     def check_limits(self) -> None:
-        began = self._clock()
+        if self._clock() > self._limits.seconds and self.kill_all():
+            self._note("time", f"the cell ran for more than {self._limits.seconds:g} s")
         with self._guarded():
             self.check_disk()
             self._check_processes()
-        if began > self._limits.seconds and len(psutil.pids()) > 1:
-            self._end("time", f"the cell ran for more than {self._limits.seconds:g} s")
-        self._checked = self._clock()
-        self.due = self._checked + _CHECK_SECONDS
+        self.due = self._clock() + _CHECK_SECONDS
 
     def check_disk(self) -> None:
         disk = os.statvfs("/")
@@ -103,9 +101,13 @@ class ProcessSensor:
         self._note(limit, detail)
         self.kill_all()
 
-    def kill_all(self) -> None:
-        with suppress(ProcessLookupError):
+    def kill_all(self) -> bool:
+        """Whether there was any process to kill."""
+        try:
             os.kill(-1, signal.SIGKILL)  # From PID 1: every other process of the cell.
+        except ProcessLookupError:
+            return False
+        return True
 
     def note_leftovers(self) -> None:
         with self._guarded():

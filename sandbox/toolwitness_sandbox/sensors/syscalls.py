@@ -14,7 +14,7 @@ from toolwitness_sandbox.container.bytecode import is_bytecode
 from toolwitness_sandbox.effects import Effect, FileAccess, ProgramRun, SensorFault
 from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.sensors import addresses
-from toolwitness_sandbox.sensors.caller import BadArgument, Caller
+from toolwitness_sandbox.sensors.caller import BadArgument, Caller, Forbidden
 from toolwitness_sandbox.sensors.calls import CALLS, Call, Name
 from toolwitness_sandbox.sensors.obstacles import Obstacles
 from toolwitness_sandbox.sensors.processes import ProcessSensor
@@ -67,7 +67,7 @@ class SyscallSensor:
         self._room = MAX_EVENT_BYTES
         self._fault: SensorFault | None = None
         self._news: list[tuple[object, ...]] = []
-        self._launched = False
+        self._launched = self._blind = False
         self._poll = select.poll()
         self._poll.register(listener, select.POLLIN)
         with suppress(OSError):  # Linux 6.6
@@ -96,6 +96,7 @@ class SyscallSensor:
             pass
         except Exception as error:
             if self._is_waiting(key):
+                self._blind |= isinstance(error, Forbidden)
                 self._fail(f"could not read a call's arguments: {error}")
         if self._news:
             self.held += 1
@@ -129,6 +130,8 @@ class SyscallSensor:
         effects = [*self._events.values(), *([self._fault] if self._fault else [])]
         self._events, self._room, self._fault = {}, MAX_EVENT_BYTES, None
         self._announced.clear()
+        if self._blind:
+            self._fail("this machine does not let the sensor read a call's arguments")
         return effects
 
     def _fail(self, reason: str) -> None:

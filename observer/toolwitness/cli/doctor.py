@@ -1,0 +1,88 @@
+"""`toolwitness doctor`."""
+
+import sys
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import typer
+
+from toolwitness.cli import options
+from toolwitness.errors import Exit
+
+_OPTIONAL = (
+    ("node", "servers written in JavaScript", "Install Node.js."),
+    ("npm", "`npx` commands", "Install npm, which comes with Node.js."),
+    ("uv", "`uvx` and `uv run` commands", "Install it: `pip install uv`."),
+    ("git", "servers that call git", "Install git."),
+    ("redis-server", "the `redis` service preset", "Install Redis."),
+    ("postgres", "the `postgres` service preset", "Install PostgreSQL."),
+    ("docker", "`--backend docker` and `--image`", "Install Docker."),
+)
+
+
+class Check(NamedTuple):
+    state: Literal["ok", "absent", "FAILED"]
+    name: str
+    detail: str
+    remedy: str = ""
+
+
+def command(backend: options.Backend = options.BackendName.AUTO) -> None:
+    """Show what this machine can do, and how to mend the rest."""
+    from toolwitness.render.escape import visible
+    from toolwitness.render.terminal import Colour, style_for, write_text
+
+    style = style_for(sys.stdout)
+    colours: dict[str, Colour] = {"ok": "green", "absent": "yellow", "FAILED": "red"}
+    checks = [*_machine(), *_sandbox(backend.value), *_programs()]
+    lines = []
+    for check in checks:
+        label = f"{check.state:<8}{check.name:<18}"
+        lines += style.hang(label, visible(check.detail), colours[check.state])
+        if check.remedy:
+            lines += style.hang(" " * len(label), visible(check.remedy))
+    ready = all(check.state != "FAILED" for check in checks)
+    lines += ["", "Audits can run here." if ready else "Mend what FAILED before an audit."]
+    write_text("\n".join(lines) + "\n")
+    raise typer.Exit(Exit.OK if ready else Exit.CANNOT_RUN)
+
+
+def _machine() -> Iterator[Check]:
+    import platform
+
+    yield Check("ok", "system", f"{platform.system()} {platform.release()} {platform.machine()}")
+    yield Check("ok", "python", f"{platform.python_version()} at {sys.executable}")
+
+
+def _sandbox(backend: str) -> list[Check]:
+    from contextlib import closing
+
+    from toolwitness_sandbox.backends import open_sandbox
+    from toolwitness_sandbox.errors import SandboxError
+    from toolwitness_sandbox.selftest import try_sensors
+
+    try:
+        with closing(open_sandbox(backend, jobs=1)) as sandbox:
+            findings = try_sensors(
+                sandbox, sys.executable if sandbox.name == "native" else "python3"
+            )
+    except SandboxError as error:
+        return [Check("FAILED", "sandbox", error.cause, error.remedy)]
+    return [Check("ok", "sandbox", f"the {sandbox.name} backend ran a program in a cell")] + [
+        Check("ok" if each.works else "FAILED", f"{each.sensor} sensor", each.detail, each.remedy)
+        for each in findings
+    ]
+
+
+def _programs() -> Iterator[Check]:
+    import os
+    import shutil
+    from glob import glob
+
+    folders = [os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)]
+    folders += glob("/usr/lib/postgresql/*/bin") + glob("/usr/pgsql-*/bin")
+    for name, use, remedy in _OPTIONAL:
+        if path := shutil.which(name, path=os.pathsep.join(folders)):
+            yield Check("ok", name, path)
+        else:
+            yield Check("absent", name, f"needed only for {use}", remedy)
