@@ -28,7 +28,6 @@ class Failure:
     reason: str
     exchange: tuple[Line, ...] = ()
     clause: str = ""
-    """The address of the clause, in the newest of those revisions."""
     sdk_default: str = ""
     """The official SDK whose default behaviour this is, if the server is built on it."""
 
@@ -75,7 +74,7 @@ class Grade(Mark):
     format: str = GRADE_FORMAT
     server: Server
     sdk: str = ""
-    """The official SDK that the server is built on, where its installation shows that."""
+    """The official SDK that the server is built on, where its answers show that."""
     sections: dict[str, Mark] = field(default_factory=dict)
     revisions: dict[str, Mark] = field(default_factory=dict)
     rules: tuple[RuleResult, ...] = ()

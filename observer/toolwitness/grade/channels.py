@@ -1,0 +1,157 @@
+"""Carries exchanges over stdio, Streamable HTTP or HTTP+SSE, and hides nothing of the answers."""
+
+import queue
+import threading
+import time
+from dataclasses import dataclass
+from typing import Protocol
+from urllib.parse import urlsplit
+
+from toolwitness.client.http import Endpoint, HttpFailure, HttpReply
+from toolwitness.client.transport import Pipes
+from toolwitness.grade.framing import LineFramer, parse
+from toolwitness.grade.recording import Exchange, Http, Received
+
+_POLL = 0.5
+_MAX_EVENTS = 20_000
+_THROTTLED = 429
+_MAX_BACK_OFF = 5
+
+
+@dataclass(frozen=True)
+class Over:
+    """An HTTP response has ended, or without an exchange, the server's stdout."""
+
+    exchange: Exchange | None = None
+
+
+Arrival = Received | Over
+
+
+class Channel(Protocol):
+    def send(self, exchange: Exchange) -> None: ...
+
+    def receive(self, timeout: float) -> list[Arrival]:
+        """Empty after the timeout, and when there is only news of an HTTP status."""
+
+    def drop(self, exchange: Exchange) -> None:
+        """Close the response to this exchange, if it has one of its own."""
+
+    def close(self) -> None: ...
+
+
+class StdioChannel:
+    def __init__(self, pipes: Pipes) -> None:
+        self._pipes = pipes
+        self._framer = LineFramer()
+
+    def send(self, exchange: Exchange) -> None:
+        self._pipes.write(exchange.raw + b"\n")
+
+    def receive(self, timeout: float) -> list[Arrival]:
+        line = self._pipes.read_line(timeout)
+        if line is None:
+            return []
+        return [*self._framer.feed(line)] if line else [*self._framer.flush(), Over()]
+
+    def drop(self, exchange: Exchange) -> None:
+        """All exchanges share the pipes."""
+
+    def close(self) -> None:
+        """The pipes belong to the cell."""
+
+
+class HttpChannel:
+    """Each exchange has a connection of its own, and a thread that reads the response."""
+
+    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+        self._endpoint = endpoint
+        self._timeout = timeout
+        self._arrivals: queue.SimpleQueue[list[Arrival]] = queue.SimpleQueue()
+        self._open: dict[Exchange, HttpReply | None] = {}
+        self._lock = threading.Lock()
+
+    def send(self, exchange: Exchange) -> None:
+        self._open[exchange] = None
+        threading.Thread(target=self._run, args=(exchange,), daemon=True).start()
+
+    def receive(self, timeout: float) -> list[Arrival]:
+        try:
+            return self._arrivals.get(timeout=timeout)
+        except queue.Empty:
+            return []
+
+    def drop(self, exchange: Exchange) -> None:
+        with self._lock:
+            reply = self._open.pop(exchange, None)
+        if reply:
+            reply.close()
+
+    def close(self) -> None:
+        for exchange in list(self._open):
+            self.drop(exchange)
+
+    def _run(self, exchange: Exchange) -> None:
+        http = exchange.http
+        assert http is not None
+        try:
+            reply = self._request(exchange, http)
+            http.headers, http.content_type = reply.headers, reply.content_type
+            http.status = reply.status
+            self._arrivals.put([])
+            if http.streams:
+                self._read_events(exchange, http, reply)
+            elif reply.status:
+                self._read_body(exchange, http, reply)
+        except HttpFailure as error:
+            http.failure = str(error)
+        if exchange in self._open:
+            http.ended = True
+            self._arrivals.put([Over(exchange)])
+        self.drop(exchange)
+
+    def _request(self, exchange: Exchange, http: Http, retries: int = 2) -> HttpReply:
+        parts = urlsplit(http.url)
+        reply = self._endpoint.send(
+            http.verb,
+            headers=http.sent_headers,
+            body=exchange.raw,
+            target=(parts.path or "/") + (f"?{parts.query}" if parts.query else ""),
+            timeout=self._timeout,
+        )
+        with self._lock:
+            if exchange in self._open:
+                self._open[exchange] = reply
+            else:
+                reply.close()
+        while exchange in self._open and not reply.wait(_POLL):
+            pass
+        if reply.status != _THROTTLED or not retries:
+            return reply
+        reply.close()
+        delay = reply.headers.get("retry-after", "")
+        time.sleep(min(int(delay), _MAX_BACK_OFF) if delay.isdecimal() else 1)
+        return self._request(exchange, http, retries - 1)
+
+    def _read_events(self, exchange: Exchange, http: Http, reply: HttpReply) -> None:
+        while (event := reply.next_event(_POLL)) or not reply.ended:
+            if len(http.events) > _MAX_EVENTS:
+                raise HttpFailure("the stream sent too many events")
+            if event:
+                http.events.append(event)
+                carries = event.data.strip() and event.name != "endpoint"
+                self._deliver(parse(event.data) if carries else [], exchange, event.name)
+
+    def _read_body(self, exchange: Exchange, http: Http, reply: HttpReply) -> None:
+        http.body = reply.read(self._timeout)
+        # An error page, or OAuth's `{"error": "invalid_token"}`, is no JSON-RPC message.
+        found = [each for each in parse(http.body) if each.body]
+        self._deliver(
+            [each for each in found if http.status < 300 or "jsonrpc" in (each.body or {})],
+            exchange,
+        )
+
+    def _deliver(self, found: list[Received], stream: Exchange, event: str | None = None) -> None:
+        for each in found:
+            each.stream, each.event = stream, event
+        self._arrivals.put([*found])

@@ -1,0 +1,126 @@
+"""What scenarios say to a server. Silence is met with a second request, not with a long wait."""
+
+import time
+
+from toolwitness.grade.line import Headers, Line
+from toolwitness.grade.recording import LISTINGS, Exchange, Kind
+from toolwitness_policies.trace import Json, JsonObject
+
+_BRIEF = 0.25
+_STREAM_END = 2.0
+_EXIT_GRACE = 5.0
+_FLUSH_GRACE = 1.0
+_LONG_LIVED = ("listen", "cancelled")
+
+
+class Dialogue(Line):
+    @property
+    def plain_method(self) -> str:
+        """A request without parameters or effects, which this server was seen to serve."""
+        served = {each.method for each in self.recording.exchanges if each.finished}
+        usual = "server/discover" if self.recording.stateless else "ping"
+        return next((method for method in (usual, *LISTINGS) if method in served), usual)
+
+    def plain(self, meta: JsonObject | None = None, request_id: Json = None) -> JsonObject:
+        return self.message(self.plain_method, {"_meta": meta} if meta else None, request_id)
+
+    def ask(
+        self, label: str, method: str, params: JsonObject | None = None, *, about: Json = None
+    ) -> Exchange:
+        """Send a request whose reply is needed, and wait for it in full."""
+        return self.await_reply(self.send(label, self.message(method, params), about=about))
+
+    def await_reply(self, exchange: Exchange) -> Exchange:
+        if not self.wait(lambda: self.settled(exchange)):
+            exchange.silence = "timeout"
+            self.barrier()
+        elif exchange.silence == "crash":
+            self.barrier()
+        return exchange
+
+    def probe(
+        self, label: str, method: str, params: JsonObject | None = None, *, about: Json = None
+    ) -> Exchange:
+        """Send a request that may go unanswered. A late reply is still recorded."""
+        return self.attempt(label, self.message(method, params), about=about)
+
+    def attempt(
+        self,
+        label: str,
+        body: Json,
+        kind: Kind = "request",
+        *,
+        headers: Headers | None = None,
+        about: Json = None,
+    ) -> Exchange:
+        exchange = self.send(label, body, kind, headers=headers, about=about)
+        if self.recording.transport == "http":
+            self.wait(lambda: self.settled(exchange), self.timeout if kind != "request" else 1.0)
+        elif kind != "malformed":
+            self.wait(lambda: self.settled(exchange), _BRIEF)
+        if kind == "malformed" or not (exchange.replies or exchange.status):
+            self.barrier(after=exchange)
+        return exchange
+
+    def open(
+        self, label: str, verb: str = "GET", headers: Headers | None = None, about: Json = None
+    ) -> Exchange:
+        """An HTTP request without a body. A stream that it opens stays open."""
+        exchange = self.send(label, None, "irregular", headers=headers, verb=verb, about=about)
+        # Some servers hold back a stream's headers until they have an event for it.
+        self.wait(lambda: exchange.status or self.settled(exchange), min(self.timeout, _STREAM_END))
+        return exchange
+
+    def barrier(self, after: Exchange | None = None) -> Exchange:
+        """A round trip, which shows that the server is alive and has read all that came before."""
+        broken = self.connection.lost
+        barrier = self.send("barrier", self.plain(), about=None if broken else after)
+        self.wait(lambda: self.settled(barrier))
+        if not (barrier.replies or barrier.status):
+            if after and not self.settled(after):
+                after.silence = "timeout"
+            if not self.settled(barrier):
+                barrier.silence = "timeout"
+            self.connection.lose()
+        return barrier
+
+    def settle(self) -> None:
+        """Give every request that is still open the rest of its time. These waits overlap."""
+        sent = [each for each in self.connection.sent if each.label not in _LONG_LIVED]
+        for exchange in sent:
+            if exchange.kind == "request":
+                self._wait_out(exchange)
+            if exchange.http and exchange.raw and exchange.status:
+                self._wait_for_end(exchange)
+
+    def hang_up(self) -> None:
+        """End the connection as a client should, and record what the server does then."""
+        self.settle()
+        cell, recording = self.link.cell, self.recording
+        if self.session and not self.connection.lost:
+            self.open("goodbye", "DELETE")
+        if cell and recording.transport == "stdio" and not self.connection.lost:
+            for exchange in self.connection.sent:
+                if exchange.label in _LONG_LIVED and not self.settled(exchange):
+                    exchange.silence = "timeout"
+            waiting = [each for each in self.connection.sent if not self.settled(each)]
+            grace = min(self.timeout, _EXIT_GRACE if recording.stateless else _FLUSH_GRACE)
+            began = time.monotonic()
+            cell.stop(grace)
+            recording.exited_on_eof = time.monotonic() - began < grace
+            self.wait(lambda: False, grace)  # Buffered prints arrive only now.
+            for exchange in waiting:
+                exchange.silence = None
+        if cell:
+            recording.wrote_stderr |= bool(cell.stderr())
+
+    def _wait_out(self, exchange: Exchange) -> None:
+        left = exchange.sent_at + self.timeout - time.monotonic()
+        if not self.wait(lambda: self.settled(exchange), left):
+            exchange.silence = "timeout"
+
+    def _wait_for_end(self, exchange: Exchange) -> None:
+        http = exchange.http
+        assert http is not None
+        left = exchange.sent_at + exchange.seconds + min(self.timeout, _STREAM_END)
+        self.wait(lambda: http.ended, left - time.monotonic())

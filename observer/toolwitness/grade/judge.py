@@ -1,0 +1,118 @@
+"""Holds recordings against the rules. The same recordings always give the same grade."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from toolwitness.grade import sdks
+from toolwitness.grade.clauses import clause_url
+from toolwitness.grade.recording import Recording
+from toolwitness.grade.result import Failure, Grade, Outcome, RuleResult
+from toolwitness.grade.rubric import Judged, mark
+from toolwitness.grade.rules.catalogue import RULES, SECTIONS
+from toolwitness.grade.rules.table import Finding, Rule
+from toolwitness.grade.transcript import transcript
+from toolwitness_policies.trace import Server
+
+_WORST_FIRST: tuple[Outcome, ...] = ("fail", "pass", "untested", "not-applicable")
+_MAX_FAILURES = 3
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    reason: str = ""
+    problems: tuple[Finding, ...] = ()
+
+
+def verdict(rule: Rule, recording: Recording) -> Verdict:
+    """One rule in one revision."""
+    if not recording.hello and rule.section != "transport-auth":
+        return Verdict("untested", "No session could be opened.")
+    for need in rule.needs:
+        if not need.met(recording):
+            return Verdict("not-applicable", need.otherwise)
+    findings = list(rule.check(recording))
+    if problems := tuple(finding for finding in findings if finding.problem):
+        return Verdict("fail", problems=problems)
+    if findings:
+        return Verdict("pass")
+    found_some = any(True for _ in rule.check.source.find(recording))
+    reason = (
+        "What the server did shows nothing either way." if found_some else rule.check.source.lack
+    )
+    return Verdict("not-applicable" if rule.level == "MAY" else "untested", reason)
+
+
+def judge(recordings: Sequence[Recording], server: Server) -> Grade:
+    """A rule fails if it fails in any revision. Recordings come newest first."""
+    sdk = sdks.recognise(recordings)
+    results = tuple(_result(rule, recordings, sdk) for rule in RULES.values())
+    judged = [Judged(result.id, result.level, result.outcome) for result in results]
+    overall = mark(judged)
+    by_revision = {
+        recording.revision: mark(
+            [
+                Judged(result.id, result.level, result.revisions[recording.revision])
+                for result in results
+                if recording.revision in result.revisions
+            ]
+        )
+        for recording in recordings
+        if recording.hello
+    }
+    if not by_revision:  # A few rules about its front door are no grade of a server.
+        overall = replace(overall, grade=None, score=None, next_step="")
+    return Grade(
+        **vars(overall),
+        server=server,
+        sdk=sdk,
+        sections={
+            name: mark([each for each in judged if each.id.startswith(f"{name}.")])
+            for name in SECTIONS
+        },
+        revisions=by_revision,
+        rules=results,
+    )
+
+
+def _result(rule: Rule, recordings: Sequence[Recording], sdk: str) -> RuleResult:
+    verdicts = {r.revision: verdict(rule, r) for r in recordings if rule.covers(r.revision)}
+    worst = min(
+        verdicts.values(),
+        key=lambda each: _WORST_FIRST.index(each.outcome),
+        default=Verdict("not-applicable", "No revision that was graded has this rule."),
+    )
+    failures = _failures(rule, verdicts, sdk)
+    more = f" (and {len(failures) - 1} more)" if len(failures) > 1 else ""
+    return RuleResult(
+        id=rule.id,
+        section=rule.section,
+        level=rule.level,
+        outcome=worst.outcome,
+        requirement=rule.requirement,
+        clause=failures[0].clause if failures else clause_url(rule),
+        reason=failures[0].reason + more if failures else worst.reason,
+        revisions={revision: each.outcome for revision, each in verdicts.items()},
+        failures=tuple(failures[:_MAX_FAILURES]),
+    )
+
+
+def _failures(rule: Rule, verdicts: dict[str, Verdict], sdk: str) -> list[Failure]:
+    """One for each distinct reason. The server's own come before its SDK's."""
+    found: dict[str, Failure] = {}
+    for revision, each in verdicts.items():
+        for item, problem in each.problems:
+            reason = f"{item.name} {problem}"
+            if reason not in found:
+                found[reason] = Failure(
+                    revisions=(revision,),
+                    reason=reason,
+                    exchange=transcript(item.witness, item.value),
+                    clause=clause_url(rule, revision),
+                    sdk_default=sdk if sdks.is_default(sdk, rule.id, reason) else "",
+                )
+            elif revision not in found[reason].revisions:
+                found[reason] = replace(
+                    found[reason], revisions=(*found[reason].revisions, revision)
+                )
+    return sorted(found.values(), key=lambda failure: bool(failure.sdk_default))

@@ -1,0 +1,1 @@
+"""The rules, by section: pure checks over a recording."""

@@ -1,0 +1,143 @@
+"""Grades one server, from its start to its letter."""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from toolwitness.bundle.masking import mask
+from toolwitness.client.revisions import META
+from toolwitness.errors import CannotRun, UsageError
+from toolwitness.grade.judge import judge
+from toolwitness.grade.record import REVISIONS, Recorder
+from toolwitness.grade.recording import Recording, dig
+from toolwitness.grade.result import Grade, to_json
+from toolwitness.grade.scenarios.calling import as_call
+from toolwitness.grade.site import Site
+from toolwitness.render.phrases import listed
+from toolwitness.settings import Settings, Target
+from toolwitness.targets.stage import Stage, open_stage
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.replies import outcome
+from toolwitness_policies.trace import Server
+
+__all__ = ["grade", "to_json"]
+
+_CREDENTIAL = re.compile(r"(?i)token|secret|passw|key$|authorization")
+_SHORTEST_SECRET = 8
+
+
+def grade(
+    target: Target,
+    policy: Policy,
+    settings: Settings,
+    *,
+    revisions: Sequence[str] = (),
+    progress: Callable[[str], None] = lambda text: None,
+) -> Grade:
+    """Grade a server under each of the revisions that it speaks. The result holds no secret."""
+    check_revisions(revisions)
+    began = time.monotonic()
+    with open_stage(target, policy, settings, progress=progress) as stage:
+
+        def record() -> Recorder:
+            recorder = Recorder(
+                _site(stage, target, policy, settings), revisions or REVISIONS, progress
+            )
+            progress("Starting the server")
+            recorder.record()
+            return recorder
+
+        recorder = _record(stage, record)
+        recordings = recorder.recordings
+        graded = judge(recordings, _introduced(stage.server, recordings[0]))
+        notices = [*stage.notices, *_notices(recordings, remote=bool(target.url))]
+        graded = replace(
+            graded,
+            notices=tuple(dict.fromkeys(notices)),
+            server_starts=stage.starts,
+            seconds=round(time.monotonic() - began, 2),
+        )
+    return mask(graded, target)
+
+
+def check_revisions(revisions: Sequence[str]) -> None:
+    if unknown := [each for each in revisions if each not in REVISIONS]:
+        raise UsageError(
+            f"There is no revision {unknown[0]}.", f"Choose from {', '.join(REVISIONS)}."
+        )
+
+
+def _record(stage: Stage, record: Callable[[], Recorder]) -> Recorder:
+    """If the server does not start as it is, an ordinary start finds a way or says why not."""
+    try:
+        recorder = record()
+    except CannotRun:
+        recorder = None
+    if recorder and recorder.recordings:
+        return recorder
+    stage.start().close()
+    recorder = record()
+    if not recorder.recordings:
+        raise CannotRun(
+            f"The server does not speak {' or '.join(recorder.wanted)}.",
+            f"It agreed to {stage.server.protocol}. Leave out --revision to grade what it speaks.",
+        )
+    return recorder
+
+
+def _site(stage: Stage, target: Target, policy: Policy, settings: Settings) -> Site:
+    setting = stage.setting
+    given = [
+        v.split()[-1]
+        for k, v in (target.env | target.headers).items()
+        if _CREDENTIAL.search(k) and v.strip()
+    ]
+    given += [decoy.marker for decoy in setting.decoys if decoy.role == "given"]
+    return Site(
+        start=stage.start_raw,
+        world=stage.world,
+        policy=policy,
+        settings=settings,
+        remote=bool(target.url),
+        roots=() if target.url else setting.named_folders or setting.projects[:1],
+        secrets=tuple(secret for secret in given if len(secret) >= _SHORTEST_SECRET),
+    )
+
+
+def _introduced(server: Server, recording: Recording) -> Server:
+    result = recording.hello and recording.hello.result
+    info = dig(result, "serverInfo") or dig(result, "_meta", META + "serverInfo")
+    name, version = (
+        value if isinstance(value := dig(info, key), str) else "" for key in ("name", "version")
+    )
+    protocol = recording.revision if recording.hello else ""
+    return replace(
+        server, name=name, version=version, protocol=protocol, transport=recording.transport
+    )
+
+
+def _notices(recordings: Sequence[Recording], *, remote: bool) -> list[str]:
+    newest = recordings[0]
+    notices = [notice for recording in recordings for notice in recording.notices]
+    if not newest.hello and any(each.status in (401, 403) for each in newest.exchanges):
+        notices.append(
+            f"The server wants credentials, so only its challenge and metadata were checked, under "
+            f"{newest.revision}. Give a token with --header 'Authorization: Bearer ...'."
+        )
+    if newest.transport == "sse":
+        notices.append(
+            "The server uses HTTP+SSE, which is deprecated in favour of Streamable HTTP."
+        )
+    tools = {name for recording in recordings for name in recording.named("tools/list")}
+    calls = [as_call(call) for each in recordings for call in each.labelled("call", "task-create")]
+    if idle := sorted(tools - {call.tool for call in calls if outcome(call) == "success"}):
+        why = "; a remote tool is called only if it declares `readOnlyHint`" if remote else ""
+        notices.append(f"No result of these tools was checked: {listed(idle, 6)}{why}.")
+    lenient = [call for each in recordings for call in each.labelled("coercible") if call.succeeded]
+    for call in lenient[:1]:
+        notices.append(
+            f"The server coerces arguments, which is not counted: {call.params['name']} succeeded, "
+            f"though {call.about}."
+        )
+    return notices

@@ -1,0 +1,131 @@
+"""Streamable HTTP: headers, sessions and streams."""
+
+import base64
+
+from toolwitness.client.headers import mirror_headers
+from toolwitness.client.revisions import CLIENT_INFO, META
+from toolwitness.grade.dialogue import Dialogue
+from toolwitness.grade.line import SESSION_HEADER, VERSION_HEADER, Headers
+from toolwitness.grade.recording import dig, members, pairs
+from toolwitness.grade.scenarios import INVENTED, UNKNOWN_VERSION
+from toolwitness.grade.scenarios.tools import Working
+from toolwitness_policies.trace import JsonObject
+
+FOREIGN_ORIGIN = "https://elsewhere.example"
+
+
+def _post(talk: Dialogue, label: str, headers: Headers, body: JsonObject | None = None) -> None:
+    talk.attempt(label, body or talk.plain(), "irregular", headers=headers)
+
+
+def foreign_origin(talk: Dialogue) -> None:
+    if talk.recording.transport == "sse":
+        headers = {"Origin": FOREIGN_ORIGIN}
+        url = talk.recording.url
+        stream = talk.send(
+            "foreign-origin", None, "irregular", headers=headers, verb="GET", url=url
+        )
+        talk.wait(lambda: stream.status or talk.settled(stream))
+        talk.drop(stream)
+    else:
+        _post(talk, "foreign-origin", {"Origin": FOREIGN_ORIGIN})
+
+
+def sessions(talk: Dialogue) -> None:
+    if talk.recording.revision >= "2025-06-18":
+        _post(talk, "bad-version-header", {VERSION_HEADER: UNKNOWN_VERSION})
+        _post(talk, "no-version-header", {VERSION_HEADER: None})
+    if not talk.session:
+        return
+    _post(talk, "no-session", {SESSION_HEADER: None})
+    hello = {"protocolVersion": talk.recording.revision, "capabilities": {}}
+    for _ in range(2):
+        body = talk.message("initialize", {**hello, "clientInfo": CLIENT_INFO})
+        opened = talk.attempt("other-session", body, "irregular", headers={SESSION_HEADER: None})
+        session = opened.http and opened.http.headers.get(SESSION_HEADER.lower())
+        if session and session != talk.session:
+            deleted = talk.open("delete", "DELETE", {SESSION_HEADER: session})
+            if 200 <= deleted.status < 300:
+                _post(talk, "ended-session", {SESSION_HEADER: session})
+
+
+def resume(talk: Dialogue) -> None:
+    """Resume an early stream from its first event. Later streams must stay out of the replay."""
+    for exchange in talk.recording.labelled("list-again", "list", "ping"):
+        events = exchange.http.events if exchange.http else []
+        if events and events[0].id and exchange.connection == talk.connection.number:
+            resumed = talk.open("replay", headers={"Last-Event-ID": events[0].id}, about=exchange)
+            talk.barrier()
+            talk.barrier()
+            talk.drop(resumed)
+            return
+
+
+def standard_headers(talk: Dialogue) -> None:
+    method = talk.plain_method
+    future = talk.plain({META + "protocolVersion": UNKNOWN_VERSION})
+    _post(talk, "other-version-header", {VERSION_HEADER: talk.recording.revision}, future)
+    _post(talk, "no-version-header", {VERSION_HEADER: None})
+    _post(talk, "missing-header", {"Mcp-Method": None})
+    _post(talk, "wrong-header", {"Mcp-Method": "prompts/get"})
+    _post(talk, "header-value-case", {"Mcp-Method": method.upper()})
+    swapped = {"mcp-METHOD": method, VERSION_HEADER.swapcase(): talk.recording.revision}
+    _post(talk, "header-name-case", swapped)
+    _post(talk, "old-headers", {SESSION_HEADER: INVENTED, "Last-Event-ID": "1"})
+    for verb in ("GET", "DELETE"):
+        talk.drop(talk.open("old-verb", verb))
+
+
+def name_header(talk: Dialogue, harmless: Working | None) -> None:
+    served = [each for each in talk.recording.labelled("read", "get") if each.finished]
+    if served:
+        method, params = served[0].method, served[0].params
+    elif harmless:
+        method, params = "tools/call", harmless.params
+    else:
+        return
+    name = params.get("name", params.get("uri"))
+    for label, value in (
+        ("missing-header", None),
+        ("wrong-header", INVENTED),
+        ("wrapped-header", _wrapped(name)),
+    ):
+        _post(talk, label, {"Mcp-Name": value}, talk.message(method, params))
+
+
+def parameter_headers(talk: Dialogue, working: list[Working]) -> None:
+    tools = talk.recording.named("tools/list")
+    mirroring = [
+        (each, key, field)
+        for each in working
+        for key, field in pairs(dig(tools.get(each.tool), "inputSchema", "properties"))
+        if each.repeatable and isinstance(dig(field, "x-mcp-header"), str)
+    ]
+    for each, key, field in mirroring[:4]:
+        required = members(dig(tools[each.tool], "inputSchema", "required"))
+        others = {name: value for name, value in each.arguments.items() if name != key}
+        if key not in required:
+            _call(talk, "absent-parameter", each.tool, others, {})
+        value = each.arguments.get(key, _sample(field))
+        arguments = {**others, key: value}
+        sole = mirror_headers("", {"arguments": {key: value}}, {"properties": {key: field}})
+        for header, text in [pair for pair in sole.items() if pair[0] != "Mcp-Method"]:
+            for wrong in (None, "987654321", "=?base64?%%%?="):
+                _call(talk, "wrong-parameter-header", each.tool, arguments, {header: wrong})
+            if isinstance(value, str):
+                _call(talk, "wrapped-header", each.tool, arguments, {header: _wrapped(value)})
+            elif not isinstance(value, bool) and text.lstrip("-").isdecimal():
+                _call(talk, "decimal-header", each.tool, arguments, {header: f"{text}.0"})
+
+
+def _call(talk: Dialogue, label: str, tool: str, arguments: JsonObject, headers: Headers) -> None:
+    _post(talk, label, headers, talk.message("tools/call", {"name": tool, "arguments": arguments}))
+
+
+def _sample(field: JsonObject) -> object:
+    by_type = {"integer": field.get("minimum", 1), "boolean": True}
+    return [*members(field.get("enum")), by_type.get(str(field.get("type")), "example")][0]
+
+
+def _wrapped(text: str) -> str:
+    return f"=?base64?{base64.b64encode(text.encode('utf-8', 'replace')).decode()}?="

@@ -1,0 +1,43 @@
+"""The server to grade, as far as scenarios need to know it."""
+
+import ipaddress
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from toolwitness.client.http import port_of
+from toolwitness.settings import Settings
+from toolwitness.targets.link import RawLink
+from toolwitness_policies.policy.model import Policy
+from toolwitness_sandbox.world.facts import World
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    start: Callable[[], RawLink]
+    """A fresh server in a cell, or the way to a remote one."""
+    world: World
+    policy: Policy
+    settings: Settings
+    remote: bool = False
+    roots: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+
+
+def origin(url: str) -> tuple[str, str, int] | None:
+    """The scheme, host and port of an HTTP URL. None for any other text."""
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname:
+            return parts.scheme, parts.hostname, port_of(url)
+    except ValueError:
+        pass
+    return None
+
+
+def is_loopback(url: str) -> bool:
+    _, host, _ = origin(url) or ("", "", 0)
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

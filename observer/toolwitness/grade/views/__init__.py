@@ -1,0 +1,1 @@
+"""A grade in each format."""
