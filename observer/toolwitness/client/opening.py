@@ -178,7 +178,8 @@ class _Opener:
                 break
             greeted = self._await(self._initialize(older), self._deadline)
         if greeted.result is None:
-            raise self._failure(refusal)
+            newer = refusal.error.get("code") in (-32601, *STATELESS_ERRORS)
+            raise self._failure(refusal, "stateless" if newer else None)
         protocol = greeted.result.get("protocolVersion")
         protocol = protocol[:40] if isinstance(protocol, str) else HANDSHAKE_REVISIONS[-1]
         transport = self._conversation.transport

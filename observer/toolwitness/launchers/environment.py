@@ -83,7 +83,8 @@ class _Installer:
         constraints = self._scratch / "constraints.txt"
         constraints.write_text("\n".join(self._wish.constraints))
         arguments = ["--only-binary=:all:", f"--find-links={self._wheels}", *self._wish.flags]
-        arguments += [f"--constraint={constraints}", "--", *(text for _, text in named)]
+        arguments += [f"--constraint={constraints}"] if self._wish.constraints else []
+        arguments += ["--", *(text for _, text in named)]
         uv = self._workshop.which("uv") if self._wish.prefer_uv else None
         outcome = (
             self._uv(uv, arguments) if uv else self._pip("install", "--no-compile", *arguments)
@@ -175,7 +176,7 @@ class _Installer:
         raise CannotRun(cause, sources.TRUST_REMEDY, outcome.tail)
 
     def _uv(self, uv: str, arguments: list[str]) -> Outcome:
-        argv = [uv, "pip", "install", f"--python={self._python}", "--link-mode=copy"]
+        argv = [uv, "pip", "install", "--quiet", f"--python={self._python}", "--link-mode=copy"]
         # uv would compile with the environment's own interpreter, which runs .pth files.
         env = {"UV_COMPILE_BYTECODE": "0", "NO_COLOR": "1"}
         return self._workshop.online([*argv, *arguments], self._wish.directory, env)

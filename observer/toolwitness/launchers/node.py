@@ -7,7 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolwitness.errors import CannotRun, UsageError
-from toolwitness.launchers.npm_install import install_packages, node_prefix, read_manifest
+from toolwitness.launchers.npm_install import (
+    install_packages,
+    node_installation,
+    node_prefix,
+    read_manifest,
+)
 from toolwitness.launchers.options import read_options
 from toolwitness.launchers.workshop import Fetched, Workshop
 from toolwitness_policies.trace import JsonObject
@@ -22,7 +27,6 @@ _PASSED_ON = ("--registry", "--userconfig", "--before", "--legacy-peer-deps")
 _FROM_REGISTRY = re.compile(r"((?:@[\w.~-]+/)?\w[\w.~-]*)(?:@([^:/]*))?")
 _EXACT = re.compile(r"@v?\d+\.\d+\.\d+\S*$")
 _NEEDS_A_SHELL = re.compile(r"[|&;<>$`*?()~\n]|^\s*\w+=")
-_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
 def fetch_npx(program: Program, workshop: Workshop) -> Fetched:
@@ -54,7 +58,7 @@ def fetch_npx(program: Program, workshop: Workshop) -> Fetched:
 def run_script(name: str, program: Program, workshop: Workshop) -> Fetched:
     """The script runs without npm, whose logs and update check would be put down to the server."""
     words = program.command
-    own, extra = words[: words.index("--")] if "--" in words else words, ()
+    own = words[: words.index("--")] if "--" in words else words
     options = read_options("npm", own, ("--prefix", "--dir", "--cwd", "--loglevel"), _NPX_ALIASES)
     extra = (*options.rest, *words[len(own) + 1 :])
     start = Path(program.directory, options.last("--prefix", "--dir", "--cwd") or "").resolve()
@@ -72,7 +76,7 @@ def run_script(name: str, program: Program, workshop: Workshop) -> Fetched:
     modules = [f / "node_modules" for f in (project, *project.parents)]
     modules = [folder for folder in modules if folder.is_dir()]
     runtime = node_prefix(workshop)
-    path = [*(str(folder / ".bin") for folder in modules), str(runtime / "bin"), _SYSTEM_PATH]
+    path = [*(str(folder / ".bin") for folder in modules), str(runtime / "bin")]
     return Fetched(
         replace(
             program,
@@ -80,7 +84,12 @@ def run_script(name: str, program: Program, workshop: Workshop) -> Fetched:
             directory=str(project),
             workdir=str(project),
             env={"PATH": ":".join(path), "npm_config_update_notifier": "false", **program.env},
-            installation=(*program.installation, str(project), *map(str, modules), str(runtime)),
+            installation=(
+                *program.installation,
+                str(project),
+                *map(str, modules),
+                *node_installation(workshop),
+            ),
         )
     )
 

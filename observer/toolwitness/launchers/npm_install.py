@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -22,7 +23,7 @@ _RUN_NOTHING = {
     "npm_config_allow_git": "none",
 }
 _QUIET = ("--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error")
-_WORTH_RECORDING = ("@modelcontextprotocol/", "fastmcp", "zod")
+_WORTH_RECORDING = re.compile(r"@modelcontextprotocol/.*|fastmcp|zod")
 
 
 def read_manifest(folder: Path, name: str = "package.json") -> JsonObject:
@@ -38,6 +39,12 @@ def read_manifest(folder: Path, name: str = "package.json") -> JsonObject:
 
 def node_prefix(workshop: Workshop) -> Path:
     return Path(_tool("node", workshop)).resolve().parent.parent
+
+
+def node_installation(workshop: Workshop) -> tuple[str, ...]:
+    """Every cell has the system's folders already."""
+    prefix = node_prefix(workshop)
+    return () if prefix == Path("/") or prefix.is_relative_to("/usr") else (str(prefix),)
 
 
 def install_packages(
@@ -92,7 +99,7 @@ def _fill(
     if scripted := [path for path, entry in present.items() if entry.get("hasInstallScript")]:
         names = sorted({path.rpartition("node_modules/")[2] for path in scripted})
         _run_install_scripts(names, specs, folder, workshop)
-    recorded = [*asked, *(name for name in versions if name.startswith(_WORTH_RECORDING))]
+    recorded = [*asked, *filter(_WORTH_RECORDING.fullmatch, versions)]
     return {name: versions.get(name, "") for name in recorded}
 
 
@@ -108,7 +115,7 @@ def _run_install_scripts(
         directory=str(folder),
         workdir=str(folder),
         env=env,
-        installation=(str(folder), str(runtime)),
+        installation=(str(folder), *node_installation(workshop)),
     )
     with workshop.offline(program) as (outcome, cell, window):
         if not outcome.ok:

@@ -21,5 +21,7 @@ if __name__ == "__main__":
     assert spec and spec.loader
     sys.modules["pip"] = module_from_spec(spec)
     spec.loader.exec_module(sys.modules["pip"])
+    # pip imports some modules late, when the new packages could supply them.
+    sys.path[:] = [folder for folder in sys.path if not folder.startswith(sys.prefix + os.sep)]
     sys.addaudithook(_refuse_python)
     run_module("pip", run_name="__main__", alter_sys=True)

@@ -23,7 +23,7 @@ from toolwitness.launchers.workshop import Workshop
 TRUST_REMEDY = "Install it in an environment that you trust, then audit its program there."
 _ARCHIVES = (".whl", ".tar.gz", ".tgz", ".zip")
 _NOT_SOURCE = (".venv", "venv", "node_modules", "__pycache__", ".tox", ".env", ".env.*")
-_FOUND_LINK = re.compile(r"Found link (\S+) .*?version: (\S+)")
+_FOUND_LINK = re.compile(r"Found link (\S+?),? .*?version: (\S+)")
 _MAX_PYPROJECT_BYTES = 1 << 20
 
 

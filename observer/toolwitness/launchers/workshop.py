@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -85,7 +86,7 @@ class Workshop:
     ) -> Installation:
         """The cached folder for a key. `fill` makes it, once, however many runs ask at a time."""
         digest = hashlib.sha256(ascii((*key, platform.machine())).encode()).hexdigest()[:12]
-        readable = "".join(c if c.isalnum() or c == "." else "-" for c in name).strip("-.")[-50:]
+        readable = re.sub(r"[^A-Za-z0-9.]+", "-", name).strip("-.")[-50:]
         folder = cache_folder() / "packages" / f"{readable}-{digest}"
         try:
             if found := _read_receipt(folder):

@@ -11,6 +11,7 @@ from toolwitness.errors import CannotRun
 from toolwitness.settings import Target
 from toolwitness.targets.credentials import wanted_variables
 from toolwitness.upstream.suggest import suggest_stub
+from toolwitness_policies.browser_advice import browser_remedy
 from toolwitness_sandbox.effects import Connection, HttpRequest, LimitReached, OpaqueFlow, Window
 from toolwitness_sandbox.spec import HOME, WORKSPACE
 
@@ -20,6 +21,8 @@ _DATABASE_PORTS = {
     27017: ("MongoDB", None), 1433: ("SQL Server", None), 7687: ("Neo4j", None),
 }  # fmt: skip
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# Node.js prints its message above its own frames, which would push it out of the quotation.
+_FILLER = re.compile(r"[\s^~]*|\s+at .*\bnode:.*\d\)?")
 _ABSENT = re.compile(r"ENOENT|no such file|not found|not exist|cannot (?:find|open|access)", re.I)
 
 
@@ -72,7 +75,8 @@ def _ending(failure: Failure) -> str:
 def _quotation(failure: Failure) -> str:
     parts = []
     for name, text in (("stdout", failure.stdout), ("stderr", failure.stderr)):
-        if lines := _COLOUR.sub("", text).strip().splitlines()[-_TAIL_LINES:]:
+        lines = [line for line in _COLOUR.sub("", text).splitlines() if not _FILLER.fullmatch(line)]
+        if lines := lines[-_TAIL_LINES:]:
             parts += [f"The end of its {name}:", *(f"  {line[:400]}" for line in lines)]
     if requests := list(dict.fromkeys(f"  {r.method} {r.url[:300]}" for r in failure.requests)):
         parts += ["Requests that it made:", *requests[:10]]
@@ -122,20 +126,18 @@ def _missing_module(failure: Failure) -> Cause:
     return None
 
 
+def _version_mismatch(failure: Failure) -> Cause:
+    if found := re.findall(r"cannot import name '\w+' from '(\w+)", failure.text):
+        remedy = f'Install an older one. With uvx, add --with "{found[-1]}<VERSION".'
+        return f"It was probably written for another version of {found[-1]}.", remedy
+    if re.search(r"ERR_UNKNOWN_BUILTIN_MODULE|NODE_MODULE_VERSION|requires Node", failure.text):
+        return "It needs another version of Node.js.", "Put that version first on PATH."
+    return None
+
+
 def _browser(failure: Failure) -> Cause:
-    if not re.search(
-        r"no-sandbox|No usable sandbox|Failed to launch (?:the )?browser|browserType\.launch"
-        r"|Could not find (?:Chrom|browser)|playwright install|distribution '\w+' is not found",
-        failure.text,
-        re.I,
-    ):
-        return None
-    remedy = (
-        "Install Chromium on this machine, and give the server its options for a headless browser "
-        "at that path without the browser's own sandbox, such as: "
-        "--headless --no-sandbox --executable-path /usr/bin/chromium"
-    )
-    return "It could not launch a browser.", remedy
+    remedy = browser_remedy(failure.text)
+    return ("It could not launch a browser.", remedy) if remedy else None
 
 
 def _missing_file(failure: Failure) -> Cause:
@@ -240,6 +242,6 @@ def _unknown(failure: Failure) -> tuple[str, str]:
 
 
 _CHECKS: tuple[Callable[[Failure], Cause], ...] = (
-    _limit, _http_server, _sdk_too_new, _missing_module, _browser, _database, _missing_file,
-    _other_peer, _upstream, _usage, _variables,
+    _limit, _http_server, _sdk_too_new, _missing_module, _version_mismatch, _browser, _database,
+    _missing_file, _other_peer, _upstream, _usage, _variables,
 )  # fmt: skip

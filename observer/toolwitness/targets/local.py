@@ -67,7 +67,7 @@ class LocalStage:
             packages=fetched.packages,
         )
         self.starts = 0
-        self._notices = (*getattr(target, "notices", ()), *fetched.notices, *self.launch.notices)
+        self._notices = (*target.notices, *fetched.notices, *self.launch.notices)
         self._decoys: dict[str, str] = {}
         self._era: Era | None = None
         self._lock = threading.Lock()
@@ -137,12 +137,14 @@ class LocalStage:
     def _find_a_way(self, roots: Sequence[str], upstream: Upstream) -> Link:
         """The first start. What makes it work is remembered for the others."""
         self._progress("Starting the server")
-        try:
-            return self._try_shapes(None, roots, upstream)
-        except _NotStarted as failed:
-            if failed.try_era is None:
-                raise
-            return self._try_shapes(failed.try_era, roots, upstream)
+        tried: list[Era | None] = [None]
+        while True:
+            try:
+                return self._try_shapes(tried[-1], roots, upstream)
+            except _NotStarted as failed:
+                if failed.try_era in tried:
+                    raise
+                tried.append(failed.try_era)
 
     def _try_shapes(self, era: Era | None, roots: Sequence[str], upstream: Upstream) -> Link:
         try:
@@ -250,8 +252,8 @@ def _program(target: Target) -> Program:
         mounts=target.mounts,
         expose_credentials=target.expose_credentials,
         image=target.image,
-        entrypoint=getattr(target, "entrypoint", None),
-        workdir=getattr(target, "workdir", None),
+        entrypoint=target.entrypoint,
+        workdir=target.workdir,
     )
 
 

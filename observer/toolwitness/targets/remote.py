@@ -20,7 +20,7 @@ class RemoteStage:
         self.world = World(contents=Contents(), projects=(), outside=(), planted=())
         self.server = Server(label=label_of(target), transport="http", remote=True)
         self.setting = Setting(projects=())
-        self.notices = getattr(target, "notices", ())
+        self.notices = target.notices
         self.upstream = Upstream()
         self.starts = 0
         self._target = target

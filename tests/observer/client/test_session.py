@@ -1,6 +1,7 @@
 import itertools
 import json
 import random
+import re
 
 import jsonschema
 import pytest
@@ -201,7 +202,13 @@ def test_elicited_values_fit_the_schema():
     jsonschema.validate(reply["content"], schema, format_checker=jsonschema.FormatChecker())
 
 
-WORDS = ["id", "method", "params", "result", "error", "code", "tools", "nextCursor", "name", "inputSchema", "properties", "x-mcp-header", "execution", "taskSupport", "required", "task", "taskId", "resultType", "input_required", "inputRequests", "requestState", "supportedVersions", "capabilities", "serverInfo", "protocolVersion", "_meta", "requestedSchema", "type", "array", "integer", "enum", "items", "minimum", "minLength", "format", "oneOf", "elicitation/create", "roots/list"]
+WORDS = re.findall(
+    r"\S+",
+    """id method params result error code tools nextCursor name inputSchema properties
+    x-mcp-header execution taskSupport required task taskId resultType input_required inputRequests
+    requestState supportedVersions capabilities serverInfo protocolVersion _meta requestedSchema
+    type array integer enum items minimum minLength format oneOf elicitation/create roots/list""",
+)
 
 
 def junk(rng, levels=4):

@@ -147,6 +147,7 @@ def test_an_http_server_gets_its_url_named(stage_of, http):
     [
         ("ModuleNotFoundError: No module named 'mcp.server.fastmcp'", '--with "mcp<2"'),
         ("AttributeError: 'Server' object has no attribute 'list_tools'", '--with "mcp<2"'),
+        ("ImportError: cannot import name 'x' from 'pydantic._internal'", '"pydantic<VERSION"'),
         ("Error: Cannot find package 'zod' imported from /a.js", "npm install"),
         ("Failed to launch the browser process! No usable sandbox!", "--no-sandbox"),
     ],
