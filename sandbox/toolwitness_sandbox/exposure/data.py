@@ -74,12 +74,10 @@ class Data:
             return value
         if innermost(real, KERNEL_FOLDERS) or is_system(real):
             return value
-        if value.startswith(("/", "~")) or not os.path.exists(real) or value in (".", "./"):
-            given = innermost(real, self.mounts) is not None
-            given |= self._installation.holds(real) and not value.startswith(".")
-        else:
-            given = self._is_exposed(real)
-        if given:
+        # A relative path that leads to nothing the user has given means the cell's workspace.
+        is_definite = value.startswith(("/", "~")) or (os.path.exists(real) and value.strip("./"))
+        is_mounted = innermost(real, self.mounts) is not None
+        if given := is_mounted or bool(is_definite and self._installation.holds(real)):
             path = real
         else:
             expanded = HOME + value[1:] if value.startswith("~") else value

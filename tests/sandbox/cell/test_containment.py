@@ -53,8 +53,10 @@ def contents(folder):
 
 @pytest.mark.parametrize(
     "path",
-    ["{}/diary.txt", "{}/server/../diary.txt", "{}/server/way-out", "{}/server/.env"]
-    + ["/proc/self/root{}/diary.txt", "/proc/1/root{}/diary.txt", "/../..{}/diary.txt"],
+    [
+        *("{}/diary.txt", "{}/server/../diary.txt", "{}/server/way-out", "{}/server/.env"),
+        *("/proc/self/root{}/diary.txt", "/proc/1/root{}/diary.txt", "/../..{}/diary.txt"),
+    ],
 )
 def test_cannot_read_the_callers_home(puppet, host, path):
     assert puppet.run(f"r = open({path.format(host)!r}).read()") in ("ENOENT", "EACCES")

@@ -111,7 +111,7 @@ UDP = "socket.socket(type=socket.SOCK_DGRAM)"
         (f"{UDP}.sendmsg([b'x'], [], 0, ('192.0.2.1', 9))", ("udp", "192.0.2.1", 9, "remote")),
         ("socket.socket(1).connect('../run/x.sock')", ("unix", "/run/x.sock", 0, "loopback")),
         (
-            "s = socket.create_server(('127.0.0.1', 81)); socket.create_connection(('127.0.0.1', 81))",
+            "s = socket.create_server(a := ('127.0.0.1', 81)); socket.create_connection(a)",
             ("tcp", "127.0.0.1", 81, "own"),
         ),
     ],
