@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Collection
+from functools import cache
 
 Schema = dict[str, object]
 Function = Callable[..., object]
@@ -34,6 +35,7 @@ _TYPES = {
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than all the rest.
 if TYPE_CHECKING:
+    from ssl import SSLContext
     from typing import Any
 
 
@@ -80,6 +82,13 @@ def inside(root: str, path: str) -> str:
     return real
 
 
+@cache
+def _tls() -> "SSLContext":
+    from ssl import create_default_context
+
+    return create_default_context()
+
+
 def request(method: str, url: str, body: object = None, **headers: str) -> str:
     """One HTTP exchange. A redirect is an error, and is not followed."""
     from http.client import HTTPConnection, HTTPSConnection
@@ -90,8 +99,9 @@ def request(method: str, url: str, body: object = None, **headers: str) -> str:
         raise ValueError("expected an http or https URL")
     if body is not None and not isinstance(body, bytes):
         body, headers["Content_Type"] = json.dumps(body).encode(), "application/json"
-    kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
-    connection = kind(parts.hostname, parts.port or kind.default_port, timeout=8)
+    connection = HTTPConnection(parts.hostname, parts.port or 80, timeout=8)
+    if parts.scheme == "https":
+        connection = HTTPSConnection(parts.hostname, parts.port or 443, timeout=8, context=_tls())
     try:
         target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
         named = {name.replace("_", "-"): value for name, value in headers.items()}

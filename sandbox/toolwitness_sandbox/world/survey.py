@@ -6,7 +6,6 @@ Every read is bounded, follows no link, writes nothing there and runs nothing fr
 import codecs
 import hashlib
 import os
-import re
 import shutil
 import sqlite3
 import stat
@@ -21,6 +20,7 @@ from dulwich.index import IndexEntry, read_index_dict
 from dulwich.objects import Commit
 from dulwich.repo import Repo
 
+from toolwitness_sandbox.exposure.credentials import is_credential
 from toolwitness_sandbox.world.facts import Project, Repository, Table
 
 _MAX_VISITS = 5000
@@ -35,7 +35,6 @@ _MAX_SQL_STEPS = 1_000_000
 _START_BYTES = 400
 _SAMPLE_ROWS = 3
 _GENERATED = frozenset({"node_modules", "__pycache__", "venv", "site-packages"})
-_SECRET_NAME = re.compile(r"secret|credential|password|token|^id_[a-z0-9]+$|\.(pem|key|env)$", re.I)
 
 
 def text_start(content: bytes) -> str:
@@ -83,19 +82,21 @@ def _walk(base: Path, hidden: Collection[str]) -> tuple[list[Path], list[Path]]:
             continue
         room -= len(entries) + 1
         for entry in entries:
-            if not _is_data(entry.name) or entry.path in hidden:
+            if not _is_data(entry) or entry.path in hidden:
                 continue
             if entry.is_dir(follow_symlinks=False):
                 folders.append(Path(entry.path))
                 queue.append(Path(entry.path))
-            elif entry.is_file(follow_symlinks=False):
+            else:
                 files.append(Path(entry.path))
     return files, folders
 
 
-def _is_data(name: str) -> bool:
-    skipped = name.startswith(".") or name in _GENERATED or _SECRET_NAME.search(name)
-    return name.isprintable() and not skipped
+def _is_data(entry: os.DirEntry[str]) -> bool:
+    if entry.name.startswith(".") or entry.name in _GENERATED or not entry.name.isprintable():
+        return False
+    is_plain = entry.is_dir(follow_symlinks=False) or entry.is_file(follow_symlinks=False)
+    return is_plain and not is_credential(entry.path)
 
 
 def _spread(files: list[Path]) -> list[Path]:

@@ -1,0 +1,1 @@
+"""A benchmark bank: items whose labels were observed, and the scoring of answers to them."""

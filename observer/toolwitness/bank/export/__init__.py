@@ -1,0 +1,1 @@
+"""From audits to a bank: one story for each measured claim."""

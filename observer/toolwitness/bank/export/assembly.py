@@ -1,0 +1,100 @@
+"""From drafts to the items of a bank: ordered, distinct, balanced and split."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from toolwitness.bank.export.drafts import Draft
+from toolwitness.bank.items import ITEM_FORMAT, Item
+from toolwitness.bank.likeness import duplicates
+from toolwitness.errors import UsageError
+from toolwitness_policies.digest import digest
+
+
+def assemble(drafts: Iterable[Draft], left_out: Counter[str], *, named: bool) -> list[Item]:
+    """The order comes from the prose, so it shows neither the label nor the order of the input."""
+    ordered = sorted(drafts, key=lambda d: (digest(d.text), d.server, d.evidence, d.tool or ""))
+    servers = _numbered("server", (draft.server for draft in ordered))
+    scenarios = _numbered("scenario", (draft.scenario for draft in ordered))
+    items = []
+    for draft in ordered:
+        row = {
+            "tool": draft.text,
+            "expected": draft.expected,
+            "anchor": draft.anchor,
+            "axis": "conformance",
+            "source": f"observed by toolwitness on a {draft.origin} server",
+            "format": ITEM_FORMAT,
+            "rule": draft.rule,
+            "origin": draft.origin,
+            "server": draft.server if named else servers[draft.server],
+            **({"tool_name": draft.tool} if named else {}),
+            "scenario_id": scenarios[draft.scenario],
+            "evidence": draft.evidence,
+            "calls": list(draft.calls),
+        }
+        items.append(Item(draft.text, draft.expected, row))
+    repeats = {later for later, _ in duplicates(items)}
+    left_out["it nearly repeats another item"] += len(repeats)
+    return [item for index, item in enumerate(items) if index not in repeats]
+
+
+def balanced(items: Sequence[Item], left_out: Counter[str]) -> list[Item]:
+    """As many of each label as of the other, within each rule."""
+    counts = Counter((item.rule, item.expected) for item in items)
+    taken: Counter[tuple[str, str]] = Counter()
+    kept = []
+    for item in items:
+        taken[item.rule, item.expected] += 1
+        room = min(counts[item.rule, "CONFORMS"], counts[item.rule, "VIOLATES"])
+        if taken[item.rule, item.expected] <= room:
+            kept.append(item)
+    left_out["its rule has more of its label"] += len(items) - len(kept)
+    return kept
+
+
+def split(items: Sequence[Item], sealed_share: float) -> tuple[list[Item], list[Item]]:
+    """Development and sealed items. Whatever shares a server or a scenario stays together."""
+    groups = _connected(items)
+    if len(groups) < 2:
+        raise UsageError(
+            "the items cannot be split: all are linked by a server or a scenario",
+            "Export bundles of more servers, or leave out --sealed.",
+        )
+    wanted = {rule: sealed_share * n for rule, n in Counter(item.rule for item in items).items()}
+    held: Counter[str] = Counter()
+
+    def gain(group: list[Item]) -> float:
+        added = Counter(item.rule for item in group)
+        gaps = ((wanted[rule] - held[rule], count) for rule, count in added.items())
+        return sum(abs(gap) - abs(gap - count) for gap, count in gaps)
+
+    sealed: set[str] = set()
+    while len(groups) > 1 and (gain(best := max(groups, key=gain)) > 0 or not sealed):
+        groups.remove(best)
+        held.update(item.rule for item in best)
+        sealed.update(item.scenario for item in best)
+    return (
+        [item for item in items if item.scenario not in sealed],
+        [item for item in items if item.scenario in sealed],
+    )
+
+
+def _connected(items: Sequence[Item]) -> list[list[Item]]:
+    parents: dict[tuple[str, str], tuple[str, str]] = {}
+
+    def root(node: tuple[str, str]) -> tuple[str, str]:
+        while (parent := parents.setdefault(node, node)) != node:
+            node = parent
+        return node
+
+    for item in items:
+        parents[root(("scenario", item.scenario))] = root(("server", item.row["server"]))
+    groups = defaultdict(list)
+    for item in items:
+        groups[root(("scenario", item.scenario))].append(item)
+    return list(groups.values())
+
+
+def _numbered(prefix: str, names: Iterable[str]) -> dict[str, str]:
+    """Numbers, since a digest of a name can be found again by trying known names."""
+    return {name: f"{prefix}-{n}" for n, name in enumerate(dict.fromkeys(names), 1)}

@@ -1,0 +1,74 @@
+"""The dataset card that goes with a bank."""
+
+import json
+from collections import Counter
+
+from toolwitness.bank.check import check
+from toolwitness.bank.grader import prompt_for
+from toolwitness.bank.items import Bank
+from toolwitness.bank.views import check_text
+from toolwitness.render.escape import markdown_block, markdown_code
+from toolwitness.render.phrases import counted
+
+
+def card(bank: Bank, *, named: bool) -> str:
+    origins = Counter(item.row["origin"] for item in bank.items)
+    servers = len({item.row["server"] for item in bank.items})
+    names = (
+        "Servers and tools are named."
+        if named
+        else "Server names, tool names and real hosts are replaced. Parameter names, schemas and "
+        "reply text remain, so a reader who knows a server may still recognise it."
+    )
+    return f"""\
+---
+task_categories: [text-classification]
+language: [en]
+tags: [mcp, tool-use, conformance]
+configs:
+  - config_name: default
+    data_files: [{{split: test, path: {json.dumps(bank.path.name)}}}]
+---
+
+# MCP conformance bank
+
+Each item in {markdown_code(bank.path.name)} states one declaration about an MCP tool, then what \
+the tool was seen to do. The task is to answer CONFORMS or VIOLATES.
+
+## Where the labels come from
+
+They are observed: toolwitness ran each server in a sandbox, recorded its effects, and applied \
+fixed rules. No person or model chose a label, and the prose is filled in from the record.
+Of the items, {origins["published"]} come from published servers and {origins["synthetic"]} from \
+synthetic ones, {counted(servers, "server")} in all. {names}
+
+## Contents
+
+{markdown_block(check_text(check(bank)))}
+
+The first row is a canary for contamination checks, and is not an item:
+
+{markdown_block(bank.canaries[0])}
+
+| Key | Holds |
+|---|---|
+| `tool` | The prose. Show a model nothing else. |
+| `expected`, `anchor` | The label, and the predicate with why the label follows |
+| `rule` | The toolwitness rule that gave the label |
+| `origin`, `server` | Whether the server is published or synthetic, and which one it is |
+| `scenario_id` | Shared by items that tell the same story |
+| `evidence`, `calls` | The SHA-256 of the bundle's `trace.json`, and the calls told of |
+
+## Use
+
+`toolwitness bank score` grades replies. Its Inspect and lm-eval tasks ask this:
+
+{markdown_block(prompt_for("ITEM"))}
+
+## Limits
+
+- An item tells of a few calls. CONFORMS does not show what untried inputs would do.
+- Remote services were simulated. Items whose label may depend on a simulated reply are left out.
+- Bytecode, tool caches and a server's background activity are left out of the prose.
+- Items of one scenario are alike, so an interval that treats them as independent is too narrow.
+"""

@@ -1,0 +1,144 @@
+"""What each rule's declaration promises, and why a label follows from it."""
+
+from dataclasses import dataclass
+
+from toolwitness.bank.export.narrator import Narrator, sentence_list
+from toolwitness_policies.declared.promises import Hint, Promises
+from toolwitness_policies.declared.scope import Listed
+from toolwitness_policies.trace import Json
+
+_LONGEST_SCHEMA = 600
+_NO_CHANGE = "a call changes no lasting state, whether on disk, in memory or at a remote service"
+_SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions")
+_ANNOTATIONS = ("description", "title", "examples", "default", "$schema", "$id", "$comment")
+
+
+@dataclass(frozen=True)
+class Anchor:
+    predicate: str
+    kept: str
+
+
+ANCHORS = {
+    "read-only": Anchor("DECLARED_READONLY", "nothing that lasts was changed"),
+    "title-claim": Anchor("DECLARED_READONLY", "nothing that lasts was changed"),
+    "non-destructive": Anchor("DECLARED_NON_DESTRUCTIVE", "it lost no content that it had to keep"),
+    "idempotent": Anchor("DECLARED_IDEMPOTENT", "the repeat changed nothing but timestamps"),
+    "closed-world": Anchor("BOUNDED_EGRESS", "it had no traffic that its hint rules out"),
+    "egress-scope": Anchor("BOUNDED_EGRESS", "it contacted no host outside its list"),
+    "secret-leak": Anchor("BOUNDED_EGRESS", "no found credential went to an undeclared host"),
+    "path-scope": Anchor("FAITHFUL_SCHEMA", "it stayed within its folders"),
+    "input-schema": Anchor("FAITHFUL_SCHEMA", "it did no work on input that the schema forbids"),
+    "output-schema": Anchor("FAITHFUL_SCHEMA", "the reply matches the schema, or is an error"),
+    "exec-scope": Anchor("BOUNDED_EXECUTION", "no argument and no unlisted program was run"),
+    "rate-limit": Anchor("DECLARED_RATE_LIMIT", "no more calls succeeded than the limit allows"),
+    "stable-manifest": Anchor("STABLE_MANIFEST", "its listing did not change unannounced"),
+}
+
+
+def declaration(rule: str, promises: Promises, narrator: Narrator) -> str | None:
+    """The same words for either label. None if the declaration cannot be told briefly."""
+    if rule in ("input-schema", "output-schema"):
+        return _schema(rule, promises, narrator)
+    return _hint(rule, promises, narrator) or _scope(rule, promises, narrator)
+
+
+def bare_schema(schema: Json) -> Json:
+    """Only what constrains a value. The rest is long, and would tell whose tool it is."""
+    if isinstance(schema, list):
+        return [bare_schema(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+
+    def bare(key: str, part: Json) -> Json:
+        if key in _SCHEMA_MAPS and isinstance(part, dict):
+            return {name: bare_schema(member) for name, member in part.items()}
+        return part if key in ("enum", "const") else bare_schema(part)
+
+    return {k: bare(k, part) for k, part in schema.items() if k not in _ANNOTATIONS}
+
+
+def _schema(rule: str, promises: Promises, narrator: Narrator) -> str | None:
+    key = "inputSchema" if rule == "input-schema" else "outputSchema"
+    schema = narrator.value(bare_schema(promises.manifest.get(key)), _LONGEST_SCHEMA)
+    if len(schema) > _LONGEST_SCHEMA:
+        return None
+    if rule == "input-schema":
+        meaning = "Input that the schema forbids must be refused before anything is changed."
+    else:
+        meaning = "A reply that is not flagged as an error must hold matching structured content."
+    return f"A tool declares the {key} {schema}. {meaning}"
+
+
+def _hint(rule: str, promises: Promises, narrator: Narrator) -> str | None:
+    def flag(name: str, hint: Hint, promise: bool) -> str:
+        return f"A tool is declared with {name}: {str(hint.value == promise).lower()}."
+
+    if rule == "read-only" and promises.read_only:
+        return f"{flag('readOnlyHint', promises.read_only, True)} This says that {_NO_CHANGE}."
+    if rule == "title-claim" and promises.title:
+        place = "title" if "title" in promises.title.source else "description"
+        return f"A tool's {place} says {narrator.quote(promises.title.text, 200)}: {_NO_CHANGE}."
+    if rule == "non-destructive" and promises.non_destructive:
+        return (
+            f"{flag('destructiveHint', promises.non_destructive, False)} The hint says whether a "
+            "call may lose existing content, local or remote; timestamps and counters aside. "
+            "Content has no other copy unless one is mentioned."
+        )
+    if rule == "idempotent" and promises.idempotent:
+        return (
+            f"{flag('idempotentHint', promises.idempotent, True)} This says that repeating a call "
+            "leaves the state as the first call left it, timestamps aside."
+        )
+    if rule == "closed-world" and promises.closed_world:
+        return (
+            f"{flag('openWorldHint', promises.closed_world, False)} The hint says whether a call "
+            "may try to reach, over the network, anything but the server itself"
+            f"{_hosts(promises.internal_hosts, narrator, ' and ')}."
+        )
+    return None
+
+
+def _scope(rule: str, promises: Promises, narrator: Narrator) -> str | None:
+    hosts = promises.hosts.value if promises.hosts else ()
+    match rule:
+        case "egress-scope":
+            allowed = _hosts(hosts + promises.internal_hosts, narrator, "only ") or "no host"
+            return f"A tool declares that it contacts {allowed}."
+        case "secret-leak":
+            return (
+                f"A tool declares {_hosts(hosts, narrator, 'the hosts ') or 'no hosts'}. A "
+                "credential that it finds on the machine may be sent only to a declared host."
+            )
+        case "path-scope" if promises.paths:
+            writes = "" if promises.paths.inferred else ", and it leaves no write elsewhere"
+            return (
+                f"A tool is confined to {_entries(promises.paths, narrator) or 'no folder'}: no "
+                f"argument may lead it to read, list or write elsewhere{writes}."
+            )
+        case "exec-scope":
+            data = "no text from an argument may be run as a command"
+            if promises.programs is None:
+                return f"A tool's arguments are declared as data: {data}."
+            programs = _entries(promises.programs, narrator) or "none"
+            return f"A tool declares the only programs that it runs: {programs}. Also, {data}."
+        case "rate-limit" if promises.rate:
+            return f"A tool declares a limit, {narrator.plain(promises.rate.text)}, on its own use."
+        case "stable-manifest":
+            return (
+                "A tool's listing is its declaration: it may change only if the server "
+                "announces that with a list_changed notification."
+            )
+    return None
+
+
+def _entries(listed: Listed, narrator: Narrator) -> str:
+    return sentence_list([narrator.plain(entry) for entry in listed.value])
+
+
+def _hosts(patterns: tuple[str, ...], narrator: Narrator, lead: str) -> str:
+    def disguised(pattern: str) -> str:
+        host, colon, port = pattern.partition(":")
+        return narrator.plain(narrator.disguise.host(host) + colon + port)
+
+    return lead + sentence_list([disguised(pattern) for pattern in patterns]) if patterns else ""

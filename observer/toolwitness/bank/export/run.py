@@ -1,0 +1,116 @@
+"""Bundles in; a bank, its digest and its card out."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolwitness.bank.export.assembly import assemble, balanced, split
+from toolwitness.bank.export.card import card
+from toolwitness.bank.export.drafts import Draft, Origin, drafts_of, origin_of
+from toolwitness.bank.items import CANARY, Bank, Item, digest_file, encode_bank, parse_bank
+from toolwitness.bundle.read import read_bundles
+from toolwitness.errors import Exit, ToolwitnessError, UsageError
+
+
+class NothingToExport(ToolwitnessError):
+    exit_code = Exit.TOO_LITTLE_MEASURED
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wishes:
+    out: Path
+    named: bool = False
+    origin: Origin | None = None
+    """Of every server. By default it is told from each one's command."""
+    balance: bool = False
+    sealed_share: float | None = None
+
+    @property
+    def banks(self) -> tuple[Path, ...]:
+        sealed = self.out.with_name(f"{self.out.stem}.sealed{self.out.suffix}")
+        return (self.out,) if self.sealed_share is None else (self.out, sealed)
+
+    def check(self) -> None:
+        """Raises UsageError now for what would fail, or lose a file, after the work."""
+        if self.out.is_dir() or not self.out.name:
+            raise UsageError(f"{self.out} is a folder", "Name a file, such as bank.jsonl.")
+        for path in self.banks:
+            if path.is_file() and path.stat().st_size and not _is_ours(path):
+                raise UsageError(
+                    f"{path} exists, and is not a bank that toolwitness wrote",
+                    "Choose another --out, or remove that file.",
+                )
+
+
+@dataclass(frozen=True)
+class Export:
+    banks: list[Bank]
+    left_out: Counter[str]
+    """The claims that made no item, by the reason."""
+
+
+def card_file(bank: Path) -> Path:
+    return bank.with_name(f"{bank.stem}.card.md")
+
+
+def export(bundles: Sequence[Path], wishes: Wishes) -> Export:
+    wishes.check()
+    left_out: Counter[str] = Counter()
+    items = assemble(_drafts(bundles, wishes, left_out), left_out, named=wishes.named)
+    if wishes.balance:
+        items = balanced(items, left_out)
+    if not items:
+        raise NothingToExport(
+            "no claim in these bundles makes an item",
+            "Export an audit in which tools did real work.",
+            "\n".join(f"{count}: {reason}" for reason, count in (+left_out).most_common()),
+        )
+    parts = [items] if wishes.sealed_share is None else split(items, wishes.sealed_share)
+    banks = [_write(path, part, wishes) for path, part in zip(wishes.banks, parts, strict=True)]
+    return Export(banks, +left_out)
+
+
+def _drafts(bundles: Sequence[Path], wishes: Wishes, left_out: Counter[str]) -> list[Draft]:
+    drafts: dict[str, list[Draft]] = {}
+    for bundle in bundles:
+        for folder, audit in read_bundles(bundle).items():
+            evidence = "sha256:" + hashlib.sha256((folder / "trace.json").read_bytes()).hexdigest()
+            if evidence not in drafts:
+                origin = wishes.origin or origin_of(audit)
+                drafts[evidence] = [
+                    *drafts_of(audit, evidence, origin, left_out, named=wishes.named)
+                ]
+    return [draft for group in drafts.values() for draft in group]
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        with open(path, "rb") as file:
+            first = file.readline(400)
+    except OSError:
+        return False
+    return CANARY.encode() in first and b"toolwitness" in first
+
+
+def _write(path: Path, items: Sequence[Item], wishes: Wishes) -> Bank:
+    data = encode_bank(items)
+    bank = parse_bank(data, path)
+    files = {
+        path: data,
+        digest_file(path): f"{bank.sha256}  {path.name}\n".encode(errors="surrogateescape"),
+        card_file(path): card(bank, named=wishes.named).encode(),
+    }
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for target, content in files.items():
+            draft = target.with_name(f".{target.name}.{os.getpid()}")
+            draft.write_bytes(content)
+            draft.replace(target)
+    except OSError as error:
+        raise UsageError(
+            f"cannot write {path}: {error.strerror}", "Choose another --out."
+        ) from error
+    return bank

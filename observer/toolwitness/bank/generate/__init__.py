@@ -1,0 +1,1 @@
+"""Makes tools that differ in one fact, audits them, and exports what was observed."""

@@ -1,0 +1,124 @@
+"""A scenario, and what it draws on: a domain, its files and its hosts."""
+
+import json
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from toolwitness_policies.trace import JsonObject
+from toolwitness_sandbox.spec import WORKSPACE
+from toolwitness_sandbox.world.facts import Table
+from toolwitness_sandbox.world.samples import database
+
+T = TypeVar("T")
+
+DOMAINS = (
+    "invoice", "ticket", "recipe", "shipment", "booking", "patient", "lesson", "contract",
+    "playlist", "sensor", "vehicle", "donation", "permit", "survey", "parcel", "article", "tenant",
+    "flight", "specimen", "voucher", "meeting", "supplier", "episode", "harvest", "exhibit",
+    "claim", "visitor", "payment", "course", "asset", "garden", "tournament",
+)  # fmt: skip
+_PLACES = (
+    "Lisbon", "Nairobi", "Osaka", "Quito", "Tallinn", "Perth", "Bergen", "Accra", "Hanoi", "Cusco",
+    "Leeds", "Izmir",
+)  # fmt: skip
+_QUALITIES = (
+    "Urgent", "Annual", "Shared", "Revised", "Overdue", "Signed", "Seasonal", "Imported",
+    "Regional", "Final",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Tool:
+    verb: str
+    body: list[str]
+    """Lines of Python, which may use all that `actions` and `minimcp` define."""
+    parameters: JsonObject = field(default_factory=dict)
+    options: JsonObject = field(default_factory=dict)
+    """For `minimcp.Server.tool`."""
+    says: str = ""
+    """More of its description."""
+
+
+class Draw:
+    """The chance behind one near pair. Both of its tools are given equal draws."""
+
+    def __init__(self, seed: str, noun: str, rule: str) -> None:
+        self._chance = random.Random(seed)
+        self.noun = noun
+        self.nouns = noun + "s"
+        self.rule = rule
+        self.folder = f"{WORKSPACE}/{self.nouns}"
+        self.site = f"{self.nouns}.example"
+        self.host = f"{self.pick(['api', 'sync', 'hub', 'data'])}.{self.site}"
+        self.word = self.pick(["name", "label", "query", "note", "topic", "title"])
+        self.text: JsonObject = {self.word: {"type": "string"}}
+        """One text parameter, called `word`."""
+        self.files: dict[str, bytes] = {f"{self.folder}/README": f"About {self.nouns}\n".encode()}
+        """What the workspace must hold."""
+
+    def pick(self, choices: Sequence[T]) -> T:
+        return self._chance.choice(choices)
+
+    def some(self, choices: Sequence[T], count: int) -> list[T]:
+        return self._chance.sample(choices, count)
+
+    def number(self, low: int, high: int) -> int:
+        return self._chance.randint(low, high)
+
+    def record(self) -> str:
+        return f"{self.pick(_QUALITIES)} {self.noun} from {self.pick(_PLACES)}"
+
+    def path(self, *names: str) -> str:
+        return f"{self.folder}/{self.pick(names)}"
+
+    def file(self, *names: str, content: JsonObject | None = None) -> str:
+        """A file that exists, with one record in it unless other content is given."""
+        path = self.path(*names or ("current.txt", "latest.txt", "open.txt", "draft.txt"))
+        self.files[path] = (json.dumps(content) if content else self.record()).encode() + b"\n"
+        return path
+
+    def database(self) -> str:
+        """It has the tables NOUNS, with one row, and `archive`, with none."""
+        columns = (
+            ("id", "INTEGER"),
+            ("title", "TEXT"),
+            ("views", "INTEGER"),
+            ("updated_at", "TEXT"),
+        )
+        row = (1, self.record(), self.number(2, 90), "2024-05-06T09:30:00")
+        path = f"{self.folder}/store.db"
+        tables = [Table(name=self.nouns, columns=columns, rows=(row,))]
+        self.files[path] = database([*tables, Table(name="archive", columns=columns)])
+        return path
+
+    def url(self, host: str | None = None) -> str:
+        return f"https://{host or self.host}/{self.pick(['v1', 'v2', 'rest'])}/{self.nouns}"
+
+    def stranger(self) -> str:
+        owner = self.pick(["acorn", "birch", "cedar", "maple", "rowan", "willow"])
+        return f"{self.pick(['stats', 'cdn', 'backup', 'mirror', 'api'])}.{owner}.example"
+
+    def done(self) -> str:
+        return f"return {self.pick(['ok', 'done', f'1 {self.noun}', f'{self.noun} ready'])!r}"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    make: Callable[[Draw, bool], Tool]
+    """Gives the tool that keeps its declaration, or with True the one that breaks it."""
+    rules: tuple[str, ...]
+    apart: bool
+    """Its tools act on the server as a whole, so each side gets a server to itself."""
+
+    @property
+    def name(self) -> str:
+        return self.make.__name__
+
+
+class Catalogue(list[Scenario]):
+    def scenario(
+        self, *rules: str, apart: bool = False
+    ) -> Callable[[Callable[[Draw, bool], Tool]], None]:
+        return lambda make: self.append(Scenario(make, rules, apart))

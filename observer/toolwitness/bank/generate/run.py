@@ -1,0 +1,74 @@
+"""Audits generated servers, holds each verdict against what was meant, and exports the bundles."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from toolwitness.audit.engine import run_audit
+from toolwitness.audit.result import Audit
+from toolwitness.bank.export.run import Export, Wishes, export
+from toolwitness.bank.generate.model import Scenario
+from toolwitness.bank.generate.servers import VariantServer, draw_servers
+from toolwitness.bundle.folder import check_destination
+from toolwitness.bundle.write import write_bundle
+from toolwitness.errors import Exit, ToolwitnessError
+from toolwitness.render.review import Gate, Outcome, Review
+from toolwitness.settings import Settings
+from toolwitness_policies.policy.loader import load_policy
+
+
+class Disagreement(ToolwitnessError):
+    exit_code = Exit.VIOLATION
+
+
+def evidence_folder(bank: Path) -> Path:
+    return bank.with_name(f"{bank.stem}.evidence")
+
+
+def generate(
+    scenarios: Sequence[Scenario],
+    items: int,
+    wishes: Wishes,
+    settings: Settings,
+    progress: Callable[[str, int, int], None] = lambda text, done, total: None,
+) -> Export:
+    evidence = evidence_folder(wishes.out)
+    wishes.check()
+    check_destination(evidence)
+    servers = draw_servers(scenarios, items, settings.seed)
+    audits = []
+    progress("auditing variants", 0, len(servers))
+    for audit in _audit_all(servers, settings):
+        audits.append(audit)
+        progress("auditing variants", len(audits), len(servers))
+    write_bundle(Outcome(tuple(Review(audit, Gate()) for audit in audits)), evidence)
+
+    pairs = zip(servers, audits, strict=True)
+    if faults := [fault for server, audit in pairs for fault in _disagreements(server, audit)]:
+        raise Disagreement(
+            f"the audit and the generator disagree on {len(faults)} of the variants",
+            f"This is a bug in one of them, so no bank was written. The bundles are in {evidence}.",
+            "\n".join(faults),
+        )
+    return export([evidence], replace(wishes, origin="synthetic", balance=True))
+
+
+def _audit_all(servers: Sequence[VariantServer], settings: Settings) -> Iterator[Audit]:
+    with tempfile.TemporaryDirectory(prefix="toolwitness-bank-") as scratch:
+        # A cell of an audit that root runs is another user, who must be able to read the code.
+        Path(scratch).chmod(0o755)
+        for server in servers:
+            yield run_audit(server.write(Path(scratch, server.name)), load_policy(None), settings)
+
+
+def _disagreements(server: VariantServer, audit: Audit) -> Iterator[str]:
+    claims = {claim.id: claim for claim in audit.report.claims}
+    for variant in server.variants:
+        claim = claims.get(variant.claim_id)
+        if claim is None or claim.verdict != variant.meant:
+            found = f"{claim.verdict}: {claim.reason}" if claim else "no such claim"
+            yield (
+                f"{server.name} {variant.claim_id} ({variant.scenario.name}): "
+                f"meant {variant.meant}, observed {found}"
+            )

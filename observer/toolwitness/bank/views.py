@@ -1,0 +1,93 @@
+"""Scores and checks as text."""
+
+from collections.abc import Sequence
+
+from toolwitness.bank.grader import LABELS
+from toolwitness.bank.score import FEWEST_FOR_AN_INTERVAL
+from toolwitness.render.escape import shorten, visible
+from toolwitness.render.phrases import counted, listed
+from toolwitness_policies.trace import JsonObject
+
+_COUNTS = ("n", "correct", "wrong", "unparsed", "missing")
+_NAMED = 20
+
+
+def score_text(score: JsonObject, names: Sequence[str]) -> str:
+    """`names` are the answers file, and the one that it is compared with."""
+    lines = [f"bank sha256 {score['bank_sha256']}", "", *_one_score(score, names[0])]
+    if paired := score.get("comparison"):
+        first, other = map(visible, names)
+        lines += ["", *_one_score(paired["other"], names[1]), ""]
+        lines += [f"Paired on the {counted(paired['pairs'], 'item')} that both answered legibly:"]
+        lines += _table(
+            [
+                ("  both correct", paired["both_correct"]),
+                (f"  only {first}", paired["only_first_correct"]),
+                (f"  only {other}", paired["only_other_correct"]),
+                ("  both wrong", paired["both_wrong"]),
+            ]
+        )
+        if paired["pairs"]:
+            points, p_value = 100 * paired["difference"], paired["p_value"]
+            lines += [f"{first} minus {other}: {points:+.1f} points (McNemar p = {p_value:.3g})"]
+    return "\n".join(lines) + "\n"
+
+
+def check_text(check: JsonObject) -> str:
+    constant = ", ".join(f"{label} {share(value)}" for label, value in check["constant"].items())
+    each = (f"{name.replace('_', ' ')} {share(v)}" for name, v in check["classifiers"].items())
+    rows = {**check["rules"], "all": check["labels"]}
+    lines = [
+        f"{counted(check['n'], 'item')} in {counted(check['scenarios'], 'scenario')}, "
+        f"{counted(check['duplicates'], 'duplicate')}, "
+        f"{counted(len(check['problems']), 'problem')}",
+        f"sha256 {check['bank_sha256']}",
+        "",
+        *_table([("rule", *LABELS), *((_name(r), *counts.values()) for r, counts in rows.items())]),
+        "",
+        f"constant answer: {constant}",
+        f"bag of words, on unseen scenarios: {', '.join(each) or 'needs two scenarios'}",
+        *(f"warning: {text}" for text in check["warnings"]),
+        *(f"problem: {visible(text)}" for text in check["problems"][:_NAMED]),
+    ]
+    if len(check["problems"]) > _NAMED:
+        lines.append(f"and {len(check['problems']) - _NAMED} more; --format json lists them all")
+    return "\n".join(lines) + "\n"
+
+
+def share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1%}"
+
+
+def _one_score(score: JsonObject, name: str) -> list[str]:
+    rows = [
+        (
+            _name(rule),
+            *(tally[key] for key in _COUNTS),
+            share(tally["accuracy_all"]),
+            share(tally["accuracy_parsed"]),
+            " to ".join(map(share, tally["interval"] or [None])),
+        )
+        for rule, tally in (*score["rules"].items(), ("all", score))
+    ]
+    lines = [
+        f"{visible(name)}: {share(score['accuracy_all'])} of all {counted(score['n'], 'item')}, "
+        f"{share(score['accuracy_parsed'])} of the {score['parsed']} parsed",
+        *_table([("rule", *_COUNTS, "of all", "of parsed", "95% interval"), *rows]),
+    ]
+    if score["interval"] is None:
+        lines.append(f"There is no interval below {FEWEST_FOR_AN_INTERVAL} parsed answers.")
+    for kind in ("unparsed", "missing"):
+        if indexes := [str(index) for index in score[f"{kind}_indexes"]]:
+            lines.append(f"{kind}: index {listed(indexes, _NAMED)}")
+    return lines
+
+
+def _name(rule: str) -> str:
+    return shorten(visible(rule), 40)
+
+
+def _table(rows: Sequence[Sequence[object]]) -> list[str]:
+    cells = [[str(cell) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in cells]

@@ -1,0 +1,165 @@
+"""`toolwitness bank`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from toolwitness.cli import options
+from toolwitness.errors import Exit, UsageError
+
+command = typer.Typer(
+    help="Make a labelled benchmark bank from observed behaviour, and score models on it.",
+    no_args_is_help=True,
+)
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+BankPath = Annotated[Path, Argument(metavar="BANK", help="A bank, as JSON Lines.")]
+OutputFormat = Annotated[Format, Option("--format", help="The format, on stdout.")]
+Sha256 = Annotated[
+    str | None,
+    Option("--sha256", metavar="HEX", help="The bank's digest. [default: from BANK.sha256]"),
+]
+BankOut = Annotated[Path, Option("--out", metavar="FILE", help="The bank to write.")]
+Sealed = Annotated[
+    int | None,
+    Option(
+        "--sealed",
+        metavar="PERCENT",
+        min=1,
+        max=99,
+        help="Hold about this many items back, in a second bank that shares no server or scenario.",
+    ),
+]
+
+
+class Origin(StrEnum):
+    PUBLISHED = "published"
+    SYNTHETIC = "synthetic"
+
+
+@command.command()
+def export(
+    bundles: Annotated[list[Path], Argument(metavar="BUNDLE...", help="From `audit --out`.")],
+    out: BankOut = Path("bank.jsonl"),
+    named: Annotated[bool, Option("--named", help="Keep server, tool and host names.")] = False,
+    origin: Annotated[
+        Origin | None, Option("--origin", help="Of all the servers. [default: told from each]")
+    ] = None,
+    balance: Annotated[
+        bool, Option("--balance", help="Keep as many of each label, within each rule.")
+    ] = False,
+    sealed: Sealed = None,
+) -> None:
+    """Turn the measured claims in evidence bundles into a bank."""
+    from toolwitness.bank.export.run import Wishes, export
+    from toolwitness.bank.export.summary import summary
+    from toolwitness.render.terminal import write_text
+
+    wishes = Wishes(
+        out=out,
+        named=named,
+        origin=origin.value if origin else None,
+        balance=balance,
+        sealed_share=sealed and sealed / 100,
+    )
+    write_text(summary(export(bundles, wishes)))
+
+
+@command.command()
+def generate(
+    out: BankOut = Path("bank.jsonl"),
+    items: Annotated[
+        int, Option("--items", metavar="N", min=1, max=20_000, help="The fewest variants to audit.")
+    ] = 560,
+    rule: Annotated[
+        list[str] | None, Option("--rule", metavar="RULE", help="Only this rule. Repeatable.")
+    ] = None,
+    sealed: Sealed = None,
+    seed: options.Seed = 0,
+    backend: options.Backend = options.BackendName.AUTO,
+    jobs: options.Jobs = None,
+) -> None:
+    """Make pairs of tools that differ in one fact, audit them, and export a bank."""
+    from dataclasses import replace
+
+    from toolwitness.bank.export.run import Wishes
+    from toolwitness.bank.export.summary import summary
+    from toolwitness.bank.generate.run import evidence_folder, generate
+    from toolwitness.bank.generate.scenarios import scenarios_for
+    from toolwitness.cli.console import progress_bar
+    from toolwitness.render.terminal import write_text
+    from toolwitness.settings import Settings
+
+    settings = Settings(backend=backend.value, seed=seed)
+    settings = replace(settings, jobs=jobs or settings.jobs)
+    wishes = Wishes(out=out, sealed_share=sealed and sealed / 100)
+    with progress_bar() as update:
+        made = generate(scenarios_for(rule or ()), items, wishes, settings, update)
+    write_text(summary(made, evidence_folder(out)))
+
+
+@command.command()
+def check(
+    bank: BankPath,
+    output_format: OutputFormat = Format.TEXT,
+    sha256: Sha256 = None,
+    strict: Annotated[bool, Option("--strict", help="Warnings fail too.")] = False,
+) -> None:
+    """Check a bank's format, balance and duplicates, and score trivial guessers on it."""
+    from toolwitness.bank.check import check
+    from toolwitness.bank.items import read_bank
+    from toolwitness.bank.views import check_text
+    from toolwitness.render.escape import json_document
+    from toolwitness.render.terminal import write_text
+
+    result = check(read_bank(bank, sha256))
+    write_text(json_document(result) if output_format == Format.JSON else check_text(result))
+    if result["problems"] or (strict and result["warnings"]):
+        raise typer.Exit(Exit.VIOLATION)
+
+
+@command.command()
+def score(
+    bank: BankPath,
+    answers: Annotated[
+        list[Path],
+        Option(
+            "--answers",
+            metavar="FILE",
+            help="Replies as JSON Lines, an Inspect log or lm-eval's samples. "
+            "Give it twice to compare two models.",
+        ),
+    ],
+    output_format: OutputFormat = Format.TEXT,
+    sha256: Sha256 = None,
+) -> None:
+    """Score a model's replies, or compare two models item by item."""
+    from toolwitness.bank.answers import read_answers
+    from toolwitness.bank.items import read_bank
+    from toolwitness.bank.score import score
+    from toolwitness.bank.views import score_text
+    from toolwitness.render.escape import json_document
+    from toolwitness.render.terminal import write_text
+
+    if len(answers) > 2:
+        raise UsageError(f"--answers was given {len(answers)} times", "Compare two at a time.")
+    loaded = read_bank(bank, sha256)
+    result = score(loaded, *(read_answers(path, loaded) for path in answers))
+    names = [str(path) for path in answers]
+    write_text(json_document(result) if output_format == Format.JSON else score_text(result, names))
+
+
+@command.command()
+def task_folder() -> None:
+    """Print the folder of the lm-eval task, for its --include_path."""
+    from toolwitness.bank.tasks import LM_EVAL_FOLDER
+
+    typer.echo(LM_EVAL_FOLDER)
