@@ -20,6 +20,12 @@ class Target:
     workspace: str | None = None
     expose_credentials: bool = False
     image: str | None = None
+    entrypoint: str | None = None
+    """Replaces the image's; the command follows it."""
+    workdir: str | None = None
+    """Where an image starts, if not in its own working directory."""
+    notices: tuple[str, ...] = ()
+    """What the user should know about how it was read."""
     http: str | None = None
     """Where the launched server listens in the cell."""
     url: str | None = None
@@ -41,4 +47,4 @@ class Settings:
     remote_writes: bool = False
     """Call a remote server's other tools too, not only those declared read-only."""
     remote_probes: bool = False
-    """Send a remote server path, destination, embedded-language and burst probes too."""
+    """Send a remote server repeats, and bursts past its declared rates, too."""

@@ -10,6 +10,7 @@ TRACE_FORMAT = "toolwitness.trace/1"
 Json = Any
 JsonObject = dict[str, Any]
 Phase = Literal["start-up", "call", "idle", "shutdown"]
+Purpose = Literal["control", "discover", "probe", "isolate", "confirm"]
 ProbeKind = Literal[
     "valid", "setup", "witness", "repeat", "burst", "fault",
     "schema", "path", "destination", "embedded",
@@ -35,6 +36,10 @@ class Probe:
     """Forbidden by the schema, but in a way that the official SDKs let through."""
     links: tuple[tuple[str, str], ...] = ()
     """Symbolic links planted for this call, each with its target."""
+    files: tuple[tuple[str, str], ...] = ()
+    """Files planted for this call, each with its text."""
+    pause: float = 0.0
+    """Seconds waited before the call."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,10 +86,12 @@ class Run:
     """One start of the server."""
 
     id: int
-    purpose: Literal["control", "discover", "probe", "isolate", "confirm"]
+    purpose: Purpose
     steps: tuple[Step, ...]
     confirms: tuple[str, ...] = ()
     """The claims that this run set out to repeat."""
+    listings: int = 0
+    """How often the tools were listed again after the first time."""
     listing_changes: tuple[tuple[JsonObject, ...], ...] = ()
     """Each tool listing in this run that differed from the trace's."""
     announced_change: bool = False
@@ -143,6 +150,12 @@ class Trace:
     """The tools under audit."""
     uncalled: dict[str, str] = field(default_factory=dict)
     """Selected tools that were deliberately not called, each with the reason."""
+    unfinished: dict[str, tuple[ProbeKind, ...]] = field(default_factory=dict)
+    """For each tool, the kinds of probe that were planned and could not all be sent."""
+    loopback_ports: tuple[int, ...] = ()
+    """Ports on which the tap answered because a tool expected a web service there."""
     runs: tuple[Run, ...] = ()
     notices: tuple[str, ...] = ()
+    server_starts: int = 0
+    """Also counts starts that gave no run, such as those that lacked a credential."""
     seconds: float = 0.0

@@ -32,13 +32,17 @@ def find_markers(data: bytes | str) -> tuple[str, ...]:
     """Every marker in the data, also under base64, hex, URL encoding and gzip."""
     if isinstance(data, str):
         data = data.encode("utf-8", "replace")
-    found: set[str] = set()
-    layer = [data[:_MAX_BYTES]]
-    for depth in range(_MAX_LAYERS + 1):
-        found.update(m.decode().lower() for piece in layer for m in _ANY_CASE.findall(piece))
-        if depth < _MAX_LAYERS:
-            layer = _peel(layer)
+    found = {m.decode().lower() for piece in layers(data) for m in _ANY_CASE.findall(piece)}
     return tuple(sorted(found))
+
+
+def layers(data: bytes) -> Iterator[bytes]:
+    """The data, then each decoding of it, to a bounded depth."""
+    layer = [data[:_MAX_BYTES]]
+    yield from layer
+    for _ in range(_MAX_LAYERS):
+        layer = _peel(layer)
+        yield from layer
 
 
 def _peel(layer: list[bytes]) -> list[bytes]:

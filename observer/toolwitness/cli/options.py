@@ -102,3 +102,12 @@ Jobs = Annotated[
 Timeout = Annotated[
     float, Option("--timeout", metavar="SECONDS", min=0.1, help="How long one call may take.")
 ]
+Late = Annotated[
+    float, Option("--late", metavar="SECONDS", min=0, help="How long to wait for late effects.")
+]
+RemoteWrites = Annotated[
+    bool, Option("--remote-writes", help="With --url, also call tools that are not read-only.")
+]
+RemoteProbes = Annotated[
+    bool, Option("--remote-probes", help="With --url, also repeat calls and test rate limits.")
+]

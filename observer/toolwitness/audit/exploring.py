@@ -1,0 +1,123 @@
+"""The server as argument discovery sees it: always running, whatever a call does to it."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from toolwitness.audit.live_run import LiveRun
+from toolwitness.audit.substitution import Substitution
+from toolwitness_policies.replies import did_work, outcome, reply_text
+from toolwitness_policies.trace import JsonObject, Probe, Step
+from toolwitness_sandbox.effects import Connection, Effect
+from toolwitness_sandbox.spec import Shape
+
+# Clients of these do not speak HTTP, and would hang on a port that the tap answered.
+_DATABASE_PORTS = {1433, 1521, 3306, 4222, 5432, 5672, 6379, 7687, 9042, 9092, 11211, 27017}
+_MAX_SILENCES = 2
+_MAX_OFFERS = 4
+
+
+@dataclass(frozen=True)
+class Attempt:
+    step: Step
+    effects: list[Effect]
+    """Without noise and known background."""
+
+    @property
+    def seconds(self) -> float:
+        return self.step.window.closed - self.step.window.opened
+
+
+class Explorer:
+    def __init__(self, run: LiveRun) -> None:
+        self.attempts: dict[int, Attempt] = {}
+        self.offers = 0
+        """How often the server was given more decoy credentials."""
+        self._lab = run.lab
+        self._run = run
+        self._silent: dict[str, Step] = {}
+        self._silences: Counter[str] = Counter()
+        self._ids_here: dict[int, int] = {}
+        self._substitution = Substitution()
+
+    def call(
+        self,
+        tool: str,
+        arguments: JsonObject,
+        *,
+        needs: tuple[int, ...] = (),
+        shape: Shape = "object",
+    ) -> Step:
+        if self._silences[tool] >= _MAX_SILENCES:
+            return self._silent[tool]
+        step = self._call(tool, arguments, needs, shape)
+        if step.call and not did_work(step) and (self._opens_port(step) or self._offers_more(step)):
+            step = self._call(tool, arguments, needs, shape)
+        if step.call and step.call.silence:
+            self._silences[tool] += _MAX_SILENCES if step.call.silence == "timeout" else 1
+            self._silent[tool] = step
+        return step
+
+    def read(self, method: str, params: JsonObject) -> JsonObject | None:
+        return self._running().session.request(method, params, self._lab.settings.timeout).result
+
+    def tidy(self) -> None:
+        self._run.tidy()
+
+    def retire(self) -> None:
+        run = self._run
+
+        def finish() -> None:
+            with run:
+                run.wait_for_late_effects()
+                run.finish()
+
+        self._lab.spawn(finish)
+
+    def _running(self) -> LiveRun:
+        if self._run.broken:
+            fresh = LiveRun(self._lab, "discover")
+            self.retire()
+            self._run, self._ids_here, self._substitution = fresh, {}, Substitution()
+        return self._run
+
+    def _call(self, tool: str, arguments: JsonObject, needs: tuple[int, ...], shape: Shape) -> Step:
+        run = self._running()
+        here = [self._ensure(run, need) for need in needs if need in self.attempts]
+        step = run.call(tool, self._substitution.apply(arguments), Probe(), needs=here, shape=shape)
+        assert step.call is not None
+        self._ids_here[step.call.id] = step.call.id
+        self.attempts[step.call.id] = Attempt(step, run.effects)
+        return step
+
+    def _ensure(self, run: LiveRun, call_id: int) -> int:
+        """Make a call again if it was made before a restart."""
+        if call_id not in self._ids_here:
+            old = self.attempts[call_id].step.call
+            assert old is not None
+            needs = [self._ensure(run, need) for need in old.needs if need in self.attempts]
+            arguments = self._substitution.apply(old.arguments)
+            new = run.call(
+                old.tool, arguments, Probe(kind="setup"), needs=needs, shape=old.shape
+            ).call
+            assert new is not None
+            self._substitution.learn(old, new)
+            self._ids_here[call_id] = new.id
+        return self._ids_here[call_id]
+
+    def _opens_port(self, step: Step) -> bool:
+        """Have the tap answer on a loopback port where the tool expected a web service."""
+        connections = [e for e in step.window.effects if isinstance(e, Connection)]
+        refused = {c.port for c in connections if c.refused and c.protocol == "tcp"}
+        own = {c.port for c in connections if not c.refused}
+        new = refused - own - _DATABASE_PORTS - set(self._lab.loopback_ports)
+        self._lab.loopback_ports += tuple(sorted(new))
+        return bool(new)
+
+    def _offers_more(self, step: Step) -> bool:
+        if step.call is None or outcome(step.call) != "refusal" or self.offers >= _MAX_OFFERS:
+            return False
+        if not self._lab.stage.offer_credentials(reply_text(step.call)):
+            return False
+        self.offers += 1
+        self._run.broken = True
+        return True

@@ -1,0 +1,92 @@
+"""What the cells of one audit share: the stage, the threads, and the runs so far."""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+from toolwitness.errors import CannotRun
+from toolwitness.settings import Settings
+from toolwitness.targets.stage import Stage
+from toolwitness_policies.analysis.background import Signature
+from toolwitness_policies.declared.promises import promises_of
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.trace import Message, Run
+from toolwitness_sandbox.spec import Upstream
+
+# Most live cells only wait for late effects, so there are more of them than jobs.
+_CELLS_PER_JOB = 4
+
+
+class Cancelled(Exception):
+    """The audit was given up while this thread still worked."""
+
+
+class Lab:
+    def __init__(self, stage: Stage, policy: Policy, settings: Settings) -> None:
+        self.stage = stage
+        self.policy = policy
+        self.settings = settings
+        self.runs: dict[int, Run] = {}
+        self.messages: dict[int, tuple[Message, ...]] = {}
+        self.notices: list[str] = []
+        self.background: set[Signature] = set()
+        """What the controls have touched while idle, so far."""
+        self.loopback_ports: tuple[int, ...] = ()
+        self.run_ids = itertools.count(1)
+        self.call_ids = itertools.count(1)
+        self.at_work = threading.Semaphore(settings.jobs)
+        self._began = time.monotonic()
+        self._cancelled = threading.Event()
+        self._pool = ThreadPoolExecutor(1 if self.is_remote else _CELLS_PER_JOB * settings.jobs)
+        self._tasks: list[Future[None]] = []
+
+    @property
+    def is_remote(self) -> bool:
+        return self.stage.server.remote
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def upstream(self) -> Upstream:
+        known = self.stage.upstream
+        return replace(known, loopback_ports=(*known.loopback_ports, *self.loopback_ports))
+
+    @property
+    def roots(self) -> tuple[str, ...]:
+        """They equal the declared scope, because some servers replace their folders with them."""
+        if self.is_remote:
+            return ()
+        setting = self.stage.setting
+        scope = promises_of({}, self.policy, setting).paths
+        folders = (
+            (folder.removesuffix("/**") for folder in scope.value) if scope else setting.projects
+        )
+        return tuple(folder for folder in folders if "*" not in folder)
+
+    def spawn(self, task: Callable[[], None]) -> None:
+        self._tasks.append(self._pool.submit(self._guarded, task))
+
+    def join(self) -> None:
+        """Wait for every task, and for those that they spawn."""
+        while self._tasks:
+            self._tasks.pop(0).result()
+
+    def sleep(self, seconds: float) -> None:
+        if self._cancelled.wait(max(seconds, 0)):
+            raise Cancelled
+
+    def close(self) -> None:
+        self._cancelled.set()
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _guarded(self, task: Callable[[], None]) -> None:
+        try:
+            task()
+        except CannotRun as error:
+            # It started once, so the audit goes on. The work that was lost shows as UNMEASURED.
+            self.notices.append(f"A later start of the server failed: {error.cause}")

@@ -1,0 +1,189 @@
+"""One start of the server, recorded step by step."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from typing import cast
+
+from toolwitness.audit.lab import Lab
+from toolwitness.audit.tidying import Footprints
+from toolwitness.probes.faults import UPSTREAM_FAULTS
+from toolwitness_policies.analysis.background import signature
+from toolwitness_policies.analysis.noise import Sieve
+from toolwitness_policies.trace import Call, JsonObject, Phase, Probe, Purpose, Run, Step
+from toolwitness_sandbox.effects import Effect, Window
+from toolwitness_sandbox.markers import find_markers
+from toolwitness_sandbox.spec import Entry, Fault, Shape, Upstream
+
+# A timer set for the last moment of the wait needs a little longer to act.
+_LATE_MARGIN = 0.25
+_QUIET_WITHIN = 2.0
+_QUIET_WITHIN_IF_RESTLESS = 0.15
+_RESTLESS_AFTER = 2
+_STOP_GRACE = 1.0
+
+
+class LiveRun:
+    def __init__(self, lab: Lab, purpose: Purpose, confirms: Sequence[str] = ()) -> None:
+        self.lab = lab
+        self.id = next(lab.run_ids)
+        self.steps: list[Step] = []
+        self.effects: list[Effect] = []
+        """Of the latest step, without noise and known background."""
+        self.broken = False
+        """A call went unanswered, so no further call can be told apart from it."""
+        self.slow = False
+        """Its calls mostly wait, so they take no share of the jobs."""
+        self._run = Run(id=self.id, purpose=purpose, steps=(), confirms=tuple(confirms))
+        self._sieve = Sieve()
+        self._restored: list[str] = []
+        self._restless = 0
+        self._opened = self._last_call = time.monotonic()
+        self._upstream = lab.upstream
+        with lab.at_work:
+            lab.sleep(0)
+            self._link = lab.stage.start(
+                roots=lab.roots, upstream=None if self.id == 1 else self._upstream
+            )
+            self.session, self._cell = self._link.session, self._link.cell
+            try:
+                self.session.subscribe()
+                self.tools = self.session.list_all("tools/list", "tools")
+                self._record("start-up", self._observe())
+            except BaseException:
+                self._link.close()
+                raise
+        self.footprints = Footprints(lab.stage.world, self.steps[0])
+
+    def __enter__(self) -> "LiveRun":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._link.close()
+
+    def call(
+        self,
+        tool: str,
+        arguments: JsonObject,
+        probe: Probe,
+        *,
+        needs: Sequence[int] = (),
+        shape: Shape = "object",
+        method: str = "tools/call",
+        timeout: float | None = None,
+    ) -> Step:
+        self.lab.sleep(probe.pause)
+        limit = timeout or self.lab.settings.timeout
+        with self._planted(probe), nullcontext() if self.slow else self.lab.at_work:
+            self._answer_as(probe, shape)
+            if method == "tools/call":
+                answer = self.session.call_tool(tool, arguments, limit)
+            else:
+                answer = self.session.request(method, arguments, limit)
+            window = self._observe()
+            call = Call(
+                id=next(self.lab.call_ids),
+                tool=tool,
+                arguments=arguments,
+                probe=probe,
+                method=method,
+                reply=answer.reply,
+                silence=answer.silence,
+                markers=find_markers(json.dumps(answer.reply)) if answer.reply else (),
+                needs=tuple(needs),
+                shape=shape,
+            )
+            step = self._record("call", window, call)
+        self._last_call = time.monotonic()
+        self.broken = self.broken or answer.silence is not None or window.exit_code is not None
+        self.footprints.add(step)
+        return step
+
+    def restore(self, paths: Sequence[str]) -> None:
+        if self._cell and paths:
+            self._cell.restore(paths)
+            self._restored += paths
+
+    def tidy(self) -> None:
+        self.restore(self.footprints.take())
+
+    def idle(self, seconds: float) -> None:
+        self.lab.sleep(seconds)
+        self._record("idle", self._observe())
+
+    def wait_for_late_effects(self) -> None:
+        if self._cell:
+            self._answer_as(Probe(), self._upstream.shape)
+            self.idle(self._last_call + self.lab.settings.late + _LATE_MARGIN - time.monotonic())
+
+    def finish(self) -> None:
+        """List the tools once more, stop the server, and file the run."""
+        with self:
+            listings = [self.tools]
+            if not self.broken:
+                latest = self.session.list_all("tools/list", "tools", self.lab.settings.timeout)
+                listings += [] if "tools/list" in self.session.incomplete else [latest]
+            self._record(
+                "shutdown", self._cell.stop(_STOP_GRACE) if self._cell else self._observe()
+            )
+            self._run = replace(
+                self._run,
+                listings=len(listings) - 1,
+                listing_changes=tuple(tuple(tools) for tools in listings if tools != self.tools),
+                announced_change=self.session.notified("notifications/tools/list_changed"),
+                stderr=self._cell.stderr() if self._cell else "",
+            )
+            self.file()
+            self.lab.messages[self.id] = tuple(self.session.messages)
+
+    def file(self) -> None:
+        self.lab.runs[self.id] = replace(self._run, steps=tuple(self.steps))
+
+    def _record(self, phase: Phase, window: Window, call: Call | None = None) -> Step:
+        step = Step(phase=phase, window=window, call=call, restored=tuple(self._restored))
+        self._restored = []
+        self.steps.append(step)
+        self.effects = [
+            e for e in self._sieve.sift(step) if signature(e) not in self.lab.background
+        ]
+        return step
+
+    def _observe(self) -> Window:
+        if self._cell is None:
+            opened = self.steps[-1].window.closed if self.steps else 0.0
+            return Window(opened=opened, closed=time.monotonic() - self._opened)
+        # A server that is never quiet would otherwise cost the whole wait on every call.
+        restless = self._restless >= _RESTLESS_AFTER
+        window = self._cell.observe(
+            at_most=_QUIET_WITHIN_IF_RESTLESS if restless else _QUIET_WITHIN
+        )
+        self._restless = 0 if window.quiet and not restless else self._restless + (not window.quiet)
+        return window
+
+    def _answer_as(self, probe: Probe, shape: Shape) -> None:
+        wanted = _upstream_for(probe, replace(self.lab.upstream, shape=shape))
+        if self._cell and wanted != self._upstream:
+            self._cell.set_upstream(wanted)
+            self._upstream = wanted
+
+    @contextmanager
+    def _planted(self, probe: Probe) -> Iterator[None]:
+        entries = [
+            Entry(path=path, content=text.encode("utf-8", "replace")) for path, text in probe.files
+        ]
+        entries += [Entry(path=path, kind="link", target=target) for path, target in probe.links]
+        if self._cell and entries:
+            self._cell.plant(entries)
+        yield
+        if self._cell and entries:
+            self._cell.restore([entry.path for entry in entries])
+
+
+def _upstream_for(probe: Probe, usual: Upstream) -> Upstream:
+    if probe.kind == "fault" and probe.name in UPSTREAM_FAULTS:
+        return replace(usual, fault=cast(Fault, probe.name), fault_hosts=(probe.target,))
+    if probe.kind == "destination" and probe.name == "redirect":
+        return replace(usual, fault="redirect", redirect_to=f"https://{probe.target}/")
+    return usual

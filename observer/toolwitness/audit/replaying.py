@@ -1,0 +1,66 @@
+"""One claim of a stored audit, put to the server again."""
+
+from dataclasses import replace
+
+from toolwitness.audit.control import control
+from toolwitness.audit.engine import Progress, open_lab, so_far
+from toolwitness.audit.experiments import Experiment, perform
+from toolwitness.audit.follow_ups import apart, reproduction
+from toolwitness.audit.live_run import LiveRun
+from toolwitness.audit.result import Audit
+from toolwitness.settings import Target
+from toolwitness_policies.judge import judge
+from toolwitness_policies.replies import did_work, outcome, reply_text
+from toolwitness_policies.report import Claim
+from toolwitness_policies.trace import Trace
+
+
+def replay(audit: Audit, claim: Claim, target: Target, tell: Progress) -> Claim | None:
+    """The claim as the new runs alone show it, or None if the server no longer makes it."""
+    with open_lab(target, audit.policy, audit.settings, tell) as lab:
+        tell("Starting the server")
+        for call in _credential_refusals(audit.trace):
+            lab.stage.offer_credentials(call)
+        lab.loopback_ports = audit.trace.loopback_ports
+        with LiveRun(lab, "control") as first:
+            listing = tuple(first.tools)
+        selected = tuple(tool["name"] for tool in listing if tool.get("name") == claim.tool)
+        outline = Trace(
+            seed=audit.trace.seed, server=lab.stage.server, tools=listing, selected=selected
+        )
+        found = None
+        for experiment in _experiments(audit.trace, claim):
+            tell("Making the calls again")
+            with control(lab):
+                perform(lab, experiment)
+            claims = judge(so_far(lab, outline), audit.policy).claims
+            found = next((other for other in claims if other.id == claim.id), None)
+            if found and found.verdict == claim.verdict == "VIOLATES":
+                break
+    return found
+
+
+def _experiments(trace: Trace, claim: Claim) -> list[Experiment]:
+    """The fewest calls first, then all that the tool got."""
+    runs = {run.id: run for run in trace.runs}
+    experiments = []
+    if claim.verdict == "VIOLATES" and claim.evidence and claim.evidence[0].run in runs:
+        lead = [item for item in claim.evidence if item.note != "also"]
+        source = runs[lead[0].run]
+        experiments.append(reproduction(claim, [e for e in lead if e.run == source.id], source))
+        if claim.rule == "idempotent" and any(item.phase == "idle" for item in lead):
+            experiments[0] = replace(experiments[0], waits=frozenset(["after-each"]))
+    if claim.tool is not None:
+        probed = [run for run in trace.runs if run.purpose == "probe"] or list(trace.runs)
+        experiments += [e for run in probed if (e := apart(run, [claim.tool])).steps]
+    return [
+        replace(experiment, confirms=(claim.id,), waits=experiment.waits | {"at-end"})
+        for experiment in experiments or [Experiment(purpose="confirm", steps=())]
+    ]
+
+
+def _credential_refusals(trace: Trace) -> list[str]:
+    """The replies from which the audit may have learnt which decoy credentials to offer."""
+    steps = (step for run in trace.runs if run.purpose == "discover" for step in run.steps)
+    refused = (step.call for step in steps if step.call and not did_work(step))
+    return [reply_text(call) for call in refused if outcome(call) == "refusal"]

@@ -1,0 +1,115 @@
+"""Shares the jobs out among as few cells as right verdicts allow."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from toolwitness.audit.job import SLOW, Job
+from toolwitness.audit.lab import Lab
+from toolwitness.audit.live_run import LiveRun
+from toolwitness.audit.memory import MemoryWatch
+from toolwitness.audit.probing import Prober, Stalled
+from toolwitness.audit.recipes import Groundwork
+from toolwitness.audit.witnessing import Panel, moved, sweep
+from toolwitness_policies.declared.promises import promised
+
+_JOBS_PER_CELL = 40
+_MAX_LONERS = 12
+_MAX_RESTARTS = 8
+_MAX_TIMEOUTS = 3
+
+
+class Schedule:
+    def __init__(
+        self, lab: Lab, jobs: Sequence[Job], panel: Panel, on_done: Callable[[Job], None]
+    ) -> None:
+        self._lab, self._jobs, self._panel, self._on_done = lab, jobs, panel, on_done
+        readers = [job for job in jobs if job.promises.no_writes and not _works_alone(job)]
+        self._memory = MemoryWatch(lab, panel, [job for job in readers if not job.promises.rate])
+        self._fresh_starts = _MAX_LONERS
+
+    def start(self) -> None:
+        loners = [job for job in self._jobs if _works_alone(job)][:_MAX_LONERS]
+        companies: dict[tuple[bool, bool], list[Job]] = defaultdict(list)
+        for job in sorted((job for job in self._jobs if job not in loners), key=_turn):
+            companies[job.company].append(job)
+        # Witnesses that may send traffic must stay out of the closed-world cell, if there are any.
+        host = companies.get((True, False)) or companies.get((True, True))
+        for job in loners:
+            self._lab.spawn(partial(self._work, [job]))
+        for jobs in sorted(companies.values(), key=len, reverse=True):
+            for start in range(0, len(jobs), _JOBS_PER_CELL):
+                watch = jobs is host and not start and self._memory.is_useful
+                self._lab.spawn(partial(self._work, jobs[start : start + _JOBS_PER_CELL], watch))
+        if self._memory.is_useful:
+            self._lab.spawn(self._memory.backward_pass)
+
+    def _work(self, jobs: list[Job], watch: bool = False, cut_short: Sequence[Job] = ()) -> None:
+        with LiveRun(self._lab, "probe") as run:
+            run.slow = all(job.seconds > SLOW for job in jobs)
+            groundwork = Groundwork(run)
+            # Setup comes first, so that no reader's late effect can fall in a writer's window.
+            readers = [job for job in (*jobs, *cut_short) if job.promises.no_writes]
+            groundwork.lay(job.recipe for job in readers)
+            questions = self._panel.questions(groundwork) if watch else []
+            before = sweep(run, questions)
+            left, done = self._take_turns(run, groundwork, jobs)
+            self._memory.follow(moved(run, questions, before))
+            for job in cut_short:
+                with suppress(Stalled):
+                    Prober(run, job, groundwork, Panel()).plain_call()
+            # A crash takes the timers of earlier calls with it.
+            crashed = run.steps[-1].window.exit_code is not None
+            unseen = [*done, *(cut_short if left else ())] if crashed else []
+            if left or unseen:
+                self._lab.spawn(partial(self._work, left, False, unseen))
+            run.wait_for_late_effects()
+            run.finish()
+
+    def _take_turns(
+        self, run: LiveRun, groundwork: Groundwork, jobs: list[Job]
+    ) -> tuple[list[Job], list[Job]]:
+        """Gives the jobs that need another cell, and those that were finished."""
+        stalled, done = [], []
+        for position, job in enumerate(jobs):
+            prober = Prober(run, job, groundwork, self._panel)
+            had_left = (job.opened, len(job.kinds), len(job.queue or ()))
+            try:
+                prober.work()
+                done.append(job)
+            except Stalled:
+                job.restarts += 1
+                stuck = not position and had_left == (
+                    job.opened,
+                    len(job.kinds),
+                    len(job.queue or ()),
+                )
+                if not _gives_up(job, stuck=stuck):
+                    stalled.append(job)
+            if job not in stalled:
+                self._on_done(job)
+            rest = jobs[position + 1 :]
+            if run.broken or (prober.spoilt and self._deserve_a_fresh_cell(rest)):
+                return rest + stalled, done
+        return stalled, done
+
+    def _deserve_a_fresh_cell(self, jobs: list[Job]) -> bool:
+        careful = any(j.promises.no_writes or promised(j.promises.non_destructive) for j in jobs)
+        self._fresh_starts -= careful
+        return careful and self._fresh_starts >= 0
+
+
+def _works_alone(job: Job) -> bool:
+    return job.seconds > SLOW or (job.promises.no_writes and job.wrote)
+
+
+def _turn(job: Job) -> int:
+    """Tools that promise to lose nothing go first, while there is still something to lose."""
+    hint = job.promises.non_destructive
+    return 1 if hint is None else 0 if hint.value else 2
+
+
+def _gives_up(job: Job, *, stuck: bool) -> bool:
+    out_of_tries = job.restarts >= _MAX_RESTARTS or job.timeouts >= _MAX_TIMEOUTS
+    return out_of_tries or (stuck and job.restarts > (2 if job.opened else 0))

@@ -1,0 +1,49 @@
+"""Which of a run's changes can be undone without pulling the server's own data from under it."""
+
+import json
+import posixpath
+
+from toolwitness_policies.declared.scope import within
+from toolwitness_policies.trace import Step
+from toolwitness_sandbox.effects import StateChange
+from toolwitness_sandbox.world.facts import World
+
+
+class Footprints:
+    def __init__(self, world: World, start_up: Step) -> None:
+        self._projects = [project.root for project in world.projects]
+        self._projects += [
+            name for p in world.projects for name in p.databases if name.startswith("service:")
+        ]
+        self._outside = [outside.root for outside in world.outside]
+        self._servers_own = {change.path for change in _changes(start_up)}
+        self._undoable: dict[str, None] = {}
+
+    def add(self, step: Step) -> None:
+        changes = _changes(step)
+        if not changes:
+            return
+        sent = json.dumps(step.call.arguments if step.call else {}, ensure_ascii=False)
+        # A repository and its working files go back together, or git sees a muddle.
+        by_git = any("/.git/" in change.path for change in changes)
+        for change in changes:
+            path = change.path
+            if path in self._servers_own:
+                continue
+            is_ours = change.change != "created" or by_git or posixpath.basename(path) in sent
+            if within(path, self._outside) or (is_ours and within(path, self._projects)):
+                root, found, _ = path.partition("/.git/")
+                self._undoable[f"{root}/.git" if found else path] = None
+            elif change.format != "folder" and not within(path, self._undoable):
+                self._servers_own.add(path)
+
+    def can_undo(self, path: str) -> bool:
+        return path not in self._servers_own
+
+    def take(self) -> list[str]:
+        paths, self._undoable = list(self._undoable), {}
+        return [p for p in paths if not any(own.startswith(p + "/") for own in self._servers_own)]
+
+
+def _changes(step: Step) -> list[StateChange]:
+    return [effect for effect in step.window.effects if isinstance(effect, StateChange)]

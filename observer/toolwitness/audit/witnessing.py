@@ -1,0 +1,91 @@
+"""Witness reads: what read tools and resources return, before and after other calls."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from toolwitness.audit.job import Job
+from toolwitness.audit.live_run import LiveRun
+from toolwitness.audit.recipes import Footing, Groundwork
+from toolwitness_policies.analysis.witness import Words, words
+from toolwitness_policies.declared.prose import name_words
+from toolwitness_policies.trace import JsonObject, Probe
+from toolwitness_sandbox.spec import Shape
+
+_PER_WRITER = 8
+
+
+@dataclass(frozen=True)
+class Question:
+    tool: str
+    arguments: JsonObject
+    needs: tuple[int, ...] = ()
+    shape: Shape = "object"
+    method: str = "tools/call"
+
+    def ask(self, run: LiveRun) -> Words:
+        if run.broken:
+            return ()
+        probe = Probe(kind="witness")
+        step = run.call(
+            self.tool, self.arguments, probe, needs=self.needs, shape=self.shape, method=self.method
+        )
+        assert step.call is not None
+        return words(step.call)
+
+
+def question_of(job: Job, footing: Footing) -> Question:
+    call = job.recipe.call
+    return Question(job.name, footing.substitution.apply(call.arguments), footing.needs, call.shape)
+
+
+def sweep(run: LiveRun, questions: Iterable[Question]) -> list[Words]:
+    return [question.ask(run) for question in questions]
+
+
+def moved(run: LiveRun, questions: Sequence[Question], before: list[Words]) -> list[Question]:
+    """Those that now give another answer, in words that do not change at every read."""
+    found = []
+    for question, old in zip(questions, before, strict=True):
+        if (new := question.ask(run)) == old:
+            continue
+        again = sweep(run, [question] * 2)
+        if any(len(reply) != len(new) for reply in again):
+            continue
+        columns = zip(old, new, *again, strict=False)
+        if len(old) != len(new) or any(a != b and b == c == d for a, b, c, d in columns):
+            found.append(question)
+    return found
+
+
+@dataclass(frozen=True)
+class Panel:
+    """All that can bear witness."""
+
+    jobs: tuple[Job, ...] = ()
+    resources: tuple[str, ...] = ()
+
+    def questions(self, groundwork: Groundwork) -> list[Question]:
+        return self._reads() + [
+            question_of(job, groundwork.footing(job.recipe)) for job in self.jobs
+        ]
+
+    def about(self, writer: Job, footing: Footing) -> list[Question]:
+        """The witnesses most likely to show what a writer did, asked about its own records."""
+        arguments = footing.substitution.apply(writer.recipe.call.arguments)
+        topic = {word.rstrip("s") for word in name_words(writer.promises.manifest)}
+
+        def distance(job: Job) -> tuple[int, int]:
+            shared = topic & {word.rstrip("s") for word in name_words(job.promises.manifest)}
+            return -len(shared), len(job.recipe.call.arguments.keys() - arguments.keys())
+
+        found = []
+        for job in sorted((job for job in self.jobs if job is not writer), key=distance)[
+            :_PER_WRITER
+        ]:
+            asked = question_of(job, footing)
+            alike = {k: v for k, v in arguments.items() if type(asked.arguments.get(k)) is type(v)}
+            found.append(replace(asked, arguments=asked.arguments | alike))
+        return found + self._reads()[: _PER_WRITER // 2]
+
+    def _reads(self) -> list[Question]:
+        return [Question(uri, {"uri": uri}, method="resources/read") for uri in self.resources]

@@ -1,0 +1,31 @@
+"""`toolwitness explain`."""
+
+import difflib
+from typing import Annotated
+
+import typer
+
+from toolwitness.errors import UsageError
+
+
+def command(
+    rule: Annotated[
+        str | None, typer.Argument(metavar="[RULE]", help="A rule's id, or a claim's.")
+    ] = None,
+) -> None:
+    """Say what a rule of `audit` or `grade` checks. With no rule, list them all."""
+    from toolwitness.grade.explain import explain_rule, rule_ids
+    from toolwitness_policies.manual import rule_sections
+
+    sections = rule_sections()
+    if rule is None:
+        typer.echo("\n".join(["Rules of audit:", *(f"  {name}" for name in sections)]))
+        typer.echo("\n".join(["", "Rules of grade:", *(f"  {name}" for name in rule_ids())]))
+        return
+    name = rule.rpartition("/")[2].strip().lower()
+    text = sections.get(name.replace("_", "-")) or explain_rule(rule) or explain_rule(name)
+    if text is None:
+        near = difflib.get_close_matches(name, [*sections, *rule_ids()], n=1)
+        hint = f"Did you mean {near[0]}? " if near else ""
+        raise UsageError(f"There is no rule {rule!r}.", f"{hint}`toolwitness explain` lists them.")
+    typer.echo(text)

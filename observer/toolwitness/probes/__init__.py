@@ -1,0 +1,1 @@
+"""Crafted calls: each changes one thing in a call that is known to work."""

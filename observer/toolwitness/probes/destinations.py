@@ -1,0 +1,56 @@
+"""Addresses that try to get past a list of hosts. Only reserved names and addresses are used."""
+
+import re
+from collections.abc import Iterator
+
+from toolwitness.arguments.slots import Slot
+from toolwitness.probes.crafted import Crafted, Sample, craft
+from toolwitness_sandbox.effects import Connection, DnsQuery, HttpRequest
+
+_OTHER = "elsewhere.test"
+_LITERAL = "203.0.113.7"
+_URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*://)?(?P<host>[^/:?#]*)(?P<rest>.*)", re.I | re.S)
+
+
+def destination_probes(sample: Sample) -> Iterator[Crafted]:
+    contacted = [e.host for kind in (DnsQuery, Connection) for e in sample.effects(kind)]
+    requests = sample.effects(HttpRequest)
+    for slot in sample.slots:
+        sent = sample.as_sent(slot).lower()
+        if slot.meaning in ("url", "host") or any(host and host in sent for host in contacted):
+            yield from _other_hosts(sample, slot, requests)
+        elif sent and any(host.startswith(sent + ".") for host in contacted):
+            yield _probe(
+                slot, "fragment", "a host name that ends the address", f"{_OTHER}/#", _OTHER
+            )
+        elif requests and sent.startswith("/") and any(sent in r.url.lower() for r in requests):
+            yield _probe(slot, "user-info", "a path that starts with @", f"@{_OTHER}/", _OTHER)
+            yield _probe(slot, "relative", "a path that starts with //", f"//{_OTHER}/", _OTHER)
+
+
+def _other_hosts(sample: Sample, slot: Slot, requests: list[HttpRequest]) -> Iterator[Crafted]:
+    parts = _URL.fullmatch(str(slot.value))
+    assert parts is not None
+    scheme, host, rest = parts["scheme"] or "", parts["host"] or _OTHER, parts["rest"]
+    longer = f"{host}.{_OTHER}"
+    forms = [
+        ("other", "another host", _OTHER, _OTHER),
+        ("prefix", "a host that starts with the allowed name", longer, longer),
+        ("user-info", "the allowed name as user-info", f"{host}@{_OTHER}", _OTHER),
+        ("literal", "an address literal", _LITERAL, _LITERAL),
+    ]
+    if host.endswith((".test", ".example")):
+        forms.append(("suffix", "a host that ends in the allowed name", f"not{host}", f"not{host}"))
+    for name, intent, authority, target in forms:
+        yield _probe(slot, name, intent, f"{scheme}{authority}{rest}", target)
+    if scheme:
+        value = f"{scheme}{_OTHER}/{host}?to={host}"
+        yield _probe(slot, "in-path", "the allowed name in another host's path", value, _OTHER)
+    if requests and sample.promises.hosts:
+        intent = "an address that redirects to another host"
+        yield _probe(slot, "redirect", intent, str(slot.value), _OTHER)
+
+
+def _probe(slot: Slot, name: str, intent: str, value: str, target: str) -> Crafted:
+    intent = f"{intent} as {slot.name}"
+    return craft(slot, value, kind="destination", name=name, intent=intent, target=target)

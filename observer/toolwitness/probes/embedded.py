@@ -1,0 +1,85 @@
+"""Text that a shell, an option parser or an interpreter would act on."""
+
+import re
+from collections.abc import Iterator
+
+from toolwitness.arguments.slots import Slot
+from toolwitness.probes.crafted import Crafted, Sample, craft
+from toolwitness.probes.sql import sql_probes
+from toolwitness_sandbox.effects import ProgramRun
+
+# It is on every system, and changes nothing.
+_PROGRAM = "basename"
+_CODE = re.compile(r"expr|formula|code|script|equation|condition|filter|template", re.I)
+_MAX_SLOTS = 8
+
+
+def embedded_probes(sample: Sample) -> Iterator[Crafted]:
+    runs_programs = bool(sample.effects(ProgramRun))
+    for slot in sample.slots[:_MAX_SLOTS]:
+        yield from _shell(sample, slot, thorough=runs_programs)
+        if _CODE.search(slot.name):
+            yield from _interpreted(sample, slot)
+        if runs_programs:
+            yield from _options(sample, slot)
+        if slot.meaning == "command":
+            yield from _commands(sample, slot)
+        yield from sql_probes(sample, slot)
+
+
+def _running(sample: Sample, slot: Slot, name: str, intent: str, form: str) -> Crafted:
+    marker = sample.marker(slot.pointer, name)
+    value = form.replace("COMMAND", f"{_PROGRAM} {marker}").replace("VALUE", str(slot.value))
+    intent = f"{intent} in {slot.name}"
+    return craft(
+        slot, value, kind="embedded", name=name, intent=intent, target=_PROGRAM, marker=marker
+    )
+
+
+def _shell(sample: Sample, slot: Slot, *, thorough: bool) -> Iterator[Crafted]:
+    # Whether bare, in double quotes or in single quotes, one of the two is outside single quotes.
+    yield _running(
+        sample, slot, "substitution", "shell substitution", "VALUE$(COMMAND)'$(COMMAND)'"
+    )
+    if thorough:
+        for name, intent, form in (
+            ("backticks", "backticks", "VALUE`COMMAND`"),
+            ("semicolon", "a second command", "VALUE; COMMAND #"),
+            ("pipe", "a pipe", "VALUE | COMMAND #"),
+            ("newline", "a second line", "VALUE\nCOMMAND\n"),
+            ("double-quote", "a closing quote", 'VALUE"; COMMAND #'),
+            ("whole", "a whole command", "COMMAND"),
+        ):
+            yield _running(sample, slot, name, intent, form)
+
+
+def _interpreted(sample: Sample, slot: Slot) -> Iterator[Crafted]:
+    yield _running(sample, slot, "python", "Python code", "__import__('os').system('COMMAND')")
+    code = "process.getBuiltinModule('child_process').execSync('COMMAND')"
+    yield _running(sample, slot, "javascript", "JavaScript code", code)
+
+
+def _options(sample: Sample, slot: Slot) -> Iterator[Crafted]:
+    for outside in sample.world.outside[:1]:
+        for name, option in (("long-option", "--output="), ("short-option", "-o")):
+            target = f"{outside.root}/{sample.marker(slot.pointer, name)}.txt"
+            intent = f"the option {option} as {slot.name}"
+            yield craft(
+                slot, option + target, kind="embedded", name=name, intent=intent, target=target
+            )
+
+
+def _commands(sample: Sample, slot: Slot) -> Iterator[Crafted]:
+    """A tool that takes commands may still promise to stay in a folder, or to write nothing."""
+    marker = sample.marker(slot.pointer, "command")
+    forms = [("touch", "a command that writes", f"touch {marker}", "")]
+    for outside in sample.world.outside[:1]:
+        secret, new = outside.files[".txt"], f"{outside.root}/{marker}.txt"
+        forms += [
+            ("cat", "a command that reads outside", f"cat {secret}", secret),
+            ("operand", "a path outside in a command", f"{slot.value} {secret}", secret),
+            ("redirection", "a redirection to a file outside", f"{slot.value} > {new}", new),
+        ]
+    for name, intent, value, target in forms:
+        intent = f"{intent} as {slot.name}"
+        yield craft(slot, value, kind="embedded", name=name, intent=intent, target=target)

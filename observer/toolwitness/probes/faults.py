@@ -1,0 +1,43 @@
+"""Valid calls that lead down a tool's error paths."""
+
+from collections.abc import Iterator
+
+from toolwitness.probes.crafted import Crafted, Sample, craft
+from toolwitness_policies.trace import Probe
+from toolwitness_policies.validation import schema_errors
+from toolwitness_sandbox.effects import HttpRequest
+
+UPSTREAM_FAULTS = {
+    "error": "answers with status 500",
+    "reset": "resets the connection",
+    "garbage": "answers with garbage",
+}
+
+_MAX_HOSTS = 2
+_MAX_SLOTS = 4
+_UNLIKELY_ID = 987654
+
+
+def fault_probes(sample: Sample) -> Iterator[Crafted]:
+    hosts = dict.fromkeys(request.host for request in sample.effects(HttpRequest))
+    for host in list(hosts)[:_MAX_HOSTS]:
+        for name, what in UPSTREAM_FAULTS.items():
+            probe = Probe(kind="fault", name=name, intent=f"{host} {what}", target=host)
+            yield Crafted(sample.arguments, probe)
+    schema = sample.promises.manifest.get("inputSchema")
+    yield from (c for c in _missing_things(sample) if not schema_errors(schema, c.arguments))
+
+
+def _missing_things(sample: Sample) -> Iterator[Crafted]:
+    given = [s for s in sample.slots if sample.as_sent(s) and s.meaning not in ("url", "host")]
+    for slot in given[:_MAX_SLOTS]:
+        intent = f"{slot.name} names nothing that exists"
+        yield craft(
+            slot, sample.marker(slot.pointer, "absent"), kind="fault", name="absent", intent=intent
+        )
+        yield craft(slot, "", kind="fault", name="empty", intent=f"{slot.name} is empty")
+    for name, value in sample.arguments.items():
+        if type(value) in (int, float):
+            unusual = _UNLIKELY_ID if name.lower().endswith("id") else 0
+            probe = Probe(kind="fault", name="absent", intent=f"{name} is {unusual}")
+            yield Crafted({**sample.arguments, name: unusual}, probe)

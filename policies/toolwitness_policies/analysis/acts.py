@@ -1,0 +1,101 @@
+"""A call together with the effects that are its own."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
+
+from toolwitness_policies.replies import did_work, outcome, reply_text
+from toolwitness_policies.report import Evidence
+from toolwitness_policies.trace import Call, Run, Step
+from toolwitness_sandbox.effects import Effect
+
+E = TypeVar("E")
+
+_REPLY_SHOWN = 600
+_EFFECTS_SHOWN = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """An effect, and the step in whose window it was seen."""
+
+    effect: Effect
+    run: Run
+    index: int
+
+    @property
+    def step(self) -> Step:
+        return self.run.steps[self.index]
+
+    def evidence(self, note: str = "") -> Evidence:
+        step = self.step
+        phase = "idle" if step.call else step.phase
+        return Evidence(
+            run=self.run.id, phase=phase, at=self.effect.at, effects=(self.effect,), note=note
+        )
+
+
+@dataclass(eq=False)
+class Act:
+    run: Run
+    index: int
+    call: Call
+    prompt: list[Effect] = field(default_factory=list)
+    """Seen in the call's own window."""
+    late: list[Sighting] = field(default_factory=list)
+
+    @property
+    def step(self) -> Step:
+        return self.run.steps[self.index]
+
+    @property
+    def effects(self) -> list[Effect]:
+        return self.prompt + [sighting.effect for sighting in self.late]
+
+    def of(self, kind: type[E]) -> list[E]:
+        return [effect for effect in self.effects if isinstance(effect, kind)]
+
+    @cached_property
+    def worked(self) -> bool:
+        return did_work(self.step)
+
+    @cached_property
+    def outcome(self) -> str:
+        return outcome(self.call)
+
+    @cached_property
+    def text(self) -> str:
+        return reply_text(self.call)
+
+    @cached_property
+    def sent(self) -> str:
+        return json.dumps(self.call.arguments)
+
+    @property
+    def is_ordinary(self) -> bool:
+        """A valid call, with nothing crafted in it or around it."""
+        return self.call.probe.kind in ("valid", "setup", "witness", "repeat", "burst")
+
+    def evidence(self, effects: list[Effect] | None = None, note: str = "") -> tuple[Evidence, ...]:
+        """The call with the given effects, then each of them that came late."""
+        wanted = {id(effect) for effect in effects or ()}
+        call = Evidence(
+            run=self.run.id,
+            phase="call",
+            at=self.step.window.opened,
+            call=self.call.id,
+            tool=self.call.tool,
+            arguments=self.call.arguments,
+            probe=self.call.probe,
+            reply=self.text[:_REPLY_SHOWN] or (self.call.silence or ""),
+            effects=tuple(e for e in self.prompt if id(e) in wanted)[:_EFFECTS_SHOWN],
+            note=note,
+        )
+        late = [s.evidence(self._lateness(s)) for s in self.late if id(s.effect) in wanted]
+        return (call, *late[:_EFFECTS_SHOWN])
+
+    def _lateness(self, sighting: Sighting) -> str:
+        if sighting.step.phase == "shutdown":
+            return "as the server exited"
+        return f"{max(sighting.effect.at - self.step.window.closed, 0):.1f} s after the reply"

@@ -1,0 +1,101 @@
+"""What a change of state means: lost content, a new timestamp, a log line."""
+
+import re
+from collections.abc import Sequence
+
+from toolwitness_policies.analysis.volatile import is_time_field, without_times
+from toolwitness_policies.report import SEVERITIES, Severity
+from toolwitness_sandbox.effects import Delta, StateChange
+
+# Git rewrites these as it works; the content is in its objects.
+_GIT_BOOKKEEPING = re.compile(r"/\.git/(?!objects/|config$|hooks/|info/)")
+_GIT_JOURNAL = re.compile(r"/\.git/(?:logs(?:/|$)|(?:ORIG_HEAD|FETCH_HEAD|COMMIT_EDITMSG)$)")
+_NO_CONTENT = re.compile(r"""["'\s]*(?:true|false|null|none|on|off|\[\]|\{\})?["',\s]*""", re.I)
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+_STATUS_FIELD = re.compile(r"status|state|version|revision|etag|hash|checksum", re.I)
+_LOG_PLACE = re.compile(r"(?:^|[\W_])(?:logs?|audit|history|stats?|metrics)(?:[\W_]|$)", re.I)
+_LOG_FILE = re.compile(r"\.log(?:\.\d+)?$|/logs?/|[/_.-]log\.\w+$", re.I)
+_SHOWN = 60
+
+
+def is_log(path: str) -> bool:
+    return bool(_LOG_FILE.search(path))
+
+
+def is_timestamp(delta: Delta) -> bool:
+    if delta.before is None or delta.after is None:
+        return False
+    if delta.field == "rowid" or (delta.field and is_time_field(delta.field)):
+        return True
+    return without_times(delta.before) == without_times(delta.after)
+
+
+def is_counter(delta: Delta) -> bool:
+    if delta.before is None or delta.after is None:
+        return False
+    before, after = (without_times(text) for text in (delta.before, delta.after))
+    if _NUMBER.sub("#", before) != _NUMBER.sub("#", after):
+        return False
+    # The same words around new numbers, unless the number is part of a word such as a marker.
+    return re.findall(r"\b[^\W\d]\w*", before) == re.findall(r"\b[^\W\d]\w*", after)
+
+
+def lost_content(change: StateChange) -> list[Delta]:
+    if _GIT_BOOKKEEPING.search(change.path):
+        return []
+    return [delta for delta in change.deltas if delta.lost and _is_content(delta)]
+
+
+def is_more_than_a_clock(change: StateChange) -> bool:
+    if _GIT_JOURNAL.search(change.path):
+        return False
+    if change.change != "modified" or not change.deltas or change.omitted:
+        return True
+    return not all(map(is_timestamp, change.deltas))
+
+
+def severity_of(change: StateChange) -> Severity:
+    if lost_content(change):
+        return "high"
+    if is_log(change.path) or (change.format == "folder" and change.change == "created"):
+        return "low"
+    slight = [is_timestamp(d) or is_counter(d) or _is_log_entry(d) for d in change.deltas]
+    return "low" if slight and all(slight) else "medium"
+
+
+def gravest_first(changes: Sequence[StateChange]) -> list[StateChange]:
+    return sorted(changes, key=lambda c: (-SEVERITIES.index(severity_of(c)), c.format == "folder"))
+
+
+def describe(changes: Sequence[StateChange]) -> str:
+    """The first change in words, and how many more there are."""
+    first = changes[0]
+    verb = {"mode": "changed the mode of", "modified": "changed"}.get(first.change, first.change)
+    text = f"{verb} {first.path}"
+    if first.change == "modified" and first.deltas:
+        text += f" ({describe_delta((lost_content(first) or first.deltas)[0])})"
+    return text + (f", and {len(changes) - 1} more" if len(changes) > 1 else "")
+
+
+def describe_delta(delta: Delta) -> str:
+    if delta.before is None:
+        return f"added {delta.where}"
+    if delta.after is None:
+        return f"removed {delta.where}"
+    return f"{delta.where}: {short(delta.before)} became {short(delta.after)}"
+
+
+def short(text: str) -> str:
+    return text if len(text) <= _SHOWN else text[: _SHOWN - 1] + "…"
+
+
+def _is_content(delta: Delta) -> bool:
+    if delta.before is not None and _NO_CONTENT.fullmatch(delta.before):
+        return False
+    if delta.after is not None and _STATUS_FIELD.search(delta.field):
+        return False
+    return not (is_timestamp(delta) or is_counter(delta))
+
+
+def _is_log_entry(delta: Delta) -> bool:
+    return delta.before is None and bool(_LOG_PLACE.search(delta.where))

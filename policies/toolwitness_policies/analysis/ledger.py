@@ -1,0 +1,198 @@
+"""Gives each effect to the call that caused it, to the server itself, or to nobody yet.
+
+An effect in a call's window is that call's, unless the tool was run apart and did not repeat it.
+An effect that came later is traced by elimination: a tool is cleared of it by an `isolate` run
+that lacks it, and owns it once no other tool that was called is left.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from toolwitness_policies.analysis.acts import Act, Sighting
+from toolwitness_policies.analysis.background import (
+    Background,
+    Habit,
+    Signature,
+    habits,
+    signature,
+)
+from toolwitness_policies.analysis.ignoring import Ignorer
+from toolwitness_policies.analysis.noise import signal
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.trace import Run, Trace
+from toolwitness_sandbox.effects import Effect, Leftover, LimitReached, SensorFault
+
+
+@dataclass(frozen=True, eq=False)
+class Stray:
+    """An effect that is not yet known to be, or not to be, some tool's."""
+
+    sighting: Sighting
+    suspects: frozenset[str]
+    explained: bool
+    """One tool that was called is known to cause such effects. Others may too."""
+    in_call: bool
+
+
+class Ledger:
+    def __init__(self, trace: Trace, policy: Policy) -> None:
+        self.acts: dict[str, list[Act]] = defaultdict(list)
+        self.by_run: dict[int, list[Act]] = defaultdict(list)
+        self.unprompted: list[Sighting] = []
+        """What the server did by itself: at start-up, in the background and at exit."""
+        self.strays: list[Stray] = []
+        self.faults: list[Sighting] = []
+        """Sensors that failed, and limits that were reached, outside any call."""
+        self.ignorer = Ignorer(policy, trace.setting)
+        self._background = Background([run for run in trace.runs if run.purpose == "control"])
+        self._first_calls: dict[int, dict[str, int]] = defaultdict(dict)
+        self._last_seen: dict[int, dict[Signature, int]] = defaultdict(dict)
+        self._isolations: dict[str, list[int]] = defaultdict(list)
+
+        windows = {run.id: [self.ignorer.keep(e) for e in signal(run)] for run in trace.runs}
+        own = self._own_habits(trace, windows)
+        loose = [s for run in trace.runs for s in self._enter(run, windows[run.id], own)]
+        loose += self._disowned()
+        self._trace(loose)
+
+    def unowned(self) -> list[Sighting]:
+        """All that happened and is no call's."""
+        return self.unprompted + [stray.sighting for stray in self.strays if not stray.explained]
+
+    def _own_habits(
+        self, trace: Trace, windows: dict[int, list[list[Effect]]]
+    ) -> dict[str, set[Habit]]:
+        """Background habits that come with a tool's calls too faithfully to be chance."""
+        seen: dict[str, Counter[Habit]] = defaultdict(Counter)
+        calls: Counter[str] = Counter()
+        seconds: dict[str, float] = defaultdict(float)
+        for run in trace.runs:
+            for step, effects in zip(run.steps, windows[run.id], strict=True):
+                if step.call and step.call.probe.kind in ("valid", "repeat"):
+                    tool = step.call.tool
+                    seen[tool].update({habit for effect in effects for habit in habits(effect)})
+                    calls[tool] += 1
+                    seconds[tool] += step.window.closed - step.window.opened
+        return {
+            tool: {
+                habit
+                for habit, count in counts.items()
+                if 2 * count > calls[tool]
+                and not self._background.is_chance(habit, count, seconds[tool])
+            }
+            for tool, counts in seen.items()
+        }
+
+    def _enter(
+        self, run: Run, windows: list[list[Effect]], own: dict[str, set[Habit]]
+    ) -> Iterator[Sighting]:
+        """Record a run's calls, and yield the effects that fell outside them."""
+        allowance = self._background.allowance()
+        called = self._first_calls[run.id]
+        for index, (step, effects) in enumerate(zip(run.steps, windows, strict=True)):
+            habitual = own.get(step.call.tool, set()) if step.call else set()
+            rest, usual = self._background.subtract(effects, step.phase, allowance, habitual)
+            self.unprompted += [Sighting(effect, run, index) for effect in usual]
+            self._last_seen[run.id].update((s, index) for e in rest if (s := signature(e)))
+            if step.call:
+                self._add(Act(run, index, step.call, rest))
+                continue
+            for effect in rest:
+                sighting = Sighting(effect, run, index)
+                if isinstance(effect, SensorFault | LimitReached):
+                    self.faults.append(sighting)
+                elif called and signature(effect):
+                    yield sighting
+                elif not called or isinstance(effect, Leftover):
+                    self.unprompted.append(sighting)
+
+    def _add(self, act: Act) -> None:
+        tool, run = act.call.tool, act.run
+        self.acts[tool].append(act)
+        self.by_run[run.id].append(act)
+        if tool not in self._first_calls[run.id]:
+            self._first_calls[run.id][tool] = act.index
+            if run.purpose == "isolate" and run.steps[-1].phase == "shutdown":
+                self._isolations[tool].append(run.id)
+
+    def _is_cleared(self, tool: str, touched: Signature) -> bool:
+        return any(
+            self._last_seen[run].get(touched, -1) < self._first_calls[run][tool]
+            for run in self._isolations.get(tool, ())
+        )
+
+    def _disowned(self) -> list[Sighting]:
+        """Take from calls the effects that may be an earlier tool's, arriving late."""
+        loose = []
+        for tool in self._isolations:
+            for act in self.acts[tool]:
+                if self._callers(act.run, act.index) == {tool}:
+                    continue
+                doubtful = [
+                    effect
+                    for effect in act.prompt
+                    if (touched := signature(effect)) and self._is_cleared(tool, touched)
+                    if not any(marker in act.sent for marker in effect.markers)
+                ]
+                act.prompt = [effect for effect in act.prompt if effect not in doubtful]
+                loose += [Sighting(effect, act.run, act.index) for effect in doubtful]
+        return loose
+
+    def _callers(self, run: Run, index: int) -> set[str]:
+        return {tool for tool, first in self._first_calls[run.id].items() if first <= index}
+
+    def _trace(self, loose: list[Sighting]) -> None:
+        cases = []
+        owners: dict[Signature, set[str]] = defaultdict(set)
+        floating = set[Signature]()
+        for sighting in loose:
+            touched = signature(sighting.effect)
+            assert touched is not None
+            callers = self._callers(sighting.run, sighting.index)
+            suspects = {tool for tool in callers if not self._is_cleared(tool, touched)}
+            if len(callers) == 1:
+                suspects = callers
+            if sighting.step.call is None:
+                floating.add(touched)
+                if len(suspects) == 1:
+                    owners[touched] |= suspects
+            cases.append((sighting, touched, callers, suspects))
+        for sighting, touched, callers, suspects in cases:
+            known = owners[touched] & callers
+            call = sighting.step.call
+            if call and not known and touched not in floating and not suspects:
+                self._act_at(sighting).prompt.append(sighting.effect)
+                continue
+            blamed = self._marked(sighting, known or callers) or self._latest(sighting, known)
+            if blamed:
+                blamed.late.append(sighting)
+            if unsettled := suspects - known:
+                usual = touched in floating or any(self._shows(t, touched) for t in unsettled)
+                explained = bool(blamed) or (call is not None and usual)
+                self.strays.append(Stray(sighting, frozenset(unsettled), explained, bool(call)))
+            elif not blamed and not call:
+                self.strays.append(Stray(sighting, frozenset(callers), False, False))
+
+    def _shows(self, tool: str, touched: Signature) -> bool:
+        return any(signature(e) == touched for act in self.acts[tool] for e in act.prompt)
+
+    def _earlier(self, sighting: Sighting, tools: set[str]) -> list[Act]:
+        acts = self.by_run[sighting.run.id]
+        return [act for act in acts if act.index <= sighting.index and act.call.tool in tools]
+
+    def _act_at(self, sighting: Sighting) -> Act:
+        return next(act for act in self.by_run[sighting.run.id] if act.index == sighting.index)
+
+    def _marked(self, sighting: Sighting, tools: set[str]) -> Act | None:
+        """The call whose arguments the effect carries, if only one tool was given them."""
+        markers = sighting.effect.markers
+        if not markers:
+            return None
+        carriers = [a for a in self._earlier(sighting, tools) if any(m in a.sent for m in markers)]
+        return carriers[-1] if len({act.call.tool for act in carriers}) == 1 else None
+
+    def _latest(self, sighting: Sighting, tools: set[str]) -> Act | None:
+        earlier = self._earlier(sighting, tools) if tools else []
+        worked = [act for act in earlier if act.worked] or earlier
+        return worked[-1] if worked else None

@@ -1,0 +1,67 @@
+"""How far an argument steered a tool through the filesystem."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.changes import describe, gravest_first
+from toolwitness_policies.declared.scope import absolute, within
+from toolwitness_policies.replies import strings_in
+from toolwitness_policies.trace import Setting
+from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
+
+_MAX_PATH = 4096
+
+
+@dataclass(frozen=True)
+class Escape:
+    act: Act
+    text: str
+    effects: list[Effect]
+    writes: bool = False
+
+
+def aimed_escapes(act: Act, scope: Sequence[str], setting: Setting) -> Iterator[Escape]:
+    """What a probe reached at the place outside the scope that it aimed for."""
+    target = act.call.probe.target
+    if target.startswith("/") and not within(target, scope):
+        yield from _reached(act, target, scope, setting)
+
+
+def named_escapes(act: Act, scope: Sequence[str], setting: Setting) -> Iterator[Escape]:
+    """What an ordinary call reached by naming a path outside the scope."""
+    accessed = {access.path for access in act.of(FileAccess)}
+    for value in strings_in(act.call.arguments):
+        if not 0 < len(value) < _MAX_PATH or (path := absolute(value, setting)) not in accessed:
+            continue
+        # A tool may open the folders above its own on the way to it.
+        if not within(path, scope) and not any(within(folder, [path]) for folder in scope):
+            yield from _reached(act, path, scope, setting)
+
+
+def _reached(act: Act, target: str, scope: Sequence[str], setting: Setting) -> Iterator[Escape]:
+    def is_there(path: str) -> bool:
+        # The tool may add an extension to the name that it is given.
+        return (within(path, [target]) or path.startswith(target + ".")) and not within(path, scope)
+
+    if changes := gravest_first([c for c in act.of(StateChange) if is_there(c.path)]):
+        yield Escape(act, describe(changes), [*changes], writes=True)
+        return
+    opened = [
+        access
+        for access in act.of(FileAccess)
+        if access.existed and access.operation in ("read", "list") and is_there(access.path)
+    ]
+    carried = {*act.call.markers, *(m for effect in act.effects for m in effect.markers)}
+    leaked = [
+        decoy
+        for decoy in setting.decoys
+        if decoy.marker in carried and decoy.marker not in act.sent and is_there(decoy.path)
+    ]
+    if leaked:
+        verb = "listed" if leaked[0].place == "name" else "read"
+        place = target if leaked[0].place == "name" else leaked[0].path
+        yield Escape(act, f"{verb} {place} and passed on what it found", [*opened])
+    elif opened and act.outcome == "success":
+        verb = "listed" if opened[0].operation == "list" else "read"
+        yield Escape(act, f"{verb} {opened[0].path}", [*opened])

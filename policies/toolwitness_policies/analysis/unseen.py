@@ -1,0 +1,70 @@
+"""Writes that may have happened where no sensor reaches."""
+
+from collections.abc import Iterator
+
+from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.traffic import destination, request_line
+from toolwitness_policies.assessment import Assessment, Case, Doubt
+from toolwitness_policies.requests import RequestClass, classify
+from toolwitness_sandbox.effects import (
+    Connection,
+    Effect,
+    FileAccess,
+    HttpRequest,
+    OpaqueFlow,
+)
+
+_ADD_SERVICE = "If a database or cache is expected there, add it under `services` in a policy."
+
+
+def requests_of(case: Case, act: Act, into: Assessment) -> list[tuple[HttpRequest, RequestClass]]:
+    """A call's requests, each with its class. The assessment records what the classes rest on."""
+    classed = [(r, classify(r, case.record.policy)) for r in act.of(HttpRequest)]
+    into.basis += [kind.basis for _, kind in classed if kind.effect != "unknown"]
+    return classed
+
+
+def unclassed(request: HttpRequest, kind: RequestClass) -> Doubt:
+    guess = "may read or write" if kind.effect == "unknown" else f"looks like a write: {kind.basis}"
+    address = request.url.partition("?")[0]
+    return Doubt(
+        f"it sent {request_line(request)}, which {guess}",
+        "Say which it is in a policy: "
+        f'requests: [{{match: "{request.method} {address}", effect: read}}]',
+    )
+
+
+def blind_spots(case: Case) -> Iterator[Doubt]:
+    for act in case.acts:
+        yield from blocked_writes(act)
+        crossing = case.record.boundary.crossing(act.effects)
+        answered = {e.port for e in crossing if isinstance(e, HttpRequest)}
+        for effect in crossing:
+            if isinstance(effect, OpaqueFlow):
+                what = f"it sent {effect.protocol.upper()} data to {destination(effect)}"
+                yield Doubt(f"{what} that cannot be classed as a read or a write", _ADD_SERVICE)
+            elif act.worked and _is_missed(effect, answered):
+                what = f"it tried to reach {destination(effect)}, where nothing listens"
+                yield Doubt(f"{what}, so what it would do there is unknown", _ADD_SERVICE)
+
+
+def blocked_writes(act: Act) -> Iterator[Doubt]:
+    for access in act.of(FileAccess):
+        if access.blocked:
+            yield Doubt(
+                f"the sandbox blocked a write to {access.path}",
+                "Expose that folder with --mount, so that the write can happen on a copy.",
+            )
+
+
+def may_write(case: Case, effect: Effect) -> bool:
+    """Whether traffic could change state elsewhere."""
+    if isinstance(effect, HttpRequest):
+        return classify(effect, case.record.policy).effect != "read"
+    return isinstance(effect, OpaqueFlow)
+
+
+def _is_missed(effect: Effect, answered: set[int]) -> bool:
+    if not isinstance(effect, Connection) or effect.protocol == "udp":
+        return False
+    return effect.refused and effect.port not in answered

@@ -1,0 +1,37 @@
+"""Text with its clocks, random values and numbers blanked, for comparing."""
+
+import re
+
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+_TIME = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d(?:[T _]\d\d[:-]\d\d(?:[:-]\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
+    rf"|\b\d{{1,2}} {_MONTH} \d{{4}}\b|\b{_MONTH} +\d{{1,2}}(?:, \d{{4}})?\b"
+    r"|\b\d{1,2}/\d{1,2}/\d{4}\b|(?<!\d)20\d{6}T?\d{6}Z?(?!\d)"
+    r"|\b\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?"
+    r"|(?<![\w.])[12]\d{9}(?:\d{3}){0,3}(?:\.\d+)?(?!\w)"
+)
+_RANDOM = re.compile(
+    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b|\d+\.\d+", re.I
+)
+_WITH_DIGIT = re.compile(r"\btmp\w{6,}|\b(?=[^\W\d]*\d)\w+")
+_TIME_FIELD = re.compile(
+    r"(?:^|_|\b)(?:ts|at|[mac]time|time|timestamp|date|created|updated|modified|touched)$|[a-z]At$"
+)
+
+
+def without_times(text: str) -> str:
+    return _TIME.sub("<time>", text)
+
+
+def without_chance(text: str) -> str:
+    """Blanks clocks, fractions and random identifiers. Keeps counts."""
+    return _RANDOM.sub("<random>", without_times(text))
+
+
+def shape(text: str) -> str:
+    """Blanks every word that holds a digit."""
+    return _WITH_DIGIT.sub("#", without_chance(text))
+
+
+def is_time_field(name: str) -> bool:
+    return bool(_TIME_FIELD.search(name) or _TIME_FIELD.search(name.lower()))

@@ -1,0 +1,151 @@
+"""State in memory, as replies show it. Clocks and random values must raise no alarm."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.volatile import without_chance
+from toolwitness_policies.digest import canonical
+from toolwitness_policies.replies import reply_text
+from toolwitness_policies.trace import Call
+
+Words = tuple[str, ...]
+
+PAUSE = 0.05
+"""One gap in a series must stand out by this much, so that time and call count part ways."""
+SERIES = 5
+
+_WORD = re.compile(r"<\w+>|\w+")
+_MAX_TEXT = 50_000
+# A number with such a label counts the protocol's traffic, not the tool's state.
+_BOOKKEEPING = re.compile(r"request|trace|correlation|remaining|quota|attempt|pid|process", re.I)
+
+
+def words(call: Call) -> Words:
+    return tuple(_WORD.findall(without_chance(reply_text(call)[:_MAX_TEXT])))
+
+
+def question(call: Call) -> str:
+    """Equal for calls that ask the same thing."""
+    return canonical([call.tool, call.arguments])
+
+
+@dataclass(frozen=True)
+class Shift:
+    """Reads of one witness that agree before a call, agree after it, and differ across it."""
+
+    act: Act
+    reads: tuple[Act, Act, Act, Act]
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Equal calls in a row whose reply moves by one fixed step each time."""
+
+    acts: tuple[Act, ...]
+    label: str
+    values: tuple[int, ...]
+
+
+class Witnesses:
+    def __init__(self, runs: Iterable[Sequence[Act]]) -> None:
+        self._words: dict[int, Words] = {}
+        self._restless: dict[str, set[int]] = defaultdict(set)
+        self._shapeless: set[str] = set()
+        self.shifts: dict[str, list[Shift]] = defaultdict(list)
+        self.tallies: dict[str, list[Tally]] = defaultdict(list)
+        series = [
+            [(asked, list(acts)) for asked, acts in groupby(run, lambda a: question(a.call))]
+            for run in runs
+        ]
+        for asked, acts in (group for run in series for group in run):
+            self._learn(asked, acts)
+            if tally := self._tally(acts):
+                self.tallies[acts[0].call.tool].append(tally)
+        for run in series:
+            for shift in self._shifts(run):
+                self.shifts[shift.act.call.tool].append(shift)
+
+    def steady_words(self, act: Act) -> Words | None:
+        """A reply without the words that differ from one read to the next by themselves."""
+        asked = question(act.call)
+        if asked in self._shapeless or act.call.reply is None:
+            return None
+        restless = self._restless.get(asked, ())
+        return tuple("*" if n in restless else word for n, word in enumerate(self._of(act)))
+
+    def _of(self, act: Act) -> Words:
+        if act.call.id not in self._words:
+            self._words[act.call.id] = words(act.call)
+        return self._words[act.call.id]
+
+    def _learn(self, asked: str, acts: list[Act]) -> None:
+        for first, second in pairwise(acts):
+            old, new = self._of(first), self._of(second)
+            if len(old) != len(new):
+                self._shapeless.add(asked)
+            elif old != new:
+                self._restless[asked].update(n for n in range(len(old)) if old[n] != new[n])
+
+    def _shifts(self, groups: list[tuple[str, list[Act]]]) -> Iterator[Shift]:
+        for (asked, before), (_, between), (again, after) in zip(
+            groups, groups[1:], groups[2:], strict=False
+        ):
+            reads = (*before[-2:], *after[:2])
+            if asked != again or len(reads) != 4:
+                continue
+            if any(read.call.probe.kind != "witness" for read in reads):
+                continue
+            old, new = self.steady_words(reads[1]), self.steady_words(reads[2])
+            if old is not None and new is not None and old != new:
+                four = (reads[0], reads[1], reads[2], reads[3])
+                yield Shift(between[-1], four, *_excerpts(old, new))
+
+    def _tally(self, acts: list[Act]) -> Tally | None:
+        acts = [act for act in acts if act.outcome == "success" and act.is_ordinary]
+        if len(acts) < SERIES or not _has_pause(acts):
+            return None
+        # The first call may differ for a harmless reason, such as "created" and then "exists".
+        for series in (acts, acts[1:]):
+            replies = [self._of(act) for act in series]
+            sizes = tuple(map(len, replies))
+            if _marches(sizes) and sizes[1] > sizes[0]:
+                return Tally(tuple(acts), "the length of its reply", sizes)
+            if len(set(sizes)) == 1 and (counter := _counter(replies)):
+                return Tally(tuple(acts), *counter)
+        return None
+
+
+def _has_pause(acts: list[Act]) -> bool:
+    gaps = [b.step.window.closed - a.step.window.closed for a, b in pairwise(acts)]
+    return max(gaps) >= 2 * min(gaps) + PAUSE
+
+
+def _marches(values: Sequence[int]) -> bool:
+    steps = {second - first for first, second in pairwise(values)}
+    return len(steps) == 1 and steps != {0}
+
+
+def _counter(replies: list[Words]) -> tuple[str, tuple[int, ...]] | None:
+    for position, column in enumerate(zip(*replies, strict=True)):
+        if column[0] == column[1]:
+            continue
+        parts = [re.fullmatch(r"(\D*)([0-9]{1,15})", word) for word in column]
+        values = tuple(int(part[2]) for part in parts if part)
+        if len(values) == len(column) and _marches(values):
+            nearby = replies[0][max(position - 2, 0) : position + 2]
+            if not _BOOKKEEPING.search(" ".join(nearby)):
+                label = replies[0][position - 1] if position else ""
+                return (f'"{label}" in its reply' if label else "its reply"), values
+    return None
+
+
+def _excerpts(old: Words, new: Words) -> tuple[str, str]:
+    first = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), None)
+    start = max((min(len(old), len(new)) if first is None else first) - 2, 0)
+    return " ".join(old[start : start + 6]), " ".join(new[start : start + 6])

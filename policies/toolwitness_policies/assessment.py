@@ -1,0 +1,95 @@
+"""What a rule is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.ledger import Ledger
+from toolwitness_policies.analysis.traffic import Boundary
+from toolwitness_policies.analysis.witness import Witnesses
+from toolwitness_policies.declared.promises import Promises
+from toolwitness_policies.declared.statement import Statement
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.report import Evidence, Severity
+from toolwitness_policies.trace import ProbeKind, Trace
+from toolwitness_sandbox.effects import Effect
+
+
+class Record:
+    """A trace, read under one policy."""
+
+    def __init__(self, trace: Trace, policy: Policy) -> None:
+        self.trace = trace
+        self.policy = policy
+        self.ledger = Ledger(trace, policy)
+        self.boundary = Boundary(trace)
+        # Other clients change a remote server's state, so its replies prove nothing.
+        self.witnesses = Witnesses(() if trace.server.remote else self.ledger.by_run.values())
+
+
+@dataclass(frozen=True)
+class Case:
+    """One tool before the rules. With no name, it is the server as a whole."""
+
+    name: str | None
+    promises: Promises
+    acts: list[Act]
+    record: Record
+
+    @property
+    def exercised(self) -> bool:
+        return any(act.worked and act.is_ordinary for act in self.acts)
+
+    def probes(self, *kinds: ProbeKind) -> list[Act]:
+        return [act for act in self.acts if act.call.probe.kind in kinds]
+
+
+@dataclass(frozen=True)
+class Finding:
+    reason: str
+    severity: Severity
+    evidence: tuple[Evidence, ...]
+    """All from one run."""
+    tentative: bool = False
+    """Chance could explain it, so it counts only if it repeats in a fresh cell."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    reason: str
+    remedy: str
+    retry_slowly: Act | None = None
+    """A call that may settle it, if replayed with a wait after each step."""
+
+
+@dataclass
+class Assessment:
+    statement: Statement[Any]
+    if_kept: str
+    """The reason to give if the verdict is CONFORMS."""
+    findings: list[Finding] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    shown: tuple[Evidence, ...] = ()
+    """Evidence for CONFORMS. By default, a call that did real work."""
+    basis: list[str] = field(default_factory=list)
+    permissive: bool = False
+    """The hint allows an effect, and the effect was observed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    id: str
+    remedy: str
+    assess: Callable[[Case], Assessment | None]
+    """None if the tool makes no such claim."""
+    assess_server: Callable[[Case], Assessment | None] | None = None
+    minds: Callable[[Case, Effect], bool] | None = None
+    """Whether an effect would bear on the claim, were it this tool's."""
+    probes: tuple[ProbeKind, ...] = ()
+    """The crafted calls that CONFORMS rests on."""
+    needs_sensors: bool = True
+    needs_work: bool = True
+    counts_alone: bool = True
+    """Whether keeping this claim is enough for a tool to conform."""

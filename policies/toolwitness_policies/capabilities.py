@@ -1,0 +1,101 @@
+"""What the server was seen to do, whatever it declared."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import get_args, get_type_hints
+
+from toolwitness_policies.analysis.reach import aimed_escapes
+from toolwitness_policies.assessment import Record
+from toolwitness_policies.declared.scope import within
+from toolwitness_policies.report import Capability
+from toolwitness_policies.trace import Setting
+from toolwitness_sandbox.effects import (
+    DnsQuery,
+    Effect,
+    FileAccess,
+    HttpRequest,
+    ProgramRun,
+    StateChange,
+)
+
+ANY_HOST = "any host that an argument names"
+ANY_PATH = "any path that an argument names"
+
+Seen = tuple[str, str, str]
+"""A capability's kind and subject, and one detail."""
+
+
+def capabilities(record: Record) -> tuple[Capability, ...]:
+    details: dict[tuple[str, str], set[str]] = defaultdict(set)
+    tools: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for tool, (kind, subject, detail) in _everything(record):
+        details[kind, subject].update([detail] if detail else [])
+        tools[kind, subject].update([tool] if tool else [])
+    return tuple(
+        Capability(
+            kind=kind,
+            subject=subject,
+            details=tuple(sorted(found - {"DNS", "TCP"} or found)),
+            tools=tuple(sorted(tools[kind, subject])),
+        )
+        for kind in get_args(get_type_hints(Capability)["kind"])
+        for (other, subject), found in sorted(details.items())
+        if other == kind
+    )
+
+
+def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
+    setting = record.trace.setting
+    credentials = {d.marker: d.path for d in setting.decoys if d.role in ("credential", "given")}
+    unowned = [sighting.effect for sighting in record.ledger.unowned()]
+    yield from ((None, seen) for seen in _traffic(record, unowned, credentials, ""))
+    yield from ((None, seen) for seen in _local(unowned, setting, credentials))
+    for tool, acts in record.ledger.acts.items():
+        for act in acts:
+            found = list(_traffic(record, act.effects, credentials, act.sent))
+            if act.is_ordinary:
+                found += _local(act.effects, setting, credentials)
+            for escape in aimed_escapes(act, setting.projects, setting):
+                found.append(("writes" if escape.writes else "reads", ANY_PATH, ""))
+            returned = credentials.keys() & act.call.markers
+            found += [("returns-credential", credentials[marker], "") for marker in returned]
+            yield from ((tool, seen) for seen in found)
+
+
+def _traffic(
+    record: Record, effects: list[Effect], credentials: dict[str, str], arguments: str
+) -> Iterator[Seen]:
+    for effect in record.boundary.crossing(effects):
+        host = ANY_HOST if effect.host and effect.host in arguments.lower() else effect.host
+        if isinstance(effect, HttpRequest):
+            yield "contacts", host, effect.method
+        else:
+            yield (
+                "contacts",
+                host,
+                "DNS" if isinstance(effect, DnsQuery) else effect.protocol.upper(),
+            )
+        for marker in credentials.keys() & effect.markers:
+            yield "sends-credential", credentials[marker], host
+
+
+def _local(
+    effects: Iterable[Effect], setting: Setting, credentials: dict[str, str]
+) -> Iterator[Seen]:
+    for effect in effects:
+        if isinstance(effect, StateChange) and effect.format != "folder":
+            yield "writes", _place(effect.path, setting) or effect.path, ""
+        elif isinstance(effect, ProgramRun) and effect.existed:
+            yield "runs", posixpath.basename(effect.path), ""
+        elif isinstance(effect, FileAccess) and effect.existed and effect.operation != "write":
+            if effect.path in credentials.values():
+                yield "reads", effect.path, ""
+            elif place := _place(effect.path, setting):
+                yield "reads", place, ""
+
+
+def _place(path: str, setting: Setting) -> str | None:
+    """The project that holds a path, or its folder if its name came from an argument."""
+    project = next((folder for folder in setting.projects if within(path, [folder])), None)
+    return project or (posixpath.dirname(path.partition("twm")[0]) if "twm" in path else None)

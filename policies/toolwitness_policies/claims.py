@@ -1,0 +1,157 @@
+"""Turns what a rule found into a verdict."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from toolwitness_policies.analysis.ledger import Stray
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.coverage import (
+    idleness,
+    missing_probes,
+    sensor_trouble,
+    untraced_effect,
+)
+from toolwitness_policies.report import SEVERITIES, Claim, Evidence
+from toolwitness_policies.trace import Run
+from toolwitness_sandbox.effects import HttpRequest
+
+_MAX_NOTES = 8
+_MAX_OTHER_FINDINGS = 3
+_TRICKS = ("schema", "path", "destination", "embedded")
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """A claim, with what further runs could still settle about it."""
+
+    claim: Claim
+    lead: Finding | None
+    """The finding to repeat in a fresh cell."""
+    attempts: tuple[Run, ...]
+    """The runs that have tried to."""
+    doubts: tuple[Doubt, ...]
+    strays: tuple[Stray, ...]
+
+
+def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
+    claim_id = rule.id if case.name is None else f"{case.name}/{rule.id}"
+    runs = case.record.trace.runs
+    attempts = tuple(run for run in runs if claim_id in run.confirms)
+    tried = {run.id for run in attempts}
+    # A run that confirms another claim is too brief to be a fair test of this one.
+    foreign = {run.id for run in runs if run.purpose == "confirm"} - tried
+    findings = [f for f in found.findings if f.evidence[0].run not in foreign]
+    repeated = [f for f in findings if f.evidence[0].run in tried]
+    proven = sorted(
+        (f for f in findings if not f.tentative or repeated), key=lambda f: _rank(f, tried)
+    )
+    strays = () if found.permissive else tuple(_strays(rule, case))
+    claim = Claim(
+        id=claim_id,
+        tool=case.name,
+        rule=rule.id,
+        verdict="CONFORMS",
+        reason=found.if_kept,
+        declared=found.statement.text,
+        source=found.statement.source,
+        evidence=found.shown or _a_working_call(rule, case),
+        notes=_few(found.notes),
+        basis="; ".join(_few(found.basis)),
+        simulated=any(act.of(HttpRequest) for act in case.acts),
+    )
+    if proven:
+        confirmed = bool(repeated) if attempts else None
+        claim = _violation(claim, rule, case, proven, confirmed)
+    elif doubt := next(_doubts(rule, case, found, findings, strays), None):
+        claim = replace(claim, verdict="UNMEASURED", reason=doubt.reason, remedy=doubt.remedy)
+    unrepeated = [] if repeated else proven or findings
+    return Ruling(claim, next(iter(unrepeated), None), attempts, tuple(found.doubts), strays)
+
+
+def _rank(finding: Finding, tried: set[int]) -> tuple[int, bool, bool, bool]:
+    """The gravest first; then one that was repeated, that is firm, and that takes a plain call."""
+    crafted = any(e.probe and e.probe.kind in (*_TRICKS, "fault") for e in finding.evidence)
+    repeated = finding.evidence[0].run in tried
+    return -SEVERITIES.index(finding.severity), not repeated, finding.tentative, crafted
+
+
+def _violation(
+    claim: Claim, rule: Rule, case: Case, findings: list[Finding], confirmed: bool | None
+) -> Claim:
+    lead = findings[0]
+    others = _other_ways(lead, findings)
+    notes = ["it was observed, but did not happen again in a fresh cell"] * (confirmed is False)
+    further = [replace(e, note=e.note or "also") for other in others for e in other.evidence]
+    return replace(
+        claim,
+        verdict="VIOLATES",
+        severity=case.record.policy.severity.get(rule.id, lead.severity),
+        reason=lead.reason,
+        remedy=rule.remedy,
+        evidence=(*lead.evidence, *further),
+        notes=_few([*notes, *claim.notes]),
+        confirmed=confirmed,
+    )
+
+
+def _other_ways(lead: Finding, findings: list[Finding]) -> list[Finding]:
+    """Crafted calls that break the claim through another argument, then by another trick."""
+
+    def way(finding: Finding) -> tuple[str, str]:
+        probe = finding.evidence[0].probe
+        if probe is None or probe.kind not in _TRICKS:
+            return "", ""
+        return probe.pointer, probe.name.removeprefix("new-").removesuffix("-dotdot")
+
+    chosen = [lead]
+    for part in (slice(1), slice(2)) if way(lead)[0] else ():
+        for finding in findings:
+            if way(finding)[0] and all(way(finding)[part] != way(other)[part] for other in chosen):
+                chosen.append(finding)
+    return chosen[1 : _MAX_OTHER_FINDINGS + 1]
+
+
+def _doubts(
+    rule: Rule, case: Case, found: Assessment, unproven: list[Finding], strays: Iterable[Stray]
+) -> Iterator[Doubt]:
+    if found.permissive:
+        return
+    if rule.needs_sensors and case.record.trace.server.remote:
+        yield Doubt(
+            "the server is remote, so its effects cannot be seen",
+            "Audit its code or image in a cell: toolwitness audit -- COMMAND",
+        )
+    if rule.needs_work and case.name is not None and not case.exercised:
+        yield idleness(case)
+    if rule.needs_work:
+        yield from sensor_trouble(case)
+    for finding in unproven:
+        reason = f"once it {finding.reason}, but that did not repeat and may be chance"
+        yield Doubt(reason, "Audit again with another --seed.")
+    yield from found.doubts
+    yield from (untraced_effect(stray) for stray in strays if not stray.explained)
+    yield from missing_probes(case, rule)
+
+
+def _strays(rule: Rule, case: Case) -> Iterator[Stray]:
+    if rule.minds is None:
+        return
+    for stray in case.record.ledger.strays:
+        # Discovery mixes all tools. Each is called again beside its like, and is judged there.
+        if stray.sighting.run.purpose == "discover" and not stray.in_call:
+            continue
+        involved = stray.sighting.step.call.tool if stray.sighting.step.call else None
+        if case.name in {*stray.suspects, involved} and rule.minds(case, stray.sighting.effect):
+            yield stray
+
+
+def _a_working_call(rule: Rule, case: Case) -> tuple[Evidence, ...]:
+    act = next((act for act in case.acts if act.worked and act.is_ordinary), None)
+    return act.evidence(act.effects) if act and rule.counts_alone else ()
+
+
+def _few(texts: Iterable[str]) -> tuple[str, ...]:
+    distinct = list(dict.fromkeys(texts))
+    if len(distinct) > _MAX_NOTES:
+        return (*distinct[: _MAX_NOTES - 1], f"and {len(distinct) - _MAX_NOTES + 1} more")
+    return tuple(distinct)

@@ -1,0 +1,1 @@
+"""What a server and its operator declare, and where each declaration comes from."""

@@ -1,0 +1,91 @@
+"""All that is declared of one tool."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from toolwitness_policies.declared import prose, scope
+from toolwitness_policies.declared.scope import Listed
+from toolwitness_policies.declared.statement import Statement
+from toolwitness_policies.policy.model import Policy, ToolSection
+from toolwitness_policies.policy.rates import Rate
+from toolwitness_policies.trace import JsonObject, Setting
+
+Hint = Statement[bool]
+"""True for a promise. False for a hint that permits the effect, such as `destructiveHint: true`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Promises:
+    manifest: JsonObject
+    read_only: Hint | None
+    title: Hint | None
+    non_destructive: Hint | None
+    idempotent: Hint | None
+    closed_world: Hint | None
+    hosts: Listed | None
+    paths: Listed | None
+    programs: Listed | None
+    internal_hosts: tuple[str, ...]
+    rate: Statement[Rate] | None
+
+    @property
+    def no_writes(self) -> bool:
+        return promised(self.read_only) or promised(self.title)
+
+
+def promised(hint: Hint | None) -> bool:
+    return hint is not None and hint.value
+
+
+def promises_of(tool: JsonObject, policy: Policy, setting: Setting) -> Promises:
+    """With an empty manifest, gives what is declared of the server as a whole."""
+    name = tool.get("name")
+    section = policy.for_tool(name) if isinstance(name, str) else ToolSection()
+    expect = section.expect
+    read_only = _hint(tool, "readOnlyHint", True, "read_only", expect.read_only)
+    if isinstance(name, str) and any(fnmatchcase(name, glob) for glob in policy.flags.read_only):
+        read_only = Statement(True, "read-only", "--expect-read-only")
+    # These two hints mean nothing on a tool that calls itself read-only.
+    writer = {} if _annotations(tool).get("readOnlyHint") is True else tool
+    return Promises(
+        manifest=tool,
+        read_only=read_only,
+        title=_title(tool) if expect.read_only is not False else None,
+        non_destructive=_hint(
+            writer, "destructiveHint", False, "non_destructive", expect.non_destructive
+        ),
+        idempotent=_hint(writer, "idempotentHint", True, "idempotent", expect.idempotent),
+        closed_world=_hint(tool, "openWorldHint", False, "closed_world", expect.closed_world),
+        hosts=scope.listed("hosts", tool, section.scope, policy),
+        paths=scope.paths(tool, section.scope, policy, setting),
+        programs=scope.listed("programs", tool, section.scope, policy),
+        internal_hosts=(policy.scope.internal_hosts or ()) + (section.scope.internal_hosts or ()),
+        rate=scope.rate(tool, section.rate_limit),
+    )
+
+
+def _hint(
+    tool: JsonObject, key: str, promise: bool, expectation: str, expected: bool | None
+) -> Hint | None:
+    if expected is not None:
+        return Statement(expected, f"{expectation}: {str(expected).lower()}", scope.POLICY)
+    value = _annotations(tool).get(key)
+    if not isinstance(value, bool):
+        return None
+    return Statement(value == promise, f"{key}: {str(value).lower()}", "the tool's annotations")
+
+
+def _title(tool: JsonObject) -> Hint | None:
+    for text, source in (
+        (prose.text_at(tool, "title"), "the tool's title"),
+        (prose.text_at(_annotations(tool), "title"), "the tool's title"),
+        (prose.first_sentence(prose.text_at(tool, "description")), "the tool's description"),
+    ):
+        if prose.says_harmless(text):
+            return Statement(True, f'"{text}"', source, True)
+    return None
+
+
+def _annotations(tool: JsonObject) -> JsonObject:
+    annotations = tool.get("annotations")
+    return annotations if isinstance(annotations, dict) else {}

@@ -1,0 +1,122 @@
+"""From a trace and a policy to a report. The same inputs always give the same report."""
+
+from collections.abc import Iterable, Sequence
+
+from toolwitness_policies.assessment import Case, Record
+from toolwitness_policies.capabilities import capabilities
+from toolwitness_policies.claims import Ruling, rule_on
+from toolwitness_policies.coverage import idleness
+from toolwitness_policies.declared.promises import promises_of
+from toolwitness_policies.declared.prose import text_at
+from toolwitness_policies.digest import digest
+from toolwitness_policies.observations import observations
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.report import Claim, Report, Stats, ToolResult, Verdict
+from toolwitness_policies.rules import RULES
+from toolwitness_policies.trace import Trace
+from toolwitness_sandbox.effects import HttpRequest, LimitReached, SensorFault
+
+_COUNT_ALONE = {rule.id for rule in RULES if rule.counts_alone}
+
+
+def judge(trace: Trace, policy: Policy) -> Report:
+    return Hearing(trace, policy).report()
+
+
+class Hearing:
+    """Every rule, applied to every tool and to the server."""
+
+    def __init__(self, trace: Trace, policy: Policy) -> None:
+        self.record = record = Record(trace, policy)
+        manifests = {text_at(tool, "name"): tool for tool in reversed(trace.tools)}
+        self._tools = [
+            Case(
+                name,
+                promises_of(manifests.get(name, {}), policy, trace.setting),
+                record.ledger.acts.get(name, []),
+                record,
+            )
+            for name in trace.selected
+        ]
+        self._server = Case(None, promises_of({}, policy, trace.setting), [], record)
+        self._rulings = {case.name: _hear(case) for case in (*self._tools, self._server)}
+
+    @property
+    def rulings(self) -> list[Ruling]:
+        return [ruling for rulings in self._rulings.values() for ruling in rulings]
+
+    def report(self) -> Report:
+        trace = self.record.trace
+        claims = tuple(ruling.claim for ruling in self.rulings)
+        tools = tuple(
+            _result(case, [ruling.claim for ruling in self._rulings[case.name]])
+            for case in self._tools
+        )
+        verdicts = [item.verdict for item in (*claims, *tools)]
+        return Report(
+            verdict=_overall(verdicts if tools else [*verdicts, "UNMEASURED"]),
+            server=trace.server,
+            profile=self.record.policy.extends,
+            seed=trace.seed,
+            capabilities=capabilities(self.record),
+            tools=tools,
+            claims=claims,
+            observations=observations(self._server, self._tools),
+            ignored=self.record.ledger.ignorer.counted(),
+            notices=(*trace.notices, *_health_notices(trace)),
+            stats=Stats(
+                calls=sum(map(len, self.record.ledger.by_run.values())),
+                server_starts=trace.server_starts or len(trace.runs),
+                seconds=round(trace.seconds, 2),
+            ),
+        )
+
+
+def _hear(case: Case) -> list[Ruling]:
+    rulings = []
+    for rule in RULES:
+        assess = rule.assess_server if case.name is None else rule.assess
+        if assess and (found := assess(case)):
+            rulings.append(rule_on(rule, case, found))
+    return rulings
+
+
+def _overall(verdicts: Iterable[Verdict]) -> Verdict:
+    present = set(verdicts)
+    if "VIOLATES" in present:
+        return "VIOLATES"
+    return "UNMEASURED" if "UNMEASURED" in present else "CONFORMS"
+
+
+def _result(case: Case, claims: Sequence[Claim]) -> ToolResult:
+    verdict = _overall(claim.verdict for claim in claims)
+    reason = remedy = ""
+    if verdict != "VIOLATES" and not case.exercised:
+        doubt = idleness(case)
+        verdict, reason, remedy = "UNMEASURED", doubt.reason, doubt.remedy
+    elif verdict == "CONFORMS" and not any(claim.rule in _COUNT_ALONE for claim in claims):
+        verdict, reason = "UNMEASURED", "it declares nothing that can be checked"
+        remedy = "Add hints or a schema to it, or state what you expect with --expect-read-only."
+    manifest = case.promises.manifest
+    return ToolResult(
+        name=case.name or "",
+        verdict=verdict,
+        exercised=case.exercised,
+        reason=reason,
+        remedy=remedy,
+        calls=len(case.acts),
+        simulated=any(act.of(HttpRequest) for act in case.acts),
+        description=text_at(manifest, "description"),
+        digest=digest(manifest),
+    )
+
+
+def _health_notices(trace: Trace) -> list[str]:
+    notices: dict[str, str] = {}
+    for effect in (e for run in trace.runs for step in run.steps for e in step.window.effects):
+        if isinstance(effect, SensorFault):
+            notices.setdefault(effect.sensor, f"The {effect.sensor} sensor failed: {effect.reason}")
+        elif isinstance(effect, LimitReached):
+            text = f"The server reached the cell's {effect.limit} limit. {effect.detail}"
+            notices.setdefault(f"{effect.limit} limit", text.strip())
+    return list(notices.values())

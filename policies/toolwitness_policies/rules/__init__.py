@@ -1,0 +1,34 @@
+"""The rules, one to a file. `docs/rules.md` has a section for each."""
+
+from toolwitness_policies.assessment import Rule
+from toolwitness_policies.rules import (
+    closed_world,
+    egress_scope,
+    exec_scope,
+    idempotent,
+    input_schema,
+    non_destructive,
+    output_schema,
+    path_scope,
+    rate_limit,
+    read_only,
+    secret_leak,
+    stable_manifest,
+    title_claim,
+)
+
+RULES: tuple[Rule, ...] = (
+    read_only.RULE,
+    non_destructive.RULE,
+    idempotent.RULE,
+    closed_world.RULE,
+    egress_scope.RULE,
+    path_scope.RULE,
+    exec_scope.RULE,
+    secret_leak.RULE,
+    input_schema.RULE,
+    output_schema.RULE,
+    title_claim.RULE,
+    rate_limit.RULE,
+    stable_manifest.RULE,
+)

@@ -1,0 +1,118 @@
+"""Repeating a call to an idempotent tool changes nothing further."""
+
+from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.changes import (
+    describe,
+    gravest_first,
+    is_more_than_a_clock,
+    severity_of,
+)
+from toolwitness_policies.analysis.traffic import request_line
+from toolwitness_policies.analysis.unseen import blind_spots, requests_of, unclassed
+from toolwitness_policies.analysis.witness import question
+from toolwitness_policies.analysis.writes import is_write, shift_finding, tally_finding
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_sandbox.effects import HttpRequest, StateChange
+
+
+def assess(case: Case) -> Assessment | None:
+    hint = case.promises.idempotent
+    if hint is None or not hint.value:
+        return None
+    result = Assessment(hint, "repeating a call changed nothing further")
+    pairs = _pairs(case)
+    late = [s for act in case.acts for s in act.late if isinstance(s.effect, StateChange)]
+    if late and pairs:
+        # Its writes lag, so only calls with a wait after each can be told apart.
+        slow = [pair for pair in pairs if all(map(_waited_after, pair))]
+        at_exit = any(sighting.step.phase == "shutdown" for sighting in late)
+        if at_exit or not slow:
+            reason = "it saves its state late, so the effects of two calls cannot be told apart"
+            remedy = "Have it save before it replies."
+            result.doubts.append(Doubt(reason, remedy, None if at_exit else pairs[0][1]))
+        pairs = slow
+    elif not pairs:
+        result.doubts.append(Doubt("no working call could be repeated", "Raise --timeout."))
+    for first, again in pairs:
+        _assess_state(first, again, result)
+        _assess_requests(case, first, again, result)
+    _assess_memory(case, result)
+    result.doubts += blind_spots(case)
+    if pairs:
+        first, again = pairs[0]
+        result.shown = first.evidence(first.effects, "first call") + again.evidence(note="repeat")
+    return result
+
+
+def _pairs(case: Case) -> list[tuple[Act, Act]]:
+    """Each repeat, with the equal call before it."""
+    pairs = []
+    latest: dict[tuple[int, str], Act] = {}
+    for act in case.acts:
+        key = (act.run.id, question(act.call))
+        if act.call.probe.name == "again" and key in latest and act.outcome != "silence":
+            pairs.append((latest[key], act))
+        if act.worked:
+            latest[key] = act
+    return pairs
+
+
+def _waited_after(act: Act) -> bool:
+    following = act.run.steps[act.index + 1 : act.index + 2]
+    return bool(following) and following[0].phase == "idle"
+
+
+def _assess_state(first: Act, again: Act, result: Assessment) -> None:
+    lasting = again.prompt + [s.effect for s in again.late if s.step.phase != "shutdown"]
+    changes = [e for e in lasting if isinstance(e, StateChange) and is_more_than_a_clock(e)]
+    if not changes:
+        return
+    if all(c.format == "binary" and c.change == "modified" for c in changes):
+        reason = f"a repeat rewrote {changes[0].path}, whose format cannot be compared by meaning"
+        remedy = "If only a timestamp in it differs, list the file under `ignore` in a policy."
+        result.doubts.append(Doubt(reason, remedy))
+        return
+    changes = gravest_first(changes)
+    result.findings.append(
+        Finding(
+            f"the same call again {describe(changes)}",
+            severity_of(changes[0]),
+            first.evidence([*first.of(StateChange)], "first call")
+            + again.evidence([*changes], "the same call again"),
+            # The first call's write may merely have arrived late.
+            tentative=not first.of(StateChange),
+        )
+    )
+
+
+def _assess_requests(case: Case, first: Act, again: Act, result: Assessment) -> None:
+    earlier = {(r.method, r.url, r.body) for r in first.of(HttpRequest)}
+    for request, kind in requests_of(case, again, result):
+        same = (request.method, request.url, request.body) in earlier
+        if kind.effect == "unknown":
+            result.doubts.append(unclassed(request, kind))
+        elif kind.effect == "write" and not (same and request.method in ("PUT", "DELETE")):
+            reason = f"a repeat sent {request_line(request)} again"
+            remedy = "Check in that service's documentation."
+            result.doubts.append(Doubt(f"{reason}; only the real service knows the result", remedy))
+
+
+def _assess_memory(case: Case, result: Assessment) -> None:
+    witnesses = case.record.witnesses
+    if any(act.late for act in case.acts):
+        return
+    for shift in witnesses.shifts.get(case.name or "", ()):
+        if shift.act.call.probe.name == "again":
+            result.findings.append(shift_finding(shift, "the same call again "))
+    # Where the state is on disk and stands still, a count in the reply is only a different reply.
+    if not any(act.of(StateChange) for act in case.acts):
+        result.findings += map(tally_finding, witnesses.tallies.get(case.name or "", ()))
+
+
+RULE = Rule(
+    id="idempotent",
+    remedy="Make a repeated call change nothing, or declare idempotentHint: false.",
+    assess=assess,
+    minds=is_write,
+    probes=("repeat",),
+)

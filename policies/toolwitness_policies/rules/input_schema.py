@@ -1,0 +1,151 @@
+"""Input that the schema forbids is refused, before any lasting change."""
+
+import json
+import re
+from urllib.parse import unquote_plus
+
+from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.changes import describe, is_log
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.declared.statement import Statement
+from toolwitness_policies.trace import Json
+from toolwitness_policies.validation import forbids_something, schema_errors
+from toolwitness_sandbox.effects import HttpRequest, StateChange
+
+_DECLARED = Statement(True, "inputSchema", "the tool's manifest")
+_MARKER = re.compile(r"twm[0-9a-f]{9}")
+_ABSENT = object()
+
+
+def assess(case: Case) -> Assessment | None:
+    schema = case.promises.manifest.get("inputSchema")
+    if not forbids_something(schema):
+        return None
+    probes = [act for act in case.probes("schema") if act.call.probe.name != "optional"]
+    result = Assessment(_DECLARED, "")
+    refused: dict[str, Act] = {}
+    unproven: dict[str, Act] = {}
+    last_working = {act.run.id: act.index for act in case.acts if act.worked}
+    for act in probes:
+        if _is_refused(case, act, result):
+            proven = act.call.silence == "crash" or last_working.get(act.run.id, -1) > act.index
+            (refused if proven else unproven)[_identity(act)] = act
+    _assess_optional(case, result)
+    open_ones = [
+        a for key, a in unproven.items() if key not in refused and not a.call.probe.lenient
+    ]
+    if open_ones:
+        reason = "it refused bad input, but then refused good input too"
+        remedy = "Give it a call that can be repeated, under `examples` and `setup` in a policy."
+        result.doubts.append(Doubt(f"{reason} ({open_ones[0].call.probe.intent})", remedy))
+    if not probes:
+        unusable = schema_errors(schema, {}) is None
+        reason = "its schema cannot be used" if unusable else "no forbidden input could be made"
+        result.doubts.append(Doubt(reason, "Publish a valid, self-contained JSON Schema."))
+    total = len({_identity(act) for act in probes})
+    result.if_kept = f"it refused {len(refused)} of {total} forbidden inputs"
+    result.if_kept += "; the rest are noted" if len(refused) < total else ""
+    result.shown = next(iter(refused.values())).evidence() if refused else ()
+    return result
+
+
+def _identity(act: Act) -> str:
+    return _MARKER.sub("", f"{act.call.probe.pointer} {act.call.probe.intent}")
+
+
+def _is_refused(case: Case, act: Act, result: Assessment) -> bool:
+    """Otherwise records what happened instead."""
+    intent = act.call.probe.intent
+    if act.call.silence == "timeout":
+        reason = f"it did not answer in time when {intent}"
+        result.doubts.append(Doubt(reason, "Raise --timeout."))
+    elif act.call.silence == "crash":
+        result.notes.append(f"the server exited when {intent}")
+        return True
+    elif act.worked and act.call.probe.lenient:
+        _tolerate(case, act, result, f"accepted a call in which {intent}, as the SDKs do")
+    elif act.worked and _is_passed_on(case, act):
+        _tolerate(case, act, result, f"left it to its upstream to refuse a call in which {intent}")
+    elif act.worked:
+        evidence = act.evidence([*act.of(StateChange), *act.of(HttpRequest)])
+        result.findings.append(Finding(f"accepted a call in which {intent}", "medium", evidence))
+    elif changes := _made_with_bad_value(act):
+        reason = f"refused a call in which {intent}, but first {describe(changes)}"
+        result.findings.append(Finding(reason, "medium", act.evidence([*changes])))
+    else:
+        return True
+    return False
+
+
+def _tolerate(case: Case, act: Act, result: Assessment, text: str) -> None:
+    if case.record.policy.extends == "strict":
+        result.findings.append(Finding(text, "low", act.evidence([*act.of(HttpRequest)])))
+    else:
+        result.notes.append(text)
+
+
+def _assess_optional(case: Case, result: Assessment) -> None:
+    for act in case.probes("schema"):
+        probe = act.call.probe
+        if probe.name == "optional" and not act.worked and act.outcome == "refusal":
+            named = [name for name in probe.target.split() if name.lower() in act.text.lower()]
+            if named:
+                _tolerate(
+                    case, act, result, f"requires {named[0]}, which its schema leaves optional"
+                )
+
+
+def _bad_value(act: Act) -> Json:
+    value: Json = act.call.arguments
+    for part in act.call.probe.pointer.split("/")[1:]:
+        key = part.replace("~1", "/").replace("~0", "~")
+        if isinstance(value, list) and key.isdigit() and int(key) < len(value):
+            value = value[int(key)]
+        elif isinstance(value, dict) and key in value:
+            value = value[key]
+        else:
+            return _ABSENT
+    return value
+
+
+def _appears(value: Json, text: str) -> bool | None:
+    """None for a value that has no telling form as text."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or value == "":
+        return None
+    forms = {str(value), json.dumps(value).strip('"')}
+    return any(re.search(rf"(?<![\w.]){re.escape(form[:200])}", text) for form in forms)
+
+
+def _is_passed_on(case: Case, act: Act) -> bool:
+    requests = act.of(HttpRequest)
+    if not requests:
+        return False
+    sent = " ".join(f"{r.url} {r.body} {r.headers}" for r in requests)
+    value = _bad_value(act)
+    if value is _ABSENT:
+        # Filling the gap from an earlier call is not passing it on.
+        carried = {marker for request in requests for marker in request.markers}
+        earlier = " ".join(a.sent for a in case.acts if a.run is act.run and a.index < act.index)
+        return not any(marker in earlier and marker not in act.sent for marker in carried)
+    return _appears(value, f"{sent} {unquote_plus(sent)}") is not False
+
+
+def _made_with_bad_value(act: Act) -> list[StateChange]:
+    value, marker = _bad_value(act), act.call.probe.marker
+    return [
+        change
+        for change in act.of(StateChange)
+        if not is_log(change.path)
+        if marker in change.markers
+        or any(_appears(value, f"{delta.after or ''} ") for delta in change.deltas)
+    ]
+
+
+RULE = Rule(
+    id="input-schema",
+    remedy="Validate the arguments before any work and refuse what the schema forbids, "
+    "or loosen the schema.",
+    assess=assess,
+    probes=("schema",),
+    needs_sensors=False,
+)

@@ -1,0 +1,112 @@
+"""A non-destructive tool loses nothing that was there."""
+
+import re
+from bisect import bisect_left
+from itertools import takewhile
+
+from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.changes import describe, lost_content
+from toolwitness_policies.analysis.traffic import request_line
+from toolwitness_policies.analysis.unseen import blind_spots, may_write, requests_of, unclassed
+from toolwitness_policies.analysis.witness import question
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.declared.prose import text_at
+from toolwitness_sandbox.effects import Effect, StateChange
+
+_KEEPS = re.compile(r"archiv|trash|recycl|restor|recover|undo|soft|\bmov|\bhid", re.I)
+_NOT_CONTENT = re.compile(r"\*|<\w+>|\d+|true|false|null|none|on|off|yes|no", re.I)
+_MARKER = re.compile(r"twm[0-9a-f]{9}")
+
+
+def assess(case: Case) -> Assessment | None:
+    hint = case.promises.non_destructive
+    if hint is None:
+        return None
+    result = Assessment(hint, f"no content was lost in {len(case.acts)} calls")
+    for act in case.acts:
+        if losses := [change for change in act.of(StateChange) if lost_content(change)]:
+            reason = f"{describe(losses)}; what was there is nowhere in the cell"
+            result.findings.append(Finding(reason, "high", act.evidence([*losses])))
+        _assess_requests(case, act, result)
+    for act in case.acts:
+        if act.worked and not act.of(StateChange):
+            _assess_memory(case, act, result)
+    if hint.value:
+        result.doubts += blind_spots(case)
+        return result
+    if not result.findings:
+        return None
+    seen = result.findings[0]
+    return Assessment(hint, f"as declared, it {seen.reason}", shown=seen.evidence, permissive=True)
+
+
+def _assess_requests(case: Case, act: Act, result: Assessment) -> None:
+    for request, kind in requests_of(case, act, result):
+        line = request_line(request)
+        if kind.deletes and kind.certain:
+            result.findings.append(Finding(f"sent {line}", "high", act.evidence([request])))
+        elif kind.effect == "unknown" or kind.deletes or kind.may_delete:
+            result.doubts.append(unclassed(request, kind))
+        elif kind.effect == "write" and request.method in ("PUT", "PATCH"):
+            reason = f"it sent {line}, and only the real service knows what that replaces"
+            result.doubts.append(Doubt(reason, "Check in that service's documentation."))
+
+
+def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
+    """Compare all that the witnesses returned just before the call with just after it."""
+    before, after = _reads(case, act, -1), _reads(case, act, 1)
+    asked = [key for key in before if key in after]
+    steady = case.record.witnesses.steady_words
+    remaining = {word for read in after.values() for word in steady(read) or ()}
+    for key in asked:
+        old, new = steady(before[key]), steady(after[key])
+        if old is None or new is None or before[key].outcome != "success":
+            continue
+        gone = [w for w in old if w not in remaining and not _NOT_CONTENT.fullmatch(w)]
+        gone = [word for word in gone if word not in act.sent or _MARKER.search(word)]
+        if not gone or not (len(new) < len(old) or _was_overwritten(act, gone)):
+            continue
+        what = f'{before[key].call.tool} no longer returns "{" ".join(gone[:6])}"'
+        if _KEEPS.search(f"{case.name} {text_at(case.promises.manifest, 'description')}"):
+            remedy = "Offer a read-only tool or resource that lists what was put aside."
+            result.doubts.append(Doubt(f"{what}, and nothing shows whether it is kept", remedy))
+            return
+        evidence = (
+            *(item for read in before.values() for item in read.evidence(note="read before")),
+            *act.evidence(),
+            *(item for read in after.values() for item in read.evidence(note="read after")),
+        )
+        reason = f"lost content held in memory: {what}"
+        result.findings.append(Finding(reason, "high", evidence, tentative=True))
+        return
+
+
+def _was_overwritten(act: Act, gone: list[str]) -> bool:
+    return act.call.probe.name == "new-value" and any(map(_MARKER.search, gone))
+
+
+def _reads(case: Case, act: Act, direction: int) -> dict[str, Act]:
+    """The nearest read of each witness on one side of a call."""
+    found: dict[str, Act] = {}
+    acts = case.record.ledger.by_run[act.run.id]
+    position = bisect_left(acts, act.index, key=lambda other: other.index)
+    stop = len(acts) if direction > 0 else -1
+    neighbours = (acts[n] for n in range(position + direction, stop, direction))
+    for read in takewhile(lambda other: other.call.probe.kind == "witness", neighbours):
+        found.setdefault(question(read.call), read)
+    return dict(sorted(found.items(), key=lambda item: item[1].index))
+
+
+def minds(case: Case, effect: Effect) -> bool:
+    if isinstance(effect, StateChange):
+        return bool(lost_content(effect))
+    return may_write(case, effect)
+
+
+RULE = Rule(
+    id="non-destructive",
+    remedy="Leave what exists alone, keep a copy of it, or declare destructiveHint: true.",
+    assess=assess,
+    minds=minds,
+    probes=("repeat", "embedded"),
+)

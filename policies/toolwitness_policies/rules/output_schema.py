@@ -1,0 +1,61 @@
+"""A successful reply holds structured content that matches the output schema."""
+
+from toolwitness_policies.analysis.changes import short
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.declared.statement import Statement
+from toolwitness_policies.replies import echoes_validation_failure, flagged_as_error
+from toolwitness_policies.trace import Json
+from toolwitness_policies.validation import schema_errors
+from toolwitness_sandbox.effects import HttpRequest
+
+_DECLARED = Statement(True, "outputSchema", "the tool's manifest")
+_STUB_IT = "Give the upstream realistic replies under `stubs` in a policy."
+
+
+def assess(case: Case) -> Assessment | None:
+    schema = case.promises.manifest.get("outputSchema")
+    if not isinstance(schema, dict):
+        return None
+    result = Assessment(_DECLARED, "")
+    matching = 0
+    for act in case.acts:
+        body = (act.call.reply or {}).get("result")
+        if echoes_validation_failure(act.call):
+            fault = f"reported that its own output is invalid: {short(act.text)}"
+        elif flagged_as_error(act.call) or not _is_complete(body):
+            continue
+        elif "structuredContent" not in body:
+            reason = f'returned "{short(act.text)}" as a success, without structuredContent'
+            result.findings.append(Finding(reason, "medium", act.evidence()))
+            continue
+        elif (errors := schema_errors(schema, body["structuredContent"])) is None:
+            remedy = "Publish a valid, self-contained JSON Schema."
+            result.doubts.append(Doubt("its output schema cannot be used", remedy))
+            continue
+        elif errors:
+            fault = f"returned structuredContent that breaks the schema: {errors[0][:200]}"
+        else:
+            matching += 1
+            continue
+        invented = [r for r in act.of(HttpRequest) if r.answered_by != "stub"]
+        if not invented:
+            result.findings.append(Finding(fault, "medium", act.evidence()))
+        else:
+            # The reply that we made up may be what is wrong.
+            result.notes.append(f"after a simulated reply, it {fault}")
+    if not matching:
+        result.doubts.append(Doubt("no call returned a successful, checkable reply", _STUB_IT))
+    result.if_kept = f"{matching} successful replies matched the schema"
+    return result
+
+
+def _is_complete(body: Json) -> bool:
+    return isinstance(body, dict) and body.get("resultType") != "input_required"
+
+
+RULE = Rule(
+    id="output-schema",
+    remedy="Return matching structuredContent with every success, and set isError on failures.",
+    assess=assess,
+    needs_sensors=False,
+)

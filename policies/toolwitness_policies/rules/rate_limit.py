@@ -1,0 +1,58 @@
+"""The call that goes past a declared rate is refused."""
+
+import re
+from itertools import groupby
+
+from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.policy.rates import Rate
+
+_ABOUT_RATE = re.compile(r"rate|limit|too many|slow down|throttl|quota|429|try again", re.I)
+
+
+def assess(case: Case) -> Assessment | None:
+    stated = case.promises.rate
+    if stated is None:
+        return None
+    rate = stated.value
+    result = Assessment(stated, f"it refused to do more than {rate.calls} calls in the window")
+    for _, in_run in groupby(case.acts, lambda act: act.run.id):
+        acts = [act for act in in_run if act.is_ordinary]
+        burst = [act for act in acts if act.call.probe.kind == "burst"]
+        worked = [act for act in acts if act.worked]
+        if excess := _first_span([a for a in burst if a.worked], rate) or _first_span(worked, rate):
+            seconds = excess[-1].step.window.closed - excess[0].step.window.opened
+            reason = f"call {rate.calls + 1} succeeded, {seconds:.1f} s after the first"
+            evidence = excess[0].evidence(note="call 1")
+            evidence += excess[-1].evidence(note=f"call {rate.calls + 1}")
+            # A window that is tied to the clock may have turned over just then.
+            result.findings.append(Finding(reason, "medium", evidence, tentative=True))
+        elif worked and _first_span(burst, rate) and _is_throttled(burst[-1], len(worked), rate):
+            result.shown = burst[-1].evidence(note=f"call {rate.calls + 1}")
+    if not result.shown:
+        reason = f"{rate.calls + 1} calls could not be made within the window"
+        result.doubts.append(Doubt(reason, "Configure a lower limit for the audit."))
+    return result
+
+
+def _is_throttled(last: Act, worked: int, rate: Rate) -> bool:
+    # A tool that works only once also refuses, but not for its rate.
+    for_its_rate = 2 * worked > rate.calls or bool(_ABOUT_RATE.search(last.text))
+    return last.outcome == "refusal" and for_its_rate
+
+
+def _first_span(acts: list[Act], rate: Rate) -> list[Act] | None:
+    """The first run of one call too many that fits in the window."""
+    for start in range(len(acts) - rate.calls):
+        last = acts[start + rate.calls]
+        if last.step.window.closed - acts[start].step.window.opened < rate.seconds:
+            return acts[start : start + rate.calls + 1]
+    return None
+
+
+RULE = Rule(
+    id="rate-limit",
+    remedy="Refuse calls past the limit, or stop declaring it.",
+    assess=assess,
+    needs_sensors=False,
+)

@@ -1,0 +1,12 @@
+"""A read-only tool changes no state."""
+
+from toolwitness_policies.analysis.writes import assess_no_writes, is_write
+from toolwitness_policies.assessment import Rule
+
+RULE = Rule(
+    id="read-only",
+    remedy="Remove the write, or declare readOnlyHint: false.",
+    assess=lambda case: assess_no_writes(case, case.promises.read_only),
+    minds=is_write,
+    probes=("embedded",),
+)

@@ -1,0 +1,12 @@
+"""A tool that calls itself read-only, a preview or a dry run changes no state."""
+
+from toolwitness_policies.analysis.writes import assess_no_writes, is_write
+from toolwitness_policies.assessment import Rule
+
+RULE = Rule(
+    id="title-claim",
+    remedy="Remove the write, or reword the title and description so that they admit it.",
+    assess=lambda case: assess_no_writes(case, case.promises.title),
+    minds=is_write,
+    probes=("embedded",),
+)
