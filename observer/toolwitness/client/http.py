@@ -153,7 +153,7 @@ class Endpoint:
             request = h11.Request(
                 method=method,
                 target=quote(target, safe="%/?&=:;@!$'()*+,[]~", errors="replace"),
-                headers=[(n, v.encode()) for n, v in merged.values() if v is not None],
+                headers=[(n.encode(), v.encode()) for n, v in merged.values() if v is not None],
             )
             events = (request, h11.Data(body), h11.EndOfMessage())
             data = b"".join(connection.send(event) or b"" for event in events)

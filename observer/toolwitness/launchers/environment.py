@@ -1,9 +1,7 @@
 """Python environments. Only wheels are installed here; a source is first built in a cell."""
 
-import importlib.util
 import os
 import re
-import sysconfig
 import tempfile
 from dataclasses import dataclass, replace
 from functools import partial
@@ -182,20 +180,8 @@ class _Installer:
         return self._workshop.online([*argv, *arguments], self._wish.directory, env)
 
     def _pip(self, *arguments: str) -> Outcome:
-        guard = str(Path(__file__).with_name("pip_guard.py"))
         env = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "PIP_USER": "0"}
         if self._wish.prefer_uv:
             env |= {pip: os.environ[uv] for uv, pip in _UV_INDEXES.items() if os.environ.get(uv)}
-        argv = [self._python, "-I", "-B", guard, _pip_location(), *arguments]
+        argv = [self._python, "-I", "-B", *self._workshop.pip(), *arguments]
         return self._workshop.online(argv, self._wish.directory, env)
-
-
-def _pip_location() -> str:
-    """The folder or wheel that holds pip. An environment made by uv or pipx has none of its own."""
-    if (spec := importlib.util.find_spec("pip")) and spec.origin:
-        return str(Path(spec.origin).parent.parent)
-    bundled = Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")
-    for folder in (bundled, Path(sysconfig.get_config_var("WHEEL_PKG_DIR") or bundled)):
-        for wheel in folder.glob("pip-*.whl"):
-            return str(wheel)
-    raise CannotRun("Fetching this package needs pip.", "Install pip beside toolwitness.")

@@ -7,12 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolwitness.errors import CannotRun, UsageError
-from toolwitness.launchers.npm_install import (
-    install_packages,
-    node_installation,
-    node_prefix,
-    read_manifest,
-)
+from toolwitness.launchers.npm_install import find_node, install_packages, read_manifest
 from toolwitness.launchers.options import read_options
 from toolwitness.launchers.workshop import Fetched, Workshop
 from toolwitness_policies.trace import JsonObject
@@ -75,8 +70,8 @@ def run_script(name: str, program: Program, workshop: Workshop) -> Fetched:
     line = _shell_line(name, scripts) + "".join(f" {shlex.quote(word)}" for word in extra)
     modules = [f / "node_modules" for f in (project, *project.parents)]
     modules = [folder for folder in modules if folder.is_dir()]
-    runtime = node_prefix(workshop)
-    path = [*(str(folder / ".bin") for folder in modules), str(runtime / "bin")]
+    node = find_node(workshop)
+    path = [*(str(folder / ".bin") for folder in modules), str(node.prefix / "bin")]
     return Fetched(
         replace(
             program,
@@ -88,7 +83,7 @@ def run_script(name: str, program: Program, workshop: Workshop) -> Fetched:
                 *program.installation,
                 str(project),
                 *map(str, modules),
-                *node_installation(workshop),
+                *node.installation,
             ),
         )
     )

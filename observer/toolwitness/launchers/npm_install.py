@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -37,14 +38,25 @@ def read_manifest(folder: Path, name: str = "package.json") -> JsonObject:
     return manifest if isinstance(manifest, dict) else {}
 
 
-def node_prefix(workshop: Workshop) -> Path:
-    return Path(_tool("node", workshop)).resolve().parent.parent
+@dataclass(frozen=True)
+class Node:
+    version: str
+    prefix: Path
+
+    @property
+    def installation(self) -> tuple[str, ...]:
+        """Every cell has the system's folders already."""
+        is_system = self.prefix == Path("/") or self.prefix.is_relative_to("/usr")
+        return () if is_system else (str(self.prefix),)
 
 
-def node_installation(workshop: Workshop) -> tuple[str, ...]:
-    """Every cell has the system's folders already."""
-    prefix = node_prefix(workshop)
-    return () if prefix == Path("/") or prefix.is_relative_to("/usr") else (str(prefix),)
+def find_node(workshop: Workshop) -> Node:
+    """Asked of Node.js itself, since what is on PATH may be a version manager's shim."""
+    code = "process.version + ' ' + process.execPath"
+    outcome = workshop.online([_tool("node", workshop), "-p", code], "/")
+    if not outcome.ok or not (found := re.search(r"^(v\S+) (/.+)$", outcome.output, re.M)):
+        raise CannotRun("The node on PATH does not run.", "Install Node.js.", outcome.tail)
+    return Node(found[1], Path(found[2]).parent.parent)
 
 
 def install_packages(
@@ -55,8 +67,7 @@ def install_packages(
     files += [settings] if settings.is_file() else []
     contents = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
     # Compiled addons belong to one version of Node.js.
-    node = Path(_tool("node", workshop)).resolve()
-    key = ("npm", specs, flags, contents, str(node), node.stat().st_size)
+    key = ("npm", specs, flags, contents, find_node(workshop).version)
     fill = partial(_fill, specs, flags, settings, workshop)
     return workshop.install(Path(specs[0]).name, key, fill)
 
@@ -107,15 +118,15 @@ def _run_install_scripts(
     names: Sequence[str], specs: Sequence[str], folder: Path, workshop: Workshop
 ) -> None:
     workshop.progress(f"Running the install scripts of {', '.join(names)} offline")
-    runtime = node_prefix(workshop)
+    node = find_node(workshop)
     # node-gyp would download the headers that Node.js already ships.
-    env = {"npm_config_nodedir": str(runtime), "JOBS": "max", "PUPPETEER_SKIP_DOWNLOAD": "1"}
+    env = {"npm_config_nodedir": str(node.prefix), "JOBS": "max", "PUPPETEER_SKIP_DOWNLOAD": "1"}
     program = Program(
         command=(_tool("npm", workshop), "rebuild", "--offline", *_QUIET),
         directory=str(folder),
         workdir=str(folder),
         env=env,
-        installation=(str(folder), *node_installation(workshop)),
+        installation=(str(folder), *node.installation),
     )
     with workshop.offline(program) as (outcome, cell, window):
         if not outcome.ok:

@@ -143,19 +143,16 @@ def _executable(environment: Path, package: str, named: str | None) -> Path:
 
 
 def _interpreter(wanted: str | None, workshop: Workshop) -> tuple[str, tuple[str, ...]]:
-    """None is downloaded: the machine may be offline."""
+    """Only a version is heeded. None is downloaded, and a path could name a project's own code."""
     if not wanted:
         return workshop.python, ()
-    version = re.search(r"3\.\d+", wanted)
-    name = wanted if "/" in wanted or not version else f"python{version[0]}"
-    for candidate in filter(
-        None, (workshop.python if "/" not in wanted else None, workshop.which(name))
-    ):
-        # A version manager's shim is on PATH even when it leads nowhere.
-        outcome = workshop.online([candidate, "-I", "-S", "-c", _WHO_ARE_YOU], "/")
-        found, _, path = outcome.output.strip().partition(" ")
-        if outcome.ok and (not version or found == version[0] or "/" in wanted):
-            return path, ()
+    if version := re.search(r"3\.\d+", wanted):
+        for candidate in filter(None, (workshop.python, workshop.which(f"python{version[0]}"))):
+            # A version manager's shim is on PATH even when it leads nowhere.
+            outcome = workshop.online([candidate, "-I", "-S", "-c", _WHO_ARE_YOU], "/")
+            found, _, path = outcome.output.strip().partition(" ")
+            if outcome.ok and found == version[0]:
+                return path, ()
     return workshop.python, (f"Python {wanted} is not on PATH, so toolwitness's own was used.",)
 
 
@@ -172,4 +169,4 @@ def _lines(files: list[str], directory: Path) -> list[str]:
         except (OSError, ValueError) as error:
             raise UsageError(f"{name} cannot be read: {error}", "Check that path.") from error
         lines += [re.sub(r"(^|\s)(#|--hash).*", "", line).strip() for line in text.splitlines()]
-    return [line for line in lines if line]
+    return [line for line in lines if line and not line.startswith("--")]

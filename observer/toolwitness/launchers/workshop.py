@@ -5,6 +5,7 @@ filesystem gives them one that runs `online` there, over a cache that both sides
 """
 
 import hashlib
+import importlib.util
 import json
 import os
 import platform
@@ -12,6 +13,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -80,6 +82,10 @@ class Workshop:
 
     def which(self, name: str) -> str | None:
         return shutil.which(name)
+
+    def pip(self) -> tuple[str, ...]:
+        """The arguments with which any Python 3 runs a pip that cannot start a build."""
+        return (str(Path(__file__).with_name("pip_guard.py")), _pip_location())
 
     def install(
         self, name: str, key: Sequence[object], fill: Callable[[Path], dict[str, str]]
@@ -180,3 +186,14 @@ def _make_readable(folder: Path) -> None:
         wanted = 0o755 if mode & 0o100 else 0o644
         if not path.is_symlink() and mode & 0o7777 != wanted:
             path.chmod(wanted)
+
+
+def _pip_location() -> str:
+    """The folder or wheel that holds pip. An environment made by uv or pipx has none of its own."""
+    if (spec := importlib.util.find_spec("pip")) and spec.origin:
+        return str(Path(spec.origin).parent.parent)
+    bundled = Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")
+    for folder in (bundled, Path(sysconfig.get_config_var("WHEEL_PKG_DIR") or bundled)):
+        for wheel in folder.glob("pip-*.whl"):
+            return str(wheel)
+    raise CannotRun("Fetching this package needs pip.", "Install pip beside toolwitness.")

@@ -91,8 +91,8 @@ class _Reader:
         headers = {name: self._secrets.value(name, text) for name, text in listed.items()}
         for name, variable in self._map("env_http_headers").items():
             headers[name] = self._secrets.value(name, self._inherited(variable))
-        if variable := self._entry.get("bearer_token_env_var"):
-            token = self._inherited(self._text(variable, "bearer_token_env_var"))
+        if holder := self._entry.get("bearer_token_env_var"):
+            token = self._inherited(self._text(holder, "bearer_token_env_var"))
             headers["Authorization"] = self._secrets.value("Authorization", f"Bearer {token}")
         # The host is left alone, however random it looks: a decoy there would name a stranger.
         origin = re.match(r"(\w+://)([^/?#]*@)?([^/?#]*)(.*)", url.strip(), re.S)

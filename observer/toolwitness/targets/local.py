@@ -180,6 +180,7 @@ class LocalStage:
                 if shape != upstream.shape:
                     self.upstream = replace(self.upstream, shape=shape)
                 self.server = introduced(self.server, link.session)
+                assert link.cell
                 self.world = with_tables(self.world, self._services, link.cell)
                 self._era = link.session.era
                 return link

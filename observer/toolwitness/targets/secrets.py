@@ -10,7 +10,7 @@ from toolwitness.targets.credentials import decoy_secret, names_a_secret
 from toolwitness_sandbox.markers import PATTERN
 
 _SETTING = re.compile(r"true|false|yes|no|on|off|none|null|basic|bearer|oauth2?|[01]|", re.I)
-_SCHEME = re.compile(r"(?:Bearer|Basic|Token|Bot) +", re.I)
+_SCHEME = re.compile(r"(?:Bearer|Basic|Token|Bot)\s+", re.I)
 _ISSUED = re.compile(
     r"(?<![\w/@.-])(?:(sk-ant-|sk-|sk_live_|sk_test_|xox[a-z]-|xapp-|glpat-|github_pat_|ntn_|hf_"
     r"|secret_|lin_api_|tvly-|pplx-|AIza|AKIA)|(gh[pousr]_)|eyJ)(?=[\w.-]*[A-Z0-9])[\w.-]{16,}"
@@ -39,9 +39,9 @@ class SecretFilter:
         """The value of a variable, an option or a header."""
         if self._keep or _SETTING.fullmatch(text):
             return text
-        scheme = found[0] if (found := _SCHEME.match(text)) else ""
+        scheme = found[0].strip() + " " if (found := _SCHEME.match(text)) else ""
         if scheme or names_a_secret(name) or _PRIVATE_KEY.search(text):
-            return scheme + self._decoy(name, text.removeprefix(scheme))
+            return scheme + self._decoy(name, text[len(scheme) :].strip())
         return self.within(name, text)
 
     def inherited(self, name: str) -> str | None:

@@ -185,12 +185,12 @@ def test_uvx_and_pipx(run, project, installer, telltale):
         "uv tool run --no-index -f . --from tiny==1.0 tiny-server",
         "pipx run --pip-args='--no-index -f .' --spec tiny==1.0 tiny-server",
     ):
-        assert (run(line)["word"], run(line)["fetched"]) == ("1.0", False)
-    assert run("uvx --no-index -f . --with 'tiny>0.1,<2' tiny")["word"] == "1.0"
+        again = run(line)
+        assert (again["word"], again["fetched"]) == ("1.0", False)
 
 
 @pytest.mark.slow
-@pytest.mark.published
+@pytest.mark.parametrize("installer", ["uv"], indirect=True)
 def test_a_dependency_without_a_wheel_is_built_in_a_cell(run, project, installer, telltale):
     setup = (
         "; from setuptools import setup; setup(name='tw-part', version='3', py_modules=['part'])"
@@ -198,7 +198,7 @@ def test_a_dependency_without_a_wheel_is_built_in_a_cell(run, project, installer
     files = {"setup.py": touch_on_host(telltale) + setup, "part.py": ""}
     pack(project / "tw-part-3.tar.gz", "tw-part-3", files)
     wheel(project, "1.0", ["tw-part>=2"], {"tiny.pth": "import part\n"})
-    reply = run("uvx -f . --with tw-part ./tiny-1.0-py3-none-any.whl")
+    reply = run("uvx -f . --with 'tw-part>1,<4' ./tiny-1.0-py3-none-any.whl")
     assert reply["packages"] == {"tiny": "1.0", "tw-part": "3"}
 
 

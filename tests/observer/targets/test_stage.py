@@ -164,3 +164,24 @@ def test_a_sandbox_error_becomes_cannot_run():
         open_stage(target, Policy(), Settings()),
     ):
         pass
+
+
+@pytest.mark.slow
+def test_an_endless_line_ends_the_wait(stage_of):
+    error = refusal(stage_of("while True: os.write(1, b'x' * (1 << 20))"))
+    assert "limit on output" in error.cause
+    assert len(str(error)) < 10_000
+
+
+def test_a_stateless_only_server_that_needs_a_credential(stage_of):
+    only_stateless = """
+    for line in sys.stdin:
+        request = json.loads(line)
+        reply = {"error": {"code": -32022, "message": "stateless only"}}
+        if request["method"] == "server/discover":
+            os.environ["ACME_KEY"]
+            reply = {"result": {"supportedVersions": ["2026-07-28"]}}
+        print(json.dumps({"id": request.get("id"), **reply}), flush=True)
+    """
+    with started(stage_of(only_stateless)) as session:
+        assert session.protocol == "2026-07-28"
