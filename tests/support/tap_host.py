@@ -1,14 +1,19 @@
 """A real tap in a child process with namespaces of its own, driven from a test."""
 
 import ctypes
+import functools
 import os
 import pickle
+import shutil
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
+IP = shutil.which("ip", path="/usr/sbin:/usr/bin:/sbin:/bin")
 
 
 class TapHost:
@@ -41,6 +46,7 @@ class Host:
         self.tap = Tap()
         self.networks = []
         self.children = []
+        self.relayed = threading.Event()
         self.root = Path(folder)
         for path, content in self.tap.files().items():
             target = self.root / path.lstrip("/")
@@ -58,8 +64,31 @@ class Host:
         with self.networks[index].connect(port) as channel:
             return channel.recv(100)
 
+    def join(self, index, port, other, other_port):
+        """Make a listener in another network a service of this one."""
+        dial = functools.partial(self.networks[other].connect, other_port)
+        self.networks[index].forward(port, dial, self.relayed.set)
+
+    def has_relayed(self):
+        return self.relayed.is_set()
+
+    def files(self, installation=()):
+        return self.tap.files(installation)
+
+    def start_tap_beside_an_interface(self):
+        """In a fresh namespace with a pair of interfaces that lead only to each other."""
+
+        def attempt():
+            ctypes.CDLL(None).unshare(CLONE_NEWNET)
+            subprocess.run([IP, "link", "add", "out", "up", "type", "veth"], check=True)
+            type(self.tap)()
+
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(attempt).result()
+
     def run(self, index, command):
         child = self._start(index, command)
+        self.children.append(child)
         output = child.communicate(timeout=120)[0]
         return child.returncode, output
 

@@ -11,11 +11,22 @@ from urllib.parse import unquote
 from toolwitness.errors import UsageError
 from toolwitness.schemas.scalars import plain_values
 from toolwitness.upstream.replies import mapping, sequence
+from toolwitness_policies.validation import schema_errors
 
 _MAX_DEPTH = 24
 _MAX_VALUES = 2000
 _MAX_ITEMS = 20
 _NOTHING = object()
+_LIMITS = {
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+    "minLength",
+    "maxLength",
+    "pattern",
+}
 # A client that follows pages must come to an end.
 _MORE_PAGES = re.compile(
     r"(?i)(has|is)_?(more|next|truncated).*|next(_?(page|cursor|token|link|url))*"
@@ -119,11 +130,18 @@ class Sampler:
 
 
 def _scalar(schema: dict[str, Any], kind: str) -> Any:
-    flat = {**schema, "type": kind}
+    flat = {key: schema[key] for key in _LIMITS & schema.keys()}
+    flat.update(type=kind, format=str(schema.get("format")))
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(flat.get(exclusive), bool) and flat.pop(exclusive) and bound in flat:
             flat[exclusive] = flat.pop(bound)
-    return next(plain_values(flat, "sample"), "sample" if kind == "string" else 1)
+    fallback = "sample" if kind == "string" else 1
+    if not flat.keys() & _LIMITS:
+        return next(plain_values(flat, "sample"))
+    if schema_errors(flat, fallback) is None:  # Its keywords are malformed.
+        return fallback
+    fitting = (value for value in plain_values(flat, "sample") if not schema_errors(flat, value))
+    return next(fitting, fallback)
 
 
 def _merge(values: list[Any]) -> Any:

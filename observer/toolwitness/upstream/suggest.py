@@ -1,13 +1,15 @@
 """A stub to paste into a policy, for the requests that a failed start-up made."""
 
 import json
-from collections.abc import Iterable
-from urllib.parse import quote
+import re
+from collections.abc import Sequence
+from contextlib import suppress
 
 from toolwitness_policies.urls import normalise_url
 from toolwitness_sandbox.effects import HttpRequest
 
 _MAX_STUBS = 5
+_ODD = re.compile(r"(?:[^!-~]|#)+")
 # A start-up request most often asks who the credentials belong to.
 _STARTING_POINT = {
     "ok": True,
@@ -21,20 +23,14 @@ _STARTING_POINT = {
 }
 
 
-def suggest_stub(requests: Iterable[HttpRequest]) -> str:
-    """YAML for the last few distinct requests that no stub answered. Empty if there are none."""
+def suggest_stub(requests: Sequence[HttpRequest]) -> str:
+    """YAML for the last few distinct requests, preferring those that no stub answered."""
     wanted: dict[tuple[str, str], None] = {}
-    for request in requests:
-        url = quote(request.url.partition("?")[0], safe="%/:@[]!$&'()+,;=", errors="replace")
-        if (
-            request.answered_by == "default"
-            and request.method.isascii()
-            and request.method.isalpha()
-        ):
-            try:
+    for request in [r for r in requests if r.answered_by == "default"] or requests:
+        url = _ODD.sub("*", request.url.partition("?")[0])
+        if request.method.isascii() and request.method.isalpha():
+            with suppress(ValueError):
                 wanted[request.method, normalise_url(url)] = None
-            except ValueError:
-                continue
     lines = []
     for method, url in list(wanted)[-_MAX_STUBS:]:
         lines += [

@@ -17,6 +17,7 @@ from toolwitness_sandbox.network.namespace import Namespace
 from toolwitness_sandbox.network.resolver import answer_query
 
 _IP_PKTINFO = 8
+_IP_FREEBIND = 15
 _SO_MEMINFO = 55
 _DROPS_OFFSET = 32
 _UDP_HEADER = 8
@@ -36,6 +37,8 @@ class Datagrams:
             resolver = _open(family, socket.SOCK_DGRAM)
             if family == socket.AF_INET6:
                 resolver.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+                # A local route alone does not let an IPv6 reply come from any address.
+                resolver.setsockopt(socket.IPPROTO_IP, _IP_FREEBIND, 1)
             resolver.bind(("", DNS_PORT))
             watcher = _open(family, socket.SOCK_RAW)
             self.readers[resolver] = partial(self._answer, resolver)
@@ -77,7 +80,7 @@ class Datagrams:
         if watcher.family == socket.AF_INET:
             packet = packet[(packet[0] & 0x0F) * 4 :]
         source_port, port = struct.unpack_from("!HH", packet)
-        if DNS_PORT in (source_port, port):
+        if port == DNS_PORT or (source_port == DNS_PORT and is_local(address)):
             return
         connection = self._expected.get((address, port)) or self.expect(address, port, None)
         recorder = self._cell.recorder

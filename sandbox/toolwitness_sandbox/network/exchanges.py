@@ -1,14 +1,11 @@
 """An HTTP request as it arrived, and the bounded effect that is kept of it."""
 
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-import brotli
-import zstandard
-
 from toolwitness_sandbox.effects import HttpRequest
+from toolwitness_sandbox.network.encodings import decompress
 from toolwitness_sandbox.network.recorder import Recorder, as_text, markers_in
 
 MAX_BODY = 16 << 20
@@ -49,11 +46,8 @@ class Received:
     def body(self) -> bytes:
         """Decompressed where that works, and then at most a little over `MAX_BODY`."""
         body = self.raw_body
-        try:
-            for encoding in self.header("content-encoding").lower().split(",")[::-1][:4]:
-                body = _decompress(body, encoding.strip())
-        except (zlib.error, brotli.error, zstandard.ZstdError):
-            return self.raw_body
+        for encoding in self.header("content-encoding").lower().split(",")[::-1][:4]:
+            body = decompress(body, encoding.strip(), MAX_BODY + 1)
         return body
 
 
@@ -77,22 +71,3 @@ def record_request(
         markers=markers_in(head.encode("utf-8", "replace"), request.body),
     )
     recorder.add(effect, size=len(head) + len(effect.body))
-
-
-def _decompress(data: bytes, encoding: str) -> bytes:
-    """mitmproxy's own decoders have no bound on what they produce."""
-    if encoding in ("gzip", "x-gzip", "deflate"):
-        try:
-            return zlib.decompressobj(wbits=47).decompress(data, MAX_BODY + 1)
-        except zlib.error:
-            return zlib.decompressobj(wbits=-15).decompress(data, MAX_BODY + 1)
-    if encoding == "zstd":
-        return zstandard.ZstdDecompressor().stream_reader(data).read(MAX_BODY + 1)
-    if encoding == "br":
-        decoder, plain, step = brotli.Decompressor(), bytearray(), 16
-        for start in range(0, len(data), step):
-            plain += decoder.process(data[start : start + step])
-            if len(plain) > MAX_BODY:
-                break
-        return bytes(plain[: MAX_BODY + 1])
-    return data

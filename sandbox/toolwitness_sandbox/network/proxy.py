@@ -82,6 +82,7 @@ class Proxy(server.LiveConnectionHandler):
         self._unfinished: dict[str, http.HTTPFlow] = {}
         self._hang_up: asyncio.TimerHandle | None = None
         self._websocket_replies = 0
+        self._replying: asyncio.Task[None] | None = None
         self._hooks: dict[str, Callable[[Any], None]] = {
             "next_layer": self._choose_layer,
             "tls_start_client": self._start_tls,
@@ -97,7 +98,11 @@ class Proxy(server.LiveConnectionHandler):
     async def serve(self) -> None:
         self._stream.cell.flushes.add(self._flush)
         try:
-            await self.handle_client()
+            # Cancelling it would orphan its tasks. It ends by itself once the stream is closed.
+            await asyncio.shield(self.handle_client())
+        except asyncio.CancelledError:
+            self._stream.reset()
+            raise
         finally:
             self._stream.cell.flushes.discard(self._flush)
             self._flush()
@@ -208,6 +213,10 @@ class Proxy(server.LiveConnectionHandler):
             flow.response.trailers = http.Headers(grpc_status="0")
         if reply.source == "default" and request.header("upgrade").lower() == "websocket":
             flow.response = _accept_websocket(request)
+            if self._http:  # The layer relays closes and pings to a server, and there is none.
+                self._http.connections[flow.server_conn] = _Sink(
+                    self._http.context.fork(), self._sink
+                )
             self._leave_http()
         status = reply.status and flow.response.status_code
         record_request(self._recorder, request, status, reply.source)
