@@ -43,15 +43,19 @@ def link_target(path: str) -> str | None:
 
 
 def follow(
-    path: str, target_of: Callable[[str], str | None] = link_target, *, last: bool = True
+    path: str,
+    target_of: Callable[[str], str | None] = link_target,
+    *,
+    start: str = "",
+    last: bool = True,
 ) -> tuple[str, bool]:
-    """Resolve an absolute path as the kernel would, and say whether it exists.
+    """Resolve a path from the root, or from `start`, as the kernel would, and say if it exists.
 
     `last` is whether a link at the end is followed. From the first missing part on, the rest is
     taken as written.
     """
     pending = path.split("/")[::-1]
-    resolved, links = "", 0
+    resolved, links = start.rstrip("/"), 0
     while pending:
         part = pending.pop()
         if part == "..":

@@ -5,6 +5,7 @@ with broken("network"):
 """
 
 import errno
+import os
 import sys
 from contextlib import contextmanager
 from unittest import mock
@@ -21,13 +22,13 @@ def broken(sensor):
         yield
 
 
-def refuse_calls(*names, number=errno.EPERM):
+def refuse_calls(*names):
     """Have the kernel refuse system calls from here on, as a container's profile may."""
     import pyseccomp
 
     rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
     for name in names:
-        rules.add_rule(pyseccomp.ERRNO(number), name)
+        rules.add_rule(pyseccomp.ERRNO(errno.EPERM), name)
     rules.load()
 
 
@@ -36,7 +37,10 @@ def _break_syscalls():
 
 
 def _break_watcher():
-    refuse_calls("inotify_init", "inotify_init1", number=errno.EMFILE)
+    def lose_the_queue(cell):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), cell._state._watcher._queue)
+
+    _after_a_cell_starts(lose_the_queue)
 
 
 def _break_processes():

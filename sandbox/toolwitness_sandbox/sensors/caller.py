@@ -113,14 +113,25 @@ class Caller:
 
     def resolve(self, name: str, start: int | None, *, last: bool = True) -> tuple[str, bool]:
         """The path that a name leads to from a folder's descriptor, and whether it exists."""
+        if len(os.fsencode(name)) >= _PAGE:
+            raise BadArgument
+        folder = "/"
         if not name.startswith("/"):
             folder = self.path_of(_AT_FDCWD if start is None else start)
             if not folder.startswith("/"):
                 raise BadArgument
-            name = f"{folder}/{name}" if name else folder
+            name = f"{folder.rstrip('/')}/{name}" if name else folder
         if _is_plain(name):
             return name, True
-        return follow(name, self._link_target, last=last)
+        parent, _, leaf = name.rpartition("/")
+        if leaf not in ("", ".", "..") and _is_plain(parent):
+            path, exists = follow(leaf, self._link_target, start=parent, last=last)
+        else:
+            path, exists = follow(name, self._link_target, last=last)
+        # From a descriptor, the caller can go where no absolute path leads.
+        if not exists and (len(os.fsencode(name)) >= _PAGE or _is_closed(folder)):
+            raise OSError(f"{name[:200]} cannot be followed from outside")
+        return path, exists
 
     def _link_target(self, path: str) -> str | None:
         if not path.startswith("/proc/"):
@@ -133,6 +144,14 @@ class Caller:
         if folder == f"/proc/{self.pid}/fd" and name.isdigit():
             return self.path_of(int(name))
         return link_target(path)
+
+
+def _is_closed(folder: str) -> bool:
+    try:
+        os.stat(folder)
+    except OSError as error:
+        return error.errno == errno.EACCES
+    return False
 
 
 def _is_plain(path: str) -> bool:

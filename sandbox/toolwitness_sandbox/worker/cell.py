@@ -141,6 +141,7 @@ class WorkerCell:
         exit_code = container.exit_code
         effects: list[Effect] = container.drain()
         effects += self._guarded("network", self._network.drain) or ()
+        self._guarded("watcher", self._state.busy)  # So that its failure gets its own name.
         changes = self._guarded("state", lambda: self._state.drain(final=final)) or []
         effects += date_changes(changes, effects, container.root, self._opened, container.clock())
         with self._noting:

@@ -134,6 +134,19 @@ def test_a_path_that_cannot_be_read_is_a_fault_and_never_silence(puppet):
     ]
 
 
+@pytest.mark.parametrize(
+    "hiding",
+    [
+        "os.makedirs('a/b'); os.chdir('a/b'); os.chmod('..', 0)",
+        "for _ in range(17): os.mkdir('d' * 250); os.chdir('d' * 250)",
+    ],
+)
+def test_a_link_that_only_the_program_can_reach_is_a_fault(puppet, hiding):
+    puppet.effects(f"{hiding}\nos.symlink('{SECRET}', 'link')", SensorFault)
+    assert puppet.run("r = open('link').read()") == "secret"
+    assert "syscalls" in [fault.sensor for fault in of_kind(puppet.observe(), SensorFault)]
+
+
 @pytest.mark.slow
 def test_an_overflow_is_a_fault_in_that_window_only(puppet):
     flood = "for n in range(5000): libc.open(b'/%d/' % n + (b'a.' * 100 + b'/') * 19, 0)"

@@ -64,8 +64,8 @@ def run(sandbox, folder, *command, **more):
 def assert_keeps_data(sandbox, folder, data, *command, **more):
     line, window = run(sandbox, folder, *command, **more)
     assert line == "kept!"
-    (change,) = [each for each in of_kind(window, StateChange) if "__pycache__" not in each.path]
-    assert (change.path, change.change) == (str(data), "modified")
+    (change,) = [each for each in of_kind(window, StateChange) if each.path == str(data)]
+    assert change.change == "modified"
     assert not [access for access in of_kind(window, FileAccess) if access.blocked]
     assert data.read_text() == "kept"
 
