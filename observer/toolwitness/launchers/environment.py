@@ -51,17 +51,18 @@ def site_packages(environment: Path) -> Path:
 
 
 def _fill(
-    wish: Wish, workshop: Workshop, folder: Path, *, may_build: bool = True
+    wish: Wish, workshop: Workshop, folder: Path, *, for_a_build: bool = False
 ) -> dict[str, str]:
     made = workshop.online([wish.python, "-I", "-m", "venv", "--without-pip", str(folder)], folder)
     if not made.ok:
         raise CannotRun(f"{wish.python} could not make an environment.", "", made.tail)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix="work-") as scratch:
         installer = _Installer(wish, workshop, folder, Path(scratch))
-        asked = installer.run(may_build) if wish.requirements else []
-    # Every cell would otherwise compile them anew. With -S, no package's .pth file runs.
+        asked = installer.run(may_build=not for_a_build) if wish.requirements else []
     site = str(site_packages(folder))
-    workshop.online([wish.python, "-I", "-S", "-m", "compileall", "-qq", "-j0", site], "/")
+    if not for_a_build:
+        # Every cell would otherwise compile them anew. With -S, no package's .pth file runs.
+        workshop.online([wish.python, "-I", "-S", "-m", "compileall", "-qq", "-j0", site], "/")
     versions = {
         str(canonicalize_name(d.name)): d.version for d in distributions(path=[site]) if d.name
     }
@@ -145,7 +146,7 @@ class _Installer:
             replace(self._wish, requirements=needs, constraints=()),
             self._workshop,
             tools,
-            may_build=False,
+            for_a_build=True,
         )
         inside = f"{WORKSPACE}/source"
         target = inside if source.is_dir() else f"{inside}/{source.name}"

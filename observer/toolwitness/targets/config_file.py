@@ -1,6 +1,5 @@
 """Reading the file in which an MCP client keeps its servers."""
 
-import codecs
 import json
 import os
 import re
@@ -9,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolwitness.errors import UsageError
+from toolwitness_policies.policy.document import read_text
+from toolwitness_policies.policy.errors import PolicyError
 from toolwitness_policies.trace import Json, JsonObject
 
 _MAPS = ("mcpServers", "servers", "mcp_servers", "mcp.servers", "context_servers")
@@ -79,7 +80,7 @@ def _is_off(entry: Json) -> bool:
 
 
 def _parse(path: Path) -> JsonObject:
-    text = re.sub(r"\r\n?", "\n", _read(path))
+    text = _read(path)
     is_toml = path.suffix == ".toml" or re.search(r"^\s*\[mcp_servers[.\]]", text, re.M)
     try:
         document = tomllib.loads(text) if is_toml else _loose_json(text)
@@ -101,12 +102,6 @@ def _loose_json(text: str) -> Json:
 
 def _read(path: Path) -> str:
     try:
-        data = Path(os.path.expanduser(path)).read_bytes()
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}.", "Check --config.") from error
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+        return read_text(Path(os.path.expanduser(path)))
+    except PolicyError as error:
+        raise UsageError(error.cause, error.remedy) from None

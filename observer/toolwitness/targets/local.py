@@ -1,6 +1,5 @@
 """The stage of a server that runs in cells."""
 
-import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,6 +19,7 @@ from toolwitness.targets.link import Link, RawLink
 from toolwitness.targets.listening import Watch, cell_endpoint, find_mcp_url, wait_until_listening
 from toolwitness.targets.services import services_from, with_tables
 from toolwitness.upstream.stubs import stubs_from
+from toolwitness_policies.hosts import is_loopback, split_host
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Decoy, Server, Setting
 from toolwitness_sandbox.errors import SandboxError
@@ -30,7 +30,6 @@ from toolwitness_sandbox.world.seed import seed_world
 
 _MAX_CREDENTIAL_ROUNDS = 8
 _OTHER_SHAPES: tuple[Shape, ...] = ("rich", "list")
-_LOOPBACK = re.compile(r"(?:\w+://)?(?:localhost|127\.0\.0\.1|\[::1\]):(\d{1,5})(?:/|$)")
 
 
 class _NotStarted(Exception):
@@ -262,4 +261,4 @@ def _declared_loopback_ports(policy: Policy) -> set[int]:
     names = [*policy.flags.hosts, *(stub.url or "" for stub in policy.stubs)]
     for scope in (policy.scope, *(section.scope for section in policy.tools.values())):
         names += [*(scope.hosts or ()), *(scope.internal_hosts or ())]
-    return {int(found[1]) for name in names if (found := _LOOPBACK.match(name))}
+    return {port for host, port in map(split_host, names) if port and is_loopback(host)}

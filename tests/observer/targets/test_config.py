@@ -64,7 +64,7 @@ def test_claude_code_projects(tmp_path):
 
 
 @pytest.mark.parametrize("sample", sorted(CONFIGS.iterdir()), ids=lambda path: path.name)
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_as_windows_saves_it_and_without_real_secrets(sample, encoding, tmp_path):
     copy = tmp_path / sample.name
     copy.write_bytes(sample.read_bytes())
