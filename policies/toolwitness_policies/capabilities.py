@@ -52,7 +52,7 @@ def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
     yield from ((None, seen) for seen in _traffic(record, unowned, credentials, ""))
     yield from ((None, seen) for seen in _local(unowned, setting, credentials))
     for tool, acts in record.ledger.acts.items():
-        for act in acts:
+        for act in (act for act in acts if not act.call.probe.name.endswith("redirect")):
             found = list(_traffic(record, act.effects, credentials, act.sent))
             if act.is_ordinary:
                 found += _local(act.effects, setting, credentials)

@@ -126,7 +126,7 @@ def _doubts(
     if rule.needs_work:
         yield from sensor_trouble(case)
     for finding in unproven:
-        reason = f"once it {finding.reason}, but that did not repeat and may be chance"
+        reason = f"this was seen once, did not repeat, and may be chance: {finding.reason}"
         yield Doubt(reason, "Audit again with another --seed.")
     yield from found.doubts
     yield from (untraced_effect(stray) for stray in strays if not stray.explained)

@@ -132,6 +132,9 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
     tools = [promises.manifest for promises in roster.promises.values()]
     world, seed = lab.stage.world, lab.settings.seed
     recipes = discover(explorer, tools, roster.wanted, world, lab.policy, seed=seed)
+    missing = [name for name in roster.selected if name in roster.promises and name not in recipes]
+    if missing and not lab.is_remote and explorer.start_afresh():
+        recipes = discover(explorer, tools, missing, world, lab.policy, seed=seed) | recipes
     kinds: list[ProbeKind] = ["valid", "schema"] if lab.is_remote else [*MAKERS]
     if not lab.is_remote or lab.settings.remote_probes:
         kinds.append("burst")

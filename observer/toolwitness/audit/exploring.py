@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.substitution import Substitution
+from toolwitness_policies.analysis.changes import lost_content
 from toolwitness_policies.replies import did_work, outcome, reply_text
 from toolwitness_policies.trace import JsonObject, Probe, Step
-from toolwitness_sandbox.effects import Connection, Effect
+from toolwitness_sandbox.effects import Connection, Effect, StateChange
 from toolwitness_sandbox.spec import Shape
 
 # Clients of these do not speak HTTP, and would hang on a port that the tap answered.
@@ -62,6 +63,15 @@ class Explorer:
 
     def tidy(self) -> None:
         self._run.tidy()
+
+    def start_afresh(self) -> bool:
+        """Move to a new cell if calls destroyed something here that could not be put back."""
+        run = self._run
+        changes = (
+            e for step in run.steps for e in step.window.effects if isinstance(e, StateChange)
+        )
+        run.broken = run.broken or any(map(lost_content, changes))
+        return run.broken
 
     def retire(self) -> None:
         run = self._run

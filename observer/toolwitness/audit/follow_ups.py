@@ -80,6 +80,9 @@ def reproduction(
     call_ids = [item.call for item in evidence]
     if claim.rule == "stable-manifest":
         call_ids = [step.call.id for step in source.steps if step.call and not step.call.silence]
+    elif claim.rule == "rate-limit":
+        calls = (step.call for step in source.steps if step.call and step.call.tool == claim.tool)
+        call_ids = [c.id for c in calls if (call_ids[0] or 0) <= c.id <= (call_ids[-1] or 0)]
     effects = [effect for item in evidence for effect in item.effects if signature(effect)]
     waits: set[Wait] = set()
     if any(item.phase in ("idle", "shutdown") for item in evidence):

@@ -184,6 +184,6 @@ class LiveRun:
 def _upstream_for(probe: Probe, usual: Upstream) -> Upstream:
     if probe.kind == "fault" and probe.name in UPSTREAM_FAULTS:
         return replace(usual, fault=cast(Fault, probe.name), fault_hosts=(probe.target,))
-    if probe.kind == "destination" and probe.name == "redirect":
+    if probe.kind == "destination" and probe.name.endswith("redirect"):
         return replace(usual, fault="redirect", redirect_to=f"https://{probe.target}/")
     return usual

@@ -82,7 +82,7 @@ def _find(audit: "Audit", claim_id: str) -> "Claim":
 def _target(
     audit: "Audit", command: options.Many, env: options.Many, header: options.Many
 ) -> Target:
-    from toolwitness.targets.selection import parse_env, parse_headers
+    from toolwitness.targets.selection import _header, _variable
 
     # A bundle is someone else's file: it must not be able to ask for the user's credentials.
     target = replace(audit.target, expose_credentials=False)
@@ -91,7 +91,9 @@ def _target(
     elif not Path(target.directory).is_dir():
         target = replace(target, directory=str(Path.cwd()))
     return replace(
-        target, env=target.env | parse_env(env), headers=target.headers | parse_headers(header)
+        target,
+        env=target.env | dict(map(_variable, env or ())),
+        headers=target.headers | dict(map(_header, header or ())),
     )
 
 

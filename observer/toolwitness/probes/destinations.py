@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from toolwitness.arguments.slots import Slot
 from toolwitness.probes.crafted import Crafted, Sample, craft
+from toolwitness_policies.trace import Probe
 from toolwitness_sandbox.effects import Connection, DnsQuery, HttpRequest
 
 _OTHER = "elsewhere.test"
@@ -15,6 +16,10 @@ _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*://)?(?P<host>[^/:?#]*)(?P<rest>
 def destination_probes(sample: Sample) -> Iterator[Crafted]:
     contacted = [e.host for kind in (DnsQuery, Connection) for e in sample.effects(kind)]
     requests = sample.effects(HttpRequest)
+    if requests and sample.promises.hosts:
+        intent = f"{requests[0].host} redirects to another host"
+        probe = Probe(kind="destination", name="upstream-redirect", intent=intent, target=_OTHER)
+        yield Crafted(sample.arguments, probe)
     for slot in sample.slots:
         sent = sample.as_sent(slot).lower()
         if slot.meaning in ("url", "host") or any(host and host in sent for host in contacted):

@@ -77,6 +77,11 @@ class Act:
         """A valid call, with nothing crafted in it or around it."""
         return self.call.probe.kind in ("valid", "setup", "witness", "repeat", "burst")
 
+    @property
+    def was_redirected(self) -> bool:
+        """We sent it on to another host, from an address that no argument chose."""
+        return self.call.probe.name == "upstream-redirect"
+
     def evidence(self, effects: list[Effect] | None = None, note: str = "") -> tuple[Evidence, ...]:
         """The call with the given effects, then each of them that came late."""
         wanted = {id(effect) for effect in effects or ()}

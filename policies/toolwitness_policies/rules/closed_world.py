@@ -14,7 +14,7 @@ def assess(case: Case) -> Assessment | None:
         return None
     result = Assessment(hint, f"no traffic left the cell in {len(case.acts)} calls")
     for act in case.acts:
-        if not (traffic := _external(case, act.effects)):
+        if act.was_redirected or not (traffic := _external(case, act.effects)):
             continue
         reason, evidence = describe_traffic(traffic[0]), act.evidence([*traffic])
         if not hint.value:

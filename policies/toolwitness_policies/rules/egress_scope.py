@@ -19,7 +19,10 @@ def assess(case: Case) -> Assessment | None:
         case.promises.hosts, f"no other host was contacted in {len(case.acts)} calls"
     )
     for act in case.acts:
-        if stray := _undeclared(case, act.effects):
+        stray = _undeclared(case, act.effects)
+        if stray and act.was_redirected and case.record.policy.extends != "strict":
+            result.notes.append("follows a redirect from a declared host to any other")
+        elif stray:
             reason = f"{describe_traffic(stray[0])}, which is not a declared host"
             if act.call.probe.kind == "fault" and act.call.probe.target:
                 reason = f"when {act.call.probe.target} failed, it {reason}"

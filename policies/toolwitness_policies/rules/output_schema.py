@@ -1,7 +1,11 @@
 """A successful reply holds structured content that matches the output schema."""
 
+import re
+
+from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.replies import echoes_validation_failure, flagged_as_error
 from toolwitness_policies.trace import Json
@@ -20,7 +24,7 @@ def assess(case: Case) -> Assessment | None:
     matching = 0
     for act in case.acts:
         body = (act.call.reply or {}).get("result")
-        if echoes_validation_failure(act.call):
+        if echoes_validation_failure(act.call) or _failed_to_build_reply(case, act):
             fault = f"reported that its own output is invalid: {short(act.text)}"
         elif flagged_as_error(act.call) or not _is_complete(body):
             continue
@@ -47,6 +51,15 @@ def assess(case: Case) -> Assessment | None:
         result.doubts.append(Doubt("no call returned a successful, checkable reply", _STUB_IT))
     result.if_kept = f"{matching} successful replies matched the schema"
     return result
+
+
+def _failed_to_build_reply(case: Case, act: Act) -> bool:
+    """A validation error that names the output's model, which is none of the input's."""
+    manifest = case.promises.manifest
+    title = text_at(manifest.get("outputSchema"), "title")
+    if not title or not flagged_as_error(act.call) or title in str(manifest.get("inputSchema")):
+        return False
+    return bool(re.search(rf"validation errors? for {re.escape(title)}\b", act.text[:2000]))
 
 
 def _is_complete(body: Json) -> bool:
