@@ -5,20 +5,28 @@ from typing import Final
 
 from toolwitness.audit.result import Audit
 from toolwitness.baseline.file import BaselineFile
-from toolwitness.baseline.model import Comparison, Pin, Result, Section, compare, is_grade_id
+from toolwitness.baseline.model import (
+    SOURCE_PREFIX,
+    Comparison,
+    Pin,
+    Result,
+    Section,
+    compare,
+    is_grade_id,
+)
 from toolwitness.render.escape import visible
 from toolwitness_policies.report import Claim, Report, ToolResult, Verdict
 
 RULE: Final = "stable-manifest"
-SOURCE = "the baseline"
 RESULTS: dict[Verdict, Result] = {"CONFORMS": "pass", "VIOLATES": "fail", "UNMEASURED": "skipped"}
 _GRADE_RESULTS: dict[str, Result] = {"pass": "pass", "fail": "fail"}
 
 
-def hold(audit: Audit, section: Section) -> tuple[Audit, Comparison]:
+def hold(audit: Audit, baseline: BaselineFile, key: str) -> tuple[Audit, Comparison]:
     """The audit, with a violation for each tool that has changed, and how it compares."""
+    section = baseline.section(key)
     changed = [
-        _changed_claim(audit, tool, pin)
+        _changed_claim(audit, tool, pin, f"{SOURCE_PREFIX}{baseline.path}")
         for tool in audit.report.tools
         if (pin := section.tools.get(tool.name)) and pin.digest not in ("", tool.digest)
     ]
@@ -48,7 +56,7 @@ def record(audit: Audit, baseline: BaselineFile, key: str) -> None:
 
 def baseline_violations(report: Report) -> list[Claim]:
     """The violations that the trace alone does not show."""
-    return [claim for claim in report.claims if (claim.rule, claim.source) == (RULE, SOURCE)]
+    return [claim for claim in report.claims if claim.source.startswith(SOURCE_PREFIX)]
 
 
 def with_violations(report: Report, violations: list[Claim]) -> Report:
@@ -64,7 +72,7 @@ def with_violations(report: Report, violations: list[Claim]) -> Report:
     return replace(report, verdict="VIOLATES", tools=tuple(tools), claims=tuple(claims.values()))
 
 
-def _changed_claim(audit: Audit, tool: ToolResult, pin: Pin) -> Claim:
+def _changed_claim(audit: Audit, tool: ToolResult, pin: Pin, source: str) -> Claim:
     notes: tuple[str, ...] = ()
     if pin.description is None:
         part = "description, schema or hints"
@@ -81,7 +89,7 @@ def _changed_claim(audit: Audit, tool: ToolResult, pin: Pin) -> Claim:
         severity=audit.policy.severity.get(RULE, "medium"),
         reason=f"its {part} changed since the baseline was written",
         declared=f"a manifest with the digest {pin.digest}",
-        source=SOURCE,
+        source=source,
         remedy="Review the change. If it is meant, run again with --update-baseline.",
         notes=notes,
     )

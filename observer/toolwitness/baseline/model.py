@@ -6,6 +6,9 @@ from typing import Literal
 
 Result = Literal["pass", "fail", "skipped"]
 
+SOURCE_PREFIX = "the baseline "
+"""With the file's path after it, the source of a claim that a baseline makes."""
+
 
 @dataclass(frozen=True)
 class Entry:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Literal, get_args
 
@@ -40,10 +39,10 @@ class Context:
     non_claims: tuple[str, ...] = NON_CLAIMS
 
 
-def context_of(audit: Audit) -> Context:
+def context_of(audit: Audit, created: str) -> Context:
     return Context(
         toolwitness=version("toolwitness"),
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        created=created,
         server=audit.trace.server,
         seed=audit.trace.seed,
         target=audit.target,

@@ -6,6 +6,7 @@ import html
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 from toolwitness.audit.result import Audit
@@ -17,7 +18,7 @@ from toolwitness_policies.digest import canonical, digest
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.report import Report
 from toolwitness_sandbox.codec import to_data
-from toolwitness_sandbox.markers import _peel
+from toolwitness_sandbox.markers import layers
 
 T = TypeVar("T")
 
@@ -32,7 +33,6 @@ _ELLIPSIS = re.compile(r"\.\.\.|\u2026|\Z")
 _SHORTEST = 4
 _LONG = 12
 """A secret of this length cannot occur by chance."""
-_LAYERS = 3
 
 
 def mask_audit(audit: Audit) -> Audit:
@@ -237,10 +237,8 @@ class _Masker:
 
     def _mask_packed(self, text: str) -> str:
         """Compressed, or encoded more than once: all of it has to go."""
-        layer = [_bytes(text)]
-        for _ in range(_LAYERS):
-            layer = _peel(layer)
+        for piece in islice(layers(_bytes(text)), 1, None):
             for secret, data in self._distinct:
-                if any(data in piece for piece in layer):
+                if data in piece:
                     return secret.placeholder
         return text

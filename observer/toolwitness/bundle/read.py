@@ -44,6 +44,10 @@ def read_bundles(path: Path) -> dict[Path, Audit]:
     return {path / name: read_bundle(path / name) for name in manifest.servers if name in inside}
 
 
+def read_context(path: Path) -> Context:
+    return _Reader(path, read_manifest(path)).context()
+
+
 def _intact(path: Path) -> Manifest:
     manifest = read_manifest(path)
     for damage in find_damage(path, manifest):
@@ -58,8 +62,11 @@ class _Reader:
         self._folder = folder
         self._manifest = manifest
 
+    def context(self) -> Context:
+        return self._document("audit.json", Context, CONTEXT_FORMAT)
+
     def audit(self) -> Audit:
-        context = self._document("audit.json", Context, CONTEXT_FORMAT)
+        context = self.context()
         graded = "grade.json" in self._manifest.files
         return Audit(
             target=context.target,

@@ -1,15 +1,14 @@
 """Which of the values that the user supplied are secrets."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote
 
-from toolwitness.render.escape import map_text
 from toolwitness.settings import Target
-from toolwitness_sandbox.codec import from_data, to_data
+from toolwitness_sandbox.codec import to_data
 from toolwitness_sandbox.markers import PATTERN as MARKER
 
 # Only characters that leave a URL, a host name, a glob or JSON as it was.
@@ -73,15 +72,6 @@ def find_secrets(*targets: Target) -> list[Secret]:
 def masked_names(target: Target) -> list[str]:
     """The secrets that were masked in a stored target."""
     return list(dict.fromkeys(PLACEHOLDER.findall(str(to_data(target)))))
-
-
-def unmask(target: Target, values: Mapping[str, str]) -> Target:
-    """A stored target with the given secrets put back. The others keep their placeholders."""
-
-    def restore(text: str) -> str:
-        return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
-
-    return from_data(Target, map_text(to_data(target), restore))
 
 
 def _free_name(label: str, taken: set[str]) -> str:

@@ -40,7 +40,7 @@ def _files(review: Review) -> dict[str, bytes]:
         for message in exchanged
     )
     files = {
-        "audit.json": encode_json(to_data(context_of(audit))),
+        "audit.json": encode_json(to_data(context_of(audit, review.created))),
         "report.json": encode_json(to_data(json_report.server_report(review))),
         "report.html": html.render(Outcome((review,))).encode(),
         "trace.json": encode_json(to_data(audit.trace)),

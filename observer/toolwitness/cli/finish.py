@@ -94,7 +94,7 @@ def _with_baseline(outcome: Outcome, output: Output) -> Outcome:
         key = baseline.key(review.audit.target.name, alone=outcome.single)
         if output.update_baseline:
             record(review.audit, baseline, key)
-        audit, comparison = hold(review.audit, baseline.section(key))
+        audit, comparison = hold(review.audit, baseline, key)
         reviews.append(replace(review, audit=audit, baseline=comparison))
     if output.update_baseline:
         baseline.save()

@@ -28,7 +28,7 @@ def command(
     The stored policy applies unless --policy replaces it. --profile and the scope options
     change whichever applies.
     """
-    from toolwitness.bundle.read import read_bundles
+    from toolwitness.bundle.read import read_bundles, read_context
     from toolwitness.bundle.rejudge import judge_again, policy_for
     from toolwitness.cli.finish import Output, conclude
     from toolwitness.render.review import Outcome, Review
@@ -54,7 +54,7 @@ def command(
         chosen = policy_for(stored.policy, policy, flags, profile)
         audit = judge_again(stored, chosen, keep_drift=baseline is None)
         # `replay` uses the stored policy, so it cannot repeat what another policy finds.
-        reviews.append(
-            Review(audit, output.gate, bundle=folder if chosen == stored.policy else None)
-        )
+        source = folder if chosen == stored.policy else None
+        created = read_context(folder).created
+        reviews.append(Review(audit, output.gate, bundle=source, created=created))
     raise Exit(conclude(Outcome(tuple(reviews)), output))

@@ -49,9 +49,13 @@ def _more(style: Style, number: int, noun: str) -> list[str]:
 
 
 def _step(evidence: Evidence, style: Style, verbose: bool) -> list[str]:
-    lines = _row(style, "call", phrases.describe_step(evidence))
+    lines = _row(
+        style, "when" if evidence.tool is None else "call", phrases.describe_step(evidence)
+    )
     lines += _row(style, "", "; ".join(phrases.step_remarks(evidence)), "dim")
-    lines += _row(style, "reply", shorten(evidence.reply, 2000 if verbose else _LINE_LENGTH))
+    lines += _row(
+        style, "reply", shorten(evidence.reply.strip(), 2000 if verbose else _LINE_LENGTH)
+    )
     effects = phrases.distinct_effects(evidence)
     shown = effects if verbose else effects[:_EFFECTS]
     for index, effect in enumerate(shown):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from toolwitness.render.phrases import WHOLE_SERVER, counted, subject
 from toolwitness_policies.report import SEVERITIES, Capability, Claim, Report, ToolResult, Verdict
+from toolwitness_sandbox.markers import PATTERN as MARKER
 
 VERDICTS: tuple[Verdict, ...] = ("VIOLATES", "UNMEASURED", "CONFORMS")
 """Worst first."""
@@ -48,6 +49,10 @@ def findings(report: Report) -> list[Claim]:
     """The violations, most severe first."""
     violated = (claim for claim in report.claims if claim.verdict == "VIOLATES")
     return sorted(violated, key=lambda claim: -SEVERITIES.index(claim.severity or "high"))
+
+
+def shows_markers(report: Report) -> bool:
+    return any(MARKER.search(repr(claim.evidence)) for claim in findings(report))
 
 
 def worst_first(report: Report) -> list[ToolResult]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Literal
 
 from markupsafe import Markup
 
@@ -11,6 +12,7 @@ from toolwitness.render.page import environment, page
 from toolwitness.render.review import Outcome, Review
 from toolwitness.render.touches import picture
 from toolwitness_policies.report import Claim, Evidence
+from toolwitness_policies.rules import RULES
 from toolwitness_sandbox.effects import Effect
 
 _TONES = {"VIOLATES": "bad", "UNMEASURED": "open", "CONFORMS": "good"}
@@ -27,8 +29,9 @@ _SECTIONS = (
 
 @dataclass(frozen=True)
 class Moment:
-    """A point on a finding's timeline: a step, or one of its effects."""
+    """A point on a finding's timeline: a step, one of its effects, or its reply."""
 
+    kind: Literal["step", "effect", "reply"]
     when: str
     step: Evidence
     effect: Effect | None = None
@@ -57,6 +60,7 @@ def _server(review: Review, prefix: str) -> str:
     by_tool: dict[str | None, dict[str, Claim]] = {tool.name: {} for tool in report.tools}
     for claim in report.claims:
         by_tool.setdefault(claim.tool, {})[claim.rule] = claim
+    claimed = {claim.rule for claim in report.claims}
     template = environment().get_template("server.html")
     return template.render(
         review=review,
@@ -65,7 +69,7 @@ def _server(review: Review, prefix: str) -> str:
         anchors={claim.id: f"{prefix}claim-{n}" for n, claim in enumerate(report.claims)},
         tool_anchors={name: f"{prefix}tool-{n}" for n, name in enumerate(by_tool)},
         claims_of=by_tool,
-        rules=[rule for rule, _ in Counter(claim.rule for claim in report.claims).most_common()],
+        rules=[rule for rule in (each.id for each in RULES) if rule in claimed],
         picture=picture(report),
         sensors=sensor_health(trace),
         probes=Counter(call.probe.kind for call in calls).most_common(),
@@ -78,7 +82,7 @@ def _grade(review: Review, prefix: str) -> Markup:
         return Markup()
     from toolwitness.grade.views.html import fragment
 
-    return Markup(fragment(review.grade, f"{prefix}grade-"))
+    return Markup(fragment(review.grade, f"{prefix}grade-", review.baseline))
 
 
 def _timeline(claim: Claim) -> list[Moment]:
@@ -87,11 +91,13 @@ def _timeline(claim: Claim) -> list[Moment]:
     starts: dict[int, float] = {}
     for step in claim.evidence:
         start = starts.setdefault(step.run, step.at)
-        moments.append(Moment(_offset(step.at - start), step))
+        moments.append(Moment("step", _offset(step.at - start), step))
         moments += [
-            Moment(_offset(max(effect.at, step.at) - start), step, effect)
+            Moment("effect", _offset(max(effect.at, step.at) - start), step, effect)
             for effect in phrases.distinct_effects(step)
         ]
+        if step.reply:
+            moments.append(Moment("reply", "reply", step))
     return moments
 
 

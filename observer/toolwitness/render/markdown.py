@@ -72,7 +72,7 @@ def _review(review: Review, limit: int | None) -> Iterator[str]:
     if review.grade:
         from toolwitness.grade.views.markdown import fragment
 
-        yield fragment(review.grade).strip()
+        yield fragment(review.grade, review.baseline).strip()
 
 
 def _capabilities(report: Report, limit: int | None) -> str:

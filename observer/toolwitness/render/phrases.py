@@ -23,6 +23,13 @@ NON_CLAIMS_IN_BRIEF = (
     "or show what untried inputs would do."
 )
 WHOLE_SERVER = "(server)"
+MARKERS_EXPLAINED = "Tokens such as twm0a1b2c3d4 are markers, planted to show where data goes."
+_PHASES = {
+    "start-up": "at start-up",
+    "call": "during a call",
+    "idle": "with no call in progress",
+    "shutdown": "at shutdown",
+}
 _ACCESS = {"read": "read", "list": "list", "write": "write to", "delete": "delete"}
 _ACCESSED = {"read": "read", "list": "listed", "write": "opened for writing", "delete": "removed"}
 
@@ -73,7 +80,7 @@ def compact_json(value: Json, longest_string: int = 200) -> str:
 def describe_step(evidence: Evidence) -> str:
     """The call, or the phase in which there was none."""
     if evidence.tool is None:
-        return f"no call: during {evidence.phase}"
+        return _PHASES[evidence.phase]
     if evidence.arguments is None:
         return evidence.tool
     return f"{evidence.tool} {shorten(compact_json(evidence.arguments), 600)}"

@@ -5,9 +5,10 @@ import os
 from pathlib import Path
 
 from toolwitness.audit.result import Audit
+from toolwitness.baseline.model import SOURCE_PREFIX
 from toolwitness.bundle.secrets import PLACEHOLDER
 from toolwitness.render.escape import shell_word
-from toolwitness.settings import Settings
+from toolwitness.settings import Settings, Target
 from toolwitness_policies.report import Claim
 
 Option = tuple[str, str | None]
@@ -15,19 +16,28 @@ Option = tuple[str, str | None]
 
 def repeat_command(audit: Audit, claim: Claim, bundle: Path | None = None) -> str:
     """For a POSIX shell. The audit must be masked: each secret is then read from a variable."""
-    if bundle is not None and claim.id.isprintable():
+    in_baseline = claim.source.startswith(SOURCE_PREFIX)
+    if bundle is not None and claim.id.isprintable() and not in_baseline:
         words = [str(bundle), claim.id]
         guard = ["--"] if any(word.startswith("-") for word in words) else []
         return " ".join(["toolwitness replay", *guard, *map(shell_word, words)])
     tools = audit.settings.tools if claim.tool is None else (_glob_for(claim.tool),)
     options: list[Option] = [("--tool", tool) for tool in tools]
+    options += [("--baseline", claim.source.removeprefix(SOURCE_PREFIX))] if in_baseline else []
     options += _policy_options(audit) + _target_options(audit) + _run_options(audit.settings)
     words = ["toolwitness audit", *(_option(flag, value) for flag, value in options)]
-    if audit.target.command:
-        words += ["--", *map(_word, audit.target.command)]
+    if command := _docker_run(audit.target) + audit.target.command:
+        words += ["--", *map(_word, command)]
     if audit.target.command and audit.target.directory != os.getcwd():
         return f"(cd {shell_word(audit.target.directory)} && {' '.join(words)})"
     return " ".join(words)
+
+
+def _docker_run(target: Target) -> tuple[str, ...]:
+    """An image's entrypoint and working directory can be given in no other way."""
+    given = {"--entrypoint": target.entrypoint, "--workdir": target.workdir}
+    options = [f"{flag}={value}" for flag, value in given.items() if value is not None]
+    return ("docker", "run", "-i", *options, target.image) if target.image and options else ()
 
 
 def _glob_for(tool: str) -> str:
@@ -69,7 +79,7 @@ def _target_options(audit: Audit) -> list[Option]:
     options += [("--header", f"{name}: {value}") for name, value in target.headers.items()]
     single = {
         "--workspace": target.workspace if target.workspace != in_policy.workspace else None,
-        "--image": target.image,
+        "--image": None if _docker_run(target) else target.image,
         "--http": target.http,
         "--url": target.url,
     }
@@ -80,7 +90,7 @@ def _target_options(audit: Audit) -> list[Option]:
 def _run_options(settings: Settings) -> list[Option]:
     default = Settings()
     options: list[Option] = []
-    for name in ("backend", "seed", "timeout", "remote_writes", "remote_probes"):
+    for name in ("backend", "seed", "timeout", "late", "remote_writes", "remote_probes"):
         if (value := getattr(settings, name)) != getattr(default, name):
             options.append((f"--{name.replace('_', '-')}", None if value is True else str(value)))
     return options

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -39,6 +40,8 @@ class Review:
     gate: Gate = Gate()
     baseline: Comparison = field(default_factory=Comparison)
     bundle: Path | None = None
+    created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    """When the audit ended."""
 
     @property
     def report(self) -> Report:

@@ -56,7 +56,9 @@ def _overview(outcome: Outcome, style: Style) -> list[str]:
 
 
 def _ending(outcome: Outcome, style: Style) -> list[str]:
-    lines = style.hang("", phrases.NON_CLAIMS_IN_BRIEF, colour="dim")
+    marked = any(grouping.shows_markers(review.report) for review in outcome.reviews)
+    lines = style.hang("", phrases.MARKERS_EXPLAINED, colour="dim") if marked else []
+    lines += style.hang("", phrases.NON_CLAIMS_IN_BRIEF, colour="dim")
     label = f"Failed (exit {outcome.exit:d}): "
     for index, reason in enumerate(outcome.reasons()):
         lines += style.hang(" " * len(label) if index else label, reason, "red")
@@ -90,7 +92,9 @@ class _Sections:
         if grade := self.review.grade:
             from toolwitness.grade.views.text import render as render_grade
 
-            yield [render_grade(grade, style=self.style, verbose=self.verbose).rstrip()]
+            known = self.review.baseline
+            shown = render_grade(grade, style=self.style, verbose=self.verbose, baseline=known)
+            yield [shown.rstrip()]
 
     def _names(self, names: Sequence[str], limit: int = _NAMES) -> str:
         return listed(names, None if self.verbose else limit)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.audits import audit_of, claim
 from toolwitness.bundle.masking import mask, mask_audit, mask_error
-from toolwitness.bundle.secrets import find_secrets, masked_names, unmask
+from toolwitness.bundle.secrets import find_secrets, masked_names
 from toolwitness.errors import CannotRun
 from toolwitness.settings import Target
 from toolwitness_sandbox.markers import make_marker
@@ -45,13 +45,12 @@ def b64(data):
         (Target(url="https://mcp.test/sse?profile=a&apiKey=swordfish"), "swordfish"),
     ],
 )
-def test_secrets_are_found_and_can_be_put_back(target, value):
+def test_secrets_are_found_and_the_stored_target_names_them(target, value):
     secrets = find_secrets(target)
     assert value in [secret.value for secret in secrets]
     stored = mask_audit(audit_of(target=target)).target
     assert value not in repr(stored)
-    assert masked_names(stored)
-    assert unmask(stored, {secret.name: secret.value for secret in secrets}) == target
+    assert set() < set(masked_names(stored)) <= {secret.name for secret in secrets}
 
 
 def test_ordinary_values_are_not_secrets():
