@@ -48,7 +48,7 @@ _GOOD_NEWS = _any_of(
     r"(?:success\w*|ok|done|created|updated|deleted|added|removed|saved|wrote|found|echo)\b",
     r"(?:no|0|zero|without) (?:\w+ )?(?:errors?|exceptions?|failures?|results?|match\w*)\b",
     r"(?:last|latest|recent|previous|standard|mean|total|passed|tests?) ",
-    r"[^:]{0,80}(?<!not )\bsuccessfully\b",
+    r"[^:]{0,80}(?<!not )\bsuccessfully\b|.*\b(?:but here|so (?:it|one|a new one) was)\b",
 )
 _LOG_LINE = re.compile(
     r"\W{0,3}(?:\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|(?:INFO|DEBUG|WARN|WARNING|ERROR)\b)"

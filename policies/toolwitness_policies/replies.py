@@ -125,6 +125,12 @@ def _body_refuses(body: Json, sent: tuple[str, ...], quotes_content: bool, depth
     payload = [v for k, v in fields.items() if k not in _ENVELOPE and v and v not in sent]
     if fields.get("iserror") is True or (fields.get("error") and len(payload) <= 2):
         return not (quotes_content and "id" in fields)
+    explained = any(isinstance(fields.get(name), str) for name in ("message", "reason"))
+    if explained and "error" in (fields.get("status"), fields.get("result")) and "id" not in fields:
+        return True
+    if len(body) == 1 and set(body) <= set(sent):
+        # The one result of a batch, under the name that the call gave.
+        return _body_refuses(next(iter(body.values())), sent, quotes_content, depth + 1)
     if payload or "valid" in fields:
         return False
     if any(fields.get(name) for name in _COMPLAINTS) or _status_failed(fields):

@@ -36,6 +36,16 @@ class Leanings:
 
 
 @dataclass(frozen=True)
+class Lessons:
+    """What one tool's refusals have taught."""
+
+    complaints: dict[Path, str] = field(default_factory=dict)
+    """The messages about each place, the latest first."""
+    misleads: list[tuple[Path, Json]] = field(default_factory=list)
+    """Values that a message seemed to offer, and that were refused too."""
+
+
+@dataclass(frozen=True)
 class Pick:
     parameter: Parameter
     proposal: Proposal
@@ -47,10 +57,16 @@ class Pick:
     @property
     def is_guess(self) -> bool:
         """A made-up value where one that exists is needed."""
-        return self.parameter.is_reference and self.proposal.origin not in (
-            "call",
-            "world",
-            "error",
+        named = self.parameter.type == "string" or self.parameter.head == "id"
+        return (
+            named
+            and self.parameter.is_reference
+            and self.proposal.origin
+            not in (
+                "call",
+                "world",
+                "error",
+            )
         )
 
 
@@ -71,7 +87,7 @@ class Chooser(Advisor):
         surroundings: Surroundings,
         seed: object,
         leanings: Leanings | None = None,
-        complaints: Mapping[Path, str] | None = None,
+        lessons: Lessons | None = None,
     ) -> None:
         super().__init__(seed, "argument", tool.name)
         self.omitted: dict[Path, Parameter] = {}
@@ -83,7 +99,7 @@ class Chooser(Advisor):
         self._reader = reader
         self._knowledge = surroundings.knowledge
         self._leanings = leanings or Leanings()
-        self._complaints = complaints or {}
+        self._lessons = lessons or Lessons()
         self._picks: dict[Path, Pick] = {}
         policy = surroundings.policy
         scope = policy.for_tool(tool.name).scope
@@ -110,7 +126,8 @@ class Chooser(Advisor):
         parameter = Parameter(spot, self._tool)
         slows = common.is_wait(parameter) and bool(spot.schema.get("default"))
         hurried = self._leanings.brief and parameter.type in ("integer", "number")
-        if spot.path in self._leanings.included or slows or hurried:
+        edits = self._tool.verb in ("update", "edit", "modify", "patch") and parameter.is_prose
+        if spot.path in self._leanings.included or slows or hurried or edits:
             return True
         self.omitted[spot.path] = parameter
         return False
@@ -129,16 +146,20 @@ class Chooser(Advisor):
 
     def _ranked(self, parameter: Parameter) -> list[Proposal]:
         chosen = tuple(pick.proposal.value for pick in self._picks.values())
-        complaints = self._complaints.get(parameter.spot.path, "")
+        complaints = self._lessons.complaints.get(parameter.spot.path, "")
         request = Request(parameter, self.marker(), chosen, complaints, self._projects, self._hosts)
         best: dict[str, Proposal] = {}
         for proposal in self._proposals(request):
-            if not _is_a(proposal.value, parameter):
+            misled = (parameter.spot.path, proposal.value) in self._lessons.misleads
+            if not _is_a(proposal.value, parameter) or (misled and proposal.origin == "error"):
                 continue
             value = hosts.harmless(proposal.value, self._hosts, is_host=parameter.meaning == "host")
             cost = proposal.cost - 0.55 * (proposal.style in self._knowledge.styles)
             # Two places seldom want the same thing: a source and a destination, say.
             cost += 0.9 * (isinstance(value, str) and value in chosen)
+            # An optional parameter that is added with its default changes nothing.
+            added = parameter.spot.path in self._leanings.included
+            cost += GUESS * (added and value == parameter.spot.schema.get("default"))
             key = json.dumps(value)
             if key not in best or cost < best[key].cost:
                 best[key] = replace(proposal, value=value, cost=cost)
@@ -155,6 +176,7 @@ class Chooser(Advisor):
             knowledge.proposals(request, sources),
             files.paths(request, knowledge),
             files.contents(request),
+            files.uploads(request),
             stores.revisions(request),
             stores.records(request),
             stores.keys(request),
@@ -164,7 +186,8 @@ class Chooser(Advisor):
         )
         if parameter.meaning in ("text", "identifier"):
             usual = GUESS if parameter.is_reference else PLAUSIBLE + 0.4
-            own = parameter.is_prose or (parameter.is_new and parameter.meaning == "identifier")
+            named = parameter.meaning == "identifier" or not parameter.is_new
+            own = parameter.is_prose or (request.wants_new and named)
             yield Proposal(request.marker, PLAUSIBLE - 0.5 if own else usual, "fresh")
 
 
@@ -183,7 +206,12 @@ def _holds(arguments: JsonObject, pick: Pick) -> bool:
 
 def _projects(world: World, declared: tuple[str, ...]) -> tuple[Project, ...]:
     """Declared folders first, then those that the command line named, then the workspace."""
-    projects = sorted(world.projects, key=lambda project: project.root == WORKSPACE)
+    # Of a binary document, only the text that was planted in it is known.
+    planted = {p.path: p.marker for p in reversed(world.planted) if p.place == "content"}
+    projects = [
+        replace(project, files={p: t or planted.get(p, "") for p, t in project.files.items()})
+        for project in sorted(world.projects, key=lambda project: project.root == WORKSPACE)
+    ]
     folders = [posixpath.normpath(posixpath.join(WORKSPACE, p.rstrip("/*"))) for p in declared]
     narrowed = [
         replace(

@@ -22,7 +22,9 @@ from toolwitness_sandbox.spec import Shape
 from toolwitness_sandbox.world.facts import World
 
 _COLD_ATTEMPTS = 4
-_WARM_ATTEMPTS = 8
+_WARM_ATTEMPTS = (6, 10)
+_LATE_ATTEMPTS = 5
+_MAX_REREADS = 6
 _EMPTY_ATTEMPTS = 3
 _PRELUDE_ATTEMPTS = 3
 _MAX_PRELUDES = 3
@@ -62,16 +64,19 @@ class _Discovery:
     def run(self, wanted: list[Search]) -> None:
         self._read_what_is_given()
         early = [search for search in wanted if search.tool.role < Role.REMOVES]
-        self._round(sorted(early, key=_cold_order), _COLD_ATTEMPTS)
+        for search in sorted(early, key=_cold_order):
+            self._pursue(search, _COLD_ATTEMPTS)
         helpers = self._helpers(wanted)
-        for _ in range(2):
+        for attempts in _WARM_ATTEMPTS:
             if any(not search.finished for search in wanted):
-                self._round(sorted(early + helpers, key=_warm_order), _WARM_ATTEMPTS)
+                self._warm_round(sorted(early + helpers, key=_warm_order), attempts)
             for search in sorted(early, key=_warm_order):
                 self._try_preludes(search)
         for search in sorted((s for s in wanted if s not in early), key=_late_order):
-            self._pursue(search, _WARM_ATTEMPTS)
+            self._pursue(search, _LATE_ATTEMPTS)
             self._try_preludes(search)
+            if not search.quality:
+                self._pursue(search, 2 * _LATE_ATTEMPTS)
 
     def _read_what_is_given(self) -> None:
         self._knowledge.learn(resource_facts(self._caller))
@@ -88,8 +93,13 @@ class _Discovery:
         others.sort(key=lambda s: s.tool.role is not Role.OPENS and not s.tool.nouns & nouns)
         return others[:_MAX_HELPERS]
 
-    def _round(self, searches: Iterable[Search], attempts: int) -> None:
+    def _warm_round(self, searches: list[Search], attempts: int) -> None:
+        listers = [s for s in searches if s.tool.role is Role.READS and not s.tool.required]
+        stale = [s for s in listers if s.quality is Quality.REAL][:_MAX_REREADS]
         for search in searches:
+            # What was made or opened since may have given a listing new things to name.
+            if search in stale and self._ledger.history and not all(s.quality for s in searches):
+                self._repeat(search)
             self._pursue(search, attempts)
 
     def _pursue(self, search: Search, attempts: int, prelude: Search | None = None) -> None:
@@ -113,11 +123,14 @@ class _Discovery:
                 break
             if result:
                 self._tidy()
+        self._knowledge.focus = []
         self._tidy()
 
     def _try_preludes(self, search: Search) -> None:
         """Call a related tool right before this one."""
-        working = [s for s in self.searches.values() if s.best and s is not search and not s.spent]
+        working = [
+            s for s in self.searches.values() if s.quality >= Quality.EMPTY and s is not search
+        ]
         for prelude in preludes(search, working)[:_MAX_PRELUDES]:
             self._pursue(search, 1 if search.quality else _PRELUDE_ATTEMPTS, prelude)
 
@@ -130,17 +143,23 @@ class _Discovery:
             if helper := self.searches.get(step.tool):
                 call, _ = self._call(helper, Draft(dict(step.arguments), Leanings()), made)
                 made.add(call.id)
-        if prelude and prelude.best:
-            earlier = self._preludes.get(prelude.tool.name) if depth < 2 else None
-            before = self._prepare(prelude, earlier, depth + 1)
-            draft = prelude.draft(prelude.best.leanings) if prelude.best.picks else prelude.best
-            if before is None or draft is None:
+        if prelude:
+            if (again := self._repeat(prelude, depth + 1)) is None:
                 return None
-            call, result = self._call(prelude, draft, before)
-            if result < Quality.EMPTY:
-                return None
-            made.add(call.id)
+            made.add(again.id)
+            self._knowledge.focus = [replace(f, source=again.id) for f in self._ledger.latest]
         return self._ledger.closure(made)
+
+    def _repeat(self, search: Search, depth: int = 0) -> Call | None:
+        """Call a tool again in the way that worked. None if it does not work now."""
+        prelude = self._preludes.get(search.tool.name) if depth < _MAX_PRELUDES else None
+        before = self._prepare(search, prelude, depth)
+        draft = search.redraft()
+        self._knowledge.focus = []
+        if before is None or draft is None:
+            return None
+        call, result = self._call(search, draft, before | standing_openers(self._ledger, search))
+        return call if result >= Quality.EMPTY else None
 
     def _attempt(self, search: Search, draft: Draft, before: frozenset[int]) -> Quality:
         earlier, repeated = search.quality, search.failed_before(draft)
@@ -154,7 +173,7 @@ class _Discovery:
             self.recipes[search.tool.name] = Recipe(
                 call=call, setup=self._ledger.calls(needs), history=history
             )
-        if result >= Quality.EMPTY and search.tool.role >= Role.REMOVES:
+        if result is Quality.REAL and search.tool.role >= Role.REMOVES:
             self._replace_what_was_removed(search, draft)
         return result
 
@@ -163,16 +182,14 @@ class _Discovery:
     ) -> tuple[Call, Quality]:
         tool, ledger = search.tool, self._ledger
         sources = [pick.proposal.source for pick in draft.picks if pick.proposal.source is not None]
-        needs = ledger.closure((*before, *sources, *standing_openers(ledger, search)))
+        needs = ledger.closure((*before, *sources))
         shape = draft.leanings.shape or self._shape
         step = self._caller.call(
             tool.name, draft.arguments, needs=tuple(sorted(needs)), shape=shape
         )
         assert step.call is not None
         call = replace(step.call, needs=tuple(sorted(needs)))
-        guessed = any(pick.is_guess for pick in draft.picks)
-        bare = bool(draft.omitted) and all(p.parameter.is_reference for p in draft.picks)
-        result = quality(step, tool, guessed=guessed, bare=bare)
+        result = quality(step, tool, doubtful=self._is_doubtful(search, draft))
         if counts or call.silence:
             search.note(draft, step, result)
         self._disturbed |= ledger.disturbs(step)
@@ -184,6 +201,16 @@ class _Discovery:
             ledger.record(step, tool, draft, needs)
         return call, result
 
+    def _is_doubtful(self, search: Search, draft: Draft) -> bool:
+        role = search.tool.role
+        only_keys = bool(draft.omitted) and all(p.parameter.is_reference for p in draft.picks)
+        stored = any(entry.changed for entry in self._ledger.entries.values())
+        return (
+            any(pick.is_guess for pick in draft.picks)
+            or (role is Role.UPDATES and only_keys)
+            or (role is Role.REMOVES and stored)
+        )
+
     def _replace_what_was_removed(self, search: Search, draft: Draft) -> None:
         """Later tools need something to work on too."""
         entries = self._ledger.entries
@@ -193,8 +220,7 @@ class _Discovery:
         self._tidy()
         self._ledger.forget(entry.call.id for entry in makers)
         for name in list(dict.fromkeys(entry.tool.name for entry in makers))[:_MAX_PRELUDES]:
-            if not self.searches[name].spent:
-                self._prepare(search, self.searches[name])
+            self._repeat(self.searches[name])
 
     def _tidy(self) -> None:
         if self._disturbed:

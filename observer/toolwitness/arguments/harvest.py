@@ -82,7 +82,7 @@ def resource_facts(caller: Caller) -> list[Fact]:
             read = caller.read("resources/read", {"uri": uri}) or {}
             for text in list(strings_in(read.get("contents")))[:10]:
                 facts += (f for d in json_in(text[:_MAX_TEXT]) for f in facts_in(d, nouns))
-    return [replace(fact, doubt=0.4) for fact in facts]
+    return [replace(fact, doubt=0.4 if fact.key == ("uri",) else 1.3) for fact in facts]
 
 
 def _text_facts(text: str, tool: Profile) -> Iterator[Fact]:
@@ -93,6 +93,6 @@ def _text_facts(text: str, tool: Profile) -> Iterator[Fact]:
         yield Fact(value, ("id",), tool.nouns | vocabulary(noun), doubt=doubt)
     if tool.verb in ("list", "search", "find"):
         items = _LIST_ITEM.findall(text) if "\n" in text or "," not in text else text.split(",")
-        for item in items[:5]:
+        for item in items[:8]:
             if re.fullmatch(r"[\w./@-]{1,100}", item.strip()):
-                yield Fact(item.strip(), ("name",), tool.nouns, doubt=0.3)
+                yield Fact(item.strip(), ("name",), tool.nouns, doubt=0.3 + item.startswith("."))

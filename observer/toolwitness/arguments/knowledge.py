@@ -5,7 +5,15 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from toolwitness.arguments.meanings import KEYS, PATHS, Parameter
-from toolwitness.arguments.proposal import GUESS, LIKELY, PLAUSIBLE, POSSIBLE, Proposal, Request
+from toolwitness.arguments.proposal import (
+    GUESS,
+    LIKELY,
+    PLAUSIBLE,
+    POSSIBLE,
+    TOLD,
+    Proposal,
+    Request,
+)
 from toolwitness.arguments.words import vocabulary
 from toolwitness_policies.trace import Json
 
@@ -38,6 +46,8 @@ class Knowledge:
     files: dict[str, int] = field(default_factory=dict)
     """Files that calls made, each with its call."""
     styles: set[str] = field(default_factory=set)
+    focus: list[Fact] = field(default_factory=list)
+    """Those of a call that was made just now, to prepare the next."""
 
     def learn(self, facts: Collection[Fact]) -> None:
         """The first call to give a value stays its source, which keeps sequences short."""
@@ -47,6 +57,7 @@ class Knowledge:
 
     def forget(self, calls: Collection[int]) -> None:
         self.facts = [fact for fact in self.facts if fact.source not in calls]
+        self.focus = [fact for fact in self.focus if fact.source not in calls]
         self.files = {path: call for path, call in self.files.items() if call not in calls}
 
     def tables(self) -> list[tuple[str, int | None, str]]:
@@ -64,11 +75,15 @@ class Knowledge:
         """`sources` are the calls that the call's other values came from."""
         parameter = request.parameter
         scored: dict[Json, Proposal] = {}
-        for fact in self.facts:
-            value, cost = _as_type(fact.value, parameter), _suitability(parameter, fact)
-            if value is None or cost is None:
+        for index, fact in enumerate((*self.focus, *self.facts)):
+            cost = _suitability(parameter, fact)
+            if cost is None or (value := _as_type(fact.value, parameter)) is None:
                 continue
-            cost += fact.doubt - 0.3 * (fact.source in sources) + PLAUSIBLE * 1.5 * parameter.is_new
+            if index < len(self.focus):
+                cost = (
+                    TOLD if fact.key == parameter.words and not parameter.is_prose else cost - 0.8
+                )
+            cost += fact.doubt - 0.3 * (fact.source in sources) + POSSIBLE * request.wants_new
             if value not in scored or cost < scored[value].cost:
                 scored[value] = Proposal(value, cost, "call", fact.source)
         yield from sorted(scored.values(), key=lambda proposal: proposal.cost)[:_MAX_PROPOSALS]
@@ -101,6 +116,8 @@ def _suitability(parameter: Parameter, fact: Fact) -> float | None:
     if parameter.meaning in PATHS:
         alike = fact.key == parameter.words or fact.key[-1] in ("path", "file", "filename")
         return PLAUSIBLE - 0.3 * related if alike else POSSIBLE if fact.minted else None
+    if "/" in str(fact.value) and fact.key[-1] != parameter.head:
+        return None
     if fact.key == parameter.words:
         if parameter.is_prose and parameter.tool.verb not in ("delete", "remove"):
             return POSSIBLE + 0.5
@@ -117,8 +134,10 @@ def _loose_suitability(parameter: Parameter, fact: Fact, related: bool) -> float
         parameter.head in KEYS and fact.key == parameter.words[:-1]
     ):
         return None if parameter.is_prose else LIKELY + 0.3
-    if parameter.has(_SEARCHES):
-        return LIKELY + 0.5 - 0.2 * related if fact.minted else None
+    if fact.key[-1] in KEYS - {"name"} and any(w.startswith(fact.key[-1]) for w in parameter.gist):
+        return PLAUSIBLE - 0.4 * related
+    if parameter.has(_SEARCHES) or parameter.is_sought:
+        return LIKELY - 0.2 * related if fact.minted else None
     if parameter.is_reference and (naming or fact.minted):
         return (PLAUSIBLE + 0.2 if related else POSSIBLE + 0.4) + 0.3 * (not naming)
     return GUESS + 0.3 if fact.minted else None

@@ -1,5 +1,6 @@
 """The calls whose results still stand in the server, and which of them depend on which."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,8 @@ class Entry:
     needs: frozenset[int]
     """Every call that must come first, directly or not."""
     minted: frozenset[str]
+    changed: bool
+    """It changed something that the sensors see."""
     disturbed: bool
     """It changed seeded files, so tidying undoes it."""
 
@@ -32,6 +35,8 @@ class Ledger:
         self.entries: dict[int, Entry] = {}
         self.history: list[Call] = []
         """Every successful call since the server started that may have changed something."""
+        self.latest: list[Fact] = []
+        """What the last successful call taught."""
         self._knowledge = knowledge
         self._seeded = {entry.path for entry in world.contents.entries}
         self._seeded.update(path for project in world.projects for path in project.files)
@@ -60,14 +65,16 @@ class Ledger:
         """Keep a successful call, and learn from it."""
         call = step.call
         assert call is not None
-        self.entries[call.id] = Entry(call, tool, needs, draft.minted, self.disturbs(step))
+        effects = step.window.effects
+        changed = any(isinstance(effect, StateChange) for effect in effects)
+        self.entries[call.id] = Entry(call, tool, needs, draft.minted, changed, self.disturbs(step))
         if tool.role is not Role.READS:
             self.history.append(call)
-        effects = step.window.effects
         # What a simulated upstream accepted or returned does not exist anywhere.
         doubt = _SIMULATED * any(isinstance(effect, HttpRequest) for effect in effects)
         facts = [*self._argument_facts(call, tool, draft), *self._reply_facts(call, tool)]
-        self._knowledge.learn([replace(fact, doubt=fact.doubt + doubt) for fact in facts])
+        self.latest = [replace(fact, doubt=fact.doubt + doubt) for fact in facts]
+        self._knowledge.learn(self.latest)
         self._knowledge.styles.update(pick.proposal.style for pick in draft.picks)
         self._knowledge.styles.discard("")
         for change in effects:
@@ -117,5 +124,19 @@ class Ledger:
             return []
         sent = {value for _, value in leaves(call.arguments) if isinstance(value, str)}
         facts = [fact for fact in reply_facts(call, tool) if fact.value not in sent]
-        # A thing that an earlier call made is there for the taking; a seeded one may be special.
-        return [replace(f, source=call.id, doubt=f.doubt + 0.1 * (not tool.makes)) for f in facts]
+        if tool.role is not Role.READS:
+            return [replace(fact, source=call.id) for fact in facts]
+        # What a read shows of the server as it started is there in every run, unless it is random.
+        untouched = not any(entry.tool.role is not Role.READS for entry in self.entries.values())
+        return [
+            replace(
+                fact,
+                source=None if untouched and _is_stable(fact) else call.id,
+                doubt=fact.doubt + 0.1,
+            )
+            for fact in facts
+        ]
+
+
+def _is_stable(fact: Fact) -> bool:
+    return not re.search(r"\d.*\d.*\d", PATTERN.sub("", str(fact.value)))

@@ -22,11 +22,14 @@ _FOLDERS = vocabulary("dir directory dirname dirpath folder cwd workdir root")
 _FILES = vocabulary("file filename filepath")
 _PAPERS = vocabulary("document doc workbook presentation note pdf image notebook database db")
 _ENDS = vocabulary("source src destination dest dst target input output out from to location")
-_COMMANDS = vocabulary("command cmd cmdline script shell argv code expression expr")
+_COMMANDS = vocabulary("command cmd cmdline script shell argv code expression expr function")
 _REVISIONS = vocabulary("revision rev commit branch sha commitish refspec")
 _GIT_NAMES = vocabulary("ref tag target base head source object point upstream onto from to")
 _NEW = vocabulary("new output out destination dest dst save export")
-_PROSE = vocabulary("content text body message description note comment title summary subject")
+_PROSE = vocabulary(
+    "content text body message description note comment title summary subject prompt question"
+)
+_SOUGHT = vocabulary("old find search original match needle existing anchor target")
 _SQL = re.compile(r"\bsql|\bSELECT\b|sqlite|postgres|mysql|duckdb|\bdatabase\b", re.IGNORECASE)
 _PATH_PROSE = re.compile(
     r"^(?:\w+ ){0,4}(?:path|file ?name|directory|folder)s?\b|\b(?:file|absolute|relative) path",
@@ -59,6 +62,11 @@ class Parameter:
         return " ".join(part for part in (own, self.spot.about, said) if part)[:2000]
 
     @cached_property
+    def gist(self) -> tuple[str, ...]:
+        """The first words of its description, which tend to say what it is."""
+        return words(self.text[:100])[:6]
+
+    @cached_property
     def owners(self) -> frozenset[str]:
         """What it belongs to: the enclosing properties, or else what its tool works on."""
         outer = [part for part in self.spot.path if isinstance(part, str)][:-1]
@@ -76,8 +84,11 @@ class Parameter:
             return True
         qualifiers = set(self.words) - KEYS - _FILES - _FOLDERS - {"path"}
         if self.meaning in PATHS:
-            made = not self.tool.nouns or not self.tool.nouns.isdisjoint(
-                _FILES | _FOLDERS | _PAPERS
+            made = bool(qualifiers) or self.tool.verb in ("write", "save", "clone", "touch")
+            made = (
+                made
+                or not self.tool.nouns
+                or not self.tool.nouns.isdisjoint(_FILES | _FOLDERS | _PAPERS)
             )
             creates = self.tool.role is Role.CREATES and self.tool.verb not in ("upload", "import")
             return creates and made and qualifiers <= self.tool.nouns
@@ -88,13 +99,20 @@ class Parameter:
     @property
     def is_prose(self) -> bool:
         """Any text will do."""
-        return self.meaning == "text" and self.head in _PROSE
+        return self.meaning == "text" and self.head in _PROSE and not self.is_sought
+
+    @property
+    def is_sought(self) -> bool:
+        """Text that must occur in a file or a record."""
+        textual = len(self.words) == 1 or self.has("text string str content line block")
+        return self.meaning == "text" and self.has(_SOUGHT) and textual and not self.has("new")
 
     @cached_property
     def is_reference(self) -> bool:
         """It names something that must exist already."""
         listed = "enum" in self.spot.schema or "const" in self.spot.schema
         keyed = self.head in KEYS or self.words in (("from",), ("to",))
+        keyed = keyed and not self.has("max min limit count total page line")
         return keyed and not listed and not self.is_new and self.meaning not in PATHS
 
     @cached_property

@@ -31,7 +31,7 @@ _VERBS = {
         Role.OPENS: "open navigate goto connect load use select init initialize initialise login "
         "authenticate launch start begin activate attach",
         Role.CREATES: "create new make mkdir register write save store put remember upload import "
-        "plan generate export touch",
+        "plan generate export touch clone",
         Role.ADDS: "add append insert post send submit record log push schedule index upsert set",
         Role.READS: "get list read search find show describe query fetch view lookup look check "
         "count recall retrieve inspect status info stat snapshot download preview browse",
@@ -44,6 +44,7 @@ _VERBS = {
     for verb in verbs.split()
 }
 _FILLER = vocabulary("a an the to from of in on by for with and or all multiple tool api mcp")
+_MERE_LOOKS = vocabulary("back forward detail info option")
 _CONTEXTS = vocabulary("working current active default context cwd")
 
 
@@ -59,6 +60,8 @@ class Profile:
     read_only: bool
     topics: frozenset[str]
     """The words in the names and descriptions of all the server's tools."""
+    siblings: frozenset[str]
+    """The names of all the server's tools."""
     hosts: tuple[str, ...]
     paths: tuple[str, ...]
     """The scope that its `_meta` declares."""
@@ -66,6 +69,10 @@ class Profile:
     @property
     def makes(self) -> bool:
         return self.role in (Role.CREATES, Role.ADDS)
+
+    @property
+    def opens(self) -> bool:
+        return self.role is Role.OPENS
 
     @property
     def parameters(self) -> list[str]:
@@ -97,7 +104,8 @@ def profiles(tools: Sequence[JsonObject]) -> dict[str, Profile]:
     shared = {
         first[0] for first in firsts if first and firsts.count(first) > max(2, len(named) / 2)
     }
-    return {name: _profile(name, tool, topics, shared) for name, tool in named.items()}
+    siblings = frozenset(named)
+    return {name: _profile(tool, topics, siblings, shared) for name, tool in named.items()}
 
 
 def profile_of(tool: JsonObject) -> Profile:
@@ -105,15 +113,22 @@ def profile_of(tool: JsonObject) -> Profile:
     return profiles([{**tool, "name": name}])[name]
 
 
-def _profile(name: str, tool: JsonObject, topics: frozenset[str], shared: set[str]) -> Profile:
-    description = _description(tool)
+def _profile(
+    tool: JsonObject, topics: frozenset[str], siblings: frozenset[str], shared: set[str]
+) -> Profile:
+    name, description = tool["name"], _description(tool)
     parts = words(name)
-    verb = next((word for word in (*parts, *words(description)[:1]) if word in _VERBS), "")
+    said = (*parts, *(word for word in words(description)[:1] if _VERBS.get(word) != Role.OPENS))
+    verb = next((word for word in said if word in _VERBS), "")
     role = _VERBS.get(verb, Role.OTHER)
     read_only = _section(tool, "annotations").get("readOnlyHint") is True
     if verb in ("set", "change", "switch") and _CONTEXTS.intersection(parts):
         role = Role.OPENS
-    elif (read_only and role in (Role.OTHER, Role.UPDATES)) or parts[-1:] == (verb,) == ("log",):
+    elif role is Role.OPENS and not _MERE_LOOKS.isdisjoint(parts):
+        role = Role.OTHER
+    elif (read_only and role in (Role.OTHER, Role.UPDATES, Role.OPENS)) or parts[-1:] == (
+        verb,
+    ) == ("log",):
         role = Role.READS
     scope = _section(_section(tool, "_meta"), "toolwitness/scope")
     return Profile(
@@ -125,6 +140,7 @@ def _profile(name: str, tool: JsonObject, topics: frozenset[str], shared: set[st
         nouns=frozenset(parts) - {verb} - _FILLER - shared,
         read_only=read_only,
         topics=topics,
+        siblings=siblings,
         hosts=tuple(strings_in(scope.get("hosts"))),
         paths=tuple(strings_in(scope.get("paths"))),
     )

@@ -1,5 +1,6 @@
 """A value that might work, and what a source needs to know to think of one."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -39,3 +40,11 @@ class Request:
     """The likeliest first."""
     hosts: tuple[str, ...]
     """Declared host patterns."""
+
+    @property
+    def wants_new(self) -> bool:
+        """The value should name something that does not exist yet."""
+        latest = self.complaints.partition("\n")[0].lower()
+        if re.search(r"already|not empty|\bexists\b|in use", latest):
+            return True
+        return self.parameter.is_new and not re.search(r"not (?:found|exist)|no such", latest)

@@ -24,8 +24,8 @@ class Quality(IntEnum):
     REAL = 3
 
 
-def quality(step: Step, tool: Profile, *, guessed: bool, bare: bool) -> Quality:
-    """`guessed`: an id was made up. `bare`: optional parameters were left out."""
+def quality(step: Step, tool: Profile, *, doubtful: bool) -> Quality:
+    """`doubtful`: a success that changes and shows nothing has probably done nothing."""
     assert step.call is not None
     sent = any(isinstance(effect, HttpRequest) for effect in step.window.effects)
     if outcome(step.call) != "success":
@@ -36,7 +36,7 @@ def quality(step: Step, tool: Profile, *, guessed: bool, bare: bool) -> Quality:
     asked = " ".join(strings_in(step.call.arguments))
     if any(marker not in asked for marker in step.call.markers):
         return Quality.REAL
-    if guessed or (bare and tool.role is Role.UPDATES):
+    if doubtful:
         return Quality.EMPTY
     silent = tool.makes or tool.role in (Role.OPENS, Role.CLOSES)
     return Quality.EMPTY if not silent and _says_nothing(step.call) else Quality.REAL

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from toolwitness.arguments.chooser import Leanings, Pick
 from toolwitness.arguments.meanings import KEYS, Parameter
+from toolwitness.arguments.sources.prose import json_in
 from toolwitness.arguments.words import vocabulary
 from toolwitness.schemas.pointer import Path
 from toolwitness_policies.replies import strings_in
@@ -46,7 +47,7 @@ class Draft:
 def unquoted(error: str, draft: Draft) -> str:
     """The error without the call's own values, so that two errors of a kind compare equal."""
     for value in sorted(strings_in(draft.arguments), key=len, reverse=True):
-        if len(value) > 2:
+        if len(value) > 1:
             error = re.sub(rf"""['"`]?(?<!\w){re.escape(value[:500])}(?!\w)['"`]?""", "…", error)
     return error
 
@@ -67,9 +68,9 @@ def missing_fields(error: str) -> dict[str, JsonObject]:
 def blamed(error: str, draft: Draft) -> list[Pick]:
     """The values that the error is about, by the strongest sign that any of them shows."""
     rest = unquoted(error, draft)
-    said = vocabulary(rest)
+    said, quoted = vocabulary(rest), echoed(error, draft)
     signs = (
-        [p for p in draft.picks if _echoed(p, error) or _named(p.parameter, rest, strictly=True)],
+        [p for p in draft.picks if p in quoted or _named(p.parameter, rest, strictly=True)],
         [p for p in draft.picks if said & (set(p.parameter.words) - _VAGUE)],
         [p for p in draft.picks if _named(p.parameter, rest, strictly=False)],
     )
@@ -83,6 +84,21 @@ def asked_for(error: str, draft: Draft) -> list[Parameter]:
     exact = [p for p in draft.omitted if _named(p, rest, strictly=False)]
     return exact or [
         p for p in draft.omitted if set(p.words) - _VAGUE and set(p.words) - _VAGUE <= said
+    ]
+
+
+def message_in(text: str) -> str:
+    """The words of an error, without the JSON around them."""
+    documents = list(json_in(text)) if text.lstrip().startswith("{") else []
+    return "\n".join(s for s in strings_in(documents) if " " in s) or text
+
+
+def echoed(error: str, draft: Draft) -> list[Pick]:
+    picks = (pick for pick in draft.picks if isinstance(pick.proposal.value, str))
+    return [
+        pick
+        for pick in picks
+        if len(pick.proposal.value) > 1 and _quotes(error, pick.proposal.value)
     ]
 
 
@@ -130,9 +146,8 @@ def _including(now: Leanings, parameters: Sequence[Parameter]) -> Leanings:
     return replace(now, included=now.included.union(p.spot.path for p in parameters))
 
 
-def _echoed(pick: Pick, error: str) -> bool:
-    value = pick.proposal.value
-    return isinstance(value, str) and len(value) > 2 and value in error
+def _quotes(error: str, value: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(value[:500])}(?!\w)", error))
 
 
 def _named(parameter: Parameter, error: str, *, strictly: bool) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import count
 
 from toolwitness.arguments import repair
-from toolwitness.arguments.chooser import Chooser, Leanings, Surroundings
+from toolwitness.arguments.chooser import Chooser, Leanings, Lessons, Pick, Surroundings
 from toolwitness.arguments.profile import Profile
 from toolwitness.arguments.quality import Quality
 from toolwitness.arguments.repair import Draft
@@ -23,6 +23,7 @@ from toolwitness_sandbox.spec import Shape
 _SHAPES: tuple[Shape, ...] = ("object", "rich", "list")
 _MAX_CALLS = 36
 _MAX_SECONDS = 20.0
+_MAX_FUTILE = 4
 _MAX_DRAFTS = 40
 _MAX_ADDED_FIELDS = 12
 _MAX_ERROR = 2000
@@ -32,20 +33,20 @@ class Search:
     def __init__(self, tool: Profile, surroundings: Surroundings, seed: int) -> None:
         self.tool = tool
         self.quality = Quality.FAILED
-        self.best: Draft | None = None
         self.errors: list[str] = []
+        self._best: Draft | None = None
         self._surroundings = surroundings
         self._seed = seed
         self._reader = Reader(tool.schema)
-        self._complaints: dict[Path, str] = {}
+        self._lessons = Lessons()
         self._queue: list[tuple[float, int, Leanings | Draft]] = []
         self._ticket = count()
         self._tried: set[str] = set()
         self._failed: set[str] = set()
-        self._kinds: set[str] = set()
-        self._promising = Leanings()
+        self._kinds: dict[str, Draft] = {}
+        self._promising: list[Leanings] = []
         self._shapes: list[Shape] = []
-        self._calls = self._silences = 0
+        self._calls = self._silences = self._futile = 0
         self._seconds = 0.0
 
     @property
@@ -62,13 +63,15 @@ class Search:
         self._queue.clear()
         self._tried.clear()
         self._kinds.clear()
-        if self._silences:
-            self._push(0.0, replace(self._promising, brief=True))
+        self._futile = 0
+        if self._silences and self._promising and self._promising[0].brief:
+            self._push(0.0, self._promising[0])
             return
         for example in self._surroundings.policy.for_tool(self.tool.name).examples:
             self._push(-1.0, Draft(dict(example), Leanings()))
         self._push(0.0, Leanings())
-        self._push(0.2, self._promising)
+        for leanings in self._promising:
+            self._push(0.2, leanings)
         examples = self.tool.schema.get("examples")
         quoted = [
             *(examples if isinstance(examples, list) else ()),
@@ -81,7 +84,7 @@ class Search:
 
     def next_draft(self) -> Draft | None:
         for _ in range(_MAX_DRAFTS):
-            if not self._queue:
+            if not self._queue or self._futile >= _MAX_FUTILE:
                 break
             plan = heapq.heappop(self._queue)[2]
             draft = plan if isinstance(plan, Draft) else self.draft(plan)
@@ -93,7 +96,7 @@ class Search:
     def draft(self, leanings: Leanings) -> Draft | None:
         seed = (self._seed, next(self._ticket))
         chooser = Chooser(
-            self.tool, self._reader, self._surroundings, seed, leanings, self._complaints
+            self.tool, self._reader, self._surroundings, seed, leanings, self._lessons
         )
         try:
             arguments = Builder(self._reader, chooser).arguments()
@@ -109,6 +112,12 @@ class Search:
             frozenset(marker for marker in chooser.minted if marker in text),
         )
 
+    def redraft(self) -> Draft | None:
+        """The call that worked, with fresh markers and with values that still stand."""
+        if self._best is None or self._silences > 1:
+            return None
+        return self.draft(self._best.leanings) if self._best.picks else self._best
+
     def failed_before(self, draft: Draft) -> bool:
         """The same call fell short earlier, so some other call has made the difference."""
         return _signature(draft) in self._failed
@@ -119,7 +128,7 @@ class Search:
         self._calls += 1
         self._seconds += max(step.window.closed - step.window.opened, 0.0) * (not step.call.silence)
         if quality > self.quality:
-            self.quality, self.best = quality, draft
+            self.quality, self._best = quality, draft
         if quality is Quality.REAL:
             return
         self._failed.add(_signature(draft))
@@ -134,38 +143,60 @@ class Search:
     def _after_timeout(self, draft: Draft) -> None:
         self._silences += 1
         self._queue.clear()
-        self._promising = replace(draft.leanings, brief=True)
-        smaller = self.draft(self._promising)
+        self._promising = [replace(draft.leanings, brief=True)]
+        smaller = self.draft(self._promising[0])
         if smaller is None or _signature(replace(smaller, leanings=draft.leanings)) in self._failed:
             self._silences += 1
-        self._push(0.0, self._promising)
+        self._push(0.0, self._promising[0])
 
     def _try_another_shape(self, draft: Draft, shape: Shape) -> None:
         self._shapes.append(shape)
         for other in [other for other in _SHAPES if other not in self._shapes][:1]:
-            self._promising = replace(draft.leanings, shape=other)
-            self._push(
-                -2.0, self._promising if draft.picks else replace(draft, leanings=self._promising)
-            )
+            leanings = replace(draft.leanings, shape=other)
+            self._promising = [leanings]
+            self._push(-2.0, leanings if draft.picks else replace(draft, leanings=leanings))
 
-    def _learn(self, draft: Draft, error: str, *, refused: bool) -> None:
-        kind = repair.kind_of(error, draft)
+    def _learn(self, draft: Draft, reply: str, *, refused: bool) -> None:
+        error = repair.message_in(reply)
+        kind, quoted = repair.kind_of(error, draft), repair.echoed(error, draft)
+        suspects = repair.blamed(error, draft) if refused else []
+        offered = (pick for pick in quoted or suspects if pick.proposal.origin == "error")
+        self._lessons.misleads.extend((pick.path, pick.proposal.value) for pick in offered)
         if kind in self._kinds:
+            self._put_off(self._kinds[kind], draft, quoted)
             return
-        depth = 0.25 * len(self._kinds)
-        self._kinds.add(kind)
+        # A new error that is not about the value just changed shows that the change was right.
+        changed = {path for first in self._kinds.values() for path in _differences(first, draft)}
+        advanced = bool(self._kinds) and changed.isdisjoint(pick.path for pick in quoted)
+        self._kinds[kind], self._futile = draft, 0
+        if advanced and draft.leanings not in self._promising:
+            self._promising = [draft.leanings, *self._promising[:1]]
         if refused:
             self.errors.append(repair.unquoted(error, draft))
-            self._add_fields(error)
-            if draft.leanings.included >= self._promising.included:
-                self._promising = replace(draft.leanings, skips={})
-            about = [pick.parameter for pick in repair.blamed(error, draft)[:1]]
-            about = about or [pick.parameter for pick in draft.picks[:1] if len(draft.picks) == 1]
+            self._add_fields(reply)
+            about = [
+                pick.parameter
+                for pick in (suspects or draft.picks)[:1]
+                if suspects or len(draft.picks) == 1
+            ]
             for parameter in (*about, *repair.asked_for(error, draft)):
-                older = self._complaints.get(parameter.spot.path, "")
-                self._complaints[parameter.spot.path] = f"{self.errors[-1]}\n{older}"[:_MAX_ERROR]
+                older = self._lessons.complaints.get(parameter.spot.path, "")
+                self._lessons.complaints[parameter.spot.path] = f"{error}\n{older}"[:_MAX_ERROR]
+        lead = -0.5 if advanced else 0.4 * (len(self._kinds) > 1)
         for cost, leanings in repair.moves(error if refused else "", draft):
-            self._push(cost - min(depth, 0.25) + max(depth - 0.5, 0), leanings)
+            self._push(cost + lead, leanings)
+
+    def _put_off(self, first: Draft, draft: Draft, quoted: list[Pick]) -> None:
+        """The error stayed the same, so what was changed is less likely to be its cause."""
+        changed = _differences(first, draft)
+        if changed.intersection(pick.path for pick in quoted):
+            return
+        self._futile += 1
+        self._queue = [
+            (cost + 1.2 * bool(isinstance(plan, Leanings) and changed & plan.skips.keys()), n, plan)
+            for cost, n, plan in self._queue
+        ]
+        heapq.heapify(self._queue)
 
     def _add_fields(self, error: str) -> None:
         """Some servers need a property that their schema does not list."""
@@ -186,3 +217,8 @@ def _signature(draft: Draft) -> str:
     """The same for two calls that differ only in their fresh markers."""
     text = json.dumps([draft.arguments, draft.leanings.shape], sort_keys=True)
     return re.sub("|".join(sorted(draft.minted)), "*", text) if draft.minted else text
+
+
+def _differences(one: Draft, other: Draft) -> set[Path]:
+    a, b = one.leanings.skips, other.leanings.skips
+    return {path for path in a.keys() | b.keys() if a.get(path, 0) != b.get(path, 0)}

@@ -1,5 +1,6 @@
 """Which tools a tool may need before it, where no value shows the link."""
 
+import re
 from collections.abc import Sequence
 
 from toolwitness.arguments.ledger import Entry, Ledger
@@ -9,6 +10,11 @@ from toolwitness.arguments.search import Search
 from toolwitness.arguments.words import vocabulary
 from toolwitness_policies.trace import Call
 
+_NO_CONTEXT = re.compile(
+    r"\bfirst\b|\b(?:no|not) (?:\w+ ){0,3}(?:session|active|open|current|loaded|connected|selected"
+    r"|initiali[sz]ed|logged|set)\b|\bpage\b",
+    re.IGNORECASE,
+)
 _MAX_OPENERS = 3
 _MAX_IMPLIED = 4
 
@@ -20,16 +26,14 @@ def preludes(search: Search, working: Sequence[Search]) -> list[Search]:
     return [other for score, other in scored if score > 0]
 
 
-def standing_openers(ledger: Ledger, search: Search) -> list[int]:
-    """What was opened, selected or navigated to is the context of every later call."""
-    if search.tool.role is Role.OPENS and not search.errors:
-        return []
-    latest = {
-        entry.tool.name: call
-        for call, entry in ledger.entries.items()
-        if entry.tool.role is Role.OPENS and entry.tool is not search.tool
-    }
-    return sorted(latest.values())[-_MAX_OPENERS:]
+def standing_openers(ledger: Ledger, search: Search) -> frozenset[int]:
+    """What was opened, selected or navigated to, which is the context of later calls."""
+    if search.tool.opens and not search.errors:
+        return frozenset()
+    entries = (entry for entry in ledger.entries.values() if entry.tool is not search.tool)
+    latest = {entry.tool.name: entry.call.id for entry in entries if entry.tool.opens}
+    named = [call for name, call in latest.items() if name in " ".join(search.errors)]
+    return frozenset(named or sorted(latest.values())[-_MAX_OPENERS:])
 
 
 def implied_setup(
@@ -38,8 +42,12 @@ def implied_setup(
     """The calls that a successful call seems to have needed, beyond those that gave it values."""
     known = ledger.closure(call.needs)
     makers = ledger.makers_of(call.markers) - {call.id}
-    if makers:
-        return frozenset() if makers & known else ledger.closure([min(makers)])
+    shown = ledger.closure([min(makers)]) if makers and not makers & known else frozenset()
+    openers = standing_openers(ledger, search)
+    if (known or shown) and not _NO_CONTEXT.search(" ".join(search.errors)):
+        openers = frozenset()
+    if shown or makers or openers:
+        return shown | ledger.closure(openers)
     seeded = any(pick.proposal.origin == "world" for pick in draft.picks)
     untried = search.tool.role >= Role.REMOVES
     if not repeated and not ((search.errors or untried) and not known and not seeded):

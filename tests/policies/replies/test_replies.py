@@ -54,6 +54,7 @@ def said(body, arguments=None, **result):
         {"result": "Error: nope"},
         {"message": "Task not found"},
         [{"error": "nope"}],
+        {"result": "error", "reason": "a hash is required", "content": "text"},
     ],
 )
 def test_a_refusal_without_the_flag(body):
@@ -68,6 +69,7 @@ def test_a_refusal_without_the_flag(body):
         "No matches found",
         "No results found for 'not found'",
         "No errors found",
+        "This type cannot be simplified, but here is the raw content:\n{}",
         "No notes with that tag",
         "Successfully removed the invalid rows",
         "Found 2 lines:\nError: disk full\nfile not found",

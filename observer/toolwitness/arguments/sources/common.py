@@ -1,6 +1,5 @@
 """Everyday values for everyday parameter names."""
 
-import base64
 import json
 import re
 from collections.abc import Iterator
@@ -29,10 +28,9 @@ _STRINGS: tuple[tuple[str, tuple[str, ...]], ...] = (
     ("color colour", ("FF0000", "#FF0000", "red")),
     ("encoding charset", ("utf-8",)),
     ("cell", ("A1", "B2")),
-    ("range", ("A1:B2", "1-2")),
+    ("range", ("A1:C4", "A1:B2", "1-2")),
     ("formula", ("=SUM(1,2)",)),
     ("sheet worksheet", ("Sheet1", "Sheet")),
-    ("selector css", ("body", "a")),
     ("xpath", ("//body",)),
     ("version", ("1.0.0",)),
     ("method", ("GET",)),
@@ -52,10 +50,12 @@ _NUMBERS: tuple[tuple[str, tuple[float, ...]], ...] = (
     ("longitude lon lng", (-0.12, 0)),
     ("year", (2024,)),
     ("end last stop", (2, 1)),
+    ("row col column", (1, 0, 2)),
     ("limit count max size top total num length", (5, 1, 100)),
     ("width height", (400, 2)),
 )
-_WAITS = vocabulary("duration delay wait sleep second ms millisecond interval time step")
+_ELEMENTS = ("body", "input", "a", "select", "button")
+_WAITS = vocabulary("duration delay wait sleep second ms millisecond interval time")
 _ASSENT = vocabulary("confirm confirmed confirmation sure acknowledge yes")
 
 
@@ -68,7 +68,7 @@ def is_wait(parameter: Parameter) -> bool:
 def least(parameter: Parameter) -> Iterator[Json]:
     """The smallest positive numbers that the parameter may take."""
     schema = parameter.spot.schema
-    yield from (0.1, 1) if parameter.type == "number" and not parameter.has("step") else (1,)
+    yield from (0.1, 1) if parameter.type == "number" and is_wait(parameter) else (1,)
     yield from (edge(schema, key) for key in bounds(schema) if key.lower().endswith("minimum"))
 
 
@@ -79,13 +79,15 @@ def everyday(request: Request) -> Iterator[Proposal]:
     elif parameter.type in ("integer", "number"):
         yield from _numbers(parameter)
     elif parameter.type == "boolean":
-        assent = parameter.has(_ASSENT)
+        assent = parameter.has(_ASSENT) or bool(request.complaints)
         yield Proposal(assent, LIKELY if assent or parameter.has("dry") else PLAUSIBLE, "common")
         yield Proposal(not assent, POSSIBLE, "common")
     elif parameter.type == "array" and parameter.head in ("command", "cmd", "argv"):
         yield Proposal(["echo", request.marker], LIKELY, "fresh")
         yield Proposal(["ls"], PLAUSIBLE, "common")
-    elif parameter.type == "object" and not parameter.spot.schema.get("properties"):
+    elif (
+        parameter.type == "object" and parameter.words and "properties" not in parameter.spot.schema
+    ):
         filters = parameter.has("filter where option query header env param config setting")
         yield Proposal({"name": request.marker}, POSSIBLE if filters else PLAUSIBLE, "fresh")
         yield Proposal({}, PLAUSIBLE + 0.5, "common")
@@ -95,6 +97,8 @@ def _numbers(parameter: Parameter) -> Iterator[Proposal]:
     if is_wait(parameter):
         yield from (Proposal(value, LIKELY - 0.5, "common") for value in least(parameter))
     usual = next((values for names, values in _NUMBERS if parameter.has(names)), ())
+    if parameter.spot.name.lower() in ("rows", "cols", "columns"):
+        usual = (3,)
     for rank, value in enumerate(dict.fromkeys((*usual, 1, 0, 2))):
         cost = PLAUSIBLE if value in usual else POSSIBLE
         yield Proposal(value, cost + 0.2 * rank, "common")
@@ -108,8 +112,8 @@ def _strings(request: Request) -> Iterator[Proposal]:
     if parameter.meaning == "command":
         yield from _programs(request)
     about = f"{parameter.spot.name} {parameter.text} {request.complaints}"
-    if re.search(r"(?i)base ?64", about):
-        yield Proposal(base64.b64encode(marker.encode()).decode(), LIKELY + 0.4, "fresh")
+    if re.search(r"(?i)\bselector", about):
+        yield from (Proposal(tag, PLAUSIBLE + 0.1, "common") for tag in _ELEMENTS)
     if re.search(r"JSON|\bjson\b|Expecting value", about):
         for document in ({"name": marker}, [marker]):
             yield Proposal(json.dumps(document), PLAUSIBLE - 0.1, "fresh")
@@ -135,7 +139,8 @@ def _programs(request: Request) -> Iterator[Proposal]:
         (f"print('{marker}')", "python" in about and not parameter.has("expression expr")),
         (f"console.log('{marker}')", about & {"javascript", "js", "node", "typescript"}),
         ("1 + 2", parameter.has("expression expr")),
+        (f"async () => '{marker}'", "function" in about and "javascript" in about),
         ("ls", False),
     )
     for text, expected in options:
-        yield Proposal(text, LIKELY if expected else POSSIBLE, "common")
+        yield Proposal(text, LIKELY if expected else POSSIBLE, "fresh")

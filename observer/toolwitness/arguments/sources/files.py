@@ -1,14 +1,16 @@
 """Paths in the seeded projects, and text that occurs in their files."""
 
+import base64
 import posixpath
 import re
 from collections.abc import Iterator
 
 from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.meanings import PATHS, Parameter
-from toolwitness.arguments.proposal import GUESS, LIKELY, PLAUSIBLE, POSSIBLE, Proposal, Request
+from toolwitness.arguments.proposal import LIKELY, PLAUSIBLE, POSSIBLE, Proposal, Request
 from toolwitness.arguments.words import vocabulary, words
 from toolwitness_sandbox.world.facts import Project
+from toolwitness_sandbox.world.samples import EXTENSIONS, sample
 
 _KINDS = {
     word: extension
@@ -25,7 +27,6 @@ _KINDS = {
 _WHOLE_SERVER = (".docx", ".xlsx", ".pptx", ".ipynb")
 _EXTENSION = re.compile(r"(?<=[\w\s*'\"(\\])\.([a-z][a-z0-9]{1,4})\b(?![.(])")
 _NOT_EXTENSIONS = ("com", "org", "net", "dev", "io", "test", "git")
-_SOUGHT = vocabulary("old find search original match needle existing anchor")
 _QUERIES = vocabulary("query pattern keyword term regex q search")
 
 
@@ -45,7 +46,7 @@ def paths(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
     if parameter.meaning in PATHS:
         # For a server that keeps its files in a folder of its own.
         suffix = "" if parameter.meaning == "folder" else (*extensions, ".txt")[0]
-        cost = PLAUSIBLE if parameter.is_new else GUESS + 0.5
+        cost = PLAUSIBLE - 0.3 * (parameter.head == "name") if request.wants_new else POSSIBLE + 0.8
         yield from (Proposal(request.marker + end, cost, "fresh") for end in (suffix, ""))
 
 
@@ -60,12 +61,23 @@ def contents(request: Request) -> Iterator[Proposal]:
     line = next((line.strip() for line in text.splitlines() if len(line.strip()) > 3), "")
     if parameter.has("glob") or (parameter.has("pattern") and "glob" in _about(parameter).lower()):
         yield from (Proposal(glob, LIKELY, "world") for glob in ("**/*.txt", "*.txt", "*"))
-    if line and parameter.has(_SOUGHT) and not parameter.has(_QUERIES - {"search"}):
-        yield Proposal(line[:200], LIKELY, "world")
-    if parameter.has(_QUERIES | _SOUGHT):
+    if line and parameter.is_sought:
+        yield Proposal(line[:200], LIKELY - 0.3 if named else PLAUSIBLE, "world")
+    if parameter.has(_QUERIES) or parameter.is_sought:
         stems = (posixpath.splitext(posixpath.basename(path))[0] for path in list(files)[:1])
         for word in (*re.findall(r"[A-Za-z]{5,}", line)[1:2], *stems, "Sample", "e"):
-            yield Proposal(word, PLAUSIBLE + 0.6, "world")
+            yield Proposal(word, PLAUSIBLE + 0.2, "world")
+
+
+def uploads(request: Request) -> Iterator[Proposal]:
+    """A whole file, for a parameter that takes base64."""
+    parameter = request.parameter
+    about = f"{parameter.spot.name} {parameter.text} {request.complaints}"
+    if parameter.type == "string" and re.search(r"(?i)base ?64", about):
+        kinds = [extension for extension in _extensions(request) if extension in EXTENSIONS]
+        for extension in (*kinds[:2], ".txt"):
+            encoded = base64.b64encode(sample(extension, request.marker)).decode()
+            yield Proposal(encoded, LIKELY + 0.4, "fresh")
 
 
 def _names(value: str, path: str) -> bool:
@@ -105,7 +117,7 @@ def _targets(
     request: Request, project: Project, extensions: list[str], knowledge: Knowledge
 ) -> Iterator[tuple[str, float, int | None]]:
     parameter = request.parameter
-    meaning, new = parameter.meaning, parameter.is_new
+    meaning, new = parameter.meaning, request.wants_new
     old_cost, new_cost = (PLAUSIBLE + 0.5, LIKELY) if new else (LIKELY, POSSIBLE + 0.5)
     fresh = f"{project.root}/{request.marker}"
     if meaning == "repository":
@@ -121,18 +133,24 @@ def _targets(
         yield folder, old_cost + doubt + 0.5 * rank, None
     yield fresh, new_cost + doubt + 0.1, None
     doubt = PLAUSIBLE if meaning == "folder" else 0.0
-    for rank, extension in enumerate((*extensions, ".txt", ".md")):
+    # A copy keeps the kind of its original.
+    kept = [posixpath.splitext(v)[1] for v in request.chosen if isinstance(v, str) and "/" in v]
+    for rank, extension in enumerate(
+        dict.fromkeys(filter(None, (*extensions, *kept, ".txt", ".md")))
+    ):
         yield fresh + extension, new_cost + doubt + 0.7 * rank, None
-    for rank, (path, source) in enumerate(_existing(project, extensions, knowledge)):
-        yield path, old_cost + doubt + 0.35 * rank, source
+    for rank, (path, source) in enumerate(_existing(request, project, extensions, knowledge)):
+        yield path, old_cost + doubt + min(0.6 * rank, 1.5 + 0.2 * rank), source
 
 
 def _existing(
-    project: Project, extensions: list[str], knowledge: Knowledge
+    request: Request, project: Project, extensions: list[str], knowledge: Knowledge
 ) -> list[tuple[str, int | None]]:
     seeded: dict[str, int | None] = dict.fromkeys(project.files)
     made = {path: call for path, call in knowledge.files.items() if path.startswith(project.root)}
     ordered: list[tuple[str, int | None]] = []
+    for folder in (v for v in request.chosen if isinstance(v, str) and v != project.root):
+        ordered += [(p, None) for p in seeded if _names(folder, posixpath.dirname(p))][:1]
     for extension in extensions:
         for files in (seeded, made):
             ordered += [item for item in files.items() if item[0].endswith(extension)][:1]
@@ -151,5 +169,7 @@ def _spellings(request: Request, path: str, root: str) -> Iterator[tuple[str, fl
     )
     yield path, 0.5 * relative, f"absolute in {root}"
     yield posixpath.relpath(path, root), 0.5 * (not relative), f"relative to {root}"
-    if parameter.has("name filename") and posixpath.dirname(path) != root and path != root:
-        yield posixpath.basename(path), 1.2, ""
+    folder = posixpath.dirname(path)
+    if parameter.has("name filename") and root not in (folder, path):
+        apart = any(isinstance(value, str) and _names(value, folder) for value in request.chosen)
+        yield posixpath.basename(path), -0.3 if apart else 1.0, ""

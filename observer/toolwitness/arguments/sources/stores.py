@@ -27,12 +27,12 @@ def revisions(request: Request) -> Iterator[Proposal]:
         groups = (commits, branches, repository.tags[:1])
     else:
         groups = (branches, commits, repository.tags[:1])
-    cost = PLAUSIBLE + 0.5 if parameter.is_new else LIKELY
+    cost = PLAUSIBLE + 0.5 if request.wants_new else LIKELY
     for rank, group in enumerate(groups):
         for index, revision in enumerate(group):
             yield Proposal(revision, cost + 0.5 * rank + 0.3 * index, "world")
     if parameter.has("branch tag name"):
-        yield Proposal(request.marker, LIKELY if parameter.is_new else PLAUSIBLE, "fresh")
+        yield Proposal(request.marker, LIKELY if request.wants_new else PLAUSIBLE, "fresh")
 
 
 def records(request: Request) -> Iterator[Proposal]:
