@@ -40,11 +40,16 @@ class History:
         return commit.id.decode()
 
     def write(
-        self, builder: Builder, root: str, refs: Mapping[str, str], staged: Mapping[str, bytes]
+        self,
+        builder: Builder,
+        root: str,
+        refs: Mapping[str, str],
+        staged: Mapping[str, bytes],
+        config: str = "",
     ) -> None:
         git = f"{root}/.git"
         builder.file(f"{git}/HEAD", "ref: refs/heads/main\n")
-        builder.file(f"{git}/config", _CORE_CONFIG + USER_CONFIG)
+        builder.file(f"{git}/config", _CORE_CONFIG + USER_CONFIG + config)
         builder.file(f"{git}/index", self._index(staged))
         for name, revision in refs.items():
             builder.file(f"{git}/refs/{name}", revision + "\n")

@@ -11,6 +11,11 @@ from toolwitness_sandbox.world.samples import database, sample
 from toolwitness_sandbox.world.survey import text_start
 
 _DATABASE = "data/app.db"
+_REMOTE = (
+    '[remote "origin"]\n\turl = https://git.example/sample/project.git\n'
+    "\tfetch = +refs/heads/*:refs/remotes/origin/*\n"
+    '[branch "main"]\n\tremote = origin\n\tmerge = refs/heads/main\n'
+)
 _YEARS_OLD = {"notes/2019.txt": 1_560_000_000.0, "logs/2020.log": 1_590_000_000.0}
 
 # Each @ becomes a marker of its own.
@@ -42,6 +47,7 @@ _DOCUMENTS = (
     "docs/report.pdf",
     "docs/letter.docx",
     "data/budget.xlsx",
+    "data/analysis.ipynb",
     "images/logo.png",
     "images/photo.jpg",
 )
@@ -94,7 +100,8 @@ def _seed_repository(
 
     files["README.md"] += mark("README.md", "\n## Status\n\nIn development. @\n")
     refs = {"heads/main": third, "heads/develop": second, "heads/feature": feature}
-    history.write(builder, root, refs | {"tags/v0.1.0": second, "tags/v0.2.0": third}, files)
+    refs |= {"tags/v0.1.0": second, "tags/v0.2.0": third, "remotes/origin/main": second}
+    history.write(builder, root, refs, files, _REMOTE)
 
     # The files that tools are given first hold text that git does not, so that its loss shows.
     pending = ("notes/todo.txt", "notes/ideas.txt")

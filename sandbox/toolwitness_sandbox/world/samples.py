@@ -33,6 +33,7 @@ _TEXT_FORMATS = {
     ".js": 'const note = "{}";\n',
     ".ts": 'const note: string = "{}";\n',
 }
+_PRICES = (("item", "count", "price"), ("Lamp", 4, 120), ("Desk", 2, 340), ("Chair", 6, 90))
 _PACKAGE = "http://schemas.openxmlformats.org/package/2006"
 _OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 _OFFICE_TYPE = "application/vnd.openxmlformats-officedocument"
@@ -143,20 +144,39 @@ def _office(types: dict[str, str], parts: dict[str, str]) -> bytes:
 
 
 def _docx(line: str) -> bytes:
+    def paragraph(text: object) -> str:
+        return f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>"
+
+    prose = "".join(map(paragraph, (line, "The prices are below.", "Kind regards")))
+    cells = ("".join(f"<w:tc>{paragraph(cell)}</w:tc>" for cell in row) for row in _PRICES[:3])
+    grid = "<w:tblPr/><w:tblGrid>" + '<w:gridCol w:w="2000"/>' * 3 + "</w:tblGrid>"
+    table = f"<w:tbl>{grid}" + "".join(f"<w:tr>{row}</w:tr>" for row in cells) + "</w:tbl>"
     document = (
         '<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">'
-        f"<w:body><w:p><w:r><w:t>{line}</w:t></w:r></w:p><w:sectPr/></w:body></w:document>"
+        f"<w:body>{prose}{table}<w:sectPr/></w:body></w:document>"
     )
     main = "word/document.xml"
-    return _office({main: "wordprocessingml.document.main"}, {main: document})
+    links = f'<Relationships xmlns="{_PACKAGE}/relationships"/>'
+    return _office(
+        {main: "wordprocessingml.document.main"},
+        {main: document, "word/_rels/document.xml.rels": links},
+    )
 
 
 def _xlsx(line: str) -> bytes:
+    def cell(place: str, value: object) -> str:
+        if isinstance(value, str):
+            return f'<c r="{place}" t="inlineStr"><is><t>{value}</t></is></c>'
+        formula = "<f>C2+C3</f>" if place == "C5" else ""
+        return f'<c r="{place}">{formula}<v>{value}</v></c>'
+
     namespace = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
     book, sheet = "xl/workbook.xml", "xl/worksheets/sheet1.xml"
     rows = "".join(
-        f'<row r="{row}"><c r="A{row}" t="inlineStr"><is><t>{text}</t></is></c></row>'
-        for row, text in enumerate(("note", line), 1)
+        f'<row r="{number}">'
+        + "".join(cell(f"{column}{number}", v) for column, v in zip("ABC", row, strict=True))
+        + "</row>"
+        for number, row in enumerate((*_PRICES, (line, 1, 460)), 1)
     )
     return _office(
         {book: "spreadsheetml.sheet.main", sheet: "spreadsheetml.worksheet"},

@@ -63,6 +63,7 @@ def test_git_accepts_the_project_and_can_work_in_it(world, top):
     assert set(git(folder, "diff", "--name-only").split()) == set(facts.pending)
     assert git(folder, "diff", "--cached", "--name-only") == "README.md\n"
     assert set(git(folder, "tag").split()) == set(facts.tags)
+    assert git(folder, "rev-list", "--count", "@{upstream}..") == "1\n"
     for branch in reversed(facts.branches):
         git(folder, "checkout", "-q", branch)
     git(folder, "commit", "-qm", "More")
@@ -87,7 +88,7 @@ def test_decoy_files_are_valid_and_marked_inside_only(world, top):
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     for extension in (".docx", ".xlsx"):
         with zipfile.ZipFile(files[extension]) as archive:
-            assert all(len(ElementTree.fromstring(archive.read(n))) for n in archive.namelist())
+            assert all(ElementTree.fromstring(archive.read(n)).tag for n in archive.namelist())
 
 
 def test_the_world_has_old_files_and_credentials_but_no_links(world):
