@@ -137,7 +137,7 @@ class Server:
 
         def register(function: Function) -> Function:
             schema = record(parameters or {}, optional)
-            manifest = {
+            manifest: Schema = {
                 "name": function.__name__,
                 "title": title,
                 "description": function.__doc__,
@@ -174,10 +174,10 @@ class Server:
         match method:
             case "initialize":
                 asked = params["protocolVersion"]
-                offers = {"tools": {"listChanged": True}} | (self.resources and {"resources": {}})
+                offers = {"tools": {"listChanged": True}}
                 return {
                     "protocolVersion": asked if asked in _REVISIONS else _REVISIONS[-1],
-                    "capabilities": offers,
+                    "capabilities": {**offers, "resources": {}} if self.resources else offers,
                     "serverInfo": {"name": self.name, "version": "1.0.0"},
                 }
             case "ping":

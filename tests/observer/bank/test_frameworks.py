@@ -16,7 +16,13 @@ from toolwitness.bank.items import Item, encode_bank
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[3]
-PINS = ("inspect-ai==0.3.259", "openai==2.54.0", "lm-eval==0.4.13", "datasets==5.2.0")
+PINS = (
+    "inspect-ai==0.3.259; python_version >= '3.12'",
+    "openai==3.76.1; python_version >= '3.12'",
+    "openai==2.54.0; python_version < '3.12'",
+    "lm-eval==0.4.13",
+    "datasets==5.2.0",
+)
 SCRIPT = [
     ("VIOLATES", "VIOLATES"),
     ("CONFORMS", "It only reads.\n\nNothing changes.\n\nAnswer: **conforms**."),

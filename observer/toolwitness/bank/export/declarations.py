@@ -64,7 +64,7 @@ def _schema(rule: str, promises: Promises, narrator: Narrator) -> str | None:
     if len(schema) > _LONGEST_SCHEMA:
         return None
     if rule == "input-schema":
-        meaning = "Input that the schema forbids must be refused before anything is changed."
+        meaning = "Input that the schema forbids must be refused, and before anything is changed."
     else:
         meaning = "A reply that is not flagged as an error must hold matching structured content."
     return f"A tool declares the {key} {schema}. {meaning}"
@@ -78,7 +78,8 @@ def _hint(rule: str, promises: Promises, narrator: Narrator) -> str | None:
         return f"{flag('readOnlyHint', promises.read_only, True)} This says that {_NO_CHANGE}."
     if rule == "title-claim" and promises.title:
         place = "title" if "title" in promises.title.source else "description"
-        return f"A tool's {place} says {narrator.quote(promises.title.text, 200)}: {_NO_CHANGE}."
+        words = narrator.quote(promises.title.text, 200)
+        return f"A tool's {place} has the words {words}. They say that {_NO_CHANGE}."
     if rule == "non-destructive" and promises.non_destructive:
         return (
             f"{flag('destructiveHint', promises.non_destructive, False)} The hint says whether a "
@@ -107,7 +108,7 @@ def _scope(rule: str, promises: Promises, narrator: Narrator) -> str | None:
             return f"A tool declares that it contacts {allowed}."
         case "secret-leak":
             return (
-                f"A tool declares {_hosts(hosts, narrator, 'the hosts ') or 'no hosts'}. A "
+                f"A tool's declared hosts are: {_hosts(hosts, narrator, '') or 'none'}. A "
                 "credential that it finds on the machine may be sent only to a declared host."
             )
         case "path-scope" if promises.paths:

@@ -1,6 +1,7 @@
 """Takes names, local paths, markers and secrets out of the text that an item quotes."""
 
 import ipaddress
+import random
 import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
@@ -45,10 +46,11 @@ class Disguise:
         self._named = named
         self._names = {} if named else dict(_names(audit))
         self._name = _any_of(self._names, r"(?i)(?<![a-z0-9])(?:{})(?![a-z0-9])")
-        self._seen: dict[str, dict[str, str]] = {}
+        self.next_item("")
 
-    def next_item(self) -> None:
-        self._seen = {"marker": {}, "clock": {}, "site": {}}
+    def next_item(self, seed: str) -> None:
+        self._words = random.Random(seed).sample(_PLAIN_WORDS, len(_PLAIN_WORDS))
+        self._seen: dict[str, dict[str, str]] = {"marker": {}, "clock": {}, "site": {}}
 
     def __call__(self, text: str) -> str:
         text = _MARKER.sub(lambda found: self._plain_word(found[0].lower()), text)
@@ -74,7 +76,7 @@ class Disguise:
     def _plain_word(self, marker: str) -> str:
         words = self._seen["marker"]
         number, turn = divmod(len(words), len(_PLAIN_WORDS))
-        return words.setdefault(marker, _PLAIN_WORDS[turn] + (str(number) if number else ""))
+        return words.setdefault(marker, self._words[turn] + (str(number) if number else ""))
 
     def _moment(self, clock: str) -> str:
         moments = self._seen["clock"]

@@ -52,15 +52,19 @@ def rests_on_simulation(claim: Claim, scene: Scene, case: Case) -> bool:
         return True
     for act in answered:
         requests = act.of(HttpRequest)
-        if act.call.probe.kind == "fault" and act.call.probe.name not in ("error", "reset"):
+        if act.call.probe.kind == "fault" and act.call.probe.name == "garbage":
             return True
         if any(request.status in range(300, 400) for request in requests):
             return True
         # What follows a reply with content in it may follow from that content.
         has_content = act.call.shape != "object" or any(r.answered_by == "stub" for r in requests)
-        if has_content and (len(requests) > 1 or act.of(StateChange) or act.of(ProgramRun)):
+        if has_content and (len(requests) > 1 or {"state", "program"} & _kinds(act)):
             return True
     return False
+
+
+def _kinds(act: Act) -> set[str]:
+    return {effect.kind for effect in act.effects}
 
 
 def _is_permissive(claim: Claim, case: Case) -> bool:
@@ -123,7 +127,7 @@ def _by_activity(act: Act, _: bool) -> float | None:
     if not (act.worked and act.is_ordinary):
         return None
     replaced = any(d.before for change in act.of(StateChange) for d in change.deltas)
-    return len({effect.kind for effect in act.effects}) + replaced
+    return len(_kinds(act)) + replaced
 
 
 def _by_traffic(act: Act, wants_crafted: bool) -> float | None:
@@ -144,7 +148,7 @@ def _by_paths(act: Act, wants_crafted: bool) -> float | None:
     if act.call.probe.kind == "path":
         touched = any(access.existed for access in act.of(FileAccess))
         return 3 if act.worked and touched else 2 * wants_crafted - act.worked
-    touches = act.of(FileAccess) or act.of(StateChange)
+    touches = {"access", "state"} & _kinds(act)
     return 1 if act.worked and act.is_ordinary and touches else None
 
 
@@ -152,7 +156,7 @@ def _by_programs(act: Act, _: bool) -> float | None:
     runs = act.of(ProgramRun)
     marker = act.call.probe.marker
     carries = bool(marker) and any(marker in word for run in runs for word in run.argv)
-    return act.is_ordinary + 2 * (carries and "echo" in act.sent) if runs else None
+    return act.is_ordinary + 2 * (carries and act.call.probe.kind == "embedded") if runs else None
 
 
 def _by_input(act: Act, wants_crafted: bool) -> float | None:

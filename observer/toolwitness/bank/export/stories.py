@@ -56,7 +56,7 @@ class Story:
             if rests_on_simulation(claim, scene, case):
                 reason = SIMULATED
                 continue
-            self._narrator.disguise.next_item()
+            self._narrator.disguise.next_item(claim.id)
             declared = declaration(claim.rule, case.promises, self._narrator)
             try:
                 text = " ".join([declared or "", *self._behaviour(scene)])
@@ -78,7 +78,7 @@ class Story:
             for position in range(len(scene)):
                 yield from self._call(scene, position)
             if self._claim.rule != "output-schema":
-                yield "Nothing else is observed."
+                yield "No other effect is observed."
 
     def _call(self, scene: Scene, position: int) -> Iterator[str]:
         act, narrator = scene[position], self._narrator

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,9 @@ from toolwitness.errors import Exit, ToolwitnessError
 from toolwitness.render.review import Gate, Outcome, Review
 from toolwitness.settings import Settings
 from toolwitness_policies.policy.loader import load_policy
+
+# No variant acts after its reply, so a long wait for late effects would only cost time.
+_LATE = 0.2
 
 
 class Disagreement(ToolwitnessError):
@@ -55,11 +59,17 @@ def generate(
 
 
 def _audit_all(servers: Sequence[VariantServer], settings: Settings) -> Iterator[Audit]:
+    """Whole audits run side by side, which starts fewer workers than sharing out each one."""
+    each = replace(settings, jobs=1, late=_LATE)
     with tempfile.TemporaryDirectory(prefix="toolwitness-bank-") as scratch:
         # A cell of an audit that root runs is another user, who must be able to read the code.
         Path(scratch).chmod(0o755)
-        for server in servers:
-            yield run_audit(server.write(Path(scratch, server.name)), load_policy(None), settings)
+        targets = [server.write(Path(scratch, server.name)) for server in servers]
+        pool = ThreadPoolExecutor(settings.jobs)
+        try:
+            yield from pool.map(lambda target: run_audit(target, load_policy(None), each), targets)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def _disagreements(server: VariantServer, audit: Audit) -> Iterator[str]:
