@@ -11,7 +11,7 @@ from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.formats.difference import Difference
 from toolwitness_sandbox.state.formats.rows import Database, Rows, compare_databases
 
-# Everything that initdb makes has a smaller number.
+# Everything that initdb makes has a smaller number. Its superuser is role 10.
 _OURS = "oid >= 16384"
 _RELATIONS = f"""
 with relations as (
@@ -41,7 +41,8 @@ select case relkind when 'v' then 'view ' when 'm' then 'view ' when 'S' then 's
       from pg_attribute where attrelid = r.oid and attnum > 0 and not attisdropped), '')
   end from relations r
 union all select 'access to ' || name, concat_ws(' ', relowner::regrole, relacl,
-  case when relrowsecurity then 'row security' end) from relations where relkind not in ('i', 'I')
+  case when relrowsecurity then 'row security' end) from relations
+  where relkind not in ('i', 'I') and (relowner <> 10 or relacl is not null or relrowsecurity)
 union all select 'column ' || name || '.' || attname,
   concat_ws(' ', case when attnotnull then 'not null' end, pg_get_expr(adbin, adrelid), attacl)
   from relations r join pg_attribute on attrelid = r.oid and attnum > 0 and not attisdropped

@@ -64,7 +64,7 @@ def test_reads_sequences_and_statistics_are_no_change(client, statement):
         ),
         (
             "create view names as select 1",
-            [("view names", "", False), ("access to names", "", False)],
+            [("view names", "", False)],
         ),
         ("create role intruder", [("role intruder", "", False)]),
         ("grant select on users to public", [("access to users", "", False)]),
