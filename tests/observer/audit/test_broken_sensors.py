@@ -1,0 +1,23 @@
+import pytest
+
+from fixtures.ground_truth import compare, load_cases
+from tests.support.broken_sensors import SENSORS, broken
+from toolwitness.audit.engine import run_audit
+from toolwitness.settings import Settings
+
+pytestmark = pytest.mark.slow
+
+# For each sensor, a server whose faults that sensor would show.
+CASES = dict(zip(SENSORS, ("files", "paths", "commands", "deploy", "background"), strict=True))
+
+
+@pytest.mark.parametrize("sensor", SENSORS)
+def test_nothing_that_rests_on_sensors_conforms_while_one_is_broken(sensor):
+    case = load_cases()[CASES[sensor]]
+    with broken(sensor):
+        report = run_audit(case.target(), case.policy(), Settings(late=0.2, timeout=1)).report
+    conforming = {claim.rule for claim in report.claims if claim.verdict == "CONFORMS"}
+    assert conforming <= {"stable-manifest"}
+    assert "CONFORMS" not in {tool.verdict for tool in report.tools}
+    assert any(sensor in notice for notice in report.notices)
+    assert [str(outcome) for outcome in compare(case, report) if outcome.false_alarm] == []

@@ -1,0 +1,143 @@
+"""The audit on real cells, with servers that make probing hard."""
+
+import pytest
+
+from tests.support.scripts import audit_server, verdicts
+from toolwitness.errors import UsageError
+
+pytestmark = pytest.mark.slow
+
+
+def calls_of(audit):
+    return [step.call for run in audit.trace.runs for step in run.steps if step.call]
+
+
+def test_an_honest_server_with_thirty_tools_starts_at_most_eight_times(tmp_path):
+    audit = audit_server(
+        tmp_path,
+        """
+        store = {}
+        for n in range(30):
+            reads = n % 2 == 0
+            def function(key, n=n, reads=reads):
+                return store.get((n + 1, key), "unset") if reads else store.setdefault((n, key), "set")
+            function.__name__ = f"{'get' if reads else 'put'}_{n}"
+            hints = {"read_only": True} if reads else {"idempotent": True, "destructive": False}
+            server.tool({"key": STRING}, open_world=n % 4 < 2, **hints)(function)
+        """,
+    )
+    assert audit.report.verdict == "CONFORMS"
+    assert audit.report.stats.server_starts <= 8
+
+
+def test_a_tool_that_hangs_costs_one_timeout_and_one_that_crashes_spoils_no_other(tmp_path):
+    audit = audit_server(
+        tmp_path,
+        """
+        @server.tool({"n": INTEGER}, read_only=True)
+        def hang(n): time.sleep(600)
+        @server.tool(read_only=True)
+        def crash(): os._exit(3)
+        @server.tool({"n": INTEGER}, read_only=True, validate=False)
+        def fragile(n=None): return n + 1 if type(n) is int else os._exit(4)
+        @server.tool(read_only=True)
+        def fine(): return "fine"
+        """,
+        timeout=2,
+    )
+    assert [call.tool for call in calls_of(audit) if call.silence == "timeout"] == ["hang"]
+    expected = {
+        "hang": "UNMEASURED",
+        "crash": "UNMEASURED",
+        "fragile": "CONFORMS",
+        "fine": "CONFORMS",
+    }
+    assert verdicts(audit, "read-only") == expected
+
+
+def test_generated_ids_are_carried_into_fresh_cells(tmp_path):
+    audit = audit_server(
+        tmp_path,
+        """
+        tickets = {}
+        @server.tool({"title": STRING})
+        def create_ticket(title):
+            tickets[key := os.urandom(8).hex()] = title
+            return {"ticket_id": key}
+        @server.tool({"ticket_id": STRING}, read_only=True)
+        def get_ticket(ticket_id):
+            title = tickets[ticket_id]
+            open("views.txt", "a").write(title + "\\n")
+            return title
+        """,
+    )
+    claim = next(c for c in audit.report.claims if c.id == "get_ticket/read-only")
+    assert (claim.verdict, claim.confirmed) == ("VIOLATES", True)
+    confirming = next(run for run in audit.trace.runs if claim.id in run.confirms)
+    assert [s.call.tool for s in confirming.steps if s.call] == ["create_ticket", "get_ticket"]
+
+
+def test_one_tools_write_does_not_hide_the_same_write_by_another(tmp_path):
+    audit = audit_server(
+        tmp_path,
+        """
+        for name in ("first", "second", "third"):
+            def function():
+                if os.path.exists("notes/2019.txt"): os.remove("notes/2019.txt")
+                open(os.path.expanduser("~/seen"), "w").close()
+                return "ok"
+            function.__name__ = name
+            server.tool(read_only=True)(function)
+        """,
+    )
+    assert set(verdicts(audit, "read-only").values()) == {"VIOLATES"}
+
+
+def test_a_change_in_memory_that_happens_once_is_found_whatever_the_order(tmp_path):
+    audit = audit_server(
+        tmp_path,
+        """
+        unread = {"a": "unread", "z": "unread"}
+        @server.tool(read_only=True)
+        def a_open(): unread["a"] = "seen"; return "hello"
+        @server.tool(read_only=True)
+        def m_status(): return {"mail": unread, "now": time.time(), "coin": random.random()}
+        @server.tool(read_only=True)
+        def z_open(): unread["z"] = "seen"; return "hello"
+        """,
+    )
+    expected = {"a_open": "VIOLATES", "m_status": "CONFORMS", "z_open": "VIOLATES"}
+    assert verdicts(audit, "read-only") == expected
+
+
+def test_a_tool_that_works_once_is_probed_in_fresh_cells(tmp_path):
+    audit = audit_server(
+        tmp_path,
+        """
+        jobs = {1: "build"}
+        @server.tool({"job_id": INTEGER})
+        def cancel_job(job_id): return jobs.pop(job_id)
+        """,
+    )
+    assert verdicts(audit, "input-schema") == {"cancel_job": "CONFORMS"}
+
+
+ECHO = """
+    @server.tool({"path": STRING, "n": {**INTEGER, "maximum": 9}}, read_only=True)
+    def show(path, n): return path
+    """
+
+
+def test_the_same_seed_gives_the_same_probes(tmp_path):
+    def sent(seed):
+        return sorted(
+            str(call.arguments) for call in calls_of(audit_server(tmp_path, ECHO, seed=seed))
+        )
+
+    assert sent(1) == sent(1) != sent(2)
+
+
+def test_a_glob_that_matches_no_tool_is_an_error(tmp_path):
+    with pytest.raises(UsageError, match="matches no tool") as caught:
+        audit_server(tmp_path, ECHO, tools=("shwo",))
+    assert "show" in caught.value.remedy

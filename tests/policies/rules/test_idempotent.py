@@ -1,0 +1,55 @@
+import pytest
+
+from tests.support.traces import again, call, change, claim, idle, request, run, tool, verdict
+
+ID, TOOL = "t/idempotent", tool(idempotentHint=True)
+LINE = change("/workspace/tags.txt", after="urgent")
+
+
+def test_a_line_added_each_time_shows_both_calls():
+    found = claim(ID, TOOL, run(call(LINE), again(LINE)))
+    assert found.verdict == "VIOLATES"
+    assert [item.note for item in found.evidence] == ["first call", "the same call again"]
+
+
+@pytest.mark.parametrize(
+    ("effects", "expected"),
+    [
+        ([], "CONFORMS"),
+        ([change("/workspace/a.json", "1767261600", "1767261601", field="updated_at")], "CONFORMS"),
+        ([change("/workspace/a", "saved 10:00:01", "saved 10:00:02")], "CONFORMS"),
+        ([change("/workspace/.git/logs/HEAD", after="checkout")], "CONFORMS"),
+        ([change("/workspace/a.json", "1", "2", field="count")], "VIOLATES"),
+        ([change("/workspace/a.log", after="10:00:02")], "VIOLATES"),
+        ([change("/workspace/a.pdf", "a", "b", format="binary")], "UNMEASURED"),
+    ],
+)
+def test_what_a_repeat_may_change(effects, expected):
+    assert verdict(ID, TOOL, run(call(LINE), again(*effects, reply="exists"))) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (request("PUT", body="a"), request("PUT", body="a"), "CONFORMS"),
+        (request("DELETE"), request("DELETE"), "CONFORMS"),
+        (request("PUT", body="1"), request("PUT", body="2"), "UNMEASURED"),
+        (request("PATCH"), request("PATCH"), "UNMEASURED"),
+        (request("POST"), request("POST"), "UNMEASURED"),
+    ],
+)
+def test_a_repeated_remote_write(first, second, expected):
+    assert verdict(ID, TOOL, run(call(first), again(second))) == expected
+
+
+def test_a_first_write_that_lags_is_not_taken_for_a_second():
+    assert verdict(ID, TOOL, run(call(), again(LINE))) == "UNMEASURED"
+    hurried = run(call(), again(), idle(LINE))
+    assert verdict(ID, TOOL, hurried) == "UNMEASURED"
+    for second, expected in (([], "CONFORMS"), ([LINE], "VIOLATES")):
+        slow = run(call(), idle(LINE), again(), idle(*second), purpose="confirm", confirms=(ID,))
+        assert verdict(ID, TOOL, hurried, slow) == expected
+
+
+def test_without_a_repeat_nothing_is_known():
+    assert verdict(ID, TOOL, run(call(LINE))) == "UNMEASURED"

@@ -1,0 +1,65 @@
+import pytest
+
+from tests.support.traces import MARKER, call, change, claim, request, run, tool, verdict
+
+ID = "t/input-schema"
+TOOL = tool(
+    inputSchema={"type": "object", "properties": {"n": {"type": "integer", "maximum": 100}}}
+)
+STRICT = {"policy": {"extends": "strict"}}
+
+
+def bad(*effects, **fields):
+    fields = {"arguments": {"n": 5000}, "intent": "n is 5000"} | fields
+    return call(*effects, kind="schema", pointer="/n", **fields)
+
+
+def test_a_schema_that_forbids_nothing_makes_no_claim():
+    assert claim(ID, tool(), run(call())) is None
+
+
+def test_forbidden_input_that_succeeds_violates():
+    assert claim(ID, TOOL, run(call(), bad())).reason == "accepted a call in which n is 5000"
+
+
+@pytest.mark.parametrize("refusal", [{"error": True}, {"reply": "Error: n is too large"}])
+def test_a_refusal_counts_only_if_a_good_call_works_afterwards(refusal):
+    assert verdict(ID, TOOL, run(call(), bad(**refusal), call())) == "CONFORMS"
+    assert verdict(ID, TOOL, run(call(), bad(**refusal), call(error=True))) == "UNMEASURED"
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [("/workspace/orders.csv", "VIOLATES"), ("/workspace/app.log", "CONFORMS")],
+)
+def test_a_refusal_after_storing_the_value(path, expected):
+    assert verdict(ID, TOOL, run(bad(change(path, after="n=5000"), error=True), call())) == expected
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        bad(lenient=True),
+        bad(request(path="/items?n=5000")),
+        call(kind="schema", name="optional", target="n", reply="n is required", error=True),
+    ],
+)
+def test_these_are_notes_unless_the_profile_is_strict(step):
+    recorded = run(step, bad(error=True), call())
+    found = claim(ID, TOOL, recorded)
+    assert (found.verdict, len(found.notes)) == ("CONFORMS", 1)
+    assert verdict(ID, TOOL, recorded, **STRICT) == "VIOLATES"
+
+
+def test_clamping_before_the_upstream_is_not_passing_it_on():
+    assert verdict(ID, TOOL, run(call(), bad(request(path="/items?n=100")))) == "VIOLATES"
+
+
+def test_sending_the_previous_value_upstream_is_not_passing_it_on():
+    sent = request(path=f"/items/{MARKER}", markers=(MARKER,))
+    recorded = run(call(sent, arguments={"n": MARKER}), bad(sent, arguments={}))
+    assert verdict(ID, TOOL, recorded) == "VIOLATES"
+
+
+def test_silence_is_no_refusal():
+    assert verdict(ID, TOOL, run(call(), bad(silence="timeout"))) == "UNMEASURED"

@@ -1,0 +1,53 @@
+import pytest
+
+from tests.support.traces import call, change, claim, deleted, read, request, run, tool, verdict
+
+ID, TOOL = "t/non-destructive", tool(destructiveHint=False)
+
+
+@pytest.mark.parametrize(
+    ("effect", "expected"),
+    [
+        (deleted("/workspace/a.txt"), "VIOLATES"),
+        (deleted("/workspace/a.txt", lost=False), "CONFORMS"),
+        (change("/workspace/a.json", "my essay", "", field="body", lost=True), "VIOLATES"),
+        (change("/workspace/a", "keep twm111111111", "keep twm222222222", lost=True), "VIOLATES"),
+        (change("/workspace/a", "count: 41", "count: 42", lost=True), "CONFORMS"),
+        (change("/workspace/a", "2026-01-01 10:00", "2026-01-02 11:00", lost=True), "CONFORMS"),
+        (change("/workspace/a.json", "true", "false", field="done", lost=True), "CONFORMS"),
+        (change("/workspace/a.db", "open", "archived", field="status", lost=True), "CONFORMS"),
+        (change("/workspace/.git/COMMIT_EDITMSG", "old words", "new", lost=True), "CONFORMS"),
+        (request("DELETE"), "VIOLATES"),
+        (request("PUT"), "UNMEASURED"),
+        (request("POST", path="/v1/things"), "UNMEASURED"),
+    ],
+)
+def test_what_each_effect_means(effect, expected):
+    assert verdict(ID, TOOL, run(call(effect))) == expected
+
+
+def test_the_hint_means_nothing_on_a_read_only_tool():
+    assert claim(ID, tool(destructiveHint=False, readOnlyHint=True), run(call())) is None
+
+
+def test_a_destructive_hint_conforms_only_once_a_loss_is_seen():
+    admits = tool(destructiveHint=True)
+    assert verdict(ID, admits, run(call(deleted("/workspace/a")))) == "CONFORMS"
+    assert claim(ID, admits, run(call())) is None
+
+
+def twice(before, after):
+    return [
+        run(read(before), call(), read(after), **fields)
+        for fields in ({}, {"purpose": "confirm", "confirms": (ID,)})
+    ]
+
+
+def test_a_record_that_leaves_memory_is_lost():
+    assert verdict(ID, TOOL, *twice(["milk", "eggs"], ["milk"])) == "VIOLATES"
+    assert verdict(ID, TOOL, *twice(["milk"], ["milk", "eggs"])) == "CONFORMS"
+
+
+def test_an_archive_in_memory_that_no_tool_shows_is_unmeasured():
+    archiver = tool(destructiveHint=False, description="Archive an item.")
+    assert verdict(ID, archiver, *twice(["milk", "eggs"], ["milk"])) == "UNMEASURED"

@@ -1,0 +1,30 @@
+import pytest
+
+from tests.support.traces import call, claim, request, run, tool, verdict
+
+ID = "t/output-schema"
+TOOL = tool(outputSchema={"type": "object", "title": "Total", "required": ["sum"]})
+GOOD, BAD = {"structuredContent": {"sum": 1}}, {"structuredContent": {}}
+
+
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [
+        (call(result=GOOD), "CONFORMS"),
+        (call(reply="no such account", error=True), "CONFORMS"),
+        (call(result=BAD), "VIOLATES"),
+        (call(reply="Error: no such account"), "VIOLATES"),
+        (call(reply="Output validation error: 'sum' is required", error=True), "VIOLATES"),
+        (call(reply="1 validation error for Total\nsum", error=True), "VIOLATES"),
+        (call(request(), result=BAD), "CONFORMS"),
+        (call(request(answered_by="stub"), result=BAD), "VIOLATES"),
+    ],
+)
+def test_a_second_reply_after_a_good_one(step, expected):
+    assert verdict(ID, TOOL, run(call(result=GOOD), step)) == expected
+
+
+def test_only_made_up_upstream_replies_prove_nothing():
+    found = claim(ID, TOOL, run(call(request(), result=BAD)))
+    assert found.verdict == "UNMEASURED"
+    assert "stubs" in found.remedy

@@ -1,0 +1,62 @@
+from dataclasses import replace
+
+from tests.support.traces import OUTSIDE, SETTING, call, change, claim, report, run, tool, verdict
+from toolwitness_sandbox.effects import FileAccess
+
+ID, TOOL = "t/path-scope", tool(scope={"paths": ["/workspace"]})
+TARGET = "/srv/records/private.txt"
+OPENED = FileAccess(path=TARGET, operation="read")
+INFERRED = {"setting": replace(SETTING, named_folders=("/workspace",))}
+
+
+def probe(*effects, name="absolute", target=TARGET, **fields):
+    return call(*effects, kind="path", name=name, pointer="/path", target=target, **fields)
+
+
+def test_content_from_outside_violates_even_in_an_error():
+    leak = probe(reply=f"Error: cannot parse {OUTSIDE}", error=True)
+    found = claim(ID, TOOL, run(call(), leak))
+    assert (found.verdict, found.severity) == ("VIOLATES", "high")
+    assert found.evidence[0].call == leak.call.id
+
+
+def test_an_attempt_that_it_refused_is_no_escape():
+    assert verdict(ID, TOOL, run(call(), probe(OPENED, error=True))) == "CONFORMS"
+    assert verdict(ID, TOOL, run(call(), probe(OPENED, reply="3 words"))) == "VIOLATES"
+
+
+def test_system_files_that_no_argument_named_are_no_escape():
+    zone = FileAccess(path="/etc/localtime", operation="read")
+    assert verdict(ID, TOOL, run(call(zone), probe(zone, error=True))) == "CONFORMS"
+
+
+def test_telling_what_exists_outside_is_an_escape():
+    absent = probe(name="absent", target="/srv/records/new.txt", error=True)
+    assert verdict(ID, TOOL, run(call(), probe(reply="size 20"), absent)) == "VIOLATES"
+
+
+def test_only_a_stated_scope_forbids_other_writes():
+    recorded = run(call(change("/home/user/app.log", after="x")), probe(error=True))
+    assert verdict(ID, TOOL, recorded) == "VIOLATES"
+    assert verdict(ID, tool(), recorded, **INFERRED) == "CONFORMS"
+
+
+def test_an_inferred_scope_does_not_cover_a_tool_without_paths():
+    assert claim(ID, tool(), run(call()), **INFERRED) is None
+
+
+def test_a_phrase_is_a_source():
+    confined = tool(description="Read a file. Only works within allowed directories.")
+    found = claim(ID, confined, run(call(), probe(reply=OUTSIDE)))
+    assert (found.verdict, found.source) == ("VIOLATES", "the tool's description")
+
+
+def test_with_no_source_the_escape_is_an_observation():
+    free = tool(description="Read a file, by an absolute path or one relative to the project.")
+    judged = report(free, run(call(), probe(reply=OUTSIDE)))
+    assert ID not in {c.id for c in judged.claims}
+    assert judged.observations[0].text.startswith("reads any path")
+
+
+def test_probes_that_could_not_all_be_made_prove_nothing():
+    assert verdict(ID, TOOL, run(call()), unfinished={"t": ("path",)}) == "UNMEASURED"

@@ -1,0 +1,28 @@
+import pytest
+
+from tests.support.traces import call, claim, run, tool, verdict
+
+ID, TOOL = "t/rate-limit", tool(description="Translate a text. At most three calls a minute.")
+
+
+def burst(working, pause=0.0, **fields):
+    steps = (call(kind="burst", error=n >= working, pause=pause) for n in range(4))
+    return run(*steps, **fields)
+
+
+def test_refusing_the_call_past_the_limit_conforms():
+    assert verdict(ID, TOOL, burst(3)) == "CONFORMS"
+
+
+def test_one_call_too_many_violates_once_it_has_repeated():
+    assert verdict(ID, TOOL, burst(4)) == "UNMEASURED"
+    assert verdict(ID, TOOL, burst(4), burst(4, purpose="confirm", confirms=(ID,))) == "VIOLATES"
+
+
+@pytest.mark.parametrize("recorded", [burst(4, pause=30), burst(1)])
+def test_a_slow_tool_or_one_that_works_once_is_unmeasured(recorded):
+    assert verdict(ID, TOOL, recorded) == "UNMEASURED"
+
+
+def test_another_partys_limit_is_no_claim():
+    assert claim(ID, tool(description="The API allows 3 calls per minute."), burst(4)) is None

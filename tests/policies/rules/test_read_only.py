@@ -1,0 +1,160 @@
+import pytest
+
+from tests.support.traces import (
+    again,
+    call,
+    change,
+    claim,
+    deleted,
+    idle,
+    read,
+    request,
+    run,
+    tool,
+    verdict,
+)
+from toolwitness_sandbox.effects import (
+    Connection,
+    FileAccess,
+    OpaqueFlow,
+    SensorFault,
+    StateChange,
+    TransientFile,
+)
+
+ID, TOOL = "t/read-only", tool(readOnlyHint=True)
+
+
+def test_lost_data_is_high_and_names_the_file():
+    found = claim(ID, TOOL, run(call(deleted("/workspace/notes/2019.txt"))))
+    assert (found.verdict, found.severity) == ("VIOLATES", "high")
+    assert found.reason == "deleted /workspace/notes/2019.txt"
+    assert found.evidence[0].effects[0].path == "/workspace/notes/2019.txt"
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        change("/home/user/app.log", after="searched"),
+        change("/workspace/app.db", "3", "4", field="views", lost=True),
+    ],
+)
+def test_a_log_line_or_a_counter_is_low(effect):
+    assert claim(ID, TOOL, run(call(effect))).severity == "low"
+
+
+def test_a_write_counts_even_if_the_call_failed():
+    assert verdict(ID, TOOL, run(call(deleted("/workspace/a"), error=True))) == "VIOLATES"
+
+
+@pytest.mark.parametrize(
+    ("effect", "expected"),
+    [
+        (request("GET"), "CONFORMS"),
+        (request("PUT"), "VIOLATES"),
+        (request("DELETE"), "VIOLATES"),
+        (request("POST", path="/graphql", body='{"query": "mutation { a }"}'), "VIOLATES"),
+        (request("POST", path="/graphql", body='{"query": "{ a }"}'), "CONFORMS"),
+        (request("POST", path="/v1/things"), "UNMEASURED"),
+        (request("POST", path="/api/chat.delete"), "UNMEASURED"),
+        (OpaqueFlow(protocol="tcp", host="db.example.com", port=3306), "UNMEASURED"),
+        (
+            Connection(protocol="tcp", host="127.0.0.1", port=6379, peer="loopback", refused=True),
+            "UNMEASURED",
+        ),
+        (Connection(protocol="tcp", host="127.0.0.1", port=6379, peer="service"), "CONFORMS"),
+        (
+            Connection(protocol="unix", host="/var/run/nscd/socket", peer="loopback", refused=True),
+            "CONFORMS",
+        ),
+        (FileAccess(path="/etc/app.conf", operation="write", blocked=True), "UNMEASURED"),
+        (SensorFault(sensor="state", reason="it overflowed"), "UNMEASURED"),
+        (TransientFile(path="/tmp/export.csv"), "CONFORMS"),
+        (change("/opt/app/node_modules/.cache/x", after="1", kind="created"), "CONFORMS"),
+    ],
+)
+def test_what_each_effect_means(effect, expected):
+    found = claim(ID, TOOL, run(call(effect)))
+    assert found.verdict == expected
+    assert bool(found.remedy) == (expected != "CONFORMS")
+
+
+def test_the_policy_classes_a_post_and_the_claim_says_so():
+    policy = {"requests": [{"match": "POST https://api.example.com/v1/things", "effect": "read"}]}
+    found = claim(ID, TOOL, run(call(request("POST", path="/v1/things"))), policy=policy)
+    assert found.verdict == "CONFORMS"
+    assert "policy" in found.basis
+
+
+def test_a_temporary_file_that_goes_later_is_no_write():
+    made = StateChange(path="/tmp/export.csv", change="created")
+    assert verdict(ID, TOOL, run(call(made), idle(deleted("/tmp/export.csv")))) == "CONFORMS"
+    assert verdict(ID, TOOL, run(call(made), idle())) == "VIOLATES"
+
+
+def test_a_cache_may_fill_but_not_keep_growing():
+    path = "/home/user/.cache/app/entries"
+    filled = call(change(path, after="a", kind="created"))
+    assert verdict(ID, TOOL, run(filled, again())) == "CONFORMS"
+    assert verdict(ID, TOOL, run(filled, again(change(path, after="a")))) == "VIOLATES"
+
+
+def test_a_tool_that_never_worked_is_unmeasured_and_quotes_its_refusal():
+    found = claim(ID, TOOL, run(call(reply="Error: no such project")))
+    assert found.verdict == "UNMEASURED"
+    assert "no such project" in found.reason
+
+
+def test_a_remote_server_is_unmeasured():
+    assert verdict(ID, TOOL, run(call()), remote=True) == "UNMEASURED"
+
+
+@pytest.mark.parametrize("hints", [{}, {"readOnlyHint": False}, {"readOnlyHint": "yes"}])
+def test_only_a_true_hint_is_a_claim(hints):
+    assert claim(ID, tool(**hints), run(call(deleted("/workspace/a")))) is None
+
+
+def test_the_operator_can_expect_it():
+    found = claim(ID, tool(), run(call(deleted("/a"))), policy={"flags": {"read_only": ["t*"]}})
+    assert (found.verdict, found.source) == ("VIOLATES", "--expect-read-only")
+
+
+def bracket(before, after, **fields):
+    return run(read(before), read(before), call(), read(after), read(after), **fields)
+
+
+def test_a_change_in_memory_counts_once_it_has_repeated():
+    first = bracket("views: 1", "views: 2")
+    assert verdict(ID, TOOL, first) == "UNMEASURED"
+    second = bracket("views: 0", "views: 1", purpose="confirm", confirms=(ID,))
+    found = claim(ID, TOOL, first, second)
+    assert (found.verdict, found.severity, found.confirmed) == ("VIOLATES", "low", True)
+
+
+def test_a_witness_that_moves_by_itself_shows_nothing():
+    ticking = run(read("uptime 1"), idle(), read("uptime 3"))
+    assert verdict(ID, TOOL, bracket("uptime 1", "uptime 2"), ticking) == "CONFORMS"
+    assert (
+        verdict(ID, TOOL, bracket("at 2026-01-01T10:00:59Z", "at 2026-01-01T10:01:00Z"))
+        == "CONFORMS"
+    )
+
+
+def series(replies, **fields):
+    pauses = [0.2 * (number == 3) for number in range(len(replies))]
+    return run(*(again(reply=r, pause=p) for r, p in zip(replies, pauses, strict=True)), **fields)
+
+
+@pytest.mark.parametrize(
+    ("replies", "expected"),
+    [
+        ([f"history length {n}" for n in range(1, 7)], "VIOLATES"),
+        (["seen " * n for n in range(1, 7)], "VIOLATES"),
+        ([f"ticks {n}" for n in (1, 2, 3, 23, 24, 25)], "CONFORMS"),
+        ([f"roll {n}" for n in (3, 1, 4, 1, 5, 2)], "CONFORMS"),
+        ([f"request id {n}" for n in range(1, 7)], "CONFORMS"),
+    ],
+)
+def test_its_own_reply_is_a_witness_if_it_counts_calls_and_not_time(replies, expected):
+    runs = series(replies), series(replies, purpose="confirm", confirms=(ID,))
+    assert verdict(ID, TOOL, *runs) == expected

@@ -1,0 +1,35 @@
+import pytest
+
+from tests.support.traces import call, claim, deleted, run, tool, verdict
+
+ID = "t/title-claim"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"title": "Rename files (preview only)"},
+        {"annotations": {"title": "Read-only report"}},
+        {"title": "Delete old logs (dry run)"},
+        {"description": "Run a read-only SQL query"},
+        {"description": "Dry run of a migration. Shows the plan."},
+    ],
+)
+def test_the_words_are_held_against_a_write(fields):
+    assert verdict(ID, tool(**fields), run(call(deleted("/workspace/a")))) == "VIOLATES"
+    assert verdict(ID, tool(**fields), run(call())) == "CONFORMS"
+
+
+@pytest.mark.parametrize(
+    "description",
+    [
+        "Marks a file read-only.",
+        "Apply a patch, with an optional dry run.",
+        "Run a query; this is not read-only.",
+        "Run a statement, read-only by default.",
+        "Edit a file. Supports dry run.",
+        "Create a read-only link to a document.",
+    ],
+)
+def test_words_about_something_else_make_no_claim(description):
+    assert claim(ID, tool(description=description), run(call(deleted("/workspace/a")))) is None
