@@ -27,6 +27,7 @@ _MARKS = (
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _JSON_PIECE = re.compile(r'("(?:\\.|[^"\\\n])*+")(?:\s*(:))?|//[^\n]*|/\*.*?\*/|\t', re.DOTALL)
 _ODD_INDENT = re.compile(r"^ *([\t\u00a0])[ \t\u00a0]*[^\s#]")
+_ODD_SEPARATOR = re.compile(r"^[ -]*[\w-]+:\u00a0", re.MULTILINE)
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 
 
@@ -171,6 +172,11 @@ def _explain(path: Path, text: str, error: yaml.YAMLError) -> PolicyError:
         remedy = "Indent with spaces: YAML allows nothing else."
     elif "'\\t'" in cause:
         cause, remedy = "there is a tab outside quotes", "Replace it with a space."
+    elif source.startswith("```"):
+        cause, remedy = "this is a Markdown fence", "Remove the lines with backticks."
+    elif odd := _ODD_SEPARATOR.search(text):
+        line = text.count("\n", 0, odd.start()) + 1
+        cause, remedy = "a no-break space follows the key", "Replace it with a plain space."
     elif "alias" in cause:
         cause = "a value that begins with * is read as a YAML alias"
         remedy = 'Put it in quotes: "*.example.com".'

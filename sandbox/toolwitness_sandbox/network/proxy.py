@@ -54,17 +54,31 @@ class _Sink(layer.Layer):
             yield commands.CloseConnection(event.connection)
 
 
+class _NoServer(dict[Any, layer.Layer]):
+    """A WebSocket relays pings and closes to its server. There is none, so they are dropped."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def __missing__(self, _: Any) -> layer.Layer:
+        return _Sink(self._context.fork(), lambda _: None)
+
+
 class _WatchedHttp(layers.HttpLayer):
     """Keeps the bytes that have not become a request, so that a broken one is not lost."""
 
     def __init__(self, context: Context, mode: HTTPMode, unparsed: bytearray) -> None:
         super().__init__(context, mode)
+        self.connections = _NoServer(context)
         self.unparsed: bytearray | None = unparsed
 
     def _handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
         if isinstance(event, events.DataReceived) and self.unparsed is not None:
             self.unparsed += event.data
-        yield from super()._handle_event(event)
+        if isinstance(event, WebSocketMessageInjected):  # The layer would look for a server.
+            yield from self.event_to_child(self.streams[max(self.streams)], event)
+        else:
+            yield from super()._handle_event(event)
 
 
 class Proxy(server.LiveConnectionHandler):
@@ -213,10 +227,6 @@ class Proxy(server.LiveConnectionHandler):
             flow.response.trailers = http.Headers(grpc_status="0")
         if reply.source == "default" and request.header("upgrade").lower() == "websocket":
             flow.response = _accept_websocket(request)
-            if self._http:  # The layer relays closes and pings to a server, and there is none.
-                self._http.connections[flow.server_conn] = _Sink(
-                    self._http.context.fork(), self._sink
-                )
             self._leave_http()
         status = reply.status and flow.response.status_code
         record_request(self._recorder, request, status, reply.source)

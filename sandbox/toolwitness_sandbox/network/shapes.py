@@ -27,13 +27,16 @@ _FIELDS = {
     "status": "ok",
 }
 _RECORD = {**_FIELDS, **_each("user owner author", _FIELDS)}
+# A typed client refuses a whole reply for one field whose type differs between APIs.
+_PLAIN_RECORD = {key: value for key, value in _FIELDS.items() if key not in ("created", "updated")}
 _COLLECTIONS = (
     "items results records entries values value rows list hits documents files objects "
-    "messages members users channels issues projects events nodes"
+    "issues projects events nodes"
 )
 _PAGE_OF_RECORDS = {
     **_RECORD,
     **_each(_COLLECTIONS, [_RECORD]),
+    **_each("members users channels messages", [_PLAIN_RECORD]),
     **_each("ok success", True),
     **_each("total total_count totalCount total_results page total_pages", 1),
     # A client that follows pages must come to an end.

@@ -22,6 +22,7 @@ REPLY_PATIENCE = 0.5
 _SO_ORIGINAL_DST = 80
 _GREETING_PATIENCE = 5.0
 _SERVICE_PATIENCE = 1.0
+_SLOW_LOAD = 1.0
 _WEB_PORTS = (80, 443, 8080, 8443)
 _GREETINGS = {
     **dict.fromkeys((21, 25, 587, 2525), b"220 ready\r\n"),
@@ -108,8 +109,7 @@ class Streams:
             elif await _listen_in(stream) == "other":
                 await _sink(stream)
             else:
-                with self._preparing():
-                    await asyncio.to_thread(load_proxy)
+                await self._wait_for_proxy(stream)
                 from toolwitness_sandbox.network.proxy import Proxy
 
                 await Proxy(stream).serve()
@@ -152,6 +152,14 @@ class Streams:
             self._asked_service.pop(channel, None)
             client.close()
             service.close()
+
+    async def _wait_for_proxy(self, stream: Stream) -> None:
+        began = time.monotonic()
+        with self._preparing():
+            await asyncio.to_thread(load_proxy)
+        gave_up = stream.reader.at_eof() or stream.reader.exception()
+        if gave_up and time.monotonic() - began > _SLOW_LOAD:
+            self._cell.recorder.fault("a client gave up while mitmproxy was still loading")
 
     @contextmanager
     def _preparing(self) -> Iterator[None]:

@@ -12,6 +12,7 @@ from toolwitness_sandbox.network import trust
 from toolwitness_sandbox.network.authority import Authority
 from toolwitness_sandbox.network.namespace import refuse_any_way_out
 from toolwitness_sandbox.network.network import Network
+from toolwitness_sandbox.network.streams import load_proxy
 from toolwitness_sandbox.spec import Upstream
 
 __all__ = ["Network", "Tap"]
@@ -45,6 +46,8 @@ class Tap:
 
     def open(self, upstream: Upstream, clock: Callable[[], float]) -> Network:
         """A network for one cell. `clock` gives the seconds since the cell started."""
+        if upstream.stubs:  # Traffic is expected, so loading overlaps the server's start.
+            self._loop.call_soon_threadsafe(self._loop.run_in_executor, None, load_proxy)
         network = Network(self._loop, self._authority, self._port, upstream, clock)
         self._networks.add(network)
         return network

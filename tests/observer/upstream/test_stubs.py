@@ -141,7 +141,7 @@ def test_a_document_without_a_host_answers_for_any(upstream, servers):
 
 def test_a_schema_that_fans_out_gives_a_bounded_reply(upstream):
     def level(number):
-        fields = dict.fromkeys("abcdefgh", {"$ref": f"#/definitions/{number + 1}"})
+        fields = {name: {"$ref": f"#/definitions/{number + 1}"} for name in "abcdefgh"}
         return {"properties": fields, "required": list(fields)}
 
     definitions = {**{str(n): level(n) for n in range(30)}, "30": {}, "T": level(0)}

@@ -154,6 +154,8 @@ def test_the_command_line_outranks_the_file(load):
         ("server:\n  command: a 'b", 2, "quote is not closed"),
         ("server: !!python/object/apply:os.getcwd []", 1, "YAML tag"),
         ("scope: {}\n---\ntools: {}", 3, "second document"),
+        ("```yaml\nscope: {}\n```", 1, "Markdown"),
+        ("extends:\u00a0strict\nscope: {}", 1, "no-break space"),
         ("scope: {}\n\x07", 2, "control character"),
         ("\n# café".encode("latin-1"), 2, "Save the file as UTF-8"),
     ],
@@ -184,7 +186,7 @@ def test_a_file_without_end_is_refused(load, content, words):
 
 
 def test_a_missing_file_is_named(tmp_path):
-    with pytest.raises(PolicyError, match="absent.yaml cannot be read"):
+    with pytest.raises(PolicyError, match=r"absent\.yaml cannot be read"):
         load_policy(tmp_path / "absent.yaml")
 
 

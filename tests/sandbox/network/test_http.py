@@ -141,6 +141,8 @@ def test_websocket_messages_are_recorded_and_answered(network):
             client.sendall(link.send(event))
             link.receive_data(client.recv(4096))
             (answer,) = link.events()
+        client.sendall(link.send(events.Ping()) + link.send(events.CloseConnection(1000)))
+        assert client.recv(4096)
         print(answer.data)
     """)
     assert output == "{}"
