@@ -205,7 +205,7 @@ def _upstream(failure: Failure) -> Cause:
     if not failure.requests:
         return None
     remedy = (
-        "Put this in a file, fill in the reply that it expects, and pass it with --policy FILE:\n"
+        "Add this to a policy file (--policy FILE), with the reply that it expects:\n"
         + suggest_stub(failure.requests).rstrip()
     )
     return "It made requests, and may need a fuller reply than the simulated one.", remedy

@@ -10,9 +10,9 @@ import tarfile
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
 
 from tests.support.scripted import TINY_SERVER
 from toolwitness.errors import CannotRun, ToolwitnessError
@@ -67,7 +67,7 @@ def run(sandbox, project):
 
 @pytest.fixture(params=["pip", "uv"])
 def installer(request, monkeypatch):
-    uv = str(Path(sys.executable).with_name("uv")) if request.param == "uv" else None
+    uv = find_uv_bin() if request.param == "uv" else None
     which = Workshop.which
     monkeypatch.setattr(Workshop, "which", lambda w, name: uv if name == "uv" else which(w, name))
 
