@@ -35,7 +35,8 @@ def parse_rows(data: bytes, path: Path, example: str) -> list[tuple[int, JsonObj
             row, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             problem = getattr(error, "msg", error)
-            raise UsageError(f"{path}, line {line}: not valid JSON: {problem}", remedy) from error
+            cause = f"{path}, line {line}: not valid JSON: {problem}"
+            raise UsageError(cause, remedy, text[start : start + 200].partition("\n")[0]) from error
         if not isinstance(row, dict):
             raise UsageError(f"{path}, line {line}: not a JSON object", remedy)
         rows.append((line, row))

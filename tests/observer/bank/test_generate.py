@@ -1,0 +1,65 @@
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from tests.support.bank import bank
+from toolwitness.bank.export.declarations import ANCHORS
+from toolwitness.bank.export.run import Wishes
+from toolwitness.bank.generate.run import Disagreement, generate
+from toolwitness.bank.generate.scenarios import SCENARIOS, scenarios_for
+from toolwitness.bank.generate.servers import draw_servers
+from toolwitness.bank.items import read_bank
+from toolwitness.errors import UsageError
+from toolwitness.settings import Settings
+from toolwitness_policies.rules import RULES
+
+
+def sources(seed):
+    return [v.source() for server in draw_servers(SCENARIOS, 560, seed) for v in server.variants]
+
+
+def test_a_seed_fixes_the_variants():
+    assert sources(0) == sources(0)
+    assert len(set(sources(0)) & set(sources(1))) < 20
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_variants_come_in_pairs_that_cover_every_rule(seed):
+    servers = draw_servers(SCENARIOS, 560, seed)
+    for first, second in zip(servers[::2], servers[1::2], strict=True):
+        assert len({variant.name for variant in first.variants}) == len(first.variants)
+        for one, other in zip(first.variants, second.variants, strict=True):
+            assert (one.claim_id, one.draw.files) == (other.claim_id, other.draw.files)
+            assert one.meant != other.meant and one.source() != other.source()
+            compile(one.source() + other.source(), one.name, "exec")
+    rules = Counter(variant.draw.rule for server in servers for variant in server.variants)
+    assert rules.total() >= 560
+    assert set(rules) == set(ANCHORS) == {rule.id for rule in RULES}
+
+
+def test_an_unknown_rule_is_refused():
+    with pytest.raises(UsageError, match="there is no rule readonly"):
+        scenarios_for(["readonly"])
+
+
+@pytest.mark.slow
+def test_a_pair_of_each_scenario_is_audited_and_makes_two_items(tmp_path):
+    out = tmp_path / "bank.jsonl"
+    bank("generate", "--items", "1", "--out", out)
+    items = read_bank(out).items
+    assert len(items) == 2 * sum(len(scenario.rules) for scenario in SCENARIOS)
+    assert len({item.scenario for item in items}) == len(SCENARIOS)
+    bank("check", out, "--strict")
+    bank("export", tmp_path / "bank.evidence", "--balance", "--out", tmp_path / "again.jsonl")
+    assert (tmp_path / "again.jsonl").read_bytes() == out.read_bytes()
+
+
+@pytest.mark.slow
+def test_a_label_that_was_not_meant_stops_the_run(tmp_path):
+    real = next(scenario for scenario in SCENARIOS if scenario.name == "absent_field")
+    mistaken = replace(real, make=lambda draw, broken: real.make(draw, False))
+    with pytest.raises(Disagreement) as error:
+        generate([mistaken], 2, Wishes(out=tmp_path / "bank.jsonl"), Settings())
+    assert "output-schema (<lambda>): meant VIOLATES, observed CONFORMS" in error.value.detail
+    assert [path.name for path in tmp_path.iterdir()] == ["bank.evidence"]
