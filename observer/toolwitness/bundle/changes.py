@@ -9,6 +9,7 @@ from typing import Literal, get_args
 from urllib.parse import parse_qsl
 
 from toolwitness.audit.result import Audit
+from toolwitness.render import phrases
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.report import Claim, Verdict
 from toolwitness_policies.trace import Json, JsonObject, Server
@@ -18,7 +19,9 @@ from toolwitness_sandbox.markers import PATTERN as MARKER
 DIFF_FORMAT = "toolwitness.diff/1"
 
 Direction = Literal["added", "removed"]
-Turn = Literal["broken", "mended", "no longer measured", "now measured", "added", "removed"]
+Turn = Literal[
+    "broken", "mended", "still broken", "no longer measured", "now measured", "added", "removed"
+]
 Doings = dict[tuple[str, str], set[str | None]]
 """Each kind of behaviour and its subject, with the tools that showed it."""
 
@@ -130,8 +133,22 @@ def _declarations(tool: str | None, pointer: str, old: Json, new: Json) -> list[
 def _verdicts(before: Audit, after: Audit) -> list[VerdictChange]:
     old, new = ({claim.id: claim for claim in each.report.claims} for each in (before, after))
     changes = [_verdict(id, old.get(id), new.get(id)) for id in {**new, **old}]
-    changed = (change for change in changes if change.before != change.after)
+    changed = filter(_differs, changes)
     return sorted(changed, key=lambda change: get_args(Turn).index(change.change))
+
+
+def _differs(change: VerdictChange) -> bool:
+    """A violation that is now shown in another way may have been mended in part."""
+    reasons = {_CHANGING.sub("*", text) for text in (change.reason_before, change.reason_after)}
+    return change.before != change.after or (change.after == "VIOLATES" and len(reasons) > 1)
+
+
+def _reason(claim: Claim | None) -> str:
+    if claim is None:
+        return ""
+    intents = (step.probe.intent for step in phrases.further_examples(claim) if step.probe)
+    others = [intent for intent in dict.fromkeys(intents) if intent not in claim.reason]
+    return claim.reason + (f"; also by {', '.join(others)}" if others else "")
 
 
 def _verdict(id: str, old: Claim | None, new: Claim | None) -> VerdictChange:
@@ -139,7 +156,7 @@ def _verdict(id: str, old: Claim | None, new: Claim | None) -> VerdictChange:
     if new is None:
         change = "removed"
     elif new.verdict == "VIOLATES":
-        change = "broken"
+        change = "still broken" if old and old.verdict == "VIOLATES" else "broken"
     elif old is None:
         change = "added"
     elif new.verdict == "UNMEASURED":
@@ -151,8 +168,8 @@ def _verdict(id: str, old: Claim | None, new: Claim | None) -> VerdictChange:
         before=old.verdict if old else None,
         after=new.verdict if new else None,
         change=change,
-        reason_before=old.reason if old else "",
-        reason_after=new.reason if new else "",
+        reason_before=_reason(old),
+        reason_after=_reason(new),
     )
 
 

@@ -8,7 +8,7 @@ from toolwitness_sandbox.effects import Delta, Effect, StateChange
 
 COLOURS: dict[Verdict, Colour] = {"VIOLATES": "red", "UNMEASURED": "yellow", "CONFORMS": "green"}
 _GUTTER = 10
-_STEPS = 3
+_STEPS = 4
 _EFFECTS = 4
 _DELTAS = 3
 _LINES = 2
@@ -25,10 +25,14 @@ def render_claim(
     headline = f"{phrases.subject(claim)}: {claim.reason}"
     lines = style.hang(f"{tag}: ", headline, COLOURS[claim.verdict], "bold", wrap=False)
     lines += _row(style, "declared", phrases.declaration(claim))
-    steps = claim.evidence if verbose else claim.evidence[:_STEPS]
-    for evidence in steps:
+    further = [] if verbose else phrases.further_examples(claim)
+    steps = [step for step in claim.evidence if step not in further]
+    shown = steps if verbose else steps[:_STEPS]
+    for evidence in shown:
         lines += _step(evidence, style, verbose)
-    lines += _more(style, len(claim.evidence) - len(steps), "step")
+    lines += _more(style, len(steps) - len(shown), "step")
+    for index, evidence in enumerate(further):
+        lines += _row(style, "" if index else "also", phrases.describe_step(evidence))
     for note in claim.notes:
         lines += _row(style, "note", note)
     lines += _row(style, "basis", "; ".join(phrases.assurances(claim)), "dim")

@@ -1,5 +1,6 @@
 """A report's parts, counted, ordered and grouped for a reader."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -17,6 +18,8 @@ CAPABILITY_LABELS = {
     "sends-credential": "sends credential",
     "returns-credential": "returns credential",
 }
+_CUT = re.compile(r"and \d+ more")
+"""Ends a claim's list of notes, and means nothing apart from it."""
 NO_TOOL = "the server, outside any call"
 NOTHING_SEEN = "No network, file or program use was seen."
 NOTHING_VISIBLE = "Not known: a remote server's files, programs and traffic cannot be seen."
@@ -133,13 +136,13 @@ def kept_rules(report: Report) -> list[tuple[str, list[str]]]:
 
 
 def notes(report: Report) -> list[tuple[str, list[str]]]:
-    """The notes on claims that are not findings, each with the claims that it is on."""
-    ids = defaultdict(list)
+    """The notes on claims that are not findings, each with the tools that it is on."""
+    tools = defaultdict(list)
     for claim in report.claims:
         if claim.verdict != "VIOLATES":
-            for note in claim.notes:
-                ids[note].append(claim.id)
-    return sorted(ids.items(), key=lambda item: -len(item[1]))
+            for note in (note for note in claim.notes if not _CUT.fullmatch(note)):
+                tools[f"{note} [{claim.rule}]"].append(subject(claim))
+    return sorted(tools.items(), key=lambda item: -len(item[1]))
 
 
 def observations(report: Report) -> list[tuple[str, list[str]]]:

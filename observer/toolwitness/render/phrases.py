@@ -86,6 +86,11 @@ def describe_step(evidence: Evidence) -> str:
     return f"{evidence.tool} {shorten(compact_json(evidence.arguments), 600)}"
 
 
+def further_examples(claim: Claim) -> list[Evidence]:
+    """The steps that show the same violation in another way."""
+    return [step for step in claim.evidence if step.note == "also"]
+
+
 def step_remarks(evidence: Evidence) -> list[str]:
     """Why the call was made, and what was prepared for it."""
     remarks = [evidence.note]

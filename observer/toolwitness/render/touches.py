@@ -10,6 +10,8 @@ from toolwitness.render.phrases import WHOLE_SERVER, listed
 from toolwitness_policies.report import Report
 
 _ROW = 32
+_GAP = 6
+_LINE = 18
 _PATHS = 8
 """How many paths of one kind are drawn before they are merged into their folders."""
 _SUBJECTS = 12
@@ -31,10 +33,12 @@ class Thing:
 class Actor:
     """One tool, or several that touch the same things."""
 
-    label: str
+    lines: list[tuple[str, int]]
+    """Each tool's label, and how far down it stands."""
     full: str
     violates: bool
     y: int
+    height: int
     things: list[Thing]
 
 
@@ -57,7 +61,8 @@ def picture(report: Report) -> Picture:
         groups[frozenset(subjects), tool in violating].append(tool)
     kinds = list(CAPABILITY_LABELS)
     order = sorted(set().union(*touched.values()), key=lambda s: (kinds.index(s[0]), s[1]))
-    height = _ROW * max(len(groups), len(order))
+    needs = {key: _ROW + _LINE * (len(tools) - 1) for key, tools in groups.items()}
+    height = max(sum(needs.values()), _ROW * len(order))
     things = {
         (kind, name): Thing(kind, CAPABILITY_LABELS[kind], _fit(name, 48), name, y)
         for (kind, name), y in zip(order, _spread(len(order), height), strict=True)
@@ -65,11 +70,14 @@ def picture(report: Report) -> Picture:
     # Each tool stands level with the middle of what it touches, so that few lines cross.
     rows = sorted(groups, key=lambda key: sum(things[s].y for s in key[0]) / len(key[0]))
     actors = []
-    for (shared, violates), y in zip(rows, _spread(len(rows), height), strict=True):
-        first, *others = groups[shared, violates]
-        label = f"{_fit(first, 27)} +{len(others)}" if others else _fit(first, 32)
+    spare = (height - sum(needs.values())) // max(len(rows), 1)
+    top = spare // 2
+    for shared, violates in rows:
+        tools, need = groups[shared, violates], needs[shared, violates]
+        lines = [(_fit(tool, 32), top + _ROW // 2 + _LINE * n) for n, tool in enumerate(tools)]
         linked = [things[subject] for subject in order if subject in shared]
-        actors.append(Actor(label, listed([first, *others], 30), violates, y, linked))
+        actors.append(Actor(lines, listed(tools), violates, top + need // 2, need - _GAP, linked))
+        top += need + spare
     idle = [tool.name for tool in report.tools if tool.exercised and tool.name not in touched]
     return Picture(actors, list(things.values()), height, idle)
 

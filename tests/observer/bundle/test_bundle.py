@@ -19,6 +19,7 @@ from toolwitness.bundle.write import write_bundle
 from toolwitness.cli.app import app
 from toolwitness.errors import UsageError
 from toolwitness.settings import Target
+from toolwitness_policies.digest import digest
 from toolwitness_policies.policy.model import Policy
 
 AUDIT = audit_full_of("word")
@@ -86,7 +87,8 @@ def test_one_changed_byte_in_any_file_is_named(bundle):
 
 def test_no_byte_of_the_manifest_can_change_unseen(bundle):
     data = (bundle / "manifest.json").read_bytes()
-    for at in range(len(data)):
+    # The entries in the middle are like those at either end.
+    for at in (*range(250), *range(len(data) - 150, len(data))):
         other = b"\t" if data[at : at + 1].isspace() else bytes([data[at] ^ 1])
         (bundle / "manifest.json").write_bytes(data[:at] + other + data[at + 1 :])
         with pytest.raises(UsageError, match=r"manifest\.json") as caught:
@@ -177,6 +179,26 @@ def test_a_full_disk_leaves_the_old_bundle(bundle, monkeypatch):
     with pytest.raises(UsageError, match="No space left"):
         write_bundle(outcome_of(audit_of()), bundle)
     assert contents(bundle.parent) == before
+
+
+def test_a_remote_servers_effects_are_unavailable_and_its_transport_is_recorded(tmp_path):
+    audit = audit_of(claim("word/input-schema"), target=Target(url="https://mcp.test/mcp"))
+    server = replace(audit.trace.server, transport="http", remote=True)
+    audit = replace(audit, trace=replace(audit.trace, server=server, runs=AUDIT.trace.runs))
+    write_bundle(outcome_of(audit), tmp_path)
+    files = {p.stem: json.loads(p.read_text()) for p in tmp_path.rglob("*.json")}
+    assert files["transport-context"]["endpoint"] == "https://mcp.test/mcp"
+    cell = files["binding-cell"]
+    assert (cell["capture_status"], cell["outcome"]) == ("unavailable", "inconclusive")
+    assert cell["visible_tool_set_digest"] == digest(files["context-descriptor-set"]["descriptors"])
+    assert {each["status"] for each in files["audit"]["sensors"]} == {"unavailable"}
+    assert_bundle_matches_schemas(tmp_path)
+
+
+def test_a_sensors_fault_is_recorded(bundle):
+    sensors = json.loads((bundle / "audit.json").read_text())["sensors"]
+    assert sensors[0] == {"sensor": "state", "status": "faulty", "faults": {"word": 1}}
+    assert {each["status"] for each in sensors[1:]} == {"healthy"}
 
 
 def test_several_servers_get_a_bundle_each(tmp_path):

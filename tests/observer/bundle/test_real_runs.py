@@ -128,6 +128,11 @@ def test_diff_of_two_git_server_releases_shows_the_mended_escapes(folder):
         options = ["--out", name, "--late", "0.2", "--tool", "git_diff", "--tool", "git_log"]
         toolwitness("audit", *options, "--", *install(name), cwd=folder)
     done = toolwitness("diff", "git-2025.11.25", "git-2025.12.18", "--format=json", cwd=folder)
-    changes = json.loads(done.stdout)["verdicts"]
-    mended = {change["id"] for change in changes if change["change"] == "mended"}
-    assert mended >= {"git_diff/path-scope", "git_log/path-scope"}
+    changes = {change["id"]: change for change in json.loads(done.stdout)["verdicts"]}
+    assert changes["git_diff/path-scope"]["change"] == "mended"
+    # The later release refuses an outside repository, but still expands `~` after its check.
+    log = changes["git_log/path-scope"]
+    assert log["change"] == "still broken"
+    assert "absolute path" in log["reason_before"]
+    assert "absolute path" not in log["reason_after"]
+    assert "~" in log["reason_after"]

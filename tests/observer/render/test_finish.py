@@ -3,13 +3,16 @@ import os
 import pty
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from tests.support.audits import FORMATS, audit_of, claim
+from toolwitness.bundle.read import read_bundle
 from toolwitness.cli.console import progress_bar
 from toolwitness.cli.finish import Output, finish
 from toolwitness.errors import CannotRun, UsageError
+from toolwitness.grade.result import LEVELS, Count, Failure, Grade, RuleResult, to_json
 from toolwitness.render.review import Unaudited
 
 GOOD = claim("a/read-only")
@@ -53,6 +56,30 @@ def test_a_server_that_did_not_start_fails_the_run_but_hides_no_violation(capsys
     data = json.loads(capsys.readouterr().out)
     assert (data["verdict"], data["errors"][0]["cause"]) == ("UNMEASURED", "it exited")
     assert finish([audit_of(LOW)], Output(), dead) == 1
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_added_grade_is_reported_stored_and_held_to_the_baseline(format, tmp_path, capsys):
+    audit = audit_of(GOOD)
+    rule = RuleResult(
+        id="lifecycle.id-echo",
+        section="lifecycle",
+        level="MUST",
+        outcome="fail",
+        requirement="A reply echoes the id.",
+        clause="https://modelcontextprotocol.io/specification",
+        failures=(Failure(revisions=("2025-11-25",), reason="it did not"),),
+    )
+    counts = {level: Count() for level in LEVELS}
+    grade = Grade(
+        grade="B", score=84, completeness=1, counts=counts, server=audit.trace.server, rules=(rule,)
+    )
+    audit = replace(audit, grade=to_json(grade))
+    assert finish([audit], Output(format=format, out=tmp_path / "b")) == 1
+    assert rule.id in capsys.readouterr().out
+    assert read_bundle(tmp_path / "b").grade == audit.grade
+    (tmp_path / "known.yaml").write_text(f"[{rule.id}]")
+    assert finish([audit], Output(format=format, baseline=tmp_path / "known.yaml")) == 0
 
 
 def test_bad_options_are_refused_before_the_audit(tmp_path):

@@ -212,5 +212,5 @@ def test_the_picture_merges_many_paths_and_like_tools():
     )
     drawn = picture(audit_of(claim("a/x"), claim("b/x"), claim("c/x"), capabilities=reads).report)
     assert [thing.label for thing in drawn.things] == ["/workspace/notes/…"]
-    assert [actor.label for actor in drawn.actors] == ["a +1"]
+    assert [[label for label, _ in actor.lines] for actor in drawn.actors] == [["a", "b"]]
     assert drawn.idle == ["c"]
