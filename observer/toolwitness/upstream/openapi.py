@@ -69,8 +69,8 @@ def _servers(base: str | None, *levels: dict[str, Any]) -> list[str]:
         return [base.removesuffix("/*").rstrip("/")]
     if "swagger" in document:
         return [f"{document.get('host') or '*'}{document.get('basePath') or ''}".rstrip("/")]
-    listed = next((found for level in levels if (found := sequence(level.get("servers")))), [{}])
-    urls = [_server_url(mapping(server)) for server in listed]
+    nearest = next(filter(None, (sequence(level.get("servers")) for level in levels)), None)
+    urls = [_server_url(mapping(server)) for server in nearest or [{}]]
     return list(dict.fromkeys(urls))
 
 

@@ -34,12 +34,12 @@ _TLS_GREETING_PORTS = (465, 990, 993, 995)
 
 @cache
 def _options() -> options.Options:
-    settings = options.Options()
-    Proxyserver.load(cast(Any, None), settings)  # Declares the options that the layers read.
+    settings: Any = options.Options()
+    cast(Any, Proxyserver).load(None, settings)  # Declares the options that the layers read.
     settings.update(
         connection_strategy="lazy", validate_inbound_headers=False, body_size_limit=str(MAX_BODY)
     )
-    return settings
+    return cast(options.Options, settings)
 
 
 class _Sink(layer.Layer):
@@ -92,7 +92,7 @@ class Proxy(server.LiveConnectionHandler):
         self._host, self._port = stream.host, stream.port
         self._http: _WatchedHttp | None = None
         self._unparsed = bytearray()
-        self._undecided: layer.NextLayer | None = None
+        self._undecided = b""
         self._unfinished: dict[str, http.HTTPFlow] = {}
         self._hang_up: asyncio.TimerHandle | None = None
         self._websocket_replies = 0
@@ -120,8 +120,8 @@ class Proxy(server.LiveConnectionHandler):
         finally:
             self._stream.cell.flushes.discard(self._flush)
             self._flush()
-            if self._undecided and (data := self._undecided.data_client()):
-                self._opaque(data)
+            if self._undecided:
+                self._opaque(self._undecided)
             elif self.client.tls and not self.client.timestamp_tls_setup:
                 self._opaque(b"", "tls")
             if self._hang_up:
@@ -154,9 +154,9 @@ class Proxy(server.LiveConnectionHandler):
             self._opaque(b"")
 
     def _choose_layer(self, choice: layer.NextLayer) -> None:
-        context, data = choice.context, choice.data_client()
+        context, data = choice.context, choice.data_client()  # type: ignore[no-untyped-call]
         speech = "http" if context.client.alpn == b"h2" else recognise(data)
-        self._undecided = choice if speech is None else None
+        self._undecided = data if speech is None else b""
         if speech == "tls":
             choice.layer = outer = layers.ServerTLSLayer(context)
             outer.child_layer = layers.ClientTLSLayer(context)
@@ -172,7 +172,7 @@ class Proxy(server.LiveConnectionHandler):
             choice.layer = _Sink(context, self._sink)
 
     def _start_tls(self, start: tls.TlsData) -> None:
-        def choose_protocol(_: SSL.Connection, offers: list[bytes]) -> Any:
+        def choose_protocol(_: SSL.Connection, offers: Any) -> Any:
             known = [offer for offer in offers if offer in (b"h2", b"http/1.1")]
             return (known or offers)[0]
 

@@ -12,12 +12,14 @@ def _each(names: str, value: Any) -> dict[str, Any]:
     return dict.fromkeys(names.split(), value)
 
 
+# A typed client refuses a whole reply for one field of another type. So `created` and `updated`,
+# which are text in some APIs and numbers in others, are left out.
 _FIELDS = {
     **_each("id key uuid gid number user_id team_id", "1"),
     **_each("name title label slug login username display_name displayName full_name", "sample"),
     **_each("description summary text content body snippet message", "A sample record."),
     **_each("url html_url web_url link href uri permalink", _LINK),
-    **_each("created_at updated_at createdAt updatedAt created updated date timestamp", _MOMENT),
+    **_each("created_at updated_at createdAt updatedAt date timestamp", _MOMENT),
     **_each("count score size version", 1),
     **_each("tags labels", []),
     **_each("properties attributes fields metadata", {}),
@@ -27,8 +29,6 @@ _FIELDS = {
     "status": "ok",
 }
 _RECORD = {**_FIELDS, **_each("user owner author", _FIELDS)}
-# A typed client refuses a whole reply for one field whose type differs between APIs.
-_PLAIN_RECORD = {key: value for key, value in _FIELDS.items() if key not in ("created", "updated")}
 _COLLECTIONS = (
     "items results records entries values value rows list hits documents files objects "
     "issues projects events nodes"
@@ -36,7 +36,7 @@ _COLLECTIONS = (
 _PAGE_OF_RECORDS = {
     **_RECORD,
     **_each(_COLLECTIONS, [_RECORD]),
-    **_each("members users channels messages", [_PLAIN_RECORD]),
+    **_each("members users channels messages", [_FIELDS]),
     **_each("ok success", True),
     **_each("total total_count totalCount total_results page total_pages", 1),
     # A client that follows pages must come to an end.

@@ -211,3 +211,11 @@ def test_a_redirect_ends_at_its_target(network):
     network.set_upstream(Upstream(fault="redirect", redirect_to="https://elsewhere.test/x"))
     assert network.curl("--location", URL) == "{}"
     assert [request.url for request in network.seen("http")] == [URL, "https://elsewhere.test/x"]
+
+
+def test_the_rich_shape_has_no_field_whose_type_differs_between_apis(network):
+    network.set_upstream(Upstream(shape="rich"))
+    text = network.curl(URL)
+    assert '"created"' not in text
+    assert '"updated"' not in text
+    assert "user" not in json.loads(text)["members"][0]
