@@ -54,12 +54,13 @@ def editable_sources(site: str) -> Iterator[str]:
 
 
 def project_of(script: str) -> str:
-    """The script's folder, or the folder above its package, or the project just above that."""
+    """The script's folder, or the one that holds its package; or their project, if just above."""
     folder = os.path.dirname(script)
     while os.path.isfile(f"{folder}/__init__.py") and folder != "/":
         folder = os.path.dirname(folder)
-    parent = os.path.dirname(folder)
-    return parent if _is_project(parent) and not _is_project(folder) else folder
+    parent, name = os.path.split(folder)
+    is_part = name == "src" or folder == os.path.dirname(script)
+    return parent if is_part and _is_project(parent) and not _is_project(folder) else folder
 
 
 def module_in(folder: str, module: str) -> str | None:
