@@ -21,6 +21,7 @@ def assert_matches_schema(name, document):
 
 def assert_bundle_matches_schemas(folder):
     for file in folder.rglob("*.json"):
-        assert_matches_schema(file.stem, json.loads(file.read_text()))
+        name = "stored-policy" if file.stem == "policy" else file.stem
+        assert_matches_schema(name, json.loads(file.read_text()))
     for line in (folder / "messages.jsonl").read_text().splitlines():
         assert_matches_schema("messages", json.loads(line))

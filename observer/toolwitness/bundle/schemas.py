@@ -64,9 +64,9 @@ _DOCUMENTS: dict[str, Any] = {
 
 
 def schemas() -> dict[str, JsonObject]:
-    """Each is named after the file that it describes."""
+    """Each is named after its file. `policy` is taken: it describes the file that users write."""
     found = {name: _schema(kind) for name, kind in _DOCUMENTS.items()}
-    found["policy"] = Policy.model_json_schema()
+    found["stored-policy"] = Policy.model_json_schema()
     return {name: {"$schema": DIALECT, **schema} for name, schema in found.items()}
 
 

@@ -23,7 +23,7 @@ def render_claim(
     if claim.severity and claim.verdict == "VIOLATES":
         tag += f" {claim.severity}"
     headline = f"{phrases.subject(claim)}: {claim.reason}"
-    lines = style.hang(f"{tag}: ", headline, COLOURS[claim.verdict], "bold", wrap=False)
+    lines = style.hang(f"{tag}: ", headline, COLOURS[claim.verdict], "bold")
     lines += _row(style, "declared", phrases.declaration(claim))
     further = [] if verbose else phrases.further_examples(claim)
     steps = [step for step in claim.evidence if step not in further]

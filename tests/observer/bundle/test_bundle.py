@@ -62,7 +62,9 @@ def test_an_audit_comes_back_exactly(tmp_path):
 
 
 def test_the_published_schemas_are_current():
-    assert published_schemas() == schemas(), "run: python -m toolwitness.bundle.schemas schemas"
+    for name, schema in schemas().items():
+        remedy = "run: python -m toolwitness.bundle.schemas schemas"
+        assert published_schemas().get(name) == schema, remedy
 
 
 def test_tool_names_cannot_choose_paths(tmp_path):
