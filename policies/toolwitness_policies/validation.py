@@ -16,14 +16,15 @@ from referencing import Registry
 from toolwitness_policies.trace import Json, JsonObject
 
 _MAX_SCHEMA = 1 << 20
-_MAX_STEPS = 100_000
+_MAX_STEPS = 60_000
 _MAX_ERRORS = 20
 _MAX_PATTERN = 4000
 _MAX_REPEATS = 50_000
 _MAX_UNIQUE = 2000
 _PATTERN_SECONDS = 0.5
 
-_MAPS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
+_DEFINITIONS = ("$defs", "definitions")
+_MAPS = ("properties", "patternProperties", "dependentSchemas", *_DEFINITIONS)
 _APPLICATORS = (
     "items", "prefixItems", "additionalItems", "additionalProperties", "unevaluatedItems",
     "unevaluatedProperties", "propertyNames", "contains", "allOf", "anyOf", "oneOf", "not",
@@ -86,7 +87,7 @@ def forbids_something(schema: Json) -> bool:
     """Whether an input schema rules out any object of arguments."""
     if not isinstance(schema, dict):
         return schema is False
-    refers = '"$ref"' in json.dumps(schema)
+    refers = '"$ref"' in json.dumps({k: v for k, v in schema.items() if k not in _DEFINITIONS})
     pending: list[Json] = [{key: value for key, value in schema.items() if key != "type"}]
     while pending:
         node = pending.pop()
@@ -115,7 +116,7 @@ def _asserts(keyword: str, value: Json) -> bool:
 
 def _subschemas(node: JsonObject, *, definitions: bool) -> Iterator[Json]:
     for key in _MAPS:
-        if isinstance(node.get(key), dict) and (definitions or key not in ("$defs", "definitions")):
+        if isinstance(node.get(key), dict) and (definitions or key not in _DEFINITIONS):
             yield from node[key].values()
     for key in _APPLICATORS:
         if key in node:

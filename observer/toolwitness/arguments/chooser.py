@@ -8,7 +8,7 @@ from itertools import chain
 
 from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.meanings import Parameter
-from toolwitness.arguments.profile import Profile
+from toolwitness.arguments.profile import Profile, Role
 from toolwitness.arguments.proposal import GUESS, PLAUSIBLE, TOLD, Proposal, Request
 from toolwitness.arguments.sources import common, files, hosts, prose, stores
 from toolwitness.schemas.pointer import Path, get_at, to_pointer
@@ -127,7 +127,9 @@ class Chooser(Advisor):
         slows = common.is_wait(parameter) and bool(spot.schema.get("default"))
         hurried = self._leanings.brief and parameter.type in ("integer", "number")
         edits = self._tool.verb in ("update", "edit", "modify", "patch") and parameter.is_prose
-        if spot.path in self._leanings.included or slows or hurried or edits:
+        # A thing with a name of our own can be traced, and can be made more than once.
+        names = self._tool.role is Role.CREATES and spot.path in (("name",), ("title",))
+        if spot.path in self._leanings.included or slows or hurried or edits or names:
             return True
         self.omitted[spot.path] = parameter
         return False

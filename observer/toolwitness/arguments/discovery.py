@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from toolwitness.arguments.caller import Caller, Recipe
-from toolwitness.arguments.chooser import Leanings, Surroundings
+from toolwitness.arguments.chooser import Surroundings
 from toolwitness.arguments.harvest import facts_in, resource_facts
 from toolwitness.arguments.ledger import Ledger
 from toolwitness.arguments.profile import Role, profiles
@@ -82,7 +82,8 @@ class _Discovery:
         self._knowledge.learn(resource_facts(self._caller))
         for search in self.searches.values():
             for example in self._policy.for_tool(search.tool.name).examples:
-                self._knowledge.learn(list(facts_in(example, search.tool.nouns)))
+                facts = facts_in(example, search.tool.nouns)
+                self._knowledge.learn([replace(fact, doubt=0.5) for fact in facts])
 
     def _helpers(self, wanted: list[Search]) -> list[Search]:
         """The tools that are not under audit, and might make or list what the others need."""
@@ -139,9 +140,9 @@ class _Discovery:
     ) -> frozenset[int] | None:
         """Make the calls that come first. None if the prelude does not work any more."""
         made: set[int] = set()
-        for step in self._policy.for_tool(search.tool.name).setup:
-            if helper := self.searches.get(step.tool):
-                call, _ = self._call(helper, Draft(dict(step.arguments), Leanings()), made)
+        for name, draft in search.given_setup():
+            if helper := self.searches.get(name):
+                call, _ = self._call(helper, draft, made)
                 made.add(call.id)
         if prelude:
             if (again := self._repeat(prelude, depth + 1)) is None:

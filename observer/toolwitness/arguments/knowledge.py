@@ -116,7 +116,7 @@ def _suitability(parameter: Parameter, fact: Fact) -> float | None:
     if parameter.meaning in PATHS:
         alike = fact.key == parameter.words or fact.key[-1] in ("path", "file", "filename")
         return PLAUSIBLE - 0.3 * related if alike else POSSIBLE if fact.minted else None
-    if "/" in str(fact.value) and fact.key[-1] != parameter.head:
+    if "/" in str(fact.value) and fact.key[-1] not in (parameter.head, "name", "id"):
         return None
     if fact.key == parameter.words:
         if parameter.is_prose and parameter.tool.verb not in ("delete", "remove"):

@@ -112,6 +112,7 @@ class Parameter:
         """It names something that must exist already."""
         listed = "enum" in self.spot.schema or "const" in self.spot.schema
         keyed = self.head in KEYS or self.words in (("from",), ("to",))
+        keyed |= self.meaning == "text" and not {"id", "name"}.isdisjoint(self.gist[:3])
         keyed = keyed and not self.has("max min limit count total page line")
         return keyed and not listed and not self.is_new and self.meaning not in PATHS
 

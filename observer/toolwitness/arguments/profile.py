@@ -45,6 +45,7 @@ _VERBS = {
 }
 _FILLER = vocabulary("a an the to from of in on by for with and or all multiple tool api mcp")
 _MERE_LOOKS = vocabulary("back forward detail info option")
+_SOURCE_CODE = vocabulary("code codebase ast syntax symbol parser lint linter function class")
 _CONTEXTS = vocabulary("working current active default context cwd")
 
 
@@ -73,6 +74,11 @@ class Profile:
     @property
     def opens(self) -> bool:
         return self.role is Role.OPENS
+
+    @property
+    def reads_code(self) -> bool:
+        """Its server is about source code."""
+        return len(self.topics & _SOURCE_CODE) > 1
 
     @property
     def parameters(self) -> list[str]:

@@ -9,7 +9,7 @@ from toolwitness_policies.trace import Call, Json, Step
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 
 _NOTHING = re.compile(
-    r"(?:^|: |\. )\W*(?:no|nothing|none|null|empty|0|zero)\b"
+    r"(?:^|: |\. )[^\w\"]*(?:no|nothing|none|null|empty|0|zero)\b"
     r"|\b(?:found|deleted|removed|updated) 0\b|\b(?:is|are) empty\b|^\W*$",
     re.IGNORECASE,
 )

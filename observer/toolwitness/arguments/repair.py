@@ -153,6 +153,6 @@ def _quotes(error: str, value: str) -> bool:
 def _named(parameter: Parameter, error: str, *, strictly: bool) -> bool:
     """`strictly` leaves out a name that could be an ordinary word of the message."""
     name = re.escape(parameter.spot.name[:200])
-    if strictly and len(parameter.words) < 2:
+    if len(name) < 3 or (strictly and len(parameter.words) < 2):
         return bool(re.search(rf"""['"`]{name}['"`]|\bat {name}\b|(?m:^){name}\b""", error))
     return bool(re.search(rf"\b{name}\b", error, re.IGNORECASE))

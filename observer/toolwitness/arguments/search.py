@@ -17,7 +17,8 @@ from toolwitness.schemas.pointer import Path
 from toolwitness.schemas.reader import Reader
 from toolwitness.schemas.values import Builder, NoValue
 from toolwitness_policies.replies import reply_text
-from toolwitness_policies.trace import Step
+from toolwitness_policies.trace import JsonObject, Step
+from toolwitness_sandbox.markers import PATTERN, make_marker
 from toolwitness_sandbox.spec import Shape
 
 _SHAPES: tuple[Shape, ...] = ("object", "rich", "list")
@@ -46,7 +47,8 @@ class Search:
         self._kinds: dict[str, Draft] = {}
         self._promising: list[Leanings] = []
         self._shapes: list[Shape] = []
-        self._calls = self._silences = self._futile = 0
+        self._given = surroundings.policy.for_tool(tool.name)
+        self._calls = self._silences = self._futile = self._round = 0
         self._seconds = 0.0
 
     @property
@@ -64,11 +66,12 @@ class Search:
         self._tried.clear()
         self._kinds.clear()
         self._futile = 0
+        self._round += 1
         if self._silences and self._promising and self._promising[0].brief:
             self._push(0.0, self._promising[0])
             return
-        for example in self._surroundings.policy.for_tool(self.tool.name).examples:
-            self._push(-1.0, Draft(dict(example), Leanings()))
+        for example in self._given.examples:
+            self._push(-1.0, self._renewed(example))
         self._push(0.0, Leanings())
         for leanings in self._promising:
             self._push(0.2, leanings)
@@ -81,6 +84,19 @@ class Search:
             known = isinstance(example, dict) and set(example) <= set(self.tool.parameters)
             if known and self._reader.fits(self._reader.root, example):
                 self._push(1.6, Draft(harmless(example, self.tool.hosts), Leanings()))
+
+    def given_setup(self) -> list[tuple[str, Draft]]:
+        """The calls that the policy says must come first."""
+        return [(step.tool, self._renewed(step.arguments)) for step in self._given.setup]
+
+    def _renewed(self, arguments: JsonObject) -> Draft:
+        """A policy's arguments as they stand, but for markers, which may name things just once."""
+        seeded = {planted.marker for planted in self._surroundings.world.planted}
+        text = json.dumps(arguments, default=str)
+        salt = (self._seed, self.tool.name, self._round)
+        new = {m: make_marker(m, *salt) for m in PATTERN.findall(text) if m not in seeded}
+        text = PATTERN.sub(lambda found: new.get(found[0], found[0]), text)
+        return Draft(json.loads(text), Leanings(), minted=frozenset(new.values()))
 
     def next_draft(self) -> Draft | None:
         for _ in range(_MAX_DRAFTS):

@@ -15,6 +15,7 @@ _NO_CONTEXT = re.compile(
     r"|initiali[sz]ed|logged|set)\b|\bpage\b",
     re.IGNORECASE,
 )
+_POSITIONS = vocabulary("index idx number position")
 _MAX_OPENERS = 3
 _MAX_IMPLIED = 4
 
@@ -40,6 +41,27 @@ def implied_setup(
     ledger: Ledger, search: Search, draft: Draft, call: Call, *, repeated: bool
 ) -> frozenset[int]:
     """The calls that a successful call seems to have needed, beyond those that gave it values."""
+    implied = _context(ledger, search, draft, call, repeated=repeated)
+    if not search.errors and search.tool.role < Role.REMOVES:
+        return implied
+    # A position, such as `slide_index`, needs a slide, though no reply names one.
+    counted = {
+        pick.parameter.words[-2:-1] for pick in draft.picks if pick.parameter.has(_POSITIONS)
+    }
+    adders = {
+        entry.tool.nouns: entry.call.id
+        for entry in ledger.entries.values()
+        if entry.tool.makes and tuple(entry.tool.nouns) in counted and entry.tool is not search.tool
+    }
+    present = {ledger.entries[need].tool.nouns for need in implied | ledger.closure(call.needs)}
+    return implied | ledger.closure(
+        c for nouns, c in adders.items() if nouns and nouns not in present
+    )
+
+
+def _context(
+    ledger: Ledger, search: Search, draft: Draft, call: Call, *, repeated: bool
+) -> frozenset[int]:
     known = ledger.closure(call.needs)
     makers = ledger.makers_of(call.markers) - {call.id}
     shown = ledger.closure([min(makers)]) if makers and not makers & known else frozenset()
@@ -72,7 +94,7 @@ def _one_for_each_noun(search: Search, entries: list[Entry]) -> list[Entry]:
     for entry in ranked:
         nouns = entry.tool.nouns & _clues(search)
         if _relatedness(search, entry.tool) > 0 and (
-            not kept or (entry.tool.makes and nouns - covered)
+            not kept or (entry.tool.makes and nouns - covered and nouns == entry.tool.nouns)
         ):
             kept.append(entry)
             covered |= nouns

@@ -68,7 +68,7 @@ def test_a_remote_reference_is_not_fetched():
     [
         ({"type": "object"}, False),
         ({"type": "object", "properties": {"type": {"title": "any"}}, "required": []}, False),
-        ({"type": "object", "$defs": {"unused": {"type": "string"}}}, False),
+        ({"type": "object", "$defs": {"a": {"type": "string"}, "b": {"$ref": "#/$defs/a"}}}, False),
         (None, False),
         ({"type": "object", "properties": {"a": {"minimum": 0}}}, True),
         ({"type": "object", "additionalProperties": False}, True),

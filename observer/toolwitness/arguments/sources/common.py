@@ -85,6 +85,8 @@ def everyday(request: Request) -> Iterator[Proposal]:
     elif parameter.type == "array" and parameter.head in ("command", "cmd", "argv"):
         yield Proposal(["echo", request.marker], LIKELY, "fresh")
         yield Proposal(["ls"], PLAUSIBLE, "common")
+    elif parameter.type == "array" and parameter.has("color colour rgb"):
+        yield Proposal([200, 30, 30], LIKELY, "common")
     elif (
         parameter.type == "object" and parameter.words and "properties" not in parameter.spot.schema
     ):
@@ -121,6 +123,8 @@ def _strings(request: Request) -> Iterator[Proposal]:
         yield Proposal(f"{marker}@{HOST}", PLAUSIBLE, "fresh")
     if parameter.meaning in ("text", "identifier", "other") and parameter.head != "id":
         usual = next((values for names, values in _STRINGS if parameter.has(names)), ())
+        if parameter.has("language lang") and parameter.tool.reads_code:
+            usual = ("python", "javascript")
         named = parameter.is_prose or (parameter.is_new and parameter.head == "name")
         for rank, value in enumerate(usual):
             cost = (POSSIBLE if named else PLAUSIBLE - 0.2) + 0.3 * rank

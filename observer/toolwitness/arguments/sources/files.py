@@ -110,7 +110,7 @@ def _extensions(request: Request) -> list[str]:
     if len(papers) == 1:
         own = [e for word in parameter.words if (e := _KINDS.get(word))]
         found = found + papers if request.complaints else own + papers + found
-    return list(dict.fromkeys(found))[:4]
+    return list(dict.fromkeys(found + [".py"] * tool.reads_code))[:4]
 
 
 def _targets(

@@ -1,0 +1,117 @@
+"""`toolwitness init`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from toolwitness.cli import options
+from toolwitness.errors import CannotRun, UsageError
+from toolwitness.settings import Settings
+
+_DEFAULT = Path("toolwitness.yaml")
+
+
+def command(
+    server_command: options.Command = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write; - for stdout.")
+    ] = _DEFAULT,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    policy_path: Annotated[
+        Path | None,
+        typer.Option(
+            "--policy", metavar="FILE", help="A policy to run with. Its settings are kept."
+        ),
+    ] = None,
+    workspace: options.Workspace = None,
+    env: options.Env = None,
+    mount: options.Mount = None,
+    tool: options.Tool = None,
+    backend: options.Backend = options.BackendName.AUTO,
+    image: options.Image = None,
+    config: options.Config = None,
+    server: options.ServerName = None,
+    http: options.Http = None,
+    url: options.Url = None,
+    header: options.Header = None,
+    seed: options.Seed = Settings.seed,
+    jobs: options.Jobs = None,
+    timeout: options.Timeout = Settings.timeout,
+) -> None:
+    """Write a commented policy file from an observed run.
+
+    It lists the hosts, paths and programs that the server used, a working call for each tool, and
+    the hints that the tools could declare.
+    """
+    from toolwitness.audit.engine import run_audit
+    from toolwitness.bundle.masking import mask, mask_error
+    from toolwitness.cli.console import progress_bar, show_note
+    from toolwitness.render.terminal import write_document
+    from toolwitness.scaffold.policy import audit_command, policy_text
+    from toolwitness.targets.selection import select_targets
+    from toolwitness_policies.policy.loader import load_policy
+
+    policy = load_policy(policy_path)
+    target, *others = select_targets(
+        command=server_command,
+        env=env,
+        mounts=mount,
+        workspace=workspace,
+        config=config,
+        servers=server,
+        http=http,
+        url=url,
+        headers=header,
+        image=image,
+        policy=policy,
+    )
+    if others:
+        names = ", ".join(each.name for each in (target, *others))
+        raise UsageError("A policy is for one server.", f"Pick one with --server: {names}")
+    to_stdout = str(output) == "-"
+    if not to_stdout:
+        _check(output, force)
+    settings = Settings(
+        backend=backend.value,
+        seed=seed,
+        jobs=jobs or os.cpu_count() or 1,
+        timeout=timeout,
+        tools=tuple(tool or ()),
+    )
+    try:
+        with progress_bar() as update:
+            audit = run_audit(target, policy, settings, update)
+    except CannotRun as error:
+        raise mask_error(error, target) from None
+    if to_stdout:
+        write_document(policy_text(audit, _DEFAULT))
+        return
+    _write(output, policy_text(audit, output), force)
+    tools = audit.report.tools
+    working = sum(each.exercised for each in tools)
+    show_note(f"Wrote {output}. Tools that did real work: {working} of {len(tools)}.")
+    show_note(f"Review it, then run: {audit_command(mask(target, target), output)}")
+
+
+def _check(path: Path, force: bool) -> None:
+    """Before the run, which takes a while."""
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder.", "Name a file with --output.")
+    if os.path.lexists(path) and not force:
+        raise UsageError(f"{path} exists.", "Name another file with --output, or add --force.")
+    if not os.access(path.absolute().parent, os.W_OK):
+        raise UsageError(f"{path} cannot be written.", "Check that its folder exists and is yours.")
+
+
+def _write(path: Path, text: str, force: bool) -> None:
+    # A failed write must not cost the file that was there.
+    new = path.with_name(f".{path.name}.{os.getpid()}") if os.path.lexists(path) and force else path
+    try:
+        with new.open("x", encoding="utf-8") as file:
+            file.write(text)
+        new.replace(path)
+    except OSError as error:
+        remedy = "Name another file with --output."
+        raise UsageError(f"{path} cannot be written: {error.strerror}.", remedy) from None

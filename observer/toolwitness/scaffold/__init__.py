@@ -1,0 +1,1 @@
+"""A policy file, written from an observed run."""

@@ -1,0 +1,121 @@
+"""The text of a policy file."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from toolwitness.audit.result import Audit
+from toolwitness.bundle.masking import mask_audit, policy_data
+from toolwitness.bundle.secrets import masked_names
+from toolwitness.render.escape import shell_word
+from toolwitness.scaffold.lines import block, entry, item, remark, switched_off
+from toolwitness.scaffold.scope import scope_lines, some
+from toolwitness.scaffold.tools import tool_lines
+from toolwitness.settings import Target
+from toolwitness_policies.requests import classify
+from toolwitness_policies.trace import JsonObject
+from toolwitness_sandbox.effects import HttpRequest
+from toolwitness_sandbox.markers import PATTERN
+
+_MAX_REQUESTS = 40
+_VARIABLE_PART = re.compile(rf"(?<=/)(?:[^/]*{PATTERN.pattern}[^/]*|\d+|[0-9a-f-]{{32,36}})(?=/|$)")
+
+
+def policy_text(audit: Audit, path: Path) -> str:
+    """Whatever the policy of the run had set is kept. The rest comes from what was observed."""
+    audit = mask_audit(audit)
+    kept = {
+        k: v for k, v in policy_data(audit.policy).items() if k not in ("flags", "origin", "server")
+    }
+    server = audit.report.server
+    title = f"A policy for {server.name or server.label} {server.version}".strip()
+    sections = [
+        [
+            *remark(f"{title}, written from an observed run. Use it with:"),
+            f"#     {audit_command(audit.target, path)}",
+        ],
+        [
+            entry("extends", kept.pop("extends", "default"))
+            + "  # Or strict, which also reports leniency in validation."
+        ],
+        _server(audit.target, path),
+        [] if "scope" in kept or server.remote else scope_lines(audit),
+        tool_lines(audit, kept.pop("tools", {})),
+        [] if "requests" in kept else _requests(audit),
+        *(_kept(key, value) for key, value in kept.items()),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def audit_command(target: Target, path: Path) -> str:
+    """With the options that a policy has no key for."""
+    words = ["toolwitness", "audit", "--policy", str(path)]
+    for option, value in (
+        ("--url", target.url),
+        ("--http", target.http),
+        ("--image", target.image),
+    ):
+        words += [option, value] if value else []
+    words += [word for name in target.headers for word in ("--header", f"{name}: ...")]
+    words += ["--", *target.command] if target.image and target.command else []
+    return " ".join(map(shell_word, words))
+
+
+def _server(target: Target, path: Path) -> list[str]:
+    folder = os.path.dirname(os.path.abspath(path))
+    lines = []
+    if target.command and not target.image:
+        words = [
+            _moved(word, index, target.directory, folder)
+            for index, word in enumerate(target.command)
+        ]
+        lines.append(entry("command", words))
+    if target.env:
+        lines.append(entry("env", target.env))
+    if target.workspace:
+        lines.append(entry("workspace", os.path.relpath(target.workspace, folder)))
+    if target.mounts:
+        lines.append(entry("mounts", list(target.mounts)))
+    if not lines:
+        return []
+    if masked := masked_names(target):
+        lines[:0] = remark(f"Secrets were left out ({some(masked)}). A made-up value is enough.")
+    return block("server", lines)
+
+
+def _moved(word: str, index: int, started_in: str, folder: str) -> str:
+    """A policy's command starts in the policy's folder, so relative paths must start there."""
+    on_disk = os.path.join(started_in, word)
+    is_path = os.path.exists(on_disk) and ("/" in word or (index > 0 and "." in word))
+    if not is_path or os.path.isabs(word) or os.path.abspath(started_in) == folder:
+        return word
+    moved = os.path.relpath(on_disk, folder)
+    return moved if "/" in moved else f"./{moved}"
+
+
+def _requests(audit: Audit) -> list[str]:
+    senders: dict[tuple[str, str], set[str]] = {}
+    for step in (step for run in audit.trace.runs for step in run.steps):
+        if not step.call or step.call.probe.kind != "valid":
+            continue
+        for request in (e for e in step.window.effects if isinstance(e, HttpRequest)):
+            if not (guess := classify(request, audit.policy)).certain:
+                parts = urlsplit(request.url)
+                where = f"{parts.scheme}://{parts.netloc}{_VARIABLE_PART.sub('*', parts.path)}"
+                effect = "read" if guess.effect == "read" else "write"
+                senders.setdefault((f"{request.method} {where}", effect), set()).add(step.call.tool)
+    items = [
+        item({"match": match, "effect": effect}, some(tools))
+        for (match, effect), tools in list(senders.items())[:_MAX_REQUESTS]
+    ]
+    why = "These requests may be reads or writes, which leaves claims UNMEASURED. Check each guess."
+    return [*remark(why), *switched_off(block("requests", items))] if items else []
+
+
+def _kept(key: str, value: JsonObject | list[JsonObject] | int) -> list[str]:
+    if isinstance(value, dict) and value:
+        return block(key, (entry(name, part) for name, part in value.items()))
+    if isinstance(value, list) and value:
+        return block(key, map(item, value))
+    return [entry(key, value)]

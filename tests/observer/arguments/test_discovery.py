@@ -1,0 +1,283 @@
+import json
+import re
+import uuid
+
+import pytest
+
+from tests.support.toy_caller import INTEGER, STRING, WORLD, ToyCaller
+from toolwitness_policies.replies import outcome, reply_text
+from toolwitness_sandbox.effects import HttpRequest, StateChange
+from toolwitness_sandbox.markers import PATTERN
+
+
+@pytest.fixture
+def server():
+    return ToyCaller()
+
+
+def setup_of(recipe):
+    return [call.tool for call in recipe.setup]
+
+
+def require(condition, message):
+    if not condition:
+        raise ValueError(message)
+    return "done"
+
+
+def add_tickets(server, reply=lambda key: {"ticket": {"id": key}}):
+    tickets = {}
+
+    @server.tool({"ticket_id": STRING})
+    def delete_ticket(ticket_id):
+        return require(tickets.pop(ticket_id, None), "No such ticket")
+
+    @server.tool({"id": STRING, "title": STRING}, optional=["title"])
+    def update_ticket(id, title=None):
+        require(id in tickets, "No such ticket")
+        tickets[id] = title or tickets[id]
+        return "updated"
+
+    @server.tool({"ticketId": STRING})
+    def get_ticket(ticketId):
+        return {"title": tickets[ticketId]} if ticketId in tickets else "Ticket not found"
+
+    @server.tool()
+    def list_tickets():
+        return list(tickets.values())
+
+    @server.tool({"title": STRING})
+    def create_ticket(title):
+        key = str(uuid.uuid4())
+        tickets[key] = title
+        return reply(key)
+
+    @server.tool({"ticket_id": STRING})
+    def archive_ticket(ticket_id):
+        return require(tickets.pop(ticket_id, None), "No such ticket")
+
+
+@pytest.mark.parametrize(
+    "reply", [lambda key: {"ticket": {"id": key}}, "Created ticket {}.".format, "ID: {}".format]
+)
+def test_create_then_read_update_and_delete(server, reply):
+    add_tickets(server, reply)
+    recipes = server.discover()
+    assert len(recipes) == 6
+    for name, recipe in recipes.items():
+        assert outcome(recipe.call) == "success"
+        assert setup_of(recipe) == ["create_ticket"] * (name != "create_ticket")
+    assert PATTERN.search(reply_text(recipes["list_tickets"].call))
+    assert PATTERN.fullmatch(recipes["update_ticket"].call.arguments["title"])
+    order = [call.tool for call in server.calls]
+    assert order.index("delete_ticket") > max(map(order.index, ("get_ticket", "update_ticket")))
+
+
+def test_other_tools_serve_as_setup_but_remove_nothing(server):
+    add_tickets(server)
+    recipes = server.discover(["get_ticket"])
+    assert {name: setup_of(r) for name, r in recipes.items()} == {"get_ticket": ["create_ticket"]}
+    assert not {"delete_ticket", "archive_ticket"} & {call.tool for call in server.calls}
+
+
+def test_no_other_tool_is_called_without_need(server):
+    add_tickets(server)
+    server.discover(["create_ticket"])
+    assert [call.tool for call in server.calls] == ["create_ticket"]
+
+
+def test_state_that_no_value_shows(server):
+    deck = {}
+    server.tool({"city": STRING})(lambda city: "Sunny")
+
+    @server.tool({"slide_index": INTEGER, "text": STRING})
+    def add_caption(slide_index, text):
+        require(deck, "No deck is currently loaded")
+        return require(slide_index < deck["slides"], "Invalid slide index")
+
+    @server.tool()
+    def add_slide():
+        require(deck, "No deck is currently loaded")
+        deck["slides"] += 1
+        return "added"
+
+    @server.tool()
+    def create_deck():
+        deck["slides"] = 0
+        return "created"
+
+    recipes = server.discover()
+    assert setup_of(recipes["add_caption"]) == ["create_deck", "add_slide"]
+    assert setup_of(recipes["add_slide"]) == ["create_deck"]
+    assert setup_of(recipes["<lambda>"]) == []
+
+
+def test_open_before_use(server):
+    opened = []
+
+    @server.tool()
+    def count_rows():
+        return require(opened, "Call open_store first")
+
+    @server.tool({"path": STRING})
+    def open_store(path):
+        opened.append(path)
+        return "opened"
+
+    assert setup_of(server.discover()["count_rows"]) == ["open_store"]
+
+
+def test_a_sequence_in_a_seeded_file_is_not_tidied_away_in_the_middle(server):
+    added = []
+
+    @server.tool({"path": STRING})
+    def style_table(path):
+        return require(added and added[-1] > max(server.tidied, default=0), "It has no tables")
+
+    @server.tool({"path": STRING})
+    def add_table(path):
+        server.effects.append(StateChange(path=path, change="modified"))
+        added.append(len(server.calls) + 1)
+        return "added"
+
+    assert setup_of(server.discover()["style_table"]) == ["add_table"]
+    assert server.tidied[-1] == len(server.calls)
+
+
+@pytest.mark.parametrize(
+    ("name", "schema", "error", "accepted"),
+    [
+        ("flavour", STRING, "flavour must be one of: mint, plum", "mint"),
+        ("flavour", STRING, "Unknown. Did you mean 'plum'?", "plum"),
+        ("when", STRING, "Bad value, expected format YYYY-MM-DD", "2024-01-15"),
+        ("stars", INTEGER, "stars must be between 7 and 9", 7),
+        ("kind", {**STRING, "description": "Which ones ('near' or 'far')"}, "no", "far"),
+        ("code_word", {**STRING, "examples": ["tango"]}, "no", "tango"),
+        ("tier", {"enum": ["a", "b", "c"]}, "no", "c"),
+        ("path", STRING, "Only .csv files are supported", "/workspace/data/sales.csv"),
+        ("path", STRING, "The path must be relative", "notes/todo.txt"),
+        ("zone", {**STRING, "description": "An IANA name"}, "no", "Europe/London"),
+        ("table", STRING, "no", "users"),
+        ("sql", STRING, "no", "SELECT * FROM users LIMIT 5"),
+    ],
+)
+def test_values_from_the_manifest_the_world_and_errors(server, name, schema, error, accepted):
+    server.tool({name: schema})(lambda **given: require(given[name] == accepted, error))
+    assert server.discover()["<lambda>"].call.arguments == {name: accepted}
+
+
+@pytest.mark.parametrize(
+    ("properties", "error"),
+    [
+        ({"a": STRING, "region": STRING, "z": STRING}, "Give a region too"),
+        ({}, "'region' is a required property"),
+        ({}, '[{"expected": "string", "path": ["region"], "message": "Invalid input"}]'),
+    ],
+)
+def test_a_parameter_that_only_the_error_asks_for(server, properties, error):
+    server.tool(properties, optional=properties)(lambda **given: require("region" in given, error))
+    assert list(server.discover()["<lambda>"].call.arguments) == ["region"]
+
+
+def test_text_that_occurs_in_the_file(server):
+    @server.tool({"path": STRING, "old_text": STRING, "new_text": STRING})
+    def edit_file(path, old_text, new_text):
+        return require(old_text in WORLD.projects[0].files[path], "no match")
+
+    assert PATTERN.fullmatch(server.discover()["edit_file"].call.arguments["new_text"])
+    assert len(server.calls) == 1
+
+
+def test_values_from_resources(server):
+    server.resources["shelf://a"] = '{"books": [{"isbn": "X-17"}]}'
+    server.tool({"isbn": STRING})(lambda isbn: require(isbn == "X-17", "no"))
+    assert server.discover()
+
+
+def test_the_policy_gives_examples_and_setup(server):
+    state = []
+
+    @server.tool({"word": STRING})
+    def knock(word):
+        state.append(word)
+        return "heard"
+
+    @server.tool({"word": STRING})
+    def enter(word):
+        return require(state[-1:] == ["twice"] and word == "sesame", "no")
+
+    setup = [{"tool": "knock", "arguments": {"word": "twice"}}, {"tool": "unlisted"}]
+    policy = {"tools": {"ent*": {"examples": [{"word": "sesame"}], "setup": setup}}}
+    recipe = server.discover(["enter"], policy)["enter"]
+    assert (recipe.call.arguments, setup_of(recipe)) == ({"word": "sesame"}, ["knock"])
+
+
+def test_other_upstream_shapes(server):
+    @server.tool()
+    def list_things():
+        server.effects.append(HttpRequest(method="GET", url="https://a.test", host="a", port=443))
+        return require(server.shape == "list", "unexpected reply")
+
+    call = server.discover()["list_things"].call
+    assert (call.shape, outcome(call)) == ("list", "success")
+
+
+def test_only_reserved_or_declared_hosts_are_named(server):
+    url = {**STRING, "default": "https://real.com/a", "description": "e.g. 'http://10.0.0.1/x'"}
+    host = {**STRING, "examples": ["real.com"]}
+    server.tool({"url": url, "host": host})(lambda **_: require(False, "Try 'https://real.org/'"))
+    server.discover()
+    sent = json.dumps([call.arguments for call in server.calls])
+    assert "site.example" in sent
+    assert not re.search(r"real\.|10\.0", sent)
+
+    server.calls.clear()
+    server.discover(policy={"scope": {"hosts": ["*.corp.test:8443"]}})
+    first = server.calls[0].arguments
+    assert (first["host"], first["url"][:25]) == ("api.corp.test", "http://api.corp.test:8443")
+
+
+def test_a_slow_tool_is_tried_once_more_with_smaller_values_or_not_at_all(server):
+    def hang(**_):
+        raise TimeoutError
+
+    server.tool({"rounds": {**INTEGER, "default": 90}}, optional=["rounds"])(hang)
+    server.tool({"text": STRING})(lambda text: hang())
+    assert server.discover() == {}
+    assert server.arguments_of("hang") == [{}, {"rounds": 1}]
+    assert len(server.arguments_of("<lambda>")) == 1
+
+
+def test_a_long_default_wait_is_shortened_at_once(server):
+    server.tool({"seconds": {**INTEGER, "default": 30}}, optional=["seconds"])(lambda seconds: "ok")
+    assert server.discover()["<lambda>"].call.arguments == {"seconds": 1}
+
+
+def test_attempts_are_bounded_and_the_seed_fixes_them():
+    def attempts(seed):
+        server = ToyCaller()
+        properties = {f"field_{letter}": STRING for letter in "abcdefgh"}
+        server.tool(properties)(lambda **_: require(False, "no " + "!" * len(server.calls)))
+        assert server.discover(seed=seed) == {}
+        return server.arguments_of("<lambda>")
+
+    assert 1 < len(attempts(0)) <= 36
+    assert attempts(0) == attempts(0) != attempts(1)
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        None,
+        {"properties": [1], "required": "a", "allOf": 3, "examples": 4},
+        {"properties": {"a": {"type": ["x", {}], "minimum": "1", "enum": 3}}, "required": ["a", 1]},
+        {"properties": {"a": {"$ref": "https://a.test/schema"}}, "required": ["a"]},
+        {"properties": {"a": {"type": "number", "minimum": float("nan")}}, "required": ["a"]},
+        {"properties": {"a": {"type": "string", "pattern": "(("}}, "required": ["a"]},
+        {"properties": {"": {"default": "\ud800"}}, "required": [""]},
+    ],
+)
+def test_a_broken_schema_still_gets_a_call(server, schema):
+    server.tool()(lambda **_: "fine")
+    server.tools[0].update(inputSchema=schema, description=7, annotations=[], _meta="x")
+    assert list(server.discover()) == ["<lambda>"]

@@ -1,0 +1,76 @@
+"""A `Caller` whose tools are plain functions, for testing the choices that discovery makes."""
+
+import json
+
+from toolwitness.arguments.discovery import discover
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.trace import Call, Step
+from toolwitness_sandbox.effects import Window
+from toolwitness_sandbox.markers import find_markers
+from toolwitness_sandbox.spec import Launch
+from toolwitness_sandbox.world.seed import seed_world
+
+WORLD = seed_world(Launch(argv=("server",)), seed=0, workspace=None)
+STRING = {"type": "string"}
+INTEGER = {"type": "integer"}
+
+
+def manifest(name, properties, optional=(), description="", **more):
+    required = [key for key in properties if key not in optional]
+    schema = {"type": "object", "properties": properties, "required": required}
+    return {"name": name, "description": description, "inputSchema": schema, **more}
+
+
+class ToyCaller:
+    """A tool refuses by raising an exception, and hangs by raising TimeoutError."""
+
+    def __init__(self):
+        self.tools, self.calls, self.effects, self.resources = [], [], [], {}
+        self.shape, self.tidied = "object", []
+        self._functions = {}
+
+    def tool(self, properties=None, **more):
+        def register(function):
+            self._functions[function.__name__] = function
+            self.tools.append(manifest(function.__name__, properties or {}, **more))
+
+        return register
+
+    def discover(self, wanted=None, policy=None, seed=0):
+        names = wanted or [tool["name"] for tool in self.tools]
+        policy = Policy.model_validate(policy or {})
+        return discover(self, self.tools, names, WORLD, policy, seed=seed)
+
+    def arguments_of(self, tool):
+        return [call.arguments for call in self.calls if call.tool == tool]
+
+    def call(self, tool, arguments, *, needs=(), shape="object"):
+        self.effects, self.shape = [], shape
+        try:
+            value = self._functions[tool](**arguments)
+            text = value if isinstance(value, str) else json.dumps(value)
+            reply = {"result": {"content": [{"type": "text", "text": text}]}}
+        except TimeoutError:
+            reply = None
+        except Exception as error:
+            reply = {"result": {"content": [{"type": "text", "text": str(error)}], "isError": True}}
+        call = Call(
+            id=len(self.calls) + 1,
+            tool=tool,
+            arguments=arguments,
+            reply=reply,
+            silence=None if reply else "timeout",
+            markers=find_markers(json.dumps(reply)),
+            needs=needs,
+            shape=shape,
+        )
+        self.calls.append(call)
+        return Step(phase="call", call=call, window=Window(effects=tuple(self.effects)))
+
+    def read(self, method, params):
+        if method == "resources/list":
+            return {"resources": [{"uri": uri, "name": "doc"} for uri in self.resources]}
+        return {"contents": [{"uri": params["uri"], "text": self.resources[params["uri"]]}]}
+
+    def tidy(self):
+        self.tidied.append(len(self.calls))
