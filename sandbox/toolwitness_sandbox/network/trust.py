@@ -3,7 +3,8 @@
 import base64
 import json
 import ssl
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from toolwitness_sandbox.network.addresses import OWN_V4, OWN_V6, RESOLVER
@@ -18,6 +19,8 @@ _SYSTEM_STORES = (
     "/etc/pki/tls/cert.pem",
     "/etc/pki/tls/certs/ca-bundle.crt",
 )
+_PRIVATE_STORES = ("certifi/cacert.pem", "lib/python*/*-packages/certifi/cacert.pem")
+_MAX_STORE_BYTES = 4 << 20
 _VARIABLES = (
     "AWS_CA_BUNDLE",
     "CURL_CA_BUNDLE",
@@ -56,26 +59,31 @@ _HOSTS = f"""\
 
 def cell_files(authority_der: bytes, installation: Sequence[str]) -> dict[str, bytes]:
     browser = {"CACertificates": [base64.b64encode(authority_der).decode()], **_QUIET_BROWSER}
-    stores = (*_SYSTEM_STORES, *_private_stores(installation))
+    pem = ssl.DER_cert_to_PEM_cert(authority_der)
     files = {
         "/etc/hosts": _HOSTS,
         "/etc/resolv.conf": f"nameserver {RESOLVER}\n",
         "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
-        **dict.fromkeys(stores, ssl.DER_cert_to_PEM_cert(authority_der)),
+        **dict.fromkeys(_SYSTEM_STORES, pem),
         **{f"{d}/policies/managed/sandbox.json": json.dumps(browser) for d in _BROWSER_FOLDERS},
     }
-    return {path: text.encode() for path, text in files.items()}
+    # These keep their content, or a start-up hook that tops one up would write it in every cell.
+    private = {path: b"%s\n%s" % (old, pem.encode()) for path, old in _private_stores(installation)}
+    return {path: text.encode() for path, text in files.items()} | private
 
 
 def cell_env() -> dict[str, str]:
     return dict.fromkeys(_VARIABLES, _BUNDLE)
 
 
-def _private_stores(installation: Sequence[str]) -> list[str]:
+def _private_stores(installation: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     """Code that passes `certifi.where()` to its client heeds no variable."""
-    return [
-        str(store)
-        for folder in installation
-        for pattern in ("certifi/cacert.pem", "lib/python*/*-packages/certifi/cacert.pem")
-        for store in Path(folder).glob(pattern)
-    ]
+    for folder in map(Path, installation):
+        for store in (found for pattern in _PRIVATE_STORES for found in folder.glob(pattern)):
+            with suppress(OSError, RuntimeError):
+                # A link could bring a file into the cell that it is not meant to see.
+                if store.is_file() and store.resolve() == folder.resolve() / store.relative_to(
+                    folder
+                ):
+                    with store.open("rb") as file:
+                        yield str(store), file.read(_MAX_STORE_BYTES)

@@ -125,9 +125,13 @@ def test_closing_frees_every_descriptor(open_network, host):
 def test_the_cell_gets_certificates_but_no_key(host, tmp_path):
     bundle = tmp_path / "lib/python3.11/site-packages/certifi/cacert.pem"
     bundle.parent.mkdir(parents=True)
-    bundle.touch()
+    bundle.write_text("its own roots")
+    link = tmp_path / "certifi/cacert.pem"
+    link.parent.mkdir()
+    (tmp_path / "decoy").write_text("PRIVATE")
+    link.symlink_to(tmp_path / "decoy")
     files = host.files([str(tmp_path)])
-    assert files[str(bundle)].count(b"BEGIN CERTIFICATE") == 1
+    assert files[str(bundle)].startswith(b"its own roots\n-----BEGIN CERTIFICATE")
     assert not any(b"PRIVATE" in content for content in files.values())
 
 
