@@ -1,8 +1,10 @@
 """System calls that `os` lacks on Python 3.11."""
 
 import ctypes
+import errno
 import os
 import struct
+from collections.abc import Callable
 
 CLONE_NEWTIME = 0x00000080
 CLONE_NEWNS = 0x00020000
@@ -108,6 +110,25 @@ def close_all_but(*kept: int) -> None:
         if start < descriptor:
             syscall(_CLOSE_RANGE, "close_range", start, descriptor - 1, 0)
         start = descriptor + 1
+
+
+def fork_to(action: Callable[[], object]) -> int:
+    """Run an action in a child, whose exit status is the errno that it failed with."""
+    if pid := os.fork():
+        return pid
+    status = errno.EIO
+    try:
+        action()
+        status = 0
+    except OSError as error:
+        status = error.errno or status
+    finally:
+        os._exit(status)
+
+
+def wait_for(pid: int, what: str) -> None:
+    if status := os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]):
+        raise OSError(status, f"{what}: {os.strerror(status)}")
 
 
 def write_setting(path: str, text: str) -> None:

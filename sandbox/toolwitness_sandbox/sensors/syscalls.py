@@ -11,6 +11,7 @@ from typing import Literal
 
 from toolwitness_sandbox.blueprint import Blueprint
 from toolwitness_sandbox.container.bytecode import is_bytecode
+from toolwitness_sandbox.container.program import PROGRAM_PID
 from toolwitness_sandbox.effects import Effect, FileAccess, ProgramRun, SensorFault
 from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.sensors import addresses
@@ -32,6 +33,8 @@ _WAKE_ON_THIS_PROCESSOR = 1
 _AT_SYMLINK_FOLLOW = 0x400
 _RENAME_EXCHANGE = 2
 _RESOLVE_IN_ROOT = 0x10
+_STARTERS = ("env", "sh", "dash", "bash", "busybox", "coreutils")
+_MAX_LAUNCHES = 64
 _NOT_FILES = (
     *("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"),
     *("/dev/pts/", "/memfd:"),
@@ -67,7 +70,8 @@ class SyscallSensor:
         self._room = MAX_EVENT_BYTES
         self._fault: SensorFault | None = None
         self._news: list[tuple[object, ...]] = []
-        self._launched = self._blind = False
+        self._blind = False
+        self._launches = _MAX_LAUNCHES
         self._poll = select.poll()
         self._poll.register(listener, select.POLLIN)
         with suppress(OSError):  # Linux 6.6
@@ -130,6 +134,7 @@ class SyscallSensor:
         effects = [*self._events.values(), *([self._fault] if self._fault else [])]
         self._events, self._room, self._fault = {}, MAX_EVENT_BYTES, None
         self._announced.clear()
+        self._launches = _MAX_LAUNCHES if self._launches == _MAX_LAUNCHES else 0
         if self._blind:
             self._fail("this machine does not let the sensor read a call's arguments")
         return effects
@@ -252,8 +257,7 @@ class SyscallSensor:
         self._create(caller, call.second, arguments)
 
     def _on_execute(self, caller: Caller, call: Call, arguments: Arguments) -> None:
-        if not self._launched:
-            self._launched = True
+        if self._is_launch(caller):
             return
         name, start = call.path.read(caller, arguments)
         path, _ = caller.resolve(name, start, last=False)
@@ -270,6 +274,13 @@ class SyscallSensor:
                 argv=argv,
                 existed=existed,
             )
+
+    def _is_launch(self, caller: Caller) -> bool:
+        """The first program, and what a shebang or a wrapper script turns it into."""
+        if self._launches and caller.thread == PROGRAM_PID:
+            first, self._launches = self._launches == _MAX_LAUNCHES, self._launches - 1
+            return first or os.path.basename(os.readlink(f"/proc/{PROGRAM_PID}/exe")) in _STARTERS
+        return False
 
     def _on_connect(self, caller: Caller, call: Call, arguments: Arguments) -> None:
         self._aim(caller, arguments[0], [(arguments[1], arguments[2])])

@@ -39,6 +39,22 @@ def mount_stage() -> str:
     return stage
 
 
+def try_a_cells_mounts(stage: str) -> None:
+    """Fail now, while another backend can still be chosen, and not at the first cell."""
+
+    def mount_proc() -> None:
+        linux.mount("proc", stage, "proc", linux.MS_NOSUID | linux.MS_NODEV | linux.MS_NOEXEC)
+
+    def in_new_namespaces() -> None:
+        linux.unshare(linux.CLONE_NEWPID | linux.CLONE_NEWNS)
+        linux.wait_for(linux.fork_to(mount_proc), "")
+
+    try:
+        linux.wait_for(linux.fork_to(in_new_namespaces), "a PID namespace with a fresh /proc")
+    except OSError as error:
+        raise remedies.refused(error) from error
+
+
 def _ranges(name: str) -> list[range]:
     with open(f"/proc/self/{name}") as table:
         rows = [[int(number) for number in line.split()] for line in table]
@@ -62,24 +78,18 @@ def _unshare_with_every_id() -> None:
         for name in ("uid_map", "gid_map")
     }
     wait, go = os.pipe()
-    if (helper := os.fork()) == 0:
-        status = 1
-        try:
-            os.close(go)
-            if os.read(wait, 1):
-                for path, text in maps.items():
-                    linux.write_setting(path, text)
-            status = 0
-        except OSError as error:
-            status = error.errno or 1
-        finally:
-            os._exit(status)
+
+    def write_maps() -> None:
+        os.close(go)
+        if os.read(wait, 1):
+            for path, text in maps.items():
+                linux.write_setting(path, text)
+
+    helper = linux.fork_to(write_maps)
     try:
         linux.unshare(_NAMESPACES)
         os.write(go, b"\n")
     finally:
         os.close(go)
         os.close(wait)
-        status = os.waitstatus_to_exitcode(os.waitpid(helper, 0)[1])
-    if status:
-        raise OSError(status, f"mapping ids: {os.strerror(status)}")
+        linux.wait_for(helper, "mapping ids")

@@ -6,11 +6,12 @@ import signal
 import sys
 import tempfile
 import traceback
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NoReturn
 
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.wire import PROTOCOL, Channel
+from toolwitness_sandbox.worker import isolation, requirements
 
 _SWITCH_SECONDS = 0.0005
 
@@ -45,9 +46,6 @@ def main() -> NoReturn:
 
 
 def _serve(channel: Channel) -> None:
-    from toolwitness_sandbox.worker import isolation, requirements
-    from toolwitness_sandbox.worker.zygote import Zygote
-
     os.umask(0)
     os.chdir("/")
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -58,17 +56,18 @@ def _serve(channel: Channel) -> None:
         rules = requirements.check_machine()
         owner = isolation.isolate()
         stage = isolation.mount_stage()
-        zygote = Zygote(rules)
+        isolation.try_a_cells_mounts(stage)
     except SandboxError as error:
         channel.send(0, type(error).__name__, error.cause, error.remedy)
         return
-    try:
-        channel.send(0, "done", PROTOCOL)  # The observer can work while the tap is imported.
+    channel.send(0, "done", PROTOCOL)  # The observer goes on with its work during these imports.
+
+    from toolwitness_sandbox.worker.zygote import Zygote
+
+    with closing(Zygote(rules)) as zygote:
         from toolwitness_sandbox.worker.server import Server
 
         tempfile.tempdir = stage
         os.umask(0o022)
         sys.setswitchinterval(_SWITCH_SECONDS)
         Server(channel, zygote, stage, owner).run()
-    finally:
-        zygote.close()

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from toolwitness_sandbox import linux, remedies
+from toolwitness_sandbox import linux
 from toolwitness_sandbox.container import build, bytecode, init
 from toolwitness_sandbox.container.seccomp import Filter
 from toolwitness_sandbox.errors import SandboxError
@@ -68,20 +68,14 @@ class Zygote:
         self._lock = threading.Lock()
         linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
         gc.freeze()  # Keeps the pages that the children share from being copied.
-        # A process that unshares a PID namespace can make no more threads, so a go-between does.
-        if (between := os.fork()) == 0:
-            status = 0
-            try:
-                linux.unshare(linux.CLONE_NEWPID)
-                if os.fork() == 0:
-                    _serve(theirs, rules)
-            except OSError as error:
-                status = error.errno or 1
-            finally:
-                os._exit(status)
-        theirs.close()
-        if status := os.waitstatus_to_exitcode(os.waitpid(between, 0)[1]):
-            raise remedies.refused(OSError(status, f"a PID namespace: {os.strerror(status)}"))
+
+        def go_between() -> None:
+            """A process that unshares a PID namespace can make no more threads."""
+            linux.unshare(linux.CLONE_NEWPID)
+            linux.fork_to(lambda: _serve(theirs, rules))
+
+        with theirs:
+            linux.wait_for(linux.fork_to(go_between), "starting the zygote")
 
     def fork_cell(self) -> Child:
         return self._fork(_CELL)

@@ -12,7 +12,7 @@ import pytest
 
 from tests.support import cells
 from tests.support.cells import SECONDS, of_kind
-from toolwitness_sandbox.effects import FileAccess, StateChange
+from toolwitness_sandbox.effects import FileAccess, ProgramRun, StateChange
 from toolwitness_sandbox.spec import Contents, Entry, Limits, Program, Upstream
 
 KEEPS_DATA_PY = "open(__file__ + '.data', 'a').write('!'); print(open(__file__ + '.data').read())"
@@ -68,6 +68,7 @@ def assert_keeps_data(sandbox, folder, data, *command, **more):
     assert change.change == "modified"
     assert not [access for access in of_kind(window, FileAccess) if access.blocked]
     assert data.read_text() == "kept"
+    return window
 
 
 def make_venv(path):
@@ -119,7 +120,7 @@ def test_a_node_package_with_a_linked_dependency(sandbox, folder, command):
     (app / "node_modules/library").symlink_to("../../library")
     (app / "node_modules/.bin").mkdir()
     (app / "node_modules/.bin/serve").symlink_to("../server/cli.js")
-    assert_keeps_data(sandbox, app, data, *command)
+    assert not of_kind(assert_keeps_data(sandbox, app, data, *command), ProgramRun)
 
 
 @pytest.mark.slow
