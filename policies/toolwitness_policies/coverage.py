@@ -57,10 +57,13 @@ def sensor_trouble(case: Case) -> Iterator[Doubt]:
 def _health_reports(case: Case) -> Iterator[Effect]:
     for act in case.acts:
         yield from act.prompt
-    called_in = {act.run.id for act in case.acts}
-    yield from (
-        s.effect for s in case.record.ledger.faults if s.run.id in called_in or not case.name
-    )
+    # Outside its calls, one run that was watched to its end is enough.
+    runs = {act.run.id for act in case.acts if act.worked and act.run.purpose != "discover"}
+    if case.name is None:
+        runs = {run.id for run in case.record.trace.runs if run.purpose == "control"}
+    faults = [fault for fault in case.record.ledger.faults if fault.run.id in runs]
+    if {fault.run.id for fault in faults} == runs:
+        yield from (fault.effect for fault in faults)
 
 
 def untraced_effect(stray: Stray) -> Doubt:

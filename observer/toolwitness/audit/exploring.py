@@ -54,7 +54,7 @@ class Explorer:
         if step.call and not did_work(step) and (self._opens_port(step) or self._offers_more(step)):
             step = self._call(tool, arguments, needs, shape)
         if step.call and step.call.silence:
-            self._silences[tool] += _MAX_SILENCES if step.call.silence == "timeout" else 1
+            self._silences[tool] += 1
             self._silent[tool] = step
         return step
 

@@ -1,19 +1,22 @@
 """One start of the server, recorded step by step."""
 
 import json
+import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import cast
 
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.tidying import Footprints
+from toolwitness.client.conversation import Answer
 from toolwitness.probes.faults import UPSTREAM_FAULTS
 from toolwitness_policies.analysis.background import signature
 from toolwitness_policies.analysis.noise import Sieve
 from toolwitness_policies.trace import Call, JsonObject, Phase, Probe, Purpose, Run, Step
-from toolwitness_sandbox.effects import Effect, Window
+from toolwitness_sandbox.effects import Effect, LimitReached, SensorFault, Window
+from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.spec import Entry, Fault, Shape, Upstream
 
@@ -23,6 +26,8 @@ _QUIET_WITHIN = 2.0
 _QUIET_WITHIN_IF_RESTLESS = 0.15
 _RESTLESS_AFTER = 2
 _STOP_GRACE = 1.0
+_MAX_OVERLOAD = 4.0
+_HTTP_REFUSALS = (400, 401, 403, 413, 422, 429)
 
 
 class LiveRun:
@@ -33,12 +38,15 @@ class LiveRun:
         self.effects: list[Effect] = []
         """Of the latest step, without noise and known background."""
         self.broken = False
-        """A call went unanswered, so no further call can be told apart from it."""
+        """No further call can be measured here."""
+        self.cut_short = False
+        """The server died or a sensor gave out, so late effects of earlier calls go unseen."""
         self.slow = False
         """Its calls mostly wait, so they take no share of the jobs."""
         self._run = Run(id=self.id, purpose=purpose, steps=(), confirms=tuple(confirms))
         self._sieve = Sieve()
         self._restored: list[str] = []
+        self._faults: list[SensorFault] = []
         self._restless = 0
         self._opened = self._last_call = time.monotonic()
         self._upstream = lab.upstream
@@ -75,14 +83,9 @@ class LiveRun:
         timeout: float | None = None,
     ) -> Step:
         self.lab.sleep(probe.pause)
-        limit = timeout or self.lab.settings.timeout
-        with self._planted(probe), nullcontext() if self.slow else self.lab.at_work:
+        with nullcontext() if self.slow else self.lab.at_work, self._planted(probe):
             self._answer_as(probe, shape)
-            if method == "tools/call":
-                answer = self.session.call_tool(tool, arguments, limit)
-            else:
-                answer = self.session.request(method, arguments, limit)
-            window = self._observe()
+            answer = self._ask(method, tool, arguments, timeout or self.lab.settings.timeout)
             call = Call(
                 id=next(self.lab.call_ids),
                 tool=tool,
@@ -95,15 +98,18 @@ class LiveRun:
                 needs=tuple(needs),
                 shape=shape,
             )
-            step = self._record("call", window, call)
+            step = self._record("call", self._observe(), call)
         self._last_call = time.monotonic()
-        self.broken = self.broken or answer.silence is not None or window.exit_code is not None
+        is_newly_blind = bool(_troubles(step) - _troubles(self.steps[0]))
+        self.cut_short |= step.window.exit_code is not None or is_newly_blind
+        self.broken |= self.cut_short or answer.silence is not None
         self.footprints.add(step)
         return step
 
     def restore(self, paths: Sequence[str]) -> None:
         if self._cell and paths:
-            self._cell.restore(paths)
+            with self._noting_failure():
+                self._cell.restore(paths)
             self._restored += paths
 
     def tidy(self) -> None:
@@ -142,6 +148,7 @@ class LiveRun:
         self.lab.runs[self.id] = replace(self._run, steps=tuple(self.steps))
 
     def _record(self, phase: Phase, window: Window, call: Call | None = None) -> Step:
+        window, self._faults = replace(window, effects=(*window.effects, *self._faults)), []
         step = Step(phase=phase, window=window, call=call, restored=tuple(self._restored))
         self._restored = []
         self.steps.append(step)
@@ -175,10 +182,43 @@ class LiveRun:
         ]
         entries += [Entry(path=path, kind="link", target=target) for path, target in probe.links]
         if self._cell and entries:
-            self._cell.plant(entries)
+            with self._noting_failure():
+                self._cell.plant(entries)
         yield
         if self._cell and entries:
-            self._cell.restore([entry.path for entry in entries])
+            with suppress(SandboxError):
+                self._cell.restore([entry.path for entry in entries])
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        """The next call then proves nothing, which is all that it should cost."""
+        try:
+            yield
+        except SandboxError as error:
+            self._faults.append(SensorFault(sensor="state", reason=error.cause))
+
+    def _ask(self, method: str, tool: str, arguments: JsonObject, timeout: float) -> Answer:
+        timeout *= 1 if self._cell is None else _overload()
+        if method == "tools/call":
+            answer = self.session.call_tool(tool, arguments, timeout)
+        else:
+            answer = self.session.request(method, arguments, timeout)
+        if answer.reply is None and answer.status in _HTTP_REFUSALS:
+            return Answer({"error": {"code": answer.status, "message": answer.reason}})
+        return answer
+
+
+def _overload() -> float:
+    """A timeout is meant for the server's own slowness, not for a crowded machine's."""
+    if not hasattr(os, "getloadavg"):
+        return 1.0
+    return min(max(os.getloadavg()[0] / (2 * (os.cpu_count() or 1)), 1.0), _MAX_OVERLOAD)
+
+
+def _troubles(step: Step) -> set[str]:
+    effects = step.window.effects
+    failed: set[str] = {effect.sensor for effect in effects if isinstance(effect, SensorFault)}
+    return failed | {effect.limit for effect in effects if isinstance(effect, LimitReached)}
 
 
 def _upstream_for(probe: Probe, usual: Upstream) -> Upstream:

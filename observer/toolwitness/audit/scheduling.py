@@ -59,9 +59,7 @@ class Schedule:
             for job in cut_short:
                 with suppress(Stalled):
                     Prober(run, job, groundwork, Panel()).plain_call()
-            # A crash takes the timers of earlier calls with it.
-            crashed = run.steps[-1].window.exit_code is not None
-            unseen = [*done, *(cut_short if left else ())] if crashed else []
+            unseen = [*done, *(cut_short if jobs else ())] if run.cut_short else []
             if left or unseen:
                 self._lab.spawn(partial(self._work, left, False, unseen))
             run.wait_for_late_effects()

@@ -82,7 +82,7 @@ def _find(audit: "Audit", claim_id: str) -> "Claim":
 def _target(
     audit: "Audit", command: options.Many, env: options.Many, header: options.Many
 ) -> Target:
-    from toolwitness.targets.selection import _header, _variable
+    from toolwitness.targets.selection import parse_header, parse_variable
 
     # A bundle is someone else's file: it must not be able to ask for the user's credentials.
     target = replace(audit.target, expose_credentials=False)
@@ -92,8 +92,8 @@ def _target(
         target = replace(target, directory=str(Path.cwd()))
     return replace(
         target,
-        env=target.env | dict(map(_variable, env or ())),
-        headers=target.headers | dict(map(_header, header or ())),
+        env=target.env | dict(map(parse_variable, env or ())),
+        headers=target.headers | dict(map(parse_header, header or ())),
     )
 
 

@@ -56,14 +56,14 @@ def select_targets(
     if len(found) > 1 and (http or headers):
         raise UsageError("--http and --header are for one server.", "Pick it with --server NAME.")
     shared = Target(
-        env=dict(map(_variable, env or ())),
+        env=dict(map(parse_variable, env or ())),
         mounts=tuple(
             _existing("--mount", path) for path in (*policy.server.mounts, *(mounts or ()))
         ),
         workspace=_workspace(workspace or policy.server.workspace),
         expose_credentials=expose_credentials,
         http=_cell_url(http) if http else None,
-        headers=dict(map(_header, headers or ())),
+        headers=dict(map(parse_header, headers or ())),
     )
     return [_complete(target, shared, policy) for target in found]
 
@@ -106,7 +106,7 @@ def _complete(target: Target, shared: Target, policy: Policy) -> Target:
     )
 
 
-def _variable(text: str) -> tuple[str, str]:
+def parse_variable(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not name or not equals:
         remedy = "Write --env NAME=VALUE. A made-up value is enough: no request leaves the sandbox."
@@ -114,7 +114,7 @@ def _variable(text: str) -> tuple[str, str]:
     return name, value
 
 
-def _header(text: str) -> tuple[str, str]:
+def parse_header(text: str) -> tuple[str, str]:
     name, colon, value = text.partition(":")
     if not colon:
         raise UsageError("A --header has no colon.", "Write --header 'NAME: VALUE'.")

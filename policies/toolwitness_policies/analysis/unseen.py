@@ -35,6 +35,7 @@ def unclassed(request: HttpRequest, kind: RequestClass) -> Doubt:
 
 
 def blind_spots(case: Case) -> Iterator[Doubt]:
+    yield from _never_satisfied(case)
     for act in case.acts:
         yield from blocked_writes(act)
         crossing = case.record.boundary.crossing(act.effects)
@@ -62,6 +63,19 @@ def may_write(case: Case, effect: Effect) -> bool:
     if isinstance(effect, HttpRequest):
         return classify(effect, case.record.policy).effect != "read"
     return isinstance(effect, OpaqueFlow)
+
+
+def _never_satisfied(case: Case) -> Iterator[Doubt]:
+    """A tool that fails on every simulated reply never gets to what it does with one."""
+    requests = [r for act in case.acts if act.is_ordinary for r in act.of(HttpRequest)]
+    if requests and not any(act.outcome == "success" and act.of(HttpRequest) for act in case.acts):
+        last = requests[-1]
+        yield Doubt(
+            f"it failed on the simulated reply to {request_line(last)}, so what it does with a "
+            "real one is unknown",
+            "Give a realistic reply in a policy: "
+            f'stubs: [{{url: "{last.url.partition("?")[0]}", json: {{...}}}}]',
+        )
 
 
 def _is_missed(effect: Effect, answered: set[int]) -> bool:

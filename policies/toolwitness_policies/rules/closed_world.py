@@ -30,7 +30,8 @@ def _external(case: Case, effects: Iterable[Effect]) -> list[Traffic]:
 
 RULE = Rule(
     id="closed-world",
-    remedy="Declare openWorldHint: true, or list the host under scope.internal_hosts in a policy.",
+    remedy="Declare openWorldHint: true. If the host is part of the server, list it in a policy under "
+    "scope.internal_hosts or services.",
     assess=assess,
     minds=lambda case, effect: bool(_external(case, [effect])),
     probes=("destination",),

@@ -34,8 +34,8 @@ def test_a_tool_that_hangs_costs_one_timeout_and_one_that_crashes_spoils_no_othe
     audit = audit_server(
         tmp_path,
         """
-        @server.tool({"n": INTEGER}, read_only=True)
-        def hang(n): time.sleep(600)
+        @server.tool({"note": STRING}, read_only=True)
+        def hang(note): time.sleep(600)
         @server.tool(read_only=True)
         def crash(): os._exit(3)
         @server.tool({"n": INTEGER}, read_only=True, validate=False)

@@ -105,6 +105,17 @@ def test_a_tool_that_never_worked_is_unmeasured_and_quotes_its_refusal():
     assert "no such project" in found.reason
 
 
+def test_a_tool_that_fails_on_every_simulated_reply_may_have_writes_to_come():
+    found = claim(ID, TOOL, run(call(request(), error=True)))
+    assert (found.verdict, "stubs" in found.remedy) == ("UNMEASURED", True)
+
+
+def test_a_fault_in_one_run_is_made_good_by_another_that_was_watched_to_its_end():
+    blinded = run(call(), idle(SensorFault(sensor="state", reason="it overflowed")))
+    assert verdict(ID, TOOL, blinded) == "UNMEASURED"
+    assert verdict(ID, TOOL, blinded, run(call())) == "CONFORMS"
+
+
 def test_a_remote_server_is_unmeasured():
     assert verdict(ID, TOOL, run(call()), remote=True) == "UNMEASURED"
 
