@@ -15,6 +15,8 @@ from toolwitness_sandbox.state.tree import Node
 
 Kind = Literal["created", "deleted", "modified", "mode"]
 _CACHED_DATABASES = 8
+_BLOCK, _MARGIN = 4096, 128
+_BLANK = bytes(_BLOCK)
 
 
 @dataclass
@@ -27,6 +29,17 @@ class Change:
     after: Node | None = None
     doubt: str = ""
     """Why it cannot be told what the change was."""
+
+    def written(self) -> bytes:
+        """The blocks of a file that are new and not blank, with a margin on either side."""
+        old, new = (node.content if node else b"" for node in (self.before, self.after))
+        blocks, end = [], 0
+        for start in range(0, len(new), _BLOCK):
+            block = new[start : start + _BLOCK]
+            if block != _BLANK and block != old[start : start + _BLOCK]:
+                first, end = max(end, start - _MARGIN), start + _BLOCK + _MARGIN
+                blocks.append(new[first:end])
+        return b"".join(blocks)
 
 
 class Comparer:

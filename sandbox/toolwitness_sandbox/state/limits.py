@@ -32,6 +32,8 @@ class Deadline:
 
     def __init__(self) -> None:
         self._end = time.thread_time() + CPU_SECONDS
+        self._earliest = time.monotonic() + CPU_SECONDS
 
     def passed(self) -> bool:
-        return time.thread_time() > self._end
+        # The plain clock is far cheaper to read, and never behind.
+        return time.monotonic() > self._earliest and time.thread_time() > self._end

@@ -203,8 +203,8 @@ class Search:
             gained = [part for d in change.differences if d.after for part in (d.field, d.after)]
             if change.change == "created":
                 gained.append(change.path)
-                if change.after and change.format in ("json", "jsonl", "binary"):
-                    gained.append(as_text(change.after.content[: limits.PARSED_BYTES]))
+                if change.format in ("json", "jsonl", "binary"):
+                    gained.append(as_text(change.written()[: limits.PARSED_BYTES]))
             if gained:
                 self._check_time()
                 texts.append(words_of("\n".join(gained)))

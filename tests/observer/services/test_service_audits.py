@@ -22,7 +22,7 @@ def folder(tmp_path_factory):
 def verdicts(folder, name, *, with_policy=True, tools=()):
     target = Target(command=(plain_python(), "-S", f"{name}.py"), directory=str(folder))
     policy = load_policy(folder / f"{name}.yaml" if with_policy else None)
-    report = run_audit(target, policy, Settings(tools=tools, late=0.2)).report
+    report = run_audit(target, policy, Settings(tools=tools, late=0.2, jobs=1)).report
     return {claim.id: claim.verdict for claim in report.claims}
 
 

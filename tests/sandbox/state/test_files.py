@@ -181,6 +181,14 @@ def test_only_newly_written_markers_are_reported(cell):
     assert set(changes[name].markers) == {name, old}
 
 
+def test_a_marker_across_two_blocks_of_a_binary_file(cell):
+    marker = make_marker("across").encode()
+    cell.write("heap", bytes(8190) + marker[:2] + bytes(9000))
+    cell.start()
+    cell.write("heap", bytes(8190) + marker + bytes(8990))
+    assert cell.changes()["heap"].markers == (marker.decode(),)
+
+
 def test_planting_is_no_effect_and_hides_none(cell):
     cell.write("victim/inner", "x\n")
     cell.start()
