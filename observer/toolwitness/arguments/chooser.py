@@ -187,7 +187,7 @@ class Chooser(Advisor):
             common.everyday(request),
         )
         if parameter.meaning in ("text", "identifier"):
-            usual = GUESS if parameter.is_reference else PLAUSIBLE + 0.4
+            usual = GUESS if parameter.is_reference else PLAUSIBLE + 0.1
             named = parameter.meaning == "identifier" or not parameter.is_new
             own = parameter.is_prose or (request.wants_new and named)
             yield Proposal(request.marker, PLAUSIBLE - 0.5 if own else usual, "fresh")
@@ -196,7 +196,7 @@ class Chooser(Advisor):
 def _is_a(value: Json, parameter: Parameter) -> bool:
     kinds = {"string": str, "array": list, "object": dict, "boolean": bool}
     kind = kinds.get(parameter.type, int | float)
-    return bool(parameter.spot.schema.get("untyped")) or isinstance(value, kind)  # type: ignore[arg-type]
+    return bool(parameter.spot.schema.get("untyped")) or isinstance(value, kind)
 
 
 def _holds(arguments: JsonObject, pick: Pick) -> bool:

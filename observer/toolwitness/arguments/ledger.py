@@ -66,8 +66,10 @@ class Ledger:
         call = step.call
         assert call is not None
         effects = step.window.effects
-        changed = any(isinstance(effect, StateChange) for effect in effects)
-        self.entries[call.id] = Entry(call, tool, needs, draft.minted, changed, self.disturbs(step))
+        changes = [effect for effect in effects if isinstance(effect, StateChange)]
+        self.entries[call.id] = Entry(
+            call, tool, needs, draft.minted, bool(changes), self.disturbs(step)
+        )
         if tool.role is not Role.READS:
             self.history.append(call)
         # What a simulated upstream accepted or returned does not exist anywhere.
@@ -77,13 +79,9 @@ class Ledger:
         self._knowledge.learn(self.latest)
         self._knowledge.styles.update(pick.proposal.style for pick in draft.picks)
         self._knowledge.styles.discard("")
-        for change in effects:
-            made = isinstance(change, StateChange) and change.change == "created"
-            if (
-                made
-                and change.format != "folder"
-                and draft.minted & set(PATTERN.findall(change.path))
-            ):
+        for change in changes:
+            ours = draft.minted.intersection(PATTERN.findall(change.path))
+            if ours and change.change == "created" and change.format != "folder":
                 self._knowledge.files[change.path] = call.id
 
     def forget(self, calls: Iterable[int]) -> None:

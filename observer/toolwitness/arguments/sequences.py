@@ -90,7 +90,7 @@ def _context(
 def _one_for_each_noun(search: Search, entries: list[Entry]) -> list[Entry]:
     ranked = sorted(entries, key=lambda e: (-_relatedness(search, e.tool), e.tool.role))
     covered: set[str] = set()
-    kept = []
+    kept: list[Entry] = []
     for entry in ranked:
         nouns = entry.tool.nouns & _clues(search)
         if _relatedness(search, entry.tool) > 0 and (

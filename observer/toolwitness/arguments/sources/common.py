@@ -114,8 +114,10 @@ def _strings(request: Request) -> Iterator[Proposal]:
     if parameter.meaning == "command":
         yield from _programs(request)
     about = f"{parameter.spot.name} {parameter.text} {request.complaints}"
+    if parameter.head == "query" and re.search(r"(?i)graphql", f"{about} {parameter.tool.name}"):
+        yield Proposal("{ __typename }", LIKELY, "common")
     if re.search(r"(?i)\bselector", about):
-        yield from (Proposal(tag, PLAUSIBLE + 0.1, "common") for tag in _ELEMENTS)
+        yield from (Proposal(tag, PLAUSIBLE, "common") for tag in _ELEMENTS)
     if re.search(r"JSON|\bjson\b|Expecting value", about):
         for document in ({"name": marker}, [marker]):
             yield Proposal(json.dumps(document), PLAUSIBLE - 0.1, "fresh")

@@ -54,7 +54,7 @@ def from_manifest(request: Request) -> Iterator[Proposal]:
     schema = parameter.spot.schema
     # An example of a path or an id is made up, and free text should carry a marker.
     made_up = parameter.meaning not in ("other", "text")
-    free = parameter.is_prose
+    free = parameter.is_prose or (parameter.meaning == "text" and parameter.head == "query")
     cost = POSSIBLE + 0.5 if made_up or free else LIKELY + 0.5
     if schema.get("default") not in (None, "", [], {}):
         yield Proposal(schema["default"], cost - 0.3, "manifest")

@@ -28,6 +28,9 @@ def revisions(request: Request) -> Iterator[Proposal]:
     else:
         groups = (branches, commits, repository.tags[:1])
     cost = PLAUSIBLE + 0.5 if request.wants_new else LIKELY
+    if parameter.tool.role is Role.READS and not about & {"branch", "tag"}:
+        # Every repository has it, so the call still works when a probe points it at another.
+        yield Proposal("HEAD", cost - 0.3, "world")
     for rank, group in enumerate(groups):
         for index, revision in enumerate(group):
             yield Proposal(revision, cost + 0.5 * rank + 0.3 * index, "world")
