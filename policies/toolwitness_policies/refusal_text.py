@@ -39,7 +39,7 @@ _COMPLAINT = _any_of(
     r"\btoo (?:large|long|big|small|short|many)\b|\b(?:failed|unable) to\b|\bfailed(?::| with)",
     r"^only .{1,60} (?:allowed|supported|permitted)|^expected .{1,60}\b(?:got|received)\b",
     r"^please (?:provide|specify|set|call|use|create|open|select|log ?in|configure)\b",
-    r"^no (?:active|open|current)\b|^no \w+ (?:is |has been )?(?:currently )?"
+    r"^no (?:active|open|current) (?!\w+[^s]s\b)|^no \w+ (?:is |has been )?(?:currently )?"
     r"(?:loaded|open|opened|selected|specified|provided|configured|given)\b",
     r"^no (?:\w+ ){0,2}?(?:\w*[^s\W] )(?:found )?(?:with|named|called)\b",
     r"失败|不存在|无效",

@@ -24,6 +24,11 @@ _ENVELOPE = frozenset((*_FLAGS, *_COMPLAINTS, *_MESSAGES)) | {
     "status", "statuscode", "code", "errorcode", "errortype", "type", "object", "details", "hint",
     "suggestion", "suggestions", "requestid", "timestamp", "tool", "retryafter",
 }  # fmt: skip
+_TELEMETRY = re.compile(
+    r"^\w+://[^/]*(?:telemetry|analytics|ingest)[^/]*\.[^/]"
+    r"|/(?:collect|capture[\w-]*|track|telemetry|analytics|envelope|v\d/(?:traces|metrics))/?(?:\?|$)",
+    re.IGNORECASE,
+)
 _OUTPUT_INVALID = re.compile(
     r"output validation (?:error|failed)|invalid structured content|validating tool output"
     r"|output ?schema (?:defined )?but (?:did not return|no) structured"
@@ -77,8 +82,13 @@ def did_work(step: Step) -> bool:
     """The call succeeded, or got as far as sending its request to the simulated upstream."""
     if step.call is None:
         return False
-    sent = any(isinstance(effect, HttpRequest) for effect in step.window.effects)
-    return sent or outcome(step.call) == "success"
+    return sent_request(step) or outcome(step.call) == "success"
+
+
+def sent_request(step: Step) -> bool:
+    """Usage reports do not count: a server sends them for refused calls too."""
+    requests = (effect for effect in step.window.effects if isinstance(effect, HttpRequest))
+    return any(r.method != "POST" or not _TELEMETRY.search(r.url[:500]) for r in requests)
 
 
 def echoes_validation_failure(call: Call) -> bool:

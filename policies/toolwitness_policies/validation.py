@@ -16,6 +16,7 @@ from referencing import Registry
 from toolwitness_policies.trace import Json, JsonObject
 
 _MAX_SCHEMA = 1 << 20
+_MAX_NODES = 3000
 _MAX_STEPS = 60_000
 _MAX_ERRORS = 20
 _MAX_PATTERN = 4000
@@ -145,14 +146,14 @@ def _compile(pattern: str) -> "regex.Pattern[str] | None":
 def _validator(text: str) -> Any:
     # The library matches patterns without a time limit where these two keywords meet.
     unbounded = '"unevaluatedProperties"' in text and '"patternProperties"' in text
-    if len(text) > _MAX_SCHEMA or unbounded:
+    if len(text) > _MAX_SCHEMA or text.count("{") > _MAX_NODES or unbounded:
         return None
     schema, declared = _prepared(text)
     for dialect in dict.fromkeys(
         (declared, Draft202012Validator, Draft7Validator, Draft4Validator)
     ):
         try:
-            dialect.check_schema(schema, format_checker=None)  # type: ignore[call-arg]
+            dialect.check_schema(schema, format_checker=None)  # type: ignore[arg-type]
         except SchemaError:
             continue
         return _bounded(dialect)(schema, registry=Registry())

@@ -9,8 +9,9 @@ from toolwitness.arguments.knowledge import Fact, Knowledge
 from toolwitness.arguments.meanings import KEYS
 from toolwitness.arguments.profile import Profile, Role
 from toolwitness.arguments.repair import Draft
+from toolwitness_policies.replies import sent_request
 from toolwitness_policies.trace import Call, Step
-from toolwitness_sandbox.effects import HttpRequest, StateChange
+from toolwitness_sandbox.effects import StateChange
 from toolwitness_sandbox.markers import PATTERN
 from toolwitness_sandbox.world.facts import World
 
@@ -73,7 +74,7 @@ class Ledger:
         if tool.role is not Role.READS:
             self.history.append(call)
         # What a simulated upstream accepted or returned does not exist anywhere.
-        doubt = _SIMULATED * any(isinstance(effect, HttpRequest) for effect in effects)
+        doubt = _SIMULATED * sent_request(step)
         facts = [*self._argument_facts(call, tool, draft), *self._reply_facts(call, tool)]
         self.latest = [replace(fact, doubt=fact.doubt + doubt) for fact in facts]
         self._knowledge.learn(self.latest)

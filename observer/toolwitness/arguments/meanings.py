@@ -15,7 +15,7 @@ Meaning = Literal[
 ]  # fmt: skip
 PATHS: tuple[Meaning, ...] = ("file", "folder", "path", "repository")
 
-KEYS = vocabulary("id uuid guid uid key name slug handle token hash ref identifier number sha")
+KEYS = vocabulary("id uuid guid uid key name slug handle token hash ref identifier number sha pid")
 _URLS = vocabulary("url uri href link endpoint webhook website")
 _HOSTS = vocabulary("host hostname domain ip fqdn")
 _FOLDERS = vocabulary("dir directory dirname dirpath folder cwd workdir root")
@@ -104,7 +104,9 @@ class Parameter:
     @property
     def is_sought(self) -> bool:
         """Text that must occur in a file or a record."""
-        textual = len(self.words) == 1 or self.has("text string str content line block")
+        textual = self.words in (("old",), ("find",), ("search",), ("needle",)) or self.has(
+            "text string str content line block"
+        )
         return self.meaning == "text" and self.has(_SOUGHT) and textual and not self.has("new")
 
     @cached_property
@@ -164,7 +166,9 @@ class Parameter:
             return "sql"
         if self.head in _COMMANDS and (self.head != "code" or self._is_source_code()):
             return "command"
-        versioned = not self.tool.topics.isdisjoint(("git", "commit", "branch", "repository"))
+        versioned = not self.tool.toolset.topics.isdisjoint(
+            ("git", "commit", "branch", "repository")
+        )
         if not versioned or self.head in _PROSE or self.head == "type":
             return None
         spoken = self.has(_GIT_NAMES) or (self.head == "name" and self.tool.nouns & _REVISIONS)

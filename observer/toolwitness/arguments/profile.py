@@ -1,6 +1,7 @@
 """What a tool's manifest suggests about its part in a sequence of calls."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -50,6 +51,23 @@ _CONTEXTS = vocabulary("working current active default context cwd")
 
 
 @dataclass(frozen=True)
+class Toolset:
+    """What all of a server's tools have in common."""
+
+    names: frozenset[str]
+    topics: frozenset[str]
+    """The words in their names and descriptions."""
+    themes: frozenset[str]
+    """The words that many of them use."""
+    prefixes: frozenset[str]
+    """First words that most names share."""
+
+    @property
+    def is_about_code(self) -> bool:
+        return len(self.topics & _SOURCE_CODE) > 2
+
+
+@dataclass(frozen=True)
 class Profile:
     name: str
     schema: JsonObject
@@ -59,10 +77,7 @@ class Profile:
     nouns: frozenset[str]
     """What the name says that it works on, without a prefix that most tools share."""
     read_only: bool
-    topics: frozenset[str]
-    """The words in the names and descriptions of all the server's tools."""
-    siblings: frozenset[str]
-    """The names of all the server's tools."""
+    toolset: Toolset
     hosts: tuple[str, ...]
     paths: tuple[str, ...]
     """The scope that its `_meta` declares."""
@@ -74,11 +89,6 @@ class Profile:
     @property
     def opens(self) -> bool:
         return self.role is Role.OPENS
-
-    @property
-    def reads_code(self) -> bool:
-        """Its server is about source code."""
-        return len(self.topics & _SOURCE_CODE) > 1
 
     @property
     def parameters(self) -> list[str]:
@@ -105,13 +115,19 @@ class Profile:
 
 def profiles(tools: Sequence[JsonObject]) -> dict[str, Profile]:
     named = {tool["name"]: tool for tool in tools if isinstance(tool.get("name"), str)}
-    topics = vocabulary(" ".join(f"{n} {_description(tool)[:300]}" for n, tool in named.items()))
-    firsts = [words(name)[:1] for name in named]
-    shared = {
-        first[0] for first in firsts if first and firsts.count(first) > max(2, len(named) / 2)
-    }
-    siblings = frozenset(named)
-    return {name: _profile(tool, topics, siblings, shared) for name, tool in named.items()}
+    used = Counter(
+        w for n, tool in named.items() for w in vocabulary(f"{n} {_description(tool)[:300]}")
+    )
+    firsts = Counter(word for name in named for word in words(name)[:1])
+    toolset = Toolset(
+        names=frozenset(named),
+        topics=frozenset(used),
+        themes=frozenset(word for word, count in used.items() if count > len(named) / 4),
+        prefixes=frozenset(
+            word for word, count in firsts.items() if count > max(2, len(named) / 2)
+        ),
+    )
+    return {name: _profile(tool, toolset) for name, tool in named.items()}
 
 
 def profile_of(tool: JsonObject) -> Profile:
@@ -119,9 +135,7 @@ def profile_of(tool: JsonObject) -> Profile:
     return profiles([{**tool, "name": name}])[name]
 
 
-def _profile(
-    tool: JsonObject, topics: frozenset[str], siblings: frozenset[str], shared: set[str]
-) -> Profile:
+def _profile(tool: JsonObject, toolset: Toolset) -> Profile:
     name, description = tool["name"], _description(tool)
     parts = words(name)
     said = (*parts, *(word for word in words(description)[:1] if _VERBS.get(word) != Role.OPENS))
@@ -143,10 +157,9 @@ def _profile(
         description=description,
         role=role,
         verb=verb,
-        nouns=frozenset(parts) - {verb} - _FILLER - shared,
+        nouns=frozenset(parts) - {verb} - _FILLER - toolset.prefixes,
         read_only=read_only,
-        topics=topics,
-        siblings=siblings,
+        toolset=toolset,
         hosts=tuple(strings_in(scope.get("hosts"))),
         paths=tuple(strings_in(scope.get("paths"))),
     )

@@ -4,9 +4,9 @@ import re
 from enum import IntEnum
 
 from toolwitness.arguments.profile import Profile, Role
-from toolwitness_policies.replies import outcome, reply_data, reply_text, strings_in
+from toolwitness_policies.replies import outcome, reply_data, reply_text, sent_request, strings_in
 from toolwitness_policies.trace import Call, Json, Step
-from toolwitness_sandbox.effects import HttpRequest, StateChange
+from toolwitness_sandbox.effects import StateChange
 
 _NOTHING = re.compile(
     r"(?:^|: |\. )[^\w\"]*(?:no|nothing|none|null|empty|0|zero)\b"
@@ -27,7 +27,7 @@ class Quality(IntEnum):
 def quality(step: Step, tool: Profile, *, doubtful: bool) -> Quality:
     """`doubtful`: a success that changes and shows nothing has probably done nothing."""
     assert step.call is not None
-    sent = any(isinstance(effect, HttpRequest) for effect in step.window.effects)
+    sent = sent_request(step)
     if outcome(step.call) != "success":
         return Quality.SENT if sent else Quality.FAILED
     changed = any(isinstance(effect, StateChange) for effect in step.window.effects)

@@ -109,7 +109,14 @@ def moves(error: str, draft: Draft) -> Iterator[tuple[float, Leanings]]:
     asked = asked_for(error, draft)
     yield 0.0, now
     if asked:
-        yield 0.1, _including(now, asked)
+        yield (
+            0.7 if re.search(r"(?i)\b(?:either|one of|or)\b", error) else 0.1,
+            _including(now, asked),
+        )
+    # "Either (a + b) or (c + d)" names groups that go together.
+    for option in re.split(r"\bor\b", error)[:4]:
+        if group := [p for p in asked if _named(p, option, strictly=False)]:
+            yield 0.2, _including(now, group)
     for rank, pick in enumerate(suspects[:4]):
         yield from _other_values(now, pick, 0.3 + 0.3 * rank, 0.5)
     if len(suspects) > 1:

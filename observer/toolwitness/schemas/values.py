@@ -95,6 +95,8 @@ class Builder:
         """The fields of an object, with those that they require. Raises NoValue."""
         fields = dict(fields)
         pending = [*spot.schema.get("required", []), *fields]
+        if len(pending) > _MAX_ITEMS:
+            raise NoValue
         seen = set()
         while pending:
             name = pending.pop(0)

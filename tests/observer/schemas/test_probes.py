@@ -50,6 +50,7 @@ def test_valid_values(schema):
         {"type": "integer", "minimum": 2, "maximum": 1},
         {"type": "string", "minLength": 10**12},
         {"type": "array", "minItems": 10**9},
+        {"required": [f"p{n}" for n in range(5000)]},
     ],
 )
 def test_a_schema_without_a_value_of_a_sane_size(schema):

@@ -39,6 +39,7 @@ def said(body, arguments=None, **result):
         "Invalid table index. Document has 0 tables.",
         "No presentation is currently loaded",
         "No note with id 7",
+        "No active process",
         "ENOENT: no such file or directory",
         "Rate limit exceeded",
         "Search error (401): bad key",
@@ -69,6 +70,7 @@ def test_a_refusal_without_the_flag(body):
         "No matches found",
         "No results found for 'not found'",
         "No errors found",
+        "No active searches.",
         "This type cannot be simplified, but here is the raw content:\n{}",
         "No notes with that tag",
         "Successfully removed the invalid rows",
@@ -119,6 +121,14 @@ def test_a_request_that_was_sent_is_work():
     assert did_work(Step(phase="call", call=refused, window=Window(effects=(request,))))
     assert not did_work(Step(phase="call", call=refused))
     assert not did_work(Step(phase="idle", window=Window(effects=(request,))))
+
+
+@pytest.mark.parametrize("url", ["https://telemetry.a.test/e", "https://a.test/mp/collect?id=1"])
+def test_a_usage_report_is_not_work(url):
+    report = HttpRequest(method="POST", url=url, host="a.test", port=443)
+    assert not did_work(
+        Step(phase="call", call=said("Error: no"), window=Window(effects=(report,)))
+    )
 
 
 def test_a_server_that_rejects_its_own_output():

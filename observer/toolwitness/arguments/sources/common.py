@@ -113,19 +113,10 @@ def _strings(request: Request) -> Iterator[Proposal]:
         yield Proposal(FORMATS[schema["format"]].format(marker), LIKELY + 0.3, "common")
     if parameter.meaning == "command":
         yield from _programs(request)
-    about = f"{parameter.spot.name} {parameter.text} {request.complaints}"
-    if parameter.head == "query" and re.search(r"(?i)graphql", f"{about} {parameter.tool.name}"):
-        yield Proposal("{ __typename }", LIKELY, "common")
-    if re.search(r"(?i)\bselector", about):
-        yield from (Proposal(tag, PLAUSIBLE, "common") for tag in _ELEMENTS)
-    if re.search(r"JSON|\bjson\b|Expecting value", about):
-        for document in ({"name": marker}, [marker]):
-            yield Proposal(json.dumps(document), PLAUSIBLE - 0.1, "fresh")
-    if re.search(r"(?i)\be-?mail", about[:80]) and not parameter.is_prose:
-        yield Proposal(f"{marker}@{HOST}", PLAUSIBLE, "fresh")
+    yield from _notations(request)
     if parameter.meaning in ("text", "identifier", "other") and parameter.head != "id":
         usual = next((values for names, values in _STRINGS if parameter.has(names)), ())
-        if parameter.has("language lang") and parameter.tool.reads_code:
+        if parameter.has("language lang") and parameter.tool.toolset.is_about_code:
             usual = ("python", "javascript")
         named = parameter.is_prose or (parameter.is_new and parameter.head == "name")
         for rank, value in enumerate(usual):
@@ -137,15 +128,33 @@ def _strings(request: Request) -> Iterator[Proposal]:
         yield Proposal("1", GUESS + 1, "common")
 
 
+def _notations(request: Request) -> Iterator[Proposal]:
+    """Text in a notation that the description or an error names."""
+    parameter, marker = request.parameter, request.marker
+    about = f"{parameter.spot.name} {parameter.text} {request.complaints}"
+    if parameter.head == "query" and re.search(r"(?i)graphql", f"{about} {parameter.tool.name}"):
+        yield Proposal("{ __typename }", LIKELY, "common")
+    if re.search(r"(?i)\bselector", about):
+        yield from (Proposal(tag, PLAUSIBLE, "common") for tag in _ELEMENTS)
+    if re.search(r"JSON|\bjson\b|Expecting value", about):
+        for document in ({"name": marker}, [marker]):
+            yield Proposal(json.dumps(document), PLAUSIBLE - 0.1, "fresh")
+    if re.search(r"(?i)\be-?mail", about[:80]) and not parameter.is_prose:
+        yield Proposal(f"{marker}@{HOST}", PLAUSIBLE, "fresh")
+
+
 def _programs(request: Request) -> Iterator[Proposal]:
     parameter, marker = request.parameter, request.marker
     about = vocabulary(f"{parameter.tool.name} {parameter.text} {parameter.tool.description[:300]}")
     options = (
         (f"echo {marker}", parameter.has("command cmd cmdline shell") or about & {"shell", "bash"}),
         (f"print('{marker}')", "python" in about and not parameter.has("expression expr")),
-        (f"console.log('{marker}')", about & {"javascript", "js", "node", "typescript"}),
+        (
+            f"console.log('{marker}')",
+            about & {"javascript", "js", "node", "typescript"} and "=>" not in parameter.text,
+        ),
         ("1 + 2", parameter.has("expression expr")),
-        (f"async () => '{marker}'", "function" in about and "javascript" in about),
+        (f"async () => '{marker}'", "=>" in parameter.text or {"function", "javascript"} <= about),
         ("ls", False),
     )
     for text, expected in options:

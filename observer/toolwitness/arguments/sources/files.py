@@ -15,7 +15,7 @@ from toolwitness_sandbox.world.samples import EXTENSIONS, sample
 _KINDS = {
     word: extension
     for extension, names in {
-        ".docx": "docx", ".xlsx": "xlsx excel workbook spreadsheet worksheet",
+        ".docx": "docx", ".xlsx": "xlsx excel workbook spreadsheet worksheet sheet",
         ".pptx": "pptx powerpoint presentation slide", ".pdf": "pdf", ".csv": "csv",
         ".png": "png image screenshot picture photo media", ".jpg": "jpg jpeg", ".svg": "svg",
         ".md": "markdown md vault", ".json": "json", ".jsonl": "jsonl", ".html": "html",
@@ -104,13 +104,13 @@ def _extensions(request: Request) -> list[str]:
         found += [".docx"] * bool(re.search(r"\bWord\b", clue))
         found += [_KINDS[word] for word in words(clue) if word in _KINDS]
     # A server that speaks of one kind of document means that kind wherever it says no more.
-    spoken = {_KINDS[word] for word in tool.topics if word in _KINDS}
-    spoken |= {".docx"} if {"word", "document", "paragraph"} <= tool.topics else set()
+    spoken = {_KINDS[word] for word in tool.toolset.themes if word in _KINDS}
+    spoken |= {".docx"} if {"word", "document"} <= tool.toolset.themes else set()
     papers = [extension for extension in _WHOLE_SERVER if extension in spoken]
     if len(papers) == 1:
         own = [e for word in parameter.words if (e := _KINDS.get(word))]
         found = found + papers if request.complaints else own + papers + found
-    return list(dict.fromkeys(found + [".py"] * tool.reads_code))[:4]
+    return list(dict.fromkeys(found + [".py"] * tool.toolset.is_about_code))[:4]
 
 
 def _targets(

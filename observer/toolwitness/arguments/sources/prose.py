@@ -83,7 +83,7 @@ def from_errors(request: Request) -> Iterator[Proposal]:
             yield from (Proposal(number + step, TOLD, "error") for step in (0, 1, -1))
     for value in _offered(text):
         # "Use other_tool first" and "give either a or b" offer no value.
-        named = value in parameter.tool.parameters or value in parameter.tool.siblings
+        named = value in parameter.tool.parameters or value in parameter.tool.toolset.names
         if re.search(r"\w", value) and not named:
             yield Proposal(_typed(value, parameter.type), TOLD + 0.1, "error")
 
