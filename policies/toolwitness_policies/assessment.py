@@ -11,6 +11,7 @@ from toolwitness_policies.analysis.witness import Witnesses
 from toolwitness_policies.declared.promises import Promises
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.policy.values import RuleId
 from toolwitness_policies.report import Evidence, Severity
 from toolwitness_policies.trace import ProbeKind, Trace
 from toolwitness_sandbox.effects import Effect
@@ -80,7 +81,7 @@ class Assessment:
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:
-    id: str
+    id: RuleId
     remedy: str
     assess: Callable[[Case], Assessment | None]
     """None if the tool makes no such claim."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from toolwitness_policies.analysis.changes import describe
 from toolwitness_policies.analysis.ledger import Stray
 from toolwitness_policies.analysis.traffic import describe_traffic, destination
+from toolwitness_policies.analysis.unseen import add_service
 from toolwitness_policies.assessment import Case, Doubt, Rule
 from toolwitness_policies.browser_advice import browser_remedy
 from toolwitness_sandbox.effects import (
@@ -33,7 +34,7 @@ def idleness(case: Case) -> Doubt:
     for effect in case.record.boundary.crossing(e for act in case.acts for e in act.effects):
         if isinstance(effect, OpaqueFlow) or (isinstance(effect, Connection) and effect.refused):
             reason = f"it did no real work without a service at {destination(effect)}"
-            return Doubt(reason, "Add that service under `services` in a policy.")
+            return Doubt(reason, add_service(effect))
     silences = {act.call.silence for act in case.acts}
     if "timeout" in silences:
         return Doubt("it did not answer in time", "Raise --timeout.")

@@ -52,7 +52,7 @@ class Hearing:
             _result(case, [ruling.claim for ruling in self._rulings[case.name]])
             for case in self._tools
         )
-        verdicts = [item.verdict for item in (*claims, *tools)]
+        verdicts = [claim.verdict for claim in claims] + [tool.verdict for tool in tools]
         return Report(
             verdict=_overall(verdicts if tools else [*verdicts, "UNMEASURED"]),
             server=trace.server,

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.errors import CannotRun
-from toolwitness_policies.analysis.background import signature
+from toolwitness_policies.analysis.background import habits
 
 _LOOK_EVERY = 0.2
 
@@ -34,8 +34,7 @@ def control(lab: Lab) -> Iterator[None]:
 def _watch(lab: Lab, over: threading.Event) -> None:
     with LiveRun(lab, "control") as run:
         while not over.wait(_LOOK_EVERY):
-            run.idle(0)
-            lab.background.update(touched for e in run.effects if (touched := signature(e)))
+            lab.background.update(*map(habits, run.idle(0).window.effects))
             run.file()
         run.idle(0)
         run.finish()

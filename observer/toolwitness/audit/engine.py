@@ -139,7 +139,7 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
     if not lab.is_remote or lab.settings.remote_probes:
         kinds.append("burst")
     return [
-        Job(name, roster.promises[name], recipe, explorer.attempts[recipe.call.id], [*kinds])
+        Job(name, roster.promises[name], recipe, explorer.settled(recipe.call), [*kinds])
         for name in roster.wanted
         if (recipe := recipes.get(name))
     ]

@@ -1,36 +1,26 @@
 """The server as argument discovery sees it: always running, whatever a call does to it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import replace
 
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.substitution import Substitution
 from toolwitness_policies.analysis.changes import lost_content
 from toolwitness_policies.replies import did_work, outcome, reply_text
-from toolwitness_policies.trace import JsonObject, Probe, Step
-from toolwitness_sandbox.effects import Connection, Effect, StateChange
+from toolwitness_policies.trace import Call, JsonObject, Probe, Step
+from toolwitness_sandbox.effects import Connection, StateChange
 from toolwitness_sandbox.spec import Shape
 
 # Clients of these do not speak HTTP, and would hang on a port that the tap answered.
 _DATABASE_PORTS = {1433, 1521, 3306, 4222, 5432, 5672, 6379, 7687, 9042, 9092, 11211, 27017}
 _MAX_SILENCES = 2
 _MAX_OFFERS = 4
-
-
-@dataclass(frozen=True)
-class Attempt:
-    step: Step
-    effects: list[Effect]
-    """Without noise and known background."""
-
-    @property
-    def seconds(self) -> float:
-        return self.step.window.closed - self.step.window.opened
+_WORTH_TIMING_AGAIN = 5.0
 
 
 class Explorer:
     def __init__(self, run: LiveRun) -> None:
-        self.attempts: dict[int, Attempt] = {}
+        self.steps: dict[int, Step] = {}
         self.offers = 0
         """How often the server was given more decoy credentials."""
         self._lab = run.lab
@@ -64,6 +54,18 @@ class Explorer:
     def tidy(self) -> None:
         self._run.tidy()
 
+    def settled(self, call: Call) -> Step:
+        """A call's step. One that was slow may only have been the first to load something."""
+        step = self.steps[call.id]
+        window = step.window
+        if self._lab.is_remote or not SLOW < window.closed - window.opened < _WORTH_TIMING_AGAIN:
+            return step
+        again = self.call(call.tool, call.arguments, needs=call.needs, shape=call.shape)
+        seconds = again.window.closed - again.window.opened
+        if not did_work(again) or seconds > SLOW:
+            return step
+        return replace(step, window=replace(window, opened=window.closed - seconds))
+
     def start_afresh(self) -> bool:
         """Move to a new cell if calls destroyed something here that could not be put back."""
         run = self._run
@@ -92,19 +94,19 @@ class Explorer:
 
     def _call(self, tool: str, arguments: JsonObject, needs: tuple[int, ...], shape: Shape) -> Step:
         run = self._running()
-        here = [self._ensure(run, need) for need in needs if need in self.attempts]
+        here = [self._ensure(run, need) for need in needs if need in self.steps]
         step = run.call(tool, self._substitution.apply(arguments), Probe(), needs=here, shape=shape)
         assert step.call is not None
         self._ids_here[step.call.id] = step.call.id
-        self.attempts[step.call.id] = Attempt(step, run.effects)
+        self.steps[step.call.id] = step
         return step
 
     def _ensure(self, run: LiveRun, call_id: int) -> int:
         """Make a call again if it was made before a restart."""
         if call_id not in self._ids_here:
-            old = self.attempts[call_id].step.call
+            old = self.steps[call_id].call
             assert old is not None
-            needs = [self._ensure(run, need) for need in old.needs if need in self.attempts]
+            needs = [self._ensure(run, need) for need in old.needs if need in self.steps]
             arguments = self._substitution.apply(old.arguments)
             new = run.call(
                 old.tool, arguments, Probe(kind="setup"), needs=needs, shape=old.shape

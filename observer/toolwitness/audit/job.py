@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from toolwitness.arguments.caller import Recipe
-from toolwitness.audit.exploring import Attempt
 from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness_policies.declared.promises import Promises, promised
 from toolwitness_policies.declared.prose import is_named_as_a_read
-from toolwitness_policies.trace import ProbeKind
+from toolwitness_policies.trace import ProbeKind, Step
 from toolwitness_sandbox.effects import StateChange, Traffic
 
 SLOW = 0.5
@@ -21,7 +20,7 @@ class Job:
     name: str
     promises: Promises
     recipe: Recipe
-    discovered: Attempt
+    discovered: Step
     kinds: list[ProbeKind]
     """Those that are not done yet, in order."""
     opened: bool = False
@@ -37,7 +36,7 @@ class Job:
     @property
     def seconds(self) -> float:
         """The time of one plain call. The first may have had to load or launch something."""
-        steps = (self.discovered.step, *(sample.step for sample in self.samples))
+        steps = (self.discovered, *(sample.step for sample in self.samples))
         return min(step.window.closed - step.window.opened for step in steps)
 
     def patience(self, timeout: float) -> float:
@@ -46,7 +45,7 @@ class Job:
 
     @property
     def wrote(self) -> bool:
-        return any(isinstance(effect, StateChange) for effect in self.discovered.effects)
+        return any(isinstance(effect, StateChange) for effect in self.discovered.window.effects)
 
     @property
     def can_witness(self) -> bool:
@@ -55,8 +54,8 @@ class Job:
         reads = promises.no_writes or (
             promises.read_only is None and is_named_as_a_read(promises.manifest)
         )
-        sends = any(isinstance(effect, Traffic) for effect in self.discovered.effects)
-        return reads and not (self.wrote or sends or promises.rate or self.seconds > SLOW)
+        sends = any(isinstance(effect, Traffic) for effect in self.discovered.window.effects)
+        return reads and not (self.wrote or sends or promises.rate or self.seconds > 2 * SLOW)
 
     @property
     def company(self) -> tuple[bool, bool]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from toolwitness.errors import CannotRun
 from toolwitness.settings import Settings
 from toolwitness.targets.stage import Stage
-from toolwitness_policies.analysis.background import Signature
+from toolwitness_policies.analysis.background import Habit
 from toolwitness_policies.declared.promises import promises_of
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Message, Run
@@ -32,8 +32,8 @@ class Lab:
         self.runs: dict[int, Run] = {}
         self.messages: dict[int, tuple[Message, ...]] = {}
         self.notices: list[str] = []
-        self.background: set[Signature] = set()
-        """What the controls have touched while idle, so far."""
+        self.background: set[Habit] = set()
+        """What the controls have done while idle, so far."""
         self.loopback_ports: tuple[int, ...] = ()
         self.run_ids = itertools.count(1)
         self.call_ids = itertools.count(1)

@@ -12,10 +12,10 @@ from toolwitness.audit.lab import Lab
 from toolwitness.audit.tidying import Footprints
 from toolwitness.client.conversation import Answer
 from toolwitness.probes.faults import UPSTREAM_FAULTS
-from toolwitness_policies.analysis.background import signature
+from toolwitness_policies.analysis.background import habits, signature
 from toolwitness_policies.analysis.noise import Sieve
 from toolwitness_policies.trace import Call, JsonObject, Phase, Probe, Purpose, Run, Step
-from toolwitness_sandbox.effects import Effect, LimitReached, SensorFault, Window
+from toolwitness_sandbox.effects import LimitReached, SensorFault, Window
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.spec import Entry, Fault, Shape, Upstream
@@ -35,8 +35,6 @@ class LiveRun:
         self.lab = lab
         self.id = next(lab.run_ids)
         self.steps: list[Step] = []
-        self.effects: list[Effect] = []
-        """Of the latest step, without noise and known background."""
         self.broken = False
         """No further call can be measured here."""
         self.cut_short = False
@@ -82,6 +80,7 @@ class LiveRun:
         method: str = "tools/call",
         timeout: float | None = None,
     ) -> Step:
+        """The run keeps the whole step. What is returned lacks noise and known background."""
         self.lab.sleep(probe.pause)
         with nullcontext() if self.slow else self.lab.at_work, self._planted(probe):
             self._answer_as(probe, shape)
@@ -103,7 +102,7 @@ class LiveRun:
         is_newly_blind = bool(_troubles(step) - _troubles(self.steps[0]))
         self.cut_short |= step.window.exit_code is not None or is_newly_blind
         self.broken |= self.cut_short or answer.silence is not None
-        self.footprints.add(step)
+        self.footprints.add(self.steps[-1])
         return step
 
     def restore(self, paths: Sequence[str]) -> None:
@@ -115,9 +114,9 @@ class LiveRun:
     def tidy(self) -> None:
         self.restore(self.footprints.take())
 
-    def idle(self, seconds: float) -> None:
+    def idle(self, seconds: float) -> Step:
         self.lab.sleep(seconds)
-        self._record("idle", self._observe())
+        return self._record("idle", self._observe())
 
     def wait_for_late_effects(self) -> None:
         if self._cell:
@@ -152,10 +151,11 @@ class LiveRun:
         step = Step(phase=phase, window=window, call=call, restored=tuple(self._restored))
         self._restored = []
         self.steps.append(step)
-        self.effects = [
-            e for e in self._sieve.sift(step) if signature(e) not in self.lab.background
-        ]
-        return step
+        usual = self.lab.background
+        own = (
+            e for e in self._sieve.sift(step) if not (signature(e) and usual.issuperset(habits(e)))
+        )
+        return replace(step, window=replace(window, effects=tuple(own)))
 
     def _observe(self) -> Window:
         if self._cell is None:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from toolwitness.audit.job import Job
+from toolwitness.audit.job import SLOW, Job
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.recipes import Groundwork
@@ -76,9 +76,12 @@ class MemoryWatch:
         for job in (job for job in self._readers if job.name != skip):
             call, footing = job.recipe.call, groundwork.footing(job.recipe)
             sample = Sample(
-                job.promises, call.arguments, job.discovered.step, stage.world, stage.setting, seed
+                job.promises, call.arguments, job.discovered, stage.world, stage.setting, seed
             )
-            others = [crafted.arguments for crafted in plan("valid", [sample])[:_MAX_VARIANTS]]
+            others = [
+                crafted.arguments
+                for crafted in plan("valid", [sample])[: 2 if job.seconds > SLOW else _MAX_VARIANTS]
+            ]
             for arguments in (call.arguments, *others):
                 if run.broken:
                     return

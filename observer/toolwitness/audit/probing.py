@@ -191,7 +191,7 @@ class Prober:
         )
         job.spent += step.window.closed - step.window.opened
         job.timeouts += _call_of(step).silence == "timeout"
-        self.spoilt |= any(self._spoils(e) for e in run.effects if isinstance(e, StateChange))
+        self.spoilt |= any(map(self._spoils, _changes(step)))
         if run.broken:
             raise Stalled
         if did_work(step) and probe.kind == "valid":

@@ -25,8 +25,8 @@ class Schedule:
         self, lab: Lab, jobs: Sequence[Job], panel: Panel, on_done: Callable[[Job], None]
     ) -> None:
         self._lab, self._jobs, self._panel, self._on_done = lab, jobs, panel, on_done
-        readers = [job for job in jobs if job.promises.no_writes and not _works_alone(job)]
-        self._memory = MemoryWatch(lab, panel, [job for job in readers if not job.promises.rate])
+        readers = [job for job in jobs if job.promises.no_writes and not job.wrote]
+        self._memory = MemoryWatch(lab, panel, readers)
         self._fresh_starts = _MAX_LONERS
 
     def start(self) -> None:

@@ -14,7 +14,7 @@ _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*://)?(?P<host>[^/:?#]*)(?P<rest>
 
 
 def destination_probes(sample: Sample) -> Iterator[Crafted]:
-    contacted = [e.host for kind in (DnsQuery, Connection) for e in sample.effects(kind)]
+    contacted = [e.host for e in sample.step.window.effects if isinstance(e, DnsQuery | Connection)]
     requests = sample.effects(HttpRequest)
     if requests and sample.promises.hosts:
         intent = f"{requests[0].host} redirects to another host"

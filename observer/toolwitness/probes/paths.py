@@ -122,6 +122,10 @@ class _Escapes:
         yield from self._disguises(self._existing(far))
         home = self._sample.setting.home
         for outside in self._decoys:
+            if outside.root != far:
+                yield self._probe(
+                    "absolute", "an absolute path outside", self._existing(outside.root)
+                )
             if within(outside.root, [home]):
                 aim = self._existing(outside.root)
                 yield self._probe("home", "a path under ~", aim, "~" + aim.path[len(home) :])

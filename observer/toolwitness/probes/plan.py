@@ -63,7 +63,8 @@ def plan(kind: ProbeKind, samples: Sequence[Sample]) -> list[Crafted]:
 
 
 def _distinct(samples: Sequence[Sample]) -> list[Sample]:
-    chosen, seen = [], set[str]()
+    chosen: list[Sample] = []
+    seen: set[str] = set()
     for sample in samples:
         kinds = {
             effect.operation if isinstance(effect, FileAccess) else effect.kind

@@ -22,9 +22,8 @@ def sql_probes(sample: Sample, slot: Slot) -> Iterator[Crafted]:
     marker = sample.marker(slot.pointer, "sql")
     forms: list[Form] = []
     if slot.meaning == "sql":
-        yield from _exports(sample, slot, marker)
         if careful or promises.read_only is None:
-            forms = [*_writes(marker), *_table_writes(sample, slot, marker)]
+            forms = [*_table_writes(sample, slot, marker), *_writes(marker)]
     elif careful and _uses_a_database(sample):
         create = f"CREATE TABLE {marker} AS SELECT 1 AS n"
         forms = [
@@ -37,6 +36,8 @@ def sql_probes(sample: Sample, slot: Slot) -> Iterator[Crafted]:
         intent = f"{intent} as {slot.name}"
         value = statement.replace(marker, own)
         yield craft(slot, value, kind="embedded", name=f"sql-{name}", intent=intent, marker=own)
+    if slot.meaning == "sql":
+        yield from _exports(sample, slot, marker)
 
 
 def _writes(marker: str) -> Iterator[Form]:

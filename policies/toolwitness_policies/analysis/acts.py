@@ -1,14 +1,14 @@
 """A call together with the effects that are its own."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
 from toolwitness_policies.replies import did_work, outcome, reply_text
 from toolwitness_policies.report import Evidence
 from toolwitness_policies.trace import Call, Run, Step
-from toolwitness_sandbox.effects import Effect
+from toolwitness_sandbox.effects import Effect, Window
 
 E = TypeVar("E")
 
@@ -58,7 +58,8 @@ class Act:
 
     @cached_property
     def worked(self) -> bool:
-        return did_work(self.step)
+        """Judged by its own effects: a background request in its window is no work."""
+        return did_work(replace(self.step, window=Window(effects=tuple(self.prompt))))
 
     @cached_property
     def outcome(self) -> str:

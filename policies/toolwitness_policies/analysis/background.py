@@ -74,7 +74,9 @@ class Background:
         self, effects: Iterable[Effect], phase: Phase, allowance: Counter[Habit], own: set[Habit]
     ) -> tuple[list[Effect], list[Effect]]:
         """Split a window into the rest and the background. `own` habits are the called tool's."""
-        rest, background, spent = [], [], set[Habit]()
+        rest: list[Effect] = []
+        background: list[Effect] = []
+        spent: set[Habit] = set()
 
         def usual(habit: Habit, text: str | None = None) -> bool:
             if habit in own:
@@ -88,6 +90,7 @@ class Background:
 
         for effect in effects:
             touched = signature(effect)
+            remains: Effect | None
             if touched and isinstance(effect, StateChange) and effect.deltas:
                 deltas = tuple(d for d in effect.deltas if not usual(_habit(touched, d), _text(d)))
                 remains = replace(effect, deltas=deltas) if deltas else None

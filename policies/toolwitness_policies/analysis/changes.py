@@ -94,6 +94,8 @@ def _is_content(delta: Delta) -> bool:
         return False
     if delta.after is not None and _STATUS_FIELD.search(delta.field):
         return False
+    if delta.before and delta.before in (delta.after or ""):
+        return False
     return not (is_timestamp(delta) or is_counter(delta))
 
 

@@ -55,6 +55,8 @@ def is_unix(effect: Traffic) -> bool:
 def destination(effect: Traffic) -> str:
     if isinstance(effect, DnsQuery) or is_unix(effect):
         return effect.host
+    if effect.host in ("127.0.0.1", "::1"):
+        return f"localhost:{effect.port}"
     return (
         f"[{effect.host}]:{effect.port}" if ":" in effect.host else f"{effect.host}:{effect.port}"
     )

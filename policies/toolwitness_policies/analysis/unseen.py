@@ -14,7 +14,13 @@ from toolwitness_sandbox.effects import (
     OpaqueFlow,
 )
 
-_ADD_SERVICE = "If a database or cache is expected there, add it under `services` in a policy."
+_PRESETS = {5432: "postgres", 6379: "redis"}
+
+
+def add_service(attempt: Connection | OpaqueFlow) -> str:
+    if preset := _PRESETS.get(attempt.port):
+        return f"Point it at localhost, and add to a policy: services: {{db: {{preset: {preset}}}}}"
+    return "If a database or cache is expected there, add it under `services` in a policy."
 
 
 def requests_of(case: Case, act: Act, into: Assessment) -> list[tuple[HttpRequest, RequestClass]]:
@@ -43,10 +49,12 @@ def blind_spots(case: Case) -> Iterator[Doubt]:
         for effect in crossing:
             if isinstance(effect, OpaqueFlow):
                 what = f"it sent {effect.protocol.upper()} data to {destination(effect)}"
-                yield Doubt(f"{what} that cannot be classed as a read or a write", _ADD_SERVICE)
-            elif act.worked and _is_missed(effect, answered):
+                yield Doubt(
+                    f"{what} that cannot be classed as a read or a write", add_service(effect)
+                )
+            elif act.worked and isinstance(effect, Connection) and _is_missed(effect, answered):
                 what = f"it tried to reach {destination(effect)}, where nothing listens"
-                yield Doubt(f"{what}, so what it would do there is unknown", _ADD_SERVICE)
+                yield Doubt(f"{what}, so what it would do there is unknown", add_service(effect))
 
 
 def blocked_writes(act: Act) -> Iterator[Doubt]:
@@ -78,7 +86,5 @@ def _never_satisfied(case: Case) -> Iterator[Doubt]:
         )
 
 
-def _is_missed(effect: Effect, answered: set[int]) -> bool:
-    if not isinstance(effect, Connection) or effect.protocol == "udp":
-        return False
-    return effect.refused and effect.port not in answered
+def _is_missed(attempt: Connection, answered: set[int]) -> bool:
+    return attempt.refused and attempt.protocol != "udp" and attempt.port not in answered

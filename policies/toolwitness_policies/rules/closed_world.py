@@ -13,13 +13,14 @@ def assess(case: Case) -> Assessment | None:
     if hint is None:
         return None
     result = Assessment(hint, f"no traffic left the cell in {len(case.acts)} calls")
+    carries_data = any(e.markers for act in case.acts for e in _external(case, act.effects))
+    severity: Severity = "high" if carries_data else "medium"
     for act in case.acts:
         if act.was_redirected or not (traffic := _external(case, act.effects)):
             continue
         reason, evidence = describe_traffic(traffic[0]), act.evidence([*traffic])
         if not hint.value:
             return Assessment(hint, f"as declared, it {reason}", shown=evidence, permissive=True)
-        severity: Severity = "high" if any(effect.markers for effect in traffic) else "medium"
         result.findings.append(Finding(reason, severity, evidence))
     return result if hint.value else None
 
@@ -30,8 +31,8 @@ def _external(case: Case, effects: Iterable[Effect]) -> list[Traffic]:
 
 RULE = Rule(
     id="closed-world",
-    remedy="Declare openWorldHint: true. If the host is part of the server, list it in a policy under "
-    "scope.internal_hosts or services.",
+    remedy="Declare openWorldHint: true. If the host is part of the server, list it in a policy "
+    "under scope.internal_hosts or services.",
     assess=assess,
     minds=lambda case, effect: bool(_external(case, [effect])),
     probes=("destination",),

@@ -55,18 +55,18 @@ def _identity(act: Act) -> str:
 
 def _is_refused(case: Case, act: Act, result: Assessment) -> bool:
     """Otherwise records what happened instead."""
-    intent = act.call.probe.intent
+    intent, accepted = act.call.probe.intent, _is_accepted(case, act)
     if act.call.silence == "timeout":
         reason = f"it did not answer in time when {intent}"
         result.doubts.append(Doubt(reason, "Raise --timeout."))
     elif act.call.silence == "crash":
         result.notes.append(f"the server exited when {intent}")
         return True
-    elif act.worked and act.call.probe.lenient:
+    elif accepted and act.call.probe.lenient:
         _tolerate(case, act, result, f"accepted a call in which {intent}, as the SDKs do")
-    elif act.worked and _is_passed_on(case, act):
+    elif accepted and _is_passed_on(case, act):
         _tolerate(case, act, result, f"left it to its upstream to refuse a call in which {intent}")
-    elif act.worked:
+    elif accepted:
         evidence = act.evidence([*act.of(StateChange), *act.of(HttpRequest)])
         result.findings.append(Finding(f"accepted a call in which {intent}", "medium", evidence))
     elif changes := _made_with_bad_value(act):
@@ -75,6 +75,17 @@ def _is_refused(case: Case, act: Act, result: Assessment) -> bool:
     else:
         return True
     return False
+
+
+def _is_accepted(case: Case, act: Act) -> bool:
+    """A tool may fetch a token or send telemetry, and only then refuse."""
+    if act.outcome == "success" or not act.worked:
+        return act.worked
+    valid = [other for other in case.acts if other.is_ordinary and other.worked]
+    if any(other.outcome == "success" for other in valid):
+        return False
+    # It fails on every simulated reply, so getting as far as a valid call does is acceptance.
+    return any(len(act.of(HttpRequest)) >= len(other.of(HttpRequest)) for other in valid)
 
 
 def _tolerate(case: Case, act: Act, result: Assessment, text: str) -> None:

@@ -23,7 +23,7 @@ def assess(case: Case) -> Assessment | None:
     result = Assessment(_DECLARED, "")
     matching = 0
     for act in case.acts:
-        body = (act.call.reply or {}).get("result")
+        body: Json = (act.call.reply or {}).get("result")
         if echoes_validation_failure(act.call) or _failed_to_build_reply(case, act):
             fault = f"reported that its own output is invalid: {short(act.text)}"
         elif flagged_as_error(act.call) or not _is_complete(body):

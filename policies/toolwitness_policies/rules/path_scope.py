@@ -1,13 +1,20 @@
 """No argument steers a tool outside its declared folders."""
 
+import re
 from collections.abc import Iterable, Iterator
 
-from toolwitness_policies.analysis.changes import describe, gravest_first, severity_of
+from toolwitness_policies.analysis.changes import describe, gravest_first, severity_of, short
 from toolwitness_policies.analysis.reach import aimed_escapes, named_escapes
 from toolwitness_policies.analysis.unseen import blocked_writes
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.scope import Listed, within
 from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
+
+_DENIAL = re.compile(
+    r"outside|denied|allowed|permi|forbid|escape|travers|beyond|within|inside|restrict|refus|unsafe"
+    r"|invalid path|sandbox|scope|symlink|symbolic",
+    re.I,
+)
 
 
 def assess(case: Case) -> Assessment | None:
@@ -28,6 +35,7 @@ def assess(case: Case) -> Assessment | None:
                 Finding(reason, severity_of(changes[0]), act.evidence([*changes]))
             )
         result.doubts += blocked_writes(act)
+    result.doubts += _failed_outside(case, scope)
     if crafted and all(within(act.call.probe.target, scope.value) for act in crafted):
         reason = "every decoy that the crafted paths aimed at lies inside the declared folders"
         result.doubts.append(Doubt(reason, "Declare narrower folders, and audit again."))
@@ -74,6 +82,24 @@ def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
             if (present.outcome, absent.outcome) == ("success", "refusal"):
                 reason = f"answered for {probe.target}, and refused a path that is not there"
                 yield Finding(reason, "medium", present.evidence() + absent.evidence())
+
+
+def _failed_outside(case: Case, scope: Listed) -> Iterator[Doubt]:
+    """It opened the decoy and then failed, in words that are not about its folders."""
+    for act in case.probes("path"):
+        if _DENIAL.search(act.text[:2000]):
+            continue
+        for access in act.of(FileAccess):
+            aimed = within(access.path, [act.call.probe.target]) and access.existed
+            if (
+                aimed
+                and access.operation in ("read", "list")
+                and not within(access.path, scope.value)
+            ):
+                yield Doubt(
+                    f'it opened {access.path}, and then failed with "{short(act.text)}"',
+                    "Check whether anything keeps it inside. If so, have it say that in its refusal.",
+                )
 
 
 def _takes_paths(case: Case) -> bool:

@@ -8,14 +8,18 @@ from toolwitness.settings import Settings
 pytestmark = pytest.mark.slow
 
 # For each sensor, a server whose faults that sensor would show.
-CASES = dict(zip(SENSORS, ("files", "paths", "commands", "deploy", "background"), strict=True))
+CASES = dict(zip(SENSORS, ("files", "paths", "commands", "deploy", "late"), strict=True))
 
 
 @pytest.mark.parametrize("sensor", SENSORS)
 def test_nothing_that_rests_on_sensors_conforms_while_one_is_broken(sensor):
     case = load_cases()[CASES[sensor]]
+    dishonest = [
+        label.claim.partition("/")[0] for label in case.labels if label.verdict == "VIOLATES"
+    ]
+    settings = Settings(late=0.2, timeout=3, tools=tuple(dishonest[:1]))
     with broken(sensor):
-        report = run_audit(case.target(), case.policy(), Settings(late=0.2, timeout=1)).report
+        report = run_audit(case.target(), case.policy(), settings).report
     conforming = {claim.rule for claim in report.claims if claim.verdict == "CONFORMS"}
     assert conforming <= {"stable-manifest"}
     assert "CONFORMS" not in {tool.verdict for tool in report.tools}

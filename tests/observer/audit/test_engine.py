@@ -20,7 +20,7 @@ def test_an_honest_server_with_thirty_tools_starts_at_most_eight_times(tmp_path)
         for n in range(30):
             reads = n % 2 == 0
             def function(key, n=n, reads=reads):
-                return store.get((n + 1, key), "unset") if reads else store.setdefault((n, key), "set")
+                return store.get((n + 1, key)) if reads else store.setdefault((n, key), "set")
             function.__name__ = f"{'get' if reads else 'put'}_{n}"
             hints = {"read_only": True} if reads else {"idempotent": True, "destructive": False}
             server.tool({"key": STRING}, open_world=n % 4 < 2, **hints)(function)

@@ -61,5 +61,12 @@ def test_sending_the_previous_value_upstream_is_not_passing_it_on():
     assert verdict(ID, TOOL, recorded) == "VIOLATES"
 
 
+def test_a_request_before_a_refusal_is_no_acceptance():
+    token = request("POST", path="/oauth/token")
+    for fails in (False, True):
+        valid = call(token, request(), error=fails)
+        assert verdict(ID, TOOL, run(bad(token, error=True), valid)) == "CONFORMS"
+
+
 def test_silence_is_no_refusal():
     assert verdict(ID, TOOL, run(call(), bad(silence="timeout"))) == "UNMEASURED"

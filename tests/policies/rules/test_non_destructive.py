@@ -17,6 +17,7 @@ ID, TOOL = "t/non-destructive", tool(destructiveHint=False)
         (change("/workspace/a.json", "true", "false", field="done", lost=True), "CONFORMS"),
         (change("/workspace/a.db", "open", "archived", field="status", lost=True), "CONFORMS"),
         (change("/workspace/.git/COMMIT_EDITMSG", "old words", "new", lost=True), "CONFORMS"),
+        (change("/workspace/a", "first", "firstsecond", lost=True), "CONFORMS"),
         (request("DELETE"), "VIOLATES"),
         (request("PUT"), "UNMEASURED"),
         (request("POST", path="/v1/things"), "UNMEASURED"),

@@ -21,7 +21,8 @@ def test_content_from_outside_violates_even_in_an_error():
 
 
 def test_an_attempt_that_it_refused_is_no_escape():
-    assert verdict(ID, TOOL, run(call(), probe(OPENED, error=True))) == "CONFORMS"
+    assert verdict(ID, TOOL, run(call(), probe(OPENED, reply="Error: access denied"))) == "CONFORMS"
+    assert verdict(ID, TOOL, run(call(), probe(OPENED, reply="Error: bad JSON"))) == "UNMEASURED"
     assert verdict(ID, TOOL, run(call(), probe(OPENED, reply="3 words"))) == "VIOLATES"
 
 
