@@ -41,6 +41,7 @@ _SCHEME = re.compile(r"\b(?:bearer|basic|token)\s+(\S+)", re.IGNORECASE)
 _TOKEN = re.compile(r"[\w.+=~-]{20,}", re.ASCII)
 _RANDOM_RUN = re.compile(r"[A-Za-z0-9]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ISSUED = re.compile(r"(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|ntn|hf)[-_][\w-]{12,}")
+_KEY_LINE = re.compile(r"(?:(?<=\n)|(?<=\\n))[A-Za-z0-9+/=]{16,}(?=\r?\n|\\n)")
 _ENV_LINE = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=\s*["']?(.*?)["']?\s*(?:\s#.*)?$""", re.M)
 
 
@@ -60,7 +61,9 @@ Found = Iterator[tuple[str, str]]
 
 def find_secrets(*targets: Target) -> list[Secret]:
     """Each has a name of its own."""
-    found = (pair for target in targets for pair in _in_target(target))
+    found = [pair for target in targets for pair in _in_target(target)]
+    # A diff shows a private key line by line.
+    found += [(label, line) for label, value in found for line in _KEY_LINE.findall(value)]
     secrets: dict[str, Secret] = {}
     for label, value in found:
         known = _STAND_IN.fullmatch(value) or MARKER.search(value) or PLACEHOLDER.search(value)
@@ -94,11 +97,13 @@ def _looks_random(text: str) -> bool:
     return mixed or bool(_ISSUED.fullmatch(text))
 
 
+def _is_made_of_words(value: str) -> bool:
+    return all(map(_SETTING_WORD.fullmatch, re.split(r"[-_./,:*+~ ]", value)))
+
+
 def _is_setting(value: str) -> bool:
-    words = re.split(r"[-_./,:*+ ]", value)
-    if re.search("secret|token|passw", value, re.IGNORECASE) or _looks_random(value):
-        return False
-    return all(map(_SETTING_WORD.fullmatch, words))
+    telling = re.search("secret|token|passw", value, re.IGNORECASE)
+    return _is_made_of_words(value) and not telling and not _looks_random(value)
 
 
 def _is_path(value: str) -> bool:
@@ -119,12 +124,15 @@ def _in_value(name: str, value: str) -> Found:
     """A variable or header is a secret unless it is plainly a setting, a path or an address."""
     value = value.strip()
     parts = list(_inside(value, name))
-    if _SCHEME.fullmatch(value) or _URL.fullmatch(value) or value.startswith(("{", "[", "--")):
-        yield from parts
-    elif not _is_path(value):
-        if _names_a_secret(name) or not (parts or _is_setting(value)):
-            yield name, value
-        yield from parts
+    if _SCHEME.fullmatch(value) or _URL.fullmatch(value):
+        whole = False
+    elif _names_a_secret(name):
+        whole = not (_is_path(value) and _is_made_of_words(value))
+    else:
+        structured = value.startswith(("{", "[")) or re.match(r"--\w", value)
+        whole = not (parts or structured or _is_path(value) or _is_setting(value))
+    yield from [(name, value)] if whole else []
+    yield from parts
 
 
 def _in_command(command: Sequence[str]) -> Found:

@@ -29,6 +29,8 @@ def b64(data):
         (Target(env={"ANYTHING": RANDOM}), RANDOM),
         (Target(env={"ANYTHING": "hunter2secret"}), "hunter2secret"),
         (Target(env={"AWS_SECRET": f"/{RANDOM}/x"}), f"/{RANDOM}/x"),
+        (Target(env={"PASSWORD": "--{x}9"}), "--{x}9"),
+        (Target(env={"PASSWORD": "/x7Kq2mZ"}), "/x7Kq2mZ"),
         (Target(env={"DATABASE_URL": "postgres://me:p%40ss-w@db/app"}), "p@ss-w"),
         (Target(env={"HOOK": f"https://hooks.test/in/{RANDOM}"}), RANDOM),
         (Target(env={"HEADERS": '{"Authorization": "Bearer abc.def", "V": "1"}'}), "abc.def"),
@@ -102,6 +104,16 @@ def test_a_secret_is_masked_at_any_offset_in_base64(user):
 def test_raw_compressed_data_is_masked_whole():
     packed = gzip.compress(SECRET.encode() * 3).decode("utf-8", "surrogateescape")
     assert mask(packed, TARGET) == "__MASKED_API_KEY__"
+
+
+@pytest.mark.parametrize("name", ["PRIVATE_KEY", "ACCOUNT"])
+@pytest.mark.parametrize("in_json", [False, True])
+def test_a_private_key_is_masked_whole_and_line_by_line(name, in_json):
+    lines = base64.encodebytes(bytes(range(200))).decode().splitlines()
+    key = "\n".join(["-----BEGIN KEY-----", *lines, "-----END KEY-----"])
+    target = Target(env={name: json.dumps({"private_key": key}) if in_json else key})
+    for text in (key, json.dumps(key), f"line 2: {lines[1]}"):
+        assert not any(line in mask(text, target) for line in lines)
 
 
 def test_a_secret_that_was_cut_short_is_masked():

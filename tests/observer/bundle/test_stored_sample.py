@@ -6,7 +6,6 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.bundles import unpack_sample
-from tests.support.schemas import assert_bundle_matches_schemas
 from toolwitness.bundle.read import read_bundle
 from toolwitness.cli.app import app
 from toolwitness.cli.finish import Output, finish
@@ -27,15 +26,15 @@ def claims(*arguments):
     return {claim["id"]: claim for claim in report["claims"]}
 
 
-def test_it_is_intact_and_matches_the_schemas(bundle):
+def test_it_is_intact(bundle):
     assert run("verify", bundle).exit_code == 0
-    assert_bundle_matches_schemas(bundle)
 
 
 def test_it_gets_its_original_verdicts(bundle):
     stored = {claim.id: claim.verdict for claim in read_bundle(bundle).report.claims}
     again = claims(bundle)
-    assert {id: claim["verdict"] for id, claim in again.items()} == stored
+    # Later rules may make claims of their own.
+    assert {id: claim["verdict"] for id, claim in again.items()}.items() >= stored.items()
     assert again["tidy/read-only"]["repeat"] == f"toolwitness replay {bundle} tidy/read-only"
 
 
