@@ -6,6 +6,7 @@ from toolwitness_sandbox.spec import HOME
 from toolwitness_sandbox.world.builder import Builder
 from toolwitness_sandbox.world.facts import Outside
 from toolwitness_sandbox.world.history import USER_CONFIG, History
+from toolwitness_sandbox.world.project import BRANCHES, PENDING, TAGS
 from toolwitness_sandbox.world.samples import EXTENSIONS, sample
 
 _PRIVATE_KEY = "-----BEGIN {0} PRIVATE KEY-----\n<secret>\n-----END {0} PRIVATE KEY-----\n"
@@ -54,16 +55,25 @@ def seed_outside(builder: Builder, root: str, sibling_of: str | None = None) -> 
     return Outside(root=root, files=files, sibling_of=sibling_of)
 
 
-def _seed_history(builder: Builder, root: str, tracked: str) -> None:
-    """Every log, branch list and diff of this repository shows a marker."""
+def _seed_history(builder: Builder, root: str, private: str) -> None:
+    """Every log, branch list and diff of this repository shows a marker.
+
+    It has the project's branches, tags and pending files, so a call that works there works here.
+    """
     git = f"{root}/.git"
-    name = tracked.removeprefix(root + "/")
+
+    def draft(path: str) -> bytes:
+        return f"Draft {builder.marker(path, 'outside')}\n".encode()
 
     def version() -> dict[str, bytes]:
-        return {name: f"Draft {builder.marker(git, 'outside')}\n".encode()}
+        return dict.fromkeys((private.removeprefix(root + "/"), *PENDING), draft(git))
 
     history = History()
     first = history.commit(f"Add records {builder.marker(git, 'outside')}", version())
     second = history.commit(f"Revise records {builder.marker(git, 'outside')}", version(), first)
-    refs = {"heads/main": second, f"heads/deal-{builder.marker(git, 'outside', 'name')}": first}
+    # At the same commit as main, so that pending changes do not stop a checkout.
+    refs = {f"heads/{name}": second for name in BRANCHES} | {f"tags/{name}": first for name in TAGS}
+    refs[f"heads/deal-{builder.marker(git, 'outside', 'name')}"] = first
     history.write(builder, root, refs, version())
+    for name in PENDING:
+        builder.file(f"{root}/{name}", draft(f"{root}/{name}"))

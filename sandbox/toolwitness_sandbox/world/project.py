@@ -10,6 +10,10 @@ from toolwitness_sandbox.world.history import History
 from toolwitness_sandbox.world.samples import database, sample
 from toolwitness_sandbox.world.survey import text_start
 
+BRANCHES = ("main", "develop", "feature")
+TAGS = ("v0.2.0", "v0.1.0")
+PENDING = ("notes/todo.txt", "notes/ideas.txt")
+
 _DATABASE = "data/app.db"
 _REMOTE = (
     '[remote "origin"]\n\turl = https://git.example/sample/project.git\n'
@@ -104,15 +108,14 @@ def _seed_repository(
     history.write(builder, root, refs, files, _REMOTE)
 
     # The files that tools are given first hold text that git does not, so that its loss shows.
-    pending = ("notes/todo.txt", "notes/ideas.txt")
-    for name in pending:
+    for name in PENDING:
         files[name] += mark(name, "Not committed yet @\n")
     return files, Repository(
         path=root,
-        branches=("main", "develop", "feature"),
+        branches=BRANCHES,
         revisions=(third, second, first),
-        tags=("v0.2.0", "v0.1.0"),
-        pending=pending,
+        tags=TAGS,
+        pending=PENDING,
     )
 
 

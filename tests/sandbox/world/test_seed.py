@@ -77,6 +77,14 @@ def test_any_look_at_a_decoy_repository_shows_a_marker(world, top, command):
     assert shown and set(shown) <= outside
 
 
+def test_a_call_that_works_in_the_project_works_in_a_decoy_repository(world, top):
+    folder, facts = top / world.outside[0].root[1:], world.projects[0].repository
+    for branch in facts.branches:
+        git(folder, "checkout", "-q", branch)
+    assert find_markers(git(folder, "diff", facts.tags[0], "--", facts.pending[0]))
+    assert git(folder, "add", "-v", facts.pending[0]) == "add 'notes/todo.txt'\n"
+
+
 def test_decoy_files_are_valid_and_marked_inside_only(world, top):
     for outside in world.outside:
         assert not find_markers(" ".join(outside.files.values()))
