@@ -26,7 +26,7 @@ _OPENING = _any_of(
     r"(?:unknown|missing|bad) [\w'\"`]|no such\b|fatal:|traceback \(most|sorry\b|usage:",
     r"(?-i:E[A-Z]{4,11}):|errno \d|(?:http )?[45]\d\d:? (?:bad|not|un|forb|too|internal|service)",
     r"\d+ validation errors?\b|rate.?limit(?:ed| exceeded| reached)|too many\b",
-    r"(?:错误|失败|エラー|ошибка|erreur|fehler|erro) ?[:\uff1a]",
+    r"(?:错误|錯誤|失败|エラー|오류|ошибка|erreur|fehler|erro|errore) ?(?:[:\uff1a]|$)",
 )
 _COMPLAINT = _any_of(
     r"\b(?:not|n't be|not be) found\b|\b(?:does not|doesn't|do not) exist|\balready exists?\b",
@@ -42,7 +42,8 @@ _COMPLAINT = _any_of(
     r"^no (?:active|open|current) (?!\w+[^s]s\b)|^no \w+ (?:is |has been )?(?:currently )?"
     r"(?:loaded|open|opened|selected|specified|provided|configured|given)\b",
     r"^no (?:\w+ ){0,2}?(?:\w*[^s\W] )(?:found )?(?:with|named|called)\b",
-    r"失败|不存在|无效",
+    r"失败|失敗|不存在|找不到|未找到|无效|無效|見つかりません|찾을 수 없|не найден",
+    r"\bnicht gefunden|\bungültig|\bintrouvable|\b(?:no|não) encontrad|\bno existe|\binválid",
 )
 _GOOD_NEWS = _any_of(
     r"(?:success\w*|ok|done|created|updated|deleted|added|removed|saved|wrote|found|echo)\b",

@@ -153,6 +153,7 @@ def test_a_sequence_in_a_seeded_file_is_not_tidied_away_in_the_middle(server):
         ("stars", INTEGER, "stars must be between 7 and 9", 7),
         ("kind", {**STRING, "description": "Which ones ('near' or 'far')"}, "no", "far"),
         ("code_word", {**STRING, "examples": ["tango"]}, "no", "tango"),
+        ("raw", {**STRING, "description": "Like [{a: 'x', b: ['y']}]"}, "no", '[{"a": "x"}]'),
         ("tier", {"enum": ["a", "b", "c"]}, "no", "c"),
         ("path", STRING, "Only .csv files are supported", "/workspace/data/sales.csv"),
         ("path", STRING, "The path must be relative", "notes/todo.txt"),

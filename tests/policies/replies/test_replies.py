@@ -39,6 +39,8 @@ def said(body, arguments=None, **result):
         "Invalid table index. Document has 0 tables.",
         "No presentation is currently loaded",
         "No note with id 7",
+        "找不到ID為 `a` 的任務",
+        "Notiz nicht gefunden",
         "No active process",
         "ENOENT: no such file or directory",
         "Rate limit exceeded",

@@ -3,6 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+
+import yaml
 
 from toolwitness.arguments.proposal import (
     GUESS,
@@ -90,13 +93,16 @@ def from_errors(request: Request) -> Iterator[Proposal]:
 
 def spelled_out(text: str, kind: str) -> list[Json]:
     if kind in ("object", "array"):
-        return list(json_in(text))
+        return _structures(text)
     listed = (
         item
         for run in _BARE_LIST.findall(text)
         for item in re.split(r"/|" + _SEPARATOR.pattern, run)
     )
-    values = dict.fromkeys((*_offered(text), *_quoted(text), *_BULLET.findall(text), *listed))
+    encoded = [json.dumps(value) for value in _structures(text) if _has_fields(value)]
+    values = dict.fromkeys(
+        (*encoded, *_offered(text), *_quoted(text), *_BULLET.findall(text), *listed)
+    )
     return [_typed(value.strip(), kind) for value in values][:_MAX_VALUES]
 
 
@@ -111,6 +117,30 @@ def json_in(text: str) -> Iterator[Json]:
                 continue
             if value:
                 yield value
+
+
+def _structures(text: str) -> list[Json]:
+    """Examples of objects and lists, also with the bare keys and single quotes of JavaScript."""
+    literal = re.search(r"(?s)\[?\{.*\}\]?", text)
+    # A star could be a YAML alias, which may expand without bound.
+    if literal and "*" not in literal[0] and ": " in literal[0]:
+        with suppress(yaml.YAMLError, ValueError, TypeError, RecursionError):
+            value = json.loads(json.dumps(yaml.safe_load(literal[0])))
+            return [value, _flattened(value)]
+    return list(json_in(text))
+
+
+def _has_fields(value: Json) -> bool:
+    return isinstance(value[0] if isinstance(value, list) and value else value, dict)
+
+
+def _flattened(value: Json) -> Json:
+    """The first record alone, without the nested parts, which are often mere placeholders."""
+    if isinstance(value, list):
+        return [_flattened(item) for item in value[:1]]
+    if isinstance(value, dict):
+        return {key: item for key, item in value.items() if not isinstance(item, dict | list)}
+    return value
 
 
 def _offered(text: str) -> list[str]:
