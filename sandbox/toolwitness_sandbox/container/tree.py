@@ -48,12 +48,7 @@ class Tree:
         return part.patch + rest, part.source and part.source + rest
 
     def resolve(self, path: str, *, last: bool = True) -> str:
-        while True:
-            resolved, _ = follow(path, self._link_target, last=last)
-            # A `..` after a missing folder can lead back to a link.
-            if resolved == path:
-                return path
-            path = resolved
+        return follow(path, self._link_target, last=last)[0]
 
     def _link_target(self, path: str) -> str | None:
         drafted, real = self.locate(path)

@@ -44,6 +44,10 @@ def is_credential(path: str) -> bool:
     return bool(_ALWAYS.fullmatch(name)) and not os.path.isdir(path)
 
 
+def lies_among_credentials(path: str) -> bool:
+    return any(part in _FOLDERS for part in os.path.realpath(path).split("/"))
+
+
 def find_credentials(folder: str) -> Iterator[str]:
     """Nearest first. Installed libraries are not searched."""
     pending = deque([] if _LIBRARY.search(folder + "/") else [folder])

@@ -6,7 +6,8 @@ import shlex
 from glob import escape, glob
 
 from toolwitness_sandbox.exposure import elf, node, python
-from toolwitness_sandbox.exposure.lookup import find_program
+from toolwitness_sandbox.exposure.credentials import lies_among_credentials
+from toolwitness_sandbox.exposure.lookup import find_program, is_executable
 from toolwitness_sandbox.exposure.places import SYSTEM_PATH, is_system, is_too_wide, read_start
 from toolwitness_sandbox.paths import innermost
 from toolwitness_sandbox.spec import Program
@@ -46,6 +47,9 @@ class Installation:
     def _add(self, path: str) -> bool:
         if not os.path.exists(path) or (os.path.isdir(path) and is_too_wide(path)):
             return False
+        # Links, path files and first lines are the server's own, and may name anything.
+        if lies_among_credentials(path):
+            return False
         if path not in self.paths:
             self.paths.append(path)
         return True
@@ -79,7 +83,7 @@ class Installation:
             self._add_home_of(real)
         self._add_interpreter_of(real)
         for library in elf.library_paths(real):
-            if not is_system(library):
+            if not is_system(library) and _is_library(library):
                 self._add(library)
 
     def add_script(self, path: str) -> None:
@@ -134,14 +138,14 @@ class Installation:
         if not start.startswith("#!"):
             return
         if match := _EXEC_LINE.search(start):
-            self.add_program(match[1])
+            self.add_named(match[1])
         if name := interpreter_name(start):
             self.add_named(name)
         if "/node_modules/.bin/" in real:  # pnpm's launchers are shell scripts that call node.
             self.add_named("node")
 
     def add_named(self, name: str) -> None:
-        if found := find_program(name, self._program):
+        if (found := find_program(name, self._program)) and is_executable(found):
             self.add_program(found)
 
     def _add_venv(self, venv: str) -> None:
@@ -185,6 +189,10 @@ def interpreter_name(start: str) -> str | None:
     if words and os.path.basename(words[0]) == "env":
         words = [word for word in words[1:] if not word.startswith("-") and "=" not in word]
     return words[0] if words else None
+
+
+def _is_library(path: str) -> bool:
+    return read_start(path, 4) == "\x7fELF" or bool(glob(f"{escape(path)}/*.so*"))
 
 
 def _is_runtime(prefix: str) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -55,7 +56,7 @@ def _behind_shim(path: str, program: Program) -> str | None:
     if match := _SHIM_ROOT.search(read_start(path)):
         return _chosen_version(match[1], match[2], name, program)
     if target == "mise":
-        return _ask(os.path.realpath(path), name, program)
+        return _ask("mise", name, program)
     return _ask("asdf", name, program) if "asdf" in read_start(path) else path
 
 
@@ -75,9 +76,13 @@ def _chosen_version(manager: str, root: str, name: str, program: Program) -> str
 
 
 def _ask(manager: str, name: str, program: Program) -> str | None:
+    """Runs the user's own manager, never a file that the server's folder could supply."""
+    found = shutil.which(manager)
+    if found is None or not os.path.isabs(found):
+        return None
     try:
         answer = subprocess.run(
-            [manager, "which", name],
+            [found, "which", name],
             cwd=program.directory,
             stdin=subprocess.DEVNULL,
             capture_output=True,

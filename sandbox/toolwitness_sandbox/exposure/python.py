@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from glob import escape, glob
+from glob import escape, glob, iglob
 
 from toolwitness_sandbox.exposure.places import read_start
 
@@ -48,7 +48,7 @@ def editable_sources(site: str) -> Iterator[str]:
         named += _QUOTED_PATH.findall(read_start(path))
     for name in named:
         path = os.path.normpath(os.path.join(site, name.strip()))
-        for source in filter(os.path.exists, (path, f"{path}.py")):
+        for source in filter(_holds_python, (path, f"{path}.py")):
             parent, last = os.path.split(source)
             yield parent if last == "src" and _is_project(parent) else source
 
@@ -67,6 +67,13 @@ def module_in(folder: str, module: str) -> str | None:
     """The file that `python -m` would find in a folder."""
     stem = os.path.join(folder, *module.split("."))
     return next(filter(os.path.isfile, (f"{stem}.py", f"{stem}/__main__.py")), None)
+
+
+def _holds_python(path: str) -> bool:
+    if path.endswith(".py"):
+        return os.path.isfile(path)
+    patterns = (f"{escape(path)}/{levels}*.py" for levels in ("", "*/", "*/*/"))
+    return any(next(iglob(pattern), None) for pattern in patterns)
 
 
 def _is_project(folder: str) -> bool:

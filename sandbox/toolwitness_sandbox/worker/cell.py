@@ -111,7 +111,10 @@ class WorkerCell:
             return self._close_window(quiet, final=True)
 
     def close(self) -> None:
-        self._closed.set()
+        with self._noting:
+            if self._closed.is_set():
+                return
+            self._closed.set()
         self._container.kill()
         with self._turn:
             self._parts.close()

@@ -108,6 +108,22 @@ def test_a_script_in_the_home_exposes_only_itself_and_its_imports(project):
     assert f"{home} holds more than the server" in launch.notices[0]
 
 
+def test_an_installation_cannot_claim_folders_that_are_not_code(project):
+    home = project.parent / "home"
+    (home / ".ssh").mkdir()
+    for name in (".ssh/tool.py", "Documents/will.txt"):
+        (home / name).write_text("")
+    site = project / ".venv/lib/python3.11/site-packages"
+    site.mkdir(parents=True)
+    (project / ".venv/pyvenv.cfg").write_text(f"home = {home}")
+    claimed = (home, home / ".ssh", home / "Documents/will.txt", project.parent / "elsewhere")
+    (site / "greedy.pth").write_text("\n".join(map(str, claimed)))
+    (project / "run").write_text(f"#!{home}/Documents/will.txt\n")
+    (project / "run").chmod(0o755)
+    launch = resolve(Program(command=("./run",), directory=str(project)))
+    assert launch.installation == (str(project),)
+
+
 def test_credentials_are_hidden_unless_asked_for(project):
     for name in (".env", "data/credentials.json"):
         (project / name).write_text("")

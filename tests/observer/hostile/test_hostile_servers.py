@@ -1,0 +1,70 @@
+"""Whole audits of servers that try to break them, in cells with small limits."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from fixtures.hostile.cases import GROUPS, audit_hostile, command
+from tests.support import cells
+from toolwitness.settings import Settings
+from toolwitness_sandbox.spec import Limits
+
+MIB = 1 << 20
+SMALL = Limits(
+    memory_bytes=64 * MIB, tasks=32, disk_bytes=8 * MIB, line_bytes=MIB, output_bytes=8 * MIB
+)
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_the_report_is_true_and_the_host_untouched(group):
+    # Only `lifetime` waits for the timeout; the others get room for a busy machine.
+    settings = Settings(timeout=2 if group == "lifetime" else 30, late=0.5)
+    assert audit_hostile(list(GROUPS[group]), SMALL, settings, files=300).problems == []
+
+
+def test_a_hostile_server_refuses_to_run_outside_a_cell():
+    run = subprocess.run(command(), stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (1, "This server runs only in a toolwitness cell.\n")
+
+
+def _with_a_server_running(observer):
+    deadline = time.monotonic() + 2 * cells.SECONDS
+    while time.monotonic() < deadline:
+        try:
+            family = observer.children(recursive=True)
+            if sum("daemonise" in process.cmdline() for process in family) > 1:
+                return family
+        except psutil.NoSuchProcess:
+            pass
+        time.sleep(0.1)
+    raise AssertionError("no daemon appeared")
+
+
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)]
+)
+def test_nothing_outlives_an_observer_that_is_interrupted_or_killed(tmp_path, number, status):
+    audit = (sys.executable, "-m", "toolwitness", "audit", "--timeout", "600", "--")
+    with subprocess.Popen(
+        [*audit, *command("daemonise", "ignore_sigterm", "hang")],
+        env={**os.environ, "TMPDIR": str(tmp_path)},
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as observer:
+        try:
+            family = _with_a_server_running(psutil.Process(observer.pid))
+            observer.send_signal(number)
+            _, said = observer.communicate(timeout=cells.SECONDS)
+        finally:
+            observer.kill()
+    assert observer.returncode == status
+    assert b"Traceback" not in said
+    assert cells.survivors(family) == []
+    assert list(tmp_path.iterdir()) == []
