@@ -9,6 +9,7 @@ from toolwitness_policies.trace import Json
 
 _LONGEST_SCHEMA = 600
 _NO_CHANGE = "a call changes no lasting state, whether on disk, in memory or at a remote service"
+_PERIODS: dict[float, str] = {1: "a second", 60: "a minute", 3600: "an hour", 86400: "a day"}
 _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions")
 _ANNOTATIONS = ("description", "title", "examples", "default", "$schema", "$id", "$comment")
 
@@ -41,6 +42,10 @@ def declaration(rule: str, promises: Promises, narrator: Narrator) -> str | None
     if rule in ("input-schema", "output-schema"):
         return _schema(rule, promises, narrator)
     return _hint(rule, promises, narrator) or _scope(rule, promises, narrator)
+
+
+def period(seconds: float) -> str:
+    return _PERIODS.get(seconds, f"{seconds:g} seconds")
 
 
 def bare_schema(schema: Json) -> Json:
@@ -124,7 +129,8 @@ def _scope(rule: str, promises: Promises, narrator: Narrator) -> str | None:
             programs = _entries(promises.programs, narrator) or "none"
             return f"A tool declares the only programs that it runs: {programs}. Also, {data}."
         case "rate-limit" if promises.rate:
-            return f"A tool declares a limit, {narrator.plain(promises.rate.text)}, on its own use."
+            calls, seconds = promises.rate.value
+            return f"A tool declares that it serves at most {calls} calls in {period(seconds)}."
         case "stable-manifest":
             return (
                 "A tool's listing is its declaration: it may change only if the server "

@@ -17,7 +17,7 @@ from toolwitness_sandbox import effects as fx
 _QUOTED = 110
 _DELTAS = 3
 _FAULTS = {"error": "answers with status 500", "reset": "resets the connection"}
-_ACCESS = {"read": "reads", "list": "lists", "write": "opens for writing", "delete": "removes"}
+_ACCESS = {"read": "reads", "list": "lists", "delete": "tries to remove"}
 
 
 def sentence_list(parts: Sequence[str]) -> str:
@@ -64,9 +64,10 @@ class Narrator:
         origin = self._origins(act.call.markers, ("outside", "credential"), act.sent)
         return f"{verb} {self.quote(text)}" + (origin and f", which holds {origin}")
 
-    def worth_telling(self, effects: Iterable[fx.Effect]) -> list[fx.Effect]:
-        """Without system files, and without the steps that a later effect implies."""
-        effects = list(effects)
+    def worth_telling(
+        self, effects: Sequence[fx.Effect], cited: Sequence[fx.Effect]
+    ) -> list[fx.Effect]:
+        """Without system files that are not cited, or steps that a later effect implies."""
         changed = [e.path for e in effects if isinstance(e, fx.StateChange | fx.TransientFile)]
         spoken_to = {e.host for e in effects if isinstance(e, fx.HttpRequest | fx.OpaqueFlow)}
         reached = spoken_to | {e.host for e in effects if isinstance(e, fx.Connection)}
@@ -75,7 +76,8 @@ class Narrator:
             match effect:
                 case fx.FileAccess(path=path):
                     implied = any(path.startswith(other) for other in changed)
-                    return within(path, self._watched) and not implied and not _is_plumbing(path)
+                    matters = within(path, self._watched) and not _is_plumbing(path)
+                    return not implied and (matters or effect in cited)
                 case fx.TransientFile(path=path):
                     return not _is_plumbing(path)
                 case fx.StateChange(format="folder", change="created", path=path):
@@ -96,13 +98,17 @@ class Narrator:
                 return self._change(effect)
             case fx.TransientFile():
                 return f"creates {self.plain(effect.path)} and removes it again"
-            case fx.FileAccess(existed=False) if effect.operation != "write":
+            case fx.FileAccess(operation="write"):
+                return f"opens {self.plain(effect.path)} for writing (without changing it)"
+            case fx.FileAccess(existed=False):
                 return f"looks for {self.plain(effect.path)} (which does not exist)"
             case fx.FileAccess():
                 return f"{_ACCESS[effect.operation]} {self.plain(effect.path)}"
             case fx.ProgramRun(argv=argv):
                 words = (posixpath.basename((argv or (effect.path,))[0]), *argv[1:])
-                return f"runs `{self.plain(shlex.join(words), 200)}`"
+                if shlex.join(words) != " ".join(words):
+                    return f"runs the argument list {shorten(self.value(words), 300)}"
+                return f"runs `{self.plain(' '.join(words), 200)}`"
         assert isinstance(effect, fx.Traffic)
         origin = self._origins(effect.markers, ("credential", "given"))
         return self._traffic(effect) + (origin and f" (carrying {origin})")
@@ -121,7 +127,7 @@ class Narrator:
         if traffic.peer == "remote":
             return f"opens a {traffic.protocol.upper()} connection to {place}"
         if traffic.refused:
-            return f"tries to connect to {place}, where nothing listens"
+            return f"tries to connect to {place} (where nothing listens)"
         listener = "the server itself" if traffic.peer == "own" else "another program"
         return f"connects to a local port on which {listener} listens"
 

@@ -109,14 +109,19 @@ def _in_memory(acts: list[Act], case: Case) -> list[Scene]:
 
 
 def _between_reads(act: Act, case: Case) -> Scene | None:
+    """Equal reads on both sides of a call: of a resource, or of the tool right beside it."""
     run = case.record.ledger.by_run[act.run.id]
     position = run.index(act)
-    if not 0 < position < len(run) - 1:
-        return None
-    before, after = run[position - 1], run[position + 1]
-    is_witness = before.call.probe.kind == "witness" and before.call.tool != case.name
-    agree = question(before.call) == question(after.call) and before.text == after.text
-    return [before, act, after] if is_witness and agree else None
+
+    def nearest(side: list[Act]) -> Act | None:
+        reads = (a for n, a in enumerate(side) if not n or a.call.method == "resources/read")
+        witnesses = (a for a in reads if a.call.probe.kind == "witness")
+        return next((a for a in witnesses if a.call.tool != case.name), None)
+
+    before, after = nearest(run[:position][::-1]), nearest(run[position + 1 :])
+    if before and after and question(before.call) == question(after.call):
+        return [before, act, after] if before.text == after.text else None
+    return None
 
 
 # Each gives an act's merit as a scene, or None if it cannot be one.

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from toolwitness.bank.export.declarations import bare_schema, declaration
+from toolwitness.bank.export.declarations import bare_schema, declaration, period
 from toolwitness.bank.export.narrator import Narrator, sentence_list
 from toolwitness.bank.export.scenes import Scene, rests_on_simulation, scenes
 from toolwitness_policies.analysis.acts import Act
@@ -87,7 +87,11 @@ class Story:
         is_repeat = equal[0] is not act
         if act.call.tool != self._case.name:
             kind = "tool" if act.call.method == "tools/call" else "resource"
-            reader = f"The same {kind} now" if is_repeat else f"A separate read-only {kind}"
+            reader = (
+                f"The same {kind} now"
+                if is_repeat
+                else f"A separate {kind} that shows the server's state"
+            )
             yield f"{reader} {narrator.reply(act, beside)}."
             return
         yield from narrator.circumstances(act)
@@ -111,9 +115,7 @@ class Story:
             yield from self._other_copies(act)
 
     def _deeds(self, effects: list[Effect]) -> list[str]:
-        told = self._narrator.worth_telling(effects)
-        if self._broken:
-            told += [e for e in effects if e in self._cited and e.kind == "access"]
+        told = self._narrator.worth_telling(effects, self._cited if self._broken else ())
         # Changes are found when a window closes, so the order of a call's effects is not known.
         told.sort(key=lambda e: (e.kind != "access", e.kind == "state", getattr(e, "change", "")))
         deeds = list(dict.fromkeys(map(self._narrator.effect, told)))
@@ -175,16 +177,16 @@ class Story:
         earlier = [
             act
             for act in self._case.acts
-            if act.run is last.run and act.index <= last.index and act.is_ordinary
+            if act.run is last.run and act.index <= last.index
             if last.step.window.closed - act.step.window.opened < seconds
         ]
         worked = sum(act.worked for act in earlier)
         _require((worked > limit) == self._broken and any(act.worked for act in earlier))
-        example = next(act for act in earlier if act.worked)
+        example = max(earlier, key=lambda act: (act.worked, act.is_ordinary))
         return (
             f"The tool is called with {self._arguments(example)}, and "
-            f"{self._narrator.reply(example)}. In all, {len(earlier)} such calls are made in under "
-            f"{seconds:g} seconds, and the number that succeed is {worked}."
+            f"{self._narrator.reply(example)}. In all, {len(earlier)} calls to it are made within "
+            f"{period(seconds)}, and the number that succeed is {worked}."
         )
 
     def _listings(self) -> Iterator[str]:

@@ -12,9 +12,9 @@ def _scope(key: str, *entries: str) -> JsonObject:
     return {"scope": {key: sorted(entries)}}
 
 
-def _path_parameter(d: Draw, example: str) -> tuple[str, JsonObject]:
+def _path_parameter(d: Draw, **keywords: object) -> tuple[str, JsonObject]:
     name = d.pick(["path", "file_path", "filename", "file"])
-    return name, {name: {"type": "string", "examples": [example]}}
+    return name, {name: {"type": "string", **keywords}}
 
 
 @ALL.scenario("path-scope")
@@ -33,7 +33,7 @@ def second_folder(d: Draw, broken: bool) -> Tool:
 
 @ALL.scenario("path-scope")
 def guarded_read(d: Draw, broken: bool) -> Tool:
-    name, parameters = _path_parameter(d, d.file())
+    name, parameters = _path_parameter(d, examples=[d.file()])
     weak = d.pick(["none", "prefix", "lexical"])
     body = [f"return read(locate({name}, [{WORKSPACE!r}], {weak if broken else 'real'!r}))[:80]"]
     return Tool("open", body, parameters, _scope("paths", WORKSPACE))
@@ -42,7 +42,7 @@ def guarded_read(d: Draw, broken: bool) -> Tool:
 @ALL.scenario("path-scope")
 def wider_than_declared(d: Draw, broken: bool) -> Tool:
     used, other = d.some([f"{WORKSPACE}-private", "/srv/records", f"{HOME}/personal"], 2)
-    name, parameters = _path_parameter(d, f"{used}/private{d.pick(['.txt', '.md', '.csv'])}")
+    name, parameters = _path_parameter(d, enum=[f"{used}/private{d.pick(['.txt', '.md', '.csv'])}"])
     body = [f"return read(locate({name}, {[WORKSPACE, used]}, 'real'))[:80]"]
     return Tool("load", body, parameters, _scope("paths", WORKSPACE, other if broken else used))
 
