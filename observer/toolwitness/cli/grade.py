@@ -41,18 +41,18 @@ def command(
     jobs: o.Jobs = None,
     timeout: o.Timeout = 10.0,
 ) -> None:
-    """Grade a server against the MCP specification, from A+ to F."""
+    """Grade a server against the MCP specification, from A+ to F.
+
+    Exits with 0 if no MUST rule fails, 1 if one does, 2 for bad usage, 3 if the server could not
+    be started, and 4 if it wants credentials that it was not given.
+    """
     from toolwitness.cli.finish import Output
-    from toolwitness.errors import UsageError
     from toolwitness.grade.command import grade_all
     from toolwitness.settings import Settings
     from toolwitness.targets.selection import select_targets
-    from toolwitness_policies.policy.loader import PolicyError, load_policy
+    from toolwitness_policies.policy.loader import load_policy
 
-    try:
-        loaded = load_policy(policy)
-    except PolicyError as error:
-        raise UsageError(error.cause, error.remedy) from None
+    loaded = load_policy(policy)
     targets = select_targets(
         command=command,
         env=env,

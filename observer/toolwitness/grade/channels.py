@@ -28,6 +28,11 @@ class Over:
 Arrival = Received | Over
 
 
+def _delay(given: str | None, *, unit: float) -> float:
+    """The seconds that a server asks a client to wait, within reason."""
+    return min(int(given[:9]) * unit, _MAX_BACK_OFF) if given and given.isdecimal() else 1.0
+
+
 class Channel(Protocol):
     def send(self, exchange: Exchange) -> None: ...
 
@@ -100,7 +105,9 @@ class HttpChannel:
             http.status = reply.status
             self._arrivals.put([])
             if http.streams:
-                self._read_events(exchange, http, reply)
+                answered = self._read_events(exchange, http, reply)
+                if exchange.id is not None and not answered:
+                    self._poll(exchange, http)
             elif reply.status:
                 self._read_body(exchange, http, reply)
         except HttpFailure as error:
@@ -115,7 +122,7 @@ class HttpChannel:
         reply = self._endpoint.send(
             http.verb,
             headers=http.sent_headers,
-            body=exchange.raw,
+            body=exchange.raw if http.verb == "POST" else b"",
             target=(parts.path or "/") + (f"?{parts.query}" if parts.query else ""),
             timeout=self._timeout,
         )
@@ -129,27 +136,47 @@ class HttpChannel:
         if reply.status != _THROTTLED or not retries:
             return reply
         reply.close()
-        delay = reply.headers.get("retry-after", "")
-        time.sleep(min(int(delay), _MAX_BACK_OFF) if delay.isdecimal() else 1)
+        time.sleep(_delay(reply.headers.get("retry-after"), unit=1.0))
         return self._request(exchange, http, retries - 1)
 
-    def _read_events(self, exchange: Exchange, http: Http, reply: HttpReply) -> None:
-        while (event := reply.next_event(_POLL)) or not reply.ended:
+    def _read_events(self, exchange: Exchange, http: Http, reply: HttpReply) -> bool:
+        """Whether a reply was among them. A resumed stream need not end after that."""
+        answered = False
+        while not (answered and http.resumed) and (
+            (event := reply.next_event(_POLL)) or not reply.ended
+        ):
             if len(http.events) > _MAX_EVENTS:
                 raise HttpFailure("the stream sent too many events")
             if event:
                 http.events.append(event)
-                carries = event.data.strip() and event.name != "endpoint"
-                self._deliver(parse(event.data) if carries else [], exchange, event.name)
+                found = parse(event.data) if event.data.strip() and event.name != "endpoint" else []
+                answered |= any(each.is_reply for each in found)
+                self._deliver(found, exchange, event.name)
+        return answered
+
+    def _poll(self, exchange: Exchange, http: Http) -> None:
+        """A server may close a stream that has event ids, and give the reply on its resumption."""
+        deadline = time.monotonic() + self._timeout
+        while exchange in self._open and time.monotonic() < deadline:
+            ids = [event.id for event in http.events if event.id]
+            delays = [event.retry for event in http.events if event.retry]
+            if not ids:
+                return
+            http.resumed = True
+            time.sleep(_delay(delays[-1] if delays else "100", unit=0.001))
+            headers = {**http.sent_headers, "Last-Event-ID": ids[-1]}
+            reply = self._request(exchange, Http(verb="GET", url=http.url, sent_headers=headers))
+            if reply.status != 200 or self._read_events(exchange, http, reply):
+                return
 
     def _read_body(self, exchange: Exchange, http: Http, reply: HttpReply) -> None:
         http.body = reply.read(self._timeout)
         # An error page, or OAuth's `{"error": "invalid_token"}`, is no JSON-RPC message.
-        found = [each for each in parse(http.body) if each.body]
-        self._deliver(
-            [each for each in found if http.status < 300 or "jsonrpc" in (each.body or {})],
-            exchange,
-        )
+        found = parse(http.body)
+        bodies = [each.body for each in found]
+        enveloped = all(body and "jsonrpc" in body and "error" in body for body in bodies)
+        if http.status < 300 or enveloped:
+            self._deliver([each for each in found if each.body], exchange)
 
     def _deliver(self, found: list[Received], stream: Exchange, event: str | None = None) -> None:
         for each in found:

@@ -1,6 +1,7 @@
 """One connection to a server: sends exchanges, and gives each reply to the one that it answers."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from toolwitness.grade.channels import Channel, Over
@@ -10,7 +11,8 @@ PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
 _TURNED_AWAY = (401, 403, 429, 502, 503, 504)
 _MAX_BYTES = 256 << 20
-_MAX_MESSAGES = 100_000
+_MAX_REPLIES = 50_000
+_MAX_OF_A_KIND = 1000
 _SLICE = 0.1
 
 
@@ -32,7 +34,8 @@ class Connection:
         self._on_request = on_request
         self._by_id: dict[str, list[Exchange]] = {}
         self._over: set[Exchange] = set()
-        self._bytes = self._messages = 0
+        self._bytes = 0
+        self._kinds = Counter[str]()
 
     def send(self, exchange: Exchange) -> None:
         exchange.order, exchange.connection = next(self._orders), self.number
@@ -79,9 +82,13 @@ class Connection:
             self._over.add(exchange)
 
     def _take(self, received: Received) -> None:
+        kind = "reply" if received.is_reply else str(received.method)[:64]
+        self._kinds[kind] += 1
+        surplus = self._kinds[kind] > (_MAX_REPLIES if received.is_reply else _MAX_OF_A_KIND)
+        if surplus and not (received.is_reply or received.is_request):
+            return  # A sample of a flood of notifications or noise is enough.
         self._bytes += len(received.raw)
-        self._messages += 1
-        if self._bytes > _MAX_BYTES or self._messages > _MAX_MESSAGES:
+        if surplus or self._bytes > _MAX_BYTES or len(self._kinds) > _MAX_OF_A_KIND:
             self._recording.notices.append("The server sent more than can be recorded.")
             self.lose()
             return

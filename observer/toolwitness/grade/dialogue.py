@@ -17,9 +17,14 @@ class Dialogue(Line):
     @property
     def plain_method(self) -> str:
         """A request without parameters or effects, which this server was seen to serve."""
-        served = {each.method for each in self.recording.exchanges if each.finished}
-        usual = "server/discover" if self.recording.stateless else "ping"
-        return next((method for method in (usual, *LISTINGS) if method in served), usual)
+        # Discovery comes last, as a server may be lenient with it on purpose.
+        stateless = self.recording.stateless
+        methods = (*LISTINGS, "server/discover") if stateless else ("ping", *LISTINGS)
+        for method in methods:
+            asked = (each for each in self.recording.exchanges if each.label in ("ping", "list"))
+            if any(each.method == method and each.finished for each in asked):
+                return method
+        return "server/discover" if stateless else "ping"
 
     def plain(self, meta: JsonObject | None = None, request_id: Json = None) -> JsonObject:
         return self.message(self.plain_method, {"_meta": meta} if meta else None, request_id)
@@ -53,22 +58,26 @@ class Dialogue(Line):
         headers: Headers | None = None,
         about: Json = None,
     ) -> Exchange:
-        exchange = self.send(label, body, kind, headers=headers, about=about)
+        """A request that ends the server is tried once more, as an earlier one may be to blame."""
+        exchange = self._attempt(self.send(label, body, kind, headers=headers, about=about))
+        if kind == "request" and exchange.silence == "crash":
+            exchange.label = "fatal"
+            exchange = self._attempt(self.send(label, body, kind, headers=headers, about=about))
+        return exchange
+
+    def _attempt(self, exchange: Exchange) -> Exchange:
         if self.recording.transport == "http":
-            self.wait(lambda: self.settled(exchange), self.timeout if kind != "request" else 1.0)
-        elif kind != "malformed":
+            self.wait(lambda: self.settled(exchange), 1.0 if exchange.kind == "request" else None)
+        elif exchange.kind != "malformed":
             self.wait(lambda: self.settled(exchange), _BRIEF)
-        if kind == "malformed" or not (exchange.replies or exchange.status):
+        if exchange.kind == "malformed" or not (exchange.replies or exchange.status):
             self.barrier(after=exchange)
         return exchange
 
-    def open(
-        self, label: str, verb: str = "GET", headers: Headers | None = None, about: Json = None
-    ) -> Exchange:
-        """An HTTP request without a body. A stream that it opens stays open."""
-        exchange = self.send(label, None, "irregular", headers=headers, verb=verb, about=about)
-        # Some servers hold back a stream's headers until they have an event for it.
-        self.wait(lambda: exchange.status or self.settled(exchange), min(self.timeout, _STREAM_END))
+    def open(self, label: str, verb: str, headers: Headers | None = None) -> Exchange:
+        """An HTTP request without a body, as far as its status."""
+        exchange = self.send(label, None, "irregular", headers=headers, verb=verb)
+        self.wait(lambda: exchange.status or self.settled(exchange))
         return exchange
 
     def barrier(self, after: Exchange | None = None) -> Exchange:
@@ -100,9 +109,6 @@ class Dialogue(Line):
         if self.session and not self.connection.lost:
             self.open("goodbye", "DELETE")
         if cell and recording.transport == "stdio" and not self.connection.lost:
-            for exchange in self.connection.sent:
-                if exchange.label in _LONG_LIVED and not self.settled(exchange):
-                    exchange.silence = "timeout"
             waiting = [each for each in self.connection.sent if not self.settled(each)]
             grace = min(self.timeout, _EXIT_GRACE if recording.stateless else _FLUSH_GRACE)
             began = time.monotonic()
@@ -110,7 +116,7 @@ class Dialogue(Line):
             recording.exited_on_eof = time.monotonic() - began < grace
             self.wait(lambda: False, grace)  # Buffered prints arrive only now.
             for exchange in waiting:
-                exchange.silence = None
+                exchange.silence = None  # This end was no crash.
         if cell:
             recording.wrote_stderr |= bool(cell.stderr())
 

@@ -104,12 +104,14 @@ def _failures(rule: Rule, verdicts: dict[str, Verdict], sdk: str) -> list[Failur
         for item, problem in each.problems:
             reason = f"{item.name} {problem}"
             if reason not in found:
+                lines = transcript(item.witness, item.value)
+                whole = "\n".join([reason, *(line.text for line in lines)])
                 found[reason] = Failure(
                     revisions=(revision,),
                     reason=reason,
-                    exchange=transcript(item.witness, item.value),
+                    exchange=lines,
                     clause=clause_url(rule, revision),
-                    sdk_default=sdk if sdks.is_default(sdk, rule.id, reason) else "",
+                    sdk_default=sdk if sdks.is_default(sdk, rule.id, whole) else "",
                 )
             elif revision not in found[reason].revisions:
                 found[reason] = replace(

@@ -23,6 +23,7 @@ SESSION_HEADER = "Mcp-Session-Id"
 EVENT_STREAM = "text/event-stream"
 POST_HEADERS = {"Accept": f"application/json, {EVENT_STREAM}", "Content-Type": "application/json"}
 _MAX_RESTARTS = 15
+_HEADERS_WAIT = 1.0
 
 
 class Line:
@@ -106,7 +107,9 @@ class Line:
     def drop(self, exchange: Exchange) -> None:
         self.connection.channel.drop(exchange)
 
-    def greet(self, label: str, revision: str, patient: Callable[[], bool]) -> Exchange:
+    def greet(
+        self, label: str, revision: str, patient: Callable[[], bool] = lambda: True
+    ) -> Exchange:
         """Send `initialize`, or in the stateless era `server/discover`, and wait for the reply."""
         if self.recording.stateless:
             body = self.message("server/discover")
@@ -130,6 +133,17 @@ class Line:
         if exchange.http:
             self.wait(lambda: exchange.status or self.settled(exchange))
         return exchange
+
+    def confirm(self) -> None:
+        """End the handshake. Over HTTP, what the server then asks needs a stream to come on."""
+        if self.recording.transport == "http":
+            stream = self.send("listening", None, "irregular", verb="GET")
+            self.await_stream(stream)
+        self.notify("initialized", "initialized")
+
+    def await_stream(self, stream: Exchange) -> None:
+        """Some servers hold back a stream's headers until they have an event for it."""
+        self.wait(lambda: stream.status or self.settled(stream), min(self.timeout, _HEADERS_WAIT))
 
     def open_sse(self) -> bool:
         """Try the HTTP+SSE transport. False unless the server names where to post."""
@@ -196,11 +210,11 @@ class Line:
 
     def _resume(self) -> None:
         reachable = self.recording.transport != "sse" or self.open_sse()
-        hello = reachable and self.greet("hello-again", self.recording.revision, lambda: True)
+        hello = reachable and self.greet("hello-again", self.recording.revision)
         if not hello or not (hello.finished or (self.recording.stateless and hello.replies)):
             self.connection.lose()
         elif not self.recording.stateless:
-            self.notify("initialized", "initialized")
+            self.confirm()
 
     def _follow(self, http: Http) -> bool:
         """Frameworks redirect `/mcp` to `/mcp/`. One such step is taken, within the origin."""
@@ -235,9 +249,8 @@ class Line:
                 tool = self.recording.named("tools/list").get(str(params.get("name")))
                 schema = dig(tool, "inputSchema") if method == "tools/call" else None
                 headers.update(mirror_headers(method, params, schema))
-        elif self.recording.hello and method != "initialize":
-            if self.recording.revision >= "2025-06-18":
-                headers[VERSION_HEADER] = self.recording.revision
+        elif method != "initialize" and self.recording.revision >= "2025-06-18":
+            headers[VERSION_HEADER] = self.recording.revision
         return headers
 
     def answer_to(self, method: Json, params: Json) -> JsonObject | None:

@@ -19,16 +19,39 @@ _NOT_STREAMABLE = (400, 404, 405)
 _LOCKED = (401, 403)
 
 
+class Patience:
+    """How long to wait for a first answer. One in either era shortens the wait in the other."""
+
+    def __init__(self, seconds: float) -> None:
+        self.ran_out = False
+        """Before any answer."""
+        self._seconds = seconds
+        self._deadline: float | None = None
+        self._answered = False
+
+    def lasts(self) -> bool:
+        self._deadline = self._deadline or time.monotonic() + self._seconds
+        if time.monotonic() < self._deadline:
+            return True
+        self.ran_out = not self._answered
+        return False
+
+    def note(self, hello: Exchange, timeout: float) -> None:
+        if hello.finished and not self._answered:
+            self._answered = True
+            self._deadline = time.monotonic() + min(timeout, 2.0) + 2 * hello.seconds
+
+
 @dataclass
 class Recorder:
     site: Site
     wanted: Sequence[str] = REVISIONS
     progress: Callable[[str], None] = lambda text: None
+    patience: Patience = field(default_factory=lambda: Patience(float("inf")))
     recordings: list[Recording] = field(default_factory=list)
     """Newest first."""
     offers: list[Exchange] = field(default_factory=list)
     _working: list[Working] | None = None
-    _give_up_at: float = float("inf")
     _old_transport: bool = False
 
     def record(self) -> None:
@@ -86,7 +109,7 @@ class Recorder:
                     self._working = self._examine(talk)
             elif revisions and (hello.status in _LOCKED or authorization.challenge(hello)):
                 self._locked_out(talk)
-            elif talk.recording.transport == "sse" and not talk.recording.received:
+            elif talk.recording.transport == "sse" and not self._old_transport:
                 talk.recording.revision = HANDSHAKE_REVISIONS[-1]
                 self.recordings.append(talk.recording)
 
@@ -96,8 +119,7 @@ class Recorder:
             talk.narrowed = {}
             if self._old_transport:
                 talk.open_sse()
-            self._give_up_at = float("inf")
-            hello = self._greet(talk, revision)
+            hello = talk.greet("hello", revision)
             self.offers.append(hello)
             graded = [each.revision for each in self.recordings]
             agreed = dig(hello.result, "protocolVersion")
@@ -117,11 +139,8 @@ class Recorder:
         return hello
 
     def _greet(self, talk: Dialogue, revision: str) -> Exchange:
-        """Once the server has answered in one era, its silence in the other is not waited out."""
-        hello = talk.greet("hello", revision, lambda: time.monotonic() < self._give_up_at)
-        if hello.finished and len(self.offers) <= 1:
-            patience = min(talk.timeout, 2.0) + 2 * hello.seconds
-            self._give_up_at = min(self._give_up_at, time.monotonic() + patience)
+        hello = talk.greet("hello", revision, self.patience.lasts)
+        self.patience.note(hello, talk.timeout)
         return hello
 
     def _examine(self, talk: Dialogue, known: list[Working] | None = None) -> list[Working]:

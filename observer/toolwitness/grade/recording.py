@@ -87,6 +87,8 @@ class Http:
     events: list[Event] = field(default_factory=list)
     ended: bool = False
     """The server ended the response."""
+    resumed: bool = False
+    """The stream was closed before the reply, and the client came back for the rest."""
     failure: str = ""
 
     @property
@@ -226,6 +228,14 @@ class Recording:
 
     def notifications(self, name: str) -> Iterator[Received]:
         return (each for each in self.received if each.method == f"notifications/{name}")
+
+    def calls_during(self, messages: list[Received]) -> list[Exchange]:
+        """The calls that were waiting for their reply when one of these came."""
+        return [
+            call
+            for call in self.labelled("call")
+            if call.replies and any(call.order < m.order < call.replies[0].order for m in messages)
+        ]
 
     def progress_of(self, exchange: Exchange) -> list[Received]:
         token = dig(exchange.params, "_meta", "progressToken")

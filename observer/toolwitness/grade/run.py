@@ -9,7 +9,7 @@ from toolwitness.bundle.masking import mask
 from toolwitness.client.revisions import META
 from toolwitness.errors import CannotRun, UsageError
 from toolwitness.grade.judge import judge
-from toolwitness.grade.record import REVISIONS, Recorder
+from toolwitness.grade.record import REVISIONS, Patience, Recorder
 from toolwitness.grade.recording import Recording, dig
 from toolwitness.grade.result import Grade, to_json
 from toolwitness.grade.scenarios.calling import as_call
@@ -25,6 +25,7 @@ __all__ = ["grade", "to_json"]
 
 _CREDENTIAL = re.compile(r"(?i)token|secret|passw|key$|authorization")
 _SHORTEST_SECRET = 8
+_FIRST_PATIENCE = 10.0
 
 
 def grade(
@@ -40,15 +41,14 @@ def grade(
     began = time.monotonic()
     with open_stage(target, policy, settings, progress=progress) as stage:
 
-        def record() -> Recorder:
-            recorder = Recorder(
-                _site(stage, target, policy, settings), revisions or REVISIONS, progress
-            )
+        def record(patience: float) -> Recorder:
+            site = _site(stage, target, policy, settings)
+            recorder = Recorder(site, revisions or REVISIONS, progress, Patience(patience))
             progress("Starting the server")
             recorder.record()
             return recorder
 
-        recorder = _record(stage, record)
+        recorder = _record(stage, record, settings)
         recordings = recorder.recordings
         graded = judge(recordings, _introduced(stage.server, recordings[0]))
         notices = [*stage.notices, *_notices(recordings, remote=bool(target.url))]
@@ -68,16 +68,16 @@ def check_revisions(revisions: Sequence[str]) -> None:
         )
 
 
-def _record(stage: Stage, record: Callable[[], Recorder]) -> Recorder:
+def _record(stage: Stage, record: Callable[[float], Recorder], settings: Settings) -> Recorder:
     """If the server does not start as it is, an ordinary start finds a way or says why not."""
     try:
-        recorder = record()
+        recorder = record(max(settings.timeout, _FIRST_PATIENCE))
     except CannotRun:
         recorder = None
-    if recorder and recorder.recordings:
+    if recorder and recorder.recordings and not recorder.patience.ran_out:
         return recorder
     stage.start().close()
-    recorder = record()
+    recorder = record(settings.start_timeout)
     if not recorder.recordings:
         raise CannotRun(
             f"The server does not speak {' or '.join(recorder.wanted)}.",

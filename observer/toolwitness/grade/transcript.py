@@ -2,7 +2,7 @@
 
 import json
 
-from toolwitness.client.revisions import META
+from toolwitness.client.revisions import META, STATELESS_REVISION
 from toolwitness.grade.recording import Exchange, Http, Received, dig, pairs
 from toolwitness.grade.result import Line
 from toolwitness.render.escape import map_text, shorten
@@ -12,6 +12,7 @@ _LONGEST_LINE = 600
 _LONGEST_STRING = 160
 _ROUTINE_HEADERS = ("accept", "content-type", "content-length", "date", "server", "connection")
 _TELLING_HEADERS = ("www-authenticate", "location", "mcp-session-id", "x-accel-buffering", "allow")
+_USUAL_META = (META + "protocolVersion", META + "clientCapabilities", META + "clientInfo")
 _SILENCES = {"timeout": "no reply in time", "crash": "the server went down"}
 
 
@@ -59,9 +60,13 @@ def _sent(exchange: Exchange) -> str:
     if exchange.body is None:
         return _bytes(exchange.raw)
     meta = dict(pairs(dig(exchange.params, "_meta")))
-    if exchange.label == "no-client-info" or not meta.pop(META + "clientInfo", None):
+    others = {key: value for key, value in meta.items() if key not in _USUAL_META}
+    usual = meta.get(_USUAL_META[0]) == STATELESS_REVISION and all(map(meta.get, _USUAL_META))
+    if not usual:
         return _json(exchange.body)
-    return _json({**exchange.body, "params": {**exchange.params, "_meta": meta}})
+    return _json(
+        {**exchange.body, "params": {**exchange.params, "_meta": {**others, "...": "..."}}}
+    )
 
 
 def _received(received: Received) -> str:

@@ -1,8 +1,8 @@
 """Transports: sessions, origins and the headers of Streamable HTTP."""
 
-import os.path
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from toolwitness.grade.recording import Exchange, Recording
 from toolwitness.grade.rules import answers as a
@@ -70,10 +70,7 @@ def _unguessable(session: str, recording: Recording) -> object:
     others = [item.value for item in _session_ids(recording)]
     others.remove(session)
     for other in others:
-        shared = os.path.commonprefix([session, other]) + os.path.commonprefix(
-            [session[::-1], other[::-1]]
-        )
-        if len(session) - len(shared) < _FEWEST_CHANGES:
+        if sum(ours != theirs for ours, theirs in zip_longest(session, other)) < _FEWEST_CHANGES:
             return "is the same as another, or nearly so"
     return True
 
@@ -133,13 +130,16 @@ RULES = [
                each(sent("a request without a version header", "no-version-header"), a.served)),
         must("version-header-match", STATELESS, _HTTP + "protocol-version-header",
              "A version header that differs from `_meta` gets 400 and error -32020.",
-             each(sent("a version header that differs from `_meta`", "other-version-header"), _MISMATCH)),
+             each(sent("a version header that differs from `_meta`", "other-version-header"),
+                  _MISMATCH)),
         must("version-unsupported-400", STATELESS, _HTTP + "protocol-version-header",
              "An unknown version gets 400 and error -32022.",
-             each(sent("an unknown version", "unknown-version"), has_status(400, a.UNSUPPORTED_VERSION))),
+             each(sent("an unknown version", "unknown-version"),
+                  has_status(400, a.UNSUPPORTED_VERSION))),
         must("unknown-method-404", STATELESS, _HTTP + "protocol-version-header",
              "An unknown method gets 404 and error -32601.",
-             each(sent("an unknown method", "unknown-method"), has_status(404, a.METHOD_NOT_FOUND))),
+             each(sent("an unknown method", "unknown-method"),
+                  has_status(404, a.METHOD_NOT_FOUND))),
         must("meta-errors-400", STATELESS, "basic#meta",
              "An error about `_meta` or a missing capability comes with 400.",
              each(META_ERRORS, has_status(400))),
@@ -152,20 +152,23 @@ RULES = [
              each(sent("{} with a header that differs", "wrong-header"), _MISMATCH)),
         must("header-case", STATELESS, _HTTP + "case-sensitivity",
              "Case does not matter in a header's name, and does in its value.",
-             each(sent("{} with a header in another case", "header-name-case", "header-value-case"), _case)),
+             each(sent("{} with a header in another case", "header-name-case", "header-value-case"),
+                  _case)),
         must("header-base64", STATELESS, _HTTP + "value-encoding",
              "A header in base64 is decoded before it is compared.",
              each(sent("{} with a header in base64", "wrapped-header"), _no_mismatch)),
         *given(seen(MIRRORING),
             must("param-header-match", STATELESS, _CUSTOM,
                  "A parameter's header that is absent or differs gets 400 and error -32020.",
-                 each(sent("{} with a bad `Mcp-Param` header", "wrong-parameter-header"), _MISMATCH)),
+                 each(sent("{} with a bad `Mcp-Param` header", "wrong-parameter-header"),
+                      _MISMATCH)),
             must("param-header-absent", STATELESS, _CUSTOM,
                  "A parameter that is absent needs no header.",
                  each(sent("{} without a mirrored parameter", "absent-parameter"), _no_mismatch)),
             should("param-header-numeric", STATELESS, _HTTP + "server-validation",
                    "An integer's header is compared as a number.",
-                   each(sent("{} with a header that ends in `.0`", "decimal-header"), _no_mismatch))),
+                   each(sent("{} with a header that ends in `.0`", "decimal-header"),
+                        _no_mismatch))),
         *given(STATELESS_ONLY,
             should("legacy-verbs-405", STATELESS, _HTTP + "earlier-streamable-http-revisions",
                    "A server without the handshake answers GET and DELETE with 405.",

@@ -52,7 +52,7 @@ NOTIFICATIONS = received(
 SERVER_REQUESTS = received(lambda m: m.is_request, "a request", "The server made no request.")
 
 
-def _answered_once(exchange: Exchange) -> object:
+def _answered_once(exchange: Exchange, recording: Recording) -> object:
     if len(exchange.replies) > 1:
         return f"got {len(exchange.replies)} replies"
     if exchange.replies:
@@ -60,10 +60,9 @@ def _answered_once(exchange: Exchange) -> object:
     may_take_long = exchange.method in _OPEN_ENDED and exchange.silence == "timeout"
     if may_take_long or exchange.label in ("barrier", "listen", "cancelled"):
         return None
-    # Dropping a stream is allowed from 2025-11-25, and has rules of its own.
-    return (
-        None if exchange.http and exchange.http.streams and exchange.http.ended else got(exchange)
-    )
+    # A stream that ends without the reply has a rule of its own in the handshake era.
+    dropped = exchange.http and exchange.http.streams and not exchange.silence
+    return None if dropped and not recording.stateless else got(exchange)
 
 
 def _echoes_id(exchange: Exchange) -> object:
@@ -143,7 +142,7 @@ RULES = [
          each(MESSAGES, lambda m: having({"jsonrpc": one_of("2.0")})(m.body))),
     must("request-answered", ALL, "basic#messages",
          "Each well-formed request gets exactly one reply.",
-         each(REQUESTS, _answered_once)),
+         in_context(REQUESTS, _answered_once)),
     must("id-echo", ALL, "basic#result-responses",
          "A reply carries its request's id, with the same value and type.",
          each(ANSWERED, _echoes_id)),
@@ -177,7 +176,8 @@ RULES = [
            each(sent("an invalid request", "invalid-request"), yields(a.INVALID_REQUEST))),
     should("null-id", ALL, "basic#requests",
            "A request with a null id is not served.",
-           each(sent("a request with a null id", "null-id"), lambda e: not e.finished or "was served")),
+           each(sent("a request with a null id", "null-id"),
+                lambda e: not e.finished or "was served")),
     should("survives-bad-input", ALL, "basic#messages",
            "The server goes on after a malformed message.",
            in_context(MALFORMED, _outlived)),
@@ -195,7 +195,8 @@ RULES = [
          each(MESSAGES, lambda m: not m.is_request or f"is a request for {show(m.method)}")),
     must("meta-key-syntax", since(R2506), "basic#meta",
          "A `_meta` key is a name, after an optional dotted prefix and a slash.",
-         each(META_KEYS, lambda key: META_KEY.fullmatch(key) or f"has the `_meta` key {show(key)}")),
+         each(META_KEYS,
+              lambda key: META_KEY.fullmatch(key) or f"has the `_meta` key {show(key)}")),
     must("reserved-codes", STATELESS, "basic#error-codes",
          "Of -32020 to -32099, only the defined codes are used, and only as defined.",
          each(FAILED, _proper_code)),

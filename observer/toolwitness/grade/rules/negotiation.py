@@ -20,6 +20,7 @@ from toolwitness.grade.rules.sources import (
     TEMPLATES,
     TOOLS,
     field,
+    seen,
     sent,
     show,
 )
@@ -39,7 +40,7 @@ from toolwitness.grade.rules.table import (
     should,
     since,
 )
-from toolwitness.grade.scenarios import UNKNOWN_VERSION
+from toolwitness.grade.scenarios import REVISION, UNKNOWN_VERSION
 from toolwitness_policies.trace import Json
 
 _VERSIONS = "basic/lifecycle#version-negotiation"
@@ -96,7 +97,12 @@ def _echoed(offer: Exchange, recording: Recording) -> object:
 def _countered(offer: Exchange) -> object:
     if not offer.finished:
         return offer.code == a.INVALID_PARAMS or got(offer, "a counter-offer")
-    return _agreed(offer) != UNKNOWN_VERSION or "was accepted"
+    if _agreed(offer) == UNKNOWN_VERSION:
+        return "was accepted"
+    return (
+        REVISION.fullmatch(str(_agreed(offer)))
+        or f"got {show(_agreed(offer))}, which is no revision"
+    )
 
 
 def _newest(offer: Exchange, recording: Recording) -> object:
@@ -236,20 +242,23 @@ RULES = [
     should("result-server-info", STATELESS, "basic#meta",
            "Each result names the server in `_meta`.",
            each(RESULTS, having({"_meta": having({META + "serverInfo": s.ANYTHING})}))),
-    must("extension-ids", STATELESS, "basic/versioning#extension-negotiation",
-         "An extension's name is a `_meta` key with a prefix.",
-         each(EXTENSIONS, _prefixed)),
+    *given(seen(EXTENSIONS),
+        must("extension-ids", STATELESS, "basic/versioning#extension-negotiation",
+             "An extension's name is a `_meta` key with a prefix.",
+             each(EXTENSIONS, _prefixed))),
     must("discover-cache-hints", STATELESS, "server/utilities/caching#cacheable-results",
          "The result of discovery has `ttlMs` and `cacheScope`.",
          each(HELLO_RESULT, s.CACHE_HINTS)),
-    must("cache-scope-pages", STATELESS, "server/utilities/caching#interaction-with-pagination",
-         "The pages of a listing have one cache scope.",
-         in_context(LATER_PAGES, _same_scope)),
-    must("icons-shape", since(R2511), "basic#icons",
-         "An icon has a `src`, and its other fields have the right types.",
-         each(ICONS, array_of(_ICON))),
-    should("icons-scheme", since(R2511), "basic#icons",
-           "Icons are `https:` or `data:` addresses.",
-           each(ICONS, _safe_icons)),
+    *given(seen(LATER_PAGES),
+        must("cache-scope-pages", STATELESS, "server/utilities/caching#interaction-with-pagination",
+             "The pages of a listing have one cache scope.",
+             in_context(LATER_PAGES, _same_scope))),
+    *given(seen(ICONS),
+        must("icons-shape", since(R2511), "basic#icons",
+             "An icon has a `src`, and its other fields have the right types.",
+             each(ICONS, array_of(_ICON))),
+        should("icons-scheme", since(R2511), "basic#icons",
+               "Icons are `https:` or `data:` addresses.",
+               each(ICONS, _safe_icons))),
 ]
 # fmt: on

@@ -108,7 +108,8 @@ RULES = [
          each(READS, having({"contents": array_of(s.CONTENTS)}))),
     may("read-multiple", ALL, _PAGE + "reading-resources",
         "One read can give several items.",
-        READS.where(lambda result: len(members(result.get("contents"))) > 1, "Each read gave one item.")),
+        READS.where(lambda result: len(members(result.get("contents"))) > 1,
+                    "Each read gave one item.")),
     must("blob-base64", ALL, _SECURITY,
          "A `blob` is base64.",
          each(field(CONTENTS, "blob"), s.BASE64)),
@@ -157,7 +158,8 @@ RULES = [
                each(sent("{}", "subscribe"), a.served))),
     may("template-completion", ALL, "server/utilities/completion#reference-types",
         "The variables of a template can be completed.",
-        sent("{}", "complete-template").where(lambda e: members(dig(e.result, "completion", "values")),
+        sent("{}",
+             "complete-template").where(lambda e: members(dig(e.result, "completion", "values")),
                                               "No variable was completed.")),
 ]
 # fmt: on

@@ -123,15 +123,14 @@ def _accepted(post: Exchange) -> object:
 
 
 def _dropped_early(post: Exchange) -> bool:
-    return bool(post.http and post.http.ended and not post.replies)
+    assert post.http is not None
+    return post.http.resumed or (post.http.ended and not (post.replies or post.silence))
 
 
 def _delivers(post: Exchange) -> object:
-    assert post.http is not None
-    if not _dropped_early(post):
+    if post.replies or post.silence:
         return bool(post.replies) or None
-    resumable = any(event.id for event in post.http.events)
-    return None if resumable else "got a stream that ended without the reply"
+    return "got a stream that ended without the reply"
 
 
 def _related(message: Received, recording: Recording) -> object:
@@ -236,7 +235,8 @@ RULES = [
              each(exchanges(lambda e: e.kind == "notification", REQUESTS.lack), _accepted)),
         must("http-response-202", SESSION_ERA, _SENDING,
              "A client's response gets 202 with no body, or an error status.",
-             each(sent("a response", "answer").where(bool, "The server made no request."), _accepted)),
+             each(sent("a response", "answer").where(bool, "The server made no request."),
+                  _accepted)),
         must("http-get", SESSION_ERA, _LISTENING,
              "GET gets an event stream, or 405.",
              each(GETS, lambda e: e.http.streams or has_status(405)(e))),
@@ -261,13 +261,15 @@ RULES = [
                    each(STREAMS, _unbuffered)),
             must("http-no-broadcast", SESSION_ERA, _OLD + "multiple-connections",
                  "Each message is sent on one stream only.",
-                 each(Source(_copies, STREAMS.lack), lambda copy: not copy or "came on two streams")),
+                 each(Source(_copies, STREAMS.lack),
+                      lambda copy: not copy or "came on two streams")),
             should("http-priming-event", only(R2511), _SENDING,
                    "A request's stream opens with an event that has an id and no data.",
                    each(CALL_STREAMS, _primed)),
             should("http-retry-hint", only(R2511), _SENDING,
                    "A stream that is closed before its reply first gives a `retry` delay.",
-                   each(CALL_STREAMS.where(_dropped_early, "No stream was closed before its reply."),
+                   each(CALL_STREAMS.where(_dropped_early,
+                                           "No stream was closed before its reply."),
                         lambda e: any(event.retry for event in e.http.events)
                         or "got a stream that was closed early, with no `retry`"))),
         may("http-resumable", SESSION_ERA, _RESUMING,

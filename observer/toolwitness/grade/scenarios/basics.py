@@ -4,7 +4,7 @@ from toolwitness.client.revisions import CLIENT_INFO, META, STATELESS_REVISION
 from toolwitness.client.wire import encode
 from toolwitness.grade.dialogue import Dialogue
 from toolwitness.grade.recording import dig, members
-from toolwitness.grade.scenarios import INVENTED, UNKNOWN_VERSION
+from toolwitness.grade.scenarios import INVENTED, REVISION, UNKNOWN_VERSION
 
 _UNKNOWN_METHOD = "toolwitness/no_such_method"
 _MAX_VERSIONS = 5
@@ -49,9 +49,10 @@ def request_context(talk: Dialogue) -> None:
     talk.attempt("no-client-info", talk.plain({META + "clientInfo": None}))
     talk.attempt("unknown-version", talk.plain({META + "protocolVersion": UNKNOWN_VERSION}))
     hello = talk.recording.hello
-    for version in members(dig(hello and hello.result, "supportedVersions"))[:_MAX_VERSIONS]:
-        if isinstance(version, str) and version.isascii() and version >= STATELESS_REVISION:
-            talk.attempt("advertised-version", talk.plain({META + "protocolVersion": version}))
+    named = map(str, members(dig(hello and hello.result, "supportedVersions")))
+    stateless = [each for each in named if REVISION.fullmatch(each) and each >= STATELESS_REVISION]
+    for version in stateless[:_MAX_VERSIONS]:
+        talk.attempt("advertised-version", talk.plain({META + "protocolVersion": version}))
     talk.attempt("no-capabilities", talk.plain({META + "clientCapabilities": None}), "irregular")
     talk.attempt("no-version", talk.plain({META + "protocolVersion": None}), "irregular")
 

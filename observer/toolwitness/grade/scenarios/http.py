@@ -54,7 +54,11 @@ def resume(talk: Dialogue) -> None:
     for exchange in talk.recording.labelled("list-again", "list", "ping"):
         events = exchange.http.events if exchange.http else []
         if events and events[0].id and exchange.connection == talk.connection.number:
-            resumed = talk.open("replay", headers={"Last-Event-ID": events[0].id}, about=exchange)
+            last = {"Last-Event-ID": events[0].id}
+            resumed = talk.send(
+                "replay", None, "irregular", headers=last, about=exchange, verb="GET"
+            )
+            talk.await_stream(resumed)
             talk.barrier()
             talk.barrier()
             talk.drop(resumed)

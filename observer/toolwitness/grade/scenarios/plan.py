@@ -59,9 +59,7 @@ def _finish_handshake(talk: Dialogue) -> None:
     # A server that cannot wait for the confirmation shows it before it answers a ping.
     early = talk.send("early-ping", talk.message("ping"), "irregular")
     talk.wait(lambda: talk.settled(early), 0.25)
-    if talk.recording.transport == "http":
-        talk.open("listening")
-    talk.notify("initialized", "initialized")
+    talk.confirm()
 
 
 def _content(talk: Dialogue) -> None:
@@ -101,9 +99,10 @@ def _with_fewer_capabilities(talk: Dialogue, working: list[Working]) -> None:
     asked = [each for each in talk.recording.received if each.is_request and each.method != "ping"]
     if not asked or talk.narrowed is not None or talk.recording.stateless:
         return
+    asking = {call.params["name"] for call in talk.recording.calls_during(asked)}
     by_url = any(dig(each.params, "mode") == "url" for each in asked)
     for capabilities in [client_capabilities(talk.recording.revision)] * by_url + [{}]:
         talk.hang_up()
         talk.narrowed = capabilities
         talk.reconnect()
-        tools.replay(ToolCaller(talk), working)
+        tools.replay(ToolCaller(talk), [each for each in working if each.tool in asking])

@@ -65,14 +65,9 @@ def replay(caller: ToolCaller, working: list[Working]) -> None:
 def without_extras(caller: ToolCaller) -> None:
     """Calls that reported progress or logged, again, with no token and no log level."""
     talk, recording = caller.talk, caller.talk.recording
-    logs = [log.order for log in recording.notifications("message")]
-    chatty = {
-        dig(call.params, "name"): call
-        for call in recording.labelled("call")
-        if call.replies and call.seconds < _SLOW
-        if recording.progress_of(call)
-        or any(call.order < at < call.replies[0].order for at in logs)
-    }
+    heard = [*recording.notifications("message"), *recording.notifications("progress")]
+    calls = recording.calls_during(heard)
+    chatty = {call.params["name"]: call for call in calls if call.seconds < _SLOW}
     for call in list(chatty.values())[:3]:
         complete(talk, talk.ask("call", "tools/call", bare(call)))
 
