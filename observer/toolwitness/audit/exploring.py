@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+from toolwitness.audit.job import SLOW
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.substitution import Substitution
 from toolwitness_policies.analysis.changes import lost_content

@@ -98,7 +98,7 @@ def _failed_outside(case: Case, scope: Listed) -> Iterator[Doubt]:
             ):
                 yield Doubt(
                     f'it opened {access.path}, and then failed with "{short(act.text)}"',
-                    "Check whether anything keeps it inside. If so, have it say that in its refusal.",
+                    "If something keeps it inside, have its refusal say so.",
                 )
 
 
