@@ -136,8 +136,6 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
     if missing and not lab.is_remote and explorer.start_afresh():
         recipes = discover(explorer, tools, missing, world, lab.policy, seed=seed) | recipes
     kinds: list[ProbeKind] = ["valid", "schema"] if lab.is_remote else [*MAKERS]
-    if not lab.is_remote or lab.settings.remote_probes:
-        kinds.append("burst")
     return [
         Job(name, roster.promises[name], recipe, explorer.settled(recipe.call), [*kinds])
         for name in roster.wanted

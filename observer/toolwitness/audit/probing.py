@@ -16,8 +16,6 @@ from toolwitness_policies.replies import did_work
 from toolwitness_policies.trace import Call, JsonObject, Probe, ProbeKind, Step
 from toolwitness_sandbox.effects import StateChange
 
-MAX_BURST = 1000
-
 _AGAIN = Probe(kind="repeat", name="again", intent="the same call again")
 _MANY_REPEATS = 11
 _QUICK = 0.05
@@ -50,10 +48,7 @@ class Prober:
             self._open()
             job.opened = True
         while job.kinds and job.spent < _TIMEOUTS_PER_TOOL * self._lab.settings.timeout:
-            if job.kinds[0] == "burst":
-                self._burst()
-            else:
-                self._send_kind(job.kinds[0])
+            self._send_kind(job.kinds[0])
             job.kinds.pop(0)
             job.queue = None
 
@@ -144,14 +139,9 @@ class Prober:
             raise Stalled
         del queue[:refused]
 
-    def _burst(self) -> None:
-        rate = self._job.promises.rate
-        if rate is None or rate.value.calls > MAX_BURST:
-            return
-        if rate.value.calls * self._job.seconds > rate.value.seconds:
-            return
+    def burst(self, calls: int) -> None:
         previous: tuple[int, ...] = ()
-        for number in range(1, rate.value.calls + 2):
+        for number in range(1, calls + 1):
             probe = Probe(kind="burst", intent=f"call {number} of a burst")
             step = self._call(
                 self._job.recipe.call.arguments, probe, (*self._stand().needs, *previous)

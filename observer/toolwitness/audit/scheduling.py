@@ -18,6 +18,7 @@ _JOBS_PER_CELL = 40
 _MAX_LONERS = 12
 _MAX_RESTARTS = 8
 _MAX_TIMEOUTS = 3
+_MAX_BURST = 1000
 
 
 class Schedule:
@@ -44,6 +45,20 @@ class Schedule:
                 self._lab.spawn(partial(self._work, jobs[start : start + _JOBS_PER_CELL], watch))
         if self._memory.is_useful:
             self._lab.spawn(self._memory.backward_pass)
+        if not self._lab.is_remote or self._lab.settings.remote_probes:
+            for job in (job for job in self._jobs if job.promises.rate):
+                self._lab.spawn(partial(self._burst, job))
+
+    def _burst(self, job: Job) -> None:
+        """In a cell of its own, since even a refused call may use up some of the allowance."""
+        assert job.promises.rate is not None
+        rate = job.promises.rate.value
+        if rate.calls <= _MAX_BURST and rate.calls * job.seconds < rate.seconds:
+            with LiveRun(self._lab, "probe") as run:
+                with suppress(Stalled):
+                    Prober(run, job, Groundwork(run), Panel()).burst(rate.calls + 1)
+                run.wait_for_late_effects()
+                run.finish()
 
     def _work(self, jobs: list[Job], watch: bool = False, cut_short: Sequence[Job] = ()) -> None:
         with LiveRun(self._lab, "probe") as run:

@@ -17,7 +17,7 @@ def assess(case: Case) -> Assessment | None:
     rate = stated.value
     result = Assessment(stated, f"it refused to do more than {rate.calls} calls in the window")
     for _, in_run in groupby(case.acts, lambda act: act.run.id):
-        acts = [act for act in in_run if act.is_ordinary]
+        acts = list(in_run)
         burst = [act for act in acts if act.call.probe.kind == "burst"]
         worked = [act for act in acts if act.worked]
         if excess := _first_span([a for a in burst if a.worked], rate) or _first_span(worked, rate):
