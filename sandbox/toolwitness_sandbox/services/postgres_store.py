@@ -96,7 +96,7 @@ class PostgresStore:
         # A connection that the server has ended, as it may, gets one more try.
         try:
             state = self._look()
-        except (OSError, NoAnswer):
+        except (ConnectionError, NoAnswer):
             state = self._look()
         before, self._state = self._state, state
         return [] if state is before else list(compare_databases(before, state))

@@ -86,6 +86,8 @@ class RunningService:
             differences[:0] = self._store.differences()
         except _FAILURES as error:
             self._touched = True
+            if isinstance(error, TimeoutError):
+                self._cell.stop(0)  # Or every later look would wait as long.
             effects.append(
                 SensorFault(sensor="state", reason=f"could not read {self.path}: {error}")
             )

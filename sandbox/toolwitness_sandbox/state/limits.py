@@ -30,9 +30,10 @@ class Unreadable(Exception):
 class Deadline:
     """Counts this thread's processor time, so a busy machine does not change a result."""
 
-    def __init__(self) -> None:
-        self._end = time.thread_time() + CPU_SECONDS
-        self._earliest = time.monotonic() + CPU_SECONDS
+    def __init__(self, seconds: float | None = None) -> None:
+        seconds = CPU_SECONDS if seconds is None else seconds
+        self._end = time.thread_time() + seconds
+        self._earliest = time.monotonic() + seconds
 
     def passed(self) -> bool:
         # The plain clock is far cheaper to read, and never behind.

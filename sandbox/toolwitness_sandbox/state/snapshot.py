@@ -1,6 +1,7 @@
 """What each writable path held at the last look, and bringing that up to date."""
 
 import errno
+import math
 import os
 import stat
 from collections.abc import Iterable, Sequence
@@ -83,7 +84,8 @@ class Snapshot:
         """Paths that could not be read, with the reasons. Each look tries them again."""
         self.disturbed: set[str] = set()
         """Paths that may differ from what the cell started with."""
-        self._update(Scan(seeded=shared.nodes), (), self._areas)
+        # A seeded file that was passed over would later be taken for a new one.
+        self._update(Scan(seeded=shared.nodes, deadline=limits.Deadline(math.inf)), (), self._areas)
         self.disturbed.clear()
         self._initial = dict(self.nodes)
         if not shared.nodes:

@@ -132,10 +132,11 @@ def test_a_flood_of_files_is_cut_short_and_says_so(cell, monkeypatch, limit, rea
 
 
 def test_running_out_of_time_is_a_fault(cell, monkeypatch):
-    cell.start()
-    cell.write("file", "x")
+    cell.write("seeded", "x")
     with monkeypatch.context() as patch:
         patch.setattr(limits, "CPU_SECONDS", -1)
+        cell.start()
+        cell.write("file", "x")
         assert "too much" in reasons(cell.sensor.drain())
     assert cell.kinds() == {"file": "created"}
 
