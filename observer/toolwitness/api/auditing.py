@@ -1,0 +1,101 @@
+"""Auditing a server, and reading a stored audit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from toolwitness.api import launch
+from toolwitness.api.launch import Command, PathLike, Profile, located, several
+from toolwitness.api.result import AuditResult
+from toolwitness.audit.engine import run_audit
+from toolwitness.bundle.masking import mask_audit
+from toolwitness.bundle.read import read_bundle, read_context
+from toolwitness.bundle.rejudge import judge_again
+from toolwitness.bundle.write import write_bundle
+from toolwitness.cli.finish import Output, _with_baseline
+from toolwitness.render.review import Outcome, Review
+from toolwitness.settings import Backend, Settings
+from toolwitness_policies.policy.model import Flags
+from toolwitness_policies.report import SEVERITIES, Severity
+
+
+def audit_server(
+    *,
+    command: Command = (),
+    directory: PathLike | None = None,
+    env: Mapping[str, str] | None = None,
+    mounts: Sequence[PathLike] = (),
+    workspace: PathLike | None = None,
+    image: str | None = None,
+    http: str | None = None,
+    url: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    policy: PathLike | None = None,
+    profile: Profile | None = None,
+    allow_hosts: Sequence[str] = (),
+    allow_paths: Sequence[str] = (),
+    expect_read_only: Sequence[str] = (),
+    tools: Sequence[str] = (),
+    baseline: PathLike | None = None,
+    update_baseline: bool = False,
+    fail_on: Severity = "low",
+    strict: bool = False,
+    min_exercised: float | None = None,
+    out: PathLike | None = None,
+    backend: Backend = "auto",
+    seed: int = Settings.seed,
+    jobs: int | None = None,
+    timeout: float = Settings.timeout,
+    late: float = Settings.late,
+) -> AuditResult:
+    """What `toolwitness audit` does, with the same options. It prints nothing.
+
+    Relative paths start at `directory`. A violation is a result, not an exception. Raises
+    UsageError for a bad argument or file, and CannotRun if the sandbox or server does not start.
+    """
+    launch.check_choice("fail_on", fail_on, SEVERITIES)
+    launch.check_range("min_exercised", min_exercised or 0, 0, 100)
+    launch.check_range("late", late, 0)
+    settings = launch.settings_from(backend, seed, timeout, jobs)
+    flags = Flags(
+        hosts=several(allow_hosts), paths=several(allow_paths), read_only=several(expect_read_only)
+    )
+    rules = launch.policy_from(located(directory, policy), flags, profile)
+    target = launch.target_from(
+        rules,
+        command=command,
+        directory=directory,
+        env=env,
+        mounts=mounts,
+        workspace=workspace,
+        image=image,
+        http=http,
+        url=url,
+        headers=headers,
+    )
+    output = Output(
+        out=located(directory, out),
+        baseline=located(directory, baseline),
+        update_baseline=update_baseline,
+        fail_on=fail_on,
+        strict=strict,
+        min_exercised=min_exercised,
+    )
+    output.check()
+    with launch.masked_errors(target):
+        audit = run_audit(target, rules, replace(settings, late=late, tools=several(tools)))
+    outcome = _with_baseline(Outcome((Review(mask_audit(audit), output.gate),)), output)
+    if output.out is not None:
+        outcome = write_bundle(outcome, output.out)
+    return AuditResult(outcome.reviews[0])
+
+
+def read_result(*, bundle: PathLike) -> AuditResult:
+    """Verify a bundle and judge it again, as `toolwitness report` does. Nothing in it is run.
+
+    Raises UsageError if it is damaged.
+    """
+    folder = Path(bundle)
+    stored = read_bundle(folder)
+    audit = judge_again(stored, stored.policy)
+    return AuditResult(Review(audit, bundle=folder, created=read_context(folder).created))

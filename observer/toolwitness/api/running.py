@@ -1,0 +1,141 @@
+"""A server in a cell, for calls of the caller's own."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from toolwitness.api import launch
+from toolwitness.api.calls import ObservedCall
+from toolwitness.api.launch import Command, PathLike
+from toolwitness.audit.engine import open_lab
+from toolwitness.audit.lab import Lab
+from toolwitness.audit.live_run import LiveRun
+from toolwitness.errors import CannotRun, UsageError
+from toolwitness.render.escape import visible
+from toolwitness.render.phrases import listed
+from toolwitness.settings import Backend, Settings, Target
+from toolwitness_policies.policy.model import Flags
+from toolwitness_policies.trace import Probe
+from toolwitness_sandbox.errors import SandboxError
+
+_LIST_CHANGED = "notifications/tools/list_changed"
+
+
+class RunningServer:
+    """Made by `start_server`. It takes one call at a time."""
+
+    def __init__(self, lab: Lab, target: Target) -> None:
+        self._lab = lab
+        self._target = target
+        self._cell = ExitStack()
+        self._is_stopped = False
+        self.restart()
+
+    @property
+    def tools(self) -> dict[str, dict[str, Any]]:
+        """Each tool's manifest by name, as the server sent it at start-up."""
+        listing = self._run.tools
+        return {name: tool for tool in listing if isinstance(name := tool.get("name"), str)}
+
+    def call(
+        self, tool: str, arguments: Mapping[str, Any] | None = None, *, wait: float = 0.0
+    ) -> ObservedCall:
+        """Send the arguments as they are, and watch until the server is quiet.
+
+        `wait` is how many seconds more to watch, for effects that come after the reply.
+        """
+        launch.check_range("wait", wait, 0)
+        self._check_callable(tool)
+        with self._errors():
+            step = self._run.call(tool, _as_json(arguments or {}), Probe())
+            effects = self._run.effects
+            if wait:
+                self._run.idle(wait)
+                effects = [*effects, *self._run.effects]
+        assert step.call
+        return ObservedCall(step.call, effects)
+
+    def restart(self) -> None:
+        """Start the server again in a fresh cell, without what earlier calls changed."""
+        self._check_open()
+        self._cell.close()
+        with self._errors():
+            self._run = self._cell.enter_context(LiveRun(self._lab, "probe"))
+
+    def _stop(self) -> None:
+        self._is_stopped = True
+        self._cell.close()
+
+    def _check_open(self) -> None:
+        if self._is_stopped:
+            raise UsageError("The server was stopped.", "Use it inside its `with` block.")
+
+    def _check_callable(self, tool: str) -> None:
+        self._check_open()
+        if self._run.broken:
+            cause = "An earlier call crashed the server, timed out or broke a sensor."
+            raise CannotRun(cause, "Call `restart()` first.")
+        # The refusal of a mistyped name would pass for a call without effects.
+        if tool not in self.tools and not self._run.session.notified(_LIST_CHANGED):
+            remedy = visible(f"It has: {listed(list(self.tools), 20) or 'none'}.")
+            raise UsageError(f"The server has no tool called {tool!r}.", remedy)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        with launch.masked_errors(self._target):
+            try:
+                yield
+            except SandboxError as error:
+                raise CannotRun(error.cause, error.remedy) from error
+
+
+@contextmanager
+def start_server(
+    *,
+    command: Command = (),
+    directory: PathLike | None = None,
+    env: Mapping[str, str] | None = None,
+    mounts: Sequence[PathLike] = (),
+    workspace: PathLike | None = None,
+    image: str | None = None,
+    http: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    policy: PathLike | None = None,
+    backend: Backend = "auto",
+    seed: int = Settings.seed,
+    timeout: float = Settings.timeout,
+) -> Iterator[RunningServer]:
+    """Run a server in a cell for the length of a `with` block. Arguments are `audit_server`'s."""
+    settings = launch.settings_from(backend, seed, timeout, jobs=1)
+    rules = launch.policy_from(launch.located(directory, policy), Flags())
+    target = launch.target_from(
+        rules,
+        command=command,
+        directory=directory,
+        env=env,
+        mounts=mounts,
+        workspace=workspace,
+        image=image,
+        http=http,
+        headers=headers,
+    )
+    with launch.masked_errors(target), open_lab(target, rules, settings, _ignore) as lab:
+        server = RunningServer(lab, target)
+        try:
+            yield server
+        finally:
+            server._stop()
+
+
+def _ignore(text: str, done: int | None = None, total: int | None = None) -> None:
+    pass
+
+
+def _as_json(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        copy: dict[str, Any] = json.loads(json.dumps(dict(arguments)))
+    except (TypeError, ValueError) as error:
+        remedy = "Give a mapping of strings, numbers, lists and mappings."
+        raise UsageError(f"The arguments are not a JSON object: {error}.", remedy) from None
+    return copy
