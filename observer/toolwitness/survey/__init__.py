@@ -1,0 +1,1 @@
+"""Many servers, each audited in a process of its own."""

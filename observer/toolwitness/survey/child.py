@@ -1,0 +1,65 @@
+"""The process of one audit: a Job on stdin, a Delivery on stdout. It ends when stdin closes."""
+
+import os
+import pickle
+import signal
+import sys
+import tempfile
+import threading
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+
+from toolwitness.audit.engine import run_audit
+from toolwitness.bundle.masking import mask_audit
+from toolwitness.bundle.write import _files
+from toolwitness.errors import ToolwitnessError
+from toolwitness.render.review import Review
+from toolwitness.survey.job import GRACE, STEP, Delivery, Job, failure
+from toolwitness.survey.results import result_of
+
+
+def main() -> None:
+    job: Job = pickle.load(sys.stdin.buffer)
+    # Programs that the audit starts must neither read the one stream nor write the other.
+    lifeline, answer = os.dup(0), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    threading.Thread(target=_end_with, args=(lifeline,), daemon=True).start()
+    try:
+        delivery = _audit(job)
+    except ToolwitnessError as error:
+        delivery = failure(job, error)
+    with answer:
+        pickle.dump(delivery, answer)
+
+
+def _audit(job: Job) -> Delivery:
+    target = job.target
+    with ExitStack() as stack:
+        if not os.path.isdir(target.directory):  # On a cluster, it is another machine's.
+            target = replace(target, directory=stack.enter_context(tempfile.TemporaryDirectory()))
+        audit = run_audit(target, job.policy, job.settings, _tell)
+    review = Review(mask_audit(replace(audit, target=job.target)), bundle=job.bundle)
+    return Delivery(result_of(job.name, review), _files(review))
+
+
+def _tell(text: str, done: int | None = None, total: int | None = None) -> None:
+    print(STEP + text, file=sys.stderr, flush=True)
+
+
+def _end_with(lifeline: int) -> None:
+    """The time is up, or the parent has died. Unwind as Ctrl-C does, so that cells are removed."""
+    os.read(lifeline, 1)
+    if sys.platform == "win32":
+        signal.raise_signal(signal.SIGINT)
+    else:
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    time.sleep(GRACE)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

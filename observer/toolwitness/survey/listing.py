@@ -1,0 +1,160 @@
+"""The targets file: launch lines, a YAML or JSON list, or an MCP client's configuration."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from toolwitness.api.launch import target_from
+from toolwitness.bundle.masking import mask
+from toolwitness.errors import UsageError
+from toolwitness.settings import Target
+from toolwitness.survey.lines import logical_lines, words_of
+from toolwitness.targets.config_file import list_servers
+from toolwitness.targets.selection import select_targets
+from toolwitness_policies.policy.document import parse_document, read_text
+from toolwitness_policies.policy.model import Policy
+
+_KEYS: dict[str, tuple[type, ...]] = {
+    "name": (str,), "command": (str, list), "args": (list,), "env": (dict,), "mounts": (list,),
+    "workspace": (str,), "image": (str,), "http": (str,), "url": (str,), "headers": (dict,),
+}  # fmt: skip
+_KINDS = {str: "text", list: "a list of texts", dict: "a mapping of names to texts"}
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
+_OWN_FORM = re.compile(r"""---|-\s|\[(?!mcp_)|["']?(?:targets|version)["']?\s*:""")
+_CONFIGURATION = re.compile(r"[{\[]|//|/\*")
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    """Masked, and unique in the list."""
+    target: Target | UsageError
+    """An entry that cannot be read is one bad target, not a bad file."""
+
+
+def read_entries(path: Path, policy: Policy, *, expose_credentials: bool = False) -> list[Entry]:
+    text = read_text(path)
+    first = next(logical_lines(text), (0, ""))[1]
+    suffix = path.suffix.lower()
+    if suffix in (".yaml", ".yml") or _OWN_FORM.match(first) or _is_own_json(first, text):
+        entries = list(_in_document(path, text, policy))
+    elif suffix in (".json", ".jsonc", ".toml") or _CONFIGURATION.match(first):
+        entries = _in_configuration(path, policy, expose_credentials)
+    else:
+        entries = [_entry(path, number, line, policy) for number, line in logical_lines(text)]
+    if not entries:
+        raise UsageError(f"{path} lists no targets.", "Write one launch line or URL on each line.")
+    return list(_distinct(entries))
+
+
+def _is_own_json(first: str, text: str) -> bool:
+    return bool(_CONFIGURATION.match(first) and re.search(r'"targets"\s*:\s*\[', text))
+
+
+def _in_document(path: Path, text: str, policy: Policy) -> Iterator[Entry]:
+    document = parse_document(path, text, lambda place: False)
+    items = document.data
+    if isinstance(items, dict):
+        if items.get("version", "1") != "1":
+            raise UsageError(f"{path} is of a version other than 1.", "Upgrade toolwitness.")
+        for key in sorted(items.keys() - {"version", "targets"}):
+            cause = f"{path}:{document.line_of((key,))}: unknown key `{key}`."
+            raise UsageError(cause, "List the servers under `targets`.")
+        items = items.get("targets")
+    within = () if items is document.data else ("targets",)
+    if not isinstance(items, list | None):
+        cause = f"{path}:{document.line_of(within)}: the targets are not a list."
+        raise UsageError(cause, "Start each with `- `.")
+    for index, item in enumerate(items or ()):
+        if item is not None:
+            yield _entry(path, document.line_of((*within, index)), item, policy)
+
+
+def _entry(path: Path, line: int, item: Any, policy: Policy) -> Entry:
+    name = item.get("name") if isinstance(item, dict) else None
+    name = name.strip() if isinstance(name, str) else ""
+    try:
+        target = target_from(policy, directory=path.absolute().parent, **_arguments(item))
+    except UsageError as error:
+        cause = f"{path.name}:{line}: {error.cause}"
+        return Entry(name or f"{path.name}:{line}", UsageError(cause, error.remedy))
+    name = name or _label(mask(target, target))
+    return Entry(name, replace(target, name=name))
+
+
+def _label(target: Target) -> str:
+    words = [target.image, *target.command] if target.image else target.command
+    return target.url or shlex.join(words)
+
+
+def _arguments(item: Any) -> dict[str, Any]:
+    if isinstance(item, dict):
+        given = {key: _checked(key, value) for key, value in item.items() if value is not None}
+    elif isinstance(item, str) and _URL.match(item):
+        url, *rest = words_of(item.replace("'", "%27"))
+        if rest:
+            raise UsageError("Something follows the URL.", "Give headers in the YAML form.")
+        given = {"url": url}
+    else:
+        given = {"command": _checked("command", item)}
+    given.pop("name", None)
+    command = given.get("command", [])
+    command = words_of(command) if isinstance(command, str) else command
+    given["command"] = [*command, *given.pop("args", ())]
+    if not any(map(given.get, ("command", "image", "url"))):
+        raise UsageError("This target names no server.", "Give it `command`, `image` or `url`.")
+    return given
+
+
+def _checked(key: str, value: Any) -> Any:
+    if key not in _KEYS:
+        near = get_close_matches(key.lower(), _KEYS, n=1)
+        remedy = f"Did you mean `{near[0]}`?" if near else f"The keys are {', '.join(_KEYS)}."
+        # A launch line with `: ` in it reads as a key, and may hold a secret.
+        if not key.isidentifier():
+            raise UsageError("This is read as a key.", "Put a line that holds `: ` in quotes.")
+        raise UsageError(f"Unknown key `{key}`.", remedy)
+    parts = value.values() if isinstance(value, dict) else value
+    if not (isinstance(value, _KEYS[key]) and all(isinstance(part, str) for part in parts)):
+        kinds = " or ".join(_KINDS[kind] for kind in _KEYS[key])
+        raise UsageError(f"`{key}` must be {kinds}.", 'Write an empty value as "".')
+    return value
+
+
+def _in_configuration(path: Path, policy: Policy, expose_credentials: bool) -> list[Entry]:
+    select = partial(
+        select_targets, config=path, policy=policy, expose_credentials=expose_credentials
+    )
+    try:
+        return [Entry(target.name, target) for target in select()]
+    except UsageError:
+        names = [server.name for server in list_servers(path) if not server.switched_off]
+        return [_configured(name, select) for name in names]
+
+
+def _configured(name: str, select: Callable[..., list[Target]]) -> Entry:
+    try:
+        return Entry(name, select(servers=[name])[0])
+    except UsageError as error:
+        return Entry(name, error)
+
+
+def _distinct(entries: list[Entry]) -> Iterator[Entry]:
+    """A repeated target counts once. Different ones of the same name are numbered."""
+    seen, uses = set(), Counter[str]()
+    for entry in entries:
+        if (identity := repr(entry)) in seen:
+            continue
+        seen.add(identity)
+        name = entry.name
+        while uses[name]:
+            uses[entry.name] += 1
+            name = f"{entry.name} ({uses[entry.name]})"
+        uses[name] += 1
+        yield replace(entry, name=name)

@@ -1,0 +1,83 @@
+"""What a survey keeps of each target."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from toolwitness.errors import Exit, ToolwitnessError
+from toolwitness.render import grouping
+from toolwitness.render.review import Review
+from toolwitness_policies.report import SEVERITIES, Severity
+
+Status = Literal["VIOLATES", "NOT RUN", "UNMEASURED", "CONFORMS"]
+STATUSES: tuple[Status, ...] = ("VIOLATES", "NOT RUN", "UNMEASURED", "CONFORMS")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    id: str
+    rule: str
+    severity: Severity
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """Its text is masked, but not yet escaped."""
+
+    name: str
+    status: Status
+    server: str = ""
+    """The name that it gave itself."""
+    version: str = ""
+    tools: int = 0
+    exercised: int = 0
+    conforms: int = 0
+    unmeasured: int = 0
+    findings: tuple[Finding, ...] = ()
+    """The worst first."""
+    hosts: tuple[str, ...] = ()
+    seconds: float = 0.0
+    bundle: str = ""
+    """Relative to the survey's folder."""
+    error: str = ""
+    remedy: str = ""
+    detail: str = ""
+
+
+def result_of(name: str, review: Review) -> Result:
+    report = review.report
+    counts = grouping.claim_counts(report)
+    findings = (
+        Finding(
+            id=claim.id, rule=claim.rule, severity=claim.severity or "high", reason=claim.reason
+        )
+        for claim in grouping.findings(report)
+    )
+    return Result(
+        name=name,
+        status=report.verdict,
+        server=report.server.name,
+        version=report.server.version,
+        tools=len(report.tools),
+        exercised=sum(tool.exercised for tool in report.tools),
+        conforms=counts["CONFORMS"],
+        unmeasured=counts["UNMEASURED"],
+        findings=tuple(findings),
+        hosts=tuple(each.subject for each in report.capabilities if each.kind == "contacts"),
+        seconds=round(report.stats.seconds, 1),
+    )
+
+
+def not_run(name: str, error: ToolwitnessError) -> Result:
+    return Result(
+        name=name, status="NOT RUN", error=error.cause, remedy=error.remedy, detail=error.detail
+    )
+
+
+def exit_code(results: list[Result], fail_on: Severity) -> Exit:
+    failing = SEVERITIES[SEVERITIES.index(fail_on) :]
+    if any(finding.severity in failing for result in results for finding in result.findings):
+        return Exit.VIOLATION
+    if any(result.status == "NOT RUN" for result in results):
+        return Exit.CANNOT_RUN
+    return Exit.OK if all(result.exercised for result in results) else Exit.TOO_LITTLE_MEASURED
