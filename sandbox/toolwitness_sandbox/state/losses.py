@@ -37,6 +37,13 @@ def words_of(text: str) -> str:
     return _NOT_WORD.sub(" ", f" {text} ")
 
 
+def _was_added_to(before: str, after: str) -> bool:
+    """Text can be joined on with no space. Yet 10 is not in 100, nor `active` in `inactive`."""
+    if not _LETTERS.search(before):
+        return False
+    return before in after if len(before) >= _DISTINCTIVE else after.startswith(before)
+
+
 class Search:
     """One look's changes, and the places where what they removed may have gone."""
 
@@ -93,6 +100,8 @@ class Search:
             return self._database_survives(change)
         if old.content in self._fresh_files:
             return True
+        if change.after and change.after.content.startswith(old.content):
+            return True
         self._check_time()
         if loose := LOOSE_OBJECT.search(change.path):
             return self._repositories.hold(loose[1] + loose[2])
@@ -124,6 +133,8 @@ class Search:
             return len(whole) >= _DISTINCTIVE and any(self._files_with([whole]))
         pieces = [words for piece in difference.pieces if (words := words_of(piece)).strip()]
         if not pieces or (not difference.field and difference.before in self._fresh_values):
+            return True
+        if _was_added_to(difference.before or "", difference.after or ""):
             return True
         return self._is_fresh(pieces, difference) or (
             self._is_distinctive(pieces) and self._is_standing(pieces, change, difference)
