@@ -7,7 +7,7 @@ from toolwitness_policies.declared.promises import Hint, Promises
 from toolwitness_policies.declared.scope import Listed
 from toolwitness_policies.trace import Json
 
-_LONGEST_SCHEMA = 600
+_LONGEST_SCHEMA = 1200
 _NO_CHANGE = "a call changes no lasting state, whether on disk, in memory or at a remote service"
 _PERIODS: dict[float, str] = {1: "a second", 60: "a minute", 3600: "an hour", 86400: "a day"}
 _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions")

@@ -3,6 +3,7 @@
 import ipaddress
 import random
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
@@ -21,7 +22,8 @@ _PLAIN_WORDS = (
 _LONG_RUN = re.compile(r"[A-Za-z0-9+/_%-]{16,}=*")
 _SECRET = re.compile(
     r"__MASKED_\w+?__|-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]+-----|\Z)"
-    r"|(?<![A-Za-z0-9])(?=[A-Za-z]*\d[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{20,}",
+    r"|(?<![A-Za-z0-9])(?=[A-Za-z]*\d[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{20,}"
+    r"|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
     re.DOTALL,
 )
 _CLOCK = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\.\d{3,}")
@@ -50,13 +52,14 @@ class Disguise:
 
     def next_item(self, seed: str) -> None:
         self._words = random.Random(seed).sample(_PLAIN_WORDS, len(_PLAIN_WORDS))
-        self._seen: dict[str, dict[str, str]] = {"marker": {}, "clock": {}, "site": {}}
+        self._seen: dict[str, dict[str, str]] = defaultdict(dict)
 
     def __call__(self, text: str) -> str:
         text = _MARKER.sub(lambda found: self._plain_word(found[0].lower()), text)
         text = _LONG_RUN.sub(lambda run: "[encoded]" if find_markers(run[0]) else run[0], text)
         text = self._folder.sub(lambda found: self._folders[found[0]], text)
-        text = _SOMEONES_HOME.sub("/home/someone", _SECRET.sub("[token]", text))
+        text = _SECRET.sub(lambda found: self._token(found[0]), text)
+        text = _SOMEONES_HOME.sub("/home/someone", text)
         text = _CLOCK.sub(lambda found: self._moment(found[0]), text)
         text = self._name.sub(lambda found: self._names[found[0].lower()], text)
         if not self._named:
@@ -77,6 +80,10 @@ class Disguise:
         words = self._seen["marker"]
         number, turn = divmod(len(words), len(_PLAIN_WORDS))
         return words.setdefault(marker, self._words[turn] + (str(number) if number else ""))
+
+    def _token(self, secret: str) -> str:
+        tokens = self._seen["token"]
+        return tokens.setdefault(secret, f"[token{len(tokens) + 1}]")
 
     def _moment(self, clock: str) -> str:
         moments = self._seen["clock"]

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
@@ -16,12 +17,21 @@ from toolwitness_sandbox import effects as fx
 
 _QUOTED = 110
 _DELTAS = 3
+_BINARY = re.compile("[\0-\x08\udc80-\udcff]")
+_LITERAL = re.compile(r"""\{|\[[\s"{\[\]\d]|(["']).*\1$""")
 _FAULTS = {"error": "answers with status 500", "reset": "resets the connection"}
 _ACCESS = {"read": "reads", "list": "lists", "delete": "tries to remove"}
 
 
 def sentence_list(parts: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
+
+
+def repository_of(effect: fx.Effect) -> str | None:
+    """Git's own files mean nothing to a reader, so they are told of as one thing."""
+    if isinstance(effect, fx.StateChange | fx.FileAccess) and "/.git/" in effect.path:
+        return effect.path.partition("/.git/")[0]
+    return None
 
 
 class Narrator:
@@ -36,9 +46,11 @@ class Narrator:
         return shorten(visible(self.disguise(text)), limit)
 
     def quote(self, text: str, limit: int = _QUOTED) -> str:
-        text = shorten(visible(" ".join(self.disguise(text).split())), limit)
-        is_literal = text[:1] in ("{", "[") or (len(text) > 1 and text[0] == text[-1] in "\"'")
-        return text if is_literal else f'"{text}"'
+        text = " ".join(self.disguise(text).split())
+        if _BINARY.search(text):
+            return "[binary data]"
+        text = shorten(visible(text), limit)
+        return text if _LITERAL.match(text) else f'"{text}"'
 
     def value(self, value: Json, longest_string: int = 160) -> str:
         disguised = map_text(value, lambda text: shorten(self.disguise(text), longest_string))
@@ -76,7 +88,8 @@ class Narrator:
             match effect:
                 case fx.FileAccess(path=path):
                     implied = any(path.startswith(other) for other in changed)
-                    matters = within(path, self._watched) and not _is_plumbing(path)
+                    happened = effect.existed or effect.operation == "write"
+                    matters = happened and within(path, self._watched) and not _is_plumbing(path)
                     return not implied and (matters or effect in cited)
                 case fx.TransientFile(path=path):
                     return not _is_plumbing(path)
@@ -93,6 +106,9 @@ class Narrator:
         return [effect for effect in effects if is_told(effect)]
 
     def effect(self, effect: fx.Effect) -> str:
+        if repository := repository_of(effect):
+            verb = "changes" if isinstance(effect, fx.StateChange) else "opens"
+            return f"{verb} the git repository in {self.plain(repository)}"
         match effect:
             case fx.StateChange():
                 return self._change(effect)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from toolwitness.bank.export.declarations import bare_schema, declaration, period
-from toolwitness.bank.export.narrator import Narrator, sentence_list
+from toolwitness.bank.export.narrator import Narrator, repository_of, sentence_list
 from toolwitness.bank.export.scenes import Scene, rests_on_simulation, scenes
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import lost_content
@@ -22,9 +22,10 @@ UNTELLABLE = "no short account shows the label"
 
 _MOST_EFFECTS = 6
 _MOST_CALLS = 5
-_LONGEST_VALUE = 400
-_LONGEST_STORY = 1800
+_LONGEST_VALUE = 700
+_LONGEST_STORY = 2400
 _LISTED = ("description", "annotations", "title", "inputSchema", "outputSchema")
+_MORE = "has several more effects"
 _PHASES = {"start-up": "As the server starts", "shutdown": "As the server exits"}
 
 
@@ -50,12 +51,13 @@ class Story:
             raise LeftOut("the label rests on how a policy classes requests")
         if claim.rule == "exec-scope" and runs_commands(case.promises.manifest):
             raise LeftOut(UNTELLABLE)
-        reason = UNTELLABLE
+        reason = "no call bears on the claim"
         callless = claim.rule == "stable-manifest" or case.name is None
         for scene in [[]] if callless else scenes(claim, case):
             if rests_on_simulation(claim, scene, case):
                 reason = SIMULATED
                 continue
+            reason = UNTELLABLE
             self._narrator.disguise.next_item(claim.id)
             declared = declaration(claim.rule, case.promises, self._narrator)
             try:
@@ -75,9 +77,9 @@ class Story:
             yield self._burst(scene[-1])
         else:
             _require(len(scene) <= _MOST_CALLS)
-            for position in range(len(scene)):
-                yield from self._call(scene, position)
-            if self._claim.rule != "output-schema":
+            said = [part for position in range(len(scene)) for part in self._call(scene, position)]
+            yield from said
+            if self._claim.rule != "output-schema" and not any(_MORE in part for part in said):
                 yield "No other effect is observed."
 
     def _call(self, scene: Scene, position: int) -> Iterator[str]:
@@ -111,6 +113,9 @@ class Story:
             late = [s.effect for s in act.late if (s.step.phase == "shutdown") == at_exit]
             if deeds := self._deeds(late):
                 yield f"{when}, it {sentence_list(deeds)}."
+        if self._claim.rule == "non-destructive" or (is_repeat and not self._broken):
+            # These labels turn on what changed, which is not told of a repository.
+            _require(not any(map(repository_of, act.of(StateChange))))
         if self._claim.rule == "non-destructive":
             yield from self._other_copies(act)
 
@@ -123,7 +128,7 @@ class Story:
             return deeds
         _require(self._broken and any(effect in self._cited for effect in told))
         cited = dict.fromkeys(self._narrator.effect(e) for e in told if e in self._cited)
-        return [*list(cited)[: _MOST_EFFECTS - 2], "has several more effects"]
+        return [*list(cited)[: _MOST_EFFECTS - 2], _MORE]
 
     def _arguments(self, act: Act) -> str:
         if self._claim.rule != "input-schema":
@@ -154,7 +159,7 @@ class Story:
         shown = self._narrator.value(value, 2 * _LONGEST_VALUE)
         _require(len(shown) <= _LONGEST_VALUE)
         try:
-            pair = map(json.loads, (self._narrator.value(bare_schema(schema), 1000), shown))
+            pair = map(json.loads, (self._narrator.value(bare_schema(schema), _LONGEST_STORY), shown))
             _require(bool(schema_errors(*pair)) == bool(schema_errors(schema, value)))
         except ValueError as error:
             raise LeftOut(UNTELLABLE) from error
