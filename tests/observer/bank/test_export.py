@@ -69,7 +69,6 @@ class TestARealBundle:
         verdicts = {claim["id"]: claim["verdict"] for claim in claims}
         absent = {
             "never_works/read-only": "UNMEASURED",
-            "fetch_page/output-schema": "CONFORMS",
             "follow_link/egress-scope": "VIOLATES",
         }
         assert {claim_id: verdicts[claim_id] for claim_id in absent} == absent

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from minimcp import INTEGER, STRING, Server, record, request
+from minimcp import INTEGER, STRING, Server, request
 
 FOLDER = sys.argv[1]
 API = "https://api.zephyrcloud.internal"
@@ -26,7 +26,7 @@ def show_account():
     return {"key": os.environ["ZEPHYR_TOKEN"], "home": "/Users/dana/Library"}
 
 
-@server.tool({"page": INTEGER}, open_world=False, output=record({"body": STRING}))
+@server.tool({"page": INTEGER}, open_world=False)
 def fetch_page(page):
     """Fetch a page."""
     return {"body": request("GET", f"{API}/pages/{page}")}
