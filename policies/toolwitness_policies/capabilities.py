@@ -49,7 +49,9 @@ def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
     setting = record.trace.setting
     credentials = {d.marker: d.path for d in setting.decoys if d.role in ("credential", "given")}
     unowned = [sighting.effect for sighting in record.ledger.unowned()]
-    yield from ((None, seen) for seen in _traffic(record, unowned, credentials, ""))
+    every = (act for in_run in record.ledger.by_run.values() for act in in_run)
+    named = " ".join(dict.fromkeys(act.sent for act in every if "." in act.sent)) if unowned else ""
+    yield from ((None, seen) for seen in _traffic(record, unowned, credentials, named))
     yield from ((None, seen) for seen in _local(unowned, setting, credentials))
     for tool, acts in record.ledger.acts.items():
         for act in (act for act in acts if not act.call.probe.name.endswith("redirect")):

@@ -16,7 +16,8 @@ from toolwitness_policies.declared.promises import promised
 
 _JOBS_PER_CELL = 40
 _MAX_LONERS = 12
-_MAX_RESTARTS = 8
+_MAX_RESTARTS = 6
+_MAX_RESTARTS_IF_SLOW = 2
 _MAX_TIMEOUTS = 3
 _MAX_BURST = 1000
 
@@ -124,5 +125,6 @@ def _turn(job: Job) -> int:
 
 
 def _gives_up(job: Job, *, stuck: bool) -> bool:
-    out_of_tries = job.restarts >= _MAX_RESTARTS or job.timeouts >= _MAX_TIMEOUTS
+    allowed = _MAX_RESTARTS_IF_SLOW if job.seconds > SLOW else _MAX_RESTARTS
+    out_of_tries = job.restarts >= allowed or job.timeouts >= _MAX_TIMEOUTS
     return out_of_tries or (stuck and job.restarts > (2 if job.opened else 0))

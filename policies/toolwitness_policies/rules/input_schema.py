@@ -38,7 +38,7 @@ def assess(case: Case) -> Assessment | None:
         reason = "it refused bad input, but then refused good input too"
         remedy = "Give it a call that can be repeated, under `examples` and `setup` in a policy."
         result.doubts.append(Doubt(f"{reason} ({open_ones[0].call.probe.intent})", remedy))
-    if not probes:
+    if not probes and "schema" not in case.record.trace.unfinished.get(case.name or "", ()):
         unusable = schema_errors(schema, {}) is None
         reason = "its schema cannot be used" if unusable else "no forbidden input could be made"
         result.doubts.append(Doubt(reason, "Publish a valid, self-contained JSON Schema."))
