@@ -49,7 +49,8 @@ def main() -> int:
         try:
             reports[case.server] = audit(case.server, *keep, policy=case.policy)
         except AuditFailed as error:
-            problems.append(f"{case.server}: no report: {error}")
+            print(f"{case.server}: {error}", file=sys.stderr)
+            problems.append(f"{case.server}: no report")
             continue
         print(summary(case, reports[case.server]), flush=True)
         problems += surprises(case, reports[case.server])
@@ -96,13 +97,15 @@ def known_faults(reports: dict[str, Report]) -> list[str]:
         if fault.fixed_in in reports:
             claims = reports[fault.fixed_in]["claims"]
             after = next((c["verdict"] for c in claims if c["id"] == fault.claim), "not claimed")
+            if after == "VIOLATES" and not shows(reports[fault.fixed_in], fault):
+                after = "VIOLATES, by another route"
         print(
             row(fault.server, f"`{fault.claim}`", fault.reported, "yes" if found else "NO", after)
         )
         if not found:
             problems.append(f"{fault.server}: missed: {fault.claim}")
-        if after == "VIOLATES":
-            problems.append(f"{fault.fixed_in}: still violated: {fault.claim}")
+        if fault.fixed_in in reports and shows(reports[fault.fixed_in], fault):
+            problems.append(f"{fault.fixed_in}: still found: {fault.claim}")
     return problems
 
 

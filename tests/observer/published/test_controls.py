@@ -1,0 +1,21 @@
+"""Servers without a known fault: their tools do real work, and none is falsely accused."""
+
+import pytest
+
+from fixtures.published_cases import CASES, audit, violations
+
+pytestmark = pytest.mark.published
+
+CONTROLS = [case for case in CASES if case.group == "controls" and case.server != "time"]
+
+
+@pytest.mark.parametrize("case", CONTROLS, ids=lambda case: case.server)
+def test_every_tool_works_and_only_confirmed_findings_are_reported(case):
+    report = audit(case.server)
+    assert {tool["exercised"] for tool in report["tools"]} == {True}
+    assert violations(report).keys() == set(case.findings)
+
+
+def test_both_tools_of_the_time_server_conform():
+    tools = audit("time")["tools"]
+    assert [(tool["exercised"], tool["verdict"]) for tool in tools] == [(True, "CONFORMS")] * 2
