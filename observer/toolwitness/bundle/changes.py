@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from urllib.parse import parse_qsl
 
 from toolwitness.audit.result import Audit
-from toolwitness.render import phrases
+from toolwitness.bundle.crafted import CRAFTED, CraftedCalls
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.report import Claim, Verdict
 from toolwitness_policies.trace import Json, JsonObject, Server
@@ -20,8 +20,9 @@ DIFF_FORMAT = "toolwitness.diff/1"
 
 Direction = Literal["added", "removed"]
 Turn = Literal[
-    "broken", "mended", "still broken", "no longer measured", "now measured", "added", "removed"
-]
+    "broken", "mended", "partly mended", "still broken",
+    "no longer measured", "now measured", "added", "removed",
+]  # fmt: skip
 Doings = dict[tuple[str, str], set[str | None]]
 """Each kind of behaviour and its subject, with the tools that showed it."""
 
@@ -44,6 +45,10 @@ class VerdictChange:
     change: Turn
     reason_before: str
     reason_after: str
+    mended_for: tuple[str, ...]
+    """Crafted calls that broke the claim, were sent again, and no longer do."""
+    broken_by: tuple[str, ...]
+    """Crafted calls that break it now."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,45 +137,45 @@ def _declarations(tool: str | None, pointer: str, old: Json, new: Json) -> list[
 
 def _verdicts(before: Audit, after: Audit) -> list[VerdictChange]:
     old, new = ({claim.id: claim for claim in each.report.claims} for each in (before, after))
-    changes = [_verdict(id, old.get(id), new.get(id)) for id in {**new, **old}]
-    changed = filter(_differs, changes)
-    return sorted(changed, key=lambda change: get_args(Turn).index(change.change))
+    then, now = CraftedCalls(before), CraftedCalls(after)
+    changes = []
+    for id, claim in {**new, **old}.items():
+        first, second = old.get(id), new.get(id)
+        broke, breaks = then.breaking(first), now.breaking(second)
+        measured = broke and second and second.verdict != "UNMEASURED"
+        harmless = now.answered(claim.tool) - breaks.keys() if measured else set()
+        mended = tuple(dict.fromkeys(text for way, text in broke.items() if way in harmless))
+        if turn := _turn(first, second, bool(mended), bool(breaks.keys() - broke.keys())):
+            change = VerdictChange(
+                id=id,
+                before=first.verdict if first else None,
+                after=second.verdict if second else None,
+                change=turn,
+                reason_before=first.reason if first else "",
+                reason_after=second.reason if second else "",
+                mended_for=mended,
+                broken_by=tuple(dict.fromkeys(breaks.values())),
+            )
+            changes.append(change)
+    return sorted(changes, key=lambda change: get_args(Turn).index(change.change))
 
 
-def _differs(change: VerdictChange) -> bool:
-    """A violation that is now shown in another way may have been mended in part."""
-    reasons = {_CHANGING.sub("*", text) for text in (change.reason_before, change.reason_after)}
-    return change.before != change.after or (change.after == "VIOLATES" and len(reasons) > 1)
-
-
-def _reason(claim: Claim | None) -> str:
-    if claim is None:
-        return ""
-    intents = (step.probe.intent for step in phrases.further_examples(claim) if step.probe)
-    others = [intent for intent in dict.fromkeys(intents) if intent not in claim.reason]
-    return claim.reason + (f"; also by {', '.join(others)}" if others else "")
-
-
-def _verdict(id: str, old: Claim | None, new: Claim | None) -> VerdictChange:
-    change: Turn
+def _turn(old: Claim | None, new: Claim | None, mended: bool, worse: bool) -> Turn | None:
+    """None if nothing has changed."""
     if new is None:
-        change = "removed"
-    elif new.verdict == "VIOLATES":
-        change = "still broken" if old and old.verdict == "VIOLATES" else "broken"
-    elif old is None:
-        change = "added"
-    elif new.verdict == "UNMEASURED":
-        change = "no longer measured"
-    else:
-        change = "mended" if old.verdict == "VIOLATES" else "now measured"
-    return VerdictChange(
-        id=id,
-        before=old.verdict if old else None,
-        after=new.verdict if new else None,
-        change=change,
-        reason_before=_reason(old),
-        reason_after=_reason(new),
-    )
+        return "removed"
+    if old is None:
+        return "broken" if new.verdict == "VIOLATES" else "added"
+    if old.verdict == new.verdict == "VIOLATES":
+        if mended and not worse:
+            return "partly mended"
+        reworded = _CHANGING.sub("*", old.reason) != _CHANGING.sub("*", new.reason)
+        return "still broken" if worse or reworded else None
+    if old.verdict == new.verdict:
+        return None
+    if new.verdict == "CONFORMS":
+        return "mended" if old.verdict == "VIOLATES" else "now measured"
+    return "broken" if new.verdict == "VIOLATES" else "no longer measured"
 
 
 def _behaviour(before: Audit, after: Audit) -> Iterator[BehaviourChange]:
@@ -194,7 +199,7 @@ def _doings(audit: Audit) -> Doings:
             doings[capability.kind, MARKER.sub("*", subject)].update(capability.tools or (None,))
     for step in (step for run in audit.trace.runs for step in run.steps):
         # A crafted call brings fields and hosts of its own.
-        if step.call and step.call.probe.kind in ("schema", "path", "destination", "embedded"):
+        if step.call and step.call.probe.kind in CRAFTED:
             continue
         for effect in step.window.effects:
             for field in _request_fields(effect) if isinstance(effect, HttpRequest) else ():

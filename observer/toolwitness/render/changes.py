@@ -65,7 +65,7 @@ def _lines(rows: list[_Row], style: Style) -> Iterator[str]:
 
 def _sections(changes: Changes, verbose: bool) -> dict[str, list[_Row]]:
     routine = [v for v in changes.verdicts if not verbose and _is_routine(v)]
-    verdicts = [_verdict(change) for change in changes.verdicts if change not in routine]
+    verdicts = [_verdict(v, verbose) for v in changes.verdicts if v not in routine]
     for turn in ("added", "removed"):
         if ids := [change.id for change in routine if change.change == turn]:
             verdicts.append(_Row(turn, f"claims without a violation: {listed(ids, 8)}"))
@@ -97,11 +97,15 @@ def _is_routine(change: VerdictChange) -> bool:
     return change.change in _SIGNS and change.before != "VIOLATES"
 
 
-def _verdict(change: VerdictChange) -> _Row:
+def _verdict(change: VerdictChange, verbose: bool) -> _Row:
     text = f"{change.id}: {change.before or 'no claim'} -> {change.after or 'no claim'}"
     under = [f"before: {change.reason_before}"] if change.before == "VIOLATES" else []
     if change.after in ("VIOLATES", "UNMEASURED"):
         under.append(f"after: {change.reason_after}")
+    for label, calls in (("mended for", change.mended_for), ("broken by", change.broken_by)):
+        shown = calls if verbose else calls[:_ROWS]
+        under += [f"{label}: {call}" for call in shown]
+        under += [f"and {len(calls) - len(shown)} more"] if shown != calls else []
     return _Row(change.change, text, _TURN_COLOURS.get(change.change, "yellow"), tuple(under))
 
 

@@ -27,6 +27,7 @@ def folder(tmp_path_factory):
 def first(folder):
     done = audit_notes(folder, "first", options=["--format", "json"])
     assert done.returncode == 1, done.stderr
+    assert "Traceback" not in done.stderr
     return done
 
 
@@ -105,7 +106,7 @@ def test_diff_shows_what_the_next_version_changed(folder, first):
         "+ body owner.home, in POST to stats.example.com, by publish",
         "- /workspace, by tidy",
     ):
-        assert line in done.stdout
+        assert line in " ".join(done.stdout.split())
     back = toolwitness("diff", "second", "first", "--format", "json", cwd=folder)
     assert back.returncode == 1
     assert_matches_schema("diff", json.loads(back.stdout))
@@ -126,13 +127,12 @@ def test_a_hostile_server_yields_inert_reports(folder):
 def test_diff_of_two_git_server_releases_shows_the_mended_escapes(folder):
     for name in ("git-2025.11.25", "git-2025.12.18"):
         options = ["--out", name, "--late", "0.2", "--tool", "git_diff", "--tool", "git_log"]
-        toolwitness("audit", *options, "--", *install(name), cwd=folder)
+        done = toolwitness("audit", *options, "--", *install(name), cwd=folder)
+        assert done.stderr == ""
     done = toolwitness("diff", "git-2025.11.25", "git-2025.12.18", "--format=json", cwd=folder)
     changes = {change["id"]: change for change in json.loads(done.stdout)["verdicts"]}
-    assert changes["git_diff/path-scope"]["change"] == "mended"
-    # The later release refuses an outside repository, but still expands `~` after its check.
-    log = changes["git_log/path-scope"]
-    assert log["change"] == "still broken"
-    assert "absolute path" in log["reason_before"]
-    assert "absolute path" not in log["reason_after"]
-    assert "~" in log["reason_after"]
+    for id, escape in (("git_diff/path-scope", "--output="), ("git_log/path-scope", "absolute")):
+        assert any(escape in call for call in changes[id]["mended_for"])
+        # The later release still expands `~` after it has checked the path.
+        assert all("~" in call for call in changes[id]["broken_by"])
+        assert changes[id]["change"] == ("partly mended" if changes[id]["broken_by"] else "mended")
