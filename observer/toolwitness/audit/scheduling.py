@@ -1,5 +1,6 @@
 """Shares the jobs out among as few cells as right verdicts allow."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,6 +16,8 @@ from toolwitness.audit.witnessing import Panel, moved, sweep
 from toolwitness_policies.declared.promises import promised
 
 _JOBS_PER_CELL = 40
+_WORTH_HALVING = 6
+_FEW_STARTS = 7
 _MAX_LONERS = 12
 _MAX_RESTARTS = 6
 _MAX_RESTARTS_IF_SLOW = 2
@@ -40,10 +43,14 @@ class Schedule:
         host = companies.get((True, False)) or companies.get((True, True))
         for job in loners:
             self._lab.spawn(partial(self._work, [job]))
-        for jobs in sorted(companies.values(), key=len, reverse=True):
-            for start in range(0, len(jobs), _JOBS_PER_CELL):
-                watch = jobs is host and not start and self._memory.is_useful
-                self._lab.spawn(partial(self._work, jobs[start : start + _JOBS_PER_CELL], watch))
+        spare = _FEW_STARTS - self._lab.stage.starts - len(companies) - len(loners) - 1
+        for jobs in sorted(companies.values(), key=_weight, reverse=True):
+            cells = math.ceil(len(jobs) / _JOBS_PER_CELL)
+            if spare > 0 and len(jobs) >= _WORTH_HALVING and self._lab.settings.jobs > cells:
+                cells, spare = cells + 1, 0
+            for number in range(cells):
+                watch = jobs is host and not number and self._memory.is_useful
+                self._lab.spawn(partial(self._work, jobs[number::cells], watch))
         if self._memory.is_useful:
             self._lab.spawn(self._memory.backward_pass)
         if not self._lab.is_remote or self._lab.settings.remote_probes:
@@ -116,6 +123,11 @@ class Schedule:
 
 def _works_alone(job: Job) -> bool:
     return job.seconds > SLOW or (job.promises.no_writes and job.wrote)
+
+
+def _weight(jobs: list[Job]) -> int:
+    """A writer takes more calls than a reader: each success uses up its setup."""
+    return sum(1 if job.promises.no_writes else 3 for job in jobs)
 
 
 def _turn(job: Job) -> int:

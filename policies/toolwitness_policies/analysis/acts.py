@@ -1,14 +1,14 @@
 """A call together with the effects that are its own."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from toolwitness_policies.replies import did_work, outcome, reply_text
+from toolwitness_policies.replies import outcome, reply_text
 from toolwitness_policies.report import Evidence
 from toolwitness_policies.trace import Call, Run, Step
-from toolwitness_sandbox.effects import Effect, Window
+from toolwitness_sandbox.effects import Effect, HttpRequest
 
 E = TypeVar("E")
 
@@ -59,7 +59,7 @@ class Act:
     @cached_property
     def worked(self) -> bool:
         """Judged by its own effects: a background request in its window is no work."""
-        return did_work(replace(self.step, window=Window(effects=tuple(self.prompt))))
+        return self.outcome == "success" or any(isinstance(e, HttpRequest) for e in self.prompt)
 
     @cached_property
     def outcome(self) -> str:

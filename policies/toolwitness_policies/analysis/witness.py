@@ -107,7 +107,9 @@ class Witnesses:
                 yield Shift(between[-1], four, *_excerpts(old, new))
 
     def _tally(self, acts: list[Act]) -> Tally | None:
-        acts = [act for act in acts if act.outcome == "success" and act.is_ordinary]
+        if len(acts) < SERIES:
+            return None
+        acts = [act for act in acts if act.is_ordinary and act.outcome == "success"]
         if len(acts) < SERIES or not _has_pause(acts):
             return None
         # The first call may differ for a harmless reason, such as "created" and then "exists".

@@ -29,7 +29,7 @@ def assess(case: Case) -> Assessment | None:
             result.findings.append(Finding(reason, "high", act.evidence([*losses])))
         _assess_requests(case, act, result)
     for act in case.acts:
-        if act.worked and not act.of(StateChange):
+        if act.call.probe.kind in ("valid", "repeat") and act.worked and not act.of(StateChange):
             _assess_memory(case, act, result)
     if hint.value:
         result.doubts += blind_spots(case)
@@ -56,6 +56,8 @@ def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
     """Compare all that the witnesses returned just before the call with just after it."""
     before, after = _reads(case, act, -1), _reads(case, act, 1)
     asked = [key for key in before if key in after]
+    if all(before[key].text == after[key].text for key in asked):
+        return
     steady = case.record.witnesses.steady_words
     remaining = {word for read in after.values() for word in steady(read) or ()}
     for key in asked:
