@@ -124,7 +124,7 @@ def _fetch(
 
 def _executable(environment: Path, package: str, named: str | None) -> Path:
     programs = environment / "bin"
-    if named and (programs / named).is_file():
+    if named and os.path.lexists(programs / named):
         return programs / named
     own = [
         file.name

@@ -43,7 +43,7 @@ def run_in_project(program: Program, workshop: Workshop) -> Fetched:
     own = environment / "bin" / words[0]
     resolved = replace(
         program,
-        command=(str(own) if own.is_file() else words[0], *words[1:]),
+        command=(str(own) if os.path.lexists(own) else words[0], *words[1:]),
         directory=str(directory),
         installation=(
             *program.installation,

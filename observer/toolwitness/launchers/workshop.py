@@ -21,11 +21,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from toolwitness.errors import CannotRun
+from toolwitness_sandbox.cache import CACHE_VARIABLE, cache_folder
 from toolwitness_sandbox.effects import Window
 from toolwitness_sandbox.interface import Cell, Sandbox
 from toolwitness_sandbox.spec import WORKSPACE, Contents, Entry, Limits, Program, Upstream
 
-CACHE_VARIABLE = "TOOLWITNESS_CACHE"
 _RECEIPT = "toolwitness-receipt.json"
 _RECEIPT_FORMAT = "toolwitness.receipt/1"
 _FETCH_SECONDS = 900
@@ -67,25 +67,29 @@ class Outcome:
         return "\n".join(line[:400] for line in self.output.strip().splitlines()[-15:])
 
 
-def cache_folder() -> Path:
-    if chosen := os.environ.get(CACHE_VARIABLE):
-        return Path(chosen).expanduser().resolve()
-    base = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return ((base if base.is_absolute() else Path.home() / ".cache") / "toolwitness").resolve()
-
-
 class Workshop:
     def __init__(self, sandbox: Sandbox, progress: Callable[[str], None]) -> None:
         self.progress = progress
         self.python = os.path.realpath(sys.executable)
         self._sandbox = sandbox
+        self._packages = cache_folder() / "packages"
 
     def which(self, name: str) -> str | None:
         return shutil.which(name)
 
     def pip(self) -> tuple[str, ...]:
         """The arguments with which any Python 3 runs a pip that cannot start a build."""
-        return (str(Path(__file__).with_name("pip_guard.py")), _pip_location())
+        return (str(Path(__file__).with_name("pip_guard.py")), self._pip_location())
+
+    def _pip_location(self) -> str:
+        """The folder or wheel that holds pip. An environment made by uv or pipx has none."""
+        if (spec := importlib.util.find_spec("pip")) and spec.origin:
+            return str(Path(spec.origin).parent.parent)
+        bundled = Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")
+        for folder in (bundled, Path(sysconfig.get_config_var("WHEEL_PKG_DIR") or bundled)):
+            for wheel in folder.glob("pip-*.whl"):
+                return str(wheel)
+        raise CannotRun("Fetching this package needs pip.", "Install pip beside toolwitness.")
 
     def install(
         self, name: str, key: Sequence[object], fill: Callable[[Path], dict[str, str]]
@@ -93,7 +97,7 @@ class Workshop:
         """The cached folder for a key. `fill` makes it, once, however many runs ask at a time."""
         digest = hashlib.sha256(ascii((*key, platform.machine())).encode()).hexdigest()[:12]
         readable = re.sub(r"[^A-Za-z0-9.]+", "-", name).strip("-.")[-50:]
-        folder = cache_folder() / "packages" / f"{readable}-{digest}"
+        folder = self._packages / f"{readable}-{digest}"
         try:
             if found := _read_receipt(folder):
                 return found
@@ -186,14 +190,3 @@ def _make_readable(folder: Path) -> None:
         wanted = 0o755 if mode & 0o100 else 0o644
         if not path.is_symlink() and mode & 0o7777 != wanted:
             path.chmod(wanted)
-
-
-def _pip_location() -> str:
-    """The folder or wheel that holds pip. An environment made by uv or pipx has none of its own."""
-    if (spec := importlib.util.find_spec("pip")) and spec.origin:
-        return str(Path(spec.origin).parent.parent)
-    bundled = Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")
-    for folder in (bundled, Path(sysconfig.get_config_var("WHEEL_PKG_DIR") or bundled)):
-        for wheel in folder.glob("pip-*.whl"):
-            return str(wheel)
-    raise CannotRun("Fetching this package needs pip.", "Install pip beside toolwitness.")

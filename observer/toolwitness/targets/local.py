@@ -54,7 +54,7 @@ class LocalStage:
         taken.add(port_of(target.http) if target.http else None)
         ports = tuple(sorted(_declared_loopback_ports(policy) - taken))
         self.upstream = Upstream(stubs=stubs_from(policy), loopback_ports=ports)
-        fetched = fetch_program(_program(target), Workshop(sandbox, progress))
+        fetched = fetch_program(_program(target), _workshop(target, sandbox, progress))
         progress("Preparing the sandbox")
         self.launch = sandbox.resolve(fetched.program)
         self.world = seed_world(self.launch, seed=settings.seed, workspace=target.workspace)
@@ -242,6 +242,16 @@ class LocalStage:
             hidden=self.launch.hidden,
             http_url=http_url,
         )
+
+
+def _workshop(target: Target, sandbox: Sandbox, progress: Callable[[str], None]) -> Workshop:
+    if sandbox.name == "docker" and not target.image:
+        from toolwitness.launchers.image_workshop import ImageWorkshop
+        from toolwitness_sandbox.docker.sandbox import DockerSandbox
+
+        assert isinstance(sandbox, DockerSandbox)
+        return ImageWorkshop(sandbox, progress)
+    return Workshop(sandbox, progress)
 
 
 def _program(target: Target) -> Program:

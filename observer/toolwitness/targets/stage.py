@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
-from toolwitness.errors import CannotRun
+from toolwitness.errors import CannotRun, UsageError
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.link import Link, RawLink
 from toolwitness.targets.remote import RemoteStage
@@ -55,11 +55,14 @@ def open_stage(
     from toolwitness.targets.local import LocalStage
     from toolwitness_sandbox.backends import open_sandbox
 
-    backend = "docker" if target.image and settings.backend == "auto" else settings.backend
+    if target.image and settings.backend == "native":
+        raise UsageError("An image can be audited only with Docker.", "Leave out --backend native.")
+    backend = "docker" if target.image else settings.backend
+    progress = progress or (lambda text: None)
     try:
-        sandbox = open_sandbox(backend, jobs=settings.jobs)
+        sandbox = open_sandbox(backend, jobs=settings.jobs, progress=progress)
         try:
-            yield LocalStage(target, policy, settings, sandbox, progress or (lambda text: None))
+            yield LocalStage(target, policy, settings, sandbox, progress)
         finally:
             sandbox.close()
     except SandboxError as error:

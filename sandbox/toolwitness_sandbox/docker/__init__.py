@@ -1,0 +1,1 @@
+"""The Docker backend: the same worker, in a container."""
