@@ -133,7 +133,7 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
     world, seed = lab.stage.world, lab.settings.seed
     recipes = discover(explorer, tools, roster.wanted, world, lab.policy, seed=seed)
     missing = [name for name in roster.selected if name in roster.promises and name not in recipes]
-    if missing and not lab.is_remote and explorer.start_afresh():
+    if missing := explorer.deserve_another_try(missing):
         recipes = discover(explorer, tools, missing, world, lab.policy, seed=seed) | recipes
     kinds: list[ProbeKind] = ["valid", "schema"] if lab.is_remote else [*MAKERS]
     return [

@@ -1,6 +1,7 @@
 """The server as argument discovery sees it: always running, whatever a call does to it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
 from toolwitness.audit.job import SLOW
@@ -67,14 +68,16 @@ class Explorer:
             return step
         return replace(step, window=replace(window, opened=window.closed - seconds))
 
-    def start_afresh(self) -> bool:
-        """Move to a new cell if calls destroyed something here that could not be put back."""
+    def deserve_another_try(self, tools: Iterable[str]) -> list[str]:
+        """Those that may have failed because a call destroyed something. They get a new cell."""
         run = self._run
-        changes = (
-            e for step in run.steps for e in step.window.effects if isinstance(e, StateChange)
-        )
-        run.broken = run.broken or any(map(lost_content, changes))
-        return run.broken
+        effects = (effect for step in self.steps.values() for effect in step.window.effects)
+        changes = (effect for effect in effects if isinstance(effect, StateChange))
+        answering = [tool for tool in tools if tool not in self._silent]
+        if not answering or not any(map(lost_content, changes)):
+            return []
+        run.broken = True
+        return answering
 
     def retire(self) -> None:
         run = self._run

@@ -18,7 +18,7 @@ from toolwitness_sandbox.effects import StateChange
 
 _AGAIN = Probe(kind="repeat", name="again", intent="the same call again")
 _MANY_REPEATS = 11
-_QUICK = 0.05
+_QUICK = 0.3
 _VARIANTS_IF_SLOW = 4
 _CHECK_EVERY_IF_FICKLE = 4
 _TIMEOUTS_PER_TOOL = 8
