@@ -19,7 +19,7 @@ from toolwitness_policies.policy.model import Policy
 CONTROLS = ("filesystem", "memory", "everything", "time", "git", "sqlite")
 COLUMNS = (
     "Server", "Grade", "Score", "Completeness", "Newest revision", "Failed MUST",
-    "Failed SHOULD", "SDK defaults", "Seconds",
+    "Failed SHOULD", "SDK defaults",
 )  # fmt: skip
 
 
@@ -43,7 +43,6 @@ def row(name: str, graded: Grade) -> list[str]:
         ", ".join(musts) or "none",
         str(graded.counts["SHOULD"].failed),
         f"{sum(bool(words.sdk_of(rule)) for rule in failed)} of {len(failed)}",
-        f"{graded.seconds:.0f}",
     ]
 
 

@@ -18,6 +18,7 @@ from toolwitness.settings import Settings
 from toolwitness.targets.link import RawLink
 from toolwitness_policies import trace
 from toolwitness_policies.policy.model import Policy
+from toolwitness_sandbox.effects import Window
 from toolwitness_sandbox.spec import Contents
 from toolwitness_sandbox.world.facts import Planted, World
 
@@ -71,6 +72,12 @@ class ThreadCell:
 
     def restore(self, paths):
         pass
+
+    def set_upstream(self, upstream):
+        pass
+
+    def observe(self, at_most):
+        return Window()
 
     def stop(self, grace):
         self._ours.shutdown(socket.SHUT_WR)

@@ -37,9 +37,7 @@ def verdict(rule: Rule, recording: Recording) -> Verdict:
     if findings:
         return Verdict("pass")
     found_some = any(True for _ in rule.check.source.find(recording))
-    reason = (
-        "What the server did shows nothing either way." if found_some else rule.check.source.lack
-    )
+    reason = rule.check.undecided if found_some else rule.check.source.lack
     return Verdict("not-applicable" if rule.level == "MAY" else "untested", reason)
 
 

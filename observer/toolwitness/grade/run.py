@@ -99,6 +99,7 @@ def _site(stage: Stage, target: Target, policy: Policy, settings: Settings) -> S
         world=stage.world,
         policy=policy,
         settings=settings,
+        upstream=stage.upstream,
         remote=bool(target.url),
         roots=() if target.url else setting.named_folders or setting.projects[:1],
         secrets=tuple(secret for secret in given if len(secret) >= _SHORTEST_SECRET),

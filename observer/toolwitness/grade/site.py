@@ -2,13 +2,14 @@
 
 import ipaddress
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from toolwitness.client.http import port_of
 from toolwitness.settings import Settings
 from toolwitness.targets.link import RawLink
 from toolwitness_policies.policy.model import Policy
+from toolwitness_sandbox.spec import Upstream
 from toolwitness_sandbox.world.facts import World
 
 
@@ -19,6 +20,7 @@ class Site:
     world: World
     policy: Policy
     settings: Settings
+    upstream: Upstream = field(default_factory=Upstream)
     remote: bool = False
     roots: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()

@@ -130,7 +130,7 @@ def test_the_text_leads_with_the_grade_and_ends_with_the_next_step(failing):
     lines = rendered(failing, "text").splitlines()
 
     assert lines[1].startswith("Grade B, score ")
-    assert re.search(r"prompts +B +\S+ +12/13 +8/9 +1 +0", "\n".join(lines))
+    assert re.search(r"prompts +B +\S+ +12/13 +7/8 +1 +1", "\n".join(lines))
     assert "Fix the failed MUST rule to reach A." in lines[-5:]
     assert "lifecycle.log-shape" in rendered(failing, "text", verbose=True)
 

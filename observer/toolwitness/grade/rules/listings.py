@@ -131,7 +131,7 @@ def listing_rules(feature: str) -> list[Rule]:
     first = sent("{}", "list", method=method).where(
         lambda e: dig(e.params, "cursor") is None, "The listing could not be asked for."
     )
-    later = sent("{}", "list-after", method=method).where(bool, "The listing did not change.")
+    later = sent("{}", "list-after", method=method)
     # fmt: off
     return given(offering(feature),
         must("capability", ALL, page + "capabilities",
@@ -155,6 +155,7 @@ def listing_rules(feature: str) -> list[Rule]:
         *given(advertised(feature, "listChanged"),
             should("list-changed", ALL, page + "list-changed-notification",
                    f"A change to the {feature} is announced, if `listChanged` is advertised.",
-                   in_context(later, _announced))),
+                   in_context(later, _announced,
+                              "The listing did not change while the grader listened."))),
     )
     # fmt: on

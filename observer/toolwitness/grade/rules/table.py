@@ -73,6 +73,8 @@ class Source:
 class Check:
     source: Source
     test: Callable[[Any, Recording], object]
+    undecided: str = "What the server did shows nothing either way."
+    """Why there is no verdict, if the test gave none for any item."""
 
     def __call__(self, recording: Recording) -> Iterator[Finding]:
         for item in self.source.find(recording):
@@ -85,9 +87,11 @@ def each(source: Source, test: Test) -> Check:
     return Check(source, lambda value, _: test(value))
 
 
-def in_context(source: Source, test: Callable[[Any, Recording], object]) -> Check:
+def in_context(
+    source: Source, test: Callable[[Any, Recording], object], undecided: str = Check.undecided
+) -> Check:
     """For a test that must see the rest of the recording."""
-    return Check(source, test)
+    return Check(source, test, undecided)
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def _validates(label: str) -> Check:
         verdict = outcome(as_call(call))
         if verdict == "silence" or call.interim:
             return None
-        return verdict == "refusal" or f"succeeded, though {call.about}"
+        return verdict == "refusal" or f"succeeded with forbidden input: {call.about}"
 
     lack = "No working tool has such a constraint."
     return each(sent("{}", label).where(bool, lack), test)

@@ -6,10 +6,13 @@ from toolwitness.client.revisions import META
 from toolwitness.grade.dialogue import Dialogue
 from toolwitness.grade.recording import Exchange, Recording, dig, pairs
 from toolwitness_policies.trace import Call, JsonObject, Step
+from toolwitness_sandbox.effects import Window
+from toolwitness_sandbox.interface import Cell
 from toolwitness_sandbox.spec import Shape
 
 TASKS_REVISION = "2025-11-25"
 _MAX_ROUNDS = 4
+_SETTLING = 0.1
 
 
 def callable_tools(talk: Dialogue) -> dict[str, JsonObject]:
@@ -34,9 +37,9 @@ def runs_tasks(recording: Recording) -> bool:
     )
 
 
-def as_call(exchange: Exchange, number: int = 0) -> Call:
+def as_call(exchange: Exchange) -> Call:
     return Call(
-        id=number,
+        id=0,
         tool=str(dig(exchange.params, "name")),
         arguments=dig(exchange.params, "arguments") or {},
         reply=exchange.reply,
@@ -76,7 +79,8 @@ class ToolCaller:
     def __init__(self, talk: Dialogue) -> None:
         self.talk = talk
         self.tools = callable_tools(talk)
-        self.made: dict[int, Exchange] = {}
+        self._made = 0
+        self._shape: tuple[Cell, Shape] | None = None
 
     def params(self, tool: str, arguments: JsonObject) -> JsonObject:
         number = len(self.talk.recording.exchanges)
@@ -93,20 +97,43 @@ class ToolCaller:
         needs: tuple[int, ...] = (),
         shape: Shape = "object",
     ) -> Step:
-        number = len(self.made) + 1
+        """For discovery, which learns from a call's effects too."""
+        if not self._made:
+            self._observe()
+        self._made += 1
+        last = self.make(tool, arguments, shape)
+        call = replace(
+            as_call(last), id=self._made, tool=tool, arguments=arguments, needs=needs, shape=shape
+        )
+        return Step(phase="call", call=call, window=self._observe())
+
+    def make(self, tool: str, arguments: JsonObject, shape: Shape) -> Exchange:
+        """Returns the exchange that holds the call's outcome."""
+        talk = self.talk
         if tool not in self.tools:
-            return Step(phase="call", call=Call(id=0, tool=tool, arguments=arguments))
+            return Exchange(label="call", silence="abandoned")
+        self.answer_with(shape)
         params = self.params(tool, arguments)
-        if task_support(self.tools[tool]) == "required":
-            first = last = self.talk.ask("task-create", "tools/call", {**params, "task": {}})
-            if isinstance(task_id := dig(first.result, "task", "taskId"), str):
-                last = self.talk.ask("task-result", "tasks/result", {"taskId": task_id})
-        else:
-            first = self.talk.ask("call", "tools/call", params)
-            last = complete(self.talk, first)
-        self.made[number] = first
-        call = as_call(first, number)
-        return Step(phase="call", call=replace(call, reply=last.reply, needs=needs))
+        if task_support(self.tools[tool]) != "required":
+            return complete(talk, talk.ask("call", "tools/call", params))
+        first = talk.ask("task-create", "tools/call", {**params, "task": {}})
+        if isinstance(task_id := dig(first.result, "task", "taskId"), str):
+            return talk.ask("task-result", "tasks/result", {"taskId": task_id})
+        return first
+
+    def answer_with(self, shape: Shape) -> None:
+        """Set the simulated upstream's default reply."""
+        self.talk.mend()
+        if (cell := self._cell) and self._shape != (cell, shape):
+            cell.set_upstream(replace(self.talk.site.upstream, shape=shape))
+            self._shape = (cell, shape)
+
+    @property
+    def _cell(self) -> Cell | None:
+        return None if self.talk.connection.lost else self.talk.link.cell
+
+    def _observe(self) -> Window:
+        return self._cell.observe(at_most=_SETTLING) if self._cell else Window()
 
     def read(self, method: str, params: JsonObject) -> JsonObject | None:
         if method == "tools/call":
@@ -115,5 +142,5 @@ class ToolCaller:
         return exchange.result if exchange.finished else None
 
     def tidy(self) -> None:
-        if cell := self.talk.link.cell:
+        if cell := self._cell:
             cell.restore([project.root for project in self.talk.site.world.projects])

@@ -79,6 +79,7 @@ def _tools(talk: Dialogue, known: list[Working] | None) -> tuple[list[Working], 
     if known is None:
         working = tools.find_working(caller)
         tools.forbidden_input(caller, working)
+        working = tools.sift_slow(talk.recording, working)
         long_calls.cancel(caller)
     else:
         working = [each for each in known if each.tool in caller.tools]

@@ -1,11 +1,11 @@
 """Calls of tools: valid ones, ones that their schemas forbid, and ones that name no tool."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from toolwitness.arguments.discovery import discover
 from toolwitness.grade.dialogue import Dialogue
-from toolwitness.grade.recording import Exchange, dig
+from toolwitness.grade.recording import Exchange, Recording, dig
 from toolwitness.grade.scenarios import INVENTED
 from toolwitness.grade.scenarios.calling import (
     ToolCaller,
@@ -16,8 +16,8 @@ from toolwitness.grade.scenarios.calling import (
 )
 from toolwitness.schemas.invalid import invalid_probes
 from toolwitness_policies.replies import outcome
-from toolwitness_policies.trace import JsonObject, Probe
-from toolwitness_policies.validation import breaches
+from toolwitness_policies.trace import Call, JsonObject, Probe
+from toolwitness_sandbox.spec import Shape
 
 _PER_TOOL = {"no-required": 2, "wrong-type": 2, "broken-limit": 4, "coercible": 1}
 _SLOW = 2.0
@@ -29,9 +29,10 @@ class Working:
 
     tool: str
     arguments: JsonObject
-    setup: tuple[tuple[str, JsonObject], ...]
+    shape: Shape
+    setup: tuple[Call, ...]
     repeatable: bool
-    """Quick enough to be made again and again, and no task."""
+    """No task, and not known to be slow."""
 
     @property
     def params(self) -> JsonObject:
@@ -47,19 +48,27 @@ def find_working(caller: ToolCaller) -> list[Working]:
         Working(
             name,
             recipe.call.arguments,
-            tuple((call.tool, call.arguments) for call in recipe.setup),
-            caller.made[recipe.call.id].seconds < _SLOW
-            and task_support(caller.tools[name]) != "required",
+            recipe.call.shape,
+            recipe.setup,
+            repeatable=task_support(caller.tools[name]) != "required",
         )
         for name, recipe in recipes.items()
+        if outcome(recipe.call) == "success"
     ]
+
+
+def sift_slow(recording: Recording, working: list[Working]) -> list[Working]:
+    """A tool is slow if every call was, as a first call often pays for the server's warming up."""
+    calls = recording.labelled("call")
+    quick = {call.params["name"] for call in calls if call.succeeded and call.seconds < _SLOW}
+    return [replace(each, repeatable=each.repeatable and each.tool in quick) for each in working]
 
 
 def replay(caller: ToolCaller, working: list[Working]) -> None:
     for each in working:
         if each.repeatable:
             _prepare(caller, each)
-            caller.call(each.tool, each.arguments)
+            caller.make(each.tool, each.arguments, each.shape)
 
 
 def without_extras(caller: ToolCaller) -> None:
@@ -83,7 +92,7 @@ def forbidden_input(caller: ToolCaller, working: list[Working]) -> None:
         for label, arguments, probe in probes:
             params = {"name": each.tool, "arguments": arguments}
             sent.append(talk.ask(label, "tools/call", params, about=probe.intent))
-            if outcome(as_call(sent[-1])) == "silence":
+            if not sent[-1].replies or (sent[-1].succeeded and sent[-1].seconds > _SLOW):
                 break
         control = talk.ask("call", "tools/call", each.params)
         if not control.interim and outcome(as_call(control)) != "success":
@@ -123,30 +132,28 @@ def most_harmless(caller: ToolCaller, working: list[Working]) -> Working | None:
 
 def _prepare(caller: ToolCaller, working: Working) -> None:
     caller.tidy()
-    for tool, arguments in working.setup:
-        caller.call(tool, arguments)
+    for call in working.setup:
+        caller.make(call.tool, call.arguments, call.shape)
+    caller.answer_with(working.shape)
 
 
 def _forbidden(caller: ToolCaller, working: Working) -> list[tuple[str, JsonObject, Probe]]:
     schema = dig(caller.tools.get(working.tool), "inputSchema")
-    if not isinstance(schema, dict) or breaches(schema, working.arguments) != []:
+    if not isinstance(schema, dict):
         return []
     seed = caller.talk.site.settings.seed
     chosen, taken = [], Counter[str]()
     for arguments, probe in invalid_probes(schema, working.arguments, seed=seed):
-        keywords = {breach.keyword for breach in breaches(schema, arguments) or ()}
-        label = _label(keywords, probe)
+        label = _label(probe)
         if label and taken[label] < _PER_TOOL[label]:
             taken[label] += 1
             chosen.append((label, arguments, probe))
     return chosen
 
 
-def _label(keywords: set[str], probe: Probe) -> str | None:
-    if not keywords:
-        return None
-    if "type" in keywords:
+def _label(probe: Probe) -> str | None:
+    if probe.name == "type":
         return "coercible" if probe.lenient else "wrong-type"
-    if probe.lenient and keywords != {"additionalProperties"}:
-        return None
-    return "no-required" if "required" in keywords else "broken-limit"
+    if probe.name in ("required", "dependentRequired"):
+        return None if probe.lenient else "no-required"
+    return "broken-limit"
