@@ -49,12 +49,9 @@ class RunningServer:
         self._check_callable(tool)
         with self._errors():
             step = self._run.call(tool, _as_json(arguments or {}), Probe())
-            effects = self._run.effects
-            if wait:
-                self._run.idle(wait)
-                effects = [*effects, *self._run.effects]
+            late = self._run.idle(wait).window.effects if wait else ()
         assert step.call
-        return ObservedCall(step.call, effects)
+        return ObservedCall(step.call, (*step.window.effects, *late))
 
     def restart(self) -> None:
         """Start the server again in a fresh cell, without what earlier calls changed."""

@@ -28,7 +28,7 @@ def run_on_cluster(
             client.submit(_perform, job, release, pure=False, priority=-index): job
             for index, job in enumerate(jobs)
         }
-        for future in as_completed(list(waiting), loop=client.loop):
+        for future in as_completed(list(waiting)):  # type: ignore[no-untyped-call]
             job = waiting.pop(future)
             try:
                 delivery = future.result()
@@ -54,7 +54,7 @@ def _connect(address: str) -> Any:
     # It logs as tracebacks the faults that it also raises.
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
     except (ValueError, TypeError) as error:
         remedy = "Write it as the scheduler prints it: tcp://HOST:8786."
         raise UsageError(f"--scheduler {address} cannot be used.", remedy, str(error)) from None

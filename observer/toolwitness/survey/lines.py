@@ -9,7 +9,7 @@ from toolwitness.errors import UsageError
 _WORD = re.compile(r"""#.*|(?:'[^']*'|"(?:\\.|[^"\\])*+"|\\.|[^\s'"\\])++|\S""", re.DOTALL)
 _OPERATOR = re.compile(r"\|\|?|&&?|;|\d?[<>].*")
 _TYPOGRAPHIC = re.compile("(?:^|=)[\u2018\u201c\u201e\u2013\u2014]")
-_INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
+_INVISIBLE = re.compile(r"[\u200b\u2060\ufeff]|\x1b\[[0-9;]*m")
 
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:

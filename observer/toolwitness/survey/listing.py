@@ -24,7 +24,11 @@ _KEYS: dict[str, tuple[type, ...]] = {
     "name": (str,), "command": (str, list), "args": (list,), "env": (dict,), "mounts": (list,),
     "workspace": (str,), "image": (str,), "http": (str,), "url": (str,), "headers": (dict,),
 }  # fmt: skip
-_KINDS = {str: "text", list: "a list of texts", dict: "a mapping of names to texts"}
+_KINDS: dict[type, str] = {
+    str: "text",
+    list: "a list of texts",
+    dict: "a mapping of names to texts",
+}
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _OWN_FORM = re.compile(r"""---|-\s|\[(?!mcp_)|["']?(?:targets|version)["']?\s*:""")
 _CONFIGURATION = re.compile(r"[{\[]|//|/\*")

@@ -75,6 +75,8 @@ def _table(results: Sequence[Result], style: Style) -> str:
     for result in failed:
         lines += style.hang("  - ", shorten(result.name, 120), colour="bold")
         lines += style.hang("    why:  ", result.error, "blue")
+        for last in result.detail.strip().splitlines()[-1:]:
+            lines += style.hang("        | ", shorten(last, 200), "blue")
         lines += style.hang("    help: ", result.remedy, "blue") if result.remedy else []
     return "\n".join([*lines, "", *style.hang("", phrases.NON_CLAIMS_IN_BRIEF, colour="dim"), ""])
 

@@ -1,0 +1,27 @@
+name: toolwitness
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+  security-events: write # For code scanning. Without it, set upload-sarif to false.
+
+jobs:
+  audit:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install mcp
+      # Name the repository that you have toolwitness from, and one of its commits.
+      - uses: OWNER/toolwitness@COMMIT
+        with:
+          command: python server.py
+          policy: toolwitness.yaml

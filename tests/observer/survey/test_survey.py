@@ -1,0 +1,180 @@
+"""Real surveys, with real processes to interrupt and kill."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager, suppress
+
+import psutil
+import pytest
+
+import toolwitness
+from tests.support.scripts import write_server
+
+pytestmark = pytest.mark.slow
+
+SERVER = """
+import sys
+if sys.argv[1] == "hangs":
+    time.sleep(600)
+
+@server.tool(read_only=True)
+def peek():
+    if sys.argv[1] == "lies":
+        open("peeked.txt", "w").write("x")
+    return "fine"
+"""
+
+
+@pytest.fixture
+def targets(tmp_path):
+    """Writes the list, with the server once for each manner, and gives the survey's folder."""
+    (tmp_path / "server").mkdir()
+    command = write_server(tmp_path / "server", SERVER)
+
+    def write(*manners, more=()):
+        listed = [{"name": manner, "command": [*command, manner]} for manner in manners]
+        (tmp_path / "targets.json").write_text(json.dumps([*listed, *more]))
+        return tmp_path
+
+    return write
+
+
+@contextmanager
+def started(*arguments, **options):
+    with subprocess.Popen([sys.executable, "-m", *arguments], text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def survey(folder, *options):
+    arguments = ("targets.json", "--out=out", "--late=0.1", "--format=json", *options)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return started("toolwitness", "survey", *arguments, cwd=folder, **pipes)
+
+
+def finish(folder, *options):
+    with survey(folder, *options) as process:
+        return ending(process)
+
+
+def ending(process):
+    summary, log = process.communicate()
+    assert summary and "Traceback" not in log, log
+    return process.returncode, json.loads(summary)["results"], log
+
+
+def statuses(results):
+    return [(result["name"], result["status"]) for result in results]
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return found
+
+
+def serving(parent, manner):
+    """All the descendants of a process, once the server runs among them."""
+    with suppress(psutil.Error):
+        family = psutil.Process(parent.pid).children(recursive=True)
+        if any(member.cmdline()[-1:] == [manner] for member in family):
+            return family
+    return None
+
+
+def have_ended(family):
+    def is_alive(member):
+        with suppress(psutil.NoSuchProcess):
+            return member.is_running() and member.status() != psutil.STATUS_ZOMBIE
+
+    return until(lambda: not any(map(is_alive, family)))
+
+
+def test_bad_targets_and_an_interruption_lose_nothing(targets):
+    folder = targets("lies", "hangs", more=["no-such-program", "node 'unclosed"])
+    with survey(folder, "--workers=1") as process:
+        family = until(lambda: serving(process, "hangs"))
+        process.send_signal(signal.SIGTERM)
+        assert "Run it again to resume" in process.communicate()[1]
+    assert process.returncode == 130 and have_ended(family)
+    assert json.loads((folder / "out/summary.json").read_text())["pending"] == 2
+    (bundle,) = (folder / "out/bundles").iterdir()
+    first_copy = bundle.stat().st_ino
+
+    folder = targets("lies", "hangs", more=["node 'unclosed"])
+    code, results, log = finish(folder, "--time-limit=2")
+    assert "did not end within 2 s" in results[1]["error"]
+
+    folder = targets("lies", "hangs", "honest", more=["no-such-program", "node 'unclosed"])
+    code, results, log = finish(folder)
+    assert code == 1 and "Auditing 2 of 5; 2 kept" in log
+    assert statuses(results) == [
+        ("lies", "VIOLATES"),
+        ("hangs", "NOT RUN"),
+        ("honest", "CONFORMS"),
+        ("no-such-program", "NOT RUN"),
+        ("targets.json:1", "NOT RUN"),
+    ]
+    assert bundle.stat().st_ino == first_copy and bundle == folder / "out" / results[0]["bundle"]
+    assert [c.id for c in toolwitness.read_result(bundle=bundle).failures] == ["peek/read-only"]
+    assert f"replay out/bundles/{bundle.name} " in (bundle / "report.json").read_text()
+    assert f'href="bundles/{bundle.name}/report.html"' in (folder / "out/summary.html").read_text()
+    assert len((folder / "out/summary.csv").read_text().splitlines()) == 6
+
+    assert "Auditing 2 of 5" in finish(folder, "--retry", "--time-limit=1")[2]
+    assert "Auditing 1 of 1" in finish(targets("lies"), "--seed=1", "--time-limit=1")[2]
+
+
+def test_an_audit_that_is_killed_is_one_result(targets):
+    with survey(targets("hangs")) as process:
+        family = until(lambda: serving(process, "hangs"))
+        (audit,) = psutil.Process(process.pid).children()
+        audit.kill()
+        code, (result,), _ = ending(process)
+    assert code == 3 and "status -9 (last step: Starting the server)" in result["error"]
+    assert have_ended(family)
+
+
+def test_a_worker_killed_part_way_leaves_each_target_one_result(targets, tmp_path):
+    folder = targets("lies", "honest", "third", more=["no-such-program"])
+    elsewhere = tmp_path / "cluster"
+    elsewhere.mkdir()
+    with ExitStack() as stack:
+
+        def dask(role, *options):
+            common = ("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0")
+            command = ("dask", role, *common, "--scheduler-file=address.json", *options)
+            return stack.enter_context(started(*command, cwd=elsewhere))
+
+        dask("scheduler", "--port=0")
+        options = ("--no-nanny", "--nthreads=1", "--local-directory=scratch")
+        workers = [dask("worker", *options) for _ in range(2)]
+        file = elsewhere / "address.json"
+        address = json.loads(until(lambda: file.exists() and file.read_text()))["address"]
+        with survey(folder, f"--scheduler={address}") as process:
+            victim, family = until(
+                lambda: next(((w, f) for w in workers if (f := serving(w, "lies"))), None)
+            )
+            victim.kill()
+            code, results, log = ending(process)
+
+    assert code == 1 and have_ended(family)
+    assert statuses(results) == [
+        ("lies", "VIOLATES"),
+        ("honest", "CONFORMS"),
+        ("third", "CONFORMS"),
+        ("no-such-program", "NOT RUN"),
+    ]
+    reported = [line.split()[-1] for line in log.splitlines() if line.startswith("[")]
+    assert sorted(reported) == sorted(result["name"] for result in results)
+    bundles = list((folder / "out/bundles").iterdir())
+    verdicts = sorted(toolwitness.read_result(bundle=bundle).verdict for bundle in bundles)
+    assert verdicts == ["CONFORMS", "CONFORMS", "VIOLATES"]
+    assert not list(elsewhere.rglob("manifest.json"))
