@@ -20,19 +20,19 @@ def write_bundle(outcome: Outcome, folder: Path) -> Outcome:
     """Several servers get a bundle each, inside one. The result's reviews know their bundles."""
     if outcome.single:
         review = replace(outcome.reviews[0], bundle=folder)
-        write_folder(folder, _files(review))
+        write_folder(folder, bundle_files(review))
         return Outcome((review,))
     names = _folder_names([review.title for review in outcome.reviews])
     pairs = zip(outcome.reviews, names, strict=True)
     outcome = replace(outcome, reviews=tuple(replace(r, bundle=folder / n) for r, n in pairs))
     files = {"report.html": html.render(outcome).encode()}
     for name, review in zip(names, outcome.reviews, strict=True):
-        files |= {f"{name}/{path}": data for path, data in _files(review).items()}
+        files |= {f"{name}/{path}": data for path, data in bundle_files(review).items()}
     write_folder(folder, files | {MANIFEST: manifest_of(files, tuple(names)).encode()})
     return outcome
 
 
-def _files(review: Review) -> dict[str, bytes]:
+def bundle_files(review: Review) -> dict[str, bytes]:
     audit = review.audit
     messages = (
         json.dumps({"run": run, **to_data(message)}) + "\n"

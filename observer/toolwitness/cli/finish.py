@@ -69,7 +69,9 @@ def conclude(outcome: Outcome, output: Output) -> Exit:
     """As `finish`, for audits that are masked already."""
     failure = None
     try:
-        outcome = _with_baseline(outcome, output)
+        outcome = with_baseline(outcome, output)
+        if output.update_baseline:
+            show_note(f"Wrote the baseline {output.baseline}.")
         if output.out is not None and outcome.reviews:
             from toolwitness.bundle.write import write_bundle
 
@@ -83,7 +85,7 @@ def conclude(outcome: Outcome, output: Output) -> Exit:
     return outcome.exit
 
 
-def _with_baseline(outcome: Outcome, output: Output) -> Outcome:
+def with_baseline(outcome: Outcome, output: Output) -> Outcome:
     baseline = output.open_baseline()
     if baseline is None:
         return outcome
@@ -98,7 +100,6 @@ def _with_baseline(outcome: Outcome, output: Output) -> Outcome:
         reviews.append(replace(review, audit=audit, baseline=comparison))
     if output.update_baseline:
         baseline.save()
-        show_note(f"Wrote the baseline {baseline.path}.")
     return replace(outcome, reviews=tuple(reviews))
 
 
