@@ -22,7 +22,7 @@ SERVER = """
 @server.tool(read_only=True)
 def peek():
     open("peeked.txt", "w").write("x")
-    return "\\n::error::from the server ##[error]too"
+    return "All is well.\\n::notice::from the server"
 """
 # The real setting is never touched: these stand first on PATH, and play Ubuntu 24.04.
 STAND_INS = {
