@@ -12,7 +12,7 @@ from toolwitness.bundle.masking import mask_audit
 from toolwitness.bundle.read import read_bundle, read_context
 from toolwitness.bundle.rejudge import judge_again
 from toolwitness.bundle.write import write_bundle
-from toolwitness.cli.finish import Output, _with_baseline
+from toolwitness.cli.finish import Output, with_baseline
 from toolwitness.render.review import Outcome, Review
 from toolwitness.settings import Backend, Settings
 from toolwitness_policies.policy.model import Flags
@@ -84,7 +84,7 @@ def audit_server(
     output.check()
     with launch.masked_errors(target):
         audit = run_audit(target, rules, replace(settings, late=late, tools=several(tools)))
-    outcome = _with_baseline(Outcome((Review(mask_audit(audit), output.gate),)), output)
+    outcome = with_baseline(Outcome((Review(mask_audit(audit), output.gate),)), output)
     if output.out is not None:
         outcome = write_bundle(outcome, output.out)
     return AuditResult(outcome.reviews[0])

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from toolwitness.audit.engine import run_audit
 from toolwitness.bundle.masking import mask_audit
-from toolwitness.bundle.write import _files
+from toolwitness.bundle.write import bundle_files
 from toolwitness.errors import ToolwitnessError
 from toolwitness.render.review import Review
 from toolwitness.survey.job import GRACE, STEP, Delivery, Job, failure
@@ -43,7 +43,7 @@ def _audit(job: Job) -> Delivery:
             target = replace(target, directory=stack.enter_context(tempfile.TemporaryDirectory()))
         audit = run_audit(target, job.policy, job.settings, _tell)
     review = Review(mask_audit(replace(audit, target=job.target)), bundle=job.bundle)
-    return Delivery(result_of(job.name, review), _files(review))
+    return Delivery(result_of(job.name, review), bundle_files(review))
 
 
 def _tell(text: str, done: int | None = None, total: int | None = None) -> None:
