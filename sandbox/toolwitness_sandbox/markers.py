@@ -14,7 +14,10 @@ PATTERN = re.compile(r"twm[0-9a-f]{9}")
 
 _ANY_CASE = re.compile(PATTERN.pattern.encode(), re.IGNORECASE)
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{16,}")
-_WRAPPED = re.compile(rb"(?<=[A-Za-z0-9+/]{16})(?:\r?\n|\\n)")
+_WRAPPED = re.compile(
+    # Each line break comes before its look-behind, which makes the search much quicker.
+    rb"|".join(rb"%b(?<=[A-Za-z0-9+/]{16}%b)" % (end, end) for end in (rb"\r\n", rb"\n", rb"\\n"))
+)
 _HEX = re.compile(rb"[0-9a-fA-F]{24,}")
 _COMPRESSED = re.compile(rb"\x1f\x8b\x08|\A\x78[\x01\x5e\x9c\xda]")
 _STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
