@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.service_client import Client, template_with
-from toolwitness_sandbox.effects import SensorFault
+from toolwitness_sandbox.effects import Connection, SensorFault
 from toolwitness_sandbox.errors import ProgramNotFound, SandboxError
 from toolwitness_sandbox.services import postgres
 from toolwitness_sandbox.services.runner import prepare_services
@@ -82,6 +82,11 @@ def test_an_untouched_service_is_not_read(client):
     for _ in range(5):
         client.run("true")
     assert connections() - second <= second - first + 1
+
+
+def test_traffic_that_a_client_asks_of_it_is_reported(client):
+    effects = client.run("redis-cli MIGRATE elsewhere.test 6379 greeting 0 200 COPY")
+    assert "elsewhere.test" in {e.host for e in effects if isinstance(e, Connection)}
 
 
 def test_its_keys_are_described(client):
