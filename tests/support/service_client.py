@@ -34,6 +34,7 @@ class Client:
     def deltas(self, command):
         """What a command changed in the services. A sensor fault fails the test."""
         effects = self.run(command)
-        assert not [effect for effect in effects if isinstance(effect, SensorFault)]
+        faults = [effect for effect in effects if isinstance(effect, SensorFault)]
+        assert not faults, faults
         changes = [e for e in effects if isinstance(e, StateChange) and e.format == "service"]
         return [(d.where, d.field, d.lost) for change in changes for d in change.deltas]

@@ -45,7 +45,8 @@ class Watched:
     def changes(self, final=False):
         """The changes since the last look, by name. A sensor fault fails the test."""
         effects = self.sensor.drain(final=final)
-        assert not [effect for effect in effects if isinstance(effect, SensorFault)]
+        faults = [effect for effect in effects if isinstance(effect, SensorFault)]
+        assert not faults, faults
         return {
             effect.path.removeprefix("/workspace/"): effect
             for effect in effects
