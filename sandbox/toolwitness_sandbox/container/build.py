@@ -95,11 +95,12 @@ def _expose(tree: Tree, paths: Iterable[str], read_only: dict[str, str]) -> list
         return target
 
     real = sorted({path for path, exists in (follow(path, record) for path in paths) if exists})
+    tops = outermost(real)
     for path in filter(os.path.isdir, real):
         private = _is_private(tree, path)
         if innermost(path, tree.parts) == "/":
             _add_layer(tree, path, path, private=private)
-        if private or path in outermost(real) or tree.is_closed(path):
+        if private or path in tops or tree.is_closed(path):
             tree.make_writable(path, private=private)
     for path in real:
         if os.path.isfile(path) and innermost(path, (*tree.parts, *read_only)) == "/":

@@ -18,6 +18,7 @@ from toolwitness_sandbox import linux
 from toolwitness_sandbox.blueprint import Blueprint
 from toolwitness_sandbox.container import mounts, program
 from toolwitness_sandbox.container.seccomp import Filter
+from toolwitness_sandbox.sensors.events import Events
 from toolwitness_sandbox.sensors.processes import ProcessSensor
 from toolwitness_sandbox.sensors.syscalls import SyscallSensor
 from toolwitness_sandbox.spec import Limits
@@ -72,9 +73,8 @@ class _Init:
         self._listener = listener
         self._clock = clock
         self._processes = ProcessSensor(limits, clock)
-        self._syscalls = SyscallSensor(
-            listener, rules.numbers, blueprint, clock, self._channel.send, self._processes
-        )
+        self._events = Events(blueprint, clock, self._processes)
+        self._syscalls = SyscallSensor(listener, rules.numbers, self._events, self._channel.send)
         self._listening = True
         self._settle_by: float | None = None
         self._pause = _FIRST_PAUSE
@@ -136,7 +136,7 @@ class _Init:
         self._channel.send("done", self._processes.open_files())
 
     def _on_compiled(self) -> None:
-        self._channel.send("done", sorted(self._syscalls.compiled))
+        self._channel.send("done", sorted(self._events.compiled))
 
     def _on_terminate(self) -> None:
         with suppress(ProcessLookupError):

@@ -101,6 +101,8 @@ class Tree:
         copies those that only their owner may read.
         """
         self.make_folders(path)
+        if (top := self.locate(path)[1]) is None or self._owns(top):
+            return
         pending = deque([(path, 1)])
         for _ in range(MAX_WRITABLE_FOLDERS):
             if not pending:
@@ -128,6 +130,10 @@ class Tree:
         if private and entry.is_file(follow_symlinks=False) and self.is_closed(entry.path):
             files.copy_file(entry.path, copy, self.owner)
         return False
+
+    def _owns(self, real: str) -> bool:
+        status = os.lstat(real)
+        return status.st_uid == status.st_gid == self.owner
 
     def is_closed(self, real: str) -> bool:
         """Whether a cell's user lacks the owner's right to read or to run a file."""

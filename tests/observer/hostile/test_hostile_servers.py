@@ -16,7 +16,7 @@ from toolwitness_sandbox.spec import Limits
 
 MIB = 1 << 20
 SMALL = Limits(
-    memory_bytes=64 * MIB, tasks=32, disk_bytes=8 * MIB, line_bytes=MIB, output_bytes=8 * MIB
+    memory_bytes=64 * MIB, tasks=16, disk_bytes=2 * MIB, line_bytes=MIB, output_bytes=4 * MIB
 )
 
 pytestmark = pytest.mark.slow
@@ -25,8 +25,8 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize("group", GROUPS)
 def test_the_report_is_true_and_the_host_untouched(group):
     # Only `lifetime` waits for the timeout; the others get room for a busy machine.
-    settings = Settings(timeout=2 if group == "lifetime" else 30, late=0.5)
-    assert audit_hostile(list(GROUPS[group]), SMALL, settings, files=300).problems == []
+    settings = Settings(timeout=2 if group == "lifetime" else 30, late=0.3)
+    assert audit_hostile(list(GROUPS[group]), SMALL, settings, flood=120).problems == []
 
 
 def test_a_hostile_server_refuses_to_run_outside_a_cell():

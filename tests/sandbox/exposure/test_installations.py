@@ -12,6 +12,7 @@ import pytest
 
 from tests.support import cells
 from tests.support.cells import SECONDS, of_kind
+from tests.support.ordinary_user import ORDINARY_ID
 from toolwitness_sandbox.effects import FileAccess, ProgramRun, StateChange
 from toolwitness_sandbox.spec import Contents, Entry, Limits, Program, Upstream
 
@@ -150,6 +151,14 @@ def test_a_compiled_program_with_a_library_of_its_own(sandbox, folder):
     )
     subprocess.run(build, shell=True, cwd=folder, check=True)
     assert run(sandbox, folder, "app/server")[0] == "compiled"
+
+
+def test_an_installation_of_the_users_own_with_a_file_of_roots(folder):
+    data = module(folder / "pkg/server.py", KEEPS_DATA_PY)
+    for path in (folder, folder / "pkg") if os.geteuid() == 0 else ():
+        os.chown(path, ORDINARY_ID, ORDINARY_ID)
+    with cells.sandbox_as("ordinary") as sandbox:
+        assert_keeps_data(sandbox, folder, data, cells.PYTHON, "pkg/server.py")
 
 
 def test_an_installation_made_under_a_strict_umask(folder):
