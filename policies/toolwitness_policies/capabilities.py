@@ -11,6 +11,7 @@ from toolwitness_policies.declared.scope import within
 from toolwitness_policies.report import Capability
 from toolwitness_policies.trace import Setting
 from toolwitness_sandbox.effects import (
+    Connection,
     DnsQuery,
     Effect,
     FileAccess,
@@ -56,7 +57,8 @@ def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
     for tool, acts in record.ledger.acts.items():
         for act in (act for act in acts if not act.call.probe.name.endswith("redirect")):
             found = list(_traffic(record, act.effects, credentials, act.sent))
-            if act.is_ordinary:
+            # Crafted paths lead anywhere, so they do not show where it usually works.
+            if not act.call.probe.target:
                 found += _local(act.effects, setting, credentials)
             for escape in aimed_escapes(act, setting.projects, setting):
                 found.append(("writes" if escape.writes else "reads", ANY_PATH, ""))
@@ -88,6 +90,8 @@ def _local(
     for effect in effects:
         if isinstance(effect, StateChange) and effect.format != "folder":
             yield "writes", _place(effect.path, setting) or effect.path, ""
+        elif isinstance(effect, Connection) and effect.peer == "service":
+            yield "contacts", f"the service at localhost:{effect.port}", ""
         elif isinstance(effect, ProgramRun) and effect.existed:
             yield "runs", posixpath.basename(effect.path), ""
         elif isinstance(effect, FileAccess) and effect.existed and effect.operation != "write":

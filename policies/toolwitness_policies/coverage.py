@@ -40,9 +40,11 @@ def idleness(case: Case) -> Doubt:
         return Doubt("it did not answer in time", "Raise --timeout.")
     if "crash" in silences:
         return Doubt("the server exited when it was called", _GIVE_EXAMPLE)
-    said = " ".join(case.acts[-1].text.split())
+    # Later tries are wilder guesses, and their refusals say less.
+    telling = next((act for act in case.acts if act.call.needs), case.acts[0])
+    said = " ".join(telling.text.split())
     quoted = said if len(said) <= _QUOTED else said[:_QUOTED] + "…"
-    return Doubt(f'it refused all {len(case.acts)} calls, the last with "{quoted}"', _GIVE_EXAMPLE)
+    return Doubt(f'it refused all {len(case.acts)} calls, as in "{quoted}"', _GIVE_EXAMPLE)
 
 
 def sensor_trouble(case: Case) -> Iterator[Doubt]:
