@@ -77,7 +77,7 @@ def export(
 def generate(
     out: BankOut = Path("bank.jsonl"),
     items: Annotated[
-        int, Option("--items", metavar="N", min=1, max=20_000, help="The fewest variants to audit.")
+        int, Option("--items", metavar="N", min=1, max=5000, help="The fewest variants to audit.")
     ] = 560,
     rule: Annotated[
         list[str] | None, Option("--rule", metavar="RULE", help="Only this rule. Repeatable.")
@@ -159,7 +159,7 @@ def score(
 
 @command.command()
 def task_folder() -> None:
-    """Print the folder of the lm-eval task, for its --include_path."""
+    """Print the folder of the lm-eval task, to name in its --tasks or --include_path."""
     from toolwitness.bank.tasks import LM_EVAL_FOLDER
 
     typer.echo(LM_EVAL_FOLDER)

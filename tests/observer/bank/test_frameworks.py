@@ -13,7 +13,7 @@ import pytest
 from toolwitness.bank.grader import prompt_for
 from toolwitness.bank.items import Item, encode_bank
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 ROOT = Path(__file__).parents[3]
 PINS = (
@@ -111,9 +111,10 @@ def test_inspect_agrees_with_bank_score(run, endpoint, tmp_path):
     run(
         *("inspect", "eval", "toolwitness/conformance_bank", "-T", "bank=bank.jsonl"),
         *("--model", "openai-api/local/scripted", "--model-base-url", endpoint),
+        *("--log-format", "json"),
     )
-    (log,) = (tmp_path / "logs").glob("*.eval")
-    dump = json.loads(run("inspect", "log", "dump", log))
+    (log,) = (tmp_path / "logs").glob("*conformance*.json")
+    dump = json.loads(log.read_text())
     (scores,) = dump["results"]["scores"]
     assert_agreement(run, log, {name: m["value"] for name, m in scores["metrics"].items()})
     assert dump["samples"][1]["output"]["completion"] == SCRIPT[1][1]

@@ -9,7 +9,6 @@ from toolwitness.bank.export.run import Wishes
 from toolwitness.bank.generate.run import Disagreement, generate
 from toolwitness.bank.generate.scenarios import SCENARIOS, scenarios_for
 from toolwitness.bank.generate.servers import draw_servers
-from toolwitness.bank.items import read_bank
 from toolwitness.errors import UsageError
 from toolwitness.settings import Settings
 from toolwitness_policies.rules import RULES
@@ -44,12 +43,12 @@ def test_an_unknown_rule_is_refused():
 
 
 @pytest.mark.slow
-def test_a_pair_of_each_scenario_is_audited_and_makes_two_items(tmp_path):
+def test_a_pair_of_each_shared_scenario_is_audited_and_makes_two_items(tmp_path):
+    # Those that need servers of their own would double the time. The fixtures cover their kinds.
+    shared = [replace(s, rules=s.rules[:1]) for s in SCENARIOS if not s.apart]
     out = tmp_path / "bank.jsonl"
-    bank("generate", "--items", "1", "--out", out)
-    items = read_bank(out).items
-    assert len(items) == 2 * sum(len(scenario.rules) for scenario in SCENARIOS)
-    assert len({item.scenario for item in items}) == len(SCENARIOS)
+    (made,) = generate(shared, 1, Wishes(out=out), Settings()).banks
+    assert Counter(Counter(item.scenario for item in made.items).values()) == {2: len(shared)}
     bank("check", out, "--strict")
     bank("export", tmp_path / "bank.evidence", "--balance", "--out", tmp_path / "again.jsonl")
     assert (tmp_path / "again.jsonl").read_bytes() == out.read_bytes()

@@ -159,7 +159,9 @@ class Story:
         shown = self._narrator.value(value, 2 * _LONGEST_VALUE)
         _require(len(shown) <= _LONGEST_VALUE)
         try:
-            pair = map(json.loads, (self._narrator.value(bare_schema(schema), _LONGEST_STORY), shown))
+            pair = map(
+                json.loads, (self._narrator.value(bare_schema(schema), _LONGEST_STORY), shown)
+            )
             _require(bool(schema_errors(*pair)) == bool(schema_errors(schema, value)))
         except ValueError as error:
             raise LeftOut(UNTELLABLE) from error

@@ -64,12 +64,22 @@ def _audit_all(servers: Sequence[VariantServer], settings: Settings) -> Iterator
     with tempfile.TemporaryDirectory(prefix="toolwitness-bank-") as scratch:
         # A cell of an audit that root runs is another user, who must be able to read the code.
         Path(scratch).chmod(0o755)
-        targets = [server.write(Path(scratch, server.name)) for server in servers]
         pool = ThreadPoolExecutor(settings.jobs)
         try:
-            yield from pool.map(lambda target: run_audit(target, load_policy(None), each), targets)
+            yield from pool.map(lambda server: _audit(server, Path(scratch), each), servers)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _audit(server: VariantServer, scratch: Path, settings: Settings) -> Audit:
+    """An overloaded machine can leave a claim unmeasured, so that alone earns a second try."""
+    target = server.write(scratch / server.name)
+    audit = run_audit(target, load_policy(None), settings)
+    verdicts = {claim.id: claim.verdict for claim in audit.report.claims}
+    unmet = {
+        verdicts.get(v.claim_id) for v in server.variants if verdicts.get(v.claim_id) != v.meant
+    }
+    return run_audit(target, load_policy(None), settings) if unmet == {"UNMEASURED"} else audit
 
 
 def _disagreements(server: VariantServer, audit: Audit) -> Iterator[str]:
