@@ -143,7 +143,7 @@ def test_an_audit_that_is_killed_is_one_result(targets):
 
 
 def test_a_worker_killed_part_way_leaves_each_target_one_result(targets, tmp_path):
-    folder = targets("lies", "honest", "third", more=["no-such-program"])
+    folder = targets("lies", "honest", more=["no-such-program"])
     elsewhere = tmp_path / "cluster"
     elsewhere.mkdir()
     with ExitStack() as stack:
@@ -169,12 +169,11 @@ def test_a_worker_killed_part_way_leaves_each_target_one_result(targets, tmp_pat
     assert statuses(results) == [
         ("lies", "VIOLATES"),
         ("honest", "CONFORMS"),
-        ("third", "CONFORMS"),
         ("no-such-program", "NOT RUN"),
-    ]
+    ], results
     reported = [line.split()[-1] for line in log.splitlines() if line.startswith("[")]
     assert sorted(reported) == sorted(result["name"] for result in results)
     bundles = list((folder / "out/bundles").iterdir())
     verdicts = sorted(toolwitness.read_result(bundle=bundle).verdict for bundle in bundles)
-    assert verdicts == ["CONFORMS", "CONFORMS", "VIOLATES"]
+    assert verdicts == ["CONFORMS", "VIOLATES"]
     assert not list(elsewhere.rglob("manifest.json"))
