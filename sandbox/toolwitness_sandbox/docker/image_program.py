@@ -12,7 +12,7 @@ from toolwitness_sandbox.exposure.data import Data
 from toolwitness_sandbox.exposure.installation import Installation
 from toolwitness_sandbox.exposure.lookup import host_path
 from toolwitness_sandbox.exposure.places import SYSTEM_PATH
-from toolwitness_sandbox.exposure.resolve import _mount, _refuse_null_bytes
+from toolwitness_sandbox.exposure.resolve import checked_mount, refuse_null_bytes
 from toolwitness_sandbox.paths import follow, innermost
 from toolwitness_sandbox.spec import WORKSPACE, Contents, Entry, Launch, Program
 
@@ -34,7 +34,7 @@ class Files:
 
 
 def launch_of(program: Program, config: dict[str, Any], files: Files) -> Launch:
-    _refuse_null_bytes(program)
+    refuse_null_bytes(program)
     fixed, given = _command(program, config)
     env = dict(text.partition("=")[::2] for text in config.get("Env") or ())
     env.setdefault("PATH", ":".join(SYSTEM_PATH))
@@ -51,11 +51,11 @@ def launch_of(program: Program, config: dict[str, Any], files: Files) -> Launch:
 
     code = {0, *(position for position, word in enumerate(argv) if is_the_images_own(word))}
     data = Data(
-        program, Installation(program), [_mount(p, program) for p in program.mounts], workdir
+        program, Installation(program), [checked_mount(p, program) for p in program.mounts], workdir
     )
     argv = data.take_arguments(argv, code)
     env |= {name: data.take(name, value) for name, value in program.env.items()}
-    stand_ins = [p for p in data.stand_ins if p != WORKSPACE and not files.has_filled_folder(p)]
+    stand_ins = [p for p in _in_cell(data.stand_ins) if p != WORKSPACE and not files.has_filled_folder(p)]
     notices = data.notices
     if files.has_filled_folder(WORKSPACE):
         notices.append(f"The image has files in {WORKSPACE}, and the workspace is laid over them.")
@@ -64,9 +64,9 @@ def launch_of(program: Program, config: dict[str, Any], files: Files) -> Launch:
         env=env,
         workdir=workdir,
         mounts=tuple(dict.fromkeys(data.mounts)),
-        folders=tuple(dict.fromkeys(data.folders)),
-        stand_ins=tuple(dict.fromkeys(stand_ins)),
-        empty_folders=tuple(dict.fromkeys(data.empty_folders)),
+        folders=_in_cell(data.folders),
+        stand_ins=tuple(stand_ins),
+        empty_folders=_in_cell(data.empty_folders),
         expose_credentials=program.expose_credentials,
         system=IMAGE_ROOT,
         notices=tuple(notices),
@@ -85,6 +85,11 @@ def mounts_as_contents(launch: Launch, contents: Contents) -> tuple[Launch, Cont
         entries=(*contents.entries, *entries),
         copies=(*contents.copies, *zip(folders, folders, strict=True)),
     )
+
+
+def _in_cell(paths: list[str]) -> tuple[str, ...]:
+    """Each once, and with a cell's separator whatever the host's is."""
+    return tuple(dict.fromkeys(path.replace(os.sep, "/") for path in paths))
 
 
 def _command(program: Program, config: dict[str, Any]) -> tuple[list[str], list[str]]:

@@ -19,7 +19,7 @@ _NAMED_IN_NOTICE = 5
 
 
 def resolve(program: Program) -> Launch:
-    _refuse_null_bytes(program)
+    refuse_null_bytes(program)
     program = replace(program, directory=os.path.abspath(program.directory))
     installation = Installation(program)
     for folder in program.installation:
@@ -28,7 +28,7 @@ def resolve(program: Program) -> Launch:
     env = _code_environment(program, installation)
     workdir = command.workdir or WORKSPACE
 
-    data = Data(program, installation, [_mount(path, program) for path in program.mounts], workdir)
+    data = Data(program, installation, [checked_mount(path, program) for path in program.mounts], workdir)
     argv = data.take_arguments(command.argv, command.code)
     env |= {name: data.take(name, value) for name, value in program.env.items() if name not in env}
 
@@ -52,7 +52,7 @@ def resolve(program: Program) -> Launch:
     )
 
 
-def _refuse_null_bytes(program: Program) -> None:
+def refuse_null_bytes(program: Program) -> None:
     texts = (*program.command, *program.env, *program.env.values(), *program.mounts)
     if any("\0" in text for text in texts):
         raise SandboxError(
@@ -83,7 +83,7 @@ def _code_environment(program: Program, installation: Installation) -> dict[str,
     }
 
 
-def _mount(given: str, program: Program) -> str:
+def checked_mount(given: str, program: Program) -> str:
     path = host_path(given, program)
     real = os.path.realpath(path)
     if not (os.path.isdir(real) or os.path.isfile(real)):
