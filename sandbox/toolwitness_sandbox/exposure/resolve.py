@@ -28,7 +28,9 @@ def resolve(program: Program) -> Launch:
     env = _code_environment(program, installation)
     workdir = command.workdir or WORKSPACE
 
-    data = Data(program, installation, [checked_mount(path, program) for path in program.mounts], workdir)
+    data = Data(
+        program, installation, [checked_mount(path, program) for path in program.mounts], workdir
+    )
     argv = data.take_arguments(command.argv, command.code)
     env |= {name: data.take(name, value) for name, value in program.env.items() if name not in env}
 

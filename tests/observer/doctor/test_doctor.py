@@ -33,6 +33,11 @@ remedies.setting = {{"kernel.apparmor_restrict_unprivileged_userns": "1"}}.get
 """
 
 
+@pytest.fixture(autouse=True)
+def no_docker(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
+
+
 def doctor():
     return CliRunner().invoke(app, ["doctor", "--backend", "native"])
 
