@@ -6,7 +6,8 @@ from fixtures.published_cases import CASES, audit, violations
 
 pytestmark = pytest.mark.published
 
-CONTROLS = [case for case in CASES if case.group == "controls" and case.server != "time"]
+# The benchmark has the others, which take longer.
+CONTROLS = [case for case in CASES if case.server in ("filesystem", "memory", "sqlite")]
 
 
 @pytest.mark.parametrize("case", CONTROLS, ids=lambda case: case.server)

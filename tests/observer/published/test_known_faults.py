@@ -16,7 +16,9 @@ KNOWN = [fault for fault in FAULTS if fault.server in WITHOUT_SERVICES]
 def report_on(server):
     """Of the tools that have or had a fault."""
     faults = (fault for fault in KNOWN if server in (fault.server, fault.fixed_in))
-    return audit(server, *(f"--tool={fault.claim.partition('/')[0]}" for fault in faults))
+    return audit(
+        server, "--late=0.2", *(f"--tool={fault.claim.partition('/')[0]}" for fault in faults)
+    )
 
 
 def name(fault):
