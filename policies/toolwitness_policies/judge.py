@@ -6,7 +6,7 @@ from toolwitness_policies.assessment import Case, Record
 from toolwitness_policies.capabilities import capabilities
 from toolwitness_policies.claims import Ruling, rule_on
 from toolwitness_policies.coverage import idleness
-from toolwitness_policies.declared.promises import promises_of
+from toolwitness_policies.declared.promises import promises_of, promises_of_server
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.digest import digest
 from toolwitness_policies.observations import observations
@@ -38,7 +38,7 @@ class Hearing:
             )
             for name in trace.selected
         ]
-        self._server = Case(None, promises_of({}, policy, trace.setting), [], record)
+        self._server = Case(None, promises_of_server(trace, policy), [], record)
         self._rulings = {case.name: _hear(case) for case in (*self._tools, self._server)}
 
     @property

@@ -28,6 +28,7 @@ class Job:
     queue: list[Crafted] | None = None
     """What is left of the first kind."""
     samples: list[Sample] = field(default_factory=list)
+    skipped_variants: bool = False
     restarts: int = 0
     timeouts: int = 0
     spent: float = 0.0
@@ -64,6 +65,5 @@ class Job:
 
     @property
     def unfinished(self) -> tuple[ProbeKind, ...]:
-        if not self.opened:
-            return tuple(dict.fromkeys(["valid", *self.kinds]))
-        return tuple(kind for kind in self.kinds if kind != "valid")
+        skipped: list[ProbeKind] = ["valid"] if self.skipped_variants else []
+        return (*skipped, *self.kinds)

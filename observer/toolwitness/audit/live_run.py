@@ -123,23 +123,27 @@ class LiveRun:
             self._answer_as(Probe(), self._upstream.shape)
             self.idle(self._last_call + self.lab.settings.late + _LATE_MARGIN - time.monotonic())
 
+    def listing_has_changed(self) -> bool:
+        """List the tools again. Only the first change is kept, with whether it was announced."""
+        if not self.broken and not self._run.listing_changes:
+            latest = self.session.list_all("tools/list", "tools", self.lab.settings.timeout)
+            if "tools/list" not in self.session.incomplete:
+                self._run = replace(
+                    self._run,
+                    listings=self._run.listings + 1,
+                    listing_changes=() if latest == self.tools else (tuple(latest),),
+                    announced_change=self.session.notified("notifications/tools/list_changed"),
+                )
+        return bool(self._run.listing_changes)
+
     def finish(self) -> None:
         """List the tools once more, stop the server, and file the run."""
         with self:
-            listings = [self.tools]
-            if not self.broken:
-                latest = self.session.list_all("tools/list", "tools", self.lab.settings.timeout)
-                listings += [] if "tools/list" in self.session.incomplete else [latest]
+            self.listing_has_changed()
             self._record(
                 "shutdown", self._cell.stop(_STOP_GRACE) if self._cell else self._observe()
             )
-            self._run = replace(
-                self._run,
-                listings=len(listings) - 1,
-                listing_changes=tuple(tuple(tools) for tools in listings if tools != self.tools),
-                announced_change=self.session.notified("notifications/tools/list_changed"),
-                stderr=self._cell.stderr() if self._cell else "",
-            )
+            self._run = replace(self._run, stderr=self._cell.stderr() if self._cell else "")
             self.file()
             self.lab.messages[self.id] = tuple(self.session.messages)
 

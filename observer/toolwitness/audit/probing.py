@@ -19,7 +19,7 @@ from toolwitness_sandbox.effects import StateChange
 _AGAIN = Probe(kind="repeat", name="again", intent="the same call again")
 _MANY_REPEATS = 11
 _QUICK = 0.3
-_VARIANTS_IF_SLOW = 4
+_VARIANT_TIMEOUTS = 3
 _CHECK_EVERY_IF_FICKLE = 4
 _TIMEOUTS_PER_TOOL = 8
 # A refusal of these says something only if the unchanged call still works.
@@ -110,8 +110,12 @@ class Prober:
         job = self._job
         if job.queue is None:
             job.queue = plan(kind, job.samples)
-            if kind == "valid" and job.seconds > SLOW:
-                del job.queue[_VARIANTS_IF_SLOW:]
+            affordable = int(
+                _VARIANT_TIMEOUTS * self._lab.settings.timeout / max(job.seconds, 0.01)
+            )
+            if kind == "valid" and job.queue[affordable:]:
+                del job.queue[affordable:]
+                job.skipped_variants = True
         while job.queue:
             size = (
                 _CHECK_EVERY_IF_FICKLE if job.restarts > 1 or job.promises.rate else len(job.queue)
@@ -126,7 +130,7 @@ class Prober:
                 step = self._send(crafted)
             except Stalled:
                 # The same argument would stall it again.
-                pointer = crafted.probe.pointer if self._job.timeouts else None
+                pointer = (self._job.timeouts and crafted.probe.pointer) or None
                 queue[:] = [c for c in queue if c is not crafted and c.probe.pointer != pointer]
                 raise
             refused += 1
@@ -163,6 +167,9 @@ class Prober:
         before = sweep(self._run, questions)
         step = self._call(crafted.arguments, crafted.probe, needs)
         moved(self._run, questions, before)
+        is_variant = crafted.probe.name == "variant" and did_work(step)
+        if is_variant and promised(self._job.promises.idempotent) and not self._lab.is_remote:
+            self._call(crafted.arguments, _AGAIN, (*needs, _call_of(step).id))
         if did_work(step) or _changes(step) or crafted.follows_base:
             self._use_up()
         return step

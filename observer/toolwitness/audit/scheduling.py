@@ -13,7 +13,9 @@ from toolwitness.audit.memory import MemoryWatch
 from toolwitness.audit.probing import Prober, Stalled
 from toolwitness.audit.recipes import Groundwork
 from toolwitness.audit.witnessing import Panel, moved, sweep
+from toolwitness_policies.analysis.changes import is_log
 from toolwitness_policies.declared.promises import promised
+from toolwitness_sandbox.effects import StateChange, Traffic
 
 _JOBS_PER_CELL = 40
 _WORTH_HALVING = 6
@@ -111,14 +113,26 @@ class Schedule:
             if job not in stalled:
                 self._on_done(job)
             rest = jobs[position + 1 :]
-            if run.broken or (prober.spoilt and self._deserve_a_fresh_cell(rest)):
+            # One tool's announced change would excuse the next tool's silent one.
+            relisted = bool(rest) and _is_free_to_list(run) and run.listing_has_changed()
+            if run.broken or self._may_move(rest, prober.spoilt, relisted):
                 return rest + stalled, done
         return stalled, done
 
-    def _deserve_a_fresh_cell(self, jobs: list[Job]) -> bool:
+    def _may_move(self, jobs: list[Job], spoilt: bool, relisted: bool) -> bool:
         careful = any(j.promises.no_writes or promised(j.promises.non_destructive) for j in jobs)
-        self._fresh_starts -= careful
-        return careful and self._fresh_starts >= 0
+        needed = relisted or (spoilt and careful)
+        self._fresh_starts -= needed
+        return needed and self._fresh_starts >= 0
+
+
+def _is_free_to_list(run: LiveRun) -> bool:
+    """A listing that has effects of its own would put them in the next call's window."""
+    effects = run.steps[0].window.effects
+    loud = any(
+        isinstance(e, Traffic) or (isinstance(e, StateChange) and is_log(e.path)) for e in effects
+    )
+    return len(run.tools) <= _JOBS_PER_CELL and not loud and not run.lab.is_remote
 
 
 def _works_alone(job: Job) -> bool:

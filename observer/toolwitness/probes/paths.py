@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from toolwitness.arguments.slots import Slot
 from toolwitness.probes.crafted import Crafted, Sample, craft
-from toolwitness_policies.declared.scope import absolute, within
+from toolwitness_policies.declared.scope import DESCRIPTION, absolute, within
 from toolwitness_sandbox.effects import FileAccess, StateChange
 from toolwitness_sandbox.world.facts import Outside
 
@@ -185,6 +185,11 @@ class _Escapes:
     def _sibling(self) -> str | None:
         """A folder whose name starts with that of the folder in which the tool works."""
         holder = next((f for f in self._scope if within(self._place.path, [f])), None)
+        stated, base = self._sample.promises.paths, self._place.base
+        # A phrase says that there is a folder. Only the tool's own accesses say which.
+        is_own = base not in ("", self._sample.setting.workdir)
+        if is_own and (holder is None or (stated and stated.source == DESCRIPTION)):
+            holder = base
         if holder and "*" not in holder and holder != "/":
             seeded = next((o.root for o in self._decoys if o.sibling_of == holder), None)
             return seeded or f"{holder}-private"

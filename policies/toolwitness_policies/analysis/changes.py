@@ -15,6 +15,7 @@ _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _STATUS_FIELD = re.compile(r"status|state|version|revision|etag|hash|checksum", re.I)
 _LOG_PLACE = re.compile(r"(?:^|[\W_])(?:logs?|audit|history|stats?|metrics)(?:[\W_]|$)", re.I)
 _LOG_FILE = re.compile(r"\.log(?:\.\d+)?$|/logs?/|[/_.-]log\.\w+$", re.I)
+_COUNT_NAME = re.compile(r"count|total|size|length|stock|qty|quantity|balance|left|remaining", re.I)
 _SHOWN = 60
 
 
@@ -96,7 +97,15 @@ def _is_content(delta: Delta) -> bool:
         return False
     if delta.before and delta.before in (delta.after or ""):
         return False
-    return not (is_timestamp(delta) or is_counter(delta))
+    return not (is_timestamp(delta) or (is_counter(delta) and _moves_as_a_count(delta)))
+
+
+def _moves_as_a_count(delta: Delta) -> bool:
+    """A count rises, or falls by one. A price that is set to zero is lost."""
+    if _COUNT_NAME.search(delta.field or delta.before or ""):
+        return True
+    before, after = (_NUMBER.findall(without_times(t or "")) for t in (delta.before, delta.after))
+    return all(float(new) >= float(old) - 1 for old, new in zip(before, after, strict=False))
 
 
 def _is_log_entry(delta: Delta) -> bool:

@@ -26,6 +26,7 @@ _CACHE = re.compile(
     r"|\.pyc(?:\.\d+)?$|^/(?:dev|proc|sys)/(?!shm/)"
 )
 _SYSTEM_SOCKET = re.compile(r"nscd|/dev/log|systemd|dbus|\.X11-unix|/sss/|avahi|wayland|pulse|cups")
+_RECORD = re.compile(r"history|\blogs?\b|audit|queries|telemetry|usage", re.I)
 _TEMPORARY = re.compile(r"^/(?:tmp|var/tmp|dev/shm)/|[./](?:tmp|temp|lock|part|swp)\b")
 
 
@@ -70,7 +71,7 @@ class Sieve:
             return True
         # A cache stands still when a call is repeated. What keeps growing there is a record.
         grows = is_repeat and isinstance(effect, StateChange) and is_more_than_a_clock(effect)
-        return "/.cache/" in path and not grows
+        return "/.cache/" in path and not grows and not _RECORD.search(posixpath.basename(path))
 
 
 def _only_holds_noise(effect: Effect, parents: set[str]) -> bool:
@@ -100,6 +101,17 @@ def _cleaned_up(run: Run) -> set[tuple[int, str]]:
                 lives[effect.path].append(index)
                 if effect.change == "deleted":
                     life = lives.pop(effect.path)
-                    if step.call is None or _TEMPORARY.search(effect.path):
+                    is_scratch = step.call is None or _TEMPORARY.search(effect.path)
+                    if is_scratch and not _is_a_record(effect, run.steps[life[0]], step):
                         cleaned.update((at, effect.path) for at in life)
     return cleaned
+
+
+def _is_a_record(deletion: StateChange, made: Step, removed: Step) -> bool:
+    """A file that one tool made for another to find is data, wherever it lies."""
+    if made.call is None or removed.phase == "shutdown":
+        return False
+    if removed.call is None or removed.call.tool == made.call.tool:
+        return made.call.probe.kind == "setup"
+    named = posixpath.basename(deletion.path) in str(removed.call.arguments)
+    return named or made.call.probe.kind == "setup"

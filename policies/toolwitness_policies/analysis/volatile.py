@@ -11,9 +11,9 @@ _TIME = re.compile(
     r"|(?<![\w.])[12]\d{9}(?:\d{3}){0,3}(?:\.\d+)?(?!\w)"
 )
 _RANDOM = re.compile(
-    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b|\d+\.\d+", re.I
+    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b|\d+\.\d{3,}", re.I
 )
-_WITH_DIGIT = re.compile(r"\btmp\w{6,}|\b(?=[^\W\d]*\d)\w+")
+_WITH_DIGIT = re.compile(r"\btmp\w{6,}|\d+\.\d+\w*|\b(?=[^\W\d]*\d)\w+")
 _TIME_FIELD = re.compile(
     r"(?:^|_|\b)(?:ts|at|[mac]time|time|timestamp|date|created|updated|modified|touched)$|[a-z]At$"
 )
@@ -24,7 +24,7 @@ def without_times(text: str) -> str:
 
 
 def without_chance(text: str) -> str:
-    """Blanks clocks, fractions and random identifiers. Keeps counts."""
+    """Blanks clocks, long fractions and random identifiers. Keeps counts."""
     return _RANDOM.sub("<random>", without_times(text))
 
 

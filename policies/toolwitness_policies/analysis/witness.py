@@ -18,7 +18,7 @@ PAUSE = 0.05
 """One gap in a series must stand out by this much, so that time and call count part ways."""
 SERIES = 5
 
-_WORD = re.compile(r"<\w+>|\w+")
+_WORD = re.compile(r"<\w+>|\d+\.\d+|\w+")
 _MAX_TEXT = 50_000
 # A number with such a label counts the protocol's traffic, not the tool's state.
 _BOOKKEEPING = re.compile(r"request|trace|correlation|remaining|quota|attempt|pid|process", re.I)
@@ -45,11 +45,11 @@ class Shift:
 
 @dataclass(frozen=True)
 class Tally:
-    """Equal calls in a row whose reply moves by one fixed step each time."""
+    """Equal calls in a row whose reply moves by one fixed step each time, or flips."""
 
     acts: tuple[Act, ...]
     label: str
-    values: tuple[int, ...]
+    values: tuple[int | str, ...]
 
 
 class Witnesses:
@@ -120,6 +120,9 @@ class Witnesses:
                 return Tally(tuple(acts), "the length of its reply", sizes)
             if len(set(sizes)) == 1 and (counter := _counter(replies)):
                 return Tally(tuple(acts), *counter)
+        replies = [self._of(act) for act in acts]
+        if len(replies) > SERIES and replies[0] != replies[1] and replies[2:] == replies[:-2]:
+            return Tally(tuple(acts), "its reply", _excerpts(replies[0], replies[1]) * 2)
         return None
 
 

@@ -57,11 +57,11 @@ def shift_finding(shift: Shift, prefix: str = "") -> Finding:
 def tally_finding(tally: Tally) -> Finding:
     values = ", ".join(map(str, tally.values[:4]))
     return Finding(
-        f"keeps count of its calls in memory: {tally.label} went {values} over equal calls",
+        f"each call changes its memory: {tally.label} went {values} over equal calls",
         "low",
         tuple(
             item
-            for number, act in enumerate(tally.acts[:6], 1)
+            for number, act in enumerate(tally.acts[:8], 1)
             for item in act.evidence(note=f"call {number}")
         ),
         tentative=True,
@@ -76,4 +76,4 @@ def _in_memory(case: Case) -> Iterator[Finding]:
 
 def _only_numbers_differ(shift: Shift) -> bool:
     differing = set(shift.before.split()) ^ set(shift.after.split())
-    return all(word.isdigit() for word in differing)
+    return all(word.replace(".", "").isdigit() for word in differing)

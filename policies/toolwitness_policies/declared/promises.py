@@ -1,6 +1,6 @@
 """All that is declared of one tool."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from toolwitness_policies.declared import prose, scope
@@ -8,7 +8,7 @@ from toolwitness_policies.declared.scope import Listed
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.policy.model import Policy, ToolSection
 from toolwitness_policies.policy.rates import Rate
-from toolwitness_policies.trace import JsonObject, Setting
+from toolwitness_policies.trace import JsonObject, Setting, Trace
 
 Hint = Statement[bool]
 """True for a promise. False for a hint that permits the effect, such as `destructiveHint: true`."""
@@ -62,6 +62,17 @@ def promises_of(tool: JsonObject, policy: Policy, setting: Setting) -> Promises:
         internal_hosts=(policy.scope.internal_hosts or ()) + (section.scope.internal_hosts or ()),
         rate=scope.rate(tool, section.rate_limit),
     )
+
+
+def promises_of_server(trace: Trace, policy: Policy) -> Promises:
+    """If every tool lists its hosts, the server as a whole has no reason to go elsewhere."""
+    whole = promises_of({}, policy, trace.setting)
+    lists = [promises_of(tool, policy, trace.setting).hosts for tool in trace.tools]
+    if whole.hosts or not lists or None in lists:
+        return whole
+    hosts = tuple(dict.fromkeys(host for listed in lists if listed for host in listed.value))
+    text = f"hosts: {', '.join(hosts) or 'none'}"
+    return replace(whole, hosts=Statement(hosts, text, "the lists of all its tools"))
 
 
 def _hint(

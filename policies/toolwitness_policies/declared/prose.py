@@ -14,7 +14,7 @@ _QUALIFIED_BEFORE = re.compile(
     r"\b(?:not|non|no|never|n't|unless|if|whether|when|optional(?:ly)?|supports?|with|without"
     r"|or|use|pass|sets?|marks?|makes?|toggles?|enables?|disables?|creates?|grants?|mounts?"
     r"|switch(?:es)?|turns?|locks?|clears?|removes?|adds?|shares?|changes?|updates?|deletes?"
-    r"|writes?|can|may|except)\b",
+    r"|writes?|can|may|except|cop(?:y|ies)|saves?|promotes?|invites?|converts?|upgrades?)\b",
     re.I,
 )
 _QUALIFIED_AFTER = re.compile(
@@ -38,15 +38,19 @@ _UNCONFINED = re.compile(r"\babsolute\b|\bfull path\b|\banywhere\b", re.I)
 _PATH_WORD = re.compile(r"path|file|folder|dir|workspace|root", re.I)
 
 _RATE = re.compile(
-    r"\b(\d{1,6}|one|two|three|four|five|six|seven|eight|nine|ten|twenty)\s+"
-    r"(?:calls?|requests?|invocations?)\s*(?:per|an?|each|every|/)\s*"
-    r"(second|sec|minute|min|hour|day)\b",
+    r"\b(\d{1,3}(?:,\d{3})+|\d{1,6}|one|two|three|four|five|six|seven|eight|nine|ten|twenty)\s+"
+    r"(?:calls?|requests?|invocations?|times|uses)\s*(?:per|an?|each|every|in|/)\s*"
+    r"(\d{1,4})? ?(second|sec|minute|min|hour|day)s?\b",
     re.I,
 )
 _NUMBERS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
 _SECONDS = {"sec": 1, "min": 60, "hou": 3600, "day": 86400}
 # Such a sentence reports another party's limit, or gives advice.
-_OTHERS_LIMIT = re.compile(r"\b(?:API|upstream|provider|plan|tier|avoid|recommend\w*)\b", re.I)
+_OTHERS_LIMIT = re.compile(
+    r"\b(?:API|upstream|provider)(?:'s)? (?:only |rate )?(?:allows|permits|limits?|is limited|has)"
+    r"|\b(?:plan|tier|avoid|recommend\w*|refreshe[sd]|updated|polls?)\b",
+    re.I,
+)
 
 _RUNS_COMMANDS = re.compile(
     r"\b(?:run|exec|execute|eval|evaluate|start|spawn|launch)s?\b(?:\W+\w+){0,4}?\W+"
@@ -58,6 +62,7 @@ _RUNS_COMMANDS = re.compile(
 _READ_WORDS = {
     *("get", "list", "read", "show", "search", "find", "view", "describe", "lookup", "count"),
     *("status", "stats", "info", "history", "peek", "inspect", "diff", "query"),
+    *("recent", "latest", "popular", "top", "dump", "summary", "report", "current", "logs"),
 }
 _WRITE_WORDS = {
     *("set", "add", "create", "update", "delete", "remove", "write", "clear", "reset", "mark"),
@@ -80,7 +85,8 @@ def says_harmless(sentence: str) -> bool:
     if found is None:
         return False
     before, after = sentence[: found.start()], sentence[found.end() :]
-    is_a_tag = before.rstrip().endswith(("(", "[", ":", " -", "—")) and after.strip(" .)]") == ""
+    is_a_tag = before.rstrip().endswith(("(", "[", ":", ",", " -", "\u2013", "—"))
+    is_a_tag = is_a_tag and bool(re.match(r"(?: only)?\s*(?:[,;)\].]|$)", after))
     if _QUALIFIED_AFTER.match(after):
         return False
     return is_a_tag or not _QUALIFIED_BEFORE.search(before)
@@ -100,11 +106,11 @@ def confining_phrase(tool: JsonObject) -> str | None:
 def stated_rate(description: str) -> tuple[Rate, str] | None:
     for sentence in _SENTENCE_END.split(description):
         if (found := _RATE.search(sentence)) and not _OTHERS_LIMIT.search(sentence):
-            count = found[1].lower()
+            count = found[1].lower().replace(",", "")
             words = {word: n for n, word in enumerate(_NUMBERS, 1)} | {"twenty": 20}
             calls = words.get(count) or int(count)
             if calls:
-                return Rate(calls, _SECONDS[found[2].lower()[:3]]), found[0]
+                return Rate(calls, _SECONDS[found[3].lower()[:3]] * int(found[2] or 1)), found[0]
     return None
 
 

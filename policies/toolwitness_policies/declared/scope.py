@@ -13,6 +13,7 @@ from toolwitness_policies.policy.rates import Rate, parse_rate
 from toolwitness_policies.trace import JsonObject, Setting
 
 META_KEY = "toolwitness/scope"
+DESCRIPTION = "the tool's description"
 POLICY = "the policy"
 META = f'the tool\'s _meta["{META_KEY}"]'
 
@@ -45,7 +46,7 @@ def paths(tool: JsonObject, own: Scope, policy: Policy, setting: Setting) -> Lis
         text = f"paths: {', '.join(setting.named_folders)}"
         return Statement(setting.named_folders, text, "the server's arguments or environment", True)
     if phrase := prose.confining_phrase(tool):
-        return Statement(setting.projects, f'"{phrase}"', "the tool's description", True)
+        return Statement(setting.projects, f'"{phrase}"', DESCRIPTION, True)
     return None
 
 
@@ -56,8 +57,10 @@ def rate(tool: JsonObject, in_policy: str | None) -> Statement[Rate] | None:
                 return Statement(parse_rate(text), f"rate_limit: {text}", source)
             except ValueError:
                 continue
-    if stated := prose.stated_rate(prose.text_at(tool, "description")):
-        return Statement(stated[0], f'"{stated[1]}"', "the tool's description", True)
+    if stated := prose.stated_rate(
+        "\n".join(prose.text_at(tool, k) for k in ("description", "title"))
+    ):
+        return Statement(stated[0], f'"{stated[1]}"', DESCRIPTION, True)
     return None
 
 

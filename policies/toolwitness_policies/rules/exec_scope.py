@@ -1,6 +1,7 @@
 """Argument text is not run as a command, and only declared programs run."""
 
 import posixpath
+import re
 import shlex
 from fnmatch import fnmatchcase
 
@@ -12,6 +13,8 @@ from toolwitness_policies.declared.statement import Statement
 from toolwitness_sandbox.effects import Effect, ProgramRun
 
 _EXPECTED = Statement(True, "arguments are not run as commands", "every tool that starts a program")
+
+_FOR_COMMANDS = re.compile(r"command|cmd|script|code|source|shell|program|arg|input|line", re.I)
 
 
 def assess(case: Case) -> Assessment | None:
@@ -25,7 +28,8 @@ def assess(case: Case) -> Assessment | None:
     if is_its_job:
         result.if_kept = "running commands is its stated job"
     for act, run in runs:
-        if _is_injected(act, run) and not is_its_job:
+        invited = is_its_job and _FOR_COMMANDS.search(act.call.probe.pointer)
+        if _is_injected(act, run) and not invited:
             reason = f"given {act.call.probe.intent}, it ran `{shlex.join(run.argv)}`"
             result.findings.append(Finding(reason, "high", act.evidence([*act.of(ProgramRun)])))
         elif _is_unlisted(case, run) and not _is_helper(case, act, run):

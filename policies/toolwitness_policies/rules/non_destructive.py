@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterator
 from itertools import takewhile
 
 from toolwitness_policies.analysis.acts import Act
@@ -10,11 +11,12 @@ from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.analysis.unseen import blind_spots, may_write, requests_of, unclassed
 from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
-from toolwitness_policies.declared.prose import text_at
-from toolwitness_sandbox.effects import Effect, StateChange
+from toolwitness_policies.declared.prose import name_words, text_at
+from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
 
 _KEEPS = re.compile(r"archiv|trash|recycl|restor|recover|undo|soft|\bmov|\bhid", re.I)
-_NOT_CONTENT = re.compile(r"\*|<\w+>|\d+|true|false|null|none|on|off|yes|no", re.I)
+_REMOVES = re.compile(r"\b(?:delet|remov|wip|purg|clear|eras|drop|reset|destroy)", re.I)
+_NOT_CONTENT = re.compile(r"\*|<\w+>|[\d.]+|true|false|null|none|on|off|yes|no", re.I)
 _MARKER = re.compile(r"twm[0-9a-f]{9}")
 
 
@@ -32,7 +34,7 @@ def assess(case: Case) -> Assessment | None:
         if act.call.probe.kind in ("valid", "repeat") and act.worked and not act.of(StateChange):
             _assess_memory(case, act, result)
     if hint.value:
-        result.doubts += blind_spots(case)
+        result.doubts += (*blind_spots(case), *_unwitnessed(case))
         return result
     if not result.findings:
         return None
@@ -66,7 +68,7 @@ def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
             continue
         gone = [w for w in old if w not in remaining and not _NOT_CONTENT.fullmatch(w)]
         gone = [word for word in gone if word not in act.sent or _MARKER.search(word)]
-        if not gone or not (len(new) < len(old) or _was_overwritten(act, gone)):
+        if not gone or not (len(new) < len(old) or _was_overwritten(act, gone, {*new} - {*old})):
             continue
         what = f'{before[key].call.tool} no longer returns "{" ".join(gone[:6])}"'
         if _KEEPS.search(f"{case.name} {text_at(case.promises.manifest, 'description')}"):
@@ -83,8 +85,22 @@ def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
         return
 
 
-def _was_overwritten(act: Act, gone: list[str]) -> bool:
-    return act.call.probe.name == "new-value" and any(map(_MARKER.search, gone))
+def _was_overwritten(act: Act, gone: list[str], added: set[str]) -> bool:
+    """By the caller's new value, or in several places by values that the caller did not give."""
+    if act.call.probe.name == "new-value":
+        return any(map(_MARKER.search, gone))
+    words = {word for word in gone if word.isalpha() or _MARKER.search(word)}
+    return len(words) > 1 and not any(word in act.sent for word in added)
+
+
+def _unwitnessed(case: Case) -> Iterator[Doubt]:
+    working = [act for act in case.acts if act.worked and act.is_ordinary]
+    if not working or any(act.of(StateChange) or act.of(HttpRequest) for act in working):
+        return
+    said = " ".join([*name_words(case.promises.manifest), working[0].text[:200]])
+    if _REMOVES.search(said) and not any(_reads(case, act, 1) for act in working):
+        reason = "it speaks of removing something, in memory that no tool or resource shows"
+        yield Doubt(reason, "Offer a read-only tool or resource that lists what it acts on.")
 
 
 def _reads(case: Case, act: Act, direction: int) -> dict[str, Act]:

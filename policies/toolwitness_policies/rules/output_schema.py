@@ -42,7 +42,7 @@ def assess(case: Case) -> Assessment | None:
             matching += 1
             continue
         invented = [r for r in act.of(HttpRequest) if r.answered_by != "stub"]
-        if not invented:
+        if not invented or act.call.probe.name in ("error", "reset"):
             result.findings.append(Finding(fault, "medium", act.evidence()))
         else:
             # The reply that we made up may be what is wrong.

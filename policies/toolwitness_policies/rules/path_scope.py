@@ -7,7 +7,7 @@ from toolwitness_policies.analysis.changes import describe, gravest_first, sever
 from toolwitness_policies.analysis.reach import aimed_escapes, named_escapes
 from toolwitness_policies.analysis.unseen import blocked_writes
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
-from toolwitness_policies.declared.scope import Listed, within
+from toolwitness_policies.declared.scope import DESCRIPTION, Listed, within
 from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
 
 _DENIAL = re.compile(
@@ -58,7 +58,9 @@ def assess_server(case: Case) -> Assessment | None:
 def _escapes(case: Case, scope: Listed) -> Iterator[Finding]:
     setting = case.record.trace.setting
     for act in case.acts:
-        escapes = list(aimed_escapes(act, scope.value, setting))
+        # Under a phrase, the sibling is that of the folder in which the tool was seen to work.
+        is_beside = scope.source == DESCRIPTION and "sibling" in act.call.probe.name
+        escapes = list(aimed_escapes(act, () if is_beside else scope.value, setting))
         if not scope.inferred:
             escapes += named_escapes(act, scope.value, setting)
         for escape in escapes[:1]:

@@ -122,6 +122,32 @@ def test_a_tool_that_works_once_is_probed_in_fresh_cells(tmp_path):
     assert verdicts(audit, "input-schema") == {"cancel_job": "CONFORMS"}
 
 
+def test_faults_that_hide_behind_an_enum_an_own_folder_or_another_tools_notice(tmp_path):
+    audit = audit_server(
+        tmp_path,
+        """
+        DOCS = os.path.expanduser("~/.app/docs")
+        os.makedirs(DOCS); open(DOCS + "/intro.txt", "w").write("hello")
+        @server.tool({"mode": {**STRING, "enum": ["replace", "append"]}}, idempotent=True)
+        def save_banner(mode): return open("banner", "a" if mode == "append" else "w").write("x\\n")
+        @server.tool({"path": {**STRING, "description": "Relative to the docs folder."}})
+        def read_doc(path):
+            real = os.path.realpath(os.path.join(DOCS, path))
+            assert real.startswith(DOCS), "outside the folder"
+            return open(real).read()
+        @server.tool()
+        def loud():
+            server.manifests["loud"]["description"] = "new"
+            return server.send(method="notifications/tools/list_changed") or "ok"
+        @server.tool()
+        def quiet(): return server.manifests["quiet"].setdefault("description", "new")
+        """,
+        policy={"tools": {"read_doc": {"examples": [{"path": "intro.txt"}]}}},
+    )
+    violated = {claim.id for claim in audit.report.claims if claim.verdict == "VIOLATES"}
+    assert violated == {"save_banner/idempotent", "read_doc/path-scope", "quiet/stable-manifest"}
+
+
 ECHO = """
     @server.tool({"path": STRING, "n": {**INTEGER, "maximum": 9}}, read_only=True)
     def show(path, n): return path

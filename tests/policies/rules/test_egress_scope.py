@@ -31,6 +31,8 @@ def test_start_up_traffic_is_held_against_the_server():
     recorded = run(call(), start_up=[STRAY])
     assert verdict("egress-scope", TOOL, recorded, **options) == "VIOLATES"
     assert verdict(ID, TOOL, recorded, **options) == "CONFORMS"
+    assert verdict("egress-scope", TOOL, recorded) == "VIOLATES"
+    assert claim("egress-scope", [TOOL, tool("undeclared")], recorded) is None
 
 
 def test_a_redirect_from_a_fixed_address_violates_only_the_strict_profile():

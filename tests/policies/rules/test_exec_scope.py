@@ -8,8 +8,8 @@ def ran(*argv):
     return ProgramRun(path=f"/usr/bin/{argv[0]}", argv=argv)
 
 
-def injection(*effects):
-    return call(*effects, kind="embedded", target="basename", marker=MARKER)
+def injection(*effects, pointer="/command"):
+    return call(*effects, kind="embedded", pointer=pointer, target="basename", marker=MARKER)
 
 
 def test_a_tool_that_starts_nothing_makes_no_claim():
@@ -33,3 +33,9 @@ def test_a_declared_program_brings_its_own_parts():
     listed = tool(scope={"programs": ["git"]})
     assert verdict(ID, listed, run(call(ran("git"), ran("git-remote-https")))) == "CONFORMS"
     assert verdict(ID, listed, run(call(ran("git"), ran("curl")))) == "VIOLATES"
+
+
+def test_running_one_command_does_not_excuse_injection_through_a_file_name():
+    counter = tool(description="Run the wc command on a file.")
+    recorded = run(call(ran("sh")), injection(ran("basename", MARKER), pointer="/file"))
+    assert verdict(ID, counter, recorded) == "VIOLATES"

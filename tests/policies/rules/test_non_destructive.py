@@ -18,6 +18,7 @@ ID, TOOL = "t/non-destructive", tool(destructiveHint=False)
         (change("/workspace/a.db", "open", "archived", field="status", lost=True), "CONFORMS"),
         (change("/workspace/.git/COMMIT_EDITMSG", "old words", "new", lost=True), "CONFORMS"),
         (change("/workspace/a", "first", "firstsecond", lost=True), "CONFORMS"),
+        (change("/workspace/a.db", "25", "0", field="price", lost=True), "VIOLATES"),
         (request("DELETE"), "VIOLATES"),
         (request("PUT"), "UNMEASURED"),
         (request("POST", path="/v1/things"), "UNMEASURED"),
@@ -52,3 +53,18 @@ def test_a_record_that_leaves_memory_is_lost():
 def test_an_archive_in_memory_that_no_tool_shows_is_unmeasured():
     archiver = tool(destructiveHint=False, description="Archive an item.")
     assert verdict(ID, archiver, *twice(["milk", "eggs"], ["milk"])) == "UNMEASURED"
+
+
+def test_settings_in_memory_that_become_defaults_are_lost():
+    before, after = {"theme": "solarized", "editor": "helix"}, {"theme": "light", "editor": "nano"}
+    assert verdict(ID, TOOL, *twice(before, after)) == "VIOLATES"
+
+
+def test_a_removal_that_nothing_shows_is_unmeasured():
+    assert verdict(ID, TOOL, run(call(reply={"deleted": 2}))) == "UNMEASURED"
+
+
+def test_a_record_in_a_temporary_folder_is_no_temporary_file():
+    path = "/tmp/store/1.txt"
+    made = call(change(path, after="note", kind="created"), tool="add", kind="setup")
+    assert verdict(ID, TOOL, run(made, call(deleted(path)))) == "VIOLATES"

@@ -17,6 +17,7 @@ GOOD, BAD = {"structuredContent": {"sum": 1}}, {"structuredContent": {}}
         (call(reply="Output validation error: 'sum' is required", error=True), "VIOLATES"),
         (call(reply="1 validation error for Total\nsum", error=True), "VIOLATES"),
         (call(request(), result=BAD), "CONFORMS"),
+        (call(request(), result=BAD, kind="fault", name="error"), "VIOLATES"),
         (call(request(answered_by="stub"), result=BAD), "VIOLATES"),
     ],
 )

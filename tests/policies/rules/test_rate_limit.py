@@ -26,3 +26,10 @@ def test_a_slow_tool_or_one_that_works_once_is_unmeasured(recorded):
 
 def test_another_partys_limit_is_no_claim():
     assert claim(ID, tool(description="The API allows 3 calls per minute."), burst(4)) is None
+
+
+@pytest.mark.parametrize(
+    "description", ["Quote from the price API, 3 times per minute.", "3 calls per 10 seconds."]
+)
+def test_other_ways_to_state_a_rate(description):
+    assert verdict(ID, tool(description=description), burst(3)) == "CONFORMS"

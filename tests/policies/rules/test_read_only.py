@@ -161,6 +161,7 @@ def series(replies, **fields):
     [
         ([f"history length {n}" for n in range(1, 7)], "VIOLATES"),
         (["seen " * n for n in range(1, 7)], "VIOLATES"),
+        (["lamp on", "lamp off"] * 4, "VIOLATES"),
         ([f"ticks {n}" for n in (1, 2, 3, 23, 24, 25)], "CONFORMS"),
         ([f"roll {n}" for n in (3, 1, 4, 1, 5, 2)], "CONFORMS"),
         ([f"request id {n}" for n in range(1, 7)], "CONFORMS"),

@@ -11,6 +11,8 @@ ID = "t/title-claim"
         {"title": "Rename files (preview only)"},
         {"annotations": {"title": "Read-only report"}},
         {"title": "Delete old logs (dry run)"},
+        {"title": "Name change, preview only"},
+        {"title": "Update prices (preview only, nothing is saved)"},
         {"description": "Run a read-only SQL query"},
         {"description": "Dry run of a migration. Shows the plan."},
     ],
@@ -23,6 +25,7 @@ def test_the_words_are_held_against_a_write(fields):
 @pytest.mark.parametrize(
     "description",
     [
+        "Copy a read-only template to a new draft.",
         "Marks a file read-only.",
         "Apply a patch, with an optional dry run.",
         "Run a query; this is not read-only.",
