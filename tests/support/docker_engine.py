@@ -16,7 +16,6 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import docker
-import pytest
 
 from tests.support.docker_images import ensure_base_image
 
@@ -38,15 +37,14 @@ def locked(name, mode=fcntl.LOCK_EX):
 
 @contextmanager
 def engine():
-    """Gives a client, and points this process and its children at the engine and a base image."""
-    with locked("users", fcntl.LOCK_SH), pytest.MonkeyPatch.context() as patch:
+    """Gives a client, and the variables that lead toolwitness to the engine and a base image."""
+    with locked("users", fcntl.LOCK_SH):
         with locked("setup"):
-            host = _running_engine() or _start()
-            patch.setenv("DOCKER_HOST", host)
-            client = docker.from_env(timeout=600)
-            patch.setenv("TOOLWITNESS_BASE_IMAGE", ensure_base_image(client))
+            environment = {"DOCKER_HOST": _running_engine() or _start()}
+            client = docker.from_env(timeout=600, environment=os.environ | environment)
+            environment["TOOLWITNESS_BASE_IMAGE"] = ensure_base_image(client)
         with closing(client):
-            yield client
+            yield client, environment
 
 
 def _answers(host):
@@ -109,5 +107,5 @@ if __name__ == "__main__":
     if not sys.argv[1:]:
         _supervise()
     else:
-        with engine():
-            sys.exit(subprocess.run(sys.argv[1:]).returncode)
+        with engine() as (_, _environment):
+            sys.exit(subprocess.run(sys.argv[1:], env=os.environ | _environment).returncode)

@@ -16,7 +16,6 @@ _OPTIONAL = (
     ("git", "servers that call git", "Install git."),
     ("redis-server", "the `redis` service preset", "Install Redis."),
     ("postgres", "the `postgres` service preset", "Install PostgreSQL."),
-    ("docker", "`--backend docker` and `--image`", "Install Docker."),
 )
 
 
@@ -34,7 +33,7 @@ def command(backend: options.Backend = options.BackendName.AUTO) -> None:
 
     style = style_for(sys.stdout)
     colours: dict[str, Colour] = {"ok": "green", "absent": "yellow", "FAILED": "red"}
-    checks = [*_machine(), *_sandbox(backend.value), *_programs()]
+    checks = [*_machine(), *_sandbox(backend.value), *_docker(), *_programs()]
     lines = []
     for check in checks:
         label = f"{check.state:<8}{check.name:<18}"
@@ -57,12 +56,16 @@ def _machine() -> Iterator[Check]:
 def _sandbox(backend: str) -> list[Check]:
     from contextlib import closing
 
+    from toolwitness.cli.console import progress_bar
     from toolwitness_sandbox.backends import open_sandbox
     from toolwitness_sandbox.errors import SandboxError
     from toolwitness_sandbox.selftest import try_sensors
 
     try:
-        with closing(open_sandbox(backend, jobs=1)) as sandbox:
+        with (
+            progress_bar() as update,
+            closing(open_sandbox(backend, jobs=1, progress=update)) as sandbox,
+        ):
             findings = try_sensors(
                 sandbox, sys.executable if sandbox.name == "native" else "python3"
             )
@@ -72,6 +75,23 @@ def _sandbox(backend: str) -> list[Check]:
         Check("ok" if each.works else "FAILED", f"{each.sensor} sensor", each.detail, each.remedy)
         for each in findings
     ]
+
+
+def _docker() -> list[Check]:
+    from contextlib import closing
+
+    from toolwitness_sandbox.docker.engine import Engine
+    from toolwitness_sandbox.docker.images import worker_recipe
+    from toolwitness_sandbox.errors import SandboxError
+
+    try:
+        with closing(Engine()) as engine:
+            name, _ = worker_recipe()
+            state = "is built" if engine.image(name) else "will be built on first use"
+            return [Check("ok", "docker", f"{engine.description}; {name} {state}")]
+    except SandboxError as error:
+        detail = f"needed only for `--backend docker` and `--image`. {error.cause}"
+        return [Check("absent", "docker", detail, error.remedy)]
 
 
 def _programs() -> Iterator[Check]:

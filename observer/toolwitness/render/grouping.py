@@ -48,6 +48,12 @@ def effort(report: Report) -> str:
     return f"{counted(stats.calls, 'call')}, {starts}, {stats.seconds:.1f} s"
 
 
+def sandbox(report: Report) -> str:
+    """The end of a line about the run."""
+    server = report.server
+    return f"; {server.backend} backend" if server.backend and not server.remote else ""
+
+
 def findings(report: Report) -> list[Claim]:
     """The violations, most severe first."""
     violated = (claim for claim in report.claims if claim.verdict == "VIOLATES")

@@ -128,7 +128,7 @@ class _Sections:
             lines += style.hang(" " * 8, shorten(report.server.label, 300), colour="dim")
         profile = "" if report.profile == "default" else f"; {report.profile} profile"
         run = f"{grouping.coverage(report)}; {grouping.effort(report)}{profile}"
-        lines += style.hang("Run:    ", run)
+        lines += style.hang("Run:    ", run + grouping.sandbox(report))
         if self.review.bundle:
             lines += style.hang("Bundle: ", str(self.review.bundle), wrap=False)
         return lines

@@ -1,6 +1,7 @@
 """A hardened container, by its standard streams. It goes when they close, however that comes."""
 
 import json
+import os
 import socket
 import struct
 import threading
@@ -8,7 +9,7 @@ import time
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -51,7 +52,7 @@ class Container:
     def __init__(self, engine: Engine, options: Options) -> None:
         self._api = engine.api
         # Named here, so that it can be removed even if its creation is interrupted.
-        self._name = f"toolwitness-{uuid.uuid4().hex[:12]}"
+        self._name = f"toolwitness-{os.getpid()}-{uuid.uuid4().hex[:8]}"
         self._closing = threading.RLock()
         self._closed = False
         self._attachment: Any = None
@@ -133,7 +134,7 @@ def run(
     engine: Engine, options: Options, command: Sequence[str], files: IO[bytes] | None = None
 ) -> tuple[bool, str]:
     """Whether a command succeeded, and all that it printed. The image needs a shell."""
-    supervised = Options(**{**vars(options), "command": ("sh", "-c", _SUPERVISOR, "sh", *command)})
+    supervised = replace(options, command=("sh", "-c", _SUPERVISOR, "sh", *command))
     container = Container(engine, supervised)
     try:
         if files:

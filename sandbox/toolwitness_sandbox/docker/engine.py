@@ -13,6 +13,7 @@ from toolwitness_sandbox.errors import SandboxError, SandboxUnavailable
 LABEL = "toolwitness"
 """On every container and image that is made here."""
 
+_GREETING_SECONDS = 60
 _REQUEST_SECONDS = 900
 _ABANDONED_SECONDS = 600
 
@@ -20,11 +21,12 @@ _ABANDONED_SECONDS = 600
 class Engine:
     def __init__(self) -> None:
         try:
-            self._client = docker.from_env(timeout=_REQUEST_SECONDS)
+            self._client = docker.from_env(timeout=_GREETING_SECONDS)
             self.api: Any = self._client.api
             self._info = self.api.info()
         except (DockerException, OSError, ValueError) as error:
             raise _unreachable(error) from error
+        self.api.timeout = _REQUEST_SECONDS
         if self._info.get("OSType") != "linux":
             self.close()
             raise SandboxUnavailable(

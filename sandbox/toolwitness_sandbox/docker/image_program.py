@@ -55,7 +55,9 @@ def launch_of(program: Program, config: dict[str, Any], files: Files) -> Launch:
     )
     argv = data.take_arguments(argv, code)
     env |= {name: data.take(name, value) for name, value in program.env.items()}
-    stand_ins = [p for p in _in_cell(data.stand_ins) if p != WORKSPACE and not files.has_filled_folder(p)]
+    stand_ins = [
+        p for p in _in_cell(data.stand_ins) if p != WORKSPACE and not files.has_filled_folder(p)
+    ]
     notices = data.notices
     if files.has_filled_folder(WORKSPACE):
         notices.append(f"The image has files in {WORKSPACE}, and the workspace is laid over them.")

@@ -51,7 +51,7 @@ class Runtimes:
     programs: dict[str, str]
 
 
-def worker_name() -> tuple[str, dict[str, bytes]]:
+def worker_recipe() -> tuple[str, dict[str, bytes]]:
     """The image's name, and the files to build it from, laid out as in a checkout."""
     package = _HERE.parent
     modules = (path for path in package.rglob("*.py") if path.parent != _HERE)
@@ -64,7 +64,7 @@ def worker_name() -> tuple[str, dict[str, bytes]]:
 
 def worker_image(engine: Engine, progress: Progress) -> str:
     """Its id. It is built if the engine lacks it."""
-    name, files = worker_name()
+    name, files = worker_recipe()
     if engine.image(name) is None:
         # A progress line is for terminals, and a log should not be silent for minutes either.
         logging.getLogger(__name__).warning("Building %s. Later runs will reuse it.", name)
@@ -115,10 +115,10 @@ def runtimes_of(engine: Engine, worker: str) -> Runtimes:
 
 def survey(engine: Engine, image: str, *arguments: str) -> dict[str, Any]:
     """What survey.py says in an image, kept by the image's id."""
-    kept = cache_folder() / "docker" / "images" / f"{_short(image)}.json"
+    script = (_HERE / "survey.py").read_text()
+    kept = cache_folder() / "docker" / "images" / f"{_digest(image + script)}.json"
     with suppress(OSError, ValueError):
         return dict(json.loads(kept.read_bytes()))
-    script = (_HERE / "survey.py").read_text()
     ok, output = run(engine, Options(image=image), (WORKER_PYTHON, "-Ic", script, *arguments))
     if not ok:
         raise SandboxUnavailable(

@@ -22,6 +22,9 @@ _IMPORT = re.compile(
     r"""|(?:import_module|__import__)\(["'](\w+)""",
     re.MULTILINE,
 )
+_FOR_TYPE_CHECKERS = re.compile(
+    r"^if (?:\w+\.)?TYPE_CHECKING:.*\n(?:(?:[ \t].*)?\n)*", re.MULTILINE
+)
 _EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)""")
 _FOR_ITS_AUTHORS = re.compile(r"dev|test|doc|lint|typ|bench|check|pep8|nox|sdist|release|mypy")
 _MAX_SCANNED_FILES = 2000
@@ -137,5 +140,5 @@ def imported_modules(words: Sequence[str], folders: Sequence[str]) -> set[str]:
 
 
 def _imports(text: str) -> Iterator[str]:
-    for groups in _IMPORT.findall(text):
+    for groups in _IMPORT.findall(_FOR_TYPE_CHECKERS.sub("", text)):
         yield from re.findall(r"(?:^|,)\s*(\w+)", "".join(groups))

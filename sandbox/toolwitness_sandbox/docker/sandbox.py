@@ -90,7 +90,14 @@ class DockerSandbox:
             tasks=_WORKER_TASKS + cells * limits.tasks,
         )
         self._progress("Starting the container")
-        return self._open_pool(options, parcel).prepare(launch, contents, limits, services)
+        pool = self._open_pool(options, parcel)
+        try:
+            return pool.prepare(launch, contents, limits, services)
+        except SandboxError as error:
+            if not services:
+                raise
+            hint = f"With Docker, a service's programs must be in {images.BASE_VARIABLE}'s image."
+            raise SandboxError(error.cause, f"{error.remedy} {hint}".strip()) from error
 
     def _open_pool(self, options: Options, parcel: Parcel) -> Pool:
         archive: IO[bytes] | None = None
