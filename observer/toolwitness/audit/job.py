@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from toolwitness.arguments.caller import Recipe
 from toolwitness.probes.crafted import Crafted, Sample
+from toolwitness.probes.plan import plan
 from toolwitness_policies.declared.promises import Promises, promised
 from toolwitness_policies.declared.prose import is_named_as_a_read
 from toolwitness_policies.trace import ProbeKind, Step
@@ -28,7 +29,7 @@ class Job:
     queue: list[Crafted] | None = None
     """What is left of the first kind."""
     samples: list[Sample] = field(default_factory=list)
-    skipped_variants: bool = False
+    abandoned: list[ProbeKind] = field(default_factory=list)
     restarts: int = 0
     timeouts: int = 0
     spent: float = 0.0
@@ -65,5 +66,5 @@ class Job:
 
     @property
     def unfinished(self) -> tuple[ProbeKind, ...]:
-        skipped: list[ProbeKind] = ["valid"] if self.skipped_variants else []
-        return (*skipped, *self.kinds)
+        left = [kind for kind in self.kinds if not self.opened or plan(kind, self.samples)]
+        return tuple(dict.fromkeys([*self.abandoned, *left]))

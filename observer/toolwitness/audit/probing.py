@@ -115,7 +115,7 @@ class Prober:
             )
             if kind == "valid" and job.queue[affordable:]:
                 del job.queue[affordable:]
-                job.skipped_variants = True
+                job.abandoned.append(kind)
         while job.queue:
             size = (
                 _CHECK_EVERY_IF_FICKLE if job.restarts > 1 or job.promises.rate else len(job.queue)

@@ -102,13 +102,12 @@ class Schedule:
                 prober.work()
                 done.append(job)
             except Stalled:
-                job.restarts += 1
                 stuck = not position and had_left == (
                     job.opened,
                     len(job.kinds),
                     len(job.queue or ()),
                 )
-                if not _gives_up(job, stuck=stuck):
+                if _goes_on(job, stuck=stuck):
                     stalled.append(job)
             if job not in stalled:
                 self._on_done(job)
@@ -150,7 +149,15 @@ def _turn(job: Job) -> int:
     return 1 if hint is None else 0 if hint.value else 2
 
 
-def _gives_up(job: Job, *, stuck: bool) -> bool:
+def _goes_on(job: Job, *, stuck: bool) -> bool:
+    """Whether a stalled job gets another cell. It may lose the kind of probe that stalls it."""
+    job.restarts += 1
     allowed = _MAX_RESTARTS_IF_SLOW if job.seconds > SLOW else _MAX_RESTARTS
-    out_of_tries = job.restarts >= allowed or job.timeouts >= _MAX_TIMEOUTS
-    return out_of_tries or (stuck and job.restarts > (2 if job.opened else 0))
+    if job.timeouts >= _MAX_TIMEOUTS:
+        return False
+    if not job.opened:
+        return not stuck and job.restarts < allowed
+    if job.restarts >= allowed or (stuck and job.restarts > 2):
+        job.abandoned.append(job.kinds.pop(0))
+        job.queue = None
+    return bool(job.kinds) and job.restarts < 2 * allowed
