@@ -42,6 +42,15 @@ _COMPLAINT = _any_of(
     r"^no (?:active|open|current) (?!\w+[^s]s\b)|^no \w+ (?:is |has been )?(?:currently )?"
     r"(?:loaded|open|opened|selected|specified|provided|configured|given)\b",
     r"^no (?:\w+ ){0,2}?(?:\w*[^s\W] )(?:found )?(?:with|named|called)\b",
+    r"\b(?:should|has to|needs to|may only|can only|must) (?:be|not|contain|match|stay|lie)\b",
+    r"\b(?:can ?not|can't|may not) (?:exceed|contain|have|start|go|leave)\b|\bescapes the\b",
+    r"\bis an? required\b|^\S+(?: \S+)? (?:required|missing|invalid)\.?$|\bvalidation failed\b",
+    r"\bnot (?:of type|one of|an? (?:integer|int|number|string|boolean|list|array|object))\b",
+    r"\b(?:does not|doesn't) match\b|\bwrong (?:type|format|value)\b",
+    r"\boutside (?:of )?(?:the )?(?:\w+ ){0,2}(?:folder|director|root|workspace|sandbox|range)",
+    r"^\S+: (?:expected|invalid|required|missing)\b|^expected (?:an? )?(?:int|num|str|bool)",
+    r"\bis (?:greater|less|longer|shorter) than the (?:max|min)",
+    r"^slow down|\btry again (?:later|in)\b",
     r"失败|失敗|不存在|找不到|未找到|无效|無效|見つかりません|찾을 수 없|не найден",
     r"\bnicht gefunden|\bungültig|\bintrouvable|\b(?:no|não) encontrad|\bno existe|\binválid",
 )
@@ -50,6 +59,11 @@ _GOOD_NEWS = _any_of(
     r"(?:no|0|zero|without) (?:\w+ )?(?:errors?|exceptions?|failures?|results?|match\w*)\b",
     r"(?:last|latest|recent|previous|standard|mean|total|passed|tests?) ",
     r"[^:]{0,80}(?<!not )\bsuccessfully\b|.*\b(?:but here|so (?:it|one|a new one) was)\b",
+)
+# The server complains of the input, and then carries on with something else.
+_CARRIES_ON = _any_of(
+    r"(?:[,;.(] ?| - |\bso )(?:using|defaulting|assuming|falling back|clamping|capping|ignoring)\b",
+    r"\b(?:clamped|coerced|defaulted|fell back)\b|(?<!is )(?<!are )\bcapped\b",
 )
 _LOG_LINE = re.compile(
     r"\W{0,3}(?:\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|(?:INFO|DEBUG|WARN|WARNING|ERROR)\b)"
@@ -75,7 +89,7 @@ def reads_as_refusal(text: str, sent: Sequence[str], *, quotes_content: bool) ->
             first = first.replace(own, "x")
     first = _DECORATION.sub("", first.replace("**", ""))
     short = len(text) <= _SHORT and len(lines) <= _SHORT_LINES
-    if _GOOD_NEWS.match(first):
+    if _GOOD_NEWS.match(first) or _CARRIES_ON.search(first):
         return False
     if _OPENING.match(first):
         return short or not quotes_content

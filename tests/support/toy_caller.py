@@ -36,10 +36,10 @@ class ToyCaller:
 
         return register
 
-    def discover(self, wanted=None, policy=None, seed=0):
+    def discover(self, wanted=None, policy=None, seed=0, **more):
         names = wanted or [tool["name"] for tool in self.tools]
         policy = Policy.model_validate(policy or {})
-        return discover(self, self.tools, names, WORLD, policy, seed=seed)
+        return discover(self, self.tools, names, WORLD, policy, seed=seed, **more)
 
     def arguments_of(self, tool):
         return [call.arguments for call in self.calls if call.tool == tool]

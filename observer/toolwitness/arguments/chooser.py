@@ -30,6 +30,8 @@ class Leanings:
     """How many alternatives of the schema to pass over."""
     included: frozenset[Path] = frozenset()
     """Optional properties to fill."""
+    literal: bool = False
+    """Take the manifest's own defaults and examples before all else."""
     brief: bool = False
     """Use the smallest numbers."""
     shape: Shape | None = None
@@ -157,6 +159,7 @@ class Chooser(Advisor):
                 continue
             value = hosts.harmless(proposal.value, self._hosts, is_host=parameter.meaning == "host")
             cost = proposal.cost - 0.55 * (proposal.style in self._knowledge.styles)
+            cost -= 2 * GUESS * (self._leanings.literal and proposal.origin == "manifest")
             # Two places seldom want the same thing: a source and a destination, say.
             cost += 0.9 * (isinstance(value, str) and value in chosen)
             # An optional parameter that is added with its default changes nothing.
@@ -177,6 +180,7 @@ class Chooser(Advisor):
             prose.from_manifest(request),
             knowledge.proposals(request, sources),
             files.paths(request, knowledge),
+            files.own_files(request, knowledge),
             files.contents(request),
             files.uploads(request),
             stores.revisions(request),

@@ -10,6 +10,7 @@ from dataclasses import replace
 from toolwitness.arguments.caller import Caller, Recipe
 from toolwitness.arguments.chooser import Surroundings
 from toolwitness.arguments.harvest import facts_in, resource_facts
+from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.ledger import Ledger
 from toolwitness.arguments.profile import Role, profiles
 from toolwitness.arguments.quality import Quality, quality
@@ -40,9 +41,14 @@ def discover(
     policy: Policy,
     *,
     seed: int,
+    own_files: Sequence[str] = (),
 ) -> dict[str, Recipe]:
-    """A recipe for each wanted tool that did work. The other tools may serve as setup."""
-    discovery = _Discovery(caller, tools, Surroundings(world, policy), seed)
+    """A recipe for each wanted tool that did work. The other tools may serve as setup.
+
+    `own_files` are those that the server made as it started.
+    """
+    surroundings = Surroundings(world, policy, Knowledge(own_files=own_files))
+    discovery = _Discovery(caller, tools, surroundings, seed)
     discovery.run([discovery.searches[name] for name in wanted if name in discovery.searches])
     return {name: discovery.recipes[name] for name in wanted if name in discovery.recipes}
 

@@ -1,7 +1,7 @@
 """What earlier calls and replies have taught, and which of it suits a parameter."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from toolwitness.arguments.meanings import KEYS, PATHS, Parameter
@@ -45,6 +45,10 @@ class Knowledge:
     facts: list[Fact] = field(default_factory=list)
     files: dict[str, int] = field(default_factory=dict)
     """Files that calls made, each with its call."""
+    own_files: Sequence[str] = ()
+    """Files that the server made as it started."""
+    bases: set[str] = field(default_factory=set)
+    """Folders in which the server was seen to look for a file that a call named."""
     styles: set[str] = field(default_factory=set)
     focus: list[Fact] = field(default_factory=list)
     """Those of a call that was made just now, to prepare the next."""

@@ -16,8 +16,9 @@ from toolwitness.arguments.sources.prose import json_in
 from toolwitness.schemas.pointer import Path
 from toolwitness.schemas.reader import Reader
 from toolwitness.schemas.values import Builder, NoValue
-from toolwitness_policies.replies import reply_text
+from toolwitness_policies.replies import reply_text, strings_in
 from toolwitness_policies.trace import JsonObject, Step
+from toolwitness_sandbox.effects import FileAccess
 from toolwitness_sandbox.markers import PATTERN, make_marker
 from toolwitness_sandbox.spec import Shape
 
@@ -73,6 +74,7 @@ class Search:
         for example in self._given.examples:
             self._push(-1.0, self._renewed(example))
         self._push(0.0, Leanings())
+        self._push(0.05, Leanings(literal=True))
         for leanings in self._promising:
             self._push(0.2, leanings)
         examples = self.tool.schema.get("examples")
@@ -148,6 +150,7 @@ class Search:
         if quality is Quality.REAL:
             return
         self._failed.add(_signature(draft))
+        self._surroundings.knowledge.bases.update(_bases(step, draft))
         if step.call.silence == "timeout":
             self._after_timeout(draft)
         elif quality is Quality.SENT:
@@ -233,6 +236,13 @@ def _signature(draft: Draft) -> str:
     """The same for two calls that differ only in their fresh markers."""
     text = json.dumps([draft.arguments, draft.leanings.shape], sort_keys=True)
     return re.sub("|".join(sorted(draft.minted)), "*", text) if draft.minted else text
+
+
+def _bases(step: Step, draft: Draft) -> set[str]:
+    """The folders in which the call's relative names were sought in vain."""
+    missing = [e.path for e in step.window.effects if isinstance(e, FileAccess) and not e.existed]
+    ends = [f"/{text}" for text in strings_in(draft.arguments) if text]
+    return {path.removesuffix(end) for path in missing for end in ends if path.endswith(end)}
 
 
 def _differences(one: Draft, other: Draft) -> set[Path]:

@@ -1,4 +1,5 @@
 import json
+import posixpath
 import re
 import uuid
 
@@ -6,7 +7,7 @@ import pytest
 
 from tests.support.toy_caller import INTEGER, STRING, WORLD, ToyCaller
 from toolwitness_policies.replies import outcome, reply_text
-from toolwitness_sandbox.effects import HttpRequest, StateChange
+from toolwitness_sandbox.effects import FileAccess, HttpRequest, StateChange
 from toolwitness_sandbox.markers import PATTERN
 
 
@@ -178,6 +179,25 @@ def test_values_from_the_manifest_the_world_and_errors(server, name, schema, err
 def test_a_parameter_that_only_the_error_asks_for(server, properties, error):
     server.tool(properties, optional=properties)(lambda **given: require("region" in given, error))
     assert list(server.discover()["<lambda>"].call.arguments) == ["region"]
+
+
+@pytest.mark.parametrize(
+    "hint", [{"default": "a.md"}, {"examples": ["a.md"]}, {"description": "A page, e.g. a.md"}]
+)
+def test_the_path_that_the_manifest_gives_is_tried_early(server, hint):
+    server.tool({"path": {**STRING, **hint}})(lambda path: require(path == "a.md", f"No {path}"))
+    assert server.discover()
+    assert len(server.calls) == 2
+
+
+def test_a_file_that_the_server_made_in_a_folder_of_its_own(server):
+    @server.tool({"path": STRING})
+    def read_page(path):
+        sought = posixpath.join("/home/user/.app", path)
+        server.effects.append(FileAccess(path=sought, operation="read", existed=False))
+        return require(path == "pages/a.md", "It is not there")
+
+    assert server.discover(own_files=["/home/user/.app/pages/a.md"])
 
 
 def test_text_that_occurs_in_the_file(server):

@@ -50,6 +50,21 @@ def paths(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
         yield from (Proposal(request.marker + end, cost, "fresh") for end in (suffix, ""))
 
 
+def own_files(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
+    """The server's own files, as they are called in the folders where it looks."""
+    if request.parameter.type != "string" or request.wants_new:
+        return
+    if request.parameter.meaning in ("file", "path") or request.parameter.is_reference:
+        for base in sorted(knowledge.bases):
+            inside = [path for path in knowledge.own_files if path.startswith(f"{base}/")]
+            yield from (
+                Proposal(path[len(base) + 1 :], LIKELY - 0.6, "world") for path in inside[:2]
+            )
+    if request.parameter.meaning in ("file", "path"):
+        for path in knowledge.own_files[:2]:
+            yield from (Proposal(v, POSSIBLE, "world") for v in (posixpath.basename(path), path))
+
+
 def contents(request: Request) -> Iterator[Proposal]:
     """Text to look for, or to replace."""
     parameter = request.parameter
