@@ -20,7 +20,7 @@ _CACHED = re.compile(r"(.*)/__pycache__/([^/]+)\.[a-z]+-\d+(?:\.opt-\d)?\.pyc")
 _HEADER = struct.Struct("<4sIII")
 
 
-def is_bytecode(path: str) -> bool:
+def is_cached_module(path: str) -> bool:
     return path.endswith(".pyc") and "/__pycache__/" in path
 
 

@@ -1,6 +1,5 @@
 """A network namespace in which every address is local, and nothing leads out."""
 
-import ctypes
 import fcntl
 import os
 import socket
@@ -10,17 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
+from toolwitness_sandbox import linux
 from toolwitness_sandbox.errors import SandboxError, SandboxUnavailable
 from toolwitness_sandbox.network import redirect
 from toolwitness_sandbox.network.addresses import plain_address
 
 T = TypeVar("T")
 
-_CLONE_NEWNET = 0x40000000
 _SIOCGIFFLAGS = 0x8913
 _IFF_UP = 1
 _LISTENING = "0A"
-_libc = ctypes.CDLL(None, use_errno=True)
 
 
 def refuse_any_way_out() -> None:
@@ -48,7 +46,7 @@ class Namespace:
 
     def _create(self, tap_port: int) -> None:
         try:
-            _check(_libc.unshare(_CLONE_NEWNET))
+            linux.unshare(linux.CLONE_NEWNET)
             self.fd = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
             self._route()
         except OSError as error:
@@ -79,7 +77,7 @@ class Namespace:
         """Call a function in the namespace. Sockets that it opens stay there."""
 
         def inside() -> T:
-            _check(_libc.setns(self.fd, _CLONE_NEWNET))
+            linux.setns(self.fd, linux.CLONE_NEWNET)
             return work()
 
         return _in_new_thread(inside)
@@ -131,9 +129,3 @@ def _in_new_thread(work: Callable[[], T]) -> T:
     # A namespace belongs to a thread. This one ends, so no other code finds itself moved.
     with ThreadPoolExecutor(1, "tap-namespace") as thread:
         return thread.submit(work).result()
-
-
-def _check(result: int) -> None:
-    if result != 0:
-        number = ctypes.get_errno()
-        raise OSError(number, os.strerror(number))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from toolwitness_sandbox.blueprint import Blueprint
-from toolwitness_sandbox.container.bytecode import is_bytecode
+from toolwitness_sandbox.container.bytecode import is_cached_module
 from toolwitness_sandbox.container.program import PARENT_PID, PROGRAM_PID
 from toolwitness_sandbox.effects import Effect, FileAccess, ProgramRun, SensorFault
 from toolwitness_sandbox.markers import find_markers
@@ -99,7 +99,7 @@ class Events:
             existed=existed,
             blocked=blocked,
         )
-        if changes and is_bytecode(path) and len(self.compiled) < MAX_EVENTS:
+        if changes and is_cached_module(path) and len(self.compiled) < MAX_EVENTS:
             self.compiled.add(path)
 
     def _announce(self, path: str) -> None:

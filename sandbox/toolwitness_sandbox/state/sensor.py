@@ -9,6 +9,7 @@ from typing import Protocol
 
 from toolwitness_sandbox.effects import Effect, TransientFile
 from toolwitness_sandbox.errors import SandboxError
+from toolwitness_sandbox.paths import within
 from toolwitness_sandbox.spec import Entry
 from toolwitness_sandbox.state import editing, limits
 from toolwitness_sandbox.state.changes import Change, Comparer
@@ -16,7 +17,7 @@ from toolwitness_sandbox.state.formats.sqlite import split_side_file
 from toolwitness_sandbox.state.losses import Passage, Search
 from toolwitness_sandbox.state.reporting import faults, report
 from toolwitness_sandbox.state.snapshot import Area, Shared, Snapshot
-from toolwitness_sandbox.state.tree import Tree, is_within
+from toolwitness_sandbox.state.tree import Tree
 from toolwitness_sandbox.state.watcher import Activity, Watcher, is_bytecode
 
 __all__ = ["Area", "Shared", "StateSensor", "Store"]
@@ -106,12 +107,12 @@ class StateSensor:
                 path
                 for path in snapshot.disturbed
                 if (owner := split_side_file(path)[0]) not in held
-                and any(is_within(path, top) or owner == top for top in paths)
+                and any(within(path, top) or owner == top for top in paths)
             )
             written = list(chosen)
             for path in reversed(chosen):
                 with suppress(OSError, RecursionError):
-                    in_use = any(is_within(file, path) for file in held)
+                    in_use = any(within(file, path) for file in held)
                     if not in_use and snapshot.initial(path) is None:
                         editing.remove(self._view, path)
             for path in chosen:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from toolwitness_sandbox.paths import within
 from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.formats import sqlite
 from toolwitness_sandbox.state.formats.archives import is_archive
@@ -15,7 +16,6 @@ from toolwitness_sandbox.state.tree import (
     ABSENT,
     Node,
     Tree,
-    is_within,
     list_names,
     read_node,
     stamp_of,
@@ -141,7 +141,7 @@ class Snapshot:
     def _area_of(self, path: str) -> _Layers | None:
         if f"{path}/".startswith(self._unwatched):
             return None
-        return next((area for area in self._areas.values() if is_within(path, area.path)), None)
+        return next((area for area in self._areas.values() if within(path, area.path)), None)
 
     def _recall(
         self, nodes: dict[str, Node | None], path: str, area: _Layers | None

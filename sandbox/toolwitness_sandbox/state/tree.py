@@ -54,10 +54,6 @@ def stamp_of(status: os.stat_result) -> Stamp | None:
     return status.st_ino, status.st_size, status.st_ctime_ns
 
 
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
 def parts_of(path: str) -> list[str]:
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if ".." in parts:

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from watchdog.observers.inotify_c import InotifyConstants as Flag
 from watchdog.observers.inotify_c import inotify_add_watch, inotify_init
 
+from toolwitness_sandbox.paths import within
 from toolwitness_sandbox.state import limits
-from toolwitness_sandbox.state.tree import is_within
 
 _ARRIVED = Flag.IN_CREATE | Flag.IN_MOVED_TO
 _REPLACED = _ARRIVED | Flag.IN_DELETE | Flag.IN_MOVED_FROM
@@ -153,5 +153,5 @@ class Watcher:
         elif mask & Flag.IN_MOVED_TO and self._moved[0] == cookie:
             source = self._moved[1]
             for old in list(writers) if mask & Flag.IN_ISDIR else [source]:
-                if old in writers and is_within(old, source):
+                if old in writers and within(old, source):
                     writers[path + old[len(source) :]] = writers.pop(old)
