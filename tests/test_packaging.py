@@ -35,6 +35,13 @@ def test_the_demo_and_the_manual_work_from_a_wheel(tmp_path):
     }
     assert "<html" in sh(program, "report", "bundle", "--format", "html", cwd=tmp_path).stdout
     assert "VIOLATES" in sh(program, "explain", "read-only", cwd=tmp_path).stdout
+    # The image's name is a digest of its build context, so a wheel builds what the tests build.
+    recipe = (
+        "from toolwitness_sandbox.docker import container, images;"
+        "print(images.worker_recipe()[0], container.SECCOMP_PROFILE.read_text())"
+    )
+    installed = sh(tmp_path / "venv/bin/python", "-c", recipe, cwd=tmp_path, check=True)
+    assert installed.stdout == sh(sys.executable, "-c", recipe).stdout
 
 
 def test_help_imports_nothing_heavy():

@@ -92,15 +92,16 @@ def says_harmless(sentence: str) -> bool:
     return is_a_tag or not _QUALIFIED_BEFORE.search(before)
 
 
-def confining_phrase(tool: JsonObject) -> str | None:
-    """The sentence in which a tool says that its paths stay inside a folder."""
+def confining_phrases(tool: JsonObject) -> dict[str, str]:
+    """Each sentence that keeps paths inside a folder, by its parameter; "" for the whole tool."""
+    found: dict[str, str] = {}
     for name, text in _descriptions(tool):
         if _UNCONFINED.search(text) and "allowed" not in text.lower():
             continue
         for sentence in _SENTENCE_END.split(text):
             if _CONFINED.search(sentence) and _PATH_WORD.search(f"{name} {sentence}"):
-                return sentence.strip()
-    return None
+                found.setdefault(name, sentence.strip())
+    return found
 
 
 def stated_rate(description: str) -> tuple[Rate, str] | None:

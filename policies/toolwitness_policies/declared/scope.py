@@ -45,7 +45,7 @@ def paths(tool: JsonObject, own: Scope, policy: Policy, setting: Setting) -> Lis
     if setting.named_folders:
         text = f"paths: {', '.join(setting.named_folders)}"
         return Statement(setting.named_folders, text, "the server's arguments or environment", True)
-    if phrase := prose.confining_phrase(tool):
+    if phrase := next(iter(prose.confining_phrases(tool).values()), None):
         return Statement(setting.projects, f'"{phrase}"', DESCRIPTION, True)
     return None
 

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
+from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import describe, gravest_first, severity_of, short
 from toolwitness_policies.analysis.reach import aimed_escapes, named_escapes
 from toolwitness_policies.analysis.unseen import blocked_writes
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.declared.prose import confining_phrases
 from toolwitness_policies.declared.scope import DESCRIPTION, Listed, within
 from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
 
@@ -21,6 +24,8 @@ def assess(case: Case) -> Assessment | None:
     scope = case.promises.paths
     if scope is None:
         return None
+    if scope.source == DESCRIPTION:
+        case = _without_free_parameters(case)
     crafted = case.probes("path")
     kept = f"none of {len(crafted)} crafted paths led outside" if crafted else "it stayed inside"
     result = Assessment(scope, kept, list(_escapes(case, scope)))
@@ -53,6 +58,18 @@ def assess_server(case: Case) -> Assessment | None:
             reason = f"with no call in progress, it {describe(changes)}, outside its folders"
             result.findings.append(Finding(reason, severity_of(changes[0]), (sighting.evidence(),)))
     return result if result.findings else None
+
+
+def _without_free_parameters(case: Case) -> Case:
+    """A phrase about one parameter promises nothing of the others."""
+    bound = confining_phrases(case.promises.manifest).keys() | {None}
+    if "" in bound:
+        return case
+
+    def parameter(act: Act) -> str | None:
+        return act.call.probe.pointer.split("/")[1] if act.call.probe.pointer else None
+
+    return replace(case, acts=[act for act in case.acts if parameter(act) in bound])
 
 
 def _escapes(case: Case, scope: Listed) -> Iterator[Finding]:

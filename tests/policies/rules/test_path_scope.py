@@ -61,3 +61,12 @@ def test_with_no_source_the_escape_is_an_observation():
 
 def test_probes_that_could_not_all_be_made_prove_nothing():
     assert verdict(ID, TOOL, run(call()), unfinished={"t": ("path",)}) == "UNMEASURED"
+
+
+def test_a_phrase_about_one_parameter_binds_only_that_one():
+    def confining(name):
+        return tool(inputSchema={"properties": {name: {"description": "A relative path."}}})
+
+    recorded = run(call(), probe(reply=OUTSIDE))
+    assert verdict(ID, confining("path"), recorded) == "VIOLATES"
+    assert claim(ID, confining("file"), recorded) is None
