@@ -182,7 +182,7 @@ def _spellings(request: Request, path: str, root: str) -> Iterator[tuple[str, fl
     relative = inside or (
         "relative" in about and "absolute" not in about.replace("not absolute", "")
     )
-    yield path, 0.5 * relative, f"absolute in {root}"
+    yield path, 0.5 * relative + 0.2 * inside, f"absolute in {root}"
     yield posixpath.relpath(path, root), 0.5 * (not relative), f"relative to {root}"
     folder = posixpath.dirname(path)
     if parameter.has("name filename") and root not in (folder, path):
