@@ -1,11 +1,19 @@
 """Commands written for the host, run by the image's Python and Node.js."""
 
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 
 from tests.support.docker_runs import ask
 from tests.support.packages import NODE_SERVER, node_package, pack, wheel, write
 from tests.support.scripted import TINY_SERVER
+from tests.support.service_client import Client, template_with
+from toolwitness.demo import plain_python
 from toolwitness.errors import CannotRun
+from toolwitness_sandbox.backends import open_sandbox
+from toolwitness_sandbox.errors import SandboxError
+from toolwitness_sandbox.spec import Service
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -95,3 +103,19 @@ def test_uvx_installs_in_the_image_once(client, tmp_path, monkeypatch):
     assert (first["word"], first["argv"], first["fetched"]) == ("1.0", ["x"], True)
     again = ask(f"{line} python -c 'import tiny; tiny.main()'", tmp_path)
     assert (again["word"], again["fetched"]) == ("1.0", False)
+
+
+def test_a_service_is_carried_too(client):
+    journal = Service(
+        name="journal",
+        port=7070,
+        command=(plain_python(), "./journal.py", "serve"),
+        directory=str(Path(__file__).parents[3] / "fixtures/services"),
+    )
+    with closing(open_sandbox("docker", jobs=1)) as sandbox:
+        with Client(template_with(sandbox, journal)) as shell:
+            changes = shell.deltas("exec 3<>/dev/tcp/127.0.0.1/7070; echo second >&3; cat <&3")
+        assert changes == [("file /var/lib/service/journal: line 1", "", False)]
+        with pytest.raises(SandboxError, match="needs Redis") as raised:
+            template_with(sandbox, Service(name="cache", preset="redis"))
+    assert "TOOLWITNESS_BASE_IMAGE" in raised.value.remedy
