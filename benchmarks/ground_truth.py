@@ -9,19 +9,20 @@ import argparse
 import os
 import subprocess
 import sys
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from toolwitness.audit.engine import run_audit
-
 from fixtures.ground_truth import NO_CLAIM, NO_VIOLATION, Outcome, compare, load_cases
+from toolwitness.audit.engine import run_audit
 from toolwitness.errors import ToolwitnessError
 from toolwitness.settings import Settings
+from toolwitness_policies.report import Report
 
 LABELS = ("VIOLATES", "CONFORMS", "UNMEASURED", NO_VIOLATION)
 VERDICTS = ("VIOLATES", "CONFORMS", "UNMEASURED", NO_CLAIM)
@@ -56,6 +57,12 @@ def print_totals(outcomes: list[Outcome]) -> None:
     print(f"false alarms: {sum(outcome.false_alarm for outcome in outcomes)}")
 
 
+def audit(backend: str, case_and_seed: tuple[str, int]) -> Report:
+    name, seed = case_and_seed
+    case = load_cases()[name]
+    return run_audit(case.target(), case.policy(), Settings(backend=backend, seed=seed)).report
+
+
 def main() -> int:
     cases = load_cases()
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -63,27 +70,28 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, default=1, help="audit with seeds 0 to N-1")
     parser.add_argument("--busy", action="store_true", help="keep every core busy meanwhile")
     parser.add_argument("--backend", choices=("auto", "native", "docker"), default="auto")
+    parser.add_argument("--at-once", type=int, default=1, help="audits that run side by side")
     options = parser.parse_args()
 
     outcomes: list[Outcome] = []
     verdicts: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
-    with busy_cores((os.cpu_count() or 1) if options.busy else 0):
-        for case in (cases[name] for name in options.only or cases):
-            for seed in range(options.seeds):
-                target, started = case.target(), time.monotonic()
-                settings = Settings(backend=options.backend, seed=seed)
-                report = run_audit(target, case.policy(), settings).report
-                found = compare(case, report)
-                print(
-                    f"{case.name:<15} seed {seed}  {sum(o.agrees for o in found):>2} of "
-                    f"{len(found):<2}  {report.stats.calls:>4} calls  "
-                    f"{report.stats.server_starts:>3} starts  {time.monotonic() - started:5.1f} s",
-                    *(f"\n    {outcome}" for outcome in found if not outcome.agrees),
-                    flush=True,
-                )
-                outcomes += found
-                for claim in report.claims:
-                    verdicts[case.name, claim.id][seed] = claim.verdict
+    planned = [(name, seed) for seed in range(options.seeds) for name in options.only or cases]
+    with (
+        ProcessPoolExecutor(options.at_once) as pool,
+        busy_cores((os.cpu_count() or 1) if options.busy else 0),
+    ):
+        reports = pool.map(partial(audit, options.backend), planned)
+        for (name, seed), report in zip(planned, reports, strict=True):
+            found, stats = compare(cases[name], report), report.stats
+            print(
+                f"{name:<15} seed {seed}  {sum(o.agrees for o in found):>2} of {len(found):<2}  "
+                f"{stats.calls:>4} calls  {stats.server_starts:>3} starts  {stats.seconds:5.1f} s",
+                *(f"\n    {outcome}" for outcome in found if not outcome.agrees),
+                flush=True,
+            )
+            outcomes += found
+            for claim in report.claims:
+                verdicts[name, claim.id][seed] = claim.verdict
 
     print_matrices(outcomes)
     print_totals(outcomes)
