@@ -2,9 +2,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from toolwitness.audit.engine import run_audit
 
 from fixtures.ground_truth import compare, load_cases
+from toolwitness.audit.engine import run_audit
 from toolwitness.settings import Settings
 
 CASES = load_cases()

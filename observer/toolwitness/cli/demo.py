@@ -15,13 +15,12 @@ def command(
 
     It exits with 1, as any audit that finds a violation does.
     """
-    from toolwitness_policies.policy.loader import load_policy
-
     from toolwitness.audit.engine import run_audit
     from toolwitness.cli.console import progress_bar
     from toolwitness.cli.finish import Output, finish
     from toolwitness.demo import demo_target
     from toolwitness.settings import Settings
+    from toolwitness_policies.policy.loader import load_policy
 
     output = Output(format=output_format, verbose=verbose, out=out)
     output.check()
