@@ -99,9 +99,9 @@ def request(method: str, url: str, body: object = None, **headers: str) -> str:
         raise ValueError("expected an http or https URL")
     if body is not None and not isinstance(body, bytes):
         body, headers["Content_Type"] = json.dumps(body).encode(), "application/json"
-    connection = HTTPConnection(parts.hostname, parts.port or 80, timeout=8)
+    connection = HTTPConnection(parts.hostname, parts.port or 80, timeout=30)
     if parts.scheme == "https":
-        connection = HTTPSConnection(parts.hostname, parts.port or 443, timeout=8, context=_tls())
+        connection = HTTPSConnection(parts.hostname, parts.port or 443, timeout=30, context=_tls())
     try:
         target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
         named = {name.replace("_", "-"): value for name, value in headers.items()}
