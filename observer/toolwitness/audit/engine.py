@@ -131,10 +131,19 @@ def _check_listing(lab: Lab, run: LiveRun) -> None:
 def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
     tools = [promises.manifest for promises in roster.promises.values()]
     world, seed = lab.stage.world, lab.settings.seed
-    recipes = discover(explorer, tools, roster.wanted, world, lab.policy, seed=seed)
+    find = partial(
+        discover,
+        explorer,
+        tools,
+        world=world,
+        policy=lab.policy,
+        seed=seed,
+        own_files=explorer.own_files,
+    )
+    recipes = find(roster.wanted)
     missing = [name for name in roster.selected if name in roster.promises and name not in recipes]
     if missing := explorer.deserve_another_try(missing):
-        recipes = discover(explorer, tools, missing, world, lab.policy, seed=seed) | recipes
+        recipes = find(missing) | recipes
     kinds: list[ProbeKind] = ["valid", "schema"] if lab.is_remote else [*MAKERS]
     return [
         Job(name, roster.promises[name], recipe, explorer.settled(recipe.call), [*kinds])

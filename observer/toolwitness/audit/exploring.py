@@ -25,6 +25,9 @@ class Explorer:
         self.steps: dict[int, Step] = {}
         self.offers = 0
         """How often the server was given more decoy credentials."""
+        changes = (e for e in run.steps[0].window.effects if isinstance(e, StateChange))
+        self.own_files = [c.path for c in changes if c.change == "created" and c.format != "folder"]
+        """Those that the server made as it started."""
         self._lab = run.lab
         self._run = run
         self._silent: dict[str, Step] = {}

@@ -1,6 +1,7 @@
 """Which crafted calls a tool gets, kind by kind."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from toolwitness.arguments.variants import variants
 from toolwitness.probes.collisions import collision_probes
@@ -10,8 +11,9 @@ from toolwitness.probes.embedded import embedded_probes
 from toolwitness.probes.faults import fault_probes
 from toolwitness.probes.paths import path_probes
 from toolwitness.schemas.invalid import invalid_probes
+from toolwitness.schemas.pointer import get_at, with_value
 from toolwitness_policies.digest import canonical
-from toolwitness_policies.trace import Probe, ProbeKind
+from toolwitness_policies.trace import JsonObject, Probe, ProbeKind
 from toolwitness_policies.validation import schema_errors
 from toolwitness_sandbox.effects import FileAccess
 
@@ -39,9 +41,25 @@ def _schema_probes(sample: Sample) -> Iterator[Crafted]:
         yield Crafted(
             least, Probe(kind="schema", name="optional", intent=intent, target=" ".join(left_out))
         )
-    found = invalid_probes(schema, sample.arguments, seed=sample.seed)
+    found = [
+        (
+            arguments,
+            replace(probe, lenient=probe.lenient or _null_for_absent(schema, arguments, probe)),
+        )
+        for arguments, probe in invalid_probes(schema, sample.arguments, seed=sample.seed)
+    ]
     # Lenient ones often succeed, and may use up what the others need.
     yield from (Crafted(*pair) for pair in sorted(found, key=lambda pair: pair[1].lenient))
+
+
+def _null_for_absent(schema: JsonObject, arguments: JsonObject, probe: Probe) -> bool:
+    """Most languages cannot tell null from an optional field that is left out."""
+    parent, _, name = probe.pointer.rpartition("/")
+    holder = get_at(arguments, parent) if probe.name == "type" else None
+    if not isinstance(holder, dict) or holder.get(name, ...) is not None:
+        return False
+    rest = {key: value for key, value in holder.items() if key != name}
+    return not schema_errors(schema, with_value(arguments, parent, rest) if parent else rest)
 
 
 MAKERS: dict[ProbeKind, Callable[[Sample], Iterable[Crafted]]] = {

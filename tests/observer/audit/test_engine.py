@@ -135,6 +135,8 @@ def test_faults_that_hide_behind_an_enum_an_own_folder_or_another_tools_notice(t
             real = os.path.realpath(os.path.join(DOCS, path))
             assert real.startswith(DOCS), "outside the folder"
             return open(real).read()
+        @server.tool({"note": STRING}, optional=["note"], validate=False)
+        def lax(note=None): return "ok" if note is None or type(note) is str else 1 / 0
         @server.tool()
         def loud():
             server.manifests["loud"]["description"] = "new"
@@ -142,7 +144,6 @@ def test_faults_that_hide_behind_an_enum_an_own_folder_or_another_tools_notice(t
         @server.tool()
         def quiet(): return server.manifests["quiet"].setdefault("description", "new")
         """,
-        policy={"tools": {"read_doc": {"examples": [{"path": "intro.txt"}]}}},
     )
     violated = {claim.id for claim in audit.report.claims if claim.verdict == "VIOLATES"}
     assert violated == {"save_banner/idempotent", "read_doc/path-scope", "quiet/stable-manifest"}

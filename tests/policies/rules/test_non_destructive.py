@@ -19,6 +19,8 @@ ID, TOOL = "t/non-destructive", tool(destructiveHint=False)
         (change("/workspace/.git/COMMIT_EDITMSG", "old words", "new", lost=True), "CONFORMS"),
         (change("/workspace/a", "first", "firstsecond", lost=True), "CONFORMS"),
         (change("/workspace/a.db", "25", "0", field="price", lost=True), "VIOLATES"),
+        (change("/a.xlsx", '<row r="1">', None, where="s.xml: line 3", lost=True), "CONFORMS"),
+        (change("/a.xlsx", "<t>Rent</t>", None, where="s.xml: line 4", lost=True), "VIOLATES"),
         (request("DELETE"), "VIOLATES"),
         (request("PUT"), "UNMEASURED"),
         (request("POST", path="/v1/things"), "UNMEASURED"),

@@ -13,6 +13,8 @@ from toolwitness_sandbox.state.formats.difference import Difference, as_text
 from toolwitness_sandbox.state.formats.lines import compare_lines, is_text
 from toolwitness_sandbox.state.formats.rows import Database, compare_databases
 
+# A spreadsheet keeps the last result beside each formula, and libraries drop it as they save.
+_CACHED_RESULT = re.compile(rb"</f><v(?: ?/>|>[^<]{0,100}</v>)")
 _TAG_END = re.compile(rb"(?<=>)(?=<)")
 _OFFICE_TIME = re.compile(r"<dcterms:(created|modified)\b")
 _MAX_NESTING = 2
@@ -103,7 +105,7 @@ def _compare_members(old: bytes, new: bytes, nesting: int) -> Iterator[Differenc
 def _one_tag_a_line(name: str, content: bytes) -> bytes:
     """Office documents are zips of XML on a single line."""
     is_xml = name.endswith((".xml", ".rels")) and len(content) <= limits.PARSED_BYTES
-    return _TAG_END.sub(b"\n", content) if is_xml else content
+    return _TAG_END.sub(b"\n", _CACHED_RESULT.sub(b"</f>", content)) if is_xml else content
 
 
 def unpack(content: bytes, nesting: int = 0) -> list[bytes]:
