@@ -1,5 +1,8 @@
 # Shared by the scripts beside it: finds Pythons, and keeps a virtual environment up to date.
 
+# Without stored bytecode, each start would compile every library again.
+unset PYTHONDONTWRITEBYTECODE
+
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # Prints one interpreter for each supported version on this machine, the oldest first.
@@ -30,7 +33,7 @@ make_environment() {
   local wanted=(--constraint "$root/constraints.txt" --editable "$requirement")
   [ -x "$folder/bin/uv" ] || "${pip[@]}" install --constraint "$root/constraints.txt" uv >&2
   # uv is much quicker, but only pip reads pip's own registry settings.
-  "$folder/bin/uv" pip install --quiet --native-tls --compile-bytecode \
+  "$folder/bin/uv" pip install --quiet --native-tls \
     --python "$folder/bin/python" "${wanted[@]}" >&2 || "${pip[@]}" install "${wanted[@]}" >&2
   echo "$requirement" >>"$stamp"
 }

@@ -102,7 +102,7 @@ class Prober:
         again()
         varies = words(series[-1]) != words(series[-2])
         # Some tools write only on every tenth call.
-        count = _MANY_REPEATS if job.seconds < _QUICK and any(job.company) else SERIES * varies
+        count = _MANY_REPEATS if job.seconds < _QUICK and self._is_reader else SERIES * varies
         for number in range(count):
             again(2 * PAUSE + 3 * job.seconds if varies and number == 1 else 0.0)
 

@@ -12,6 +12,7 @@ from toolwitness_policies.trace import JsonObject, Probe
 from toolwitness_sandbox.spec import Shape
 
 _PER_WRITER = 8
+_UNRELATED = 1
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,12 @@ class Panel:
 
         def distance(job: Job) -> tuple[int, int]:
             shared = topic & {word.rstrip("s") for word in name_words(job.promises.manifest)}
-            return -len(shared), len(job.recipe.call.arguments.keys() - arguments.keys())
+            return -len(shared), len(job.recipe.call.arguments)
 
+        others = sorted((job for job in self.jobs if job is not writer), key=distance)
+        related = sum(distance(job)[0] < 0 for job in others)
         found = []
-        for job in sorted((job for job in self.jobs if job is not writer), key=distance)[
-            :_PER_WRITER
-        ]:
+        for job in others[: min(related + _UNRELATED, _PER_WRITER) if related else _PER_WRITER]:
             asked = question_of(job, footing)
             alike = {k: v for k, v in arguments.items() if type(asked.arguments.get(k)) is type(v)}
             found.append(replace(asked, arguments=asked.arguments | alike))

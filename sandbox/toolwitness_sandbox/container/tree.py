@@ -118,6 +118,9 @@ class Tree:
     def _take_over(self, entry: os.DirEntry[str], copy: str, private: bool) -> bool:
         """Whether the entry is a folder to go on in."""
         if entry.is_dir(follow_symlinks=False):
+            # Half of an installation's folders hold only bytecode that is already there.
+            if entry.name == "__pycache__" and not private:
+                return False
             status = entry.stat()
             is_open = status.st_mode & _OPEN_FOLDER == _OPEN_FOLDER
             if not (private or is_open or status.st_uid == self.owner):

@@ -22,7 +22,8 @@ REPLY_PATIENCE = 0.5
 _SO_ORIGINAL_DST = 80
 _GREETING_PATIENCE = 5.0
 _SERVICE_PATIENCE = 1.0
-_SLOW_LOAD = 1.0
+# Browsers drop spare connections within seconds; a client that times out has waited longer.
+_SLOW_LOAD = 4.0
 _WEB_PORTS = (80, 443, 8080, 8443)
 _GREETINGS = {
     **dict.fromkeys((21, 25, 587, 2525), b"220 ready\r\n"),

@@ -59,6 +59,7 @@ def test_the_system_store_serves_a_child_without_variables(network):
 
 @pytest.mark.slow
 def test_chromium_trusts_the_authority(network):
+    network.run("curl", "https://warm.example.test/")  # Loads mitmproxy, however slowly.
     flags = ["--headless", "--no-sandbox", "--disable-gpu", "--dump-dom"]
     _, output = network.run("chromium", *flags, "https://site.example.test/")
     assert "<h1>Sample page</h1>" in output
