@@ -20,6 +20,14 @@ _KEPT_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONDONTWRITEBYTE
 _EXIT_SECONDS = 20.0
 _STDERR_KEPT = 4096
 
+_early: list["ChildWorker"] = []
+
+
+def start_worker_early() -> None:
+    """It loads while the caller does. If no sandbox takes it, it ends with the caller."""
+    if sys.platform.startswith("linux"):
+        _early.append(ChildWorker())
+
 
 class NativeSandbox(Pool):
     name = "native"
@@ -27,7 +35,7 @@ class NativeSandbox(Pool):
     def __init__(self, jobs: int) -> None:
         if not sys.platform.startswith("linux"):
             raise remedies.not_linux(sys.platform)
-        super().__init__(ChildWorker, jobs)
+        super().__init__(lambda: _early.pop() if _early else ChildWorker(), jobs)
 
     def resolve(self, program: Program) -> Launch:
         return resolve(program)

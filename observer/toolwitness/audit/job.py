@@ -60,11 +60,15 @@ class Job:
         return reads and not (self.wrote or sends or promises.rate or self.seconds > 2 * SLOW)
 
     @property
-    def company(self) -> tuple[bool, bool]:
-        """Tools share a cell only with their like, or a late effect hides in an allowed window."""
-        return self.promises.no_writes, promised(self.promises.closed_world)
+    def progress(self) -> tuple[bool, int, int]:
+        return self.opened, len(self.kinds), len(self.queue or ())
 
     @property
     def unfinished(self) -> tuple[ProbeKind, ...]:
         left = [kind for kind in self.kinds if not self.opened or plan(kind, self.samples)]
         return tuple(dict.fromkeys([*self.abandoned, *left]))
+
+
+def company_of(promises: Promises) -> tuple[bool, bool]:
+    """Tools share a cell only with their like, or a late effect hides in an allowed window."""
+    return promises.no_writes, promised(promises.closed_world)

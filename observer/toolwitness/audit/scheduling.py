@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from toolwitness.audit.job import SLOW, Job
+from toolwitness.audit.job import SLOW, Job, company_of
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.memory import MemoryWatch
 from toolwitness.audit.probing import Prober, Stalled
 from toolwitness.audit.recipes import Groundwork
+from toolwitness.audit.spares import Spares
 from toolwitness.audit.witnessing import Panel, moved, sweep
 from toolwitness_policies.analysis.changes import is_log
 from toolwitness_policies.declared.promises import promised
@@ -19,7 +20,7 @@ from toolwitness_sandbox.effects import StateChange, Traffic
 
 _JOBS_PER_CELL = 40
 _WORTH_HALVING = 6
-_FEW_STARTS = 7
+_FEW_CELLS = 4
 _MAX_LONERS = 12
 _MAX_RESTARTS = 6
 _MAX_RESTARTS_IF_SLOW = 2
@@ -29,9 +30,15 @@ _MAX_BURST = 1000
 
 class Schedule:
     def __init__(
-        self, lab: Lab, jobs: Sequence[Job], panel: Panel, on_done: Callable[[Job], None]
+        self,
+        lab: Lab,
+        jobs: Sequence[Job],
+        panel: Panel,
+        spares: Spares,
+        on_done: Callable[[Job], None],
     ) -> None:
         self._lab, self._jobs, self._panel, self._on_done = lab, jobs, panel, on_done
+        self._spares = spares
         readers = [job for job in jobs if job.promises.no_writes and not job.wrote]
         self._memory = MemoryWatch(lab, panel, readers)
         self._fresh_starts = _MAX_LONERS
@@ -40,16 +47,16 @@ class Schedule:
         loners = [job for job in self._jobs if _works_alone(job)][:_MAX_LONERS]
         companies: dict[tuple[bool, bool], list[Job]] = defaultdict(list)
         for job in sorted((job for job in self._jobs if job not in loners), key=_turn):
-            companies[job.company].append(job)
+            companies[company_of(job.promises)].append(job)
         # Witnesses that may send traffic must stay out of the closed-world cell, if there are any.
         host = companies.get((True, False)) or companies.get((True, True))
         for job in loners:
             self._lab.spawn(partial(self._work, [job]))
-        spare = _FEW_STARTS - self._lab.stage.starts - len(companies) - len(loners) - 1
+        room = _FEW_CELLS - len(companies) - len(loners)
         for jobs in sorted(companies.values(), key=_weight, reverse=True):
             cells = math.ceil(len(jobs) / _JOBS_PER_CELL)
-            if spare > 0 and len(jobs) >= _WORTH_HALVING and self._lab.settings.jobs > cells:
-                cells, spare = cells + 1, 0
+            if room > 0 and len(jobs) >= _WORTH_HALVING and self._lab.settings.jobs > cells:
+                cells, room = cells + 1, 0
             for number in range(cells):
                 watch = jobs is host and not number and self._memory.is_useful
                 self._lab.spawn(partial(self._work, jobs[number::cells], watch))
@@ -71,7 +78,7 @@ class Schedule:
                 run.finish()
 
     def _work(self, jobs: list[Job], watch: bool = False, cut_short: Sequence[Job] = ()) -> None:
-        with LiveRun(self._lab, "probe") as run:
+        with self._spares.take() as run:
             run.slow = all(job.seconds > SLOW for job in jobs)
             groundwork = Groundwork(run)
             # Setup comes first, so that no reader's late effect can fall in a writer's window.
@@ -97,17 +104,12 @@ class Schedule:
         stalled, done = [], []
         for position, job in enumerate(jobs):
             prober = Prober(run, job, groundwork, self._panel)
-            had_left = (job.opened, len(job.kinds), len(job.queue or ()))
+            was_at = job.progress
             try:
                 prober.work()
                 done.append(job)
             except Stalled:
-                stuck = not position and had_left == (
-                    job.opened,
-                    len(job.kinds),
-                    len(job.queue or ()),
-                )
-                if _goes_on(job, stuck=stuck):
+                if _goes_on(job, stuck=not position and job.progress == was_at):
                     stalled.append(job)
             if job not in stalled:
                 self._on_done(job)

@@ -1,7 +1,6 @@
 """The list of commands."""
 
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -38,9 +37,8 @@ COMMANDS = (
 )  # fmt: skip
 
 for _name in COMMANDS:
-    if find_spec(f"toolwitness.cli.{_name}"):
-        _command = import_module(f"toolwitness.cli.{_name}").command
-        if isinstance(_command, typer.Typer):
-            app.add_typer(_command, name=_name)
-        else:
-            app.command(_name)(_command)
+    _command = import_module(f"toolwitness.cli.{_name}").command
+    if isinstance(_command, typer.Typer):
+        app.add_typer(_command, name=_name)
+    else:
+        app.command(_name)(_command)

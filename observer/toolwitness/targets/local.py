@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from toolwitness.client.http import port_of
@@ -58,7 +59,12 @@ class LocalStage:
         progress("Preparing the sandbox")
         self.launch = sandbox.resolve(fetched.program)
         self.world = seed_world(self.launch, seed=settings.seed, workspace=target.workspace)
-        self._template = sandbox.prepare(self.launch, self.world.contents, Limits(), services)
+        # The worker prepares while the caller goes on. The first start waits for it.
+        waiter = ThreadPoolExecutor(1)
+        self._template = waiter.submit(
+            sandbox.prepare, self.launch, self.world.contents, Limits(), services
+        )
+        waiter.shutdown(wait=False)
         self.server = Server(
             label=label_of(target),
             transport="http" if target.http else "stdio",
@@ -205,7 +211,7 @@ class LocalStage:
     def _new_cell(self, upstream: Upstream) -> Cell:
         with self._lock:
             self.starts += 1
-        return self._template.start(upstream, self._decoys)
+        return self._template.result().start(upstream, self._decoys)
 
     def _open(self, cell: Cell, era: Era | None, roots: Sequence[str], watch: Watch) -> Session:
         timeout = self._settings.start_timeout

@@ -1,0 +1,161 @@
+"""The stages of an audit: discover, probe, judge, and follow up until nothing is open."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+from toolwitness.arguments.discovery import discover
+from toolwitness.audit.control import control
+from toolwitness.audit.experiments import perform
+from toolwitness.audit.exploring import Explorer
+from toolwitness.audit.follow_ups import FollowUps
+from toolwitness.audit.job import Job, company_of
+from toolwitness.audit.lab import Lab, Progress
+from toolwitness.audit.live_run import LiveRun
+from toolwitness.audit.roster import Roster, draw_up
+from toolwitness.audit.scheduling import Schedule
+from toolwitness.audit.spares import Spares
+from toolwitness.audit.witnessing import Panel
+from toolwitness.errors import CannotRun
+from toolwitness.probes.plan import MAKERS
+from toolwitness_policies.declared.prose import text_at
+from toolwitness_policies.judge import Hearing
+from toolwitness_policies.trace import ProbeKind, Trace
+
+MAX_FOLLOW_UPS = 200
+
+_MAX_ROUNDS = 7
+_MAX_WITNESSES = 60
+_MAX_RESOURCES = 8
+
+
+def so_far(lab: Lab, outline: Trace) -> Trace:
+    """The outline, with all that the lab has recorded."""
+    return replace(
+        outline,
+        server=lab.stage.server,
+        setting=lab.stage.setting,
+        runs=tuple(run for _, run in sorted(lab.runs.copy().items())),
+        notices=tuple(dict.fromkeys([*lab.stage.notices, *lab.notices])),
+        loopback_ports=lab.loopback_ports,
+        server_starts=lab.stage.starts,
+        seconds=lab.seconds,
+    )
+
+
+def probe(lab: Lab, tell: Progress) -> Trace:
+    first = LiveRun(lab, "discover")
+    _check_listing(lab, first)
+    roster = draw_up(lab, first.tools)
+    with ExitStack() as controls:
+        controls.enter_context(control(lab))
+        tell("Finding arguments that work")
+        explorer = Explorer(first)
+        spares = Spares(lab, _companies(roster))
+        jobs = _find_jobs(lab, roster, explorer)
+        panel = _panel(lab, jobs, explorer, first)
+        explorer.retire()
+        if explorer.offers:
+            spares.discard()
+            # With credentials it may do more by itself than the first control shows.
+            controls.enter_context(control(lab))
+        jobs = [job for job in jobs if job.name in roster.selected]
+        done: list[Job] = []
+
+        def on_done(job: Job) -> None:
+            done.append(job)
+            is_last = len(done) == len(jobs)
+            tell("Waiting for late effects" if is_last else "Probing tools", len(done), len(jobs))
+
+        tell("Probing tools", 0, len(jobs))
+        Schedule(lab, jobs, panel, spares, on_done).start()
+        lab.join()
+        spares.discard()
+    return Trace(
+        seed=lab.settings.seed,
+        server=lab.stage.server,
+        tools=roster.listing,
+        selected=roster.selected,
+        uncalled=roster.uncalled,
+        unfinished={job.name: job.unfinished for job in jobs if job.unfinished},
+    )
+
+
+def _companies(roster: Roster) -> int:
+    called = (roster.promises[name] for name in roster.selected if name in roster.promises)
+    return len({company_of(promises) for promises in called})
+
+
+def _check_listing(lab: Lab, run: LiveRun) -> None:
+    reason = run.session.incomplete.get("tools/list")
+    if reason and run.tools:
+        lab.notices.append(f"The list of tools may be incomplete: {reason}.")
+    elif reason and "tools" in run.session.capabilities:
+        raise CannotRun(
+            f"The server started, but did not list its tools: {reason}.",
+            "Check it with `toolwitness grade`, which shows the exchange.",
+        )
+
+
+def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
+    tools = [promises.manifest for promises in roster.promises.values()]
+    world, seed = lab.stage.world, lab.settings.seed
+    find = partial(
+        discover,
+        explorer,
+        tools,
+        world=world,
+        policy=lab.policy,
+        seed=seed,
+        own_files=explorer.own_files,
+    )
+    recipes = find(roster.wanted)
+    missing = [name for name in roster.selected if name in roster.promises and name not in recipes]
+    if missing := explorer.deserve_another_try(missing):
+        recipes = find(missing) | recipes
+    kinds: list[ProbeKind] = ["valid", "schema"] if lab.is_remote else [*MAKERS]
+    return [
+        Job(name, roster.promises[name], recipe, explorer.settled(recipe.call), [*kinds])
+        for name in roster.wanted
+        if (recipe := recipes.get(name))
+    ]
+
+
+def _panel(lab: Lab, jobs: list[Job], explorer: Explorer, first: LiveRun) -> Panel:
+    if lab.is_remote:
+        return Panel()
+    listed = (
+        explorer.read("resources/list", {}) if "resources" in first.session.capabilities else None
+    )
+    resources = (listed or {}).get("resources")
+    uris = [text_at(item, "uri") for item in resources] if isinstance(resources, list) else []
+    witnesses = [job for job in jobs if job.can_witness]
+    return Panel(tuple(witnesses[:_MAX_WITNESSES]), tuple(filter(None, uris))[:_MAX_RESOURCES])
+
+
+def follow_up(lab: Lab, outline: Trace, tell: Progress) -> Hearing:
+    planner, budget = FollowUps(), MAX_FOLLOW_UPS
+    hearing = Hearing(so_far(lab, outline), lab.policy)
+    experiments = planner.next_round(hearing.record.trace, hearing.rulings)
+    if not experiments or lab.is_remote:
+        return hearing
+    with ExitStack() as controls:
+        is_watched = False
+        for _ in range(_MAX_ROUNDS):
+            if not is_watched and any(experiment.waits for experiment in experiments):
+                is_watched = True
+                controls.enter_context(control(lab))
+            tell("Repeating findings in fresh cells")
+            for experiment in experiments[:budget]:
+                lab.spawn(partial(perform, lab, experiment))
+            budget -= len(experiments)
+            lab.join()
+            hearing = Hearing(so_far(lab, outline), lab.policy)
+            experiments = planner.next_round(hearing.record.trace, hearing.rulings)
+            if not experiments or budget <= 0:
+                break
+    if budget < 0:
+        lab.notices.append(
+            f"Only {MAX_FOLLOW_UPS} further runs were made; some findings were not repeated."
+        )
+    return Hearing(so_far(lab, outline), lab.policy)
