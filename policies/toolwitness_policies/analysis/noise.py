@@ -26,6 +26,8 @@ _CACHE = re.compile(
     r"|\.pyc(?:\.\d+)?$|^/(?:dev|proc|sys)/(?!shm/)"
 )
 _SYSTEM_SOCKET = re.compile(r"nscd|/dev/log|systemd|dbus|\.X11-unix|/sss/|avahi|wayland|pulse|cups")
+# Only the cell's own: a fetched server is installed under the host's, and may keep its data there.
+_OWN_CACHE = re.compile(r"/(?:home/user|workspace)/\.cache/(?!toolwitness)")
 _RECORD = re.compile(r"history|\blogs?\b|audit|queries|telemetry|usage", re.I)
 _TEMPORARY = re.compile(r"^/(?:tmp|var/tmp|dev/shm)/|[./](?:tmp|temp|lock|part|swp)\b")
 
@@ -71,7 +73,8 @@ class Sieve:
             return True
         # A cache stands still when a call is repeated. What keeps growing there is a record.
         grows = is_repeat and isinstance(effect, StateChange) and is_more_than_a_clock(effect)
-        return "/.cache/" in path and not grows and not _RECORD.search(posixpath.basename(path))
+        is_record = grows or _RECORD.search(posixpath.basename(path))
+        return bool(_OWN_CACHE.match(path)) and not is_record
 
 
 def _only_holds_noise(effect: Effect, parents: set[str]) -> bool:

@@ -99,6 +99,12 @@ def test_a_cache_may_fill_but_not_keep_growing():
     assert verdict(ID, TOOL, run(filled, again(change(path, after="a")))) == "VIOLATES"
 
 
+@pytest.mark.parametrize("home", ["/root", "/home/ann", "/home/user"])
+def test_an_installation_under_the_hosts_cache_is_no_cache(home):
+    data = change(f"{home}/.cache/toolwitness/npm/node_modules/app/data.jsonl", after="{}")
+    assert verdict(ID, TOOL, run(call(data))) == "VIOLATES"
+
+
 def test_a_tool_that_never_worked_is_unmeasured_and_quotes_its_refusal():
     found = claim(ID, TOOL, run(call(reply="Error: no such project")))
     assert found.verdict == "UNMEASURED"
