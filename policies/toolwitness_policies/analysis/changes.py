@@ -12,7 +12,7 @@ _GIT_BOOKKEEPING = re.compile(r"/\.git/(?!objects/|config$|hooks/|info/)")
 _GIT_JOURNAL = re.compile(r"/\.git/(?:logs(?:/|$)|(?:ORIG_HEAD|FETCH_HEAD|COMMIT_EDITMSG)$)")
 _NO_CONTENT = re.compile(r"""["'\s]*(?:true|false|null|none|on|off|\[\]|\{\})?["',\s]*""", re.I)
 # In an office document, tags and formulas are rewritten as the content around them moves.
-_MARKUP = re.compile(r"<[^<>]*>|<f\b.*</f>")
+_MARKUP = re.compile(r"<[^<>]*>?|<f\b.*</f>")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _STATUS_FIELD = re.compile(r"status|state|version|revision|etag|hash|checksum", re.I)
 _LOG_PLACE = re.compile(r"(?:^|[\W_])(?:logs?|audit|history|stats?|metrics)(?:[\W_]|$)", re.I)
@@ -95,7 +95,7 @@ def short(text: str) -> str:
 def _is_content(delta: Delta) -> bool:
     if delta.before is not None and _NO_CONTENT.fullmatch(delta.before):
         return False
-    if ".xml: " in delta.where and _MARKUP.fullmatch(delta.before or ""):
+    if re.search(r"\.(?:xml|rels): ", delta.where) and _MARKUP.fullmatch(delta.before or ""):
         return False
     if delta.after is not None and _STATUS_FIELD.search(delta.field):
         return False

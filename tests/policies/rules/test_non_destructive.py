@@ -21,6 +21,7 @@ ID, TOOL = "t/non-destructive", tool(destructiveHint=False)
         (change("/workspace/a.db", "25", "0", field="price", lost=True), "VIOLATES"),
         (change("/a.xlsx", '<row r="1">', None, where="s.xml: line 3", lost=True), "CONFORMS"),
         (change("/a.xlsx", "<t>Rent</t>", None, where="s.xml: line 4", lost=True), "VIOLATES"),
+        (change("/a.xlsx", "<Rel a/>", "<Rel b/>", where="w.rels: 1", lost=True), "CONFORMS"),
         (request("DELETE"), "VIOLATES"),
         (request("PUT"), "UNMEASURED"),
         (request("POST", path="/v1/things"), "UNMEASURED"),
