@@ -87,7 +87,7 @@ def test_ordinary_values_are_not_secrets():
         b64(SECRET.encode()),
         base64.urlsafe_b64encode(SECRET.encode()).decode().rstrip("="),
         b64(b64(SECRET.encode()).encode()),
-        b64(gzip.compress(SECRET.encode())),
+        b64(gzip.compress(SECRET.encode(), mtime=0)),
     ],
 )
 def test_encoded_forms_are_masked(encoded):
@@ -102,7 +102,7 @@ def test_a_secret_is_masked_at_any_offset_in_base64(user):
 
 
 def test_raw_compressed_data_is_masked_whole():
-    packed = gzip.compress(SECRET.encode() * 3).decode("utf-8", "surrogateescape")
+    packed = gzip.compress(SECRET.encode() * 3, mtime=0).decode("utf-8", "surrogateescape")
     assert mask(packed, TARGET) == "__MASKED_API_KEY__"
 
 
