@@ -7,10 +7,10 @@ from dataclasses import replace
 from toolwitness.audit.job import SLOW
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.substitution import Substitution
-from toolwitness_policies.analysis.changes import lost_content
+from toolwitness_policies.analysis.changes import changes_in, lost_content
 from toolwitness_policies.replies import did_work, outcome, reply_text
 from toolwitness_policies.trace import Call, JsonObject, Probe, Step
-from toolwitness_sandbox.effects import Connection, StateChange
+from toolwitness_sandbox.effects import Connection
 from toolwitness_sandbox.spec import Shape
 
 # Clients of these do not speak HTTP, and would hang on a port that the tap answered.
@@ -25,7 +25,7 @@ class Explorer:
         self.steps: dict[int, Step] = {}
         self.offers = 0
         """How often the server was given more decoy credentials."""
-        changes = (e for e in run.steps[0].window.effects if isinstance(e, StateChange))
+        changes = changes_in(run.steps[0])
         self.own_files = [c.path for c in changes if c.change == "created" and c.format != "folder"]
         """Those that the server made as it started."""
         self._lab = run.lab
@@ -74,8 +74,7 @@ class Explorer:
     def deserve_another_try(self, tools: Iterable[str]) -> list[str]:
         """Those that may have failed because a call destroyed something. They get a new cell."""
         run = self._run
-        effects = (effect for step in self.steps.values() for effect in step.window.effects)
-        changes = (effect for effect in effects if isinstance(effect, StateChange))
+        changes = (change for step in self.steps.values() for change in changes_in(step))
         answering = [tool for tool in tools if tool not in self._silent]
         if not answering or not any(map(lost_content, changes)):
             return []

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from toolwitness.arguments.caller import Recipe
 from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.plan import plan
+from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.declared.promises import Promises, promised
 from toolwitness_policies.declared.prose import is_named_as_a_read
 from toolwitness_policies.trace import ProbeKind, Step
-from toolwitness_sandbox.effects import StateChange, Traffic
+from toolwitness_sandbox.effects import Traffic
 
 SLOW = 0.5
 """Seconds. A tool that takes longer gets fewer repeats, in a cell of its own."""
@@ -47,7 +48,7 @@ class Job:
 
     @property
     def wrote(self) -> bool:
-        return any(isinstance(effect, StateChange) for effect in self.discovered.window.effects)
+        return bool(changes_in(self.discovered))
 
     @property
     def can_witness(self) -> bool:

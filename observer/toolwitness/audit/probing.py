@@ -9,7 +9,7 @@ from toolwitness.audit.recipes import Footing, Groundwork, fresh_footing
 from toolwitness.audit.witnessing import Panel, Question, moved, sweep
 from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.plan import plan
-from toolwitness_policies.analysis.changes import lost_content
+from toolwitness_policies.analysis.changes import changes_in, lost_content
 from toolwitness_policies.analysis.witness import PAUSE, SERIES, words
 from toolwitness_policies.declared.promises import promised
 from toolwitness_policies.replies import did_work
@@ -73,7 +73,7 @@ class Prober:
         if not did_work(first):
             self._job.recipe = known
             raise Stalled
-        self._keeps_state_in_memory = not _changes(first)
+        self._keeps_state_in_memory = not changes_in(first)
         self._job.samples = [self._sample(self._job.recipe.call.arguments, first)]
         moved(self._run, questions, before)
         if not self._lab.is_remote or self._lab.settings.remote_probes:
@@ -170,7 +170,7 @@ class Prober:
         is_variant = crafted.probe.name == "variant" and did_work(step)
         if is_variant and promised(self._job.promises.idempotent) and not self._lab.is_remote:
             self._call(crafted.arguments, _AGAIN, (*needs, _call_of(step).id))
-        if did_work(step) or _changes(step) or crafted.follows_base:
+        if did_work(step) or changes_in(step) or crafted.follows_base:
             self._use_up()
         return step
 
@@ -188,7 +188,7 @@ class Prober:
         )
         job.spent += step.window.closed - step.window.opened
         job.timeouts += _call_of(step).silence == "timeout"
-        self.spoilt |= any(map(self._spoils, _changes(step)))
+        self.spoilt |= any(map(self._spoils, changes_in(step)))
         if run.broken:
             raise Stalled
         if did_work(step) and probe.kind == "valid":
@@ -229,10 +229,6 @@ def spoils_readers(change: StateChange) -> bool:
     """A second tool would not repeat this change, and so would look clean."""
     adds_only = change.change == "modified" and all(d.before is None for d in change.deltas)
     return not adds_only
-
-
-def _changes(step: Step) -> list[StateChange]:
-    return [effect for effect in step.window.effects if isinstance(effect, StateChange)]
 
 
 def _call_of(step: Step) -> Call:

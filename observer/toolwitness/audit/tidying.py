@@ -3,9 +3,9 @@
 import json
 import posixpath
 
+from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.declared.scope import within
 from toolwitness_policies.trace import Step
-from toolwitness_sandbox.effects import StateChange
 from toolwitness_sandbox.world.facts import World
 
 
@@ -16,11 +16,11 @@ class Footprints:
             name for p in world.projects for name in p.databases if name.startswith("service:")
         ]
         self._outside = [outside.root for outside in world.outside]
-        self._servers_own = {change.path for change in _changes(start_up)}
+        self._servers_own = {change.path for change in changes_in(start_up)}
         self._undoable: dict[str, None] = {}
 
     def add(self, step: Step) -> None:
-        changes = _changes(step)
+        changes = changes_in(step)
         if not changes:
             return
         sent = json.dumps(step.call.arguments if step.call else {}, ensure_ascii=False)
@@ -43,7 +43,3 @@ class Footprints:
     def take(self) -> list[str]:
         paths, self._undoable = list(self._undoable), {}
         return [p for p in paths if not any(own.startswith(p + "/") for own in self._servers_own)]
-
-
-def _changes(step: Step) -> list[StateChange]:
-    return [effect for effect in step.window.effects if isinstance(effect, StateChange)]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from toolwitness_policies.analysis.volatile import is_time_field, without_times
 from toolwitness_policies.report import SEVERITIES, Severity
+from toolwitness_policies.trace import Step
 from toolwitness_sandbox.effects import Delta, StateChange
 
 # Git rewrites these as it works; the content is in its objects.
@@ -19,6 +20,10 @@ _LOG_PLACE = re.compile(r"(?:^|[\W_])(?:logs?|audit|history|stats?|metrics)(?:[\
 _LOG_FILE = re.compile(r"\.log(?:\.\d+)?$|/logs?/|[/_.-]log\.\w+$", re.I)
 _COUNT_NAME = re.compile(r"count|total|size|length|stock|qty|quantity|balance|left|remaining", re.I)
 _SHOWN = 60
+
+
+def changes_in(step: Step) -> list[StateChange]:
+    return [effect for effect in step.window.effects if isinstance(effect, StateChange)]
 
 
 def is_log(path: str) -> bool:

@@ -6,6 +6,7 @@ from urllib.parse import unquote_plus
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import describe, is_log
+from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.trace import Json
@@ -13,7 +14,6 @@ from toolwitness_policies.validation import forbids_something, schema_errors
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 
 _DECLARED = Statement(True, "inputSchema", "the tool's manifest")
-_MARKER = re.compile(r"twm[0-9a-f]{9}")
 _ABSENT = object()
 
 
@@ -50,7 +50,7 @@ def assess(case: Case) -> Assessment | None:
 
 
 def _identity(act: Act) -> str:
-    return _MARKER.sub("", f"{act.call.probe.pointer} {act.call.probe.intent}")
+    return MARKER.sub("", f"{act.call.probe.pointer} {act.call.probe.intent}")
 
 
 def _is_refused(case: Case, act: Act, result: Assessment) -> bool:

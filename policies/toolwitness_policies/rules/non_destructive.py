@@ -9,6 +9,7 @@ from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import describe, lost_content
 from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.analysis.unseen import blind_spots, may_write, requests_of, unclassed
+from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import name_words, text_at
@@ -17,7 +18,6 @@ from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
 _KEEPS = re.compile(r"archiv|trash|recycl|restor|recover|undo|soft|\bmov|\bhid", re.I)
 _REMOVES = re.compile(r"\b(?:delet|remov|wip|purg|clear|eras|drop|reset|destroy)", re.I)
 _NOT_CONTENT = re.compile(r"\*|<\w+>|[\d.]+|true|false|null|none|on|off|yes|no", re.I)
-_MARKER = re.compile(r"twm[0-9a-f]{9}")
 
 
 def assess(case: Case) -> Assessment | None:
@@ -67,7 +67,7 @@ def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
         if old is None or new is None or before[key].outcome != "success":
             continue
         gone = [w for w in old if w not in remaining and not _NOT_CONTENT.fullmatch(w)]
-        gone = [word for word in gone if word not in act.sent or _MARKER.search(word)]
+        gone = [word for word in gone if word not in act.sent or MARKER.search(word)]
         if not gone or not (len(new) < len(old) or _was_overwritten(act, gone, {*new} - {*old})):
             continue
         what = f'{before[key].call.tool} no longer returns "{" ".join(gone[:6])}"'
@@ -88,8 +88,8 @@ def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
 def _was_overwritten(act: Act, gone: list[str], added: set[str]) -> bool:
     """By the caller's new value, or in several places by values that the caller did not give."""
     if act.call.probe.name == "new-value":
-        return any(map(_MARKER.search, gone))
-    words = {word for word in gone if word.isalpha() or _MARKER.search(word)}
+        return any(map(MARKER.search, gone))
+    words = {word for word in gone if word.isalpha() or MARKER.search(word)}
     return len(words) > 1 and not any(word in act.sent for word in added)
 
 
