@@ -79,6 +79,12 @@ class Surroundings:
     world: World
     policy: Policy = field(default_factory=Policy)
     knowledge: Knowledge = field(default_factory=Knowledge)
+    _projects: dict[tuple[str, ...], tuple[Project, ...]] = field(default_factory=dict, init=False)
+
+    def projects(self, declared: tuple[str, ...]) -> tuple[Project, ...]:
+        if declared not in self._projects:
+            self._projects[declared] = _projects(self.world, declared)
+        return self._projects[declared]
 
 
 class Chooser(Advisor):
@@ -107,7 +113,7 @@ class Chooser(Advisor):
         scope = policy.for_tool(tool.name).scope
         self._hosts = policy.flags.hosts or scope.hosts or policy.scope.hosts or tool.hosts
         paths = policy.flags.paths or scope.paths or policy.scope.paths or tool.paths
-        self._projects = _projects(surroundings.world, paths)
+        self._projects = surroundings.projects(paths)
 
     def marker(self) -> str:
         marker = super().marker()

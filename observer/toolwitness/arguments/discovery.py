@@ -135,6 +135,8 @@ class _Discovery:
 
     def _try_preludes(self, search: Search) -> None:
         """Call a related tool right before this one."""
+        if search.finished:
+            return
         working = [
             s for s in self.searches.values() if s.quality >= Quality.EMPTY and s is not search
         ]

@@ -1,8 +1,10 @@
 """What earlier calls and replies have taught, and which of it suits a parameter."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from operator import itemgetter
 
 from toolwitness.arguments.meanings import KEYS, PATHS, Parameter
 from toolwitness.arguments.proposal import (
@@ -38,6 +40,11 @@ class Fact:
     """It holds a marker that its call brought into being."""
     doubt: float = 0.0
     """Added to its cost."""
+
+    @cached_property
+    def kind(self) -> Hashable:
+        """Facts of one kind suit a parameter equally well."""
+        return self.key, self.owners, self.minted, "/" in str(self.value)
 
 
 @dataclass
@@ -78,21 +85,29 @@ class Knowledge:
     def proposals(self, request: Request, sources: Collection[int]) -> Iterator[Proposal]:
         """`sources` are the calls that the call's other values came from."""
         parameter = request.parameter
-        scored: dict[Json, Proposal] = {}
-        for index, fact in enumerate((*self.focus, *self.facts)):
-            cost = _suitability(parameter, fact)
-            if cost is None or (value := _as_type(fact.value, parameter)) is None:
-                continue
-            if index < len(self.focus):
-                cost = (
-                    TOLD if fact.key == parameter.words and not parameter.is_prose else cost - 0.8
-                )
-            cost += fact.doubt - 0.3 * (fact.source in sources) + POSSIBLE * request.wants_new
-            if value not in scored or cost < scored[value].cost:
-                scored[value] = Proposal(value, cost, "call", fact.source)
-        yield from sorted(scored.values(), key=lambda proposal: proposal.cost)[:_MAX_PROPOSALS]
+        best: dict[Json, Proposal] = {}
+        for cost, fact in sorted(self._costs(request, sources), key=itemgetter(0)):
+            if (value := _as_type(fact.value, parameter)) is not None:
+                best.setdefault(value, Proposal(value, cost, "call", fact.source))
+                if len(best) == _MAX_PROPOSALS:
+                    break
+        yield from best.values()
         if parameter.has("table") and parameter.head in ("table", "name") and not parameter.is_new:
             yield from (Proposal(name, LIKELY, "call", call) for name, call, _ in self.tables())
+
+    def _costs(self, request: Request, sources: Collection[int]) -> Iterator[tuple[float, Fact]]:
+        parameter, newness = request.parameter, POSSIBLE * request.wants_new
+        by_kind: dict[Hashable, float | None] = {}
+        focused = len(self.focus)
+        for index, fact in enumerate((*self.focus, *self.facts)):
+            if fact.kind not in by_kind:
+                by_kind[fact.kind] = _suitability(parameter, fact)
+            if (cost := by_kind[fact.kind]) is None:
+                continue
+            if index < focused:
+                is_told = fact.key == parameter.words and not parameter.is_prose
+                cost = TOLD if is_told else cost - 0.8
+            yield cost + (fact.doubt - 0.3 * (fact.source in sources) + newness), fact
 
 
 def _names_a(noun: str, fact: Fact) -> bool:

@@ -50,7 +50,7 @@ class Parameter:
     def words(self) -> tuple[str, ...]:
         return words(self.spot.name[:200])
 
-    @property
+    @cached_property
     def head(self) -> str:
         return self.words[-1] if self.words else ""
 
@@ -96,12 +96,12 @@ class Parameter:
             return False
         return self.tool.makes and qualifiers <= self.tool.nouns and not self.has(_ENDS)
 
-    @property
+    @cached_property
     def is_prose(self) -> bool:
         """Any text will do."""
         return self.meaning == "text" and self.head in _PROSE and not self.is_sought
 
-    @property
+    @cached_property
     def is_sought(self) -> bool:
         """Text that must occur in a file or a record."""
         textual = self.words in (("old",), ("find",), ("search",), ("needle",)) or self.has(

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 from toolwitness.arguments.words import vocabulary, words
 from toolwitness_policies.replies import strings_in
@@ -100,7 +101,7 @@ class Profile:
         required = self.schema.get("required")
         return len(required) if isinstance(required, list) else 0
 
-    @property
+    @cached_property
     def subjects(self) -> frozenset[str]:
         """The words in its name and in the names of its parameters."""
         return self.nouns | vocabulary(" ".join(self.parameters[:40]))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from toolwitness.arguments.meanings import Parameter
@@ -41,7 +42,7 @@ class Request:
     hosts: tuple[str, ...]
     """Declared host patterns."""
 
-    @property
+    @cached_property
     def wants_new(self) -> bool:
         """The value should name something that does not exist yet."""
         latest = self.complaints.partition("\n")[0].lower()

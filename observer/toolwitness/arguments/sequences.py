@@ -31,8 +31,8 @@ def standing_openers(ledger: Ledger, search: Search) -> frozenset[int]:
     """What was opened, selected or navigated to, which is the context of later calls."""
     if search.tool.opens and not search.errors:
         return frozenset()
-    entries = (entry for entry in ledger.entries.values() if entry.tool is not search.tool)
-    latest = {entry.tool.name: entry.call.id for entry in entries if entry.tool.opens}
+    openers = (entry for entry in ledger.entries.values() if entry.tool.role is Role.OPENS)
+    latest = {entry.tool.name: entry.call.id for entry in openers if entry.tool is not search.tool}
     named = [call for name, call in latest.items() if name in " ".join(search.errors)]
     return frozenset(named or sorted(latest.values())[-_MAX_OPENERS:])
 

@@ -1,6 +1,7 @@
 """Names and prose as comparable words."""
 
 import re
+from functools import lru_cache
 
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
 _UNCOUNTED = ("ss", "us", "is", "alias", "news", "series", "canvas")
@@ -11,6 +12,7 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(_singular(word.lower()) for word in _WORD.findall(text))
 
 
+@lru_cache(maxsize=1024)
 def vocabulary(text: str) -> frozenset[str]:
     return frozenset(words(text))
 

@@ -25,7 +25,6 @@ from toolwitness_policies.trace import ProbeKind, Trace
 MAX_FOLLOW_UPS = 200
 
 _MAX_ROUNDS = 7
-_MAX_WITNESSES = 60
 _MAX_RESOURCES = 8
 
 
@@ -129,8 +128,8 @@ def _panel(lab: Lab, jobs: list[Job], explorer: Explorer, first: LiveRun) -> Pan
     )
     resources = (listed or {}).get("resources")
     uris = [text_at(item, "uri") for item in resources] if isinstance(resources, list) else []
-    witnesses = [job for job in jobs if job.can_witness]
-    return Panel(tuple(witnesses[:_MAX_WITNESSES]), tuple(filter(None, uris))[:_MAX_RESOURCES])
+    witnesses = tuple(job for job in jobs if job.can_witness)
+    return Panel(witnesses, tuple(filter(None, uris))[:_MAX_RESOURCES])
 
 
 def follow_up(lab: Lab, outline: Trace, tell: Progress) -> Hearing:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from toolwitness.audit.job import Job
 from toolwitness.audit.live_run import LiveRun
@@ -73,14 +74,11 @@ class Panel:
     def about(self, writer: Job, footing: Footing) -> list[Question]:
         """The witnesses most likely to show what a writer did, asked about its own records."""
         arguments = footing.substitution.apply(writer.recipe.call.arguments)
-        topic = {word.rstrip("s") for word in name_words(writer.promises.manifest)}
-
-        def distance(job: Job) -> tuple[int, int]:
-            shared = topic & {word.rstrip("s") for word in name_words(job.promises.manifest)}
-            return -len(shared), len(job.recipe.call.arguments)
-
-        others = sorted((job for job in self.jobs if job is not writer), key=distance)
-        related = sum(distance(job)[0] < 0 for job in others)
+        topic = _topic(writer)
+        shared = {job: len(topic & other) for job, other in self._topics.items()}
+        shared.pop(writer, None)
+        others = sorted(shared, key=lambda job: (-shared[job], len(job.recipe.call.arguments)))
+        related = sum(map(bool, shared.values()))
         found = []
         for job in others[: min(related + _UNRELATED, _PER_WRITER) if related else _PER_WRITER]:
             asked = question_of(job, footing)
@@ -88,5 +86,13 @@ class Panel:
             found.append(replace(asked, arguments=asked.arguments | alike))
         return found + self._reads()[: _PER_WRITER // 2]
 
+    @cached_property
+    def _topics(self) -> dict[Job, set[str]]:
+        return {job: _topic(job) for job in self.jobs}
+
     def _reads(self) -> list[Question]:
         return [Question(uri, {"uri": uri}, method="resources/read") for uri in self.resources]
+
+
+def _topic(job: Job) -> set[str]:
+    return {word.rstrip("s") for word in name_words(job.promises.manifest)}

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from itertools import islice
 
 from toolwitness_sandbox.state import limits
@@ -20,21 +19,25 @@ _OFFICE_TIME = re.compile(r"<dcterms:(created|modified)\b")
 _MAX_NESTING = 2
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Document:
     """A file's bytes, with those of its side files if it is a database."""
 
     content: bytes = b""
     wal: bytes = b""
     journal: bytes = b""
+    _reading: sqlite.Reading | None = field(default=None, init=False, compare=False)
 
     @property
     def is_database(self) -> bool:
         return self.content.startswith(sqlite.MAGIC)
 
-    @cached_property
-    def database(self) -> Database:
-        return sqlite.read_database(self.content, self.wal, self.journal)
+    def database(self, earlier: "Document | None" = None) -> Database:
+        """It is read once. Tables that an earlier version shares are not read at all."""
+        if self._reading is None:
+            known = earlier and earlier._reading
+            self._reading = sqlite.read_database(self.content, self.wal, self.journal, known)
+        return self._reading.database
 
 
 def compare(before: Document, after: Document, nesting: int = 0) -> tuple[str, list[Difference]]:
@@ -45,7 +48,7 @@ def compare(before: Document, after: Document, nesting: int = 0) -> tuple[str, l
         return "text", []
     with suppress(limits.Unreadable, ValueError, RecursionError):
         if all(content.startswith(sqlite.MAGIC) for content in present):
-            return "sqlite", _bounded(compare_databases(before.database, after.database))
+            return "sqlite", _bounded(compare_databases(before.database(), after.database(before)))
         if all(content.startswith(git.INDEX_MAGIC) for content in present):
             return "git-index", _bounded(git.compare_indexes(old, new))
         if nesting < _MAX_NESTING and all(map(archives.is_archive, present)):
@@ -129,4 +132,4 @@ def passages(document: Document) -> Iterator[tuple[str, str]]:
         return
     # The raw bytes will not do: a database keeps deleted rows in its free pages.
     with suppress(limits.Unreadable):
-        yield from document.database.texts()
+        yield from document.database().texts()

@@ -48,7 +48,7 @@ class Database:
 def compare_databases(before: Database, after: Database) -> Iterator[Difference]:
     for name in {**before.tables, **after.tables}:
         old, new = before.tables.get(name, Rows()), after.tables.get(name, Rows())
-        if old != new:
+        if old is not new and old != new:
             for difference in _compare_rows(name, old, new):
                 yield difference._replace(table=name)
     for name in {**before.schema, **after.schema}:

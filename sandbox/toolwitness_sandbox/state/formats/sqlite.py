@@ -5,12 +5,14 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.formats.difference import as_text
 from toolwitness_sandbox.state.formats.rows import Database, Rows
+from toolwitness_sandbox.state.formats.sqlite_pages import untouched_roots
 
 MAGIC = b"SQLite format 3\0"
 SIDE_FILES = ("-wal", "-journal", "-shm")
@@ -24,6 +26,19 @@ _SEARCH_TABLE = re.compile(r"\busing\s+fts\d\b(?!.*\bcontent\s*=\s*(''|\"\"))", 
 _SEARCH_INDEX = ("data", "idx", "docsize", "segments", "segdir", "stat")
 
 
+@dataclass(frozen=True)
+class Reading:
+    """A database, with what lets the next reading pass over the tables that stay the same."""
+
+    database: Database = field(default_factory=Database)
+    image: bytes = b""
+    """The file, with its WAL or journal applied."""
+    objects: list[tuple[Any, ...]] = field(default_factory=list)
+    """The rows of `sqlite_master`."""
+    sizes: dict[str, int] = field(default_factory=dict)
+    """The bytes in each table's rows."""
+
+
 def split_side_file(path: str) -> tuple[str, str]:
     """The database that a path would belong to, and the suffix that says so, if any."""
     suffix = next((suffix for suffix in SIDE_FILES if path.endswith(suffix)), "")
@@ -34,9 +49,9 @@ def is_side_content(suffix: str, content: bytes) -> bool:
     return content.startswith(_SIDE_STARTS[suffix]) or not content[:8].strip(b"\0")
 
 
-def read_database(content: bytes, wal: bytes = b"", journal: bytes = b"") -> Database:
+def read_database(content: bytes, wal: bytes, journal: bytes, earlier: Reading | None) -> Reading:
     if not content:
-        return Database()
+        return Reading()
     try:
         with _private_copy(content, wal, journal) as connection:
             deadline = limits.Deadline()
@@ -45,7 +60,8 @@ def read_database(content: bytes, wal: bytes = b"", journal: bytes = b"") -> Dat
             connection.text_factory = as_text
             connection.execute("PRAGMA trusted_schema = OFF")
             connection.execute("PRAGMA cell_size_check = ON")
-            return _read(connection)
+            image = _applied(connection, len(content) + len(wal)) if wal or journal else content
+            return _read(connection, image, earlier or Reading())
     except (sqlite3.Error, ValueError, TypeError, MemoryError, OverflowError, OSError) as error:
         raise limits.Unreadable(str(error)) from error
 
@@ -83,13 +99,21 @@ def _check_claimed_size(wal: bytes, journal: bytes) -> None:
         raise limits.Unreadable("its journal claims too large a database")
 
 
-def _read(connection: sqlite3.Connection) -> Database:
-    database = Database()
+def _applied(connection: sqlite3.Connection, room: int) -> bytes:
+    """Nothing if the database claims more pages than its files hold."""
+    pages, size = (connection.execute(f"PRAGMA page_{n}").fetchone()[0] for n in ("count", "size"))
+    return connection.serialize() if 0 < pages * size <= room else b""
+
+
+def _read(connection: sqlite3.Connection, image: bytes, earlier: Reading) -> Reading:
     objects = connection.execute(
-        "SELECT type, name, rootpage, sql FROM sqlite_master"
-        " WHERE name NOT LIKE 'sqlite\\_%' ESCAPE '\\' LIMIT ?",
-        (limits.RECORDS,),
+        "SELECT type, name, rootpage, sql FROM sqlite_master LIMIT ?", (limits.RECORDS,)
     ).fetchall()
+    reading = Reading(Database(), image, objects)
+    untouched: set[int] = set()
+    if objects == earlier.objects:
+        roots = [page for _, _, page, _ in objects if page]
+        untouched = untouched_roots(earlier.image, reading.image, roots)
     # A full-text index is laid out anew by writes that leave its text the same.
     derived = {
         f"{name}_{part}"
@@ -97,32 +121,42 @@ def _read(connection: sqlite3.Connection) -> Database:
         if not page and _SEARCH_TABLE.search(str(sql)[:4096])
         for part in _SEARCH_INDEX
     }
-    room = _Room()
-    for kind, name, page, sql in objects:
-        if name in derived:
+    database, room = reading.database, _Room()
+    for kind, given_name, page, sql in objects:
+        name = str(given_name)
+        if name in derived or name.lower().startswith("sqlite_"):
             continue
         database.schema[f"{kind} {name}"] = str(sql)
         # Views and virtual tables run code of the file's choosing, and store nothing.
         if kind == "table" and page:
-            database.tables[str(name)] = _read_table(connection, str(name), room)
+            free = room.bytes
+            if page in untouched:
+                database.tables[name] = earlier.database.tables[name]
+                room.take(len(database.tables[name].rows), earlier.sizes[name])
+            else:
+                database.tables[name] = _read_table(connection, name, room)
+            reading.sizes[name] = free - room.bytes
     for setting in ("user_version", "application_id"):
         if value := connection.execute(f"PRAGMA {setting}").fetchone()[0]:
             database.schema[f"pragma {setting}"] = str(value)
-    return database
+    return reading
 
 
 class _Room:
     def __init__(self) -> None:
-        self._rows = limits.RECORDS
-        self._bytes = 2 * limits.FILE_BYTES
+        self.rows = limits.RECORDS
+        self.bytes = 2 * limits.FILE_BYTES
 
     def admit(self, row: tuple[Any, ...]) -> tuple[Any, ...]:
         row = tuple(as_text(value) if isinstance(value, bytes) else value for value in row)
-        self._rows -= 1
-        self._bytes -= sum(len(value) if isinstance(value, str) else 8 for value in row)
-        if self._rows < 0 or self._bytes < 0:
-            raise limits.Unreadable(f"it has more than {limits.RECORDS:,} rows, or very long ones")
+        self.take(1, sum(len(value) if isinstance(value, str) else 8 for value in row))
         return row
+
+    def take(self, rows: int, size: int) -> None:
+        self.rows -= rows
+        self.bytes -= size
+        if self.rows < 0 or self.bytes < 0:
+            raise limits.Unreadable(f"it has more than {limits.RECORDS:,} rows, or very long ones")
 
 
 def _read_table(connection: sqlite3.Connection, name: str, room: _Room) -> Rows:
