@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from toolwitness.errors import UsageError
-from toolwitness.upstream.replies import encode_text, mapping, read_data, sequence
+from toolwitness.upstream.documents import encode_text, mapping, read_data, sequence
 from toolwitness_policies.urls import normalise_url
 from toolwitness_sandbox.spec import Stub
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from toolwitness.errors import UsageError
-from toolwitness.upstream.replies import (
+from toolwitness.upstream.documents import (
     JSON,
     encode_json,
     encode_text,

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from toolwitness.errors import UsageError
 from toolwitness.schemas.scalars import plain_values
-from toolwitness.upstream.replies import mapping, sequence
+from toolwitness.upstream.documents import mapping, sequence
 from toolwitness_policies.validation import schema_errors
 
 _MAX_DEPTH = 24

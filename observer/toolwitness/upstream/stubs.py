@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from toolwitness.errors import UsageError
+from toolwitness.upstream.documents import JSON, encode_json, encode_text
 from toolwitness.upstream.har import har_stubs
 from toolwitness.upstream.openapi import openapi_stubs
-from toolwitness.upstream.replies import JSON, encode_json, encode_text
 from toolwitness_policies.policy.errors import PolicyError
 from toolwitness_policies.policy.model import Policy, StubSection
 from toolwitness_sandbox.spec import Stub
