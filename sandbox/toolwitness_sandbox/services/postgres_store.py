@@ -30,19 +30,34 @@ select name, (
   where attrelid = r.oid and attnum > 0 and not attisdropped
 ), relkind = 'r'
 from relations r where relkind in ('r', 'm') and relispopulated order by oid"""
-_SCHEMA = f"""{_RELATIONS}
+# Of the objects in these catalogues, only that they exist is compared.
+_BY_NAME = "\n".join(
+    f"union all select pg_describe_object(tableoid, oid, 0), '' from pg_{name} where {_OURS}"
+    for name in (
+        *("cast", "collation", "event_trigger", "foreign_server", "operator", "publication"),
+        *("publication_rel", "statistic_ext", "ts_config", "ts_dict", "user_mapping"),
+    )
+)
+_SCHEMA = f"""{_RELATIONS}, functions as (
+  select * from pg_proc where {_OURS} and pronamespace::regnamespace::text not like 'pg\\_temp%'
+)
 select case relkind when 'v' then 'view ' when 'm' then 'view ' when 'S' then 'sequence '
     when 'i' then 'index ' when 'I' then 'index ' else 'table ' end || name,
   case when relkind in ('v', 'm') then pg_get_viewdef(oid)
     when relkind in ('i', 'I') then pg_get_indexdef(oid)
+    when relkind = 'S' then (
+      select concat_ws(' ', seqtypid::regtype, seqstart, seqincrement, seqmin, seqmax, seqcycle)
+      from pg_sequence where seqrelid = r.oid)
     else coalesce((
       select string_agg(concat_ws(' ', attname, format_type(atttypid, atttypmod)), ', '
         order by attnum)
       from pg_attribute where attrelid = r.oid and attnum > 0 and not attisdropped), '')
   end from relations r
 union all select 'access to ' || name, concat_ws(' ', relowner::regrole, relacl,
-  case when relrowsecurity then 'row security' end) from relations
-  where relkind not in ('i', 'I') and (relowner <> 10 or relacl is not null or relrowsecurity)
+  case when relrowsecurity then 'row security' end, case when relforcerowsecurity then 'forced' end)
+  from relations where relkind not in ('i', 'I')
+  and (relowner <> 10 or relacl is not null or relrowsecurity or relforcerowsecurity)
+union all select 'options of ' || name, reloptions::text from relations where reloptions is not null
 union all select 'column ' || name || '.' || attname,
   concat_ws(' ', case when attnotnull then 'not null' end, pg_get_expr(adbin, adrelid), attacl)
   from relations r join pg_attribute on attrelid = r.oid and attnum > 0 and not attisdropped
@@ -52,25 +67,45 @@ union all select 'constraint ' || conname || ' on ' || name, pg_get_constraintde
   from pg_constraint c join relations r on r.oid = conrelid
 union all select 'trigger ' || tgname || ' on ' || name, pg_get_triggerdef(t.oid)
   from pg_trigger t join relations r on r.oid = tgrelid where not tgisinternal
-union all select 'policy ' || polname || ' on ' || name, concat(pg_get_expr(polqual, polrelid))
+union all select 'firing of ' || tgname || ' on ' || name,
+  case tgenabled when 'D' then 'disabled' when 'R' then 'replica' else 'always' end
+  from pg_trigger join relations r on r.oid = tgrelid where tgenabled <> 'O'
+union all select 'policy ' || polname || ' on ' || name, concat_ws(' ', polcmd, polpermissive,
+  polroles::regrole[], pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
   from pg_policy join relations r on r.oid = polrelid
-union all select 'function ' || oid::regprocedure, prosrc from pg_proc
-  where {_OURS} and pronamespace::regnamespace::text not like 'pg\\_temp%'
-union all select 'type ' || oid::regtype, concat((
-    select string_agg(enumlabel, ', ' order by enumsortorder) from pg_enum where enumtypid = t.oid))
-  from pg_type t where {_OURS} and typtype in ('e', 'd', 'r')
-union all select 'schema ' || nspname, concat(nspacl) from pg_namespace where nspname !~ '^pg_'
+union all select 'rule ' || rulename || ' on ' || name, pg_get_ruledef(w.oid)
+  from pg_rewrite w join relations r on r.oid = ev_class where rulename <> '_RETURN'
+union all select 'function ' || oid::regprocedure,
+  coalesce(nullif(prosrc, ''), pg_get_functiondef(oid)) from functions
+union all select 'options of ' || oid::regprocedure, options from (
+    select oid, concat_ws(' ', nullif(proowner, 10)::regrole, proacl, proconfig,
+      case when prosecdef then 'security definer' end, nullif(provolatile, 'v')) as options
+    from functions) f where options <> ''
+union all select 'type ' || oid::regtype, concat_ws(' ', (
+    select string_agg(enumlabel, ', ' order by enumsortorder) from pg_enum where enumtypid = t.oid
+  ), (
+    select string_agg(pg_get_constraintdef(c.oid), ', ' order by conname)
+    from pg_constraint c where contypid = t.oid
+  ), typdefault, typacl) from pg_type t where {_OURS} and typtype in ('e', 'd', 'r')
+union all select 'schema ' || nspname, concat_ws(' ', nullif(nspowner, 10)::regrole, nspacl)
+  from pg_namespace where nspname !~ '^pg_'
+union all select pg_describe_object(tableoid, oid, 0), defaclacl::text from pg_default_acl
+{_BY_NAME}
 union all select 'extension ' || extname, extversion from pg_extension
 union all select 'comment on ' || pg_describe_object(classoid, objoid, objsubid), description
   from pg_description where obj{_OURS}
 union all select 'large object ' || oid, md5(lo_get(oid)) from pg_largeobject_metadata"""
 _CLUSTER = """
-select 'database ' || datname, concat(datacl) from pg_database
+select 'database ' || datname, concat_ws(' ', nullif(datdba, 10)::regrole, datacl,
+  nullif(datconnlimit, -1)) from pg_database
 union all select 'role ' || rolname, concat_ws(' ', case when rolsuper then 'superuser' end,
   case when rolcanlogin then 'login' end, case when rolcreatedb then 'createdb' end,
-  case when rolcreaterole then 'createrole' end, left(md5(rolpassword), 8))
+  case when rolcreaterole then 'createrole' end, case when rolreplication then 'replication' end,
+  case when rolbypassrls then 'bypassrls' end, case when not rolinherit then 'noinherit' end,
+  nullif(rolconnlimit, -1), rolvaliduntil, left(md5(rolpassword), 8))
   from pg_authid where rolname !~ '^pg_'
-union all select 'member ' || member::regrole || ' of ' || roleid::regrole, '' from pg_auth_members
+union all select 'member ' || member::regrole || ' of ' || roleid::regrole,
+  case when admin_option then 'admin' else '' end from pg_auth_members
 union all select concat_ws(' ', 'settings', setdatabase, setrole), setconfig::text
   from pg_db_role_setting"""
 _DATABASES = "select datname from pg_database where datallowconn and not datistemplate order by 1"

@@ -74,6 +74,36 @@ def test_changes(client, statement, deltas):
     assert client.deltas(psql(statement)) == deltas
 
 
+def test_a_change_to_part_of_a_definition_is_seen(client):
+    setup = (
+        "create role clerk; create schema s; create table s.t (a int); create sequence s.n;"
+        "create domain s.d as int; create policy p on s.t using (true);"
+        "create function s.f() returns trigger language plpgsql as 'begin end';"
+        "create trigger g before insert on s.t execute function s.f();"
+        "create function s.one() returns int return 1"
+    )
+    changes = {
+        "revoke execute on function s.f from public": "options of s.f()",
+        "create or replace function s.one() returns int return 2": "function s.one()",
+        "alter table s.t disable trigger g": "firing of g on s.t",
+        "alter table s.t force row level security": "access to s.t",
+        "alter table s.t set (fillfactor = 50)": "options of s.t",
+        "alter policy p on s.t with check (false)": "policy p on s.t",
+        "create rule r as on delete to s.t do instead nothing": "rule r on s.t",
+        "alter sequence s.n increment 2": "sequence s.n",
+        "alter domain s.d add check (value > 0)": "type s.d",
+        "alter schema s owner to clerk": "schema s",
+        "alter role clerk bypassrls": "role clerk",
+        "alter default privileges grant select on tables to clerk": (
+            "default privileges on new relations belonging to role postgres"
+        ),
+        "create publication everything": "publication everything",
+    }
+    client.run(psql(setup))
+    found = {where for where, *_ in client.deltas(psql(";".join(changes)))}
+    assert found == set(changes.values()), client.output
+
+
 def test_a_row_exported_to_the_clients_files_is_not_lost(client):
     command = psql("delete from notes where id = 1 returning *") + " > /tmp/export"
     assert client.deltas(command) == [("notes[id=1]", "", False)]
