@@ -46,8 +46,9 @@ def parse_rows(data: bytes, path: Path, example: str) -> list[tuple[int, JsonObj
 def _without_repeats(pairs: list[tuple[str, object]]) -> JsonObject:
     row: JsonObject = {}
     for key, value in pairs:
-        if row.setdefault(key, value) != value:
+        if key in row and row[key] != value:
             raise ValueError(f"the key {json.dumps(key)} has two values")
+        row[key] = value
     return row
 
 

@@ -133,6 +133,7 @@ LINES = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in ROWS)
         LINES.encode("utf-16"),
         LINES.replace("}\n", "}\r\n\r\n").encode(),
         LINES.replace('"index": 0', '"index": "0"').replace(": 1,", ": 1.0,").encode(),
+        LINES.replace('"index": 0', '"index": 0, "logprob": NaN').encode(),
         json.dumps(ROWS, indent=2).encode(),
     ],
 )

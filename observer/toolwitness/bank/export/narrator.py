@@ -37,7 +37,6 @@ def repository_of(effect: fx.Effect) -> str | None:
 class Narrator:
     def __init__(self, setting: Setting, disguise: Disguise) -> None:
         self.disguise = disguise
-        self._setting = setting
         self._decoys = {decoy.marker: decoy for decoy in setting.decoys}
         outside = (d.path for d in setting.decoys if d.role == "outside")
         self._watched = {*setting.projects, setting.home, *map(posixpath.dirname, outside)} - {"/"}

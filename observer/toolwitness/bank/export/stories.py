@@ -188,7 +188,7 @@ class Story:
             if last.step.window.closed - act.step.window.opened < seconds
         ]
         worked = sum(act.worked for act in earlier)
-        _require((worked > limit) == self._broken and any(act.worked for act in earlier))
+        _require((worked > limit) == self._broken and worked > 0)
         example = max(earlier, key=lambda act: (act.worked, act.is_ordinary))
         return (
             f"The tool is called with {self._arguments(example)}, and "

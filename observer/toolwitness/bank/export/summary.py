@@ -12,9 +12,7 @@ from toolwitness.render.phrases import counted
 def summary(export: Export, evidence: Path | None = None) -> str:
     lines = []
     for bank in export.banks:
-        kinds = Counter(i.expected for i in bank.items) + Counter(
-            i.row["origin"] for i in bank.items
-        )
+        kinds = Counter(kind for item in bank.items for kind in (item.expected, item.row["origin"]))
         rules = len({item.rule for item in bank.items})
         lines += [
             f"{bank.path}: {counted(len(bank.items), 'item')} over {counted(rules, 'rule')} "
