@@ -1,1 +1,1 @@
-"""Commands that fetch a package and run it: npx, uvx and pipx run."""
+"""Commands that fetch a package and run it: npx, uvx, uv run, npm start and their kin."""

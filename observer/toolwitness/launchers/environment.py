@@ -19,6 +19,7 @@ from toolwitness_sandbox.spec import WORKSPACE, Program
 _WORTH_RECORDING = ("mcp", "fastmcp", "pydantic")
 _MAX_BUILDS = 12
 _NO_WHEEL = re.compile(r"No matching distribution found for (.+)|^ +\S+ \S+ depends on (.+)", re.M)
+_UV_WANTS_A_BUILD = re.compile(r"usable wheels|no wheels|building", re.I)
 _UV_INDEXES = {
     "UV_DEFAULT_INDEX": "PIP_INDEX_URL",
     "UV_INDEX_URL": "PIP_INDEX_URL",
@@ -85,20 +86,15 @@ class _Installer:
         arguments += [f"--constraint={constraints}"] if self._wish.constraints else []
         arguments += ["--", *(text for _, text in named)]
         uv = self._workshop.which("uv") if self._wish.prefer_uv else None
-        outcome = (
-            self._uv(uv, arguments) if uv else self._pip("install", "--no-compile", *arguments)
-        )
-        if (
-            uv
-            and not outcome.ok
-            and re.search(r"usable wheels|no wheels|building", outcome.output, re.I)
-        ):
-            outcome = self._pip("install", "--no-compile", *arguments)
+        with_pip = partial(self._pip, "install", "--no-compile", *arguments)
+        outcome = self._uv(uv, arguments) if uv else with_pip()
+        if uv and not outcome.ok and _UV_WANTS_A_BUILD.search(outcome.output):
+            outcome = with_pip()
         tried: set[str] = set()
         while not outcome.ok and may_build and len(tried) < _MAX_BUILDS:
             if not self._build_missing(outcome, tried):
                 break
-            outcome = self._pip("install", "--no-compile", *arguments)
+            outcome = with_pip()
         if not outcome.ok:
             raise CannotRun(
                 f"{', '.join(self._wish.requirements)} could not be fetched.",
@@ -139,8 +135,7 @@ class _Installer:
 
     def _build(self, source: Path) -> Path:
         self._workshop.progress(f"Building {source.name} offline")
-        tools = Path(tempfile.mkdtemp(dir=self._scratch))
-        tools.chmod(0o755)
+        tools = sources.new_folder(self._scratch)
         needs = ("pip", *sources.build_requirements(source))
         _fill(
             replace(self._wish, requirements=needs, constraints=()),
@@ -150,17 +145,10 @@ class _Installer:
         )
         inside = f"{WORKSPACE}/source"
         target = inside if source.is_dir() else f"{inside}/{source.name}"
-        arguments = ("--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir")
+        pip = (str(tools / "bin/python"), "-m", "pip")
+        options = ("--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir", "-wdist")
         program = Program(
-            command=(
-                str(tools / "bin/python"),
-                "-m",
-                "pip",
-                "wheel",
-                *arguments,
-                "-wdist",
-                f"file://{target}",
-            ),
+            command=(*pip, "wheel", *options, f"file://{target}"),
             directory=str(tools),
             installation=(str(tools),),
         )

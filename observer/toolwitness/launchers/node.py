@@ -8,7 +8,7 @@ from pathlib import Path
 
 from toolwitness.errors import CannotRun, UsageError
 from toolwitness.launchers.npm_install import find_node, install_packages, read_manifest
-from toolwitness.launchers.options import read_options
+from toolwitness.launchers.options import read_options, split_value
 from toolwitness.launchers.workshop import Fetched, Workshop
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.spec import Program
@@ -27,7 +27,7 @@ _NEEDS_A_SHELL = re.compile(r"[|&;<>$`*?()~\n]|^\s*\w+=")
 def fetch_npx(program: Program, workshop: Workshop) -> Fetched:
     """`program.command` is what follows `npx`."""
     options = read_options("npx", program.command, _NPX_OPTIONS, _NPX_ALIASES)
-    words = tuple(shlex.split(options.last("--call") or "")) or options.rest
+    words = split_value("--call", options.last("--call") or "") or options.rest
     if not words:
         raise UsageError("npx was given no package.", "Name one: npx -y PACKAGE [ARG...]")
     start = Path(program.directory, options.last("--prefix", "--dir", "--cwd") or "").resolve()

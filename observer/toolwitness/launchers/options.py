@@ -1,5 +1,6 @@
 """Reading another program's command line, as far as its first argument that is not an option."""
 
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -42,3 +43,12 @@ def read_options(
             value = rest.pop(0)
         given.append((name, value))
     return Options(tuple(given), tuple(rest))
+
+
+def split_value(option: str, value: str) -> tuple[str, ...]:
+    """The words of an option whose value is itself a command line."""
+    try:
+        return tuple(shlex.split(value))
+    except ValueError as error:
+        cause = f"The value of {option} cannot be split into words: {error}."
+        raise UsageError(cause, "Check its quotes.") from None

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from dataclasses import replace
 from importlib.metadata import distributions
 from pathlib import Path
@@ -12,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from toolwitness.errors import CannotRun, UsageError
 from toolwitness.launchers.environment import Wish, install_environment, site_packages
-from toolwitness.launchers.options import Options, read_options
+from toolwitness.launchers.options import Options, read_options, split_value
 from toolwitness.launchers.sources import as_source
 from toolwitness.launchers.workshop import Fetched, Workshop
 from toolwitness_sandbox.spec import Program
@@ -28,8 +27,6 @@ UV_OPTIONS = (
 UV_ALIASES = {
     "-w": "--with", "-p": "--python", "-i": "--index-url", "-f": "--find-links",
     "-c": "--constraints", "-P": "--upgrade-package",
-    **{name: name for name in ("--with", "--python", "--index-url", "--find-links")},
-    "--constraints": "--constraints",
 }  # fmt: skip
 _WHO_ARE_YOU = (
     "import os, sys; print('%d.%d' % sys.version_info[:2], os.path.realpath(sys.executable))"
@@ -53,7 +50,7 @@ def fetch_pipx(program: Program, workshop: Workshop) -> Fetched:
     """`program.command` is what follows `pipx run`."""
     with_value = ("--spec", "--python", "--pip-args", "--with", "--backend")
     options = read_options("pipx", program.command, with_value, {"-i": "--index-url"})
-    pip_words = shlex.split(" ".join(options.all("--pip-args")))
+    pip_words = split_value("--pip-args", " ".join(options.all("--pip-args")))
     for_pip = read_options("pip", pip_words, UV_OPTIONS, UV_ALIASES)
     more = (*for_pip.given, *(("--with", word) for word in for_pip.rest))
     options = Options((*options.given, *more), options.rest)

@@ -11,13 +11,14 @@ import tomllib
 import urllib.request
 import zipfile
 from dataclasses import dataclass
+from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
-from toolwitness.errors import CannotRun
+from toolwitness.errors import CannotRun, UsageError
 from toolwitness.launchers.workshop import Workshop
 
 TRUST_REMEDY = "Install it in an environment that you trust, then audit its program there."
@@ -44,10 +45,14 @@ def as_source(text: str, directory: Path) -> Source | None:
         extras, text = named[1] or "", named[2]
     elif trailing := re.fullmatch(r"(.+)(\[[\w, -]*\])", text):
         text, extras = trailing.groups()
-    if text.startswith("file://"):
-        text = unquote(urlsplit(text).path)
-    if re.match(r"(git\+\w+|https?)://", text):
-        return Source(text, extras)
+    if re.match(r"(git\+\w+|https?|file)://", text):
+        try:
+            parts = urlsplit(text)
+        except ValueError as error:
+            raise UsageError(f"A package's URL is not valid: {error}.", "Check it.") from None
+        if parts.scheme != "file":
+            return Source(text, extras)
+        text = unquote(parts.path)
     path = directory / os.path.expanduser(text)
     if (text.startswith(".") or "/" in text or text.endswith(_ARCHIVES)) and os.path.exists(path):
         return Source(str(path.resolve()), extras)
@@ -73,7 +78,7 @@ def obtain(source: Source, scratch: Path, workshop: Workshop) -> Path:
         return _clone(source.place, scratch, workshop)
     if not os.path.isabs(source.place):
         return download(source.place, scratch)
-    copy = _new_folder(scratch) / Path(source.place).name
+    copy = new_folder(scratch) / Path(source.place).name
     if os.path.isdir(source.place):
         ignore = shutil.ignore_patterns(*_NOT_SOURCE)
         return shutil.copytree(source.place, copy, symlinks=True, ignore=ignore)
@@ -82,7 +87,7 @@ def obtain(source: Source, scratch: Path, workshop: Workshop) -> Path:
 
 def download(url: str, scratch: Path) -> Path:
     parts = urlsplit(url)
-    path = _new_folder(scratch) / PurePosixPath(unquote(parts.path)).name
+    path = new_folder(scratch) / PurePosixPath(unquote(parts.path)).name
     try:
         context = ssl.create_default_context(cafile=os.environ.get("PIP_CERT"))
         with (
@@ -90,7 +95,7 @@ def download(url: str, scratch: Path) -> Path:
             path.open("wb") as file,
         ):
             shutil.copyfileobj(reply, file)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, HTTPException) as error:
         raise CannotRun(f"{path.name} could not be downloaded: {error}", TRUST_REMEDY) from error
     expected = parse_qs(parts.fragment).get("sha256")
     if expected and hashlib.sha256(path.read_bytes()).hexdigest() != expected[0]:
@@ -116,9 +121,9 @@ def newest_source_only(pip_log: str, wanted: Requirement) -> str | None:
 def build_requirements(source: Path) -> list[str]:
     try:
         table = tomllib.loads(_pyproject(source).decode("utf-8-sig")).get("build-system", {})
-        return [str(Requirement(text)) for text in table.get("requires", ["setuptools"])] + [
-            "wheel"
-        ]
+        if not isinstance(needs := table.get("requires", ["setuptools"]), list):
+            raise TypeError("build-system.requires is not a list")
+        return [*(str(Requirement(text)) for text in needs), "wheel"]
     except (
         ValueError,
         TypeError,
@@ -126,7 +131,6 @@ def build_requirements(source: Path) -> list[str]:
         EOFError,
         tarfile.TarError,
         zipfile.BadZipFile,
-        InvalidRequirement,
     ) as error:
         raise CannotRun(f"{source.name} is not a Python project: {error}", TRUST_REMEDY) from error
 
@@ -154,7 +158,7 @@ def _clone(place: str, scratch: Path, workshop: Workshop) -> Path:
     parts = urlsplit(place.removeprefix("git+"))
     path, _, revision = parts.path.partition("@")
     url = f"{parts.scheme}://{parts.netloc}{path}"
-    folder = _new_folder(scratch) / (PurePosixPath(path).stem or "repository")
+    folder = new_folder(scratch) / (PurePosixPath(path).stem or "repository")
     steps = [["clone", "-q", *([] if revision else ["--depth=1"]), "--", url, str(folder)]]
     if revision:
         steps.append(["-C", str(folder), "checkout", "-q", revision.lstrip("-"), "--"])
@@ -169,7 +173,8 @@ def _clone(place: str, scratch: Path, workshop: Workshop) -> Path:
     return project
 
 
-def _new_folder(scratch: Path) -> Path:
+def new_folder(scratch: Path) -> Path:
+    """One that a cell can read under any uid."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
     folder.chmod(0o755)
     return folder

@@ -13,9 +13,29 @@ from toolwitness.launchers.options import Options, read_options
 from toolwitness.launchers.python import UV_ALIASES, UV_OPTIONS, requirement, wish_from
 from toolwitness.launchers.workshop import Fetched, Workshop
 from toolwitness_policies.trace import JsonObject
+from toolwitness_policies.validation import schema_errors
 from toolwitness_sandbox.spec import Program
 
 _INLINE_METADATA = re.compile(r"^# /// script\s*\n((?:#.*\n)+?)# ///\s*$", re.M)
+
+
+def _table(keys: JsonObject) -> JsonObject:
+    return {"type": "object", "properties": keys}
+
+
+# The parts of each file that are read here, as JSON Schema.
+_TEXT = {"type": "string"}
+_TEXTS = {"type": "array", "items": _TEXT}
+_EXTRAS = {"type": "object", "additionalProperties": _TEXTS}
+_SCRIPT = _table({"dependencies": _TEXTS})
+_MANIFEST = _table(
+    {
+        "project": _table({"dependencies": _TEXTS, "optional-dependencies": _EXTRAS}),
+        "tool": _table({"uv": _table({})}),
+    }
+)
+_LOCKED = {**_table({"name": _TEXT, "source": _table({})}), "required": ["name"]}
+_LOCK = _table({"package": {"type": "array", "items": _LOCKED}})
 
 
 def run_in_project(program: Program, workshop: Workshop) -> Fetched:
@@ -37,7 +57,7 @@ def run_in_project(program: Program, workshop: Workshop) -> Fetched:
         needs = [requirement(text, directory) for text in (inline or {}).get("dependencies", ())]
         wish = replace(wish, requirements=(*needs, *wish.requirements))
         installed = install_environment(
-            _with(project, wish, options) if project else wish, workshop
+            _with_project(project, wish, options) if project else wish, workshop
         )
         environment, packages = installed.folder, installed.packages
     own = environment / "bin" / words[0]
@@ -79,12 +99,12 @@ def _existing_environment(start: Path) -> Path | None:
 
 
 def _is_workspace(folder: Path) -> bool:
-    return "workspace" in _uv_settings(_read(folder / "pyproject.toml"))
+    return "workspace" in _uv_settings(_read(folder / "pyproject.toml", _MANIFEST))
 
 
-def _with(project: Path, wish: Wish, options: Options) -> Wish:
+def _with_project(project: Path, wish: Wish, options: Options) -> Wish:
     """What `uv sync` would install, at the locked versions."""
-    manifest = _read(project / "pyproject.toml")
+    manifest = _read(project / "pyproject.toml", _MANIFEST)
     table = manifest.get("project", {})
     optional = table.get("optional-dependencies", {})
     extras = list(optional) if options.all("--all-extras") else options.all("--extra")
@@ -95,8 +115,8 @@ def _with(project: Path, wish: Wish, options: Options) -> Wish:
         needs = [requirement(text, project) for text in listed]
     locked = [
         p
-        for p in _read(project / "uv.lock").get("package", ())
-        if "registry" in p.get("source", {})
+        for p in _read(project / "uv.lock", _LOCK).get("package", ())
+        if "registry" in p.get("source", {}) and "version" in p
     ]
     counts = Counter(package["name"] for package in locked)
     pins = [f"{p['name']}=={p['version']}" for p in locked if counts[p["name"]] == 1]
@@ -114,18 +134,28 @@ def _uv_settings(manifest: JsonObject) -> JsonObject:
 
 
 def _inline_metadata(script: Path) -> JsonObject | None:
-    if not script.is_file():
-        return None
-    found = _INLINE_METADATA.search(script.read_text("utf-8-sig", "replace"))
-    return _parse(re.sub(r"(?m)^# ?", "", found[1]), script) if found else None
+    found = _INLINE_METADATA.search(_text(script))
+    return _parse(re.sub(r"(?m)^# ?", "", found[1]), script, _SCRIPT) if found else None
 
 
-def _read(path: Path) -> JsonObject:
-    return _parse(path.read_text("utf-8-sig", "replace"), path) if os.path.isfile(path) else {}
+def _read(path: Path, shape: JsonObject) -> JsonObject:
+    return _parse(_text(path), path, shape)
 
 
-def _parse(text: str, path: Path) -> JsonObject:
+def _text(path: Path) -> str:
+    """Empty if there is no such file."""
     try:
-        return tomllib.loads(text)
+        return path.read_text("utf-8-sig", "replace") if os.path.isfile(path) else ""
+    except OSError as error:
+        cause = f"{path} cannot be read: {error.strerror}."
+        raise CannotRun(cause, "Check its permissions.") from error
+
+
+def _parse(text: str, path: Path, shape: JsonObject) -> JsonObject:
+    try:
+        document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise CannotRun(f"{path} holds TOML that is not valid: {error}", "Mend it.") from error
+    if faults := schema_errors(shape, document):
+        raise CannotRun(f"{path} is not as uv takes it: {faults[0]}", "Mend it.")
+    return document

@@ -14,6 +14,7 @@ from tests.support.packages import node_package, pack, wheel, write
 from tests.support.scripted import TINY_SERVER
 from toolwitness.errors import CannotRun, ToolwitnessError
 from toolwitness.launchers.npm_install import copy_back
+from toolwitness.launchers.sources import build_requirements
 from toolwitness.launchers.workshop import Workshop
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.local import LocalStage
@@ -185,6 +186,10 @@ def test_uv_run(run, project):
     [
         ("npx -y", "no package"),
         ("npx github:someone/server", "outside the sandbox"),
+        ("npx -c 'tiny \"a'", "--call cannot be split"),
+        ("pipx run --pip-args '\"' tiny", "--pip-args cannot be split"),
+        ("uvx https://[x/tiny.whl", "URL is not valid"),
+        ("uv -p 3.11 run", "nothing to run"),
         ("npm start", "no package.json"),
         ("uvx --with", "has no value"),
         ("uvx 'not a name'", "does not name a Python package"),
@@ -194,6 +199,27 @@ def test_uv_run(run, project):
 def test_bad_lines_are_explained(run, line, message):
     with pytest.raises(ToolwitnessError, match=message):
         run(line)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"pyproject.toml": "[project]\ndependencies = 'tiny'"}, "/project/dependencies"),
+        ({"pyproject.toml": "tool = 1"}, "/tool"),
+        ({"pyproject.toml": "", "uv.lock": "package = [1]"}, "uv.lock .*/package/0"),
+        ({"main.py": "# /// script\n# dependencies = 'tiny'\n# ///"}, "main.py .*/dependencies"),
+    ],
+)
+def test_a_misshapen_uv_project_is_explained(run, project, files, message):
+    write(project, files)
+    with pytest.raises(CannotRun, match=message):
+        run("uv run --no-index main.py")
+
+
+def test_build_requirements_that_are_no_list_are_not_read_letter_by_letter(project):
+    write(project, {"pyproject.toml": "[build-system]\nrequires = 'hatchling'"})
+    with pytest.raises(CannotRun, match="requires is not a list"):
+        build_requirements(project)
 
 
 def test_parallel_runs_fill_the_cache_once_for_any_uid(sandbox, project):
