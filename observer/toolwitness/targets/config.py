@@ -118,6 +118,8 @@ class _Reader:
             return str(value).lower()
         if not isinstance(value, str | int | float):
             raise self._error(f'has something other than text in "{key}"')
+        if re.search(r"[\0\ud800-\udfff]", str(value)):
+            raise self._error(f'has a NUL, or a character that is not Unicode, in "{key}"')
         return _PLACEHOLDER.sub(self._expand, str(value))
 
     def _expand(self, found: re.Match[str]) -> str:

@@ -30,6 +30,7 @@ class Listed:
 
 
 def list_servers(path: Path) -> list[Listed]:
+    path = Path(os.path.expanduser(path))
     document = _parse(path)
     home = path.absolute().parent
     home = home.parent if home.name in _CLIENT_FOLDERS else home
@@ -102,6 +103,6 @@ def _loose_json(text: str) -> Json:
 
 def _read(path: Path) -> str:
     try:
-        return read_text(Path(os.path.expanduser(path)))
+        return read_text(path)
     except PolicyError as error:
         raise UsageError(error.cause, error.remedy) from None

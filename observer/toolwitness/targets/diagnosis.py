@@ -202,12 +202,9 @@ def _other_peer(failure: Failure) -> Cause:
 
 
 def _upstream(failure: Failure) -> Cause:
-    if not failure.requests:
+    if not (stub := suggest_stub(failure.requests).rstrip()):
         return None
-    remedy = (
-        "Add this to a policy file (--policy FILE), with the reply that it expects:\n"
-        + suggest_stub(failure.requests).rstrip()
-    )
+    remedy = f"Add this to a policy file (--policy FILE), with the reply that it expects:\n{stub}"
     return "It made requests, and may need a fuller reply than the simulated one.", remedy
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from toolwitness.errors import UsageError
@@ -46,8 +47,7 @@ def from_docker_run(target: Target) -> Target:
         workdir=options.last("--workdir"),
         env=_variables(options, target, secrets),
     )
-    for source, destination in _volumes(options):
-        result = _with_volume(result, source, destination.rstrip("/"))
+    result = _with_volumes(result, _volumes(options))
     return replace(result, notices=(*result.notices, *secrets.notices()))
 
 
@@ -60,8 +60,8 @@ def _variables(options: Options, target: Target, secrets: SecretFilter) -> dict[
         name, equals, value = text.partition("=")
         if equals:
             env[name] = value
-        elif name not in env:
-            env.update({} if (found := secrets.inherited(name)) is None else {name: found})
+        elif name not in env and (found := secrets.inherited(name)) is not None:
+            env[name] = found
     return env
 
 
@@ -80,19 +80,27 @@ def _volumes(options: Options) -> list[tuple[str, str]]:
     return [(source, place) for source, place in pairs if source.startswith(("/", ".", "~"))]
 
 
-def _with_volume(target: Target, source: str, destination: str) -> Target:
+def _with_volumes(target: Target, volumes: list[tuple[str, str]]) -> Target:
     """A mount keeps its host path, so whatever names the container's path is rewritten."""
-    path = os.path.abspath(os.path.join(target.directory, os.path.expanduser(source)))
-    if destination == WORKSPACE and os.path.isdir(path):
-        return replace(target, workspace=path)
-    place = re.compile(rf"(?<![\w.-]){re.escape(destination)}(?![\w.-])")
-    named = destination and any(map(place.search, (*target.command, *target.env.values())))
-    if not (os.path.isdir(path) or os.path.isfile(path)) or not (named or path == destination):
-        notice = f"The volume {source} was not mounted at {destination}."
-        return replace(target, notices=(*target.notices, notice))
+    sources = {destination.rstrip("/") or "/": source for source, destination in volumes}
+    paths = {
+        destination: os.path.abspath(os.path.join(target.directory, os.path.expanduser(source)))
+        for destination, source in sources.items()
+    }
+    if os.path.isdir(paths.get(WORKSPACE, "")):
+        target = replace(target, workspace=paths.pop(WORKSPACE))
+    usable = [d for d, p in paths.items() if d != "/" and (os.path.isdir(p) or os.path.isfile(p))]
+    # One pass, innermost first: a volume may lie in another, or in another's host path.
+    choices = "|".join(map(re.escape, sorted(usable, key=len, reverse=True))) or "(?!)"
+    place = re.compile(rf"(?<![\w.-])(?:{choices})(?![\w.-])")
+    named = place.findall("\n".join((*target.command, *target.env.values())))
+    mounted = [d for d in usable if d in named or paths[d] == d]
+    left = [f"The volume {sources[d]} was not mounted at {d}." for d in paths if d not in mounted]
+    rewritten = partial(place.sub, lambda found: paths[found[0]])
     return replace(
         target,
-        mounts=(*target.mounts, path),
-        command=tuple(place.sub(lambda _: path, word) for word in target.command),
-        env={name: place.sub(lambda _: path, value) for name, value in target.env.items()},
+        mounts=(*target.mounts, *(paths[destination] for destination in mounted)),
+        command=tuple(map(rewritten, target.command)),
+        env={name: rewritten(value) for name, value in target.env.items()},
+        notices=(*target.notices, *left),
     )

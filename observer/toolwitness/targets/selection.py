@@ -36,9 +36,7 @@ def select_targets(
     """The command line outranks a client's configuration, and that outranks the policy file."""
     policy = policy or Policy()
     ways = {"a command": command and not image, "--image": image, "--config": config, "--url": url}
-    if len(named := [way for way, value in ways.items() if value]) > 1 or (
-        command and (config or url)
-    ):
+    if len(named := [way for way, value in ways.items() if value]) > 1:
         raise UsageError(f"{' and '.join(named)} each name a server.", "Give only one of them.")
     if servers and not config:
         raise UsageError("--server picks from a client's configuration.", "Add --config FILE.")

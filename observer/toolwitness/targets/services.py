@@ -51,10 +51,10 @@ def with_tables(world: World, services: Sequence[Service], cell: Cell) -> World:
 
 def _service(name: str, section: ServiceSection, directory: str) -> Service:
     port = section.port or _PORTS.get(section.preset or "")
-    if port is None or bool(section.preset) == bool(section.command):
+    if port is None:
         raise UsageError(
-            f"The service {name} needs either a `preset`, or a `command` and a `port`.",
-            "For example: {preset: postgres}, or {command: [memcached], port: 11211}.",
+            f"The service {name} has a `command` but no `port`.",
+            "Say where it listens, as in {command: [memcached], port: 11211}.",
         )
     return Service(
         name=name,

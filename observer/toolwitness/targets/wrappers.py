@@ -4,20 +4,24 @@ import os
 import re
 import shlex
 from dataclasses import replace
+from itertools import dropwhile
 from pathlib import PureWindowsPath
 
 from toolwitness.launchers.options import read_options
 from toolwitness.settings import Target
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_CMD_SWITCH = re.compile(r"/[a-zA-Z]")
 _SHELL_SYNTAX = re.compile(r"[|&;<>$`*?()~#\n]")
-_SEEN_THROUGH = ("npx", "npm", "uvx", "uv", "pipx", "docker")
+_SEEN_THROUGH = {
+    "npx", "pnpx", "bunx", "npm", "pnpm", "yarn", "uvx", "uv", "pipx", "docker", "podman",
+}  # fmt: skip
 
 
 def unwrap(target: Target) -> Target:
     words, env = list(target.command), dict(target.env)
     while words:
-        if _ASSIGNMENT.match(words[0]) and " " not in words[0].partition("=")[0]:
+        if _ASSIGNMENT.match(words[0]):
             name, _, value = words.pop(0).partition("=")
             env[name] = value
         elif (inner := _inner(words, target.directory)) != words:
@@ -36,10 +40,8 @@ def _inner(words: list[str], directory: str) -> list[str]:
         return [stem, *rest]
     if " " in first and not exists:
         return [*_split(first), *rest]
-    if name == "cmd":
-        while rest and re.fullmatch(r"/[a-zA-Z]", rest[0]):
-            rest.pop(0)
-        return rest
+    if name == "cmd" and rest and _CMD_SWITCH.fullmatch(rest[0]):
+        return list(dropwhile(_CMD_SWITCH.fullmatch, rest))
     if name == "wsl":
         return list(
             read_options("wsl", rest, ("-d", "-u", "--distribution", "--user", "--cd")).rest
@@ -48,7 +50,7 @@ def _inner(words: list[str], directory: str) -> list[str]:
         return rest
     if name in ("sh", "bash", "zsh") and len(rest) == 2 and rest[0] in ("-c", "-lc"):
         line = _split(rest[1].removeprefix("exec "))
-        if set(line) & set(_SEEN_THROUGH) and not _SHELL_SYNTAX.search(rest[1]):
+        if _SEEN_THROUGH & set(map(os.path.basename, line)) and not _SHELL_SYNTAX.search(rest[1]):
             return line
     return words
 

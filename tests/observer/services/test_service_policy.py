@@ -50,7 +50,7 @@ def test_an_init_file_that_cannot_be_used(tmp_path, content, message):
     ("services", "message"),
     [
         ({"a": {"preset": "redis"}, "b": {"preset": "redis"}}, "a and b both use port 6379"),
-        ({"a": {"command": ["x"]}}, "needs either"),
+        ({"a": {"command": ["x"]}}, "no `port`"),
     ],
 )
 def test_services_that_cannot_run(services, message):

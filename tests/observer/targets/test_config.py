@@ -46,6 +46,11 @@ def test_vs_code():
     assert find_markers(api.env["B"])
 
 
+def test_the_workspace_folder_of_a_file_named_with_a_tilde(monkeypatch):
+    monkeypatch.setenv("HOME", str(CONFIGS))
+    assert read("~/mcp.jsonc")["api"].command[1] == f"{CONFIGS}/server.js"
+
+
 def test_codex():
     targets = read(CONFIGS / "config.toml", expose_credentials=True)
     assert list(targets) == ["docs", "hosted"]
@@ -123,6 +128,8 @@ def test_other_values_stay(words):
         ({"mcpServers": {"a": {}}}, "neither"),
         ({"mcpServers": {"a": {"command": "x", "args": "y"}}}, "not a list"),
         ({"mcpServers": {"a": {"command": "x", "env": {"A": []}}}}, "other than text"),
+        ({"mcpServers": {"a": {"command": "x", "cwd": "~\0"}}}, "NUL"),
+        ({"mcpServers": {"a": {"command": "x", "args": ["\ud800"]}}}, "not Unicode"),
         ({"mcpServers": {"a": {"url": "ws://x"}}}, "http or https"),
         ({"mcpServers": {"a": {"command": "x", "disabled": True}}}, "disabled"),
     ],

@@ -40,6 +40,25 @@ def test_a_real_shell_line_stays():
     assert one("sh -c 'cd x && npx p'").command == ("sh", "-c", "cd x && npx p")
 
 
+@pytest.mark.parametrize("inner", ["bunx p", "pnpm dlx p", "/usr/local/bin/npx p"])
+def test_a_shell_is_removed_before_any_launcher(inner):
+    assert one(f"sh -c '{inner}'").command == tuple(inner.split())
+
+
+def test_a_server_that_is_called_cmd_stays():
+    assert one("./cmd --stdio").command == ("./cmd", "--stdio")
+
+
+def test_each_volume_is_rewritten_once_and_the_innermost_wins(tmp_path):
+    outer, inner, other = (tmp_path / name for name in ("outer", "inner", "other"))
+    for folder in (outer, inner, other):
+        folder.mkdir()
+    volumes = f"-v {outer}:/data -v {inner}:/data/sub -v {other}:{tmp_path} -v {other}:/workspace"
+    target = one(f"docker run {volumes} image /data/a /data/sub/b")
+    assert target.command == (f"{outer}/a", f"{inner}/b")
+    assert (target.mounts, target.workspace) == ((str(outer), str(inner)), str(other))
+
+
 def test_docker_run_means_an_image(tmp_path, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "real")
     target = one(
