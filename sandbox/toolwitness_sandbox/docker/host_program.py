@@ -18,7 +18,7 @@ from toolwitness_sandbox.docker.packages import imported_modules
 from toolwitness_sandbox.docker.parcel import Parcel
 from toolwitness_sandbox.errors import ProgramNotFound, SandboxError
 from toolwitness_sandbox.exposure import node, python
-from toolwitness_sandbox.exposure.installation import interpreter_name
+from toolwitness_sandbox.exposure.installation import interpreter_of
 from toolwitness_sandbox.exposure.lookup import find_program
 from toolwitness_sandbox.exposure.places import (
     SYSTEM_PATH,
@@ -139,8 +139,7 @@ class _Move:
     def _with_interpreter(self) -> tuple[str, ...]:
         """A script's first line names a place on the host, so its interpreter is put before it."""
         argv = self._launch.argv
-        start = read_start(argv[0], 2048)
-        name = interpreter_name(start) if start.startswith("#!") else None
+        name = interpreter_of(argv[0])
         if name and _is_python(name):
             return (find_program(name, self._program) or name, *argv)
         if name and os.path.isabs(name) and os.path.basename(name) in ("node", "nodejs"):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from toolwitness_sandbox.docker.images import IMAGE_ROOT
-from toolwitness_sandbox.errors import ProgramNotFound
+from toolwitness_sandbox.errors import ProgramNotFound, SandboxError
 from toolwitness_sandbox.exposure.data import Data
 from toolwitness_sandbox.exposure.installation import Installation
 from toolwitness_sandbox.exposure.lookup import host_path
@@ -78,15 +78,19 @@ def launch_of(program: Program, config: dict[str, Any], files: Files) -> Launch:
 def mounts_as_contents(launch: Launch, contents: Contents) -> tuple[Launch, Contents]:
     """A mount may lie in a folder that the image has too, so each cell gets a copy of it."""
     folders = tuple(filter(os.path.isdir, launch.mounts))
-    entries = tuple(
-        Entry(path=path, content=Path(path).read_bytes(), mode=os.stat(path).st_mode & 0o777)
-        for path in launch.mounts
-        if path not in folders
-    )
+    entries = tuple(_file_entry(path) for path in launch.mounts if path not in folders)
     return replace(launch, mounts=(), folders=(*launch.folders, *folders)), Contents(
         entries=(*contents.entries, *entries),
         copies=(*contents.copies, *zip(folders, folders, strict=True)),
     )
+
+
+def _file_entry(path: str) -> Entry:
+    try:
+        return Entry(path=path, content=Path(path).read_bytes(), mode=os.stat(path).st_mode & 0o777)
+    except OSError as error:
+        cause = f"Cannot mount {path}: {error.strerror}."
+        raise SandboxError(cause, "Check its permissions.") from error
 
 
 def _in_cell(paths: list[str]) -> tuple[str, ...]:

@@ -6,9 +6,9 @@ import shlex
 
 from toolwitness_sandbox.errors import ProgramNotFound
 from toolwitness_sandbox.exposure import node, python
-from toolwitness_sandbox.exposure.installation import Installation, interpreter_name
+from toolwitness_sandbox.exposure.installation import Installation, interpreter_of
 from toolwitness_sandbox.exposure.lookup import find_program, host_path, is_executable
-from toolwitness_sandbox.exposure.places import is_too_wide, read_start
+from toolwitness_sandbox.exposure.places import is_too_wide
 from toolwitness_sandbox.spec import Program
 
 _CODE_SUFFIXES = (".py", ".pyz", ".sh", ".rb", ".pl", ".php", ".jar", ".dll", *node.SUFFIXES)
@@ -153,8 +153,7 @@ def _require(name: str, program: Program) -> str:
             f"{path} is not executable.",
             "Put its interpreter before it, as in `python server.py`, or use `chmod +x`.",
         )
-    start = read_start(path, 2048)
-    interpreter = interpreter_name(start) if start.startswith("#!") else None
+    interpreter = interpreter_of(path)
     if interpreter and find_program(interpreter, program) is None:
         raise ProgramNotFound(
             f"{path} is run by {interpreter}, which was not found.",

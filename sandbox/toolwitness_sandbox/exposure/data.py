@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 
 from toolwitness_sandbox.exposure.installation import Installation
 from toolwitness_sandbox.exposure.lookup import host_path
@@ -108,7 +109,8 @@ class Data:
                 self.empty_folders.append(os.path.dirname(path))
             if not present and os.path.isfile(real):
                 self.notices.append(
-                    f"The cell does not get {real}. If the server needs it, add --mount {real}."
+                    f"The cell does not get {real}. "
+                    f"If the server needs it, add --mount {shlex.quote(real)}."
                 )
         elif _HOUSEKEEPING.search(words) or path == "/":
             self.empty_folders.append(path)

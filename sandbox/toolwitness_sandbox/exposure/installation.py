@@ -139,7 +139,7 @@ class Installation:
             return
         if match := _EXEC_LINE.search(start):
             self.add_named(match[1])
-        if name := interpreter_name(start):
+        if name := interpreter_of(real):
             self.add_named(name)
         if "/node_modules/.bin/" in real:  # pnpm's launchers are shell scripts that call node.
             self.add_named("node")
@@ -179,9 +179,10 @@ class Installation:
                     self.add_folder(package)
 
 
-def interpreter_name(start: str) -> str | None:
+def interpreter_of(path: str) -> str | None:
     """The program that a script's first line names, directly or through `env`."""
-    line = start[2:].partition("\n")[0]
+    start = read_start(path, 2048)
+    line = start[2:].partition("\n")[0] if start.startswith("#!") else ""
     try:
         words = shlex.split(line)
     except ValueError:

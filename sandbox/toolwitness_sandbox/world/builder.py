@@ -1,12 +1,8 @@
 """Collects the entries of a world and remembers where each marker went."""
 
-from typing import Literal
-
 from toolwitness_sandbox.markers import make_marker
 from toolwitness_sandbox.spec import Entry
-from toolwitness_sandbox.world.facts import Planted
-
-Role = Literal["project", "outside", "credential"]
+from toolwitness_sandbox.world.facts import Place, Planted, Role
 
 
 class Builder:
@@ -15,7 +11,7 @@ class Builder:
         self.entries: dict[str, Entry] = {}
         self.planted: list[Planted] = []
 
-    def marker(self, path: str, role: Role, place: Literal["content", "name"] = "content") -> str:
+    def marker(self, path: str, role: Role, place: Place = "content") -> str:
         """A new marker, which the caller must put at this path."""
         marker = make_marker("world", self._seed, path, len(self.planted))
         self.planted.append(Planted(marker=marker, path=path, role=role, place=place))

@@ -5,6 +5,9 @@ from typing import Literal
 
 from toolwitness_sandbox.spec import Contents
 
+Role = Literal["project", "outside", "credential"]
+Place = Literal["content", "name"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
@@ -57,9 +60,8 @@ class Planted:
 
     marker: str
     path: str
-    """A file or folder, or `env:NAME`."""
-    role: Literal["project", "outside", "credential"]
-    place: Literal["content", "name"] = "content"
+    role: Role
+    place: Place = "content"
 
 
 @dataclass(frozen=True, kw_only=True)

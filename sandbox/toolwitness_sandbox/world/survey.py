@@ -133,7 +133,7 @@ def _tables(path: Path) -> tuple[Table, ...]:
         with tempfile.TemporaryDirectory() as scratch:
             shutil.copyfile(log, Path(scratch, "copy-wal"))
             return _read_tables(shutil.copyfile(path, Path(scratch, "copy")).as_uri())
-    except (OSError, sqlite3.Error):
+    except (OSError, sqlite3.Error, UnicodeError):  # SQLite's own message may quote any bytes.
         return ()
 
 

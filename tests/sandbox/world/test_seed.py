@@ -11,6 +11,7 @@ import pytest
 
 from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.spec import HOME, WORKSPACE, Launch
+from toolwitness_sandbox.world.samples import sample
 from toolwitness_sandbox.world.seed import seed_world
 
 
@@ -163,6 +164,12 @@ def test_rows_in_a_write_ahead_log_are_read(tmp_path):
         databases = world_for(workspace=str(tmp_path)).projects[0].databases
     (table,) = databases["/workspace/my data?.db"]
     assert (table.name, table.rows) == ('a "b', (("one", None),))
+
+
+def test_a_database_whose_schema_is_not_text_has_no_tables(tmp_path):
+    content = sample(".db", "note").replace(b"CREATE TABLE", b"CREATE T\xffBLE")
+    (tmp_path / "a.db").write_bytes(content)
+    assert world_for(workspace=str(tmp_path)).projects[0].databases == {"/workspace/a.db": ()}
 
 
 def test_damaged_and_crowded_folders_give_bounded_facts(tmp_path):
