@@ -2,7 +2,6 @@
 
 import heapq
 import json
-import re
 from dataclasses import replace
 from itertools import count
 
@@ -235,7 +234,7 @@ class Search:
 def _signature(draft: Draft) -> str:
     """The same for two calls that differ only in their fresh markers."""
     text = json.dumps([draft.arguments, draft.leanings.shape], sort_keys=True)
-    return re.sub("|".join(sorted(draft.minted)), "*", text) if draft.minted else text
+    return PATTERN.sub(lambda found: "*" if found[0] in draft.minted else found[0], text)
 
 
 def _bases(step: Step, draft: Draft) -> set[str]:

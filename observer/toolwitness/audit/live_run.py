@@ -27,6 +27,7 @@ _QUIET_WITHIN_IF_RESTLESS = 0.15
 _RESTLESS_AFTER = 2
 _STOP_GRACE = 1.0
 _MAX_OVERLOAD = 4.0
+_CORES = os.cpu_count() or 1
 _HTTP_REFUSALS = (400, 401, 403, 413, 422, 429)
 
 
@@ -216,7 +217,7 @@ def _overload() -> float:
     """A timeout is meant for the server's own slowness, not for a crowded machine's."""
     if not hasattr(os, "getloadavg"):
         return 1.0
-    return min(max(os.getloadavg()[0] / (2 * (os.cpu_count() or 1)), 1.0), _MAX_OVERLOAD)
+    return min(max(os.getloadavg()[0] / (2 * _CORES), 1.0), _MAX_OVERLOAD)
 
 
 def _troubles(step: Step) -> set[str]:

@@ -5,7 +5,6 @@ from pathlib import Path
 from toolwitness.errors import UsageError
 from toolwitness.upstream.documents import JSON, encode_json, encode_text
 from toolwitness.upstream.har import har_stubs
-from toolwitness.upstream.openapi import openapi_stubs
 from toolwitness_policies.policy.errors import PolicyError
 from toolwitness_policies.policy.model import Policy, StubSection
 from toolwitness_sandbox.spec import Stub
@@ -21,6 +20,8 @@ def stubs_from(policy: Policy) -> tuple[Stub, ...]:
 
 def _expand(section: StubSection) -> list[Stub]:
     if section.openapi:
+        from toolwitness.upstream.openapi import openapi_stubs  # jsonschema is slow to load.
+
         return openapi_stubs(Path(section.openapi), section.url)
     if section.har:
         return har_stubs(Path(section.har))

@@ -110,6 +110,8 @@ class Tree:
             folder, level = pending.popleft()
             drafted, real = self.locate(folder)
             for entry in files.entries_of(real) if real else ():
+                if not (private or entry.is_dir(follow_symlinks=False)):
+                    continue
                 with suppress(PermissionError, FileNotFoundError, FileExistsError):
                     copy = f"{drafted}/{entry.name}"
                     if self._take_over(entry, copy, private) and level != depth:

@@ -19,7 +19,9 @@ MAX_LEFTOVERS = 100
 _CHECK_SECONDS = 0.1
 _BUSY_STATES = b"RD"
 _GONE = (psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError)
+_THREADS_COLUMN, _RESIDENT_COLUMN = 17, 21
 _SHARED_RSS_COLUMN = 14
+_PAGE = os.sysconf("SC_PAGE_SIZE")
 _LAST_BLOCKS = 16
 
 Limit = Literal["memory", "processes", "disk", "time"]
@@ -70,10 +72,12 @@ class ProcessSensor:
 
     def _check_processes(self) -> None:
         tasks = memory = 0
-        for process in _processes():
-            with suppress(*_GONE):
-                tasks += process.num_threads()
-                memory += process.memory_info().rss
+        for pid in psutil.pids():
+            if pid not in (1, PARENT_PID):
+                with suppress(*_GONE):
+                    status = _status(f"/proc/{pid}")
+                    tasks += int(status[_THREADS_COLUMN])
+                    memory += int(status[_RESIDENT_COLUMN]) * _PAGE
         unmapped = self._unmapped_memory()
         limit = self._limits.memory_bytes
         if tasks > self._limits.tasks:
@@ -158,15 +162,17 @@ def _processor_times() -> dict[int, int]:
 
 
 def _can_run(pid: int) -> bool:
-    for thread in os.listdir(f"/proc/{pid}/task"):
-        descriptor = os.open(f"/proc/{pid}/task/{thread}/stat", os.O_RDONLY)
-        try:
-            status = os.read(descriptor, 128)
-        finally:
-            os.close(descriptor)
-        if status[status.rindex(b")") + 2] in _BUSY_STATES:
-            return True
-    return False
+    folder = f"/proc/{pid}/task"
+    return any(_status(f"{folder}/{thread}")[0] in _BUSY_STATES for thread in os.listdir(folder))
+
+
+def _status(folder: str) -> list[bytes]:
+    """The columns of `stat` after the name. Each call reads it, and psutil would cost far more."""
+    descriptor = os.open(f"{folder}/stat", os.O_RDONLY)
+    try:
+        return os.read(descriptor, 1024).rpartition(b")")[2].split()
+    finally:
+        os.close(descriptor)
 
 
 def _proportional_memory() -> int:

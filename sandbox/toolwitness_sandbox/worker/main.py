@@ -1,5 +1,6 @@
 """A worker's life, from a plain process to the last reaped cell."""
 
+import importlib.util
 import os
 import resource
 import signal
@@ -65,9 +66,16 @@ def _serve(channel: Channel) -> None:
     from toolwitness_sandbox.worker.zygote import Zygote
 
     with closing(Zygote(rules)) as zygote:
+        _open_without_running("pyroute2")  # It would load all its tools, and we need two encoders.
         from toolwitness_sandbox.worker.server import Server
 
         tempfile.tempdir = stage
         os.umask(0o022)
         sys.setswitchinterval(_SWITCH_SECONDS)
         Server(channel, zygote, stage, owner).run()
+
+
+def _open_without_running(package: str) -> None:
+    """Let a package's modules be imported without its `__init__`."""
+    if spec := importlib.util.find_spec(package):
+        sys.modules.setdefault(package, importlib.util.module_from_spec(spec))
