@@ -1,12 +1,18 @@
 """`toolwitness audit`."""
 
-import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from toolwitness.cli import options
+from toolwitness.cli.groups import (
+    PolicyOptions,
+    ReportOptions,
+    RunOptions,
+    ServerOptions,
+    with_groups,
+)
 from toolwitness.errors import CannotRun
 from toolwitness.settings import Settings, Target
 
@@ -15,41 +21,21 @@ if TYPE_CHECKING:
     from toolwitness_policies.policy.model import Policy
 
 
+@with_groups
 def command(
-    server_command: options.Command = None,
-    policy_path: options.PolicyPath = None,
-    profile: options.Profile = None,
-    allow_host: options.AllowHost = None,
-    allow_path: options.AllowPath = None,
-    expect_read_only: options.ExpectReadOnly = None,
-    workspace: options.Workspace = None,
-    env: options.Env = None,
-    mount: options.Mount = None,
+    *,
+    server: ServerOptions,
     expose_credentials: options.ExposeCredentials = False,
+    remote_writes: options.RemoteWrites = False,
+    remote_probes: options.RemoteProbes = False,
+    terms: PolicyOptions,
     tool: options.Tool = None,
-    output_format: options.OutputFormat = options.Format.TEXT,
-    verbose: options.Verbose = False,
     out: options.Out = None,
     with_grade: Annotated[
         bool, typer.Option("--grade", help="Add the protocol grade to the report and the bundle.")
     ] = False,
-    baseline: options.Baseline = None,
-    update_baseline: options.UpdateBaseline = False,
-    fail_on: options.FailOn = options.Level.LOW,
-    strict: options.Strict = False,
-    min_exercised: options.MinExercised = None,
-    backend: options.Backend = options.BackendName.AUTO,
-    image: options.Image = None,
-    config: options.Config = None,
-    server: options.ServerName = None,
-    http: options.Http = None,
-    url: options.Url = None,
-    header: options.Header = None,
-    remote_writes: options.RemoteWrites = False,
-    remote_probes: options.RemoteProbes = False,
-    seed: options.Seed = Settings.seed,
-    jobs: options.Jobs = None,
-    timeout: options.Timeout = Settings.timeout,
+    report: ReportOptions,
+    run: RunOptions,
     late: options.Late = Settings.late,
 ) -> None:
     """Hold what a server's tools really do against what they declare.
@@ -57,53 +43,21 @@ def command(
     Exits with 0 if nothing is violated, 1 for a violation, 2 for bad usage, 3 if the audit could
     not run, and 4 if too little was measured.
     """
-    if backend is not options.BackendName.DOCKER and not (url or image):
+    if run.backend is not options.BackendName.DOCKER and not (server.url or server.image):
         from toolwitness_sandbox.native import start_worker_early
 
         start_worker_early()
     from toolwitness.bundle.masking import mask_error
-    from toolwitness.cli.finish import Output, finish
+    from toolwitness.cli.finish import finish
     from toolwitness.render.review import Unaudited
-    from toolwitness.targets.selection import select_targets
     from toolwitness_policies.policy.loader import load_policy
-    from toolwitness_policies.policy.model import Flags
 
-    flags = Flags(
-        hosts=tuple(allow_host or ()),
-        paths=tuple(allow_path or ()),
-        read_only=tuple(expect_read_only or ()),
-    )
-    policy = load_policy(policy_path, flags=flags, profile=profile)
-    targets = select_targets(
-        command=server_command,
-        env=env,
-        mounts=mount,
-        workspace=workspace,
-        expose_credentials=expose_credentials,
-        config=config,
-        servers=server,
-        http=http,
-        url=url,
-        headers=header,
-        image=image,
-        policy=policy,
-    )
-    output = Output(
-        format=output_format,
-        verbose=verbose,
-        out=out,
-        baseline=baseline,
-        update_baseline=update_baseline,
-        fail_on=fail_on,
-        strict=strict,
-        min_exercised=min_exercised,
-    )
+    policy = load_policy(terms.path, flags=terms.flags(), profile=terms.profile)
+    targets = server.targets(policy, expose_credentials=expose_credentials)
+    output = report.output(out)
     output.check()
-    settings = Settings(
-        backend=backend.value,
-        seed=seed,
-        jobs=jobs or os.cpu_count() or 1,
-        timeout=timeout,
+    settings = replace(
+        run.settings(),
         late=late,
         tools=tuple(tool or ()),
         remote_writes=remote_writes,

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from toolwitness.cli import options
+from toolwitness.cli.groups import RunOptions
 from toolwitness.errors import Exit, UsageError
 
 command = typer.Typer(
@@ -88,18 +89,14 @@ def generate(
     jobs: options.Jobs = None,
 ) -> None:
     """Make pairs of tools that differ in one fact, audit them, and export a bank."""
-    from dataclasses import replace
-
     from toolwitness.bank.export.run import Wishes
     from toolwitness.bank.export.summary import summary
     from toolwitness.bank.generate.run import evidence_folder, generate
     from toolwitness.bank.generate.scenarios import scenarios_for
     from toolwitness.cli.console import progress_bar
     from toolwitness.render.terminal import write_text
-    from toolwitness.settings import Settings
 
-    settings = Settings(backend=backend.value, seed=seed)
-    settings = replace(settings, jobs=jobs or settings.jobs)
+    settings = RunOptions(backend, seed, jobs).settings()
     wishes = Wishes(out=out, sealed_share=sealed and sealed / 100)
     with progress_bar() as update:
         made = generate(scenarios_for(rule or ()), items, wishes, settings, update)

@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from toolwitness.cli import options as o
+from toolwitness.cli import options
+from toolwitness.cli.groups import RunOptions, ServerOptions, with_groups
 
 Revision = Annotated[
-    o.Many,
+    options.Many,
     typer.Option(
         "--revision",
         metavar="DATE",
@@ -18,28 +19,18 @@ Revision = Annotated[
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="List every rule and failure.")]
 
 
+@with_groups
 def command(
-    command: o.Command = None,
+    *,
+    server: ServerOptions,
+    expose_credentials: options.ExposeCredentials = False,
     revision: Revision = None,
-    env: o.Env = None,
-    mount: o.Mount = None,
-    workspace: o.Workspace = None,
-    expose_credentials: o.ExposeCredentials = False,
-    config: o.Config = None,
-    server: o.ServerName = None,
-    http: o.Http = None,
-    url: o.Url = None,
-    header: o.Header = None,
-    image: o.Image = None,
-    backend: o.Backend = o.BackendName.AUTO,
-    policy: o.PolicyPath = None,
-    format: o.OutputFormat = o.Format.TEXT,
+    policy_path: options.PolicyPath = None,
+    format: options.OutputFormat = options.Format.TEXT,
     verbose: Verbose = False,
-    baseline: o.Baseline = None,
-    update_baseline: o.UpdateBaseline = False,
-    seed: o.Seed = 0,
-    jobs: o.Jobs = None,
-    timeout: o.Timeout = 10.0,
+    baseline: options.Baseline = None,
+    update_baseline: options.UpdateBaseline = False,
+    run: RunOptions,
 ) -> None:
     """Grade a server against the MCP specification, from A+ to F.
 
@@ -48,29 +39,11 @@ def command(
     """
     from toolwitness.cli.finish import Output
     from toolwitness.grade.command import grade_all
-    from toolwitness.settings import Settings
-    from toolwitness.targets.selection import select_targets
     from toolwitness_policies.policy.loader import load_policy
 
-    loaded = load_policy(policy)
-    targets = select_targets(
-        command=command,
-        env=env,
-        mounts=mount,
-        workspace=workspace,
-        expose_credentials=expose_credentials,
-        config=config,
-        servers=server,
-        http=http,
-        url=url,
-        headers=header,
-        image=image,
-        policy=loaded,
-    )
-    settings = Settings(
-        backend=backend.value, seed=seed, jobs=jobs or Settings().jobs, timeout=timeout
-    )
+    policy = load_policy(policy_path)
+    targets = server.targets(policy, expose_credentials=expose_credentials)
     output = Output(
         format=format, verbose=verbose, baseline=baseline, update_baseline=update_baseline
     )
-    raise typer.Exit(grade_all(targets, loaded, settings, output, revision or ()))
+    raise typer.Exit(grade_all(targets, policy, run.settings(), output, revision or ()))

@@ -1,20 +1,23 @@
 """`toolwitness init`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from toolwitness.cli import options
+from toolwitness.cli.groups import RunOptions, ServerOptions, with_groups
 from toolwitness.errors import CannotRun, UsageError
-from toolwitness.settings import Settings
 
 _DEFAULT = Path("toolwitness.yaml")
 
 
+@with_groups
 def command(
-    server_command: options.Command = None,
+    *,
+    server: ServerOptions,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write; - for stdout.")
     ] = _DEFAULT,
@@ -25,20 +28,8 @@ def command(
             "--policy", metavar="FILE", help="A policy to run with. Its settings are kept."
         ),
     ] = None,
-    workspace: options.Workspace = None,
-    env: options.Env = None,
-    mount: options.Mount = None,
     tool: options.Tool = None,
-    backend: options.Backend = options.BackendName.AUTO,
-    image: options.Image = None,
-    config: options.Config = None,
-    server: options.ServerName = None,
-    http: options.Http = None,
-    url: options.Url = None,
-    header: options.Header = None,
-    seed: options.Seed = Settings.seed,
-    jobs: options.Jobs = None,
-    timeout: options.Timeout = Settings.timeout,
+    run: RunOptions,
 ) -> None:
     """Write a commented policy file from an observed run.
 
@@ -50,36 +41,17 @@ def command(
     from toolwitness.cli.console import progress_bar, show_note
     from toolwitness.render.terminal import write_document
     from toolwitness.scaffold.policy import audit_command, policy_text
-    from toolwitness.targets.selection import select_targets
     from toolwitness_policies.policy.loader import load_policy
 
     policy = load_policy(policy_path)
-    target, *others = select_targets(
-        command=server_command,
-        env=env,
-        mounts=mount,
-        workspace=workspace,
-        config=config,
-        servers=server,
-        http=http,
-        url=url,
-        headers=header,
-        image=image,
-        policy=policy,
-    )
+    target, *others = server.targets(policy)
     if others:
         names = ", ".join(each.name for each in (target, *others))
         raise UsageError("A policy is for one server.", f"Pick one with --server: {names}")
     to_stdout = str(output) == "-"
     if not to_stdout:
         _check(output, force)
-    settings = Settings(
-        backend=backend.value,
-        seed=seed,
-        jobs=jobs or os.cpu_count() or 1,
-        timeout=timeout,
-        tools=tuple(tool or ()),
-    )
+    settings = replace(run.settings(), tools=tuple(tool or ()))
     try:
         with progress_bar() as update:
             audit = run_audit(target, policy, settings, update)
