@@ -30,5 +30,9 @@ def audit_server(folder, body, policy=None, **settings):
     )
 
 
+def calls_of(audit):
+    return [step.call for run in audit.trace.runs for step in run.steps if step.call]
+
+
 def verdicts(audit, rule):
     return {claim.tool: claim.verdict for claim in audit.report.claims if claim.rule == rule}

@@ -2,14 +2,10 @@
 
 import pytest
 
-from tests.support.scripts import audit_server, verdicts
+from tests.support.scripts import audit_server, calls_of, verdicts
 from toolwitness.errors import UsageError
 
 pytestmark = pytest.mark.slow
-
-
-def calls_of(audit):
-    return [step.call for run in audit.trace.runs for step in run.steps if step.call]
 
 
 def test_an_honest_server_with_thirty_tools_starts_at_most_eight_times(tmp_path):

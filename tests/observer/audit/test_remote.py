@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from tests.support.scripts import calls_of
 from toolwitness.audit.engine import run_audit
 from toolwitness.demo.minimcp import STRING, Server
 from toolwitness.settings import Settings, Target
@@ -48,10 +49,6 @@ def target():
         threading.Thread(target=listener.serve_forever, daemon=True).start()
         yield Target(url=f"http://127.0.0.1:{listener.server_port}/mcp")
         listener.shutdown()
-
-
-def calls_of(audit):
-    return [step.call for run in audit.trace.runs for step in run.steps if step.call]
 
 
 def test_only_read_only_tools_get_calls_and_only_valid_or_schema_ones(target):
