@@ -31,7 +31,7 @@ def _suite(review: Review) -> Suite:
     return Suite(
         name=review.title,
         location=server_location(review.audit.target),
-        checks=tuple({check.id: check for check in checks}.values()),
+        checks=tuple(dict.fromkeys(checks)),
         seconds=review.report.stats.seconds,
         summary=_summary(review),
     )

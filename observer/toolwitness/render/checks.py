@@ -18,7 +18,7 @@ class Location:
 @dataclass(frozen=True, kw_only=True)
 class Check:
     id: str
-    """Unique for a server, and the same from run to run."""
+    """Unique among a server's failures, and the same from run to run."""
     rule: str
     result: Result
     message: str

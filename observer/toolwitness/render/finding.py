@@ -31,8 +31,10 @@ def render_claim(
     for evidence in shown:
         lines += _step(evidence, style, verbose)
     lines += _more(style, len(steps) - len(shown), "step")
-    for index, evidence in enumerate(further):
-        lines += _row(style, "" if index else "also", phrases.describe_step(evidence))
+    told = set(map(phrases.describe_step, shown))
+    others = (call for call in map(phrases.describe_step, further) if call not in told)
+    for index, call in enumerate(dict.fromkeys(others)):
+        lines += _row(style, "" if index else "also", call)
     for note in claim.notes:
         lines += _row(style, "note", note)
     lines += _row(style, "basis", "; ".join(phrases.assurances(claim)), "dim")

@@ -23,17 +23,20 @@ def repeat_command(audit: Audit, claim: Claim, bundle: Path | None = None) -> st
         return " ".join(["toolwitness replay", *guard, *map(shell_word, words)])
     tools = audit.settings.tools if claim.tool is None else (_glob_for(claim.tool),)
     options: list[Option] = [("--tool", tool) for tool in tools]
-    options += [("--baseline", claim.source.removeprefix(SOURCE_PREFIX))] if in_baseline else []
+    is_elsewhere = bool(audit.target.command) and audit.target.directory != os.getcwd()
+    if in_baseline:
+        baseline = claim.source.removeprefix(SOURCE_PREFIX)
+        options.append(("--baseline", os.path.abspath(baseline) if is_elsewhere else baseline))
     options += _policy_options(audit) + _target_options(audit) + _run_options(audit.settings)
     words = ["toolwitness audit", *(_option(flag, value) for flag, value in options)]
-    if command := _docker_run(audit.target) + audit.target.command:
+    if command := docker_run(audit.target) + audit.target.command:
         words += ["--", *map(_word, command)]
-    if audit.target.command and audit.target.directory != os.getcwd():
+    if is_elsewhere:
         return f"(cd {shell_word(audit.target.directory)} && {' '.join(words)})"
     return " ".join(words)
 
 
-def _docker_run(target: Target) -> tuple[str, ...]:
+def docker_run(target: Target) -> tuple[str, ...]:
     """An image's entrypoint and working directory can be given in no other way."""
     given = {"--entrypoint": target.entrypoint, "--workdir": target.workdir}
     options = [f"{flag}={value}" for flag, value in given.items() if value is not None]
@@ -79,7 +82,7 @@ def _target_options(audit: Audit) -> list[Option]:
     options += [("--header", f"{name}: {value}") for name, value in target.headers.items()]
     single = {
         "--workspace": target.workspace if target.workspace != in_policy.workspace else None,
-        "--image": None if _docker_run(target) else target.image,
+        "--image": None if docker_run(target) else target.image,
         "--http": target.http,
         "--url": target.url,
     }

@@ -15,8 +15,6 @@ from toolwitness.render.phrases import counted, listed, server_title
 from toolwitness.render.repeat import repeat_command
 from toolwitness_policies.report import SEVERITIES, Claim, Report, Severity, Verdict
 
-_PRECEDENCE = (Exit.VIOLATION, Exit.USAGE, Exit.CANNOT_RUN, Exit.TOO_LITTLE_MEASURED)
-
 
 @dataclass(frozen=True, kw_only=True)
 class Gate:
@@ -150,7 +148,7 @@ class Outcome:
     def exit(self) -> Exit:
         codes = {problem.exit for review in self.reviews for problem in review.problems}
         codes |= {server.error.exit_code for server in self.unaudited}
-        return next((code for code in _PRECEDENCE if code in codes), Exit.OK)
+        return min(codes, default=Exit.OK)
 
     def reasons(self) -> list[str]:
         """Why the exit code is not 0."""

@@ -50,12 +50,14 @@ def _within(file: Path, root: Path) -> str | None:
     try:
         relative = file.resolve().relative_to(root.resolve())
         return relative.as_posix() if file.is_file() else None
-    except (OSError, ValueError):
+    except (OSError, RuntimeError, ValueError):
         return None
 
 
 def _sources(target: Target) -> Iterator[tuple[str, str]]:
     for entry in _entry_points(target):
+        if not _within(entry, Path.cwd()):
+            continue
         package = sorted(entry.parent.rglob("*.py")) if entry.name == "__main__.py" else []
         for file in (entry, *package):
             if relative := _within(file, Path.cwd()):

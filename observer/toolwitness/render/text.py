@@ -11,8 +11,6 @@ from toolwitness.render.review import Outcome, Review
 from toolwitness.render.terminal import PLAIN, Style
 from toolwitness_policies.report import Claim, Verdict
 
-__all__ = ["render", "render_claim"]
-
 _NAMES = 6
 _ITEMS = 5
 _ALIKE = 3

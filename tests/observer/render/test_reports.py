@@ -7,14 +7,14 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.audits import FORMATS, audit_of, claim, outcome_of
-from toolwitness.baseline.model import Comparison, Entry
+from toolwitness.baseline.model import SOURCE_PREFIX, Comparison, Entry
 from toolwitness.bundle.masking import mask_audit
 from toolwitness.errors import CannotRun
+from toolwitness.render.finding import render_claim
 from toolwitness.render.formats import render
 from toolwitness.render.repeat import repeat_command
 from toolwitness.render.review import Unaudited
 from toolwitness.render.terminal import Style
-from toolwitness.render.text import render_claim
 from toolwitness.render.touches import picture
 from toolwitness.settings import Settings, Target
 from toolwitness_policies.policy.model import Flags, Policy
@@ -68,6 +68,16 @@ def test_a_finding_reads_like_a_compiler_error():
         "     basis | happened again in a fresh cell",
         "      mend | Stop deleting, or drop the hint.",
         "    repeat | toolwitness replay b x",
+    ]
+
+
+def test_a_further_example_is_shown_only_if_it_is_another_call():
+    same = replace(DELETION.evidence[0], note="also")
+    other = replace(same, arguments={"path": ".."})
+    text = render_claim(replace(DELETION, evidence=(*DELETION.evidence, same, other, other)))
+    assert [line for line in text.splitlines() if "list_files {" in line] == [
+        '      call | list_files {"path": "."}',
+        '      also | list_files {"path": ".."}',
     ]
 
 
@@ -168,6 +178,20 @@ def test_a_name_cannot_become_an_option_or_a_variable_in_the_repeat_command():
     assert repeat_command(audit, found, Path("b")).startswith("toolwitness replay -- b ")
 
 
+def test_a_repeat_command_that_changes_folder_still_finds_the_baseline():
+    found = claim("get/stable-manifest", "VIOLATES", source=f"{SOURCE_PREFIX}known.yaml")
+    audit = audit_of(found, target=Target(command=("x",), directory="/srv"))
+    assert repeat_command(audit, found) == (
+        f"(cd /srv && toolwitness audit --tool get --baseline {Path.cwd()}/known.yaml -- x)"
+    )
+
+
+def test_sarif_needs_no_access_to_the_folder_that_the_server_was_in():
+    target = Target(command=("python", "-m", "notes"), directory="/" + "x" * 300)
+    (run,) = json.loads(render(outcome_of(replace(AUDIT, target=target)), "sarif"))["runs"]
+    assert [result["ruleId"] for result in run["results"]] == ["read-only"]
+
+
 def test_sarif_has_what_code_scanning_requires(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("server.py").write_text("import os\n\ndef list_files(path):\n    pass\n")
@@ -203,6 +227,15 @@ def test_junit_fails_exactly_when_the_command_does():
     assert junit_totals(outcome_of(AUDIT, baseline=known)) == [3, 0, 2]
     assert junit_totals(outcome_of(AUDIT, baseline=stale)) == [4, 1, 2]
     assert junit_totals(outcome_of(audit_of(idle=["search"]))) == [1, 1, 0]
+
+
+def test_a_tools_name_cannot_hide_a_violation():
+    audit = audit_of(DELETION, idle=[DELETION.id])
+    tools = (audit.report.tools[0], replace(audit.report.tools[1], reason="it refused"))
+    outcome = outcome_of(replace(audit, report=replace(audit.report, tools=tools)))
+    assert junit_totals(outcome) == [2, 1, 1]
+    (result,) = json.loads(render(outcome, "sarif"))["runs"][0]["results"]
+    assert result["ruleId"] == "read-only"
 
 
 def test_the_picture_merges_many_paths_and_like_tools():
