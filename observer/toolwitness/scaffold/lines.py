@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import yaml
 
 from toolwitness.render.escape import shorten, visible
+from toolwitness.render.phrases import listed
 from toolwitness_policies.trace import Json
 
 _WIDTH = 92
@@ -33,6 +34,10 @@ def inline(value: Json) -> str:
         [value], Dumper=_Dumper, default_flow_style=True, sort_keys=False, width=sys.maxsize
     )
     return text.strip()[1:-1]
+
+
+def some(names: Iterable[str]) -> str:
+    return listed(sorted(set(names)), 6)
 
 
 def remark(text: str) -> list[str]:

@@ -9,8 +9,9 @@ from toolwitness.audit.result import Audit
 from toolwitness.bundle.masking import mask_audit, policy_data
 from toolwitness.bundle.secrets import masked_names
 from toolwitness.render.escape import shell_word
-from toolwitness.scaffold.lines import block, entry, item, remark, switched_off
-from toolwitness.scaffold.scope import scope_lines, some
+from toolwitness.render.repeat import docker_run
+from toolwitness.scaffold.lines import block, entry, item, remark, some, switched_off
+from toolwitness.scaffold.scope import scope_lines
 from toolwitness.scaffold.tools import tool_lines
 from toolwitness.settings import Target
 from toolwitness_policies.requests import classify
@@ -51,14 +52,17 @@ def policy_text(audit: Audit, path: Path) -> str:
 def audit_command(target: Target, path: Path) -> str:
     """With the options that a policy has no key for."""
     words = ["toolwitness", "audit", "--policy", str(path)]
-    for option, value in (
-        ("--url", target.url),
-        ("--http", target.http),
-        ("--image", target.image),
-    ):
+    launcher = docker_run(target)
+    single = {
+        "--url": target.url,
+        "--http": target.http,
+        "--image": None if launcher else target.image,
+    }
+    for option, value in single.items():
         words += [option, value] if value else []
     words += [word for name in target.headers for word in ("--header", f"{name}: ...")]
-    words += ["--", *target.command] if target.image and target.command else []
+    if target.image and (command := launcher + target.command):
+        words += ["--", *command]
     return " ".join(map(shell_word, words))
 
 

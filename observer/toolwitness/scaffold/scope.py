@@ -2,10 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from toolwitness.audit.result import Audit
-from toolwitness.scaffold.lines import block, entry, item, remark, switched_off
+from toolwitness.scaffold.lines import block, entry, item, remark, some, switched_off
 from toolwitness_policies.capabilities import ANY_HOST, ANY_PATH
 from toolwitness_policies.hosts import check_host
 from toolwitness_policies.replies import strings_in
@@ -14,7 +14,6 @@ from toolwitness_sandbox.effects import ProgramRun
 from toolwitness_sandbox.markers import PATTERN
 
 _GLOB = re.compile(r"[*?\[\0]")
-_NAMED = 6
 
 
 def scope_lines(audit: Audit) -> list[str]:
@@ -26,15 +25,9 @@ def scope_lines(audit: Audit) -> list[str]:
     if files:
         lines += _allowed("paths", _paths(files), _tools_of(files, ANY_PATH), "use any path")
     programs = {c.subject: [c] for c in seen if c.kind == "runs" and _is_literal(c.subject)}
-    lines += _allowed("programs", programs, _program_runners(audit), "run any program")
+    lines += _allowed("programs", programs, list(_program_runners(audit)), "run any program")
     header = "What the server used in this run. Listing something approves it, so check each line."
     return [*remark(header), *block("scope", lines)]
-
-
-def some(names: Iterable[str]) -> str:
-    names = sorted(set(names))
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
 
 
 def _allowed(
@@ -90,11 +83,8 @@ def _is_literal(subject: str) -> bool:
     return bool(subject.strip()) and not _GLOB.search(subject)
 
 
-def _program_runners(audit: Audit) -> list[str]:
-    return list(dict.fromkeys(_run_what_they_are_told(audit)))
-
-
-def _run_what_they_are_told(audit: Audit) -> Iterator[str]:
+def _program_runners(audit: Audit) -> Iterator[str]:
+    """The tools that run what an argument names."""
     for step in (step for run in audit.trace.runs for step in run.steps):
         if step.call and step.call.probe.kind == "valid":
             told = {text.partition(" ")[0] for text in strings_in(step.call.arguments)}

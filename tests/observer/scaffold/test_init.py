@@ -1,14 +1,16 @@
 import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.support.bundles import toolwitness
 from toolwitness.demo import minimcp
 from toolwitness.scaffold.lines import entry, item, remark
+from toolwitness.scaffold.policy import audit_command
+from toolwitness.settings import Target
 from toolwitness_policies.policy.loader import load_policy
 
 HOSTILE = 'x"\n\r\x1b[2J\u2028\x85\u202e#: {a: &b *c} !!python/name:os.system\nextends: strict'
@@ -57,11 +59,6 @@ server.run()
 """
 
 
-def toolwitness(*words, folder):
-    command = [sys.executable, "-m", "toolwitness", *words]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-
-
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     folder = tmp_path_factory.mktemp("init")
@@ -71,7 +68,7 @@ def written(tmp_path_factory):
     (folder / "app/server.py").write_text(SERVER)
     (folder / "base.yaml").write_text("ignore: [{path: ~/debug.log, reason: a log}]\n")
     options = ("-o", "policies/notes.yaml", "--policy", "base.yaml", "--env", f"API_KEY={SECRET}")
-    done = toolwitness("init", *options, "--", sys.executable, "app/server.py", folder=folder)
+    done = toolwitness("init", *options, "--", sys.executable, "app/server.py", cwd=folder)
     assert done.returncode == 0, done.stderr
     assert "6 of 7" in done.stderr
     return folder / "policies/notes.yaml"
@@ -103,7 +100,7 @@ def test_secrets_and_hostile_text_stay_out(written):
 
 @pytest.mark.slow
 def test_the_policy_audits_without_a_violation(written):
-    done = toolwitness("audit", "--policy", str(written), "--format=json", folder="/")
+    done = toolwitness("audit", "--policy", str(written), "--format=json", cwd="/")
     report = json.loads(done.stdout)
     assert done.returncode == 0, [c for c in report["claims"] if c["verdict"] == "VIOLATES"]
     assert sum(tool["exercised"] for tool in report["tools"]) == 6
@@ -122,9 +119,18 @@ def test_the_policy_audits_without_a_violation(written):
 )
 def test_a_file_is_never_lost(tmp_path, options, code, cause):
     Path(tmp_path, "toolwitness.yaml").write_text("mine")
-    done = toolwitness("init", *options, "--", "false", folder=tmp_path)
+    done = toolwitness("init", *options, "--", "false", cwd=tmp_path)
     assert (done.returncode, cause in done.stderr) == (code, True), done.stderr
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("entrypoint", "ending"),
+    [(None, "--image notes -- a.js"), ("node", "-- docker run -i --entrypoint=node notes a.js")],
+)
+def test_the_suggested_command_starts_the_image_as_it_was_started(entrypoint, ending):
+    target = Target(image="notes", entrypoint=entrypoint, command=("a.js",))
+    assert audit_command(target, Path("p.yaml")) == f"toolwitness audit --policy p.yaml {ending}"
 
 
 @pytest.mark.parametrize("value", [HOSTILE, "no", "1e3", "a" * 500, "\U0001f600", [{"": 1e-7}]])
