@@ -134,6 +134,12 @@ def test_a_violation_fails_the_step_with_sarif_and_a_summary(runner, tmp_path):
     assert (runner.outputs, runner.sysctl) == ({"exit-code": "3"}, [])
     assert "could not be audited" in runner.summary
 
+    _, script = write_server(tmp_path, SERVER.replace("open(", "# open("))
+    servers = {"honest": {"command": python, "args": [script]}, "dead": {"command": "false"}}
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    assert runner.run(AUDIT, tmp_path, options="--config mcp.json --late 0.1") == 3, runner.log
+    assert runner.outputs["verdict"] == "UNMEASURED"
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
