@@ -5,17 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolwitness.api import launch
-from toolwitness.api.launch import Command, PathLike, Profile, located, several
+from toolwitness.api.launch import Command, PathLike, located, several
 from toolwitness.api.result import AuditResult
 from toolwitness.audit.engine import run_audit
-from toolwitness.bundle.masking import mask_audit
+from toolwitness.bundle.masking import mask_audit, masked_errors
 from toolwitness.bundle.read import read_bundle, read_context
 from toolwitness.bundle.rejudge import judge_again
 from toolwitness.bundle.write import write_bundle
 from toolwitness.cli.finish import Output, with_baseline
 from toolwitness.render.review import Outcome, Review
 from toolwitness.settings import Backend, Settings
-from toolwitness_policies.policy.model import Flags
+from toolwitness_policies.policy.model import Flags, Profile
 from toolwitness_policies.report import SEVERITIES, Severity
 
 
@@ -82,7 +82,7 @@ def audit_server(
         min_exercised=min_exercised,
     )
     output.check()
-    with launch.masked_errors(target):
+    with masked_errors(target):
         audit = run_audit(target, rules, replace(settings, late=late, tools=several(tools)))
     outcome = with_baseline(Outcome((Review(mask_audit(audit), output.gate),)), output)
     if output.out is not None:

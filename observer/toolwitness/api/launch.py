@@ -2,14 +2,12 @@
 
 import os
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
-from toolwitness.bundle.masking import mask_error
-from toolwitness.errors import ToolwitnessError, UsageError
+from toolwitness.errors import UsageError
 from toolwitness.settings import Backend, Settings, Target
 from toolwitness.targets.selection import select_targets
 from toolwitness_policies.policy.loader import PolicyError, load_policy
@@ -17,7 +15,6 @@ from toolwitness_policies.policy.model import Flags, Policy
 
 PathLike = str | os.PathLike[str]
 Command = str | Sequence[PathLike]
-Profile = Literal["default", "strict"]
 
 
 def located(directory: PathLike | None, path: PathLike | None) -> Path | None:
@@ -49,6 +46,8 @@ def policy_from(path: Path | None, flags: Flags, profile: str | None = None) -> 
 def settings_from(backend: Backend, seed: int, timeout: float, jobs: int | None) -> Settings:
     check_choice("backend", backend, get_args(Backend))
     check_range("timeout", timeout, 0.1)
+    if not isinstance(seed, int):
+        raise UsageError(f"seed cannot be {seed!r}.", "Give a whole number.")
     settings = Settings(backend=backend, seed=seed, timeout=timeout)
     if jobs is None:
         return settings
@@ -88,14 +87,6 @@ def target_from(
         policy=policy,
     )
     return replace(target, directory=os.path.abspath(directory)) if words and directory else target
-
-
-@contextmanager
-def masked_errors(target: Target) -> Iterator[None]:
-    try:
-        yield
-    except ToolwitnessError as error:
-        raise mask_error(error, target) from None
 
 
 def _split(line: str) -> Sequence[str]:

@@ -11,6 +11,7 @@ from toolwitness.api.launch import Command, PathLike
 from toolwitness.audit.engine import open_lab
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
+from toolwitness.bundle.masking import masked_errors
 from toolwitness.errors import CannotRun, UsageError
 from toolwitness.render.escape import visible
 from toolwitness.render.phrases import listed
@@ -80,7 +81,7 @@ class RunningServer:
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
-        with launch.masked_errors(self._target):
+        with masked_errors(self._target):
             try:
                 yield
             except SandboxError as error:
@@ -117,7 +118,7 @@ def start_server(
         http=http,
         headers=headers,
     )
-    with launch.masked_errors(target), open_lab(target, rules, settings, _ignore) as lab:
+    with masked_errors(target), open_lab(target, rules, settings, _ignore) as lab:
         server = RunningServer(lab, target)
         try:
             yield server

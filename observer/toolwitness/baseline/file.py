@@ -37,11 +37,14 @@ class BaselineFile:
         self._yaml.preserve_quotes = True
         self._yaml.width = 4096
         self._yaml.indent(mapping=2, sequence=4, offset=2)
-        if create and not path.exists():
+        if _exists(path):
+            self._root = self._load()
+        elif create:
             self._root = CommentedMap(version=VERSION)
             self._root.yaml_set_start_comment(_HEADER)
         else:
-            self._root = self._load()
+            remedy = "Check the path, or add --update-baseline to write it."
+            raise UsageError(f"there is no baseline at {path}", remedy)
         self._sections = self._parse()
         if create:
             self._check_writable()
@@ -100,9 +103,6 @@ class BaselineFile:
             )
 
     def _load(self) -> CommentedMap:
-        if not self.path.exists():
-            remedy = "Check the path, or add --update-baseline to write it."
-            raise UsageError(f"there is no baseline at {self.path}", remedy)
         try:
             data = self._yaml.load(read_text(self.path))
         except PolicyError as error:
@@ -180,6 +180,17 @@ class BaselineFile:
         positions = getattr(getattr(node, "lc", None), "data", None) or {}
         line = f":{positions[key][0] + 1}" if key in positions else ""
         raise UsageError(f"{self.path}{line}: {cause}", remedy)
+
+
+def _exists(path: Path) -> bool:
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError as error:
+        cause = f"cannot open the baseline {path}: {error.strerror}"
+        raise UsageError(cause, "Check the path and its permissions.") from error
+    return True
 
 
 def _scalar(text: str) -> str:

@@ -4,7 +4,8 @@ import base64
 import dataclasses
 import html
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
@@ -102,6 +103,14 @@ def mask_error(error: ToolwitnessError, target: Target) -> ToolwitnessError:
     error.args = mask((error.cause, error.remedy, error.detail), target)
     error.cause, error.remedy, error.detail = error.args
     return error
+
+
+@contextmanager
+def masked_errors(target: Target) -> Iterator[None]:
+    try:
+        yield
+    except ToolwitnessError as error:
+        raise mask_error(error, target) from None
 
 
 def policy_data(policy: Policy) -> dict[str, Any]:

@@ -41,7 +41,10 @@ def read_bundles(path: Path) -> dict[Path, Audit]:
     if not manifest.servers:
         return {path: _Reader(path, manifest).audit()}
     inside = {name.partition("/")[0] for name in manifest.files}
-    return {path / name: read_bundle(path / name) for name in manifest.servers if name in inside}
+    for name in manifest.servers:
+        if name not in inside:
+            raise UsageError(f"{path} lacks the bundle of its server {name}", _REMEDY)
+    return {path / name: read_bundle(path / name) for name in manifest.servers}
 
 
 def read_context(path: Path) -> Context:

@@ -5,18 +5,14 @@ from pathlib import Path
 
 from toolwitness.audit.result import Audit
 from toolwitness.baseline.audits import baseline_violations, with_violations
-from toolwitness.errors import UsageError
 from toolwitness_policies.judge import judge
-from toolwitness_policies.policy.loader import PolicyError, load_policy
+from toolwitness_policies.policy.loader import load_policy
 from toolwitness_policies.policy.model import Flags, Policy
 
 
 def policy_for(stored: Policy, path: Path | None, flags: Flags, profile: str | None) -> Policy:
     """A file replaces the stored policy and its flags. A flag replaces those of its kind."""
-    try:
-        given = load_policy(path, flags=flags, profile=profile)
-    except PolicyError as error:
-        raise UsageError(error.cause, error.remedy) from error
+    given = load_policy(path, flags=flags, profile=profile)
     if path is not None:
         return given
     new_flags = {name: value for name, value in given.flags if value}

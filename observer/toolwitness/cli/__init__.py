@@ -1,10 +1,10 @@
 """The command line. Command modules import heavy parts only when they run."""
 
-import os
 import signal
 import sys
 
 from toolwitness.errors import ToolwitnessError, UsageError
+from toolwitness.render.terminal import ReaderGone
 from toolwitness_policies.policy.errors import PolicyError
 
 INTERRUPTED = 130
@@ -23,11 +23,7 @@ def main() -> None:
         _fail(error)
     except PolicyError as error:
         _fail(UsageError(error.cause, error.remedy))
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
-    except BrokenPipeError:
-        # The reader has gone; keep the interpreter from complaining as it flushes.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (KeyboardInterrupt, ReaderGone):
         sys.exit(INTERRUPTED)
 
 

@@ -13,7 +13,7 @@ from toolwitness.cli.groups import (
     ServerOptions,
     with_groups,
 )
-from toolwitness.errors import CannotRun
+from toolwitness.errors import ToolwitnessError
 from toolwitness.settings import Settings, Target
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def command(
     for target in targets:
         try:
             audits.append(_audit(target, policy, settings, with_grade))
-        except CannotRun as error:
+        except ToolwitnessError as error:
             if len(targets) == 1:
                 raise mask_error(error, target) from None
             unaudited.append(Unaudited(target.name, mask_error(error, target)))

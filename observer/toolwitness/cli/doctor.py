@@ -28,7 +28,6 @@ class Check(NamedTuple):
 
 def command(backend: options.Backend = options.BackendName.AUTO) -> None:
     """Show what this machine can do, and how to mend the rest."""
-    from toolwitness.render.escape import visible
     from toolwitness.render.terminal import Colour, style_for, write_text
 
     style = style_for(sys.stdout)
@@ -37,9 +36,9 @@ def command(backend: options.Backend = options.BackendName.AUTO) -> None:
     lines = []
     for check in checks:
         label = f"{check.state:<8}{check.name:<18}"
-        lines += style.hang(label, visible(check.detail), colours[check.state])
+        lines += style.hang(label, check.detail, colours[check.state])
         if check.remedy:
-            lines += style.hang(" " * len(label), visible(check.remedy))
+            lines += style.hang(" " * len(label), check.remedy)
     ready = all(check.state != "FAILED" for check in checks)
     lines += ["", "Audits can run here." if ready else "Mend what FAILED before an audit."]
     write_text("\n".join(lines) + "\n")

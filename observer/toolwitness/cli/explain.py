@@ -15,12 +15,13 @@ def command(
 ) -> None:
     """Say what a rule of `audit` or `grade` checks. With no rule, list them all."""
     from toolwitness.grade.explain import explain_rule, rule_ids
+    from toolwitness.render.terminal import write_text
     from toolwitness_policies.manual import rule_sections
 
     sections = rule_sections()
     if rule is None:
-        typer.echo("\n".join(["Rules of audit:", *(f"  {name}" for name in sections)]))
-        typer.echo("\n".join(["", "Rules of grade:", *(f"  {name}" for name in rule_ids())]))
+        write_text("\n  ".join(["Rules of audit:", *sections]) + "\n\n")
+        write_text("\n  ".join(["Rules of grade:", *rule_ids()]) + "\n")
         return
     name = rule.rpartition("/")[2].strip().lower()
     text = sections.get(name.replace("_", "-")) or explain_rule(rule) or explain_rule(name)
@@ -28,4 +29,4 @@ def command(
         near = difflib.get_close_matches(name, [*sections, *rule_ids()], n=1)
         hint = f"Did you mean {near[0]}? " if near else ""
         raise UsageError(f"There is no rule {rule!r}.", f"{hint}`toolwitness explain` lists them.")
-    typer.echo(text)
+    write_text(text + "\n")

@@ -60,7 +60,7 @@ class Output:
 
 
 def finish(audits: Sequence[Audit], output: Output, unaudited: Sequence[Unaudited] = ()) -> Exit:
-    """`unaudited` are the servers, of several, that did not start."""
+    """`unaudited` are the servers, of several, that could not be audited."""
     reviews = tuple(Review(mask_audit(audit), output.gate) for audit in audits)
     return conclude(Outcome(reviews, tuple(unaudited)), output)
 

@@ -9,7 +9,7 @@ import typer
 
 from toolwitness.cli import options
 from toolwitness.cli.groups import RunOptions, ServerOptions, with_groups
-from toolwitness.errors import CannotRun, UsageError
+from toolwitness.errors import UsageError
 
 _DEFAULT = Path("toolwitness.yaml")
 
@@ -37,7 +37,7 @@ def command(
     the hints that the tools could declare.
     """
     from toolwitness.audit.engine import run_audit
-    from toolwitness.bundle.masking import mask, mask_error
+    from toolwitness.bundle.masking import mask, masked_errors
     from toolwitness.cli.console import progress_bar, show_note
     from toolwitness.render.terminal import write_document
     from toolwitness.scaffold.policy import audit_command, policy_text
@@ -52,11 +52,8 @@ def command(
     if not to_stdout:
         _check(output, force)
     settings = replace(run.settings(), tools=tuple(tool or ()))
-    try:
-        with progress_bar() as update:
-            audit = run_audit(target, policy, settings, update)
-    except CannotRun as error:
-        raise mask_error(error, target) from None
+    with masked_errors(target), progress_bar() as update:
+        audit = run_audit(target, policy, settings, update)
     if to_stdout:
         write_document(policy_text(audit, _DEFAULT))
         return
@@ -69,7 +66,7 @@ def command(
 
 def _check(path: Path, force: bool) -> None:
     """Before the run, which takes a while."""
-    if path.is_dir():
+    if os.path.isdir(path):
         raise UsageError(f"{path} is a folder.", "Name a file with --output.")
     if os.path.lexists(path) and not force:
         raise UsageError(f"{path} exists.", "Name another file with --output, or add --force.")

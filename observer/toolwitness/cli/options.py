@@ -95,15 +95,32 @@ MinExercised = Annotated[
     ),
 ]
 
+_LONGEST_WAIT = 1_000_000
+"""Seconds. The system's timers overflow not far above it."""
+
 Seed = Annotated[int, Option("--seed", metavar="N", help="The same seed gives the same probes.")]
 Jobs = Annotated[
     int | None, Option("--jobs", metavar="N", min=1, help="Cells at work at once. [default: cores]")
 ]
 Timeout = Annotated[
-    float, Option("--timeout", metavar="SECONDS", min=0.1, help="How long one call may take.")
+    float,
+    Option(
+        "--timeout",
+        metavar="SECONDS",
+        min=0.1,
+        max=_LONGEST_WAIT,
+        help="How long one call may take.",
+    ),
 ]
 Late = Annotated[
-    float, Option("--late", metavar="SECONDS", min=0, help="How long to wait for late effects.")
+    float,
+    Option(
+        "--late",
+        metavar="SECONDS",
+        min=0,
+        max=_LONGEST_WAIT,
+        help="How long to wait for late effects.",
+    ),
 ]
 RemoteWrites = Annotated[
     bool, Option("--remote-writes", help="With --url, also call tools that are not read-only.")

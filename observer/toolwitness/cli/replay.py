@@ -1,7 +1,7 @@
 """`toolwitness replay`."""
 
 import difflib
-import json
+import os
 import shlex
 import sys
 from dataclasses import replace
@@ -39,11 +39,12 @@ def command(
     Exits with 1 if the violation happens again, 0 if it does not, and 4 if it cannot be told.
     """
     from toolwitness.audit.replaying import replay
-    from toolwitness.bundle.masking import mask
+    from toolwitness.bundle.masking import mask, masked_errors
     from toolwitness.bundle.read import read_bundle
     from toolwitness.cli.console import progress_bar, show_note
+    from toolwitness.render.escape import json_document
     from toolwitness.render.finding import render_claim
-    from toolwitness.render.terminal import style_for, write_text
+    from toolwitness.render.terminal import style_for, write_document, write_text
     from toolwitness_sandbox.codec import to_data
 
     audit = read_bundle(bundle)
@@ -54,14 +55,14 @@ def command(
         show_note(line)
     if not yes:
         _ask()
-    with progress_bar() as update:
+    with masked_errors(target), progress_bar() as update:
         found = replay(audit, claim, target, update)
     if found is None:
         show_note(f"The server no longer makes the claim {claim.id}.")
         raise typer.Exit(Exit.OK)
     found = mask(found, target)
     if as_json:
-        typer.echo(json.dumps(to_data(found), indent=2))
+        write_document(json_document(to_data(found)))
     else:
         write_text(render_claim(found, style=style_for(sys.stdout)) + "\n")
     same = found.verdict == claim.verdict
@@ -88,7 +89,7 @@ def _target(
     target = replace(audit.target, expose_credentials=False)
     if command:
         target = replace(target, command=tuple(command), url=None, directory=str(Path.cwd()))
-    elif not Path(target.directory).is_dir():
+    elif not os.path.isdir(target.directory):
         target = replace(target, directory=str(Path.cwd()))
     return replace(
         target,

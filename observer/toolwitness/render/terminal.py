@@ -4,9 +4,12 @@ import os
 import shutil
 import sys
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, TextIO
 
+from toolwitness.errors import UsageError
 from toolwitness.render.escape import visible
 
 Colour = Literal["bold", "dim", "red", "green", "yellow", "blue"]
@@ -15,6 +18,10 @@ _CODES: dict[Colour, str] = {
 }  # fmt: skip
 _WIDEST = 120
 _NARROWEST_TEXT = 30
+
+
+class ReaderGone(Exception):
+    """The other end of a pipe was closed, as by `head`."""
 
 
 @dataclass(frozen=True)
@@ -65,12 +72,27 @@ def write_text(text: str, stream: TextIO | None = None) -> None:
     """Text for a person, in the stream's own encoding. The default stream is stdout."""
     stream = stream or sys.stdout
     encoding = stream.encoding or "utf-8"
-    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
-    stream.flush()
+    with _writing(stream):
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def write_document(text: str) -> None:
     """A document on stdout, in UTF-8 whatever the locale."""
-    sys.stdout.flush()
-    sys.stdout.buffer.write(text.encode())
-    sys.stdout.buffer.flush()
+    with _writing(sys.stdout):
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode())
+
+
+@contextmanager
+def _writing(stream: TextIO) -> Iterator[None]:
+    """Left as an OSError, a failure would exit with 1 and pass for a violation."""
+    try:
+        yield
+        stream.flush()
+    except OSError as error:
+        # Otherwise the interpreter fails again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise ReaderGone from None
+        cause = f"The output cannot be written: {error.strerror}."
+        raise UsageError(cause, "Make room, or send it elsewhere.") from None

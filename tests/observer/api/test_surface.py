@@ -75,6 +75,7 @@ def test_importing_the_package_loads_nothing_else():
         ({"fail_on": "severe"}, "fail_on cannot be 'severe'"),
         ({"backend": "vm"}, "backend cannot be 'vm'"),
         ({"timeout": "5"}, "timeout cannot be '5'"),
+        ({"seed": "x"}, "seed cannot be 'x'"),
         ({"jobs": 0}, "jobs cannot be 0"),
         ({"min_exercised": 101}, "min_exercised cannot be 101"),
     ],

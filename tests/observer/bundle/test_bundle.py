@@ -210,3 +210,9 @@ def test_several_servers_get_a_bundle_each(tmp_path):
     assert verify(tmp_path)[0] == verify(tmp_path / "two")[0] == 0
     with pytest.raises(UsageError, match="several servers"):
         read_bundle(tmp_path)
+
+
+def test_a_listed_server_without_a_bundle_is_not_passed_over(tmp_path):
+    (tmp_path / "manifest.json").write_bytes(manifest_of({}, ("one",)).encode())
+    with pytest.raises(UsageError, match="lacks the bundle of its server one"):
+        read_bundles(tmp_path)

@@ -5,11 +5,10 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from tests.support.bundles import unpack_sample
+from tests.support.bundles import toolwitness, unpack_sample
 from toolwitness.bundle.read import read_bundle
 from toolwitness.cli.app import app
 from toolwitness.cli.finish import Output, finish
-from toolwitness.errors import UsageError
 
 
 @pytest.fixture(scope="module")
@@ -51,8 +50,8 @@ def test_it_can_be_judged_under_another_policy(bundle, tmp_path):
 
 def test_a_bad_policy_is_bad_usage(bundle, tmp_path):
     (tmp_path / "policy.yaml").write_text("scop: {}")
-    with pytest.raises(UsageError, match="scope"):
-        run("report", bundle, "--policy", tmp_path / "policy.yaml")
+    done = toolwitness("report", bundle, "--policy", tmp_path / "policy.yaml")
+    assert (done.returncode, "scope" in done.stderr) == (2, True)
 
 
 def test_a_change_against_a_baseline_stays_in_the_bundle(bundle, tmp_path):

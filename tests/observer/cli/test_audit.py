@@ -27,9 +27,9 @@ QUICK = ("audit", "--late", "0.1")
     ("body", "options", "code", "text"),
     [
         (HONEST, [], 0, "CONFORMS"),
-        (LOGGING, [], 1, "created /workspace/look.log"),
         (LOGGING, ["--fail-on", "medium"], 0, "VIOLATES"),
         (HONEST, ["--policy", "absent.yaml"], 2, "absent.yaml"),
+        (HONEST, ["--timeout", "inf"], 2, "--timeout"),
         ("import absent_module", [], 3, "No module named 'absent_module'"),
         (HONEST.replace("os.listdir", "int"), [], 4, "invalid literal"),
     ],
@@ -77,6 +77,17 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_report(tmp_path):
                 shown += terminal.read(4096)
         assert json.load(process.stdout)["verdict"] == "CONFORMS"
     assert b"Waiting for late effects" in shown
+
+
+def test_a_bad_entry_of_a_configuration_spares_the_others(tmp_path):
+    servers = {"first": {"command": "npx"}, "second": {"command": "uvx"}}
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    done = toolwitness(*QUICK, "--config", tmp_path / "mcp.json", "--format", "json")
+    assert done.returncode == 2
+    assert [error["cause"] for error in json.loads(done.stdout)["errors"]] == [
+        "npx was given no package.",
+        "uvx was given no package.",
+    ]
 
 
 @pytest.mark.slow

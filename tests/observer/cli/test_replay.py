@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support.bundles import toolwitness
+from tests.support.bundles import KEY, toolwitness
 from tests.support.scripts import write_server
 
 pytestmark = pytest.mark.slow
@@ -44,6 +44,13 @@ def test_it_shows_the_command_and_asks_first(bundle, answer, code):
     done = subprocess.run(command, input=answer, capture_output=True, text=True)
     assert done.returncode == code
     assert done.stderr.index("server.py") < done.stderr.index("Go ahead?")
+
+
+def test_a_server_that_does_not_start_is_quoted_without_its_secret(bundle, tmp_path):
+    failing = write_server(tmp_path, "raise SystemExit('bad key ' + os.environ['API_KEY'])")
+    done = toolwitness("replay", bundle, CLAIM, "--yes", f"--env=API_KEY={KEY}", "--", *failing)
+    assert (done.returncode, "bad key __MASKED_API_KEY__" in done.stderr) == (3, True)
+    assert KEY not in done.stderr
 
 
 def test_an_unknown_claim_gets_the_nearest(bundle):

@@ -87,6 +87,7 @@ def test_bad_options_are_refused_before_the_audit(tmp_path):
     refusals = {
         "needs a file": Output(update_baseline=True),
         "there is no baseline": Output(baseline=tmp_path / "absent.yaml"),
+        "name too long": Output(baseline=tmp_path / ("x" * 300), update_baseline=True),
         "is not a bundle": Output(out=tmp_path),
         "it is a file": Output(out=tmp_path / "mine.txt"),
         "not a folder": Output(out=tmp_path / "mine.txt/below"),
@@ -107,6 +108,19 @@ def test_the_report_is_shown_even_if_the_bundle_cannot_be_written(tmp_path, caps
     out, err = capsys.readouterr()
     assert "toolwitness audit --tool b" in out
     assert err.startswith("error: cannot write a bundle")
+
+
+def test_output_that_cannot_be_written_does_not_pass_for_a_violation():
+    def ending(stdout):
+        command = [sys.executable, "-m", "toolwitness", "explain", "read-only"]
+        done = subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, text=True)
+        return done.returncode, done.stderr.partition("\n")[0]
+
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as unread, open("/dev/full", "w") as full:
+        assert ending(unread) == (130, "")
+        assert ending(full) == (2, "error: The output cannot be written: No space left on device.")
 
 
 def test_there_is_no_progress_bar_in_a_pipe(capsys):
