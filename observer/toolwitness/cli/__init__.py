@@ -1,7 +1,9 @@
 """The command line. Command modules import heavy parts only when they run."""
 
+import gc
 import signal
 import sys
+from itertools import takewhile
 
 from toolwitness.errors import ToolwitnessError, UsageError
 from toolwitness.render.terminal import ReaderGone
@@ -9,8 +11,12 @@ from toolwitness_policies.policy.errors import PolicyError
 
 INTERRUPTED = 130
 
+_RUN_A_SERVER = ("audit", "demo", "grade", "init")
+_NEED_NO_NATIVE_WORKER = ("-h", "--help", "--url", "--image", "docker", "--backend=docker")
+
 
 def main() -> None:
+    _give_the_worker_a_head_start(sys.argv[1:])
     from toolwitness.cli.app import app
 
     # Both unwind as Ctrl-C does, so that cells and containers are removed.
@@ -25,6 +31,21 @@ def main() -> None:
         _fail(UsageError(error.cause, error.remedy))
     except (KeyboardInterrupt, ReaderGone):
         sys.exit(INTERRUPTED)
+    finally:
+        gc.freeze()  # Spares the exit a last collection.
+
+
+def _give_the_worker_a_head_start(words: list[str]) -> None:
+    """It loads while the command line is parsed. A wrong guess costs only time."""
+    own = list(takewhile(lambda word: word != "--", words))
+    if (
+        own
+        and own[0] in _RUN_A_SERVER
+        and not any(w.startswith(_NEED_NO_NATIVE_WORKER) for w in own)
+    ):
+        from toolwitness_sandbox.native import start_worker_early
+
+        start_worker_early()
 
 
 def _fail(error: ToolwitnessError) -> None:

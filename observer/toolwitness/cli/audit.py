@@ -43,10 +43,6 @@ def command(
     Exits with 0 if nothing is violated, 1 for a violation, 2 for bad usage, 3 if the audit could
     not run, and 4 if too little was measured.
     """
-    if run.backend is not options.BackendName.DOCKER and not (server.url or server.image):
-        from toolwitness_sandbox.native import start_worker_early
-
-        start_worker_early()
     from toolwitness.bundle.masking import mask_error
     from toolwitness.cli.finish import finish
     from toolwitness.render.review import Unaudited

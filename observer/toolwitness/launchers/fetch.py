@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 from toolwitness.launchers.node import fetch_npx, run_script
 from toolwitness.launchers.options import read_options
 from toolwitness.launchers.python import UV_ALIASES, UV_OPTIONS, fetch_pipx, fetch_uvx
-from toolwitness.launchers.uv_project import run_in_project
 from toolwitness.launchers.workshop import Fetched, Workshop
 from toolwitness_sandbox.spec import Program
 
@@ -37,6 +36,8 @@ def fetch_program(program: Program, workshop: Workshop) -> Fetched:
 def _uv(program: Program, workshop: Workshop) -> Fetched:
     verb, rest = _verb("uv", program.command[1:], UV_OPTIONS, UV_ALIASES)
     if verb == "run":
+        from toolwitness.launchers.uv_project import run_in_project  # jsonschema is slow to load.
+
         return run_in_project(replace(program, command=rest), workshop)
     if verb == "tool":
         verb, rest = _verb("uv tool", rest, UV_OPTIONS, UV_ALIASES)
