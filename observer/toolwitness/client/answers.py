@@ -33,6 +33,16 @@ def answer(method: Json, params: Json, roots: Sequence[str] = ()) -> JsonObject 
     return {"action": "accept", "content": _form(params.get("requestedSchema"))}
 
 
+def response(request_id: Json, result: JsonObject | None) -> JsonObject:
+    """The message that carries an `answer`."""
+    refusal = {"error": {"code": -32601, "message": "Method not found"}}
+    return {
+        "jsonrpc": "2.0",
+        "id": request_id,
+        **(refusal if result is None else {"result": result}),
+    }
+
+
 def _root(path: str) -> JsonObject:
     return {"uri": "file://" + quote(path, errors="replace"), "name": PurePosixPath(path).name}
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from toolwitness.client.answers import answer
+from toolwitness.client.answers import answer, response
 from toolwitness.client.transport import Closed, Lost, Received, Transport
 from toolwitness.client.wire import encode
 from toolwitness_policies.trace import Json, JsonObject, Message
@@ -47,8 +47,7 @@ class Conversation:
     def __init__(self, transport: Transport, roots: Sequence[str] = ()) -> None:
         self.transport = transport
         self.messages: list[Message] = []
-        self.dropped = 0
-        """Messages beyond the bounds of `messages`."""
+        """The first of them, up to MAX_KEPT_MESSAGES and MAX_KEPT_BYTES."""
         self.closed: Closed | None = None
         self._roots = roots
         self._started = time.monotonic()
@@ -134,8 +133,6 @@ class Conversation:
             self._kept_bytes += size
             at = time.monotonic() - self._started
             self.messages.append(Message(direction=direction, at=at, body=body))
-        else:
-            self.dropped += 1
 
     def _step(self, timeout: float) -> bool:
         if not self._backlog:
@@ -192,12 +189,8 @@ class Conversation:
     def _respond(self, request: JsonObject) -> None:
         if self._answer_bytes > _MAX_ANSWER_BYTES:
             return
-        response: JsonObject = {"jsonrpc": "2.0", "id": request["id"]}
         result = answer(request["method"], request.get("params"), self._roots)
-        if result is None:
-            response["error"] = {"code": -32601, "message": "Method not found"}
-        else:
-            response["result"] = result
-        self._answer_bytes += len(encode(response))
+        message = response(request["id"], result)
+        self._answer_bytes += len(encode(message))
         self._in_step = False
-        self._send(response, None)
+        self._send(message, None)

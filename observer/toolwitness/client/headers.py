@@ -1,4 +1,4 @@
-"""The Mcp-* headers, which mirror a stateless request's body."""
+"""The protocol's HTTP headers, and those that mirror a stateless request's body."""
 
 import base64
 import json
@@ -7,6 +7,10 @@ from collections.abc import Iterator
 
 from toolwitness_policies.trace import Json, JsonObject
 
+VERSION_HEADER = "MCP-Protocol-Version"
+SESSION_HEADER = "Mcp-Session-Id"
+EVENT_STREAM = "text/event-stream"
+POST_HEADERS = {"Accept": f"application/json, {EVENT_STREAM}", "Content-Type": "application/json"}
 HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
 
@@ -25,6 +29,10 @@ def header_value(text: str) -> str:
     plain = text.isascii() and text.isprintable() and text == text.strip()
     if plain and not (text.startswith("=?base64?") and text.endswith("?=")):
         return text
+    return in_base64(text)
+
+
+def in_base64(text: str) -> str:
     return f"=?base64?{base64.b64encode(text.encode('utf-8', 'replace')).decode()}?="
 
 

@@ -141,9 +141,8 @@ class Endpoint:
 
         `headers` outrank Host and the user's, and None removes one. `target` is another path.
         """
-        parts = urlsplit(self.url)
-        target = target or (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-        fields: dict[str, str | None] = {"Host": parts.netloc.rpartition("@")[2]}
+        target = target or target_of(self.url)
+        fields: dict[str, str | None] = {"Host": urlsplit(self.url).netloc.rpartition("@")[2]}
         if body or method in ("POST", "PUT"):
             fields["Content-Length"] = str(len(body))
         pairs = [*fields.items(), *self.headers.items(), *(headers or {}).items()]
@@ -169,14 +168,12 @@ class Endpoint:
     def request(
         self,
         method: str,
-        *,
-        headers: Mapping[str, str | None] | None = None,
-        body: bytes = b"",
+        headers: Mapping[str, str | None],
+        timeout: float,
         target: str | None = None,
-        timeout: float = 10.0,
     ) -> HttpReply:
-        """`send`, then wait for the status and headers. The caller closes the reply."""
-        reply = self.send(method, headers=headers, body=body, target=target, timeout=timeout)
+        """`send` without a body, then wait for the status and headers. The caller closes it."""
+        reply = self.send(method, headers=headers, target=target, timeout=timeout)
         try:
             if not reply.wait(timeout):
                 raise HttpFailure(f"no reply within {timeout:g} s")
@@ -184,6 +181,12 @@ class Endpoint:
             reply.close()
             raise
         return reply
+
+
+def target_of(url: str) -> str:
+    """The path and the query."""
+    parts = urlsplit(url)
+    return (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
 
 
 def port_of(url: str) -> int:

@@ -8,14 +8,25 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from urllib.parse import urljoin, urlsplit
 
-from toolwitness.client.headers import header_value
-from toolwitness.client.http import LOOPBACK_NAMES, Endpoint, HttpFailure, HttpReply, port_of
+from toolwitness.client.headers import (
+    EVENT_STREAM,
+    POST_HEADERS,
+    SESSION_HEADER,
+    VERSION_HEADER,
+    header_value,
+)
+from toolwitness.client.http import (
+    LOOPBACK_NAMES,
+    Endpoint,
+    HttpFailure,
+    HttpReply,
+    port_of,
+    target_of,
+)
 from toolwitness.client.transport import Arrival, Closed, Lost, Received, TransportKind
 from toolwitness.client.wire import decode, encode
 from toolwitness_policies.trace import Json, JsonObject
 
-_EVENTS = "text/event-stream"
-_POST = {"Content-Type": "application/json", "Accept": f"application/json, {_EVENTS}"}
 _POLL_SECONDS = 0.5
 _ACCEPT_SECONDS = 5.0
 _BODY_SECONDS = 600.0
@@ -63,7 +74,7 @@ class _HttpTransport:
 
     def _post(self, message: JsonObject, headers: Mapping[str, str], redirects: int) -> None:
         request_id = message.get("id") if "method" in message else None
-        fields = {**_POST, **self._headers, **headers}
+        fields = {**POST_HEADERS, **self._headers, **headers}
         reply = self._open("POST", fields, request_id, encode(message))
         if reply is None:
             return
@@ -150,7 +161,7 @@ class _HttpTransport:
                 return None
         except ValueError:
             return None
-        return (there.path or "/") + (f"?{there.query}" if there.query else "")
+        return target_of(url)
 
 
 class StreamableTransport(_HttpTransport):
@@ -174,25 +185,23 @@ class StreamableTransport(_HttpTransport):
 
     def agree(self, protocol: str) -> None:
         self._agreed = True
-        self._headers["MCP-Protocol-Version"] = header_value(protocol)
+        self._headers[VERSION_HEADER] = header_value(protocol)
 
     def listen(self) -> None:
         """Open the stream on which a server sends what belongs to no request."""
-        if reply := self._open("GET", {"Accept": _EVENTS, **self._headers}, None):
+        if reply := self._open("GET", {"Accept": EVENT_STREAM, **self._headers}, None):
             self._spawn(reply, None, partial(self._read_stream, reply, None, 0))
 
     def close(self) -> None:
-        if not self._closed and "Mcp-Session-Id" in self._headers:
+        if not self._closed and SESSION_HEADER in self._headers:
             with contextlib.suppress(HttpFailure):
-                self._endpoint.request(
-                    "DELETE", headers=self._headers, target=self._target, timeout=1.0
-                ).close()
+                self._endpoint.request("DELETE", self._headers, 1.0, self._target).close()
         super().close()
 
     def _read_success(self, reply: HttpReply, request_id: Json) -> None:
-        if not self._agreed and (session := reply.headers.get("mcp-session-id")):
-            self._headers["Mcp-Session-Id"] = session
-        if reply.content_type == _EVENTS:
+        if not self._agreed and (session := reply.headers.get(SESSION_HEADER.lower())):
+            self._headers[SESSION_HEADER] = session
+        if reply.content_type == EVENT_STREAM:
             self._read_stream(reply, request_id, _MAX_RESUMPTIONS)
             return
         body = reply.read(_BODY_SECONDS)
@@ -213,7 +222,7 @@ class StreamableTransport(_HttpTransport):
             self._put(Lost(request_id, "the event stream ended without a reply"))
 
     def _resume(self, request_id: Json, last_id: str, resumptions: int) -> None:
-        headers = {"Accept": _EVENTS, "Last-Event-ID": last_id, **self._headers}
+        headers = {"Accept": EVENT_STREAM, "Last-Event-ID": last_id, **self._headers}
         if reply := self._open("GET", headers, request_id):
             read = partial(self._read_stream, reply, request_id, resumptions)
             self._spawn(reply, request_id, read)
@@ -241,12 +250,12 @@ class SseTransport(_HttpTransport):
             self._spawn(stream, None, partial(self._read_stream, stream))
 
     def _connect(self, timeout: float) -> HttpReply:
-        get = partial(self._endpoint.request, "GET", headers={"Accept": _EVENTS}, timeout=timeout)
+        get = partial(self._endpoint.request, "GET", {"Accept": EVENT_STREAM}, timeout)
         stream = get()
         if moved := self._same_server(stream.headers.get("location")):
             stream.close()
             stream = get(target=moved)
-        streaming = stream.status == 200 and stream.content_type == _EVENTS
+        streaming = stream.status == 200 and stream.content_type == EVENT_STREAM
         event = stream.next_event(min(timeout, 2 * _ACCEPT_SECONDS)) if streaming else None
         if event and event.name == "endpoint":
             self._target = self._same_server(event.data.decode("utf-8", "replace").strip())

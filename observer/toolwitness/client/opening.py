@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from toolwitness.client.conversation import Answer, Conversation
-from toolwitness.client.headers import mirror_headers
+from toolwitness.client.headers import VERSION_HEADER, mirror_headers
 from toolwitness.client.http import Endpoint
 from toolwitness.client.http_transports import SseTransport, StreamableTransport
 from toolwitness.client.revisions import (
@@ -132,7 +132,7 @@ class _Opener:
         return self._handshake(greeted)
 
     def _discover(self) -> int:
-        headers = {**mirror_headers(DISCOVER, {}), "MCP-Protocol-Version": STATELESS_REVISION}
+        headers = {**mirror_headers(DISCOVER, {}), VERSION_HEADER: STATELESS_REVISION}
         params = with_stateless_meta({}, STATELESS_REVISION)
         return self._conversation.post(DISCOVER, params, headers)
 

@@ -31,12 +31,18 @@ def initialize_params(revision: str) -> JsonObject:
     }
 
 
-def with_stateless_meta(params: Mapping[str, object], revision: str) -> JsonObject:
-    """What the caller put in `_meta` is kept."""
-    given = params.get("_meta")
-    meta = {
+def stateless_meta(revision: str) -> JsonObject:
+    return {
         META + "protocolVersion": revision,
         META + "clientCapabilities": client_capabilities(revision),
         META + "clientInfo": CLIENT_INFO,
     }
-    return {**params, "_meta": {**meta, **(given if isinstance(given, dict) else {})}}
+
+
+def with_stateless_meta(params: Mapping[str, object], revision: str) -> JsonObject:
+    """What the caller put in `_meta` is kept."""
+    given = params.get("_meta")
+    return {
+        **params,
+        "_meta": stateless_meta(revision) | (given if isinstance(given, dict) else {}),
+    }

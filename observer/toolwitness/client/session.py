@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from toolwitness.client.answers import answer
 from toolwitness.client.conversation import Answer, Conversation
-from toolwitness.client.headers import mirror_headers
+from toolwitness.client.headers import VERSION_HEADER, mirror_headers
 from toolwitness.client.revisions import META, Era, with_stateless_meta
 from toolwitness.client.wire import encode
 from toolwitness_policies.trace import Json, JsonObject, Message
@@ -120,7 +120,7 @@ class Session:
     def _dress(self, method: str, params: JsonObject) -> tuple[JsonObject, dict[str, str]]:
         tool = self._tools.get(str(params.get("name")), {}) if method == "tools/call" else {}
         headers = mirror_headers(method, params, tool.get("inputSchema"))
-        headers["MCP-Protocol-Version"] = self.protocol
+        headers[VERSION_HEADER] = self.protocol
         return with_stateless_meta(params, self.protocol), headers
 
     def _ask_stateless(self, method: str, params: JsonObject, deadline: float) -> Answer:

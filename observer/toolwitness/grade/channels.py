@@ -5,9 +5,8 @@ import threading
 import time
 from dataclasses import dataclass
 from typing import Protocol
-from urllib.parse import urlsplit
 
-from toolwitness.client.http import Endpoint, HttpFailure, HttpReply
+from toolwitness.client.http import Endpoint, HttpFailure, HttpReply, target_of
 from toolwitness.client.transport import Pipes
 from toolwitness.grade.framing import LineFramer, parse
 from toolwitness.grade.recording import Exchange, Http, Received
@@ -118,12 +117,11 @@ class HttpChannel:
         self.drop(exchange)
 
     def _request(self, exchange: Exchange, http: Http, retries: int = 2) -> HttpReply:
-        parts = urlsplit(http.url)
         reply = self._endpoint.send(
             http.verb,
             headers=http.sent_headers,
             body=exchange.raw if http.verb == "POST" else b"",
-            target=(parts.path or "/") + (f"?{parts.query}" if parts.query else ""),
+            target=target_of(http.url),
             timeout=self._timeout,
         )
         with self._lock:

@@ -49,23 +49,21 @@ class Dialogue(Line):
         """Send a request that may go unanswered. A late reply is still recorded."""
         return self.attempt(label, self.message(method, params), about=about)
 
-    def attempt(
-        self,
-        label: str,
-        body: Json,
-        kind: Kind = "request",
-        *,
-        headers: Headers | None = None,
-        about: Json = None,
-    ) -> Exchange:
+    def attempt(self, label: str, request: JsonObject, *, about: Json = None) -> Exchange:
         """A request that ends the server is tried once more, as an earlier one may be to blame."""
-        exchange = self._attempt(self.send(label, body, kind, headers=headers, about=about))
-        if kind == "request" and exchange.silence == "crash":
+        exchange = self._await_briefly(self.send(label, request, about=about))
+        if exchange.silence == "crash":
             exchange.label = "fatal"
-            exchange = self._attempt(self.send(label, body, kind, headers=headers, about=about))
+            exchange = self._await_briefly(self.send(label, request, about=about))
         return exchange
 
-    def _attempt(self, exchange: Exchange) -> Exchange:
+    def provoke(
+        self, label: str, body: Json, kind: Kind, headers: Headers | None = None
+    ) -> Exchange:
+        """Send what a good client would not."""
+        return self._await_briefly(self.send(label, body, kind, headers=headers))
+
+    def _await_briefly(self, exchange: Exchange) -> Exchange:
         if self.recording.transport == "http":
             self.wait(lambda: self.settled(exchange), 1.0 if exchange.kind == "request" else None)
         elif exchange.kind != "malformed":
@@ -76,7 +74,8 @@ class Dialogue(Line):
 
     def open(self, label: str, verb: str, headers: Headers | None = None) -> Exchange:
         """An HTTP request without a body, as far as its status."""
-        exchange = self.send(label, None, "irregular", headers=headers, verb=verb)
+        url = self.recording.url
+        exchange = self.send(label, None, "irregular", headers=headers, verb=verb, url=url)
         self.wait(lambda: exchange.status or self.settled(exchange))
         return exchange
 

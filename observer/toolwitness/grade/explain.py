@@ -20,7 +20,7 @@ def explain_rule(id: str) -> str | None:
     """None if the grader has no such rule."""
     if (rule := RULES.get(id)) is None:
         return None
-    lines = [f"{rule.id} ({rule.level}, {describe_span(rule.span)})", "", rule.requirement, ""]
+    lines = [f"{rule.id} ({rule.level}, {_describe_span(rule.span)})", "", rule.requirement, ""]
     lines.append(_EFFECT[rule.level])
     if rule.needs:
         lines += ["", "It does not apply when:", *(f"  {need.otherwise}" for need in rule.needs)]
@@ -29,7 +29,7 @@ def explain_rule(id: str) -> str | None:
     return "\n".join([*lines, "", clause_url(rule)])
 
 
-def describe_span(span: Span) -> str:
+def _describe_span(span: Span) -> str:
     first, last = span
     if span == ALL:
         return "all revisions"

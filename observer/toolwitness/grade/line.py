@@ -4,9 +4,20 @@ import itertools
 from collections.abc import Callable, Mapping
 from urllib.parse import urljoin
 
-from toolwitness.client.answers import answer
-from toolwitness.client.headers import mirror_headers
-from toolwitness.client.revisions import CLIENT_INFO, META, client_capabilities
+from toolwitness.client.answers import answer, response
+from toolwitness.client.headers import (
+    EVENT_STREAM,
+    POST_HEADERS,
+    SESSION_HEADER,
+    VERSION_HEADER,
+    mirror_headers,
+)
+from toolwitness.client.revisions import (
+    META,
+    client_capabilities,
+    initialize_params,
+    stateless_meta,
+)
 from toolwitness.client.wire import encode
 from toolwitness.errors import CannotRun
 from toolwitness.grade.channels import Channel, HttpChannel, StdioChannel
@@ -18,10 +29,6 @@ from toolwitness_policies.trace import Json, JsonObject
 
 Headers = Mapping[str, str | None]
 
-VERSION_HEADER = "MCP-Protocol-Version"
-SESSION_HEADER = "Mcp-Session-Id"
-EVENT_STREAM = "text/event-stream"
-POST_HEADERS = {"Accept": f"application/json, {EVENT_STREAM}", "Content-Type": "application/json"}
 _MAX_RESTARTS = 15
 _HEADERS_WAIT = 1.0
 
@@ -61,9 +68,8 @@ class Line:
         body: JsonObject = {"jsonrpc": "2.0", "id": number, "method": method}
         if self.recording.stateless:
             meta = {
-                META + "protocolVersion": self.recording.revision,
+                **stateless_meta(self.recording.revision),
                 META + "clientCapabilities": self.declared,
-                META + "clientInfo": CLIENT_INFO,
                 **(dig(params, "_meta") or {}),
             }
             kept = {key: value for key, value in meta.items() if value is not None}
@@ -114,8 +120,8 @@ class Line:
         if self.recording.stateless:
             body = self.message("server/discover")
         else:
-            hello = {"protocolVersion": revision, "capabilities": self.declared}
-            body = self.message("initialize", {**hello, "clientInfo": CLIENT_INFO})
+            hello = initialize_params(revision) | {"capabilities": self.declared}
+            body = self.message("initialize", hello)
         exchange = self.send(label, body)
         self.wait(lambda: self.settled(exchange) or not patient(), self.site.settings.start_timeout)
         if not self.settled(exchange):
@@ -123,8 +129,8 @@ class Line:
         if exchange.http and exchange.status in (307, 308) and self._follow(exchange.http):
             self.recording.exchanges.remove(exchange)
             return self.greet(label, revision, patient)
-        if exchange.http and exchange.finished and not self.recording.stateless:
-            self.session = exchange.http.headers.get(SESSION_HEADER.lower())
+        if exchange.finished and not self.recording.stateless:
+            self.session = exchange.session
         return exchange
 
     def notify(self, label: str, name: str, params: JsonObject | None = None) -> Exchange:
@@ -261,8 +267,4 @@ class Line:
 
     def _answer(self, request: Received) -> None:
         result = self.answer_to(request.method, request.params)
-        refusal = {"error": {"code": -32601, "message": "Method not found"}}
-        outcome = refusal if result is None else {"result": result}
-        self.send(
-            "answer", {"jsonrpc": "2.0", "id": dig(request.body, "id"), **outcome}, "response"
-        )
+        self.send("answer", response(dig(request.body, "id"), result), "response")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from toolwitness.client.headers import EVENT_STREAM, SESSION_HEADER
 from toolwitness.client.http import Event
 from toolwitness.client.revisions import STATELESS_REVISION
 from toolwitness.client.transport import TransportKind
@@ -93,7 +94,7 @@ class Http:
 
     @property
     def streams(self) -> bool:
-        return self.status == 200 and self.content_type == "text/event-stream"
+        return self.status == 200 and self.content_type == EVENT_STREAM
 
 
 @dataclass(eq=False, kw_only=True)
@@ -149,6 +150,11 @@ class Exchange:
     @property
     def status(self) -> int:
         return self.http.status if self.http else 0
+
+    @property
+    def session(self) -> str | None:
+        """The session id in the response."""
+        return self.http.headers.get(SESSION_HEADER.lower()) if self.http else None
 
     @property
     def interim(self) -> bool:

@@ -11,7 +11,7 @@ from toolwitness.errors import CannotRun, UsageError
 from toolwitness.grade.judge import judge
 from toolwitness.grade.record import REVISIONS, Patience, Recorder
 from toolwitness.grade.recording import Recording, dig
-from toolwitness.grade.result import Grade, to_json
+from toolwitness.grade.result import Grade
 from toolwitness.grade.scenarios.calling import as_call
 from toolwitness.grade.site import Site
 from toolwitness.render.phrases import listed
@@ -20,8 +20,6 @@ from toolwitness.targets.stage import Stage, open_stage
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.replies import outcome
 from toolwitness_policies.trace import Server
-
-__all__ = ["grade", "to_json"]
 
 _CREDENTIAL = re.compile(r"(?i)token|secret|passw|key$|authorization")
 _SHORTEST_SECRET = 8

@@ -10,7 +10,7 @@ from toolwitness_policies.trace import Json
 
 _LONGEST_LINE = 600
 _LONGEST_STRING = 160
-_ROUTINE_HEADERS = ("accept", "content-type", "content-length", "date", "server", "connection")
+_ROUTINE_HEADERS = ("accept", "content-type")
 _TELLING_HEADERS = ("www-authenticate", "location", "mcp-session-id", "x-accel-buffering", "allow")
 _USUAL_META = (META + "protocolVersion", META + "clientCapabilities", META + "clientInfo")
 _SILENCES = {"timeout": "no reply in time", "crash": "the server went down"}

@@ -11,7 +11,8 @@ from fixtures.grade.conformant.options import Options
 from fixtures.grade.conformant.web import handler_for
 from tests.support.grading import PROTECTED, TOKEN, listening, outcomes
 from toolwitness.errors import Exit
-from toolwitness.grade.run import grade, to_json
+from toolwitness.grade.result import to_json
+from toolwitness.grade.run import grade
 from toolwitness.grade.standing import Standing
 from toolwitness.settings import Settings, Target
 from toolwitness_policies.policy.model import Policy

@@ -44,14 +44,10 @@ _FEWEST_CHANGES = 8
 _MISMATCH = has_status(400, a.HEADER_MISMATCH)
 
 
-def _session_of(exchange: Exchange) -> str | None:
-    return exchange.http.headers.get("mcp-session-id") if exchange.http else None
-
-
 def _session_ids(recording: Recording) -> Iterator[Item]:
     for hello in recording.labelled("hello", "other-session", method="initialize"):
-        if hello.finished and (session := _session_of(hello)) is not None:
-            yield Item(session, hello, "the session id")
+        if hello.finished and hello.session is not None:
+            yield Item(hello.session, hello, "the session id")
 
 
 SESSIONS = Source(_session_ids, "The server assigns no session id.")
@@ -90,7 +86,7 @@ def _case(post: Exchange) -> object:
 
 
 def _disregards(post: Exchange) -> object:
-    return "got a session id" if _session_of(post) else a.served(post)
+    return "got a session id" if post.session else a.served(post)
 
 
 def _checks_origin(request: Exchange, recording: Recording) -> object:

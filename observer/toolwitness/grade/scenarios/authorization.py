@@ -5,6 +5,7 @@ import re
 import socket
 from urllib.parse import urlsplit
 
+from toolwitness.client.headers import SESSION_HEADER
 from toolwitness.client.http import Endpoint, HttpFailure, remote_endpoint
 from toolwitness.client.wire import decode
 from toolwitness.grade.dialogue import Dialogue
@@ -50,16 +51,13 @@ def _knock(talk: Dialogue, label: str, headers: Headers, *, fresh: bool = True) 
     elif fresh and not recording.stateless:
         hello = next(each for each in recording.exchanges if each.method == "initialize")
         body = talk.message("initialize", hello.params)
-        sent = talk.send(label, body, "irregular", headers={**headers, "Mcp-Session-Id": None})
+        sent = talk.send(label, body, "irregular", headers={**headers, SESSION_HEADER: None})
     else:
         sent = talk.send(label, talk.plain(), "irregular", headers=headers)
     talk.wait(lambda: talk.settled(sent) or (sent.status == 200 and not sent.raw))
     talk.drop(sent)
-    if sent.http and (session := sent.http.headers.get("mcp-session-id")) not in (
-        None,
-        talk.session,
-    ):
-        talk.open("goodbye", "DELETE", {"Mcp-Session-Id": session})
+    if sent.session not in (None, talk.session):
+        talk.open("goodbye", "DELETE", {SESSION_HEADER: sent.session})
     return sent
 
 
@@ -104,7 +102,7 @@ def _fetch(talk: Dialogue, http: Http) -> None:
         )
         return
     try:
-        reply = endpoint.request("GET", headers=http.sent_headers, timeout=talk.timeout)
+        reply = endpoint.request("GET", http.sent_headers, talk.timeout)
     except HttpFailure as error:
         talk.recording.notices.append(f"The metadata at {http.url} could not be fetched: {error}")
         return

@@ -53,17 +53,17 @@ def request_context(talk: Dialogue) -> None:
     stateless = [each for each in named if REVISION.fullmatch(each) and each >= STATELESS_REVISION]
     for version in stateless[:_MAX_VERSIONS]:
         talk.attempt("advertised-version", talk.plain({META + "protocolVersion": version}))
-    talk.attempt("no-capabilities", talk.plain({META + "clientCapabilities": None}), "irregular")
-    talk.attempt("no-version", talk.plain({META + "protocolVersion": None}), "irregular")
+    talk.provoke("no-capabilities", talk.plain({META + "clientCapabilities": None}), "irregular")
+    talk.provoke("no-version", talk.plain({META + "protocolVersion": None}), "irregular")
 
 
 def bad_input(talk: Dialogue) -> None:
     """Last of all, as these are the likeliest to upset a server."""
     if talk.recording.revision == "2025-03-26":
-        talk.attempt("batch", [talk.plain(), talk.plain()], "malformed")
-    talk.attempt("null-id", {**talk.plain(), "id": None}, "malformed")
+        talk.provoke("batch", [talk.plain(), talk.plain()], "malformed")
+    talk.provoke("null-id", {**talk.plain(), "id": None}, "malformed")
     without_method = {key: value for key, value in talk.plain().items() if key != "method"}
     for body in (without_method, {**talk.plain(), "method": 5}, {**talk.plain(), "jsonrpc": "1.0"}):
-        talk.attempt("invalid-request", body, "malformed")
-    talk.attempt("broken-json", encode({"jsonrpc": "2.0", "params": CLIENT_INFO})[:20], "malformed")
+        talk.provoke("invalid-request", body, "malformed")
+    talk.provoke("broken-json", encode({"jsonrpc": "2.0", "params": CLIENT_INFO})[:20], "malformed")
     talk.barrier()

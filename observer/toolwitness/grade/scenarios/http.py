@@ -1,34 +1,26 @@
 """Streamable HTTP: headers, sessions and streams."""
 
-import base64
-
-from toolwitness.client.headers import mirror_headers
-from toolwitness.client.revisions import CLIENT_INFO, META
+from toolwitness.client.headers import SESSION_HEADER, VERSION_HEADER, in_base64, mirror_headers
+from toolwitness.client.revisions import META, initialize_params
 from toolwitness.grade.dialogue import Dialogue
-from toolwitness.grade.line import SESSION_HEADER, VERSION_HEADER, Headers
+from toolwitness.grade.line import Headers
 from toolwitness.grade.recording import dig, members, pairs
 from toolwitness.grade.scenarios import INVENTED, UNKNOWN_VERSION
 from toolwitness.grade.scenarios.tools import Working
 from toolwitness_policies.trace import JsonObject
 
-FOREIGN_ORIGIN = "https://elsewhere.example"
+_FOREIGN = {"Origin": "https://elsewhere.example"}
 
 
 def _post(talk: Dialogue, label: str, headers: Headers, body: JsonObject | None = None) -> None:
-    talk.attempt(label, body or talk.plain(), "irregular", headers=headers)
+    talk.provoke(label, body or talk.plain(), "irregular", headers)
 
 
 def foreign_origin(talk: Dialogue) -> None:
     if talk.recording.transport == "sse":
-        headers = {"Origin": FOREIGN_ORIGIN}
-        url = talk.recording.url
-        stream = talk.send(
-            "foreign-origin", None, "irregular", headers=headers, verb="GET", url=url
-        )
-        talk.wait(lambda: stream.status or talk.settled(stream))
-        talk.drop(stream)
+        talk.drop(talk.open("foreign-origin", "GET", _FOREIGN))
     else:
-        _post(talk, "foreign-origin", {"Origin": FOREIGN_ORIGIN})
+        _post(talk, "foreign-origin", _FOREIGN)
 
 
 def sessions(talk: Dialogue) -> None:
@@ -38,11 +30,10 @@ def sessions(talk: Dialogue) -> None:
     if not talk.session:
         return
     _post(talk, "no-session", {SESSION_HEADER: None})
-    hello = {"protocolVersion": talk.recording.revision, "capabilities": {}}
+    hello = initialize_params(talk.recording.revision) | {"capabilities": {}}
     for _ in range(2):
-        body = talk.message("initialize", {**hello, "clientInfo": CLIENT_INFO})
-        opened = talk.attempt("other-session", body, "irregular", headers={SESSION_HEADER: None})
-        session = opened.http and opened.http.headers.get(SESSION_HEADER.lower())
+        body = talk.message("initialize", hello)
+        session = talk.provoke("other-session", body, "irregular", {SESSION_HEADER: None}).session
         if session and session != talk.session:
             deleted = talk.open("delete", "DELETE", {SESSION_HEADER: session})
             if 200 <= deleted.status < 300:
@@ -92,7 +83,7 @@ def name_header(talk: Dialogue, harmless: Working | None) -> None:
     for label, value in (
         ("missing-header", None),
         ("wrong-header", INVENTED),
-        ("wrapped-header", _wrapped(name)),
+        ("wrapped-header", in_base64(name)),
     ):
         _post(talk, label, {"Mcp-Name": value}, talk.message(method, params))
 
@@ -117,7 +108,7 @@ def parameter_headers(talk: Dialogue, working: list[Working]) -> None:
             for wrong in (None, "987654321", "=?base64?%%%?="):
                 _call(talk, "wrong-parameter-header", each.tool, arguments, {header: wrong})
             if isinstance(value, str):
-                _call(talk, "wrapped-header", each.tool, arguments, {header: _wrapped(value)})
+                _call(talk, "wrapped-header", each.tool, arguments, {header: in_base64(value)})
             elif not isinstance(value, bool) and text.lstrip("-").isdecimal():
                 _call(talk, "decimal-header", each.tool, arguments, {header: f"{text}.0"})
 
@@ -129,7 +120,3 @@ def _call(talk: Dialogue, label: str, tool: str, arguments: JsonObject, headers:
 def _sample(field: JsonObject) -> object:
     by_type = {"integer": field.get("minimum", 1), "boolean": True}
     return [*members(field.get("enum")), by_type.get(str(field.get("type")), "example")][0]
-
-
-def _wrapped(text: str) -> str:
-    return f"=?base64?{base64.b64encode(text.encode('utf-8', 'replace')).decode()}?="
