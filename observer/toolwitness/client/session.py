@@ -99,16 +99,20 @@ class Session:
     def _read_pages(self, method: str, key: str, items: list[JsonObject], deadline: float) -> str:
         params: JsonObject = {}
         cursors: list[Json] = []
-        size = 0
+        first, size = None, 0
         while len(cursors) < MAX_PAGES and len(items) < MAX_ITEMS and size < _MAX_LISTING_BYTES:
             outcome = self.request(method, params, deadline - time.monotonic())
-            if outcome.result is None or not isinstance(page := outcome.result.get(key), list):
+            page = (outcome.result or {}).get(key)
+            if params.get("cursor") == "" and (outcome.error or page == first):
+                return ""  # It meant "no more" after all.
+            if outcome.result is None or not isinstance(page, list):
                 return describe(outcome)
+            first = first if cursors else page
             items.extend([item for item in page if isinstance(item, dict)][:MAX_ITEMS])
             size += len(encode(outcome.result))
             cursor = outcome.result.get("nextCursor")
-            # Servers written in Go send an empty string for "no more".
-            if cursor in (None, ""):
+            # Servers written in Go send "" for "no more". The stateless era says it is a cursor.
+            if cursor is None or (cursor == "" and self.era == "handshake"):
                 return "" if len(page) <= MAX_ITEMS else f"it has over {MAX_ITEMS} items"
             if cursor in cursors:
                 del items[len(items) - sum(isinstance(item, dict) for item in page) :]

@@ -130,6 +130,25 @@ def test_paging_ends(following, count, complete):
     assert ("tools/list" not in client.incomplete) == complete
 
 
+@pytest.mark.parametrize(
+    ("after", "names"),
+    [
+        (lambda r: result(r, {"tools": [{"name": "b"}]}), ["a", "b"]),
+        (lambda r: result(r, {"tools": [{"name": "a"}], "nextCursor": ""}), ["a"]),
+        (lambda r: error(r, -32602), ["a"]),
+    ],
+    ids=["a second page", "the first again", "refused"],
+)
+def test_an_empty_cursor_is_followed_in_the_stateless_era(after, names):
+    def page(request):
+        first = result(request, {"tools": [{"name": "a"}], "nextCursor": ""})
+        return [after(request) if "cursor" in request["params"] else first]
+
+    client, _ = opened({**STATELESS, "tools/list": page})
+    assert [tool["name"] for tool in client.list_all("tools/list", "tools")] == names
+    assert not client.incomplete
+
+
 def test_a_servers_request_is_not_taken_for_the_reply_with_its_id():
     def call(request):
         asks = [{"jsonrpc": "2.0", "id": request["id"], "method": m} for m in ("ping", "what")]
