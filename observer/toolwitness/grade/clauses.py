@@ -15,6 +15,9 @@ _MOVED = {
     f"{_HTTP}#sending-messages": _SENDING,
     f"{_HTTP}#receiving-messages": _SENDING,
     _HTTP: "basic/transports#streamable-http",
+    "basic/authorization#scope-selection-strategy": (
+        "basic/authorization#protected-resource-metadata-discovery-requirements"
+    ),
     "basic/authorization/authorization-server-discovery": "basic/authorization",
     "basic/authorization/security-considerations": "basic/authorization",
     "schema#discoverresult": "schema#initializeresult",

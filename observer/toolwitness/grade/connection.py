@@ -5,11 +5,19 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from toolwitness.grade.channels import Channel, Over
-from toolwitness.grade.recording import Exchange, Received, Recording, dig, members, same
+from toolwitness.grade.recording import (
+    BUSY,
+    LOCKED,
+    Exchange,
+    Received,
+    Recording,
+    dig,
+    members,
+    same,
+)
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
-_TURNED_AWAY = (401, 403, 429, 502, 503, 504)
 _MAX_BYTES = 256 << 20
 _MAX_REPLIES = 50_000
 _MAX_OF_A_KIND = 1000
@@ -76,7 +84,9 @@ class Connection:
             exchange.silence = "abandoned"  # The network is as likely at fault as the server.
         elif not exchange.status:
             exchange.silence = "crash"
-        elif exchange.status in _TURNED_AWAY and exchange.kind != "irregular":
+        elif exchange.status in BUSY or (
+            exchange.status in LOCKED and exchange.kind != "irregular"
+        ):
             exchange.silence = "abandoned"
         elif self._recording.transport == "http" or exchange.status >= 300 or not exchange.raw:
             self._over.add(exchange)

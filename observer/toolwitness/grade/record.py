@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from toolwitness.client.revisions import HANDSHAKE_REVISIONS, STATELESS_REVISION
 from toolwitness.grade.dialogue import Dialogue
-from toolwitness.grade.recording import Exchange, Recording, dig, members
+from toolwitness.grade.recording import LOCKED, Exchange, Recording, dig, members
 from toolwitness.grade.scenarios import UNKNOWN_VERSION, authorization
 from toolwitness.grade.scenarios.plan import examine
 from toolwitness.grade.scenarios.tools import Working
@@ -16,7 +16,6 @@ from toolwitness.grade.site import Site
 
 REVISIONS = (STATELESS_REVISION, *HANDSHAKE_REVISIONS)
 _NOT_STREAMABLE = (400, 404, 405)
-_LOCKED = (401, 403)
 
 
 class Patience:
@@ -80,7 +79,7 @@ class Recorder:
             if self._is_stateless(talk, hello):
                 talk.recording.hello = hello
                 self._examine(talk)
-            elif hello.status in _LOCKED and len(self.wanted) == 1:
+            elif hello.status in LOCKED and len(self.wanted) == 1:
                 self._locked_out(talk)
 
     def _is_stateless(self, talk: Dialogue, hello: Exchange) -> bool:
@@ -99,7 +98,7 @@ class Recorder:
             for revision in revisions or HANDSHAKE_REVISIONS[:1]:
                 talk.recording.revision = revision
                 hello = self._offer(talk, revision)
-                if hello.error is None or hello.status in _LOCKED:
+                if hello.error is None or hello.status in LOCKED:
                     break
             agreed = dig(hello.result, "protocolVersion")
             if hello.finished and (agreed in revisions or agreed not in HANDSHAKE_REVISIONS):
@@ -107,7 +106,7 @@ class Recorder:
                     talk.recording.revision = agreed if agreed in revisions else revision
                     talk.recording.hello = hello
                     self._working = self._examine(talk)
-            elif revisions and (hello.status in _LOCKED or authorization.challenge(hello)):
+            elif revisions and (hello.status in LOCKED or authorization.challenge(hello)):
                 self._locked_out(talk)
             elif talk.recording.transport == "sse" and not self._old_transport:
                 talk.recording.revision = HANDSHAKE_REVISIONS[-1]

@@ -14,6 +14,9 @@ Kind = Literal["request", "notification", "response", "malformed", "irregular"]
 """`malformed` breaks JSON-RPC. `irregular` is an HTTP request that a client would not send."""
 Flaw = Literal["noise", "split", "joined", "unterminated"]
 
+BUSY = (429, 502, 503, 504)
+"""Statuses that say nothing about the request which got them."""
+LOCKED = (401, 403)
 LISTINGS = {
     "tools/list": "tools",
     "resources/list": "resources",

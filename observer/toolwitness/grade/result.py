@@ -11,6 +11,7 @@ GRADE_FORMAT = "toolwitness.grade/1"
 Level = Literal["MUST", "SHOULD", "MAY"]
 Outcome = Literal["pass", "fail", "not-applicable", "untested"]
 LEVELS: tuple[Level, ...] = ("MUST", "SHOULD", "MAY")
+_LETTERS = ("A+", "A", "B", "C", "D", "F")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +68,13 @@ class Mark:
     counts: dict[Level, Count]
     failed: tuple[str, ...] = ()
     next_step: str = ""
+
+    def __post_init__(self) -> None:
+        """A mark can come from a bundle, and the views rely on these."""
+        if self.grade not in (None, *_LETTERS):
+            raise ValueError(f"there is no grade but {', '.join(_LETTERS)}")
+        if set(self.counts) != set(LEVELS):
+            raise ValueError("`counts` lacks a level")
 
 
 @dataclass(frozen=True, kw_only=True)

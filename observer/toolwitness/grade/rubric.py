@@ -23,7 +23,6 @@ BANDS = (
     Band("C", 70, 5),
     Band("D", 60, 9),
 )
-LETTERS = (*(band.letter for band in BANDS), "F")
 
 
 class Judged(NamedTuple):

@@ -10,7 +10,7 @@ from toolwitness.client.revisions import META
 from toolwitness.errors import CannotRun, UsageError
 from toolwitness.grade.judge import judge
 from toolwitness.grade.record import REVISIONS, Patience, Recorder
-from toolwitness.grade.recording import Recording, dig
+from toolwitness.grade.recording import LOCKED, Recording, dig
 from toolwitness.grade.result import Grade
 from toolwitness.grade.scenarios.calling import as_call
 from toolwitness.grade.site import Site
@@ -56,7 +56,7 @@ def grade(
             server_starts=stage.starts,
             seconds=round(time.monotonic() - began, 2),
         )
-    return mask(graded, target)
+    return _without_secrets(graded, target)
 
 
 def check_revisions(revisions: Sequence[str]) -> None:
@@ -64,6 +64,19 @@ def check_revisions(revisions: Sequence[str]) -> None:
         raise UsageError(
             f"There is no revision {unknown[0]}.", f"Choose from {', '.join(REVISIONS)}."
         )
+
+
+def _without_secrets(graded: Grade, target: Target) -> Grade:
+    """Masks only what can quote the server: a password may be `pass`, or part of a rule's id."""
+    masked = mask(graded, target)
+    rules = []
+    for rule, hidden in zip(graded.rules, masked.rules, strict=True):
+        failures = tuple(
+            replace(failure, reason=quoted.reason, exchange=quoted.exchange)
+            for failure, quoted in zip(rule.failures, hidden.failures, strict=True)
+        )
+        rules.append(replace(rule, reason=hidden.reason, failures=failures))
+    return replace(graded, server=masked.server, notices=masked.notices, rules=tuple(rules))
 
 
 def _record(stage: Stage, record: Callable[[float], Recorder], settings: Settings) -> Recorder:
@@ -119,7 +132,7 @@ def _introduced(server: Server, recording: Recording) -> Server:
 def _notices(recordings: Sequence[Recording], *, remote: bool) -> list[str]:
     newest = recordings[0]
     notices = [notice for recording in recordings for notice in recording.notices]
-    if not newest.hello and any(each.status in (401, 403) for each in newest.exchanges):
+    if not newest.hello and any(each.status in LOCKED for each in newest.exchanges):
         notices.append(
             f"The server wants credentials, so only its challenge and metadata were checked, under "
             f"{newest.revision}. Give a token with --header 'Authorization: Bearer ...'."

@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from pydantic import ValidationError
 from typer.testing import CliRunner
 
 from fixtures.grade.conformant.core import Server
@@ -151,13 +152,23 @@ def test_text_from_a_server_or_a_bundle_stays_text(failing, format):
         replace(rule, reason=HOSTILE, clause="https://evil.test/", failures=(failure,))
         for rule in failing.rules[::20]
     ]
-    rules[0] = replace(rules[0], outcome="fail")
+    rules[0] = replace(rules[0], outcome="fail", id=HOSTILE, requirement=HOSTILE)
     server = replace(failing.server, name=HOSTILE, label=HOSTILE)
     hostile = replace(failing, rules=tuple(rules), server=server, notices=(HOSTILE,))
+    hostile = replace(
+        hostile, sdk=HOSTILE, next_step=HOSTILE, revisions={HOSTILE: failing, "": failing}
+    )
     several = Standings((Standing(Target(), hostile), Standing(Target(name=HOSTILE), hostile)))
 
     assert_inert(rendered(hostile, format, verbose=True), format)
     assert_inert(render(several, format), format)
+    assert '"helpUri": "https://evil' not in rendered(hostile, format)
+
+
+@pytest.mark.parametrize("change", [{"grade": HOSTILE}, {"counts": {}}], ids=["letter", "counts"])
+def test_a_stored_grade_that_no_rubric_gives_is_refused(failing, change):
+    with pytest.raises(ValidationError, match=r"no grade|lacks a level"):
+        from_json(to_json(failing) | change)
 
 
 def test_a_stored_grade_of_the_first_format_is_still_read(failing):

@@ -12,6 +12,7 @@ from fixtures.grade.conformant.web import handler_for
 from tests.support.grading import PROTECTED, TOKEN, listening, outcomes
 from toolwitness.errors import Exit
 from toolwitness.grade.result import to_json
+from toolwitness.grade.rules.catalogue import RULES
 from toolwitness.grade.run import grade
 from toolwitness.grade.standing import Standing
 from toolwitness.settings import Settings, Target
@@ -138,10 +139,46 @@ def test_one_redirect_within_the_origin_is_followed():
         assert graded_at(f"{origin}/old", NEWEST[1:]).grade == "A+"
 
 
-def test_a_throttled_request_fails_no_rule():
+@pytest.mark.parametrize(
+    ("status", "picks", "rule"),
+    [
+        (429, lambda h: h.headers["Mcp-Method"] == "prompts/get", "prompts.unknown-prompt"),
+        (429, lambda h: "Origin" in h.headers, "transport-auth.origin-403"),
+        (
+            502,
+            lambda h: h.path == "/mcp" and "Authorization" not in h.headers,
+            "transport-auth.auth-401",
+        ),
+        (503, lambda h: "authorization-server" in h.path, "transport-auth.auth-server-metadata"),
+    ],
+    ids=["a request", "a foreign origin", "no token", "metadata"],
+)
+def test_a_request_that_a_busy_server_turns_away_fails_no_rule(status, picks, rule):
+    class Busy(handler_for(Server(Options(tools=False, token=TOKEN)))):
+        def parse_request(self):
+            parsed = super().parse_request()
+            if parsed and picks(self):
+                self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                self.respond(status, None, {"Retry-After": "0"})
+                return False
+            return parsed
+
+    with listening(Busy) as origin:
+        headers = {"Authorization": f"Bearer {TOKEN}"}
+        graded = graded_at(f"{origin}/mcp", NEWEST[:1], headers=headers)
+
+    assert graded.failed == ()
+    assert rule in outcomes(graded, "untested")
+
+
+def test_throttling_after_a_malformed_message_is_not_taken_for_a_crash():
+    upset = []
+
     class Throttling(handler_for(Server(Options(tools=False)))):
         def stateless_post(self, message):
-            if isinstance(message, dict) and message.get("method") == "prompts/get":
+            if self.mcp.malformed(message):
+                upset.append(message)
+            elif upset:
                 return self.respond(429, None, {"Retry-After": "0"})
             return super().stateless_post(message)
 
@@ -149,4 +186,14 @@ def test_a_throttled_request_fails_no_rule():
         graded = graded_at(f"{origin}/mcp", NEWEST[:1])
 
     assert graded.failed == ()
-    assert "prompts.unknown-prompt" in outcomes(graded, "untested")
+    assert "lifecycle.survives-bad-input" in outcomes(graded, "untested")
+
+
+def test_a_weak_password_does_not_mask_the_graders_own_words():
+    handler, _, _ = watched(Options(tools=False))
+    with listening(handler) as origin:
+        headers = {"X-Password": "pass", "X-Key": "tools"}
+        graded = graded_at(f"{origin}/mcp", NEWEST[1:], headers=headers)
+
+    assert "lifecycle.id-echo" in outcomes(graded, "pass")
+    assert [rule.id for rule in graded.rules] == list(RULES)

@@ -74,6 +74,23 @@ def test_an_error_under_a_null_id_fails_only_the_rule_about_ids():
     assert graded.failed == ("lifecycle.id-echo",)
 
 
+def test_a_listing_that_comes_round_fails_only_the_rule_about_cursors():
+    class Endless(Server):
+        def receive(self, peer, message, send, **options):
+            if "'cursor': ''" in str(message):
+                del message["params"]["cursor"]
+            super().receive(peer, message, send, **options)
+
+        def patched(self, message, method):
+            if method == "prompts/list" and "result" in message:
+                message["result"].setdefault("nextCursor", "")
+            return message
+
+    graded = replace(HANDSHAKE.serving(tools=False), kind=Endless).grade()
+
+    assert graded.failed == ("prompts.cursor-stable",)
+
+
 def test_a_flood_of_noise_fails_only_the_rule_about_stdout():
     def flood(server, message, send):
         for number in range(1500):

@@ -43,11 +43,18 @@ def page_results(method: str) -> Source:
     return found.into(lambda page: [page.result] * page.finished, "the result of {}", found.lack)
 
 
+def _looped(walk: list[Exchange]) -> Exchange | None:
+    """The page with which a walk came round. That is for the rule about cursors to report."""
+    cursors = [dig(page.result, "nextCursor") for page in walk]
+    return walk[-1] if walk and cursors[-1] in cursors[:-1] else None
+
+
 def unique(method: str, noun: str, key: str) -> Check:
     def repeats(recording: Recording) -> Iterator[Item]:
         earlier: set[str] = set()
+        looped = _looped(recording.labelled("list", method=method))
         for item in entries(method, noun, key).find(recording):
-            if isinstance(name := dig(item.value, key), str):
+            if item.witness is not looped and isinstance(name := dig(item.value, key), str):
                 yield item._replace(value=name in earlier)
                 earlier.add(name)
 

@@ -3,7 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from toolwitness.grade.recording import Exchange, Received, Recording, dig, members, pairs, same
+from toolwitness.grade.recording import (
+    BUSY,
+    Exchange,
+    Received,
+    Recording,
+    dig,
+    members,
+    pairs,
+    same,
+)
 from toolwitness.grade.rules import answers as a
 from toolwitness.grade.rules.answers import got, yields
 from toolwitness.grade.rules.shapes import INTEGER, OBJECT, STRING, having, is_integer, one_of
@@ -81,6 +90,8 @@ def _unanswered(exchange: Exchange) -> object:
 
 def _outlived(exchange: Exchange, recording: Recording) -> object:
     barrier = next((b for b in recording.exchanges if b.about is exchange), None)
+    if barrier and barrier.status in BUSY:
+        return None
     if exchange.silence == "crash" or (barrier and not barrier.replies):
         return "left the server unable to answer the next request"
     return True if barrier else None

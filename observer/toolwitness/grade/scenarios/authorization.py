@@ -10,7 +10,7 @@ from toolwitness.client.http import Endpoint, HttpFailure, remote_endpoint
 from toolwitness.client.wire import decode
 from toolwitness.grade.dialogue import Dialogue
 from toolwitness.grade.line import Headers
-from toolwitness.grade.recording import Exchange, Http, dig, members
+from toolwitness.grade.recording import BUSY, Exchange, Http, dig, members
 from toolwitness.grade.site import is_loopback, origin
 from toolwitness_policies.trace import Json, JsonObject
 
@@ -86,7 +86,8 @@ def _first(talk: Dialogue, label: str, urls: list[str], about: Json = None) -> J
         http = Http(verb="GET", url=url, sent_headers={"Accept": "application/json"})
         exchange = Exchange(label=label, kind="irregular", http=http, about=about)
         _fetch(talk, http)
-        exchange.silence = None if http.status and not 300 <= http.status < 400 else "abandoned"
+        if http.status in (0, *BUSY) or 300 <= http.status < 400:
+            exchange.silence = "abandoned"
         talk.recording.exchanges.append(exchange)
         if (found := document(exchange)) is not None:
             return found

@@ -30,7 +30,7 @@ def sessions(talk: Dialogue) -> None:
     if not talk.session:
         return
     _post(talk, "no-session", {SESSION_HEADER: None})
-    hello = initialize_params(talk.recording.revision) | {"capabilities": {}}
+    hello: JsonObject = initialize_params(talk.recording.revision) | {"capabilities": {}}
     for _ in range(2):
         body = talk.message("initialize", hello)
         session = talk.provoke("other-session", body, "irregular", {SESSION_HEADER: None}).session

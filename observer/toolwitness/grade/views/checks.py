@@ -52,6 +52,6 @@ def _check(rule: RuleResult, grade: Grade, baseline: Comparison) -> Check:
         message=f"{rule.level} {rule.id}: {rule.reason or rule.requirement}{sdk}",
         detail="\n".join([*seen, rule.clause]) if seen else "",
         rule_summary=rule.requirement,
-        help_url=rule.clause,
+        help_url=rule.clause if words.is_clause(rule.clause) else "",
         excuse=words.excuse(rule, baseline),
     )

@@ -91,7 +91,7 @@ def sdk_share(grade: Grade) -> str:
     defaults = sum(bool(sdk_of(rule)) for rule in failed)
     if not defaults:
         return ""
-    return f"{defaults} of the {counted(len(failed), 'failed rule')} fail by a default of the SDK."
+    return f"Defaults of the SDK account for {defaults} of {counted(len(failed), 'failed rule')}."
 
 
 def is_clause(url: str) -> bool:
