@@ -5,11 +5,12 @@ import re
 import socket
 from urllib.parse import urlsplit
 
+from toolwitness.client.headers import SESSION_HEADER
 from toolwitness.client.http import Endpoint, HttpFailure, remote_endpoint
 from toolwitness.client.wire import decode
 from toolwitness.grade.dialogue import Dialogue
 from toolwitness.grade.line import Headers
-from toolwitness.grade.recording import Exchange, Http, dig, members
+from toolwitness.grade.recording import BUSY, Exchange, Http, dig, members
 from toolwitness.grade.site import is_loopback, origin
 from toolwitness_policies.trace import Json, JsonObject
 
@@ -50,16 +51,13 @@ def _knock(talk: Dialogue, label: str, headers: Headers, *, fresh: bool = True) 
     elif fresh and not recording.stateless:
         hello = next(each for each in recording.exchanges if each.method == "initialize")
         body = talk.message("initialize", hello.params)
-        sent = talk.send(label, body, "irregular", headers={**headers, "Mcp-Session-Id": None})
+        sent = talk.send(label, body, "irregular", headers={**headers, SESSION_HEADER: None})
     else:
         sent = talk.send(label, talk.plain(), "irregular", headers=headers)
     talk.wait(lambda: talk.settled(sent) or (sent.status == 200 and not sent.raw))
     talk.drop(sent)
-    if sent.http and (session := sent.http.headers.get("mcp-session-id")) not in (
-        None,
-        talk.session,
-    ):
-        talk.open("goodbye", "DELETE", {"Mcp-Session-Id": session})
+    if sent.session not in (None, talk.session):
+        talk.open("goodbye", "DELETE", {SESSION_HEADER: sent.session})
     return sent
 
 
@@ -88,7 +86,8 @@ def _first(talk: Dialogue, label: str, urls: list[str], about: Json = None) -> J
         http = Http(verb="GET", url=url, sent_headers={"Accept": "application/json"})
         exchange = Exchange(label=label, kind="irregular", http=http, about=about)
         _fetch(talk, http)
-        exchange.silence = None if http.status and not 300 <= http.status < 400 else "abandoned"
+        if http.status in (0, *BUSY) or 300 <= http.status < 400:
+            exchange.silence = "abandoned"
         talk.recording.exchanges.append(exchange)
         if (found := document(exchange)) is not None:
             return found
@@ -104,7 +103,7 @@ def _fetch(talk: Dialogue, http: Http) -> None:
         )
         return
     try:
-        reply = endpoint.request("GET", headers=http.sent_headers, timeout=talk.timeout)
+        reply = endpoint.request("GET", http.sent_headers, talk.timeout)
     except HttpFailure as error:
         talk.recording.notices.append(f"The metadata at {http.url} could not be fetched: {error}")
         return
