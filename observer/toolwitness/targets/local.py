@@ -72,6 +72,10 @@ class LocalStage:
             packages=fetched.packages,
         )
         self.starts = 0
+        self._planted = [
+            Decoy(marker=planted.marker, path=planted.path, role=planted.role, place=planted.place)
+            for planted in self.world.planted
+        ]
         self._notices = (*target.notices, *fetched.notices, *self.launch.notices)
         self._decoys: dict[str, str] = {}
         self._era: Era | None = None
@@ -82,11 +86,7 @@ class LocalStage:
     def setting(self) -> Setting:
         given = {f"env:{name}": text for name, text in (self._target.env | self._decoys).items()}
         given["arguments"] = " ".join((*self._target.command, *self._target.headers.values()))
-        decoys = [
-            Decoy(marker=planted.marker, path=planted.path, role=planted.role, place=planted.place)
-            for planted in self.world.planted
-        ]
-        decoys += [
+        decoys = self._planted + [
             Decoy(marker=marker, path=path, role="given")
             for path, text in given.items()
             for marker in find_markers(text)

@@ -19,7 +19,7 @@ _OFFICE_TIME = re.compile(r"<dcterms:(created|modified)\b")
 _MAX_NESTING = 2
 
 
-@dataclass(unsafe_hash=True)
+@dataclass
 class Document:
     """A file's bytes, with those of its side files if it is a database."""
 
@@ -27,6 +27,9 @@ class Document:
     wal: bytes = b""
     journal: bytes = b""
     _reading: sqlite.Reading | None = field(default=None, init=False, compare=False)
+
+    def __hash__(self) -> int:
+        return hash((len(self.content), len(self.wal)))
 
     @property
     def is_database(self) -> bool:

@@ -46,8 +46,9 @@ class Database:
 
 
 def compare_databases(before: Database, after: Database) -> Iterator[Difference]:
+    absent = Rows()
     for name in {**before.tables, **after.tables}:
-        old, new = before.tables.get(name, Rows()), after.tables.get(name, Rows())
+        old, new = before.tables.get(name, absent), after.tables.get(name, absent)
         if old is not new and old != new:
             for difference in _compare_rows(name, old, new):
                 yield difference._replace(table=name)

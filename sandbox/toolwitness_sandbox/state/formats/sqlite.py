@@ -26,6 +26,29 @@ _SEARCH_TABLE = re.compile(r"\busing\s+fts\d\b(?!.*\bcontent\s*=\s*(''|\"\"))", 
 _SEARCH_INDEX = ("data", "idx", "docsize", "segments", "segdir", "stat")
 
 
+class _Layout:
+    """What the rows of `sqlite_master` say."""
+
+    def __init__(self, objects: list[tuple[Any, ...]]) -> None:
+        self.objects = objects
+        self.roots = [page for _, _, page, _ in objects if page]
+        self.definitions: dict[str, str] = {}
+        self.tables: dict[str, int] = {}
+        # A full-text index is laid out anew by writes that leave its text the same.
+        derived = {
+            f"{name}_{part}"
+            for _, name, page, sql in objects
+            if not page and _SEARCH_TABLE.search(str(sql)[:4096])
+            for part in _SEARCH_INDEX
+        }
+        for kind, name, page, sql in objects:
+            if name not in derived and not str(name).lower().startswith("sqlite_"):
+                self.definitions[f"{kind} {name}"] = str(sql)
+                # Views and virtual tables run code of the file's choosing, and store nothing.
+                if kind == "table" and page:
+                    self.tables[str(name)] = page
+
+
 @dataclass(frozen=True)
 class Reading:
     """A database, with what lets the next reading pass over the tables that stay the same."""
@@ -33,8 +56,7 @@ class Reading:
     database: Database = field(default_factory=Database)
     image: bytes = b""
     """The file, with its WAL or journal applied."""
-    objects: list[tuple[Any, ...]] = field(default_factory=list)
-    """The rows of `sqlite_master`."""
+    layout: _Layout = field(default_factory=lambda: _Layout([]))
     sizes: dict[str, int] = field(default_factory=dict)
     """The bytes in each table's rows."""
 
@@ -74,7 +96,8 @@ def _private_copy(content: bytes, wal: bytes, journal: bytes) -> Iterator[sqlite
     if not wal and not journal:
         with closing(sqlite3.connect(":memory:")) as connection:
             # These two bytes ask for a WAL, which a database in memory cannot have.
-            connection.deserialize(content[:18] + b"\1\1" + content[20:])
+            is_plain = content[18:20] == b"\1\1"
+            connection.deserialize(content if is_plain else content[:18] + b"\1\1" + content[20:])
             yield connection
         return
     _check_claimed_size(wal, journal)
@@ -109,37 +132,27 @@ def _read(connection: sqlite3.Connection, image: bytes, earlier: Reading) -> Rea
     objects = connection.execute(
         "SELECT type, name, rootpage, sql FROM sqlite_master LIMIT ?", (limits.RECORDS,)
     ).fetchall()
-    reading = Reading(Database(), image, objects)
-    untouched: set[int] = set()
-    if objects == earlier.objects:
-        roots = [page for _, _, page, _ in objects if page]
-        untouched = untouched_roots(earlier.image, reading.image, roots)
-    # A full-text index is laid out anew by writes that leave its text the same.
-    derived = {
-        f"{name}_{part}"
-        for _, name, page, sql in objects
-        if not page and _SEARCH_TABLE.search(str(sql)[:4096])
-        for part in _SEARCH_INDEX
-    }
-    database, room = reading.database, _Room()
-    for kind, given_name, page, sql in objects:
-        name = str(given_name)
-        if name in derived or name.lower().startswith("sqlite_"):
-            continue
-        database.schema[f"{kind} {name}"] = str(sql)
-        # Views and virtual tables run code of the file's choosing, and store nothing.
-        if kind == "table" and page:
+    if objects == earlier.layout.objects:
+        layout = earlier.layout
+        untouched = untouched_roots(earlier.image, image, layout.roots)
+    else:
+        layout, untouched = _Layout(objects), set()
+    kept = [name for name, root in layout.tables.items() if root in untouched]
+    tables = {name: earlier.database.tables[name] for name in kept}
+    sizes = {name: earlier.sizes[name] for name in kept}
+    room = _Room()
+    room.take(sum(len(table.rows) for table in tables.values()), sum(sizes.values()))
+    for name in layout.tables:
+        if name not in tables:
             free = room.bytes
-            if page in untouched:
-                database.tables[name] = earlier.database.tables[name]
-                room.take(len(database.tables[name].rows), earlier.sizes[name])
-            else:
-                database.tables[name] = _read_table(connection, name, room)
-            reading.sizes[name] = free - room.bytes
+            tables[name] = _read_table(connection, name, room)
+            sizes[name] = free - room.bytes
+    schema = dict(layout.definitions)
     for setting in ("user_version", "application_id"):
         if value := connection.execute(f"PRAGMA {setting}").fetchone()[0]:
-            database.schema[f"pragma {setting}"] = str(value)
-    return reading
+            schema[f"pragma {setting}"] = str(value)
+    database = Database({name: tables[name] for name in layout.tables}, schema)
+    return Reading(database, image, layout, sizes)
 
 
 class _Room:
