@@ -116,6 +116,10 @@ class Host:
     def descriptors(self):
         return len(os.listdir("/proc/self/fd"))
 
+    def load_beside(self, is_starting, load):
+        os.getloadavg = lambda: (load,) * 3
+        self.tap.load_beside(lambda: is_starting)
+
     def has_imported(self, module):
         return module in sys.modules
 

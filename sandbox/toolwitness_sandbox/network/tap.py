@@ -1,6 +1,7 @@
 """The tap that all of a worker's cells share: one CA and one event loop."""
 
 import asyncio
+import os
 import secrets
 import threading
 import weakref
@@ -19,6 +20,7 @@ __all__ = ["Network", "Tap"]
 
 # Above the ports that the kernel hands out, and far from those that servers choose.
 _PORTS = range(61100, 65000)
+_QUICK_START = 0.25
 
 
 class Tap:
@@ -47,10 +49,22 @@ class Tap:
     def open(self, upstream: Upstream, clock: Callable[[], float]) -> Network:
         """A network for one cell. `clock` gives the seconds since the cell started."""
         if upstream.stubs:  # Traffic is expected, so loading overlaps the server's start.
-            self._loop.call_soon_threadsafe(self._loop.run_in_executor, None, load_proxy)
+            self._loop.call_soon_threadsafe(self._load)
         network = Network(self._loop, self._authority, self._port, upstream, clock)
         self._networks.add(network)
         return network
+
+    def load_beside(self, is_starting: Callable[[], bool]) -> None:
+        """Load mitmproxy while a slow program starts, if a core is free for it."""
+
+        def decide() -> None:
+            if is_starting() and os.getloadavg()[0] < (os.cpu_count() or 1):
+                self._load()
+
+        self._loop.call_soon_threadsafe(self._loop.call_later, _QUICK_START, decide)
+
+    def _load(self) -> None:
+        self._loop.run_in_executor(None, load_proxy)
 
     def close(self) -> None:
         if not self._thread.is_alive():

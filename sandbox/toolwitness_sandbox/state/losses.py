@@ -6,12 +6,14 @@ Text is compared word by word, so a copy counts whatever quoting its new format 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
+from itertools import chain, starmap
 
 from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.changes import Change, Comparer
 from toolwitness_sandbox.state.formats import archives, git, sqlite
 from toolwitness_sandbox.state.formats.difference import Difference, as_text
 from toolwitness_sandbox.state.formats.document import Document, passages, unpack
+from toolwitness_sandbox.state.index import words_in
 from toolwitness_sandbox.state.repositories import LOOSE_OBJECT, PACK, Repositories, is_pointer
 from toolwitness_sandbox.state.snapshot import Snapshot
 from toolwitness_sandbox.state.tree import Node, Tree
@@ -24,6 +26,7 @@ _NOT_WORD = re.compile(r"[\W_]+")
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9]+")
 _LETTERS = re.compile(r"[^\W\d]{3}")
 _CLUES = 8
+_SAMPLE = 4096
 _DISTINCTIVE = 12
 """Shorter text turns up by chance, so only a copy made by the same call counts for it."""
 
@@ -62,6 +65,9 @@ class Search:
         self._repositories = Repositories(view, (change.path for change in changes))
         self._deadline = limits.Deadline()
         self._words: dict[str, str] = {}
+        self._rows: dict[str, list[Passage]] = {}
+        self._members: dict[bytes, list[bytes]] = {}
+        self._room = 4 * limits.UNPACKED_BYTES
 
     def lost(self, change: Change) -> Iterator[int]:
         """The positions of the differences whose former content is gone."""
@@ -130,7 +136,7 @@ class Search:
         if whole := difference.whole:
             if whole in self._fresh_files:
                 return True
-            return len(whole) >= _DISTINCTIVE and any(self._files_with([whole]))
+            return len(whole) >= _DISTINCTIVE and self._is_inside_a_file(whole)
         pieces = [words for piece in difference.pieces if (words := words_of(piece)).strip()]
         if not pieces or (not difference.field and difference.before in self._fresh_values):
             return True
@@ -167,24 +173,28 @@ class Search:
 
     def _passages_with(self, clues: list[str]) -> Iterator[Passage]:
         needles = [clue.encode() for clue in clues]
-        yield from ((path, "", as_text(content)) for path, content in self._files_with(needles))
-        yield from (row for row in self._rows if all(clue in row[2] for clue in clues))
+        files = self._snapshot.may_hold(needles)
+        yield from ((path, "", as_text(data)) for path, data in self._files_with(needles, files))
+        rows = chain(self._rows_elsewhere, chain.from_iterable(starmap(self._rows_in, files)))
+        yield from (row for row in rows if all(clue in row[2] for clue in clues))
         for content in self._repositories.objects:
             if all(needle in content for needle in needles):
                 yield "", "", as_text(content)
 
-    def _files_with(self, needles: list[bytes]) -> Iterator[tuple[str, bytes]]:
+    def _is_inside_a_file(self, content: bytes) -> bool:
+        # The words at either end may be parts of longer ones there.
+        files = self._snapshot.may_hold(words_in(content[:_SAMPLE])[1:-1])
+        return any(self._files_with([content], files))
+
+    def _files_with(
+        self, needles: list[bytes], files: list[tuple[str, Node]]
+    ) -> Iterator[tuple[str, bytes]]:
         """Files and archived files, other than databases, that hold all of these."""
-        first = needles[0] if needles else b""
-        files = [
-            (path, node.content)
-            for path, node in self._snapshot.nodes.items()
-            if node and first in node.content and node.is_file
-        ]
-        for path, content in files + self._members:
-            is_database = content.startswith(sqlite.MAGIC) or path.endswith(sqlite.SIDE_FILES)
-            if not is_database and all(needle in content for needle in needles):
-                yield path, content
+        for path, node in files:
+            for content in (node.content, *self._members_of(node.content)):
+                is_database = content.startswith(sqlite.MAGIC) or path.endswith(sqlite.SIDE_FILES)
+                if not is_database and all(needle in content for needle in needles):
+                    yield path, content
 
     @cached_property
     def _fresh_files(self) -> set[bytes]:
@@ -195,7 +205,7 @@ class Search:
             for change in self._changes
             if (wal := self._snapshot.nodes.get(change.path + "-wal"))
         )
-        return {*written, *(member for _, member in self._unpack(("", data) for data in written))}
+        return {*written, *(member for data in written for member in self._members_of(data))}
 
     @cached_property
     def _fresh_values(self) -> set[str | None]:
@@ -222,33 +232,25 @@ class Search:
         return texts
 
     @cached_property
-    def _containers(self) -> list[tuple[str, Node]]:
-        paths = sorted(self._snapshot.containers)
-        return [(path, node) for path in paths if (node := self._snapshot.nodes.get(path))]
+    def _rows_elsewhere(self) -> list[Passage]:
+        return list(self._elsewhere())
 
-    @cached_property
-    def _members(self) -> list[tuple[str, bytes]]:
-        return self._unpack((path, node.content) for path, node in self._containers)
+    def _rows_in(self, path: str, node: Node) -> list[Passage]:
+        if path not in self._rows:
+            members = map(Document, self._members_of(node.content))
+            rows: list[Passage] = []
+            for document in (self._comparer.document(path, node), *members):
+                if document.is_database:
+                    self._check_time()
+                    rows += ((path, table, text) for table, text in passages(document))
+            self._rows[path] = rows
+        return self._rows[path]
 
-    @cached_property
-    def _rows(self) -> list[Passage]:
-        documents = [(path, self._comparer.document(path, node)) for path, node in self._containers]
-        documents += ((path, Document(content)) for path, content in self._members)
-        rows = list(self._elsewhere())
-        for path, document in documents:
-            if document.is_database:
-                self._check_time()
-                rows += ((path, table, text) for table, text in passages(document))
-        return rows
-
-    def _unpack(self, files: Iterable[tuple[str, bytes]]) -> list[tuple[str, bytes]]:
-        """The members of those that are archives."""
-        found: list[tuple[str, bytes]] = []
-        room = 4 * limits.UNPACKED_BYTES
-        for path, content in files:
-            if room > 0 and archives.is_archive(content):
-                self._check_time()
-                members = unpack(content)[1:]
-                room -= sum(map(len, members))
-                found += ((path, member) for member in members)
-        return found
+    def _members_of(self, content: bytes) -> list[bytes]:
+        if not archives.is_archive(content):
+            return []
+        if content not in self._members and self._room > 0:
+            self._check_time()
+            self._members[content] = unpack(content)[1:]
+            self._room -= sum(map(len, self._members[content]))
+        return self._members.get(content, [])

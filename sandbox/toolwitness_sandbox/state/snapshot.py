@@ -7,11 +7,12 @@ import stat
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from toolwitness_sandbox.paths import within
 from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.formats import sqlite
-from toolwitness_sandbox.state.formats.archives import is_archive
+from toolwitness_sandbox.state.index import WordIndex
 from toolwitness_sandbox.state.tree import (
     ABSENT,
     Node,
@@ -21,6 +22,8 @@ from toolwitness_sandbox.state.tree import (
     stamp_of,
 )
 from toolwitness_sandbox.state.watcher import Activity, Watcher, is_bytecode
+
+_EMPTY = Node(0)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class Shared:
     """Paths to leave alone, with all below them."""
     nodes: dict[str, Node] = field(default_factory=dict)
     """The files that they start with, read once and held once."""
+
+    @cached_property
+    def index(self) -> WordIndex:
+        return WordIndex(self.nodes)
 
 
 @dataclass
@@ -76,8 +83,6 @@ class Snapshot:
         """None marks a path that a lower layer has and the cell has not."""
         self.former: dict[str, Node | None] = {}
         """What each path that changed at the last look held before it."""
-        self.containers: set[str] = set()
-        """Paths that are, or have been, archives or databases."""
         self._children: dict[str, set[str]] = {}
         self._room = limits.KEPT_BYTES
         self.unread: dict[str, str] = {}
@@ -90,6 +95,12 @@ class Snapshot:
         self._initial = dict(self.nodes)
         if not shared.nodes:
             shared.nodes = {path: node for path, node in self.nodes.items() if node}
+        self._shared = shared
+        self._unshared = [
+            path
+            for path, node in self.nodes.items()
+            if node and node.content != shared.nodes.get(path, _EMPTY).content
+        ]
 
     def close(self) -> None:
         for area in self._areas.values():
@@ -107,6 +118,12 @@ class Snapshot:
             return self._recall(self.nodes, path, self._area_of(path))
         except OSError:
             return None
+
+    def may_hold(self, words: Sequence[bytes]) -> list[tuple[str, Node]]:
+        """Every file with all of these words in it, its members or its rows, and some others."""
+        paths = {*self._shared.index.may_hold(words), *self._unshared, *self.disturbed}
+        paths.update([sqlite.split_side_file(path)[0] for path in paths])
+        return [(p, node) for p in sorted(paths) if (node := self.nodes.get(p)) and node.is_file]
 
     def watch(self, path: str) -> None:
         """Watch a folder, if it is there."""
@@ -227,8 +244,6 @@ class Snapshot:
             scan.former.setdefault(path, old)
         if old is None or new is None or new[:-1] != old[:-1]:
             self.disturbed.add(path)
-        if new and (is_archive(new.content) or new.content.startswith(sqlite.MAGIC)):
-            self.containers.add(path)
         held = self.nodes.get(path)
         self._room += len(held.content if held else b"") - len(new.content if new else b"")
         parent, name = os.path.split(path)

@@ -59,6 +59,7 @@ class WorkerCell:
             launch, namespace = template.launch, self._network.namespace_fd
             env = {**template.env, **env}
             container.start(launch.argv, env, launch.workdir, namespace, self._hear)
+            template.site.tap.load_beside(lambda: self._starting)
             self._parts = parts.pop_all()
 
     def write(self, data: bytes) -> None:

@@ -164,3 +164,21 @@ def test_a_glob_that_matches_no_tool_is_an_error(tmp_path):
     with pytest.raises(UsageError, match="matches no tool") as caught:
         audit_server(tmp_path, ECHO, tools=("shwo",))
     assert "show" in caught.value.remedy
+
+
+def test_the_last_of_many_readers_still_bears_witness(tmp_path):
+    audit = audit_server(
+        tmp_path,
+        """
+        notes = []
+        for n in range(64):
+            def function(): return "the same"
+            function.__name__ = f"get_page{n}"
+            server.tool(read_only=True)(function)
+        @server.tool(read_only=True)
+        def list_notes(): return notes
+        @server.tool({"text": STRING}, idempotent=True)
+        def set_note(text): return notes.append(text) or "done"
+        """,
+    )
+    assert verdicts(audit, "idempotent") == {"set_note": "VIOLATES"}
