@@ -66,7 +66,7 @@ def audit() -> int:
         command = [*TOOLWITNESS, "audit", *arguments, "--", *words("command")]
         code = subprocess.run(command, cwd=directory, stderr=subprocess.STDOUT).returncode
     if bundle.exists():
-        publish(bundle, gate, code)
+        publish(bundle, gate)
     return code
 
 
@@ -126,7 +126,7 @@ def sysctl(*arguments: str, sudo: bool = False) -> str | None:
     return done.stdout.strip()
 
 
-def publish(bundle: Path, gate: list[str], code: int) -> None:
+def publish(bundle: Path, gate: list[str]) -> None:
     def report(format: str) -> str:
         # From the repository's root, where the paths in SARIF must begin.
         command = [*TOOLWITNESS, "report", bundle.name, *gate, f"--format={format}"]
@@ -139,9 +139,6 @@ def publish(bundle: Path, gate: list[str], code: int) -> None:
     sarif = Path(os.environ["RUNNER_TEMP"], f"{bundle.name}.sarif")
     sarif.write_text(report("sarif"), encoding="utf-8")
     verdict = json.loads(report("json"))["verdict"]
-    # Of several servers, the bundle lacks those that could not be audited.
-    if verdict == "CONFORMS" and code in (Exit.USAGE, Exit.CANNOT_RUN):
-        verdict = "UNMEASURED"
     append("GITHUB_OUTPUT", f"sarif={sarif}\nverdict={verdict}\n")
     summary = report("markdown")
     if len(summary.encode()) > LONGEST_SUMMARY:

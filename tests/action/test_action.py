@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.support.crashes import has_crashed
 from tests.support.scripts import write_server
 
 ROOT = Path(__file__).parents[2]
@@ -156,5 +157,5 @@ def test_bad_inputs_are_refused(runner, tmp_path, inputs, cause):
     (tmp_path / "src").mkdir()
     (tmp_path / "src/kept").touch()
     assert runner.run(AUDIT, tmp_path, **inputs) == 2
-    assert cause in runner.log and "Traceback" not in runner.log
+    assert cause in runner.log and not has_crashed(runner.log)
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["kept", "src"]

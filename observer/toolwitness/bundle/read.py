@@ -11,9 +11,11 @@ from pydantic import ValidationError
 from toolwitness.audit.result import Audit
 from toolwitness.bundle.context import CONTEXT_FORMAT, Context
 from toolwitness.bundle.manifest import Manifest, find_damage, read_manifest
+from toolwitness.bundle.unaudited import UNAUDITED, UNAUDITED_FORMAT, Failures
 from toolwitness.errors import UsageError
 from toolwitness.grade.result import GRADE_FORMAT, Grade, to_json
 from toolwitness.render.phrases import listed
+from toolwitness.render.review import Unaudited
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.report import REPORT_FORMAT, Report
 from toolwitness_policies.trace import TRACE_FORMAT, Message, Trace
@@ -47,6 +49,10 @@ def read_bundles(path: Path) -> dict[Path, Audit]:
     return {path / name: read_bundle(path / name) for name in manifest.servers}
 
 
+def read_unaudited(path: Path) -> tuple[Unaudited, ...]:
+    return _Reader(path, read_manifest(path)).unaudited()
+
+
 def read_context(path: Path) -> Context:
     return _Reader(path, read_manifest(path)).context()
 
@@ -67,6 +73,11 @@ class _Reader:
 
     def context(self) -> Context:
         return self._document("audit.json", Context, CONTEXT_FORMAT)
+
+    def unaudited(self) -> tuple[Unaudited, ...]:
+        if UNAUDITED not in self._manifest.files:
+            return ()
+        return self._document(UNAUDITED, Failures, UNAUDITED_FORMAT).unaudited()
 
     def audit(self) -> Audit:
         context = self.context()

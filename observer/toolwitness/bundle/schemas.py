@@ -12,6 +12,7 @@ from toolwitness.bundle import binding
 from toolwitness.bundle.changes import Changes
 from toolwitness.bundle.context import Context
 from toolwitness.bundle.manifest import BUNDLE_FORMAT
+from toolwitness.bundle.unaudited import Failures
 from toolwitness.grade.result import Grade
 from toolwitness.render.json_report import ServerReport, ServerReports
 from toolwitness_policies.policy.model import Policy
@@ -54,6 +55,7 @@ _DOCUMENTS: dict[str, Any] = {
     "trace": Trace,
     "messages": MessageLine,
     "grade": Grade,
+    "unaudited": Failures,
     "diff": Changes,
     "binding-cell": binding.BindingCell,
     "context-descriptor-set": binding.DescriptorSet,

@@ -11,6 +11,7 @@ from toolwitness.bundle.context import context_of
 from toolwitness.bundle.folder import write_folder
 from toolwitness.bundle.manifest import MANIFEST, encode_json, manifest_of
 from toolwitness.bundle.masking import policy_data
+from toolwitness.bundle.unaudited import UNAUDITED, Failures
 from toolwitness.render import html, json_report
 from toolwitness.render.review import Outcome, Review
 from toolwitness_sandbox.codec import to_data
@@ -26,6 +27,8 @@ def write_bundle(outcome: Outcome, folder: Path) -> Outcome:
     pairs = zip(outcome.reviews, names, strict=True)
     outcome = replace(outcome, reviews=tuple(replace(r, bundle=folder / n) for r, n in pairs))
     files = {"report.html": html.render(outcome).encode()}
+    if outcome.unaudited:
+        files[UNAUDITED] = encode_json(to_data(Failures.of(outcome.unaudited)))
     for name, review in zip(names, outcome.reviews, strict=True):
         files |= {f"{name}/{path}": data for path, data in bundle_files(review).items()}
     write_folder(folder, files | {MANIFEST: manifest_of(files, tuple(names)).encode()})

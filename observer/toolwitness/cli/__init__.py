@@ -31,6 +31,8 @@ def main() -> None:
         _fail(UsageError(error.cause, error.remedy))
     except (KeyboardInterrupt, ReaderGone):
         sys.exit(INTERRUPTED)
+    except Exception as error:
+        _fail(_own_fault(error))
     finally:
         gc.freeze()  # Spares the exit a last collection.
 
@@ -46,6 +48,18 @@ def _give_the_worker_a_head_start(words: list[str]) -> None:
         from toolwitness_sandbox.native import start_worker_early
 
         start_worker_early()
+
+
+def _own_fault(error: Exception) -> ToolwitnessError:
+    """Python would exit with 1, which here means a violation."""
+    import traceback
+
+    places = traceback.extract_tb(error.__traceback__)[-4:]
+    return ToolwitnessError(
+        f"toolwitness itself failed, with {type(error).__name__}.",
+        "This is a bug. Please report it, with the command and this message.",
+        "\n".join([str(error), *(f"at {place.filename}:{place.lineno}" for place in places)]),
+    )
 
 
 def _fail(error: ToolwitnessError) -> None:

@@ -107,9 +107,13 @@ def _show(outcome: Outcome, output: Output) -> None:
     from toolwitness.render.formats import render
 
     report = render(outcome, output.format, style=style_for(sys.stdout), verbose=output.verbose)
+    show_report(report, output, outcome.exit, outcome.reasons())
+
+
+def show_report(report: str, output: Output, code: Exit, reasons: Sequence[str]) -> None:
     if output.format == "text":
         write_text(report)
         return
     write_document(report)
-    for reason in outcome.reasons():
-        show_note(f"Failed (exit {outcome.exit:d}): {reason}")
+    for reason in reasons:
+        show_note(f"Failed (exit {code:d}): {reason}")

@@ -19,7 +19,7 @@ def command(
     The stored policy applies unless --policy replaces it. --profile and the scope options
     change whichever applies.
     """
-    from toolwitness.bundle.read import read_bundles, read_context
+    from toolwitness.bundle.read import read_bundles, read_context, read_unaudited
     from toolwitness.bundle.rejudge import judge_again, policy_for
     from toolwitness.cli.finish import conclude
     from toolwitness.render.review import Outcome, Review
@@ -34,4 +34,4 @@ def command(
         source = folder if chosen == stored.policy else None
         created = read_context(folder).created
         reviews.append(Review(audit, output.gate, bundle=source, created=created))
-    raise Exit(conclude(Outcome(tuple(reviews)), output))
+    raise Exit(conclude(Outcome(tuple(reviews), read_unaudited(bundle)), output))

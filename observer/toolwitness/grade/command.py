@@ -7,13 +7,13 @@ from dataclasses import replace
 from toolwitness.baseline.model import compare
 from toolwitness.bundle.masking import mask_error
 from toolwitness.cli.console import progress_bar, show_error, show_note
-from toolwitness.cli.finish import Output
+from toolwitness.cli.finish import Output, show_report
 from toolwitness.errors import Exit, ToolwitnessError, UsageError
 from toolwitness.grade.run import check_revisions, grade
 from toolwitness.grade.standing import Standing, Standings, baseline_results
 from toolwitness.grade.views.formats import render
 from toolwitness.render.review import Unaudited
-from toolwitness.render.terminal import style_for, write_document, write_text
+from toolwitness.render.terminal import style_for
 from toolwitness.settings import Settings, Target
 from toolwitness_policies.policy.model import Policy
 
@@ -47,12 +47,7 @@ def conclude(standings: Standings, output: Output) -> Exit:
     except UsageError as error:
         failure = error  # The report is still shown.
     report = render(standings, output.format, style=style_for(sys.stdout), verbose=output.verbose)
-    if output.format == "text":
-        write_text(report)
-    else:
-        write_document(report)
-        for reason in standings.reasons():
-            show_note(f"Failed (exit {standings.exit:d}): {reason}")
+    show_report(report, output, standings.exit, standings.reasons())
     if failure:
         show_error(failure)
     return failure.exit_code if failure else standings.exit

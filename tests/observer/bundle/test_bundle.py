@@ -13,16 +13,29 @@ from tests.support.inert import assert_inert
 from tests.support.schemas import assert_bundle_matches_schemas, published_schemas
 from toolwitness.bundle import folder as folders
 from toolwitness.bundle.manifest import manifest_of, read_manifest
-from toolwitness.bundle.read import read_bundle, read_bundles
+from toolwitness.bundle.read import read_bundle, read_bundles, read_unaudited
 from toolwitness.bundle.schemas import schemas
 from toolwitness.bundle.write import write_bundle
 from toolwitness.cli.app import app
-from toolwitness.errors import UsageError
+from toolwitness.errors import CannotRun, UsageError
+from toolwitness.render.review import Unaudited
 from toolwitness.settings import Target
 from toolwitness_policies.digest import digest
 from toolwitness_policies.policy.model import Policy
 
 AUDIT = audit_full_of("word")
+UNAUDITED_VERSION_1 = {
+    "format": "toolwitness.unaudited/1",
+    "servers": [
+        {
+            "name": "broken",
+            "exit_code": 3,
+            "cause": "It did not start.",
+            "remedy": "Mend it.",
+            "detail": "its last words",
+        }
+    ],
+}
 
 
 @pytest.fixture
@@ -210,6 +223,16 @@ def test_several_servers_get_a_bundle_each(tmp_path):
     assert verify(tmp_path)[0] == verify(tmp_path / "two")[0] == 0
     with pytest.raises(UsageError, match="several servers"):
         read_bundle(tmp_path)
+
+
+def test_report_still_fails_for_a_server_that_could_not_be_audited(tmp_path):
+    broken = Unaudited("broken", CannotRun("It did not start.", "Mend it.", "its last words"))
+    write_bundle(replace(outcome_of(AUDIT), unaudited=(broken,)), tmp_path)
+    assert json.loads((tmp_path / "unaudited.json").read_text()) == UNAUDITED_VERSION_1
+    (stored,) = read_unaudited(tmp_path)
+    assert (stored.name, repr(stored.error)) == ("broken", repr(broken.error))
+    result = CliRunner().invoke(app, ["report", str(tmp_path), "--format", "json"])
+    assert [error["name"] for error in json.loads(result.stdout)["errors"]] == ["broken"]
 
 
 def test_a_listed_server_without_a_bundle_is_not_passed_over(tmp_path):

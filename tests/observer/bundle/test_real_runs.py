@@ -10,6 +10,7 @@ import pytest
 from fixtures.published import install
 from tests.support.audits import FORMATS, HOSTILE, outcome_of
 from tests.support.bundles import KEY, audit_notes, server_command, toolwitness
+from tests.support.crashes import has_crashed
 from tests.support.inert import assert_inert
 from tests.support.schemas import assert_bundle_matches_schemas, assert_matches_schema
 from toolwitness.bundle.read import read_bundle
@@ -27,7 +28,7 @@ def folder(tmp_path_factory):
 def first(folder):
     done = audit_notes(folder, "first", options=["--format", "json"])
     assert done.returncode == 1, done.stderr
-    assert "Traceback" not in done.stderr
+    assert not has_crashed(done.stderr)
     return done
 
 

@@ -37,7 +37,7 @@ QUICK = ("audit", "--late", "0.1")
 def test_exit_codes(tmp_path, body, options, code, text):
     done = toolwitness(*QUICK, *options, "--", *write_server(tmp_path, body))
     assert (done.returncode, text in done.stdout + done.stderr) == (code, True), done.stderr
-    assert code == 3 or "Traceback" not in done.stderr
+    assert "itself failed" not in done.stderr and (code == 3 or "Traceback" not in done.stderr)
 
 
 @pytest.mark.parametrize("prefix", [(), PREFIX], ids=["as-is", "ordinary-user"])

@@ -11,6 +11,7 @@ import pytest
 
 from fixtures.hostile.cases import GROUPS, audit_hostile, command
 from tests.support import cells
+from tests.support.crashes import has_crashed
 from toolwitness.settings import Settings
 from toolwitness_sandbox.spec import Limits
 
@@ -65,6 +66,6 @@ def test_nothing_outlives_an_observer_that_is_interrupted_or_killed(tmp_path, nu
         finally:
             observer.kill()
     assert observer.returncode == status
-    assert b"Traceback" not in said
+    assert not has_crashed(said.decode(errors="replace"))
     assert cells.survivors(family) == []
     assert list(tmp_path.iterdir()) == []

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import toolwitness
+from tests.support.crashes import has_crashed
 from tests.support.scripts import write_server
 
 pytestmark = pytest.mark.slow
@@ -64,7 +65,7 @@ def finish(folder, *options):
 
 def ending(process):
     summary, log = process.communicate()
-    assert summary and "Traceback" not in log, log
+    assert summary and not has_crashed(log), log
     return process.returncode, json.loads(summary)["results"], log
 
 

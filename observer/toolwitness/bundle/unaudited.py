@@ -1,0 +1,50 @@
+"""unaudited.json: the servers, of several, that could not be audited."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from toolwitness.errors import CannotRun, Exit, UsageError
+from toolwitness.render.review import Unaudited
+
+UNAUDITED = "unaudited.json"
+UNAUDITED_FORMAT = "toolwitness.unaudited/1"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    name: str
+    exit_code: int
+    cause: str
+    remedy: str
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failures:
+    """The servers, of several, that could not be audited."""
+
+    format: str = UNAUDITED_FORMAT
+    servers: tuple[Failure, ...]
+
+    @classmethod
+    def of(cls, servers: Sequence[Unaudited]) -> "Failures":
+        return cls(servers=tuple(map(_stored, servers)))
+
+    def unaudited(self) -> tuple[Unaudited, ...]:
+        return tuple(map(_restored, self.servers))
+
+
+def _stored(server: Unaudited) -> Failure:
+    error = server.error
+    return Failure(
+        name=server.name,
+        exit_code=int(error.exit_code),
+        cause=error.cause,
+        remedy=error.remedy,
+        detail=error.detail,
+    )
+
+
+def _restored(failure: Failure) -> Unaudited:
+    kind = UsageError if failure.exit_code == Exit.USAGE else CannotRun
+    return Unaudited(failure.name, kind(failure.cause, failure.remedy, failure.detail))
