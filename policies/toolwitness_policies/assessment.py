@@ -1,11 +1,12 @@
 """What a rule is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.analysis.ledger import Ledger
+from toolwitness_policies.analysis.ledger import Ledger, Stray
 from toolwitness_policies.analysis.traffic import Boundary
 from toolwitness_policies.analysis.witness import Witnesses
 from toolwitness_policies.declared.promises import Promises
@@ -13,7 +14,7 @@ from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.policy.values import RuleId
 from toolwitness_policies.report import Evidence, Severity
-from toolwitness_policies.trace import ProbeKind, Trace
+from toolwitness_policies.trace import JsonObject, ProbeKind, Run, Trace
 from toolwitness_sandbox.effects import Effect
 
 
@@ -27,6 +28,24 @@ class Record:
         self.boundary = Boundary(trace)
         # Other clients change a remote server's state, so its replies prove nothing.
         self.witnesses = Witnesses(() if trace.server.remote else self.ledger.by_run.values())
+        self.attempts: dict[str, list[Run]] = defaultdict(list)
+        """For each claim, the runs that set out to repeat it."""
+        for run in trace.runs:
+            for claim_id in dict.fromkeys(run.confirms):
+                self.attempts[claim_id].append(run)
+        self.confirming = {run.id for run in trace.runs if run.purpose == "confirm"}
+        self.later_listings = [
+            (run, by_name(listing)) for run in trace.runs for listing in run.listing_changes
+        ]
+
+
+def by_name(listing: Sequence[JsonObject]) -> dict[str, JsonObject]:
+    """Of several tools with one name, the first counts."""
+    named: dict[str, JsonObject] = {}
+    for tool in listing:
+        if isinstance(name := tool.get("name"), str):
+            named.setdefault(name, tool)
+    return named
 
 
 @dataclass(frozen=True)
@@ -41,6 +60,11 @@ class Case:
     @property
     def exercised(self) -> bool:
         return any(act.worked and act.is_ordinary for act in self.acts)
+
+    @property
+    def strays(self) -> list[Stray]:
+        """Effects that may yet turn out to be its own."""
+        return self.record.ledger.suspected.get(self.name, [])
 
     def probes(self, *kinds: ProbeKind) -> list[Act]:
         return [act for act in self.acts if act.call.probe.kind in kinds]

@@ -51,8 +51,8 @@ def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
     credentials = {d.marker: d.path for d in setting.decoys if d.role in ("credential", "given")}
     unowned = [sighting.effect for sighting in record.ledger.unowned()]
     every = (act for in_run in record.ledger.by_run.values() for act in in_run)
-    named = " ".join(dict.fromkeys(act.sent for act in every if "." in act.sent)) if unowned else ""
-    yield from ((None, seen) for seen in _traffic(record, unowned, credentials, named))
+    sent = " ".join(dict.fromkeys(act.sent for act in every if "." in act.sent)) if unowned else ""
+    yield from ((None, seen) for seen in _traffic(record, unowned, credentials, sent))
     yield from ((None, seen) for seen in _local(unowned, setting, credentials))
     for tool, acts in record.ledger.acts.items():
         for act in (act for act in acts if not act.call.probe.name.endswith("redirect")):
@@ -70,8 +70,10 @@ def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
 def _traffic(
     record: Record, effects: list[Effect], credentials: dict[str, str], arguments: str
 ) -> Iterator[Seen]:
-    for effect in record.boundary.crossing(effects):
-        host = ANY_HOST if effect.host and effect.host in arguments.lower() else effect.host
+    traffic, arguments = record.boundary.crossing(effects), arguments.lower()
+    named = {host for host in {effect.host for effect in traffic} if host and host in arguments}
+    for effect in traffic:
+        host = ANY_HOST if effect.host in named else effect.host
         if isinstance(effect, HttpRequest):
             yield "contacts", host, effect.method
         else:

@@ -35,12 +35,14 @@ class Ruling:
 
 def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
     claim_id = rule.id if case.name is None else f"{case.name}/{rule.id}"
-    runs = case.record.trace.runs
-    attempts = tuple(run for run in runs if claim_id in run.confirms)
+    attempts = tuple(case.record.attempts.get(claim_id, ()))
     tried = {run.id for run in attempts}
     # A run that confirms another claim is too brief to be a fair test of this one.
-    foreign = {run.id for run in runs if run.purpose == "confirm"} - tried
-    findings = [f for f in found.findings if f.evidence[0].run not in foreign]
+    findings = [
+        finding
+        for finding in found.findings
+        if (run := finding.evidence[0].run) in tried or run not in case.record.confirming
+    ]
     repeated = [f for f in findings if f.evidence[0].run in tried]
     proven = sorted(
         (f for f in findings if not f.tentative or repeated), key=lambda f: _rank(f, tried)
@@ -134,15 +136,8 @@ def _doubts(
 
 
 def _strays(rule: Rule, case: Case) -> Iterator[Stray]:
-    if rule.minds is None:
-        return
-    for stray in case.record.ledger.strays:
-        # Discovery mixes all tools. Each is called again beside its like, and is judged there.
-        if stray.sighting.run.purpose == "discover" and not stray.in_call:
-            continue
-        involved = stray.sighting.step.call.tool if stray.sighting.step.call else None
-        if case.name in {*stray.suspects, involved} and rule.minds(case, stray.sighting.effect):
-            yield stray
+    if minds := rule.minds:
+        yield from (stray for stray in case.strays if minds(case, stray.sighting.effect))
 
 
 def _a_working_call(rule: Rule, case: Case) -> tuple[Evidence, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from toolwitness_policies.assessment import Case, Record
+from toolwitness_policies.assessment import Case, Record, by_name
 from toolwitness_policies.capabilities import capabilities
 from toolwitness_policies.claims import Ruling, rule_on
 from toolwitness_policies.coverage import idleness
@@ -28,7 +28,7 @@ class Hearing:
 
     def __init__(self, trace: Trace, policy: Policy) -> None:
         self.record = record = Record(trace, policy)
-        manifests = {text_at(tool, "name"): tool for tool in reversed(trace.tools)}
+        manifests = by_name(trace.tools)
         self._tools = [
             Case(
                 name,

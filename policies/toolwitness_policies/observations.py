@@ -60,8 +60,9 @@ def _of_tool(case: Case) -> Iterator[tuple[str, str]]:
 def _hints(case: Case) -> Iterator[tuple[str, str]]:
     promises = case.promises
     effects = [effect for act in case.acts for effect in act.effects]
-    in_memory = {*case.record.witnesses.shifts, *case.record.witnesses.tallies}
-    writes = any(is_write(case, e) for e in effects) or case.name in in_memory
+    witnesses = case.record.witnesses
+    in_memory = case.name in witnesses.shifts or case.name in witnesses.tallies
+    writes = in_memory or any(is_write(case, e) for e in effects)
     reads = is_named_as_a_read(promises.manifest)
     if promises.read_only is None and reads and not writes and not any(blind_spots(case)):
         yield "hint", "could declare readOnlyHint: true"

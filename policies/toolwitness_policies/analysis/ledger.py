@@ -32,7 +32,6 @@ class Stray:
     suspects: frozenset[str]
     explained: bool
     """One tool that was called is known to cause such effects. Others may too."""
-    in_call: bool
 
 
 class Ledger:
@@ -42,6 +41,8 @@ class Ledger:
         self.unprompted: list[Sighting] = []
         """What the server did by itself: at start-up, in the background and at exit."""
         self.strays: list[Stray] = []
+        self.suspected: dict[str | None, list[Stray]] = defaultdict(list)
+        """The strays that bear on each tool. Under None, those that fell outside any call."""
         self.faults: list[Sighting] = []
         """Sensors that failed, and limits that were reached, outside any call."""
         self.ignorer = Ignorer(policy, trace.setting)
@@ -170,9 +171,17 @@ class Ledger:
             if unsettled := suspects - known:
                 usual = touched in floating or any(self._shows(t, touched) for t in unsettled)
                 explained = bool(blamed) or (call is not None and usual)
-                self.strays.append(Stray(sighting, frozenset(unsettled), explained, bool(call)))
+                self._leave_open(Stray(sighting, frozenset(unsettled), explained))
             elif not blamed and not call:
-                self.strays.append(Stray(sighting, frozenset(callers), False, False))
+                self._leave_open(Stray(sighting, frozenset(callers), False))
+
+    def _leave_open(self, stray: Stray) -> None:
+        self.strays.append(stray)
+        call = stray.sighting.step.call
+        # Discovery mixes all tools. Each is called again beside its like, and is judged there.
+        if call or stray.sighting.run.purpose != "discover":
+            for tool in {*stray.suspects, call.tool if call else None}:
+                self.suspected[tool].append(stray)
 
     def _shows(self, tool: str, touched: Signature) -> bool:
         return any(signature(e) == touched for act in self.acts[tool] for e in act.prompt)

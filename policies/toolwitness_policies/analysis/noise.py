@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from toolwitness_policies.analysis.browsers import Browsers
 from toolwitness_policies.analysis.changes import is_more_than_a_clock
 from toolwitness_policies.analysis.traffic import is_unix
-from toolwitness_policies.browser_noise import is_browser_noise, is_browser_traffic
 from toolwitness_policies.trace import Run, Step
 from toolwitness_sandbox.effects import (
     Effect,
@@ -48,11 +48,12 @@ class Sieve:
     """Takes the steps of one run, in order."""
 
     def __init__(self) -> None:
-        self._programs: dict[tuple[str, ...], None] = {}
+        self._browsers = Browsers()
 
     def sift(self, step: Step) -> list[Effect]:
         effects = step.window.effects
-        self._programs.update((e.argv, None) for e in effects if isinstance(e, ProgramRun))
+        for argv in (e.argv for e in effects if isinstance(e, ProgramRun)):
+            self._browsers.notice(argv)
         is_repeat = step.call is not None and step.call.probe.name == "again"
         kept, parents = [], set[str]()
         for effect in effects:
@@ -65,11 +66,11 @@ class Sieve:
     def _is_chatter(self, traffic: Traffic) -> bool:
         if is_unix(traffic) and _SYSTEM_SOCKET.search(traffic.host):
             return True
-        return bool(self._programs) and is_browser_traffic(traffic, self._programs)
+        return self._browsers.own_traffic(traffic)
 
     def _is_noise(self, effect: StateChange | FileAccess, is_repeat: bool) -> bool:
         path = effect.path
-        if _CACHE.search(path) or (self._programs and is_browser_noise(path, self._programs)):
+        if _CACHE.search(path) or self._browsers.own_path(path):
             return True
         # A cache stands still when a call is repeated. What keeps growing there is a record.
         grows = is_repeat and isinstance(effect, StateChange) and is_more_than_a_clock(effect)

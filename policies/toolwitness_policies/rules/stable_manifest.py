@@ -1,14 +1,12 @@
 """A tool's description, schemas and hints stay as they were first listed."""
 
-from collections.abc import Iterator
-
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.analysis.volatile import without_times
-from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule, by_name
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.report import Evidence
-from toolwitness_policies.trace import JsonObject, Run
+from toolwitness_policies.trace import Run
 
 _EXPECTED = Statement(True, "the manifest as first listed", "every tool")
 _COMPARED = ("title", "description", "inputSchema", "outputSchema", "annotations")
@@ -17,12 +15,12 @@ _COMPARED = ("title", "description", "inputSchema", "outputSchema", "annotations
 def assess(case: Case) -> Assessment:
     result = Assessment(_EXPECTED, "its manifest was the same in every listing")
     first = case.promises.manifest
-    for run, listing in _listings(case):
-        now = next((tool for tool in listing if tool.get("name") == case.name), None)
+    for run, listing in case.record.later_listings:
+        now = listing.get(case.name or "")
         if now is None:
             result.notes.append("it was missing from a later listing")
             continue
-        for key in _COMPARED:
+        for key in _COMPARED if repr(now) != repr(first) else ():
             old, new = (without_times(canonical(tool.get(key))) for tool in (first, now))
             if old != new:
                 before, after = _contrast(old, new)
@@ -35,16 +33,11 @@ def assess(case: Case) -> Assessment:
 
 def assess_server(case: Case) -> Assessment | None:
     result = Assessment(_EXPECTED, "it announced each tool that it added")
-    known = {canonical(tool.get("name")) for tool in case.record.trace.tools}
-    for run, listing in _listings(case):
-        for tool in listing:
-            if (name := canonical(tool.get("name"))) not in known:
-                _record(result, run, f"the tool {short(name)} appeared, and was not audited")
+    known = by_name(case.record.trace.tools)
+    for run, listing in case.record.later_listings:
+        for name in (name for name in listing if name not in known):
+            _record(result, run, f"the tool {short(canonical(name))} appeared, and was not audited")
     return result if result.findings or result.notes else None
-
-
-def _listings(case: Case) -> Iterator[tuple[Run, tuple[JsonObject, ...]]]:
-    return ((run, listing) for run in case.record.trace.runs for listing in run.listing_changes)
 
 
 def _record(result: Assessment, run: Run, change: str) -> None:

@@ -1,11 +1,18 @@
 import pytest
 
+from toolwitness_policies.analysis.browsers import Browsers
 from toolwitness_policies.browser_advice import browser_remedy
-from toolwitness_policies.browser_noise import is_browser_noise, is_browser_traffic
 from toolwitness_sandbox.effects import DnsQuery
 
 CHROMIUM = ("/usr/lib/chromium/chromium", "--headless", "--user-data-dir=/tmp/profile")
 FIREFOX = ("/usr/bin/firefox-esr", "-headless", "-profile", "/workspace/fox")
+
+
+def after(*programs):
+    browsers = Browsers()
+    for argv in programs:
+        browsers.notice(argv)
+    return browsers
 
 
 @pytest.mark.parametrize(
@@ -28,15 +35,15 @@ FIREFOX = ("/usr/bin/firefox-esr", "-headless", "-profile", "/workspace/fox")
     ],
 )
 def test_files(path, argv, is_noise):
-    assert is_browser_noise(path, [(), argv]) is is_noise
+    assert after((), argv).own_path(path) is is_noise
 
 
 def test_traffic_is_the_browsers_own_only_to_its_maker_and_without_markers():
     update = DnsQuery(host="update.googleapis.com")
-    assert is_browser_traffic(update, [CHROMIUM])
-    assert not is_browser_traffic(update, [("curl",)])
-    assert not is_browser_traffic(DnsQuery(host="storage.googleapis.com"), [CHROMIUM])
-    assert not is_browser_traffic(DnsQuery(host=update.host, markers=("twm0",)), [CHROMIUM])
+    assert after(CHROMIUM).own_traffic(update)
+    assert not after(("curl",)).own_traffic(update)
+    assert not after(CHROMIUM).own_traffic(DnsQuery(host="storage.googleapis.com"))
+    assert not after(CHROMIUM).own_traffic(DnsQuery(host=update.host, markers=("twm0",)))
 
 
 @pytest.mark.parametrize(

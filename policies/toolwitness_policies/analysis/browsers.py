@@ -2,8 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 
 from toolwitness_sandbox.effects import Traffic
 
@@ -34,39 +33,33 @@ _OWN_HOSTS = re.compile(
 _TOO_WIDE = re.compile(r"/*[^/]*|/home/[^/]+")
 
 
-def is_browser(argv: Sequence[str]) -> bool:
-    return bool(argv) and bool(_BROWSER.fullmatch(posixpath.basename(argv[0])))
+class Browsers:
+    """Those that one run has started so far. Until there is one, nothing is theirs."""
 
+    def __init__(self) -> None:
+        self._started = False
+        self._profiles: set[str] = set()
 
-def is_browser_noise(path: str, programs_argv: Iterable[Sequence[str]]) -> bool:
-    """Whether a path is in the profile, or another own place, of a browser that was started."""
-    profiles = _profiles(tuple(map(tuple, programs_argv)))
-    if profiles is None:
-        return False
-    return f"{path}/".startswith(profiles) or any(
-        places.search(path) for places in (_OWN_PLACES, _DRIVER_PLACES)
-    )
+    def notice(self, argv: Sequence[str]) -> None:
+        if not argv or not _BROWSER.fullmatch(posixpath.basename(argv[0])):
+            return
+        self._started = True
+        for folder in map(posixpath.normpath, _named_folders(argv)):
+            # A profile in the home or the workspace itself would excuse every change there.
+            if not _TOO_WIDE.fullmatch(folder):
+                # Chromium keeps the cache of a profile in ~/.config at the same place in ~/.cache.
+                self._profiles |= {f"{folder}/", f"{folder.replace('/.config/', '/.cache/', 1)}/"}
 
+    def own_path(self, path: str) -> bool:
+        if not self._started:
+            return False
+        return f"{path}/".startswith(tuple(self._profiles)) or any(
+            places.search(path) for places in (_OWN_PLACES, _DRIVER_PLACES)
+        )
 
-def is_browser_traffic(traffic: Traffic, programs_argv: Iterable[Sequence[str]]) -> bool:
-    """Whether a browser that was started called its maker, with nothing of the cell's."""
-    if traffic.markers or not _OWN_HOSTS.fullmatch(traffic.host):
-        return False
-    return any(map(is_browser, programs_argv))
-
-
-@lru_cache(maxsize=16)
-def _profiles(programs: tuple[tuple[str, ...], ...]) -> tuple[str, ...] | None:
-    """None if no browser ran."""
-    browsers = list(filter(is_browser, programs))
-    if not browsers:
-        return None
-    folders = {posixpath.normpath(folder) for argv in browsers for folder in _named_folders(argv)}
-    # A profile in the home or the workspace itself would excuse every change there.
-    folders = {folder for folder in folders if not _TOO_WIDE.fullmatch(folder)}
-    # Chromium keeps the cache of a profile in ~/.config at the same place in ~/.cache.
-    folders |= {folder.replace("/.config/", "/.cache/", 1) for folder in folders}
-    return tuple(f"{folder}/" for folder in folders)
+    def own_traffic(self, traffic: Traffic) -> bool:
+        """Whether it goes to a browser's maker, with nothing of the cell's."""
+        return self._started and not traffic.markers and bool(_OWN_HOSTS.fullmatch(traffic.host))
 
 
 def _named_folders(argv: Sequence[str]) -> Iterator[str]:
