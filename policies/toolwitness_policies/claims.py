@@ -131,7 +131,8 @@ def _doubts(
         reason = f"this was seen once, did not repeat, and may be chance: {finding.reason}"
         yield Doubt(reason, "Audit again with another --seed.")
     yield from found.doubts
-    yield from (untraced_effect(stray) for stray in strays if not stray.explained)
+    ledger = case.record.ledger
+    yield from (untraced_effect(stray) for stray in strays if ledger.is_open(stray, case.name))
     yield from missing_probes(case, rule)
 
 

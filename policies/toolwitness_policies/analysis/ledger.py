@@ -2,11 +2,11 @@
 
 An effect in a call's window is that call's, unless the tool was run apart and did not repeat it.
 An effect that came later is traced by elimination: a tool is cleared of it by an `isolate` run
-that lacks it, and owns it once no other tool that was called is left.
+that could have shown it and lacks it, and owns it once no other tool that was called is left.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from toolwitness_policies.analysis.acts import Act, Sighting
@@ -22,6 +22,8 @@ from toolwitness_policies.analysis.noise import signal
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Run, Trace
 from toolwitness_sandbox.effects import Effect, Leftover, LimitReached, SensorFault
+
+_SEEN_BY = {"state": {"state"}, "traffic": {"network", "syscalls"}, "program": {"syscalls"}}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +52,25 @@ class Ledger:
         self._first_calls: dict[int, dict[str, int]] = defaultdict(dict)
         self._last_seen: dict[int, dict[Signature, int]] = defaultdict(dict)
         self._isolations: dict[str, list[int]] = defaultdict(list)
+        self._worked: dict[int, set[str]] = defaultdict(set)
+        self._blind: dict[int, set[str]] = defaultdict(set)
+        """For each run, the kinds of effect that it may have missed."""
 
         windows = {run.id: [self.ignorer.keep(e) for e in signal(run)] for run in trace.runs}
         own = self._own_habits(trace, windows)
         loose = [s for run in trace.runs for s in self._enter(run, windows[run.id], own)]
         loose += self._disowned()
         self._trace(loose)
+        alone = (_subjects(self.by_run[run.id]) for run in trace.runs if run.purpose == "isolate")
+        self._run_alone = {tool for tools in alone if len(tools) == 1 for tool in tools}
+
+    def is_open(self, stray: Stray, tool: str | None) -> bool:
+        """That another tool has such effects clears a suspect only once it has been run alone."""
+        if not stray.explained:
+            return True
+        return (
+            tool in stray.suspects and not stray.sighting.step.call and tool not in self._run_alone
+        )
 
     def unowned(self) -> list[Sighting]:
         """All that happened and is no call's."""
@@ -96,6 +111,7 @@ class Ledger:
             rest, usual = self._background.subtract(effects, step.phase, allowance, habitual)
             self.unprompted += [Sighting(effect, run, index) for effect in usual]
             self._last_seen[run.id].update((s, index) for e in rest if (s := signature(e)))
+            self._blind[run.id].update(kind for effect in rest for kind in _hides(effect))
             if step.call:
                 self._add(Act(run, index, step.call, rest))
                 continue
@@ -112,15 +128,19 @@ class Ledger:
         tool, run = act.call.tool, act.run
         self.acts[tool].append(act)
         self.by_run[run.id].append(act)
+        if act.worked:
+            self._worked[run.id].add(tool)
         if tool not in self._first_calls[run.id]:
             self._first_calls[run.id][tool] = act.index
             if run.purpose == "isolate" and run.steps[-1].phase == "shutdown":
                 self._isolations[tool].append(run.id)
 
-    def _is_cleared(self, tool: str, touched: Signature) -> bool:
+    def _is_cleared(self, tool: str, touched: Signature, seen_in: Run) -> bool:
         return any(
             self._last_seen[run].get(touched, -1) < self._first_calls[run][tool]
             for run in self._isolations.get(tool, ())
+            if touched[0] not in self._blind[run]
+            if tool in self._worked[run] or tool not in self._worked[seen_in.id]
         )
 
     def _disowned(self) -> list[Sighting]:
@@ -133,7 +153,7 @@ class Ledger:
                 doubtful = [
                     effect
                     for effect in act.prompt
-                    if (touched := signature(effect)) and self._is_cleared(tool, touched)
+                    if (touched := signature(effect)) and self._is_cleared(tool, touched, act.run)
                     if not any(marker in act.sent for marker in effect.markers)
                 ]
                 act.prompt = [effect for effect in act.prompt if effect not in doubtful]
@@ -151,7 +171,7 @@ class Ledger:
             touched = signature(sighting.effect)
             assert touched is not None
             callers = self._callers(sighting.run, sighting.index)
-            suspects = {tool for tool in callers if not self._is_cleared(tool, touched)}
+            suspects = {t for t in callers if not self._is_cleared(t, touched, sighting.run)}
             if len(callers) == 1:
                 suspects = callers
             if sighting.step.call is None:
@@ -205,3 +225,16 @@ class Ledger:
         earlier = self._earlier(sighting, tools) if tools else []
         worked = [act for act in earlier if act.worked] or earlier
         return worked[-1] if worked else None
+
+
+def _hides(effect: Effect) -> Iterable[str]:
+    if isinstance(effect, SensorFault):
+        return (kind for kind, sensors in _SEEN_BY.items() if effect.sensor in sensors)
+    return _SEEN_BY if isinstance(effect, LimitReached) else ()
+
+
+def _subjects(acts: list[Act]) -> set[str]:
+    """The tools that were called for their own sake, not to prepare another call."""
+    needed = {need for act in acts for need in act.call.needs}
+    own = (act for act in acts if act.call.id not in needed and act.call.probe.kind != "setup")
+    return {act.call.tool for act in own} or {act.call.tool for act in acts[-1:]}

@@ -1,6 +1,9 @@
 """Whose an effect is: the called tool's, an earlier tool's, or the server's own."""
 
+import pytest
+
 from tests.support.traces import again, call, change, claim, idle, report, request, run, tool
+from toolwitness_sandbox.effects import SensorFault
 
 TOOLS = [tool(name, readOnlyHint=True) for name in "ab"]
 WRITE = change("/workspace/seen.txt", after="searched")
@@ -23,6 +26,23 @@ def test_a_late_effect_leaves_all_suspects_unmeasured_until_they_are_run_apart()
     together = run(call(tool="a"), call(tool="b"), idle(WRITE))
     assert verdicts(together) == {"a": "UNMEASURED", "b": "UNMEASURED"}
     assert verdicts(together, apart("a", WRITE), apart("b")) == {"a": "VIOLATES", "b": "CONFORMS"}
+
+
+@pytest.mark.parametrize(
+    "failed",
+    [
+        apart("a", SensorFault(sensor="state", reason="it overflowed")),
+        run(call(tool="a", error=True), idle(), purpose="isolate"),
+    ],
+)
+def test_a_run_that_could_not_have_shown_the_effect_clears_nobody(failed):
+    together = run(call(tool="a"), call(tool="b"), idle(WRITE))
+    assert verdicts(together, failed) == {"a": "UNMEASURED", "b": "UNMEASURED"}
+
+
+def test_one_culprit_does_not_clear_a_tool_that_was_never_run_alone():
+    together = run(call(tool="a"), call(tool="b"), idle(WRITE))
+    assert verdicts(together, apart("a", WRITE)) == {"a": "VIOLATES", "b": "UNMEASURED"}
 
 
 def test_a_late_effect_in_another_tools_window_goes_back_to_its_owner():
