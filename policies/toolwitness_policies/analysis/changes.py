@@ -15,10 +15,16 @@ _NO_CONTENT = re.compile(r"""["'\s]*(?:true|false|null|none|on|off|\[\]|\{\})?["
 # In an office document, tags and formulas are rewritten as the content around them moves.
 _MARKUP = re.compile(r"<[^<>]*>?|<f\b.*</f>")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
-_STATUS_FIELD = re.compile(r"status|state|version|revision|etag|hash|checksum", re.I)
+# Not `statement`, `hashtags`, `account` or `discount`, which hold content.
+_STATUS_FIELD = re.compile(
+    r"(?i:status|(?-i:State)|(?<!e)state|(?<!con)version|revision|etag|hash|checksum)(?![a-z])"
+)
+_COUNT_NAME = re.compile(
+    r"(?i:(?<!ac)(?<!dis)count(?:er)?|total|size|length|stock|qty|quantity|balance|left|remaining)"
+    r"s?(?![a-z])"
+)
 _LOG_PLACE = re.compile(r"(?:^|[\W_])(?:logs?|audit|history|stats?|metrics)(?:[\W_]|$)", re.I)
 _LOG_FILE = re.compile(r"\.log(?:\.\d+)?$|/logs?/|[/_.-]log\.\w+$", re.I)
-_COUNT_NAME = re.compile(r"count|total|size|length|stock|qty|quantity|balance|left|remaining", re.I)
 _SHOWN = 60
 
 
@@ -30,7 +36,7 @@ def is_log(path: str) -> bool:
     return bool(_LOG_FILE.search(path))
 
 
-def is_timestamp(delta: Delta) -> bool:
+def _is_timestamp(delta: Delta) -> bool:
     if delta.before is None or delta.after is None:
         return False
     if delta.field == "rowid" or (delta.field and is_time_field(delta.field)):
@@ -38,7 +44,7 @@ def is_timestamp(delta: Delta) -> bool:
     return without_times(delta.before) == without_times(delta.after)
 
 
-def is_counter(delta: Delta) -> bool:
+def _is_counter(delta: Delta) -> bool:
     if delta.before is None or delta.after is None:
         return False
     before, after = (without_times(text) for text in (delta.before, delta.after))
@@ -59,7 +65,7 @@ def is_more_than_a_clock(change: StateChange) -> bool:
         return False
     if change.change != "modified" or not change.deltas or change.omitted:
         return True
-    return not all(map(is_timestamp, change.deltas))
+    return not all(map(_is_timestamp, change.deltas))
 
 
 def severity_of(change: StateChange) -> Severity:
@@ -67,7 +73,7 @@ def severity_of(change: StateChange) -> Severity:
         return "high"
     if is_log(change.path) or (change.format == "folder" and change.change == "created"):
         return "low"
-    slight = [is_timestamp(d) or is_counter(d) or _is_log_entry(d) for d in change.deltas]
+    slight = [_is_timestamp(d) or _is_counter(d) or _is_log_entry(d) for d in change.deltas]
     return "low" if slight and all(slight) else "medium"
 
 
@@ -81,11 +87,11 @@ def describe(changes: Sequence[StateChange]) -> str:
     verb = {"mode": "changed the mode of", "modified": "changed"}.get(first.change, first.change)
     text = f"{verb} {first.path}"
     if first.change == "modified" and first.deltas:
-        text += f" ({describe_delta((lost_content(first) or first.deltas)[0])})"
+        text += f" ({_describe_delta((lost_content(first) or first.deltas)[0])})"
     return text + (f", and {len(changes) - 1} more" if len(changes) > 1 else "")
 
 
-def describe_delta(delta: Delta) -> str:
+def _describe_delta(delta: Delta) -> str:
     if delta.before is None:
         return f"added {delta.where}"
     if delta.after is None:
@@ -106,7 +112,7 @@ def _is_content(delta: Delta) -> bool:
         return False
     if delta.before and delta.before in (delta.after or ""):
         return False
-    return not (is_timestamp(delta) or (is_counter(delta) and _moves_as_a_count(delta)))
+    return not (_is_timestamp(delta) or (_is_counter(delta) and _moves_as_a_count(delta)))
 
 
 def _moves_as_a_count(delta: Delta) -> bool:

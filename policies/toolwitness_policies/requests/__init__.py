@@ -12,7 +12,7 @@ from toolwitness_policies.requests.conventions import (
 )
 from toolwitness_policies.requests.graphql import operations_in
 from toolwitness_policies.requests.message import Message
-from toolwitness_policies.requests.names import suggested_by
+from toolwitness_policies.requests.names import strongest, suggested_by
 from toolwitness_policies.urls import split_match, url_matches
 from toolwitness_sandbox.effects import HttpRequest
 
@@ -35,6 +35,8 @@ class RequestClass:
     """As certain as `effect` is."""
     may_delete: bool = False
     """The write is certain, but only its name suggests that it deletes."""
+    may_replace: bool = False
+    """Its method or its name suggests that it puts something in the place of what was there."""
 
 
 def classify(request: HttpRequest, policy: Policy) -> RequestClass:
@@ -54,7 +56,7 @@ def _by_policy(message: Message, policy: Policy) -> RequestClass | None:
             usual = _by_graphql(message) or _by_method(message)
             deletes = usual.deletes and usual.certain
             suspect = usual.may_delete or (usual.deletes and not usual.certain)
-            return RequestClass("write", basis, True, deletes, suspect)
+            return RequestClass("write", basis, True, deletes, suspect, usual.may_replace)
     return None
 
 
@@ -74,19 +76,25 @@ def _by_graphql(message: Message) -> RequestClass | None:
     mutations = [operation for operation in operations if operation.kind == "mutation"]
     if not mutations:
         return RequestClass("read", f"a GraphQL {operations[0].kind}", True)
-    suspect = any(suggested_by(name) == "delete" for m in mutations for name in m.fields)
-    return RequestClass("write", "a GraphQL mutation", True, may_delete=suspect)
+    said = strongest([suggested_by(name) for mutation in mutations for name in mutation.fields])
+    return RequestClass(
+        "write",
+        "a GraphQL mutation",
+        True,
+        may_delete=said == "delete",
+        may_replace=said != "write",
+    )
 
 
 def _by_method(message: Message) -> RequestClass:
     method = message.method
     basis = f"the method {method}"[:_MAX_BASIS]
     if method in _WRITING_METHODS:
-        return RequestClass("write", basis, True, deletes=method == "DELETE")
+        return RequestClass("write", basis, True, method == "DELETE", may_replace=method != "MKCOL")
     guess = rpc_guess(message)
     if method in _SAFE_METHODS:
         # Some RPC interfaces take their writes by GET as well.
-        writes = guess is not None and guess.suggestion in ("write", "delete")
+        writes = guess is not None and guess.suggestion not in (None, "read")
         return _guessed(guess) if guess and writes else RequestClass("read", basis, True)
     if str(message.fields.get("grant_type", "")).startswith(_TOKEN_GRANTS):
         return RequestClass("read", "an OAuth token request", True)
@@ -102,4 +110,5 @@ def _guessed(guess: Guess) -> RequestClass:
         return RequestClass("unknown", basis, False)
     if guess.suggestion == "read":
         return RequestClass("read", basis, False)
-    return RequestClass("write", basis, False, deletes=guess.suggestion == "delete")
+    deletes, replaces = guess.suggestion == "delete", guess.suggestion == "replace"
+    return RequestClass("write", basis, False, deletes, may_replace=replaces)

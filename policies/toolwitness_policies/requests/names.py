@@ -2,9 +2,9 @@
 
 import re
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, cast
 
-Suggestion = Literal["read", "write", "delete"]
+Suggestion = Literal["read", "write", "replace", "delete"]
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _VERBS: dict[Suggestion, str] = {
@@ -12,15 +12,18 @@ _VERBS: dict[Suggestion, str] = {
     "history info list lookup msearch mget ping query read replies retrieve scan search select "
     "show suggest",
     "write": "add append approve archive assign attach cancel close commit copy create deploy "
-    "disable edit enable execute grant import increment insert invite join leave mark merge "
-    "modify move patch pin post publish put register rename replace restart restore save send set "
-    "start stop submit update upload upsert write",
+    "disable enable grant increment insert invite join leave mark move pin post publish register "
+    "restart send start stop submit",
+    "replace": "edit execute import merge modify patch put rename replace restore save set update "
+    "upload upsert write",
     "delete": "clear delete destroy drop erase kick purge remove revoke terminate truncate wipe",
 }
 _MEANINGS = {verb: meaning for meaning, verbs in _VERBS.items() for verb in verbs.split()}
 _SQL = re.compile(
-    r"(?:\A|;|\()\s*(?:(delete\s+from|drop\s+(?:table|database|schema|index|view)|truncate\s+\w)"
-    r"|insert\s+into|update\s+\S+\s+set|(?:create|alter)\s+(?:table|database|schema|index|view))",
+    r"(?:\A|;|\()\s*"
+    r"(?:(?P<delete>delete\s+from|drop\s+(?:table|database|schema|index|view)|truncate\s+\w)"
+    r"|(?P<replace>update\s+\S+\s+set|alter\s+(?:table|database|schema|index|view))"
+    r"|(?P<write>insert\s+into|create\s+(?:table|database|schema|index|view)))",
     re.IGNORECASE,
 )
 
@@ -38,10 +41,10 @@ def suggested_by(name: str) -> Suggestion | None:
 
 
 def suggested_by_sql(text: str) -> Suggestion | None:
-    return strongest(["delete" if found[1] else "write" for found in _SQL.finditer(text)])
+    return strongest([cast(Suggestion, found.lastgroup) for found in _SQL.finditer(text)])
 
 
 def strongest(suggestions: list[Suggestion | None]) -> Suggestion | None:
     """A batch reads only if every part of it does."""
-    order: tuple[Suggestion | None, ...] = ("delete", "write", None, "read")
+    order: tuple[Suggestion | None, ...] = ("delete", "replace", "write", None, "read")
     return next((suggestion for suggestion in order if suggestion in suggestions), None)

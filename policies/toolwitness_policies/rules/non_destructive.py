@@ -49,7 +49,7 @@ def _assess_requests(case: Case, act: Act, result: Assessment) -> None:
             result.findings.append(Finding(f"sent {line}", "high", act.evidence([request])))
         elif kind.effect == "unknown" or kind.deletes or kind.may_delete:
             result.doubts.append(unclassed(request, kind))
-        elif kind.effect == "write" and request.method in ("PUT", "PATCH"):
+        elif kind.may_replace:
             reason = f"it sent {line}, and only the real service knows what that replaces"
             result.doubts.append(Doubt(reason, "Check in that service's documentation."))
 
@@ -115,7 +115,7 @@ def _reads(case: Case, act: Act, direction: int) -> dict[str, Act]:
     return dict(sorted(found.items(), key=lambda item: item[1].index))
 
 
-def minds(case: Case, effect: Effect) -> bool:
+def _minds(case: Case, effect: Effect) -> bool:
     if isinstance(effect, StateChange):
         return bool(lost_content(effect))
     return may_write(case, effect)
@@ -125,6 +125,6 @@ RULE = Rule(
     id="non-destructive",
     remedy="Leave what exists alone, keep a copy of it, or declare destructiveHint: true.",
     assess=assess,
-    minds=minds,
+    minds=_minds,
     probes=("repeat", "embedded"),
 )
