@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -101,7 +102,7 @@ def forbids_something(schema: Json) -> bool:
     return False
 
 
-def pattern_matches(pattern: str, text: str) -> bool | None:
+def _pattern_matches(pattern: str, text: str) -> bool | None:
     """None if the pattern is invalid or takes too long."""
     compiled = _compile(pattern)
     try:
@@ -194,6 +195,7 @@ def _normalise(schema: Json) -> None:
 def _bounded(dialect: Any) -> Any:
     keywords = {
         **dialect.VALIDATORS,
+        "multipleOf": _multiple_of,
         "pattern": _pattern,
         "patternProperties": _pattern_properties,
         "additionalProperties": _additional_properties,
@@ -215,10 +217,19 @@ def _counted(name: str, check: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _matches(pattern: str, text: str) -> bool:
-    matched = pattern_matches(pattern, text)
+    matched = _pattern_matches(pattern, text)
     if matched is None:
         raise _TooCostly
     return matched
+
+
+def _multiple_of(
+    validator: Any, step: float, value: Json, schema: Json
+) -> Iterator[ValidationError]:
+    # In binary floating point, 19.99 is no multiple of 0.01.
+    for error in Draft202012Validator.VALIDATORS["multipleOf"](validator, step, value, schema):
+        if Fraction(str(value)) % Fraction(str(step)):
+            yield error
 
 
 def _pattern(_: Any, pattern: str, value: Json, __: Json) -> Iterator[ValidationError]:

@@ -1,8 +1,10 @@
 """Schema probes: one forbidden change to a call that works."""
 
 import json
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 
 from toolwitness.schemas.places import Place, places
 from toolwitness.schemas.pointer import to_pointer, with_value, without
@@ -85,6 +87,8 @@ def _markers(value: Json) -> list[str]:
 
 def _changes(reader: Reader, place: Place, advisor: Advisor) -> Iterator[_Change]:
     flat, value = place.spot.schema, place.value
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        return
     if place.spot.path:
         yield from _unlisted(flat, value, advisor.marker())
         if not flat.get("untyped"):
@@ -139,16 +143,19 @@ def _wrong_types(reader: Reader, place: Place, advisor: Advisor) -> Iterator[_Ch
 
 def _of_number(flat: JsonObject, value: int | float) -> Iterator[_Change]:
     step = flat.get("multipleOf", 1)
+    # In binary floating point, one step past 19.99 would be 19.990000000000002.
+    unit = Fraction(str(step))
     for keyword, limit in bounds(flat).items():
+        exact = Fraction(str(limit))
         upper, exclusive = keyword.lower().endswith("maximum"), keyword.startswith("exclusive")
         outward = 1 if upper else -1
-        whole = (limit // step if upper else -(-limit // step)) * step
-        near = limit if exclusive and whole == limit else whole + outward * step
-        far = whole + outward * max(abs(whole), step) * (_FAR - 1)
+        whole = (exact // unit if upper else -(-exact // unit)) * unit
+        near = exact if exclusive and whole == exact else whole + outward * unit
+        far = whole + outward * max(abs(whole), unit) * (_FAR - 1)
         side = "over" if upper else "under"
         bound = f"{'exclusive ' * exclusive}{'maximum' if upper else 'minimum'} of {limit}"
-        for number, rank in ((far, _TELLING if upper else _USEFUL), (near, _TELLING)):
-            number = int(number) if number == int(number) else number
+        for past, rank in ((far, _TELLING if upper else _USEFUL), (near, _TELLING)):
+            number = int(past) if past.denominator == 1 else float(past)
             relation = "at" if number == limit else side
             yield _Change(keyword, number, f"is {number}, {relation} its {bound}", rank)
     if "multipleOf" in flat:

@@ -16,7 +16,7 @@ def split_pointer(pointer: str) -> list[str]:
 def get_at(document: Json, pointer: str) -> Json:
     """Raises LookupError if nothing is there."""
     for part in split_pointer(pointer):
-        if isinstance(document, list) and part.isdecimal():
+        if isinstance(document, list) and part.isdecimal() and len(part) < 10:
             document = document[int(part)]
         elif isinstance(document, dict):
             document = document[part]

@@ -6,7 +6,7 @@ from urllib.parse import unquote_plus
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import describe, is_log
-from toolwitness_policies.analysis.volatile import MARKER
+from toolwitness_policies.analysis.volatile import MARKER, without_times
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.trace import Json
@@ -15,6 +15,9 @@ from toolwitness_sandbox.effects import HttpRequest, StateChange
 
 _DECLARED = Statement(True, "inputSchema", "the tool's manifest")
 _ABSENT = object()
+# A trace keeps only the start of a long address or a changed value.
+_START_IF_SENT = 4000
+_START_IF_STORED = 200
 
 
 def assess(case: Case) -> Assessment | None:
@@ -59,7 +62,7 @@ def _is_refused(case: Case, act: Act, result: Assessment) -> bool:
     if act.call.silence == "timeout":
         reason = f"it did not answer in time when {intent}"
         result.doubts.append(Doubt(reason, "Raise --timeout."))
-    elif act.call.silence == "crash":
+    elif act.call.silence == "crash" and not _made_with_bad_value(act):
         result.notes.append(f"the server exited when {intent}")
         return True
     elif accepted and act.call.probe.lenient:
@@ -70,7 +73,8 @@ def _is_refused(case: Case, act: Act, result: Assessment) -> bool:
         evidence = act.evidence([*act.of(StateChange), *act.of(HttpRequest)])
         result.findings.append(Finding(f"accepted a call in which {intent}", "medium", evidence))
     elif changes := _made_with_bad_value(act):
-        reason = f"refused a call in which {intent}, but first {describe(changes)}"
+        verb = "exited on" if act.call.silence else "refused"
+        reason = f"{verb} a call in which {intent}, but first {describe(changes)}"
         result.findings.append(Finding(reason, "medium", act.evidence([*changes])))
     else:
         return True
@@ -119,12 +123,18 @@ def _bad_value(act: Act) -> Json:
     return value
 
 
-def _appears(value: Json, text: str) -> bool | None:
+def _appears(value: Json, text: str, start: int) -> bool | None:
     """None for a value that has no telling form as text."""
     if isinstance(value, bool) or not isinstance(value, str | int | float) or value == "":
         return None
-    forms = {str(value), json.dumps(value).strip('"')}
-    return any(re.search(rf"(?<![\w.]){re.escape(form[:200])}", text) for form in forms)
+    if isinstance(value, str):
+        forms = {form[:start] for form in (value, json.dumps(value)[1:-1])}
+        return any(re.search(rf"(?<![\w.]){re.escape(form)}", text) for form in forms)
+    # Neither a part of a longer number nor a part of a date is this number.
+    number = str(value)
+    if without_times(number) == number:
+        text = without_times(text)
+    return bool(re.search(rf"(?<![\w.]){re.escape(number)}(?!\d|\.\d*[1-9])", text))
 
 
 def _is_passed_on(case: Case, act: Act) -> bool:
@@ -138,7 +148,7 @@ def _is_passed_on(case: Case, act: Act) -> bool:
         carried = {marker for request in requests for marker in request.markers}
         earlier = " ".join(a.sent for a in case.acts if a.run is act.run and a.index < act.index)
         return not any(marker in earlier and marker not in act.sent for marker in carried)
-    return _appears(value, f"{sent} {unquote_plus(sent)}") is not False
+    return _appears(value, f"{sent} {unquote_plus(sent)}", _START_IF_SENT) is not False
 
 
 def _made_with_bad_value(act: Act) -> list[StateChange]:
@@ -148,7 +158,7 @@ def _made_with_bad_value(act: Act) -> list[StateChange]:
         for change in act.of(StateChange)
         if not is_log(change.path)
         if marker in change.markers
-        or any(_appears(value, f"{delta.after or ''} ") for delta in change.deltas)
+        or any(_appears(value, delta.after or "", _START_IF_STORED) for delta in change.deltas)
     ]
 
 

@@ -66,6 +66,23 @@ def test_an_integer_with_bounds():
     assert [value for _, value, lenient in found if lenient] == ["3", True]
 
 
+def test_a_decimal_step_past_a_bound_is_exact():
+    found = probed({"type": "number", "multipleOf": 0.01, "maximum": 19.99}, 1)
+    assert [value for name, value, _ in found if name == "maximum"] == [999.5, 20]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "number", "multipleOf": 1e-320, "maximum": 100},
+        {"type": "integer", "default": 10**400},
+    ],
+)
+def test_extreme_numbers_still_give_probes(schema):
+    probes = invalid_probes(holding(schema), build(holding(schema)), seed=0)
+    assert "required" in {probe.name for _, probe in probes}
+
+
 def test_the_leniency_of_the_sdks_is_marked():
     assert ("type", "yes", True) in probed({"type": "boolean"}, False)
     assert ("type", "[1]", True) in probed({"type": "array"}, [1])

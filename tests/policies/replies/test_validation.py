@@ -20,6 +20,7 @@ def test_errors_name_the_place():
         ({"items": [{"type": "string"}]}, ["a", 1], [1]),
         ({"prefixItems": [{"type": "string"}]}, ["a", 1], [1]),
         ({"minimum": 5, "exclusiveMinimum": True}, 6, 5),
+        ({"multipleOf": 0.01}, 19.99, 19.995),
         ({"type": "string", "nullable": True}, None, 1),
         ({"type": "string", "description": None, "examples": "a"}, "a", 1),
         ({"pattern": "^\\p{L}+$"}, "é", "1"),

@@ -70,3 +70,23 @@ def test_a_request_before_a_refusal_is_no_acceptance():
 
 def test_silence_is_no_refusal():
     assert verdict(ID, TOOL, run(call(), bad(silence="timeout"))) == "UNMEASURED"
+
+
+@pytest.mark.parametrize(
+    ("stored", "expected"),
+    [("n=10", "VIOLATES"), ("calls: 104", "CONFORMS"), ("seen 2026-10-10 10:10", "CONFORMS")],
+)
+def test_only_the_whole_number_shows_that_it_was_stored(stored, expected):
+    refused = bad(change("/workspace/state", after=stored), arguments={"n": 10}, error=True)
+    assert verdict(ID, TOOL, run(refused, call())) == expected
+
+
+def test_a_crash_after_storing_the_value_violates():
+    crashed = bad(change("/workspace/orders.csv", after="n=5000"), silence="crash")
+    assert verdict(ID, TOOL, run(call(), crashed)) == "VIOLATES"
+
+
+@pytest.mark.parametrize(("length", "expected"), [(281, "CONFORMS"), (280, "VIOLATES")])
+def test_cutting_a_long_text_is_not_passing_it_on(length, expected):
+    posted = bad(request("POST", body=f"text={'x' * length}"), arguments={"n": "x" * 281})
+    assert verdict(ID, TOOL, run(call(), posted)) == expected
