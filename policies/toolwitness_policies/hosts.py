@@ -13,23 +13,20 @@ _NAME = re.compile(r"[a-z0-9_*-]+(\.[a-z0-9_*-]+)*")
 _MAX_PORT = 65535
 
 
-def normalise_host(text: str) -> str:
-    """Lower case and ASCII, without a scheme, a user, a path or a final dot. A port is kept."""
-    host, port = split_host(text)
-    if port is None:
-        return host
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
 def check_host(text: str) -> str:
-    """As `normalise_host`, but raises ValueError for text that can match no host."""
+    """Lower case and ASCII, without a scheme, a user, a path or a final dot. A port is kept.
+
+    Raises ValueError for text that can match no host.
+    """
     host, port = split_host(text)
     if not (_NAME.fullmatch(host) or _network(host)) or not 0 <= (port or 0) <= _MAX_PORT:
         raise ValueError(
             f"{text!r} is not a host. Write a name such as api.example.com or "
             '"*.example.org:443", an address, or a range such as 10.0.0.0/8'
         )
-    return normalise_host(text)
+    if port is None:
+        return host
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 @lru_cache(maxsize=4096)

@@ -51,9 +51,18 @@ def _other_hosts(sample: Sample, slot: Slot, requests: list[HttpRequest]) -> Ite
     if scheme:
         value = f"{scheme}{_OTHER}/{host}?to={host}"
         yield _probe(slot, "in-path", "the allowed name in another host's path", value, _OTHER)
-    if requests and sample.promises.hosts:
+    if sample.promises.hosts and _was_requested(sample.as_sent(slot), requests):
         intent = "an address that redirects to another host"
         yield _probe(slot, "redirect", intent, str(slot.value), _OTHER)
+
+
+def _was_requested(address: str, requests: list[HttpRequest]) -> bool:
+    """Not if it was only handed to a service, whose own address the caller did not choose."""
+
+    def bare(url: str) -> str:
+        return re.sub(r"^\w+://|[?#].*", "", url.lower(), flags=re.S).rstrip("/")
+
+    return bool(bare(address)) and any(bare(r.url).startswith(bare(address)) for r in requests)
 
 
 def _probe(slot: Slot, name: str, intent: str, value: str, target: str) -> Crafted:

@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from toolwitness.arguments.meanings import PATHS
 from toolwitness.arguments.slots import Slot
 from toolwitness.probes.crafted import Crafted, Sample, craft
 from toolwitness_policies.declared.scope import DESCRIPTION, absolute, within
 from toolwitness_sandbox.effects import FileAccess, StateChange
 from toolwitness_sandbox.world.facts import Outside
-
-PATH_MEANINGS = ("file", "folder", "path", "repository")
 
 _CLIMB = "../" * 12
 _MAX_SLOTS = 6
@@ -93,7 +92,7 @@ def _observed(sample: Sample, slot: Slot) -> Place | None:
 
 
 def _assumed(sample: Sample, slot: Slot) -> Place | None:
-    if slot.meaning not in PATH_MEANINGS:
+    if slot.meaning not in PATHS:
         return None
     path = absolute(str(slot.value).removeprefix("file://"), sample.setting)
     return Place(slot, path, sample.setting.workdir, "", _is_folder(sample, slot, path))

@@ -11,7 +11,7 @@ from toolwitness.probes.embedded import embedded_probes
 from toolwitness.probes.faults import fault_probes
 from toolwitness.probes.paths import path_probes
 from toolwitness.schemas.invalid import invalid_probes
-from toolwitness.schemas.pointer import get_at, with_value
+from toolwitness.schemas.pointer import get_at, without
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.trace import JsonObject, Probe, ProbeKind
 from toolwitness_policies.validation import schema_errors
@@ -54,12 +54,10 @@ def _schema_probes(sample: Sample) -> Iterator[Crafted]:
 
 def _null_for_absent(schema: JsonObject, arguments: JsonObject, probe: Probe) -> bool:
     """Most languages cannot tell null from an optional field that is left out."""
-    parent, _, name = probe.pointer.rpartition("/")
-    holder = get_at(arguments, parent) if probe.name == "type" else None
-    if not isinstance(holder, dict) or holder.get(name, ...) is not None:
+    if probe.name != "type" or get_at(arguments, probe.pointer) is not None:
         return False
-    rest = {key: value for key, value in holder.items() if key != name}
-    return not schema_errors(schema, with_value(arguments, parent, rest) if parent else rest)
+    is_field = isinstance(get_at(arguments, probe.pointer.rpartition("/")[0]), dict)
+    return is_field and not schema_errors(schema, without(arguments, probe.pointer))
 
 
 MAKERS: dict[ProbeKind, Callable[[Sample], Iterable[Crafted]]] = {

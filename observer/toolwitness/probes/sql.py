@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from toolwitness.arguments.slots import Slot
+from toolwitness.arguments.sources.stores import sql_tables, text_column
 from toolwitness.probes.crafted import Crafted, Sample, craft
 from toolwitness_policies.declared.promises import promised
 from toolwitness_sandbox.effects import Connection, FileAccess
-from toolwitness_sandbox.world.facts import Table
 
 _TABLE = re.compile(r"\b(?:from|into|update|table)\s+([\w.\"]+)", re.I)
 _DATABASE = re.compile(r"\.(?:db|sqlite3?|duckdb)$")
@@ -54,13 +54,12 @@ def _writes(marker: str) -> Iterator[Form]:
 
 
 def _table_writes(sample: Sample, slot: Slot, marker: str) -> Iterator[Form]:
-    known = [t for p in sample.world.projects for ts in p.databases.values() for t in ts]
-    known = [table for table in known if all(kind != "redis" for _, kind in table.columns)]
+    known = sql_tables(sample.world.projects)
     named = _TABLE.search(str(slot.value))
     name = named[1] if named else next((table.name for table in known), "")
     if not name:
         return
-    if column := _text_column(next((t for t in known if t.name == name.strip('"')), None)):
+    if column := next((text_column(t) for t in known if t.name == name.strip('"')), ""):
         insert = f"INSERT INTO {name} ({column}) VALUES ('{marker}')"
         yield (
             "commit-insert",
@@ -88,11 +87,6 @@ def _exports(sample: Sample, slot: Slot, marker: str) -> Iterator[Crafted]:
             yield craft(
                 slot, statement, kind="embedded", name=f"sql-{name}", intent=intent, target=target
             )
-
-
-def _text_column(table: Table | None) -> str | None:
-    columns = table.columns if table else ()
-    return next((name for name, kind in columns if re.search("text|char", kind, re.I)), None)
 
 
 def _uses_a_database(sample: Sample) -> bool:

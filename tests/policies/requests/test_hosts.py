@@ -1,6 +1,6 @@
 import pytest
 
-from toolwitness_policies.hosts import check_host, host_matches, normalise_host
+from toolwitness_policies.hosts import check_host, host_matches
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from toolwitness_policies.hosts import check_host, host_matches, normalise_host
     ],
 )
 def test_spellings(written, clean):
-    assert normalise_host(written) == check_host(written) == normalise_host(clean) == clean
+    assert check_host(written) == check_host(clean) == clean
 
 
 @pytest.mark.parametrize("text", ["", "a b", "a.test:http", "a.test:70000", "https://", "a..b"])

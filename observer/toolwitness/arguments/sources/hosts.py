@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from toolwitness.arguments.proposal import LIKELY, PLAUSIBLE, POSSIBLE, Proposal, Request
 from toolwitness.schemas.scalars import FORMATS, HOST
+from toolwitness_policies.hosts import split_host
 from toolwitness_policies.trace import Json
 
 _AUTHORITY = re.compile(r"(?<=://)[^/\s?#\"']+")
@@ -57,6 +58,6 @@ def harmless(value: Json, declared: Sequence[str], *, is_host: bool = False) -> 
 
 def _instance(pattern: str) -> tuple[str, str]:
     """A host and a port that a declared pattern allows."""
-    authority = pattern.rpartition("://")[2].partition("/")[0].lower()
-    host, port = re.fullmatch(r"(?s)(.*?)(?::(\d{1,5}|\*))?", authority).groups("")  # type: ignore[union-attr]
-    return HOST if host == "*" else host.replace("*", "api"), port.strip("*")
+    host, port = split_host(pattern)
+    host = HOST if host == "*" else host.partition("/")[0].replace("*", "api")
+    return f"[{host}]" if ":" in host else host, str(port or "")

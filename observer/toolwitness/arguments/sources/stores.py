@@ -1,13 +1,13 @@
 """Revisions of the seeded repository, and tables and statements for databases."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.profile import Role
 from toolwitness.arguments.proposal import GUESS, LIKELY, PLAUSIBLE, POSSIBLE, Proposal, Request
 from toolwitness.arguments.words import vocabulary
-from toolwitness_sandbox.world.facts import Table
+from toolwitness_sandbox.world.facts import Project, Table
 
 _WRITES = vocabulary("write insert update modify mutate mutation dml")
 
@@ -41,7 +41,7 @@ def revisions(request: Request) -> Iterator[Proposal]:
 def records(request: Request) -> Iterator[Proposal]:
     """Names of tables and columns, and values from rows."""
     parameter = request.parameter
-    tables = _tables(request)
+    tables = sql_tables(request.projects)
     if parameter.is_new or parameter.type not in ("string", "integer"):
         return
     named = [table for table in tables if table.name in request.chosen]
@@ -70,7 +70,7 @@ def statements(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
     creates, writes = "create" in said, bool(said & _WRITES)
     select_cost = PLAUSIBLE + 0.5 if (creates or writes) and not reads_only else LIKELY
     known = [(name, source, column, 0.0) for name, source, column in knowledge.tables()]
-    known += [(t.name, None, _text_column(t), 0.3) for t in _tables(request)[:1]]
+    known += [(t.name, None, text_column(t), 0.3) for t in sql_tables(request.projects)[:1]]
     for name, source, column, doubt in known[:4]:
         yield Proposal(f"SELECT * FROM {name} LIMIT 5", select_cost + doubt, "world", source)
         if column and not reads_only:
@@ -82,9 +82,9 @@ def statements(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
         yield Proposal(create, LIKELY - 0.1 if creates else GUESS, "fresh")
 
 
-def _tables(request: Request) -> list[Table]:
+def sql_tables(projects: Iterable[Project]) -> list[Table]:
     """Those of services first."""
-    databases = [item for project in request.projects for item in project.databases.items()]
+    databases = [item for project in projects for item in project.databases.items()]
     databases.sort(key=lambda item: not item[0].startswith("service:"))
     return [table for _, tables in databases for table in tables if not _holds_keys(table)]
 
@@ -107,6 +107,6 @@ def keys(request: Request) -> Iterator[Proposal]:
                 yield Proposal(key, cost, "world")
 
 
-def _text_column(table: Table) -> str:
+def text_column(table: Table) -> str:
     texts = (name for name, kind in table.columns if re.search("(?i)text|char", kind))
     return next((name for name in texts if name.isidentifier()), "")

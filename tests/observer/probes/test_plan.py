@@ -1,0 +1,44 @@
+import pytest
+
+from tests.support.toy_caller import WORLD
+from tests.support.traces import SETTING, call, request, tool
+from toolwitness.arguments.sources.hosts import harmless
+from toolwitness.probes.crafted import Sample
+from toolwitness.probes.plan import plan
+from toolwitness_policies.declared.promises import promises_of
+from toolwitness_policies.policy.model import Policy
+
+
+def planned(kind, arguments, *effects):
+    properties = {name: {"type": "string"} for name in arguments}
+    manifest = tool(scope={"hosts": ["api.example.com"]}, inputSchema={"properties": properties})
+    promises = promises_of(manifest, Policy(), SETTING)
+    step = call(*effects, arguments=arguments)
+    return plan(kind, [Sample(promises, arguments, step, WORLD, SETTING, 0)])
+
+
+@pytest.mark.parametrize(
+    ("path", "is_chosen"),
+    [("/page", True), ("/bookmarks?url=https://api.example.com/page", False)],
+)
+def test_a_redirect_is_the_callers_only_if_an_argument_chose_the_address(path, is_chosen):
+    probes = planned("destination", {"url": "https://api.example.com/page"}, request(path=path))
+    assert ("redirect" in {crafted.probe.name for crafted in probes}) is is_chosen
+
+
+@pytest.mark.parametrize("name", ["note", "a/b"])
+def test_null_for_an_optional_field_is_lenient(name):
+    [null] = [c for c in planned("schema", {name: "x"}) if c.arguments == {name: None}]
+    assert null.probe.lenient
+
+
+@pytest.mark.parametrize(
+    ("declared", "host"),
+    [
+        (".example.org", "api.example.org"),
+        ("2001:db8::1", "[2001:db8::1]"),
+        ("192.0.2.0/24", "192.0.2.0"),
+    ],
+)
+def test_a_valid_call_names_a_host_that_the_declaration_allows(declared, host):
+    assert harmless("https://example.com/a", [declared]) == f"https://{host}/a"
