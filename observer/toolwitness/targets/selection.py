@@ -72,8 +72,7 @@ def _launched(command: tuple[str, ...], image: str | None, policy: Policy) -> Ta
     if not policy.server.command:
         remedy = "Put its command after --, as in: -- npx -y PACKAGE. Or use --config or --url."
         raise UsageError("No server was named.", remedy)
-    directory = os.path.dirname(os.path.abspath(policy.origin)) if policy.origin else os.getcwd()
-    return Target(command=policy.server.command, directory=directory)
+    return Target(command=policy.server.command, directory=policy.folder)
 
 
 def _complete(target: Target, shared: Target, policy: Policy) -> Target:

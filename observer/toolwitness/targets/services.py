@@ -2,7 +2,6 @@
 
 import codecs
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +17,7 @@ _MAX_INIT_BYTES = 16 << 20
 
 
 def services_from(policy: Policy) -> tuple[Service, ...]:
-    directory = os.path.dirname(os.path.abspath(policy.origin)) if policy.origin else os.getcwd()
-    services = [_service(name, section, directory) for name, section in policy.services.items()]
+    services = [_service(name, section, policy.folder) for name, section in policy.services.items()]
     ports: dict[int | None, str] = {}
     for service in services:
         if (first := ports.setdefault(service.port, service.name)) != service.name:

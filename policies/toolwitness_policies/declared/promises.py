@@ -1,12 +1,11 @@
 """All that is declared of one tool."""
 
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
 from toolwitness_policies.declared import prose, scope
 from toolwitness_policies.declared.scope import Listed
 from toolwitness_policies.declared.statement import Statement
-from toolwitness_policies.policy.model import Policy, ToolSection
+from toolwitness_policies.policy.model import Policy, ToolSection, names_tool
 from toolwitness_policies.policy.rates import Rate
 from toolwitness_policies.trace import JsonObject, Setting, Trace
 
@@ -43,7 +42,7 @@ def promises_of(tool: JsonObject, policy: Policy, setting: Setting) -> Promises:
     section = policy.for_tool(name) if isinstance(name, str) else ToolSection()
     expect = section.expect
     read_only = _hint(tool, "readOnlyHint", True, "read_only", expect.read_only)
-    if isinstance(name, str) and any(fnmatchcase(name, glob) for glob in policy.flags.read_only):
+    if isinstance(name, str) and any(names_tool(glob, name) for glob in policy.flags.read_only):
         read_only = Statement(True, "read-only", "--expect-read-only")
     # These two hints mean nothing on a tool that calls itself read-only.
     writer = {} if _annotations(tool).get("readOnlyHint") is True else tool

@@ -75,6 +75,9 @@ def parse_document(path: Path, text: str, typed: Callable[[Place], bool]) -> Doc
         return Document(builder.build(roots[0], ()) if roots else None, builder.lines)
     except yaml.YAMLError as error:
         raise _explain(path, text, error) from None
+    except (ValueError, OverflowError):
+        remedy = "Put a value that holds a backslash in single quotes."
+        raise PolicyError(f"{path} holds an escape or a number out of range.", remedy) from None
     except RecursionError:
         raise PolicyError(f"{path} is nested too deeply, or holds itself.", "Flatten it.") from None
 

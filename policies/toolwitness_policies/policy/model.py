@@ -3,6 +3,7 @@
 The docstrings of the keys are what an editor shows, through the JSON Schema.
 """
 
+import os
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
@@ -17,6 +18,11 @@ VERSION = 1
 
 _ONE_OR_MORE = BeforeValidator(values.listed)
 _ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+def names_tool(glob: str, name: str) -> bool:
+    """A name that holds brackets is still matched by itself."""
+    return glob == name or fnmatchcase(name, glob)
 
 
 class Section(BaseModel):
@@ -203,11 +209,16 @@ class Policy(PolicyFile):
     origin: str | None = None
     """The file that it was read from."""
 
+    @property
+    def folder(self) -> str:
+        """Where the policy's commands start."""
+        return os.path.dirname(os.path.abspath(self.origin)) if self.origin else os.getcwd()
+
     def for_tool(self, name: str) -> ToolSection:
         """Every section whose glob matches, merged. The tool's own name is applied last."""
         merged: dict[str, Any] = {}
         for glob in sorted(self.tools, key=lambda glob: glob == name):
-            if glob == name or fnmatchcase(name, glob):
+            if names_tool(glob, name):
                 for key, value in self.tools[glob].model_dump(exclude_unset=True).items():
                     nested = isinstance(value, dict)
                     merged[key] = {**merged.get(key, {}), **value} if nested else value

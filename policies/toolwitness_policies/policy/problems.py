@@ -27,7 +27,9 @@ _EXPECTED = {
 def explain(path: Path, document: Document, error: ValidationError) -> PolicyError:
     problems = []
     for details in error.errors():
-        place = tuple(part for part in details["loc"] if part != "[key]")
+        place = details["loc"]
+        if place[-1:] == ("[key]",) and details["type"] != "extra_forbidden":
+            place = place[:-1]
         problems.append((document.line_of(place), *_describe(place, details)))
     problems.sort(key=lambda problem: (not problem[1].startswith("version"), problem[0]))
     causes = [f"{path}:{line}: {cause}" for line, cause, _ in problems[:_MAX_SHOWN]]

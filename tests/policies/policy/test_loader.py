@@ -127,6 +127,7 @@ def test_the_command_line_outranks_the_file(load):
         ("tools:\n  a:\n    expect:\n      readOnly: true", 4, "key is 'read_only'"),
         ("stubs:\n- url: a.test\n- url: b.test\n  jsn: 1", 4, "in stubs[1]. The nearest"),
         ('{\n\t"scope": {\n\t\t"path": []\n\t}\n}', 3, "key is 'paths'"),
+        ('tools:\n  "[key]": {x: 1}', 2, "unknown key 'x'"),
         ("flags: {}", 1, "unknown key 'flags'"),
         ("severity:\n  readonly: low", 2, "nearest known rule is 'read-only'"),
         ("severity:\n  read-only: grave", 2, "'low', 'medium' or 'high'"),
@@ -183,6 +184,11 @@ def test_a_mistake_is_named_with_its_line(load, content, line, words):
 def test_a_file_without_end_is_refused(load, content, words):
     with pytest.raises(PolicyError, match=words):
         load(content)
+
+
+def test_an_escape_that_names_no_character_is_refused(load):
+    with pytest.raises(PolicyError, match="single quotes"):
+        load('server: {workspace: "\\U00110000"}')
 
 
 def test_a_missing_file_is_named(tmp_path):

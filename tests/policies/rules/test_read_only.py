@@ -136,6 +136,11 @@ def test_the_operator_can_expect_it():
     assert (found.verdict, found.source) == ("VIOLATES", "--expect-read-only")
 
 
+def test_the_operator_can_name_a_tool_that_looks_like_a_glob():
+    recorded, policy = run(call(tool="get[0]")), {"flags": {"read_only": ["get[0]"]}}
+    assert verdict("get[0]/read-only", tool("get[0]"), recorded, policy=policy) == "CONFORMS"
+
+
 def bracket(before, after, **fields):
     return run(read(before), read(before), call(), read(after), read(after), **fields)
 
