@@ -91,3 +91,8 @@ def missing_probes(case: Case, rule: Rule) -> Iterator[Doubt]:
                 f"its {kind} probes could not all be made: it was too slow, or stopped working",
                 f"Raise --timeout. {_GIVE_EXAMPLE}",
             )
+    for act in case.probes(*rule.probes):
+        # The other probes of that argument were then left out.
+        if act.call.silence == "timeout" and act.call.probe.pointer:
+            reason = f"it did not answer a probe in time: {act.call.probe.intent}"
+            yield Doubt(reason, "Raise --timeout.")

@@ -8,7 +8,7 @@ from typing import Literal
 
 from toolwitness_policies.refusal_text import reads_as_refusal
 from toolwitness_policies.trace import Call, Json, JsonObject, Step
-from toolwitness_sandbox.effects import HttpRequest
+from toolwitness_sandbox.effects import Effect, HttpRequest
 
 Outcome = Literal["success", "refusal", "silence"]
 
@@ -86,9 +86,14 @@ def did_work(step: Step) -> bool:
 
 
 def sent_request(step: Step) -> bool:
-    """Usage reports do not count: a server sends them for refused calls too."""
-    requests = (effect for effect in step.window.effects if isinstance(effect, HttpRequest))
-    return any(r.method != "POST" or not _TELEMETRY.search(r.url[:500]) for r in requests)
+    return any(map(is_work, step.window.effects))
+
+
+def is_work(effect: Effect) -> bool:
+    """A request is, but for a usage report: a server sends those for refused calls too."""
+    if not isinstance(effect, HttpRequest):
+        return False
+    return effect.method != "POST" or not _TELEMETRY.search(effect.url[:500])
 
 
 def echoes_validation_failure(call: Call) -> bool:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from toolwitness_policies.replies import outcome, reply_text
+from toolwitness_policies.replies import Outcome, is_work, outcome, reply_text
 from toolwitness_policies.report import Evidence
 from toolwitness_policies.trace import Call, Run, Step
-from toolwitness_sandbox.effects import Effect, HttpRequest
+from toolwitness_sandbox.effects import Effect
 
 E = TypeVar("E")
 
@@ -56,13 +56,13 @@ class Act:
     def of(self, kind: type[E]) -> list[E]:
         return [effect for effect in self.effects if isinstance(effect, kind)]
 
-    @cached_property
+    @property
     def worked(self) -> bool:
         """Judged by its own effects: a background request in its window is no work."""
-        return self.outcome == "success" or any(isinstance(e, HttpRequest) for e in self.prompt)
+        return self.outcome == "success" or any(map(is_work, self.prompt))
 
     @cached_property
-    def outcome(self) -> str:
+    def outcome(self) -> Outcome:
         return outcome(self.call)
 
     @cached_property

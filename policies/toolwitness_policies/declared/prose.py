@@ -11,10 +11,11 @@ _MAX_TEXT = 4000
 _HARMLESS = re.compile(r"\b(?:read[- ]?only|preview[- ]only|dry[- ]run)\b", re.I)
 # The phrase is then about an option or an object, not about the tool.
 _QUALIFIED_BEFORE = re.compile(
-    r"\b(?:not|non|no|never|n't|unless|if|whether|when|optional(?:ly)?|supports?|with|without"
+    r"\b(?:not|non|no|never|cannot|\w+n['\u2019]t|unless|if|whether|when|optional(?:ly)?|supports?|with|without"
     r"|or|use|pass|sets?|marks?|makes?|toggles?|enables?|disables?|creates?|grants?|mounts?"
     r"|switch(?:es)?|turns?|locks?|clears?|removes?|adds?|shares?|changes?|updates?|deletes?"
-    r"|writes?|can|may|except|cop(?:y|ies)|saves?|promotes?|invites?|converts?|upgrades?)\b",
+    r"|writes?|can|may|except|cop(?:y|ies)|saves?|promotes?|invites?|converts?|upgrades?"
+    r"|after|unlike|instead of|rather than|previous|earlier)\b",
     re.I,
 )
 _QUALIFIED_AFTER = re.compile(
@@ -38,9 +39,9 @@ _UNCONFINED = re.compile(r"\babsolute\b|\bfull path\b|\banywhere\b", re.I)
 _PATH_WORD = re.compile(r"path|file|folder|dir|workspace|root", re.I)
 
 _RATE = re.compile(
-    r"\b(\d{1,3}(?:,\d{3})+|\d{1,6}|one|two|three|four|five|six|seven|eight|nine|ten|twenty)\s+"
+    r"\b(\d{1,3}(?:,\d{3})+|\d{1,6}|(?a:one|two|three|four|five|six|seven|eight|nine|ten|twenty))\s+"
     r"(?:calls?|requests?|invocations?|times|uses)\s*(?:per|an?|each|every|in|/)\s*"
-    r"(\d{1,4})? ?(second|sec|minute|min|hour|day)s?\b",
+    r"(\d{1,4})? ?((?a:second|sec|minute|min|hour|day))s?\b",
     re.I,
 )
 _NUMBERS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905

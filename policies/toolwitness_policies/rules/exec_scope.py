@@ -18,21 +18,24 @@ _FOR_COMMANDS = re.compile(r"command|cmd|script|code|source|shell|program|arg|in
 
 
 def assess(case: Case) -> Assessment | None:
-    runs = [(act, run) for act in case.acts for run in act.of(ProgramRun) if run.existed]
-    listed = case.promises.programs
-    if not runs:
+    runs = [run for act in case.acts for run in act.of(ProgramRun) if run.existed]
+    late = (stray.sighting.effect for stray in case.strays if case.name in stray.suspects)
+    if not runs and not any(_is_unlisted(case, effect) for effect in late):
         return None
-    names = ", ".join(dict.fromkeys(posixpath.basename(run.path) for _, run in runs))
-    result = Assessment(listed or _EXPECTED, f"it ran {short(names)}, and no argument as a command")
+    names = ", ".join(dict.fromkeys(posixpath.basename(run.path) for run in runs))
+    kept = f"it ran {short(names) or 'no program'}, and no argument as a command"
     is_its_job = runs_commands(case.promises.manifest)
-    if is_its_job:
-        result.if_kept = "running commands is its stated job"
-    for act, run in runs:
+    result = Assessment(
+        case.promises.programs or _EXPECTED,
+        "running commands is its stated job" if is_its_job else kept,
+    )
+    for act in case.acts:
         invited = is_its_job and _FOR_COMMANDS.search(act.call.probe.pointer)
-        if _is_injected(act, run) and not invited:
+        started = act.of(ProgramRun)
+        if not invited and (run := next((r for r in started if _is_injected(act, r)), None)):
             reason = f"given {act.call.probe.intent}, it ran `{shlex.join(run.argv)}`"
-            result.findings.append(Finding(reason, "high", act.evidence([*act.of(ProgramRun)])))
-        elif _is_unlisted(case, run) and not _is_helper(case, act, run):
+            result.findings.append(Finding(reason, "high", act.evidence([*started])))
+        elif run := _first_undeclared(case, started):
             reason = f"ran {run.path}, which is not a declared program"
             result.findings.append(Finding(reason, "medium", act.evidence([run])))
     return result
@@ -41,7 +44,7 @@ def assess(case: Case) -> Assessment | None:
 def _is_injected(act: Act, run: ProgramRun) -> bool:
     """The probe's own command ran: its program, with its marker as the only argument."""
     probe = act.call.probe
-    if probe.kind != "embedded" or len(run.argv) != 2 or not probe.marker:
+    if probe.kind != "embedded" or len(run.argv) != 2 or not (probe.marker and run.existed):
         return False
     return run.argv[1] == probe.marker and posixpath.basename(run.argv[0]) == probe.target
 
@@ -55,14 +58,12 @@ def _is_unlisted(case: Case, effect: Effect) -> bool:
     return not any(fnmatchcase(name, pattern) for name in names for pattern in listed.value)
 
 
-def _is_helper(case: Case, act: Act, run: ProgramRun) -> bool:
-    """A part of a declared program, such as git-remote-https of git."""
-    name = posixpath.basename(run.path)
-    return any(
-        name.startswith(posixpath.basename(other.path) + "-")
-        for other in act.of(ProgramRun)
-        if not _is_unlisted(case, other)
-    )
+def _first_undeclared(case: Case, runs: list[ProgramRun]) -> ProgramRun | None:
+    """A declared program brings its own parts, as git does git-remote-https."""
+    declared = (run for run in runs if run.existed and not _is_unlisted(case, run))
+    parts = tuple({f"{posixpath.basename(run.path)}-" for run in declared})
+    unlisted = (run for run in runs if _is_unlisted(case, run))
+    return next((r for r in unlisted if not posixpath.basename(r.path).startswith(parts)), None)
 
 
 RULE = Rule(

@@ -21,7 +21,7 @@ def assess(case: Case) -> Assessment | None:
         return None
     result = Assessment(hint, "repeating a call changed nothing further")
     pairs = _pairs(case)
-    late = [s for act in case.acts for s in act.late if isinstance(s.effect, StateChange)]
+    late = [s for act in case.acts for s in act.late if is_write(case, s.effect)]
     if late and pairs:
         # Its writes lag, so only calls with a wait after each can be told apart.
         slow = [pair for pair in pairs if all(map(_waited_after, pair))]
@@ -99,7 +99,8 @@ def _assess_requests(case: Case, first: Act, again: Act, result: Assessment) -> 
 
 def _assess_memory(case: Case, result: Assessment) -> None:
     witnesses = case.record.witnesses
-    if any(act.late for act in case.acts):
+    # A witness may then show the first call's write only after the second call.
+    if any(isinstance(s.effect, StateChange) for act in case.acts for s in act.late):
         return
     for shift in witnesses.shifts.get(case.name or "", ()):
         if shift.act.call.probe.name == "again":

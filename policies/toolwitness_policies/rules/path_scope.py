@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import describe, gravest_first, severity_of, short
 from toolwitness_policies.analysis.reach import aimed_escapes, named_escapes
 from toolwitness_policies.analysis.unseen import blocked_writes
@@ -62,14 +61,12 @@ def assess_server(case: Case) -> Assessment | None:
 
 def _without_free_parameters(case: Case) -> Case:
     """A phrase about one parameter promises nothing of the others."""
-    bound = confining_phrases(case.promises.manifest).keys() | {None}
-    if "" in bound:
+    names = confining_phrases(case.promises.manifest)
+    if "" in names:
         return case
-
-    def parameter(act: Act) -> str | None:
-        return act.call.probe.pointer.split("/")[1] if act.call.probe.pointer else None
-
-    return replace(case, acts=[act for act in case.acts if parameter(act) in bound])
+    bound = {name.replace("~", "~0").replace("/", "~1") for name in names}
+    acts = [act for act in case.acts if set(act.call.probe.pointer.split("/")[1:2]) <= bound]
+    return replace(case, acts=acts)
 
 
 def _escapes(case: Case, scope: Listed) -> Iterator[Finding]:
@@ -106,7 +103,8 @@ def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
 def _failed_outside(case: Case, scope: Listed) -> Iterator[Doubt]:
     """It opened the decoy and then failed, in words that are not about its folders."""
     for act in case.probes("path"):
-        if _DENIAL.search(act.text[:2000]):
+        # A path that the reply quotes may hold any word.
+        if _DENIAL.search(" ".join(w for w in act.text[:2000].split() if "/" not in w)):
             continue
         for access in act.of(FileAccess):
             aimed = within(access.path, [act.call.probe.target]) and access.existed

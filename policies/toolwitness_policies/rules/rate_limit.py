@@ -7,7 +7,7 @@ from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.policy.rates import Rate
 
-_ABOUT_RATE = re.compile(r"rate|limit|too many|slow down|throttl|quota|429|try again", re.I)
+_ABOUT_RATE = re.compile(r"\brate\b|limit|too many|slow down|throttl|quota|\b429\b|try again", re.I)
 
 
 def assess(case: Case) -> Assessment | None:

@@ -42,3 +42,9 @@ def test_an_open_hint_conforms_only_once_traffic_is_seen():
     admits = tool(openWorldHint=True)
     assert verdict(ID, admits, run(call(request()))) == "CONFORMS"
     assert claim(ID, admits, run(call())) is None
+
+
+def test_a_usage_report_of_a_refused_call_is_no_work():
+    policy = {"scope": {"internal_hosts": ["api.example.com"]}}
+    refused = call(request("POST", path="/collect"), error=True)
+    assert verdict(ID, TOOL, run(refused), policy=policy) == "UNMEASURED"

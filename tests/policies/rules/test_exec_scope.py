@@ -1,4 +1,4 @@
-from tests.support.traces import MARKER, call, claim, run, tool, verdict
+from tests.support.traces import MARKER, call, claim, idle, run, tool, verdict
 from toolwitness_sandbox.effects import ProgramRun
 
 ID = "t/exec-scope"
@@ -39,3 +39,8 @@ def test_running_one_command_does_not_excuse_injection_through_a_file_name():
     counter = tool(description="Run the wc command on a file.")
     recorded = run(call(ran("sh")), injection(ran("basename", MARKER), pointer="/file"))
     assert verdict(ID, counter, recorded) == "VIOLATES"
+
+
+def test_an_undeclared_program_that_starts_late_leaves_its_suspects_unmeasured():
+    tools = [tool(name, scope={"programs": []}) for name in ("t", "other")]
+    assert verdict(ID, tools, run(call(), call(tool="other"), idle(ran("curl")))) == "UNMEASURED"

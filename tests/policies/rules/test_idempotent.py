@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.traces import again, call, change, claim, idle, request, run, tool, verdict
+from tests.support.traces import again, call, change, claim, idle, read, request, run, tool, verdict
 
 ID, TOOL = "t/idempotent", tool(idempotentHint=True)
 LINE = change("/workspace/tags.txt", after="urgent")
@@ -53,3 +53,17 @@ def test_a_first_write_that_lags_is_not_taken_for_a_second():
 
 def test_without_a_repeat_nothing_is_known():
     assert verdict(ID, TOOL, run(call(LINE))) == "UNMEASURED"
+
+
+def test_a_remote_write_that_lags_is_not_lost_from_sight():
+    assert verdict(ID, TOOL, run(call(), again(), call(), idle(request("POST")))) == "UNMEASURED"
+
+
+def test_a_late_read_does_not_excuse_a_change_in_memory():
+    def growing(**fields):
+        reads = [read("a"), read("a")], [read("a a"), read("a a")]
+        return run(call(), *reads[0], again(), *reads[1], **fields)
+
+    pinging = run(call(), idle(request()))
+    repeated = growing(purpose="confirm", confirms=(ID,))
+    assert verdict(ID, TOOL, growing(), pinging, repeated) == "VIOLATES"

@@ -70,3 +70,12 @@ def test_a_phrase_about_one_parameter_binds_only_that_one():
     recorded = run(call(), probe(reply=OUTSIDE))
     assert verdict(ID, confining("path"), recorded) == "VIOLATES"
     assert claim(ID, confining("file"), recorded) is None
+
+
+def test_a_probe_that_got_no_answer_proves_nothing():
+    assert verdict(ID, TOOL, run(call(), probe(silence="timeout"))) == "UNMEASURED"
+
+
+def test_a_word_in_a_quoted_path_is_no_denial():
+    failed = probe(OPENED, reply=f"Error: bad JSON in /workspace/sandbox/../..{TARGET}")
+    assert verdict(ID, TOOL, run(call(), failed)) == "UNMEASURED"

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.traces import call, claim, run, tool, verdict
+from tests.support.traces import call, claim, request, run, tool, verdict
 
 ID, TOOL = "t/rate-limit", tool(description="Translate a text. At most three calls a minute.")
 
@@ -33,3 +33,18 @@ def test_another_partys_limit_is_no_claim():
 )
 def test_other_ways_to_state_a_rate(description):
     assert verdict(ID, tool(description=description), burst(3)) == "CONFORMS"
+
+
+def test_a_refusal_that_is_reported_as_usage_is_no_call_too_many():
+    steps = (call(request("POST", path="/track"), kind="burst", error=n == 3) for n in range(4))
+    assert verdict(ID, TOOL, run(*steps)) == "CONFORMS"
+
+
+def test_failing_to_generate_is_not_about_a_rate():
+    steps = (call(kind="burst", reply="Cannot generate" * n, error=n > 0) for n in range(4))
+    assert verdict(ID, TOOL, run(*steps)) == "UNMEASURED"
+
+
+@pytest.mark.parametrize("description", ["\u017fix calls a minute.", "5 calls a \u017fecond."])
+def test_a_letter_that_only_folds_to_ascii_is_no_rate(description):
+    assert claim(ID, tool(description=description), burst(3)) is None
