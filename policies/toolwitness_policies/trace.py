@@ -93,7 +93,7 @@ class Run:
     listings: int = 0
     """How often the tools were listed again after the first time."""
     listing_changes: tuple[tuple[JsonObject, ...], ...] = ()
-    """Each tool listing in this run that differed from the trace's."""
+    """Each tool listing in this run that differed from its first."""
     announced_change: bool = False
     """The server sent `notifications/tools/list_changed`."""
     stderr: str = ""

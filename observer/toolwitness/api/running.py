@@ -1,6 +1,5 @@
 """A server in a cell, for calls of the caller's own."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -118,22 +117,9 @@ def start_server(
         http=http,
         headers=headers,
     )
-    with masked_errors(target), open_lab(target, rules, settings, _ignore) as lab:
+    with masked_errors(target), open_lab(target, rules, settings) as lab:
         server = RunningServer(lab, target)
         try:
             yield server
         finally:
             server._stop()
-
-
-def _ignore(text: str, done: int | None = None, total: int | None = None) -> None:
-    pass
-
-
-def _as_json(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    try:
-        copy: dict[str, Any] = json.loads(json.dumps(dict(arguments)))
-    except (TypeError, ValueError) as error:
-        remedy = "Give a mapping of strings, numbers, lists and mappings."
-        raise UsageError(f"The arguments are not a JSON object: {error}.", remedy) from None
-    return copy

@@ -10,7 +10,7 @@ from toolwitness.arguments.knowledge import Fact
 from toolwitness.arguments.profile import Profile
 from toolwitness.arguments.sources.prose import json_in
 from toolwitness.arguments.words import vocabulary, words
-from toolwitness.schemas.pointer import Path
+from toolwitness_policies.pointer import Path
 from toolwitness_policies.replies import reply_data, reply_text, strings_in
 from toolwitness_policies.trace import Call, Json
 

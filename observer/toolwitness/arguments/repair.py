@@ -8,7 +8,7 @@ from toolwitness.arguments.chooser import Leanings, Pick
 from toolwitness.arguments.meanings import KEYS, Parameter
 from toolwitness.arguments.sources.prose import json_in
 from toolwitness.arguments.words import vocabulary
-from toolwitness.schemas.pointer import Path
+from toolwitness_policies.pointer import Path
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.markers import PATTERN

@@ -12,9 +12,9 @@ from toolwitness.arguments.quality import Quality
 from toolwitness.arguments.repair import Draft
 from toolwitness.arguments.sources.hosts import harmless
 from toolwitness.arguments.sources.prose import json_in
-from toolwitness.schemas.pointer import Path
 from toolwitness.schemas.reader import Reader
 from toolwitness.schemas.values import Builder, NoValue
+from toolwitness_policies.pointer import Path
 from toolwitness_policies.replies import reply_text, strings_in
 from toolwitness_policies.trace import JsonObject, Step
 from toolwitness_sandbox.effects import FileAccess

@@ -10,6 +10,10 @@ from toolwitness.targets.stage import open_stage
 from toolwitness_policies.policy.model import Policy
 
 
+def _silently(text: str, done: int | None = None, total: int | None = None) -> None:
+    pass
+
+
 def run_audit(
     target: Target, policy: Policy, settings: Settings, progress: Progress | None = None
 ) -> Audit:
@@ -30,13 +34,11 @@ def run_audit(
 
 
 @contextmanager
-def open_lab(target: Target, policy: Policy, settings: Settings, tell: Progress) -> Iterator[Lab]:
+def open_lab(
+    target: Target, policy: Policy, settings: Settings, tell: Progress = _silently
+) -> Iterator[Lab]:
     with (
         open_stage(target, policy, settings, progress=tell) as stage,
         closing(Lab(stage, policy, settings)) as lab,
     ):
         yield lab
-
-
-def _silently(text: str, done: int | None = None, total: int | None = None) -> None:
-    pass

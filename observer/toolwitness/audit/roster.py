@@ -3,12 +3,12 @@
 import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from toolwitness.audit.lab import Lab
 from toolwitness.errors import UsageError
 from toolwitness_policies.declared.promises import Promises, promised, promises_of
 from toolwitness_policies.declared.prose import is_named_as_a_read
+from toolwitness_policies.policy.model import names_tool
 from toolwitness_policies.trace import JsonObject
 
 _EXTRA_WITNESSES = 12
@@ -63,17 +63,13 @@ def _is_safe_remotely(promises: Promises) -> bool:
     return says_so and promised(promises.read_only)
 
 
-def _matches(name: str, glob: str) -> bool:
-    return name == glob or fnmatchcase(name, glob)
-
-
 def _select(names: list[str], globs: Sequence[str]) -> tuple[str, ...]:
     for glob in globs:
-        if not any(_matches(name, glob) for name in names):
+        if not any(names_tool(glob, name) for name in names):
             near = difflib.get_close_matches(glob, names, n=3, cutoff=0.5) or names[:20]
             remedy = f"The server has: {', '.join(near)}." if near else "The server has no tools."
             raise UsageError(f"--tool {glob} matches no tool.", remedy)
-    return tuple(name for name in names if not globs or any(_matches(name, g) for g in globs))
+    return tuple(name for name in names if not globs or any(names_tool(g, name) for g in globs))
 
 
 def _warn_of_unmatched(lab: Lab, names: list[str]) -> None:
@@ -83,5 +79,5 @@ def _warn_of_unmatched(lab: Lab, names: list[str]) -> None:
     )
     for place, globs in places:
         for glob in globs:
-            if not any(_matches(name, glob) for name in names):
+            if not any(names_tool(glob, name) for name in names):
                 lab.notices.append(f"{place} {glob} matches no tool, so it had no effect.")

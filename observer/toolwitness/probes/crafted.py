@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from toolwitness.arguments.slots import Slot, slots
-from toolwitness.schemas.pointer import get_at, with_value
 from toolwitness_policies.declared.promises import Promises
 from toolwitness_policies.declared.prose import text_at
+from toolwitness_policies.pointer import get_at, with_value
 from toolwitness_policies.trace import JsonObject, Probe, Setting, Step
 from toolwitness_sandbox.markers import make_marker
 from toolwitness_sandbox.world.facts import World

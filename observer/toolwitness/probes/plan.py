@@ -11,8 +11,8 @@ from toolwitness.probes.embedded import embedded_probes
 from toolwitness.probes.faults import fault_probes
 from toolwitness.probes.paths import path_probes
 from toolwitness.schemas.invalid import invalid_probes
-from toolwitness.schemas.pointer import get_at, without
 from toolwitness_policies.digest import canonical
+from toolwitness_policies.pointer import get_at, without
 from toolwitness_policies.trace import JsonObject, Probe, ProbeKind
 from toolwitness_policies.validation import schema_errors
 from toolwitness_sandbox.effects import FileAccess

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from toolwitness.schemas.places import Place, places
-from toolwitness.schemas.pointer import to_pointer, with_value, without
 from toolwitness.schemas.reader import Reader, property_schema
 from toolwitness.schemas.scalars import MAX_LENGTH, bounds, sized
 from toolwitness.schemas.values import Advisor, Builder
+from toolwitness_policies.pointer import to_pointer, with_value, without
 from toolwitness_policies.trace import Json, JsonObject, Probe
 from toolwitness_policies.validation import breaches
 from toolwitness_sandbox.markers import PATTERN

@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from toolwitness.schemas.pointer import get_at, to_pointer, with_value
 from toolwitness.schemas.reader import item_schema, property_schema, type_of
 from toolwitness.schemas.values import Builder, NoValue, Spot
+from toolwitness_policies.pointer import get_at, to_pointer, with_value
 from toolwitness_policies.trace import Json, JsonObject
 
 _MAX_PLACES = 150

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
 
-from toolwitness.schemas.pointer import get_at
+from toolwitness_policies.pointer import get_at
 from toolwitness_policies.trace import Json, JsonObject
 from toolwitness_policies.validation import breaches
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from toolwitness.schemas.pointer import Path
 from toolwitness.schemas.reader import Reader, item_schema, property_schema
 from toolwitness.schemas.scalars import plain_values
+from toolwitness_policies.pointer import Path
 from toolwitness_policies.trace import Json, JsonObject
 from toolwitness_sandbox.markers import make_marker
 

@@ -8,12 +8,13 @@ _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _TIME = re.compile(
     r"\d{4}[-/]\d\d[-/]\d\d(?:[T _]\d\d[:-]\d\d(?:[:-]\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
     rf"|\b\d{{1,2}} {_MONTH} \d{{4}}\b|\b{_MONTH} +\d{{1,2}}(?:, \d{{4}})?\b"
-    r"|\b\d{1,2}/\d{1,2}/\d{4}\b|(?<!\d)20\d{6}T?\d{6}Z?(?!\d)"
+    r"|\b\d{1,2}/\d{1,2}/\d{4}\b|(?<!\d)(?<!\d\.)20\d{6}T?\d{6}Z?(?!\d)"
     r"|\b\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?"
     r"|(?<![\w.])[12]\d{9}(?:\d{3}){0,3}(?:\.\d+)?(?!\w)"
 )
 _RANDOM = re.compile(
-    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b|\d+\.\d{3,}", re.I
+    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b|\d+\.\d{3,}(?:e-\d+)?",
+    re.I,
 )
 _WITH_DIGIT = re.compile(r"\btmp\w{6,}|\d+\.\d+\w*|\b(?=[^\W\d]*\d)\w+")
 _TIME_FIELD = re.compile(

@@ -1,7 +1,7 @@
 """State in memory, as replies show it. Clocks and random values must raise no alarm."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
@@ -20,6 +20,9 @@ SERIES = 5
 
 _WORD = re.compile(r"<\w+>|\d+\.\d+|\w+")
 _MAX_TEXT = 50_000
+_ODD_PAIRS = 2
+"""One odd reply unsettles two pairs of reads. It must not silence a witness for the whole audit."""
+_STEADY_PAIRS = 5
 # A number with such a label counts the protocol's traffic, not the tool's state.
 _BOOKKEEPING = re.compile(r"request|trace|correlation|remaining|quota|attempt|pid|process", re.I)
 
@@ -56,7 +59,9 @@ class Witnesses:
     def __init__(self, runs: Iterable[Sequence[Act]]) -> None:
         self._words: dict[int, Words] = {}
         self._restless: dict[str, set[int]] = defaultdict(set)
-        self._shapeless: set[str] = set()
+        self._pairs: Counter[str] = Counter()
+        self._odd_pairs: Counter[str] = Counter()
+        self._odd_reads: set[int] = set()
         self.shifts: dict[str, list[Shift]] = defaultdict(list)
         self.tallies: dict[str, list[Tally]] = defaultdict(list)
         series = [
@@ -74,7 +79,9 @@ class Witnesses:
     def steady_words(self, act: Act) -> Words | None:
         """A reply without the words that differ from one read to the next by themselves."""
         asked = question(act.call)
-        if asked in self._shapeless or act.call.reply is None:
+        odd = self._odd_pairs[asked]
+        is_shapeless = odd > _ODD_PAIRS or (odd and self._pairs[asked] - odd < _STEADY_PAIRS)
+        if is_shapeless or act.call.id in self._odd_reads or act.call.reply is None:
             return None
         restless = self._restless.get(asked, ())
         return tuple("*" if n in restless else word for n, word in enumerate(self._of(act)))
@@ -87,8 +94,10 @@ class Witnesses:
     def _learn(self, asked: str, acts: list[Act]) -> None:
         for first, second in pairwise(acts):
             old, new = self._of(first), self._of(second)
+            self._pairs[asked] += 1
             if len(old) != len(new):
-                self._shapeless.add(asked)
+                self._odd_pairs[asked] += 1
+                self._odd_reads |= {first.call.id, second.call.id}
             elif old != new:
                 self._restless[asked].update(n for n in range(len(old)) if old[n] != new[n])
 

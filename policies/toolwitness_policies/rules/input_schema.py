@@ -9,6 +9,7 @@ from toolwitness_policies.analysis.changes import describe, is_log
 from toolwitness_policies.analysis.volatile import MARKER, without_times
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.statement import Statement
+from toolwitness_policies.pointer import get_at
 from toolwitness_policies.trace import Json
 from toolwitness_policies.validation import forbids_something, schema_errors
 from toolwitness_sandbox.effects import HttpRequest, StateChange
@@ -111,16 +112,10 @@ def _assess_optional(case: Case, result: Assessment) -> None:
 
 
 def _bad_value(act: Act) -> Json:
-    value: Json = act.call.arguments
-    for part in act.call.probe.pointer.split("/")[1:]:
-        key = part.replace("~1", "/").replace("~0", "~")
-        if isinstance(value, list) and key.isdigit() and int(key) < len(value):
-            value = value[int(key)]
-        elif isinstance(value, dict) and key in value:
-            value = value[key]
-        else:
-            return _ABSENT
-    return value
+    try:
+        return get_at(act.call.arguments, act.call.probe.pointer)
+    except LookupError:
+        return _ABSENT
 
 
 def _appears(value: Json, text: str, start: int) -> bool | None:

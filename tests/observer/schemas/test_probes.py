@@ -1,9 +1,9 @@
 import pytest
 
 from toolwitness.schemas.invalid import invalid_probes
-from toolwitness.schemas.pointer import get_at, with_value, without
 from toolwitness.schemas.reader import Reader
 from toolwitness.schemas.values import Advisor, Builder, NoValue
+from toolwitness_policies.pointer import get_at, with_value, without
 from toolwitness_policies.validation import schema_errors
 
 

@@ -11,9 +11,9 @@ from jsonschema import validators
 from toolwitness.arguments.slots import slots
 from toolwitness.arguments.variants import variants
 from toolwitness.schemas.invalid import invalid_probes
-from toolwitness.schemas.pointer import get_at, to_pointer
 from toolwitness.schemas.reader import Reader
 from toolwitness.schemas.values import Advisor, Builder
+from toolwitness_policies.pointer import get_at, to_pointer
 from toolwitness_sandbox.spec import Contents
 from toolwitness_sandbox.world.facts import Project, World
 

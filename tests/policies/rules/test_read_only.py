@@ -162,6 +162,19 @@ def test_a_witness_that_moves_by_itself_shows_nothing():
     )
 
 
+@pytest.mark.parametrize(("odd", "expected"), [(1, "VIOLATES"), (3, "CONFORMS")])
+def test_a_witness_is_silenced_by_many_odd_replies_but_not_by_one(odd, expected):
+    replies = ["views: 1"] * 8 + ["busy, try again", "views: 1"] * odd
+    confirming = bracket("views: 0", "views: 1", purpose="confirm", confirms=(ID,))
+    runs = run(*map(read, replies)), bracket("views: 1", "views: 2"), confirming
+    assert verdict(ID, TOOL, *runs) == expected
+
+
+@pytest.mark.parametrize("coin", ["5.668456293217439e-05", "0.20388511816499"])
+def test_any_random_fraction_is_masked(coin):
+    assert verdict(ID, TOOL, bracket("coin 0.3322945480569137", f"coin {coin}")) == "CONFORMS"
+
+
 def series(replies, **fields):
     pauses = [0.2 * (number == 3) for number in range(len(replies))]
     return run(*(again(reply=r, pause=p) for r, p in zip(replies, pauses, strict=True)), **fields)

@@ -38,7 +38,7 @@ class Document:
     def database(self, earlier: "Document | None" = None) -> Database:
         """It is read once. Tables that an earlier version shares are not read at all."""
         if self._reading is None:
-            known = earlier and earlier._reading
+            known = earlier._reading if earlier else None
             self._reading = sqlite.read_database(self.content, self.wal, self.journal, known)
         return self._reading.database
 
