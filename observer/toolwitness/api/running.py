@@ -1,5 +1,6 @@
 """A server in a cell, for calls of the caller's own."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -123,3 +124,12 @@ def start_server(
             yield server
         finally:
             server._stop()
+
+
+def _as_json(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        copy: dict[str, Any] = json.loads(json.dumps(dict(arguments)))
+    except (TypeError, ValueError) as error:
+        remedy = "Give a mapping of strings, numbers, lists and mappings."
+        raise UsageError(f"The arguments are not a JSON object: {error}.", remedy) from None
+    return copy
