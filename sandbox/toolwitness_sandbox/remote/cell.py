@@ -4,6 +4,7 @@ import errno
 import select
 import socket
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import cast
@@ -15,6 +16,7 @@ from toolwitness_sandbox.remote.link import Link
 from toolwitness_sandbox.spec import Entry, Upstream
 
 _CHUNK = 1 << 18
+_JUST_NOW = 0.01
 
 
 class RemoteCell:
@@ -24,15 +26,20 @@ class RemoteCell:
         self._on_close = on_close
         self._lines = Lines(self._read)
         self._stderr = ""
+        self._silent_until = 0.0
         self._closing = threading.Lock()
 
     def write(self, data: bytes) -> None:
+        self._silent_until = 0.0
         self._link.tell("write", self._number, data)
 
     def read_line(self, timeout: float) -> bytes | None:
         return self._lines.next(timeout)
 
     def _read(self, timeout: float) -> bytes | None:
+        # A client looks for stray output before each request, which is mostly right after a window.
+        if not timeout and time.monotonic() < self._silent_until:
+            return None
         try:
             return cast(bytes | None, self._link.call("read", self._number, timeout, waits=timeout))
         except SandboxError:
@@ -55,9 +62,9 @@ class RemoteCell:
 
     def observe(self, *, at_least: float = 0.0, at_most: float = 2.0) -> Window:
         waits = max(at_least, at_most)
-        return cast(
-            Window, self._link.call("observe", self._number, at_least, at_most, waits=waits)
-        )
+        window, is_silent = self._link.call("observe", self._number, at_least, at_most, waits=waits)
+        self._silent_until = time.monotonic() + _JUST_NOW if is_silent else 0.0
+        return cast(Window, window)
 
     def set_upstream(self, upstream: Upstream) -> None:
         self._link.call("set_upstream", self._number, upstream)
@@ -72,6 +79,7 @@ class RemoteCell:
         return list(self._link.call("collect", self._number, path))
 
     def stop(self, grace: float = 2.0) -> Window:
+        self._silent_until = 0.0
         return cast(Window, self._link.call("stop", self._number, grace, waits=4 * grace))
 
     def close(self) -> None:

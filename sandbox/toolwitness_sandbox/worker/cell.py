@@ -77,6 +77,9 @@ class WorkerCell:
     def read_line(self, timeout: float) -> bytes | None:
         return self._lines.next(timeout)
 
+    def is_silent(self) -> bool:
+        return self._container.pipes.is_silent()
+
     def stderr(self) -> str:
         return self._container.pipes.stderr().decode(errors="replace")
 

@@ -75,6 +75,11 @@ class Pipes:
             del self._output[:_LARGEST_READ]
             return data
 
+    def is_silent(self) -> bool:
+        """Whether a read would have to wait."""
+        with self._changed:
+            return not self._output and self._stdout in self._open
+
     def stderr(self) -> bytes:
         with self._changed:
             self._take_errors()

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+from toolwitness_sandbox.effects import Window
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.network.tap import Tap
 from toolwitness_sandbox.services.kind import Prepared
@@ -21,7 +22,7 @@ from toolwitness_sandbox.worker.zygote import Zygote
 
 _MAX_THREADS = 1024
 _CHUNK = 1 << 18
-_CELL_METHODS = ("read", "stderr", "observe", "set_upstream", "plant", "restore", "collect", "stop")
+_CELL_METHODS = ("read", "stderr", "set_upstream", "plant", "restore", "collect", "stop")
 
 
 class Server:
@@ -77,6 +78,10 @@ class Server:
         cell = WorkerCell(template, upstream, env, services)
         self._cells[number := next(self._numbers)] = cell
         return number
+
+    def _on_observe(self, number: int, at_least: float, at_most: float) -> tuple[Window, bool]:
+        cell = self._cell(number)
+        return cell.observe(at_least, at_most), cell.is_silent()
 
     def _on_close(self, number: int) -> None:
         if cell := self._cells.pop(number, None):
