@@ -49,7 +49,7 @@ def measure(command, folder, watch_memory=False):
         while watch_memory and process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
-                ours = [each for each in family if "store.py" not in each.cmdline()[1:2]]
+                ours = [each for each in family if "store.py" not in str(each.cmdline()[1:2])]
                 peak = max(peak, sum(each.memory_full_info().pss for each in ours))
             time.sleep(0.5)
         if process.wait():

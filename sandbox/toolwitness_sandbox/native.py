@@ -44,6 +44,9 @@ class NativeSandbox(Pool):
 class ChildWorker:
     def __init__(self) -> None:
         env = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
+        env["MALLOC_ARENA_MAX"] = (
+            "1"  # Else each of its threads keeps the memory that it has freed.
+        )
         # The working directory comes last, since it may be the audited server's.
         folders = [path for path in sys.path if os.path.isabs(path)]
         env["PYTHONPATH"] = os.pathsep.join(sorted(folders, key=lambda path: path == os.getcwd()))

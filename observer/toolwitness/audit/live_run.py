@@ -21,7 +21,7 @@ from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.spec import Entry, Fault, Shape, Upstream
 
 # A timer set for the last moment of the wait needs a little longer to act.
-_LATE_MARGIN = 0.15
+_LATE_MARGIN = 0.05
 _QUIET_WITHIN = 2.0
 _QUIET_WITHIN_IF_RESTLESS = 0.15
 _RESTLESS_AFTER = 2

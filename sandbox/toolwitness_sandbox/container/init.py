@@ -18,6 +18,7 @@ from toolwitness_sandbox import linux
 from toolwitness_sandbox.blueprint import Blueprint
 from toolwitness_sandbox.container import mounts, program
 from toolwitness_sandbox.container.seccomp import Filter
+from toolwitness_sandbox.effects import Effect
 from toolwitness_sandbox.sensors.events import Events
 from toolwitness_sandbox.sensors.processes import ProcessSensor
 from toolwitness_sandbox.sensors.syscalls import SyscallSensor
@@ -77,6 +78,7 @@ class _Init:
         self._syscalls = SyscallSensor(listener, rules.numbers, self._events, self._channel.send)
         self._listening = True
         self._settle_by: float | None = None
+        self._drains = False
         self._pause = _FIRST_PAUSE
         self._next_look = 0.0
         self._children, wake = os.pipe2(os.O_NONBLOCK)
@@ -117,12 +119,16 @@ class _Init:
         if quiet or self._clock() >= deadline:
             self._settle_by = None
             self._reap()
-            self._channel.send("done", quiet)
+            self._channel.send("done", (quiet, self._effects() if quiet and self._drains else None))
         else:
             self._next_look = min(deadline, self._clock() + self._pause)
             self._pause = min(1.5 * self._pause, _LONGEST_PAUSE)
 
-    def _on_settle(self, seconds: float) -> None:
+    def _effects(self) -> list[Effect]:
+        return [*self._syscalls.drain(), *self._processes.drain()]
+
+    def _on_settle(self, seconds: float, drains: bool) -> None:
+        self._drains = drains
         self._next_look, self._pause = self._clock(), _FIRST_PAUSE
         self._settle_by = self._next_look + seconds
 
@@ -130,7 +136,7 @@ class _Init:
         self._syscalls.release(call)
 
     def _on_drain(self) -> None:
-        self._channel.send("done", [*self._syscalls.drain(), *self._processes.drain()])
+        self._channel.send("done", self._effects())
 
     def _on_open_files(self) -> None:
         self._channel.send("done", self._processes.open_files())

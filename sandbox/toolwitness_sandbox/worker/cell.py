@@ -104,7 +104,7 @@ class WorkerCell:
         with self._turn:
             deadline = time.monotonic() + max(at_least, at_most)
             self._closed.wait(at_least)
-            return self._close_window(self._settle(deadline), final=False)
+            return self._close_window(self._settle(deadline, may_be_last=True), final=False)
 
     def stop(self, grace: float = 2.0) -> Window:
         with self._turn:
@@ -128,11 +128,13 @@ class WorkerCell:
             self._template.keep_bytecode(self._container)
             self._starting = False
 
-    def _settle(self, deadline: float) -> bool:
+    def _settle(self, deadline: float, *, may_be_last: bool = False) -> bool:
         """Processes are asked between two looks at the rest, since each can wake the other."""
         while True:
             stirring = self._stirring()
-            idle = self._container.settle(max(0.0, deadline - time.monotonic()))
+            left = max(0.0, deadline - time.monotonic())
+            idle = self._container.settle(left, may_be_last=may_be_last and not stirring)
+            may_be_last = False
             if idle and not stirring and not self._stirring():
                 return True
             if time.monotonic() >= deadline:

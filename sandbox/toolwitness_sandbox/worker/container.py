@@ -41,6 +41,7 @@ class Container:
         self.exit_code: int | None = None
         self.exited = threading.Event()
         self._effects: list[Effect] = []
+        self._is_drained = False
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._asking = threading.Lock()
         self._lost: str | None = None
@@ -75,15 +76,24 @@ class Container:
         self._listener = threading.Thread(target=self._listen, args=(on_news,), daemon=True)
         self._listener.start()
 
-    def settle(self, seconds: float) -> bool:
-        """Whether every process was idle at one instant within that time."""
-        return self._ask("settle", seconds, patience=seconds) is not False
+    def settle(self, seconds: float, *, may_be_last: bool = False) -> bool:
+        """Whether every process was idle at one instant within that time.
+
+        With `may_be_last`, the answer brings the effects, and a `drain` that follows asks nothing.
+        """
+        idle, effects = self._ask("settle", seconds, may_be_last, patience=seconds) or (True, None)
+        self._effects += effects or ()
+        self._is_drained = effects is not None
+        return bool(idle)
 
     def drain(self) -> list[Effect]:
         """What the syscall and process sensors have seen since the last call."""
-        effects = list(self._ask("drain") or ())
-        while self._effects:
-            effects.append(self._effects.pop())
+        count = len(self._effects)  # Another thread may add to them.
+        effects = self._effects[:count]
+        del self._effects[:count]
+        if not self._is_drained:
+            effects += self._ask("drain") or ()
+        self._is_drained = False
         if self._lost:
             effects.append(SensorFault(at=self.clock(), sensor="syscalls", reason=self._lost))
             effects.append(SensorFault(at=self.clock(), sensor="processes", reason=self._lost))
