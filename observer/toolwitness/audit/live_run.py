@@ -25,6 +25,8 @@ _LATE_MARGIN = 0.05
 _QUIET_WITHIN = 2.0
 _QUIET_WITHIN_IF_RESTLESS = 0.15
 _RESTLESS_AFTER = 2
+# A call this short is mostly round trips, which leave a core half idle.
+_BRISK = 0.02
 _STOP_GRACE = 1.0
 _MAX_OVERLOAD = 4.0
 _CORES = os.cpu_count() or 1
@@ -47,6 +49,7 @@ class LiveRun:
         self._restored: list[str] = []
         self._faults: list[SensorFault] = []
         self._restless = 0
+        self._is_brisk = True
         self._opened = self._last_call = time.monotonic()
         self._upstream = lab.upstream
         with lab.at_work:
@@ -83,7 +86,9 @@ class LiveRun:
     ) -> Step:
         """The run keeps the whole step. What is returned lacks noise and known background."""
         self.lab.sleep(probe.pause)
-        with nullcontext() if self.slow else self.lab.at_work, self._planted(probe):
+        mostly_waits = self.slow or (self._is_brisk and self.lab.settings.jobs > 1)
+        with nullcontext() if mostly_waits else self.lab.at_work, self._planted(probe):
+            began = time.monotonic()
             self._answer_as(probe, shape)
             answer = self._ask(method, tool, arguments, timeout or self.lab.settings.timeout)
             call = Call(
@@ -100,6 +105,7 @@ class LiveRun:
             )
             step = self._record("call", self._observe(), call)
         self._last_call = time.monotonic()
+        self._is_brisk = self._last_call - began < _BRISK
         is_newly_blind = bool(_troubles(step) - _troubles(self.steps[0]))
         self.cut_short |= step.window.exit_code is not None or is_newly_blind
         self.broken |= self.cut_short or answer.silence is not None

@@ -12,6 +12,7 @@ from toolwitness.audit.job import SLOW, Job
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.recipes import Groundwork
+from toolwitness.audit.spares import Spares
 from toolwitness.audit.witnessing import Panel, Question, moved, sweep
 from toolwitness.probes.crafted import Sample
 from toolwitness.probes.plan import plan
@@ -34,9 +35,9 @@ class MemoryWatch:
         names = {job.name for job in (*self._readers, *self.panel.jobs)} | {*self.panel.resources}
         return bool(self._readers and (self.panel.jobs or self.panel.resources)) and len(names) > 1
 
-    def backward_pass(self) -> None:
+    def backward_pass(self, spares: Spares) -> None:
         """A change that happens only once is seen only by a witness that was read before it."""
-        with LiveRun(self._lab, "probe") as run:
+        with spares.take() as run:
             groundwork = self._groundwork(run)
             questions = self.panel.questions(groundwork)[::-1]
             before = sweep(run, questions)

@@ -1,7 +1,7 @@
 """Shares the jobs out among as few cells as right verdicts allow."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -15,7 +15,7 @@ from toolwitness.audit.recipes import Groundwork
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.witnessing import Panel, moved, sweep
 from toolwitness_policies.analysis.changes import is_log
-from toolwitness_policies.declared.promises import promised
+from toolwitness_policies.declared.promises import Promises, promised
 from toolwitness_sandbox.effects import StateChange, Traffic
 
 _JOBS_PER_CELL = 40
@@ -26,6 +26,14 @@ _MAX_RESTARTS = 6
 _MAX_RESTARTS_IF_SLOW = 2
 _MAX_TIMEOUTS = 3
 _MAX_BURST = 1000
+
+
+def likely_cells(tools: Sequence[Promises]) -> int:
+    """How many a schedule will need at least, if the tools turn out to work."""
+    sizes = Counter(map(company_of, tools)).values()
+    halves = 0 < len(sizes) < _FEW_CELLS and max(sizes) >= _WORTH_HALVING
+    watches_memory = sum(promises.no_writes for promises in tools) > 1
+    return len(sizes) + halves + watches_memory
 
 
 class Schedule:
@@ -61,7 +69,7 @@ class Schedule:
                 watch = jobs is host and not number and self._memory.is_useful
                 self._lab.spawn(partial(self._work, jobs[number::cells], watch))
         if self._memory.is_useful:
-            self._lab.spawn(self._memory.backward_pass)
+            self._lab.spawn(partial(self._memory.backward_pass, self._spares))
         if not self._lab.is_remote or self._lab.settings.remote_probes:
             for job in (job for job in self._jobs if job.promises.rate):
                 self._lab.spawn(partial(self._burst, job))

@@ -9,11 +9,11 @@ from toolwitness.audit.control import control
 from toolwitness.audit.experiments import perform
 from toolwitness.audit.exploring import Explorer
 from toolwitness.audit.follow_ups import FollowUps
-from toolwitness.audit.job import Job, company_of
+from toolwitness.audit.job import Job
 from toolwitness.audit.lab import Lab, Progress
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.roster import Roster, draw_up
-from toolwitness.audit.scheduling import Schedule
+from toolwitness.audit.scheduling import Schedule, likely_cells
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.witnessing import Panel
 from toolwitness.errors import CannotRun
@@ -50,7 +50,8 @@ def probe(lab: Lab, tell: Progress) -> Trace:
         controls.enter_context(control(lab))
         tell("Finding arguments that work")
         explorer = Explorer(first)
-        spares = Spares(lab, _companies(roster))
+        called = [roster.promises[name] for name in roster.selected if name in roster.promises]
+        spares = Spares(lab, likely_cells(called))
         jobs = _find_jobs(lab, roster, explorer)
         panel = _panel(lab, jobs, explorer, first)
         explorer.retire()
@@ -78,11 +79,6 @@ def probe(lab: Lab, tell: Progress) -> Trace:
         uncalled=roster.uncalled,
         unfinished={job.name: job.unfinished for job in jobs if job.unfinished},
     )
-
-
-def _companies(roster: Roster) -> int:
-    called = (roster.promises[name] for name in roster.selected if name in roster.promises)
-    return len({company_of(promises) for promises in called})
 
 
 def _check_listing(lab: Lab, run: LiveRun) -> None:

@@ -104,6 +104,7 @@ class Tree:
         if (top := self.locate(path)[1]) is None or self._owns(top):
             return
         pending = deque([(path, 1)])
+        skips_leaves = not private and _counts_folders(top)
         for _ in range(MAX_WRITABLE_FOLDERS):
             if not pending:
                 return
@@ -114,7 +115,8 @@ class Tree:
                     continue
                 with suppress(PermissionError, FileNotFoundError, FileExistsError):
                     copy = f"{drafted}/{entry.name}"
-                    if self._take_over(entry, copy, private) and level != depth:
+                    goes_on = self._take_over(entry, copy, private) and level != depth
+                    if goes_on and not (skips_leaves and _is_leaf(entry)):
                         pending.append((f"{folder}/{entry.name}", level + 1))
 
     def _take_over(self, entry: os.DirEntry[str], copy: str, private: bool) -> bool:
@@ -145,6 +147,17 @@ class Tree:
         status = os.lstat(real)
         lacking = (status.st_mode >> 6) & ~status.st_mode & _OPEN_FOLDER
         return bool(lacking) and status.st_uid != self.owner
+
+
+def _counts_folders(folder: str) -> bool:
+    """Whether a folder's links number two more than its subfolders here. Not every system's do."""
+    inner = sum(entry.is_dir(follow_symlinks=False) for entry in files.entries_of(folder))
+    return inner > 0 and os.stat(folder).st_nlink == inner + 2
+
+
+def _is_leaf(folder: os.DirEntry[str]) -> bool:
+    links = folder.stat().st_nlink
+    return links == 2 or (links == 3 and files.is_folder(f"{folder.path}/__pycache__"))
 
 
 def _remove(path: str) -> None:
