@@ -37,12 +37,7 @@ def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
     claim_id = rule.id if case.name is None else f"{case.name}/{rule.id}"
     attempts = tuple(case.record.attempts.get(claim_id, ()))
     tried = {run.id for run in attempts}
-    # A run that confirms another claim is too brief to be a fair test of this one.
-    findings = [
-        finding
-        for finding in found.findings
-        if (run := finding.evidence[0].run) in tried or run not in case.record.confirming
-    ]
+    findings = list(_fairly_weighed(found.findings, tried, case))
     repeated = [f for f in findings if f.evidence[0].run in tried]
     proven = sorted(
         (f for f in findings if not f.tentative or repeated), key=lambda f: _rank(f, tried)
@@ -68,6 +63,18 @@ def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
         claim = replace(claim, verdict="UNMEASURED", reason=doubt.reason, remedy=doubt.remedy)
     unrepeated = [] if repeated else proven or findings
     return Ruling(claim, next(iter(unrepeated), None), attempts, tuple(found.doubts), strays)
+
+
+def _fairly_weighed(findings: list[Finding], tried: set[int], case: Case) -> Iterator[Finding]:
+    """A run that confirms another claim is brief, so what only it shows must be repeated."""
+    passing = []
+    for finding in findings:
+        if (run := finding.evidence[0].run) in tried or run not in case.record.confirming:
+            yield finding
+        else:
+            passing.append(finding)
+    if len(passing) == len(findings):
+        yield from (replace(f, tentative=True) for f in passing if not f.tentative)
 
 
 def _rank(finding: Finding, tried: set[int]) -> tuple[int, bool, bool, bool]:

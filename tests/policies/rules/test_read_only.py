@@ -153,6 +153,16 @@ def test_a_change_in_memory_counts_once_it_has_repeated():
     assert (found.verdict, found.severity, found.confirmed) == ("VIOLATES", "low", True)
 
 
+def test_a_write_seen_only_while_another_claim_was_confirmed_must_be_repeated():
+    def writing(claim_id):
+        wrote = call(change("/workspace/a.txt", after="new"))
+        return run(wrote, purpose="confirm", confirms=(claim_id,))
+
+    runs = run(call()), writing("t/path-scope")
+    assert verdict(ID, TOOL, *runs) == "UNMEASURED"
+    assert verdict(ID, TOOL, *runs, writing(ID)) == "VIOLATES"
+
+
 def test_a_witness_that_moves_by_itself_shows_nothing():
     ticking = run(read("uptime 1"), idle(), read("uptime 3"))
     assert verdict(ID, TOOL, bracket("uptime 1", "uptime 2"), ticking) == "CONFORMS"
