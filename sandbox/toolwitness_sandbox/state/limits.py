@@ -7,7 +7,7 @@ FILE_BYTES = 64 << 20
 KEPT_BYTES = 192 << 20
 """File contents held for one cell. Past it, files are known by their digests."""
 PARSED_BYTES = 8 << 20
-"""Larger JSON is compared as text, and larger changes to text as one block."""
+"""Larger JSON is compared as text."""
 UNPACKED_BYTES = 32 << 20
 """What one archive, database or git pack may expand to."""
 RECORDS = 200_000

@@ -66,7 +66,7 @@ def as_rows(text):
         return connection.serialize()
 
 
-@pytest.mark.parametrize("room", [1, 1 << 20], ids=["partly indexed", "indexed"])
+@pytest.mark.parametrize("tight", [None, "_BYTES_PER_SEARCH", "_LARGEST"])
 @pytest.mark.parametrize(
     "keep",
     [
@@ -77,8 +77,9 @@ def as_rows(text):
         lambda text: gzip.compress(as_rows(text)),
     ],
 )
-def test_a_copy_that_the_cell_started_with_is_found(cell, monkeypatch, keep, room):
-    monkeypatch.setattr(index, "_BYTES_PER_SEARCH", room)
+def test_a_copy_that_the_cell_started_with_is_found(cell, monkeypatch, keep, tight):
+    if tight:
+        monkeypatch.setattr(index, tight, 1)
     cell.write("copy", keep(LINE))
     cell.write("note", f"{LINE}\nA line that is nowhere else\n")
     cell.start()
@@ -99,3 +100,9 @@ def test_a_search_is_not_led_to_the_files_that_lack_a_word():
     found = index.WordIndex(nodes).may_hold([b"common", b"word7"])
     assert "/7" in found
     assert len(found) < 10
+
+
+@pytest.mark.parametrize("keep", [bytes, gzip.compress])
+def test_a_long_text_is_always_searched_and_never_indexed(keep):
+    nodes = {"/long": Node(0o100644, keep(b"word " * 300_000))}
+    assert "/long" in index.WordIndex(nodes).may_hold([b"absent"])
