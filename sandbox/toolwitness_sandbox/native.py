@@ -26,7 +26,8 @@ _early: list["ChildWorker"] = []
 def start_worker_early() -> None:
     """It loads while the caller does. If no sandbox takes it, it ends with the caller."""
     if sys.platform.startswith("linux"):
-        _early.append(ChildWorker())
+        with suppress(OSError):  # Whoever needs a worker meets the error again, and reports it.
+            _early.append(ChildWorker())
 
 
 class NativeSandbox(Pool):
@@ -44,9 +45,7 @@ class NativeSandbox(Pool):
 class ChildWorker:
     def __init__(self) -> None:
         env = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
-        env["MALLOC_ARENA_MAX"] = (
-            "1"  # Else each of its threads keeps the memory that it has freed.
-        )
+        env["MALLOC_ARENA_MAX"] = "1"  # Else each thread keeps the memory that it has freed.
         # The working directory comes last, since it may be the audited server's.
         folders = [path for path in sys.path if os.path.isabs(path)]
         env["PYTHONPATH"] = os.pathsep.join(sorted(folders, key=lambda path: path == os.getcwd()))

@@ -24,9 +24,11 @@ def date_changes(
             yield change
             continue
         call = writes.get(change.path)
-        # A write through a descriptor that was open already makes no watched call.
-        times = [moment - started for moment in _change_times(root + change.path)]
-        times += [call.at] if call else []
+        times = [call.at] if call else []
+        # A write through a descriptor that was open already makes no watched call. A path that
+        # has gone is not asked, since a link to the host may stand where its folder was.
+        if isinstance(change, StateChange) and change.change != "deleted":
+            times += (moment - started for moment in _change_times(root + change.path))
         at = min(max([opened, *times]), now) if times else change.at
         yield replace(change, at=at, pid=change.pid or (call.pid if call else None))
 

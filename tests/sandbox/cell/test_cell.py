@@ -9,6 +9,7 @@ import pytest
 
 from tests.support import cells
 from tests.support.cells import SECONDS, Puppet, of_kind, puppet_template
+from toolwitness_sandbox import native
 from toolwitness_sandbox.effects import HttpRequest, Leftover, SensorFault, StateChange
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.spec import Contents, Entry, Limits, Program, Upstream
@@ -216,3 +217,11 @@ def test_the_end_of_a_worker_ends_its_cells_and_whoever_waits(ending):
             waiting.result(SECONDS)
         assert not cells.survivors(family)
         puppet.cell.close()
+
+
+def test_a_head_start_that_fails_is_no_error(monkeypatch, tmp_path):
+    monkeypatch.setattr(native, "_early", early := [])
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
+    native.start_worker_early()
+    assert early == []
