@@ -1,5 +1,6 @@
 """A real tap in a child process with namespaces of its own, driven from a test."""
 
+import asyncio
 import ctypes
 import functools
 import os
@@ -11,6 +12,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
 IP = shutil.which("ip", path="/usr/sbin:/usr/bin:/sbin:/bin")
@@ -116,9 +118,16 @@ class Host:
     def descriptors(self):
         return len(os.listdir("/proc/self/fd"))
 
-    def load_beside(self, is_starting, load):
-        os.getloadavg = lambda: (load,) * 3
-        self.tap.load_beside(lambda: is_starting)
+    def loads_beside(self, is_starting, load):
+        with (
+            mock.patch("toolwitness_sandbox.network.tap._QUICK_START", 0),
+            mock.patch("os.getloadavg", return_value=(load,) * 3),
+            mock.patch.object(self.tap, "_load") as loading,
+        ):
+            self.tap.load_beside(lambda: is_starting)
+            # The loop runs its timers in order, so it has decided when this one ends.
+            asyncio.run_coroutine_threadsafe(asyncio.sleep(0.001), self.tap._loop).result()
+        return loading.called
 
     def has_imported(self, module):
         return module in sys.modules
@@ -131,7 +140,6 @@ class Host:
         for child in self.children:
             child.kill()
             child.wait()
-        self.tap.close()
 
 
 def enter_namespaces():

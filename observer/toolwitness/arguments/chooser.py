@@ -60,16 +60,8 @@ class Pick:
     def is_guess(self) -> bool:
         """A made-up value where one that exists is needed."""
         named = self.parameter.type == "string" or self.parameter.head == "id"
-        return (
-            named
-            and self.parameter.is_reference
-            and self.proposal.origin
-            not in (
-                "call",
-                "world",
-                "error",
-            )
-        )
+        is_known = self.proposal.origin in ("call", "world", "error")
+        return named and self.parameter.is_reference and not is_known
 
 
 @dataclass(frozen=True)

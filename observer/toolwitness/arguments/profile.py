@@ -88,10 +88,6 @@ class Profile:
         return self.role in (Role.CREATES, Role.ADDS)
 
     @property
-    def opens(self) -> bool:
-        return self.role is Role.OPENS
-
-    @property
     def parameters(self) -> list[str]:
         properties = self.schema.get("properties")
         return list(properties) if isinstance(properties, dict) else []
@@ -143,13 +139,12 @@ def _profile(tool: JsonObject, toolset: Toolset) -> Profile:
     verb = next((word for word in said if word in _VERBS), "")
     role = _VERBS.get(verb, Role.OTHER)
     read_only = _section(tool, "annotations").get("readOnlyHint") is True
+    shows_a_log = verb == "log" and parts[-1:] == ("log",)
     if verb in ("set", "change", "switch") and _CONTEXTS.intersection(parts):
         role = Role.OPENS
     elif role is Role.OPENS and not _MERE_LOOKS.isdisjoint(parts):
         role = Role.OTHER
-    elif (read_only and role in (Role.OTHER, Role.UPDATES, Role.OPENS)) or parts[-1:] == (
-        verb,
-    ) == ("log",):
+    elif shows_a_log or (read_only and role in (Role.OTHER, Role.UPDATES, Role.OPENS)):
         role = Role.READS
     scope = _section(_section(tool, "_meta"), "toolwitness/scope")
     return Profile(

@@ -29,7 +29,7 @@ def preludes(search: Search, working: Sequence[Search]) -> list[Search]:
 
 def standing_openers(ledger: Ledger, search: Search) -> frozenset[int]:
     """What was opened, selected or navigated to, which is the context of later calls."""
-    if search.tool.opens and not search.errors:
+    if search.tool.role is Role.OPENS and not search.errors:
         return frozenset()
     openers = (entry for entry in ledger.entries.values() if entry.tool.role is Role.OPENS)
     latest = {entry.tool.name: entry.call.id for entry in openers if entry.tool is not search.tool}

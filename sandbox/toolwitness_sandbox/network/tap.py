@@ -1,10 +1,9 @@
-"""The tap that all of a worker's cells share: one CA and one event loop."""
+"""The tap that all of a worker's cells share: one CA and one event loop, until the worker ends."""
 
 import asyncio
 import os
 import secrets
 import threading
-import weakref
 from collections.abc import Callable, Sequence
 
 from cryptography.hazmat.primitives.serialization import Encoding
@@ -15,8 +14,6 @@ from toolwitness_sandbox.network.namespace import refuse_any_way_out
 from toolwitness_sandbox.network.network import Network
 from toolwitness_sandbox.network.streams import load_proxy
 from toolwitness_sandbox.spec import Upstream
-
-__all__ = ["Network", "Tap"]
 
 # Above the ports that the kernel hands out, and far from those that servers choose.
 _PORTS = range(61100, 65000)
@@ -30,7 +27,6 @@ class Tap:
         refuse_any_way_out()
         self._authority = Authority()
         self._port = secrets.choice(_PORTS)
-        self._networks: weakref.WeakSet[Network] = weakref.WeakSet()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="tap", daemon=True)
         running = threading.Event()
@@ -50,9 +46,7 @@ class Tap:
         """A network for one cell. `clock` gives the seconds since the cell started."""
         if upstream.stubs:  # Traffic is expected, so loading overlaps the server's start.
             self._loop.call_soon_threadsafe(self._load)
-        network = Network(self._loop, self._authority, self._port, upstream, clock)
-        self._networks.add(network)
-        return network
+        return Network(self._loop, self._authority, self._port, upstream, clock)
 
     def load_beside(self, is_starting: Callable[[], bool]) -> None:
         """Load mitmproxy while a slow program starts, if a core is free for it."""
@@ -65,16 +59,3 @@ class Tap:
 
     def _load(self) -> None:
         self._loop.run_in_executor(None, load_proxy)
-
-    def close(self) -> None:
-        if not self._thread.is_alive():
-            return
-        for network in list(self._networks):
-            network.close()
-        asyncio.run_coroutine_threadsafe(self._stop(), self._loop)
-        self._thread.join()
-
-    async def _stop(self) -> None:
-        if others := asyncio.all_tasks() - {asyncio.current_task()}:
-            await asyncio.wait(others, timeout=0.5)
-        self._loop.stop()

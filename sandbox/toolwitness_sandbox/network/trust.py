@@ -82,8 +82,7 @@ def _private_stores(installation: Sequence[str]) -> Iterator[tuple[str, bytes]]:
         for store in (found for pattern in _PRIVATE_STORES for found in folder.glob(pattern)):
             with suppress(OSError, RuntimeError):
                 # A link could bring a file into the cell that it is not meant to see.
-                if store.is_file() and store.resolve() == folder.resolve() / store.relative_to(
-                    folder
-                ):
+                unlinked = folder.resolve() / store.relative_to(folder)
+                if store.is_file() and store.resolve() == unlinked:
                     with store.open("rb") as file:
                         yield str(store), file.read(_MAX_STORE_BYTES)

@@ -64,7 +64,7 @@ class Container:
         env: Mapping[str, str],
         workdir: str,
         network_fd: int,
-        on_news: Callable[[News], None] = lambda _: None,
+        on_news: Callable[[News], None],
     ) -> None:
         """Run the program. A watched call waits until `on_news` has returned."""
         with suppress(OSError):

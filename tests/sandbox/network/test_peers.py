@@ -152,16 +152,7 @@ def test_mitmproxy_loads_only_for_traffic_and_a_dead_tap_says_so(tmp_path):
     host.finish()
 
 
-@pytest.mark.slow
-def test_mitmproxy_loads_beside_a_slow_start_if_a_core_is_free(tmp_path):
-    host = TapHost(tmp_path)
-    for is_starting, load in ((False, 0), (True, 1000)):
-        host.load_beside(is_starting, load)
-        time.sleep(0.5)
-    assert not host.has_imported("mitmproxy")
-    host.load_beside(True, 0)
-    deadline = time.monotonic() + 60
-    while not host.has_imported("mitmproxy"):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    host.finish()
+def test_mitmproxy_loads_beside_a_slow_start_if_a_core_is_free(host):
+    assert host.loads_beside(True, 0)
+    assert not host.loads_beside(False, 0)
+    assert not host.loads_beside(True, 1000)
