@@ -1,6 +1,7 @@
 """Servers that start during discovery, which keeps only one core busy."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from toolwitness.audit.lab import Lab
@@ -18,16 +19,20 @@ class Spares:
 
     def take(self) -> LiveRun:
         """A server that has had no call. It is started now if no spare is left."""
-        try:
-            start = self._starts.pop(0)
-        except IndexError:
-            return LiveRun(self._lab, "probe")
-        run = start.result()
-        run.idle(0)
-        return run
+        for start in self._claim():
+            run = start.result()
+            if run.idle(0).window.exit_code is None:
+                return run
+            run.finish()  # Some servers quit when they are left idle.
+        return LiveRun(self._lab, "probe")
 
     def discard(self) -> None:
-        while self._starts:
-            if not (start := self._starts.pop()).cancel():
-                with suppress(CannotRun):
-                    start.result().finish()
+        for start in [start for start in self._claim() if not start.cancel()]:
+            with suppress(CannotRun):
+                start.result().finish()
+
+    def _claim(self) -> Iterator[Future[LiveRun]]:
+        """Each goes to one thread only."""
+        with suppress(IndexError):
+            while True:
+                yield self._starts.pop(0)
