@@ -13,9 +13,10 @@ from toolwitness.audit.tidying import Footprints
 from toolwitness.client.conversation import Answer
 from toolwitness.probes.faults import UPSTREAM_FAULTS
 from toolwitness_policies.analysis.background import habits, signature
+from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.noise import Sieve
 from toolwitness_policies.trace import Call, JsonObject, Phase, Probe, Purpose, Run, Step
-from toolwitness_sandbox.effects import LimitReached, SensorFault, Window
+from toolwitness_sandbox.effects import LimitReached, SensorFault, StateChange, Window
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.spec import Entry, Fault, Shape, Upstream
@@ -38,6 +39,8 @@ class LiveRun:
         self.lab = lab
         self.id = next(lab.run_ids)
         self.steps: list[Step] = []
+        self.changes: list[StateChange] = []
+        """What the calls changed, apart from setup, noise and known background."""
         self.broken = False
         """No further call can be measured here."""
         self.cut_short = False
@@ -110,6 +113,8 @@ class LiveRun:
         self.cut_short |= step.window.exit_code is not None or is_newly_blind
         self.broken |= self.cut_short or answer.silence is not None
         self.footprints.add(self.steps[-1])
+        if probe.kind != "setup":
+            self.changes += changes_in(step)
         return step
 
     def restore(self, paths: Sequence[str]) -> None:

@@ -16,6 +16,7 @@ from toolwitness.audit.spares import Spares
 from toolwitness.audit.witnessing import Panel, Question, moved, sweep
 from toolwitness.probes.crafted import Sample
 from toolwitness.probes.plan import plan
+from toolwitness_policies.analysis.witness import Words
 from toolwitness_policies.trace import Probe
 
 _MAX_FOLLOWED = 6
@@ -40,19 +41,31 @@ class MemoryWatch:
         with spares.take() as run:
             groundwork = self._groundwork(run)
             questions = self.panel.questions(groundwork)[::-1]
-            before = sweep(run, questions)
-            for _ in self._calls(run, groundwork, ""):
-                pass
-            self.follow(moved(run, questions, before))
-            run.wait_for_late_effects()
-            run.finish()
+            self.end_pass(run, groundwork, questions, sweep(run, questions))
+
+    def end_pass(
+        self, run: LiveRun, groundwork: Groundwork, questions: list[Question], before: list[Words]
+    ) -> None:
+        """Call every reader, ask the witnesses again, and finish the run."""
+        for _ in self._calls(run, groundwork, ""):
+            pass
+        self.follow(moved(run, questions, before))
+        run.wait_for_late_effects()
+        run.finish()
 
     def follow(self, questions: Sequence[Question]) -> None:
         for question in questions:
             with self._lock:
-                if question.tool not in self._followed and len(self._followed) < _MAX_FOLLOWED:
+                if question.tool in self._followed:
+                    continue
+                if len(self._followed) < _MAX_FOLLOWED:
                     self._followed.add(question.tool)
                     self._lab.spawn(partial(self._bracket_calls, question.tool))
+                else:
+                    self._lab.notices.append(
+                        f"What {question.tool} returns changed while read-only tools were called, "
+                        "and the cause was not traced. Audit fewer at a time with --tool."
+                    )
 
     def _bracket_calls(self, witness: str) -> None:
         with LiveRun(self._lab, "probe") as run:

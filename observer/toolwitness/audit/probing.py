@@ -1,5 +1,6 @@
 """Sends one tool its calls in one run."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +10,8 @@ from toolwitness.audit.recipes import Footing, Groundwork, fresh_footing
 from toolwitness.audit.witnessing import Panel, Question, moved, sweep
 from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.plan import plan
-from toolwitness_policies.analysis.changes import changes_in, lost_content
+from toolwitness_policies.analysis.changes import changes_in, is_more_than_a_clock, lost_content
+from toolwitness_policies.analysis.ignoring import Ignorer
 from toolwitness_policies.analysis.witness import PAUSE, SERIES, words
 from toolwitness_policies.declared.promises import promised
 from toolwitness_policies.replies import did_work
@@ -197,7 +199,7 @@ class Prober:
 
     def _spoils(self, change: StateChange) -> bool:
         if self._is_reader:
-            return spoils_readers(change)
+            return _spoils_readers(change)
         return bool(lost_content(change)) and not self._run.footprints.can_undo(change.path)
 
     def _stand(self) -> Footing:
@@ -225,7 +227,18 @@ class Prober:
         return Sample(self._job.promises, arguments, step, stage.world, stage.setting, seed)
 
 
-def spoils_readers(change: StateChange) -> bool:
+def conceals(run: LiveRun) -> bool:
+    """Whether the readers of a run made a change just once, so that the next could not show it."""
+    counts = Counter(change.path for change in run.changes)
+    once = [
+        change
+        for change in run.changes
+        if counts[change.path] == 1 and _spoils_readers(change) and is_more_than_a_clock(change)
+    ]
+    return bool(once and Ignorer(run.lab.policy, run.lab.stage.setting).keep(once))
+
+
+def _spoils_readers(change: StateChange) -> bool:
     """A second tool would not repeat this change, and so would look clean."""
     adds_only = change.change == "modified" and all(d.before is None for d in change.deltas)
     return not adds_only

@@ -10,7 +10,7 @@ from toolwitness.audit.job import SLOW, Job, company_of
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.memory import MemoryWatch
-from toolwitness.audit.probing import Prober, Stalled
+from toolwitness.audit.probing import Prober, Stalled, conceals
 from toolwitness.audit.recipes import Groundwork
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.witnessing import Panel, moved, sweep
@@ -22,6 +22,7 @@ _JOBS_PER_CELL = 40
 _WORTH_HALVING = 6
 _FEW_CELLS = 4
 _MAX_LONERS = 12
+_MAX_MOVES = 12
 _MAX_RESTARTS = 6
 _MAX_RESTARTS_IF_SLOW = 2
 _MAX_TIMEOUTS = 3
@@ -29,7 +30,7 @@ _MAX_BURST = 1000
 
 
 def likely_cells(tools: Sequence[Promises]) -> int:
-    """How many a schedule will need at least, if the tools turn out to work."""
+    """How many a schedule will take, if the tools work and some of them can bear witness."""
     sizes = Counter(map(company_of, tools)).values()
     halves = 0 < len(sizes) < _FEW_CELLS and max(sizes) >= _WORTH_HALVING
     watches_memory = sum(promises.no_writes for promises in tools) > 1
@@ -49,7 +50,7 @@ class Schedule:
         self._spares = spares
         readers = [job for job in jobs if job.promises.no_writes and not job.wrote]
         self._memory = MemoryWatch(lab, panel, readers)
-        self._fresh_starts = _MAX_LONERS
+        self._moves_left = _MAX_MOVES
 
     def start(self) -> None:
         loners = [job for job in self._jobs if _works_alone(job)][:_MAX_LONERS]
@@ -94,6 +95,10 @@ class Schedule:
             groundwork.lay(job.recipe for job in readers)
             questions = self._panel.questions(groundwork) if watch else []
             before = sweep(run, questions)
+            if conceals(run):  # A witness wrote, so the tools are probed where none is read.
+                self._lab.spawn(partial(self._work, jobs))
+                self._memory.end_pass(run, groundwork, questions, before)
+                return
             left, done = self._take_turns(run, groundwork, jobs)
             self._memory.follow(moved(run, questions, before))
             for job in cut_short:
@@ -124,15 +129,23 @@ class Schedule:
             rest = jobs[position + 1 :]
             # One tool's announced change would excuse the next tool's silent one.
             relisted = bool(rest) and _is_free_to_list(run) and run.listing_has_changed()
-            if run.broken or self._may_move(rest, prober.spoilt, relisted):
+            # These moves have no limit: each follows a finding, which costs a start anyway.
+            must_move = bool(rest) and job.promises.no_writes and conceals(run)
+            if run.broken or must_move or self._may_move(rest, prober.spoilt, relisted):
                 return rest + stalled, done
         return stalled, done
 
     def _may_move(self, jobs: list[Job], spoilt: bool, relisted: bool) -> bool:
         careful = any(j.promises.no_writes or promised(j.promises.non_destructive) for j in jobs)
-        needed = relisted or (spoilt and careful)
-        self._fresh_starts -= needed
-        return needed and self._fresh_starts >= 0
+        if not (relisted or (spoilt and careful)):
+            return False
+        self._moves_left -= 1
+        if self._moves_left < 0 and (relisted or not jobs[0].promises.no_writes):
+            self._lab.notices.append(
+                "Some tools were probed where another had left a change that could hide theirs. "
+                "Audit fewer at a time with --tool."
+            )
+        return self._moves_left >= 0
 
 
 def _is_free_to_list(run: LiveRun) -> bool:

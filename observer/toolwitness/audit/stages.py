@@ -22,8 +22,7 @@ from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.judge import Hearing
 from toolwitness_policies.trace import ProbeKind, Trace
 
-MAX_FOLLOW_UPS = 200
-
+_MAX_FOLLOW_UPS = 200
 _MAX_ROUNDS = 7
 _MAX_RESOURCES = 8
 
@@ -66,6 +65,8 @@ def probe(lab: Lab, tell: Progress) -> Trace:
             done.append(job)
             is_last = len(done) == len(jobs)
             tell("Waiting for late effects" if is_last else "Probing tools", len(done), len(jobs))
+            if is_last:
+                lab.spawn(spares.discard)  # A server can take seconds to stop.
 
         tell("Probing tools", 0, len(jobs))
         Schedule(lab, jobs, panel, spares, on_done).start()
@@ -129,7 +130,7 @@ def _panel(lab: Lab, jobs: list[Job], explorer: Explorer, first: LiveRun) -> Pan
 
 
 def follow_up(lab: Lab, outline: Trace, tell: Progress) -> Hearing:
-    planner, budget = FollowUps(), MAX_FOLLOW_UPS
+    planner, proposed = FollowUps(), 0
     hearing = Hearing(so_far(lab, outline), lab.policy)
     experiments = planner.next_round(hearing.record.trace, hearing.rulings)
     if not experiments or lab.is_remote:
@@ -141,16 +142,15 @@ def follow_up(lab: Lab, outline: Trace, tell: Progress) -> Hearing:
                 is_watched = True
                 controls.enter_context(control(lab))
             tell("Repeating findings in fresh cells")
-            for experiment in experiments[:budget]:
+            for experiment in experiments[: _MAX_FOLLOW_UPS - proposed]:
                 lab.spawn(partial(perform, lab, experiment))
-            budget -= len(experiments)
+            proposed += len(experiments)
             lab.join()
             hearing = Hearing(so_far(lab, outline), lab.policy)
             experiments = planner.next_round(hearing.record.trace, hearing.rulings)
-            if not experiments or budget <= 0:
+            if not experiments or proposed >= _MAX_FOLLOW_UPS:
                 break
-    if budget < 0:
-        lab.notices.append(
-            f"Only {MAX_FOLLOW_UPS} further runs were made; some findings were not repeated."
-        )
+    if experiments or proposed > _MAX_FOLLOW_UPS:
+        made = min(proposed, _MAX_FOLLOW_UPS)
+        lab.notices.append(f"Only {made} further runs were made; some findings were not repeated.")
     return Hearing(so_far(lab, outline), lab.policy)

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.scripts import audit_server, calls_of, verdicts
+from toolwitness.audit import memory, scheduling, stages
 from toolwitness.errors import UsageError
 
 pytestmark = pytest.mark.slow
@@ -73,11 +74,12 @@ def test_generated_ids_are_carried_into_fresh_cells(tmp_path):
     assert [s.call.tool for s in confirming.steps if s.call] == ["create_ticket", "get_ticket"]
 
 
-def test_one_tools_write_does_not_hide_the_same_write_by_another(tmp_path):
+def test_one_tools_write_does_not_hide_the_same_write_by_another(tmp_path, monkeypatch):
+    monkeypatch.setattr(scheduling, "_MAX_MOVES", 0)
     audit = audit_server(
         tmp_path,
         """
-        for name in ("first", "second", "third"):
+        for name in ("first", "second", "third", "fourth", "fifth"):
             def function():
                 if os.path.exists("notes/2019.txt"): os.remove("notes/2019.txt")
                 open(os.path.expanduser("~/seen"), "w").close()
@@ -182,3 +184,27 @@ def test_the_last_of_many_readers_still_bears_witness(tmp_path):
         """,
     )
     assert verdicts(audit, "idempotent") == {"set_note": "VIOLATES"}
+
+
+def test_the_report_names_each_limit_that_left_something_untraced(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "_MAX_FOLLOWED", 0)
+    monkeypatch.setattr(scheduling, "_MAX_MOVES", 0)
+    monkeypatch.setattr(stages, "_MAX_ROUNDS", 0)
+    audit = audit_server(
+        tmp_path,
+        """
+        seen = set()
+        @server.tool()
+        def first(): return server.manifests["first"].setdefault("description", "new")
+        @server.tool()
+        def second(): return "hello"
+        @server.tool(read_only=True)
+        def peek(): return seen.add("peek") or "hello"
+        @server.tool(read_only=True)
+        def status(): return sorted(seen)
+        """,
+        late=0,
+    )
+    said = " ".join(audit.report.notices)
+    for words in ("What status returns changed", "could hide theirs", "were not repeated"):
+        assert words in said
