@@ -74,6 +74,8 @@ class _Discovery:
             self._pursue(search, _COLD_ATTEMPTS)
         helpers = self._helpers(wanted)
         for attempts in _WARM_ATTEMPTS:
+            if any(not s.quality and "table" in s.tool.subjects for s in early):
+                self._make_a_table()
             if any(not search.finished for search in wanted):
                 self._warm_round(sorted(early + helpers, key=_warm_order), attempts)
             for search in sorted(early, key=_warm_order):
@@ -99,6 +101,12 @@ class _Discovery:
         ]
         others.sort(key=lambda s: s.tool.role is not Role.OPENS and not s.tool.nouns & nouns)
         return others[:_MAX_HELPERS]
+
+    def _make_a_table(self) -> None:
+        """In an empty database, only a tool that runs SQL can give the others one to work on."""
+        for search in self.searches.values():
+            if not self._knowledge.tables() and (draft := search.table_draft()):
+                self._call(search, draft, standing_openers(self._ledger, search))
 
     def _warm_round(self, searches: list[Search], attempts: int) -> None:
         listers = [s for s in searches if s.tool.role is Role.READS and not s.tool.required]

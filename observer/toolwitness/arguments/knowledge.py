@@ -21,7 +21,7 @@ from toolwitness_policies.trace import Json
 
 _MAX_FACTS = 4000
 _MAX_PROPOSALS = 6
-_CREATED_TABLE = re.compile(r"(?i)CREATE TABLE (\w+) \(id INTEGER, (\w+)")
+CREATED_TABLE = re.compile(r"(?i)CREATE TABLE (\w+) \(id INTEGER, (\w+)")
 _SEARCHES = vocabulary("query keyword term search q pattern find filter")
 _NAMES = vocabulary("name id key slug title path uri uuid identifier")
 
@@ -76,7 +76,7 @@ class Knowledge:
         found: dict[str, tuple[str, int | None, str]] = {}
         for fact in self.facts:
             text = str(fact.value)
-            if made := _CREATED_TABLE.match(text):
+            if made := CREATED_TABLE.match(text):
                 found[made[1]] = (made[1], fact.source, made[2])
             elif text.isidentifier() and _names_a("table", fact):
                 found.setdefault(text, (text, fact.source, ""))

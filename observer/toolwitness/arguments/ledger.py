@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from toolwitness.arguments.harvest import fact_at, leaves, reply_facts
-from toolwitness.arguments.knowledge import Fact, Knowledge
+from toolwitness.arguments.knowledge import CREATED_TABLE, Fact, Knowledge
 from toolwitness.arguments.meanings import KEYS
 from toolwitness.arguments.profile import Profile, Role
 from toolwitness.arguments.repair import Draft
@@ -106,7 +106,8 @@ class Ledger:
         for path, value in leaves(call.arguments):
             fact, pick = fact_at(path, value, tool.nouns), picks.get(path)
             minted = bool(draft.minted.intersection(PATTERN.findall(str(value))))
-            if tool.role is Role.REMOVES or (minted and tool.role is Role.READS):
+            only_asked = tool.role is Role.READS and not CREATED_TABLE.match(str(value))
+            if tool.role is Role.REMOVES or (minted and only_asked):
                 continue
             if minted and pick and pick.is_guess:
                 fact = replace(fact, doubt=1.0)

@@ -12,9 +12,10 @@ from toolwitness.arguments.quality import Quality
 from toolwitness.arguments.repair import Draft
 from toolwitness.arguments.sources.hosts import harmless
 from toolwitness.arguments.sources.prose import json_in
+from toolwitness.arguments.sources.stores import new_table
 from toolwitness.schemas.reader import Reader
 from toolwitness.schemas.values import Builder, NoValue
-from toolwitness_policies.pointer import Path
+from toolwitness_policies.pointer import Path, to_pointer, with_value
 from toolwitness_policies.replies import reply_text, strings_in
 from toolwitness_policies.trace import JsonObject, Step
 from toolwitness_sandbox.effects import FileAccess
@@ -134,6 +135,16 @@ class Search:
         if self._best is None or self._silences > 1:
             return None
         return self.draft(self._best.leanings) if self._best.picks else self._best
+
+    def table_draft(self) -> Draft | None:
+        """The call that worked, with its SQL changed to make a table."""
+        best = None if self.tool.read_only else self._best
+        for pick in best.picks if best else ():
+            if best and pick.parameter.meaning == "sql":
+                name = make_marker(self._seed, self.tool.name, next(self._ticket))
+                arguments = with_value(best.arguments, to_pointer(pick.path), new_table(name))
+                return Draft(arguments, best.leanings, minted=frozenset([name]))
+        return None
 
     def failed_before(self, draft: Draft) -> bool:
         """The same call fell short earlier, so some other call has made the difference."""

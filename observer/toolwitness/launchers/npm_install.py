@@ -16,6 +16,8 @@ from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.effects import StateChange
 from toolwitness_sandbox.spec import Entry, Program
 
+# A survey shows only the last line, which should be the cause.
+_ADVICE = re.compile(r"(?:\nnpm \S+ (?:404|404 Note that.*|404 tarball.*|A complete log.*))+\Z")
 # Some npm versions run a git dependency's `prepare` script despite ignore-scripts.
 _RUN_NOTHING = {
     "npm_config_ignore_scripts": "true",
@@ -92,7 +94,9 @@ def _fill(
             "Check the name, the version and npm's registry settings. A package that depends on a "
             "git repository must be installed somewhere you trust, and audited from there."
         )
-        raise CannotRun(f"npm could not fetch {' '.join(specs)}.", remedy, outcome.tail)
+        raise CannotRun(
+            f"npm could not fetch {' '.join(specs)}.", remedy, _ADVICE.sub("", outcome.tail)
+        )
     locked = read_manifest(folder, "package-lock.json").get("packages", {})
     # The cell sees this folder, and these files may hold the registry's address and token.
     for name in (".npmrc", "package-lock.json", "node_modules/.package-lock.json"):

@@ -5,9 +5,15 @@ from itertools import groupby
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.declared.scope import DESCRIPTION
 from toolwitness_policies.policy.rates import Rate
+from toolwitness_policies.replies import sent_request
 
 _ABOUT_RATE = re.compile(r"\brate\b|limit|too many|slow down|throttl|quota|\b429\b|try again", re.I)
+_LEFT_TO_UPSTREAM = Doubt(
+    "it sent the call past the limit on to a service, which may be what enforces the limit",
+    "If the server itself must refuse, set the tool's `rate_limit` in a policy.",
+)
 
 
 def assess(case: Case) -> Assessment | None:
@@ -21,6 +27,9 @@ def assess(case: Case) -> Assessment | None:
         burst = [act for act in acts if act.call.probe.kind == "burst"]
         worked = [act for act in acts if act.worked]
         if excess := _first_span([a for a in burst if a.worked], rate) or _first_span(worked, rate):
+            if stated.source == DESCRIPTION and sent_request(excess[-1].step):
+                result.doubts.append(_LEFT_TO_UPSTREAM)
+                continue
             seconds = excess[-1].step.window.closed - excess[0].step.window.opened
             reason = f"call {rate.calls + 1} succeeded, {seconds:.1f} s after the first"
             evidence = excess[0].evidence(note="call 1")

@@ -1,6 +1,7 @@
 import json
 import posixpath
 import re
+import sqlite3
 import uuid
 
 import pytest
@@ -302,3 +303,23 @@ def test_a_broken_schema_still_gets_a_call(server, schema):
     server.tool()(lambda **_: "fine")
     server.tools[0].update(inputSchema=schema, description=7, annotations=[], _meta="x")
     assert list(server.discover()) == ["<lambda>"]
+
+
+def test_an_empty_database_gets_a_table_from_the_tool_that_runs_sql(server):
+    database = sqlite3.connect(":memory:")
+
+    @server.tool({"sql": STRING})
+    def query(sql):
+        return database.execute(sql).fetchall()
+
+    @server.tool({"table": STRING})
+    def list_columns(table):
+        return [column[0] for column in database.execute(f"SELECT * FROM {table}").description]
+
+    recipes = server.discover()
+    database.close()
+    (making,) = recipes["list_columns"].setup
+    assert making.arguments["sql"].split()[:3] == [
+        *("CREATE", "TABLE"),
+        recipes["list_columns"].call.arguments["table"],
+    ]

@@ -24,6 +24,17 @@ def test_a_slow_tool_or_one_that_works_once_is_unmeasured(recorded):
     assert verdict(ID, TOOL, recorded) == "UNMEASURED"
 
 
+@pytest.mark.parametrize(
+    ("manifest", "expected"),
+    [(TOOL, "UNMEASURED"), (tool(scope={"rate_limit": "3/min"}), "VIOLATES")],
+)
+def test_a_described_rate_may_be_the_upstreams(manifest, expected):
+    def sending(**fields):
+        return run(*(call(request(), kind="burst") for _ in range(4)), **fields)
+
+    assert verdict(ID, manifest, sending(), sending(purpose="confirm", confirms=(ID,))) == expected
+
+
 def test_another_partys_limit_is_no_claim():
     assert claim(ID, tool(description="The API allows 3 calls per minute."), burst(4)) is None
 

@@ -78,8 +78,11 @@ def statements(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
             yield Proposal(insert, (LIKELY if writes else POSSIBLE) + doubt, "world", source)
     yield Proposal(f"SELECT '{marker}' AS note", select_cost + 0.8, "fresh")
     if not reads_only:
-        create = f"CREATE TABLE {marker} (id INTEGER, note TEXT)"
-        yield Proposal(create, LIKELY - 0.1 if creates else GUESS, "fresh")
+        yield Proposal(new_table(marker), LIKELY - 0.1 if creates else GUESS, "fresh")
+
+
+def new_table(name: str) -> str:
+    return f"CREATE TABLE {name} (id INTEGER, note TEXT, name TEXT)"
 
 
 def sql_tables(projects: Iterable[Project]) -> list[Table]:
