@@ -31,13 +31,13 @@ _LONGEST_PAUSE = 0.005
 
 
 def run_cell(control: socket.socket, rules: Filter) -> None:
-    """Assemble the root, let the worker look at it, then start the program and watch it."""
+    """Assemble the root, confine the program while the worker looks at it, then watch."""
     channel = Channel(control)
     folder, blueprint, limits = channel.receive()
     mounts.assemble(folder, blueprint, limits)
     channel.send("done", None)
     _, (network, *stdio), _, _ = socket.recv_fds(control, 1, 4)
-    argv, env, workdir, hostname, started = channel.receive()
+    argv, env, workdir, hostname = channel.receive()
     linux.setns(network, linux.CLONE_NEWNET)
     linux.unshare(linux.CLONE_NEWIPC | linux.CLONE_NEWUTS | linux.CLONE_NEWCGROUP)
     socket.sethostname(hostname)
@@ -54,6 +54,7 @@ def run_cell(control: socket.socket, rules: Filter) -> None:
     linux.prctl(linux.PR_SET_DUMPABLE, 0)
     for descriptor in (network, *stdio):
         os.close(descriptor)
+    (started,) = channel.receive()  # No call is answered until the worker has seen the root.
     init = _Init(control, listener, rules, blueprint, limits, lambda: time.monotonic() - started)
     channel.send("done", None)
     init.run()

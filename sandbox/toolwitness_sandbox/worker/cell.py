@@ -48,7 +48,8 @@ class WorkerCell:
             parts.callback(container.close)
             self._network = template.site.tap.open(upstream, container.clock)
             parts.callback(self._network.close)
-            container.wait()
+            launch, env = template.launch, {**template.env, **env}
+            container.confine(launch.argv, env, launch.workdir, self._network.namespace_fd)
             self._state = StateSensor(container.root, container.areas, container.clock, shared)
             parts.callback(self._state.close)
             running = start_services(services)
@@ -56,9 +57,7 @@ class WorkerCell:
                 self._state.attach(service)
             for service in running:
                 self._network.forward(service.port, service.dial, service.touch)
-            launch, namespace = template.launch, self._network.namespace_fd
-            env = {**template.env, **env}
-            container.start(launch.argv, env, launch.workdir, namespace, self._hear)
+            container.start(self._hear)
             template.site.tap.load_beside(lambda: self._starting)
             self._parts = parts.pop_all()
 

@@ -27,7 +27,7 @@ News = tuple[Any, ...]
 
 
 class Container:
-    """Made in three steps, so that the caller can work between them: init, `wait`, `start`."""
+    """Made in three steps, so that the caller can work beside each: init, `confine`, `start`."""
 
     def __init__(self, zygote: Zygote, folder: str, blueprint: Blueprint, limits: Limits) -> None:
         self.folder = folder
@@ -54,24 +54,20 @@ class Container:
     def clock(self) -> float:
         return time.monotonic() - self.started
 
-    def wait(self) -> None:
-        """Until the root is there to look at."""
-        self._init.result()
-
-    def start(
-        self,
-        argv: Sequence[str],
-        env: Mapping[str, str],
-        workdir: str,
-        network_fd: int,
-        on_news: Callable[[News], None],
+    def confine(
+        self, argv: Sequence[str], env: Mapping[str, str], workdir: str, network_fd: int
     ) -> None:
-        """Run the program. A watched call waits until `on_news` has returned."""
+        """Returns when the root is there to look at. The program is held at its `execve`."""
+        self._init.result()
         with suppress(OSError):
             socket.send_fds(self._init.control, [b"\n"], [network_fd, *self.pipes.far_ends])
         self.pipes.close_far_ends()
+        self._tell(argv, env, workdir, HOSTNAME)
+
+    def start(self, on_news: Callable[[News], None]) -> None:
+        """Let the program run. A watched call waits until `on_news` has returned."""
         self.started = time.monotonic()
-        self._tell(argv, env, workdir, HOSTNAME, self.started)
+        self._tell(self.started)
         self._init.result()
         self._listener = threading.Thread(target=self._listen, args=(on_news,), daemon=True)
         self._listener.start()
