@@ -45,7 +45,7 @@ class Tap:
     def open(self, upstream: Upstream, clock: Callable[[], float]) -> Network:
         """A network for one cell. `clock` gives the seconds since the cell started."""
         if upstream.stubs:  # Traffic is expected, so loading overlaps the server's start.
-            self._loop.call_soon_threadsafe(self._load)
+            self._load()
         return Network(self._loop, self._authority, self._port, upstream, clock)
 
     def load_beside(self, is_starting: Callable[[], bool]) -> None:
@@ -58,4 +58,5 @@ class Tap:
         self._loop.call_soon_threadsafe(self._loop.call_later, _QUICK_START, decide)
 
     def _load(self) -> None:
-        self._loop.run_in_executor(None, load_proxy)
+        # Not in the loop's pool, where the sockets of closed cells would wait behind it.
+        threading.Thread(target=load_proxy, name="tap-load", daemon=True).start()

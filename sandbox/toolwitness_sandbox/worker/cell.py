@@ -58,7 +58,7 @@ class WorkerCell:
             for service in running:
                 self._network.forward(service.port, service.dial, service.touch)
             container.start(self._hear)
-            template.site.tap.load_beside(lambda: self._starting)
+            template.site.tap.load_beside(lambda: self._starting and not self._closed.is_set())
             self._parts = parts.pop_all()
 
     def write(self, data: bytes) -> None:

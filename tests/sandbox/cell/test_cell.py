@@ -9,6 +9,7 @@ import pytest
 
 from tests.support import cells
 from tests.support.cells import SECONDS, Puppet, of_kind, puppet_template
+from tests.support.waiting import wait_for
 from toolwitness_sandbox import native
 from toolwitness_sandbox.effects import HttpRequest, Leftover, SensorFault, StateChange
 from toolwitness_sandbox.errors import SandboxError
@@ -180,7 +181,7 @@ def test_closed_cells_leave_nothing_in_the_worker(sandbox, template):
     descriptors, mounts = held()
     for _ in range(10):
         template.start(Upstream()).close()
-    assert held()[0] < descriptors + 10
+    wait_for(lambda: held()[0] < descriptors + 10, SECONDS)  # The tap closes on its own thread.
     assert held()[1] == mounts
 
 
