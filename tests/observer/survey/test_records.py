@@ -53,6 +53,11 @@ def test_csv_has_no_counts_for_a_target_that_did_not_run():
     ]
 
 
+def test_a_remedy_keeps_its_lines_and_their_indentation():
+    failed = Result(name="a", status="NOT RUN", error="No.", remedy="Add:\nstubs:\n  - url: x")
+    assert "    help: Add:\n          stubs:\n            - url: x\n" in render([failed], "text")
+
+
 def test_exit_codes():
     idle = Result(name="idle", status="UNMEASURED", tools=1)
     assert exit_code(RESULTS, "medium") == 1
