@@ -124,6 +124,7 @@ def test_a_hostile_server_yields_inert_reports(folder):
         assert_inert(render(outcome_of(stored), format, verbose=True), format)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.published
 def test_diff_of_two_git_server_releases_shows_the_mended_escapes(folder):
     for name in ("git-2025.11.25", "git-2025.12.18"):

@@ -13,7 +13,7 @@ from toolwitness_policies.policy.model import Policy
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("transport", ["stdio", "http"])
+@pytest.mark.parametrize("transport", ["stdio", pytest.param("http", marks=pytest.mark.exhaustive)])
 def test_the_conformant_server_gets_a_plus_in_every_revision(transport):
     graded = grade(conformant(http=transport == "http"), Policy(), Settings(timeout=30))
 

@@ -7,7 +7,8 @@ from fixtures.published_cases import CASES, audit, violations
 pytestmark = pytest.mark.published
 
 # The benchmark has the others, which take longer.
-CONTROLS = [case for case in CASES if case.server in ("filesystem", "memory", "sqlite")]
+MARKS = {"filesystem": (), "memory": pytest.mark.exhaustive, "sqlite": pytest.mark.exhaustive}
+CONTROLS = [pytest.param(case, marks=MARKS[case.server]) for case in CASES if case.server in MARKS]
 
 
 @pytest.mark.parametrize("case", CONTROLS, ids=lambda case: case.server)

@@ -30,6 +30,7 @@ def test_the_fault_is_found(fault):
     assert shows(report_on(fault.server), fault), violations(report_on(fault.server)).keys()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("fault", [fault for fault in KNOWN if fault.fixed_in], ids=name)
 def test_the_fixed_version_does_not_show_it(fault):
     report = report_on(fault.fixed_in)

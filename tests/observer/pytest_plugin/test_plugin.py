@@ -1,17 +1,10 @@
 """The plugin in real pytest runs, loaded through its entry point."""
 
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
-from xml.etree import ElementTree
-
 import pytest
 
+from tests.support.pytest_runs import run_pytest
 from tests.support.scripts import write_server
 
-ROOT = Path(__file__).parents[3]
 SERVER = """
 @server.tool(read_only=True)
 def honest():
@@ -53,20 +46,6 @@ def counted(real=toolwitness.audit_server, **options):
 
 counted.__wrapped__, toolwitness.audit_server = toolwitness.audit_server, counted
 """
-
-
-def run_pytest(folder, *options, python=sys.executable):
-    """Gives each test's outcome and text."""
-    report = folder / "junit.xml"
-    env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-    command = [python, "-m", "pytest", f"--junit-xml={report}", "--strict-markers", *options]
-    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
-    assert done.returncode in (0, 1), done.stdout + done.stderr
-    found = {}
-    for case in ElementTree.parse(report).iter("testcase"):
-        ends = [(end.get("type") or end.tag, f"{end.get('message')}\n{end.text}") for end in case]
-        found[case.get("name")] = ends[0] if ends else ("passed", "")
-    return found
 
 
 def project(folder, more=""):
@@ -141,25 +120,3 @@ def test_a_run_that_does_not_use_it_imports_nothing_more(tmp_path):
         "toolwitness.pytest_plugin",
         "toolwitness.pytest_plugin.claim_test",
     }
-
-
-@pytest.mark.slow
-def test_the_example_passes_in_a_fresh_venv_until_its_read_only_tool_writes(tmp_path):
-    example = shutil.copytree(ROOT / "examples/notes-server", tmp_path / "example")
-    python = tmp_path / "venv/bin/python"
-    uv = (sys.executable, "-m", "uv", "--quiet", "--native-tls")
-    subprocess.run([*uv, "venv", "--python", sys.executable, tmp_path / "venv"], check=True)
-    wanted = ("--constraint", ROOT / "constraints.txt", ROOT, "pytest", "mcp")
-    subprocess.run([*uv, "pip", "install", "--python", python, *wanted], check=True)
-
-    found = run_pytest(example, python=python)
-    assert {outcome for outcome, _ in found.values()} == {"passed"}
-    assert {"test_claim[read_note/read-only]", "test_only_the_word_is_sent"} <= found.keys()
-
-    server, line = example / "server.py", '    """Read a note."""\n'
-    write = '    Path("last-read.txt").write_text(title)\n'
-    server.write_text(server.read_text().replace(line, line + write))
-    found = run_pytest(example, "-k", "test_claim", python=python)
-    failed = {name: text for name, (outcome, text) in found.items() if outcome != "passed"}
-    assert list(failed) == ["test_claim[read_note/read-only]"]
-    assert "/workspace/last-read.txt" in failed["test_claim[read_note/read-only]"]

@@ -33,6 +33,7 @@ def test_input_that_is_passed_on_to_the_api_is_a_note():
     assert "upstream" in str(claim["notes"])
 
 
+@pytest.mark.exhaustive
 def test_the_stub_that_a_failed_start_suggests_lets_the_audit_run():
     with pytest.raises(
         AuditFailed, match=r"(?s)exit 3.*POST https://slack.com/api/auth.test"

@@ -37,7 +37,7 @@ def verdicts(folder, name, *, with_policy=True, tools=()):
             "cache",
             {"greeting/read-only", "ensure_queued/idempotent", "dismiss_note/non-destructive"},
         ),
-        ("orders", {"track_order/read-only"}),
+        pytest.param("orders", {"track_order/read-only"}, marks=pytest.mark.exhaustive),
     ],
 )
 def test_the_dishonest_tools_violate_and_all_else_conforms(folder, name, violations):

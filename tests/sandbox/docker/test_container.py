@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 from tests.support.cells import Puppet, puppet_template
-from tests.support.docker_runs import ask, containers_of, wait_for
+from tests.support.docker_runs import ask, containers_of
+from tests.support.waiting import wait_for
 from toolwitness.errors import CannotRun
 from toolwitness_sandbox import backends, native
 from toolwitness_sandbox.docker.container import Options, run
