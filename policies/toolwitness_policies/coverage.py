@@ -1,5 +1,6 @@
 """Why a claim could not be measured, whatever its rule, and what would help."""
 
+import re
 from collections.abc import Iterator
 
 from toolwitness_policies.analysis.changes import describe
@@ -20,6 +21,7 @@ from toolwitness_sandbox.effects import (
 )
 
 _QUOTED = 160
+_ASKS_FOR_ARGUMENTS = re.compile(r"(?i)\b(?:argument|parameter)s?\b")
 _GIVE_EXAMPLE = "Give it a working call under `examples` or `setup` in a policy."
 
 
@@ -40,8 +42,9 @@ def idleness(case: Case) -> Doubt:
         return Doubt("it did not answer in time", "Raise --timeout.")
     if "crash" in silences:
         return Doubt("the server exited when it was called", _GIVE_EXAMPLE)
+    acts = [a for a in case.acts if a.call.arguments or not _ASKS_FOR_ARGUMENTS.search(a.text)]
     # Later tries are wilder guesses, and their refusals say less.
-    telling = next((act for act in case.acts if act.call.needs), case.acts[0])
+    telling = next((act for act in acts if act.call.needs), (acts or case.acts)[0])
     said = " ".join(telling.text.split())
     quoted = said if len(said) <= _QUOTED else said[:_QUOTED] + "…"
     return Doubt(f'it refused all {len(case.acts)} calls, as in "{quoted}"', _GIVE_EXAMPLE)

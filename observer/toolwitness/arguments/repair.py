@@ -29,6 +29,7 @@ _MISSING = tuple(
         r"Required at (?P<name>\w+)",
     )
 )
+_SAYS_NEEDED = re.compile(r"(?i)(?<!not )\b(?:required|mandatory)\b")
 _TYPES = ("string", "number", "integer", "boolean", "array", "object")
 
 
@@ -105,9 +106,14 @@ def echoed(error: str, draft: Draft) -> list[Pick]:
 def moves(error: str, draft: Draft) -> Iterator[tuple[float, Leanings]]:
     """Changes to try, each with a cost. The cheapest are those that the error points at."""
     now = draft.leanings
-    suspects = blamed(error, draft) or [pick for pick in draft.picks if pick.is_guess]
+    accused = blamed(error, draft)
+    suspects = accused or [pick for pick in draft.picks if pick.is_guess]
     asked = asked_for(error, draft)
     yield 0.0, now
+    # Of several that were added on a guess, the one that the error is about can be left out.
+    for rank, pick in enumerate(accused[:4] if len(now.included) > 1 else ()):
+        if needless := {path for path in now.included if pick.path[: len(path)] == path}:
+            yield 0.25 + 0.3 * rank, replace(now, included=now.included - needless)
     if asked:
         yield (
             0.7 if re.search(r"(?i)\b(?:either|one of|or)\b", error) else 0.1,
@@ -129,6 +135,16 @@ def moves(error: str, draft: Draft) -> Iterator[tuple[float, Leanings]]:
     doubtful = sorted(draft.picks, key=lambda pick: -pick.proposal.cost)
     for rank, pick in enumerate(pick for pick in doubtful[:8] if pick not in suspects):
         yield from _other_values(now, pick, 1.7 + 0.3 * rank, 1.0)
+    yield from _additions(draft, asked)
+    for path, count in draft.forks:
+        for branch in range(1, min(count, 6)):
+            yield 1.0 + 0.4 * branch, replace(now, branches={**now.branches, path: branch})
+
+
+def _additions(draft: Draft, asked: list[Parameter]) -> Iterator[tuple[float, Leanings]]:
+    now = draft.leanings
+    for rank, parameter in enumerate([p for p in draft.omitted if _SAYS_NEEDED.search(p.text)][:2]):
+        yield 1.1 + 0.3 * rank, _including(now, [parameter])
     open_ended = [p for p in draft.omitted if p.spot.schema.get("default") is None]
     open_ended = [p for p in open_ended if p.type != "boolean"]
     if open_ended:
@@ -136,9 +152,6 @@ def moves(error: str, draft: Draft) -> Iterator[tuple[float, Leanings]]:
     ordered = sorted(draft.omitted, key=lambda p: (p not in asked, p.meaning == "other"))
     for rank, parameter in enumerate(ordered[:12]):
         yield (0.4 if parameter in asked else 1.8) + 0.3 * rank, _including(now, [parameter])
-    for path, count in draft.forks:
-        for branch in range(1, min(count, 6)):
-            yield 1.0 + 0.4 * branch, replace(now, branches={**now.branches, path: branch})
 
 
 def _other_values(

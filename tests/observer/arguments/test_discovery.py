@@ -323,3 +323,27 @@ def test_an_empty_database_gets_a_table_from_the_tool_that_runs_sql(server):
         *("CREATE", "TABLE"),
         recipes["list_columns"].call.arguments["table"],
     ]
+
+
+def test_an_optional_parameter_that_is_described_as_required_is_tried_alone(server):
+    described = {**STRING, "description": "The text (required if there is no source)"}
+    properties = {"style": STRING, "theme": STRING, "body": described}
+
+    @server.tool(properties, optional=list(properties))
+    def convert(body=None, **others):
+        require(body or others, "Missing arguments")
+        return require(not others, "Cannot do that")
+
+    assert list(server.discover()["convert"].call.arguments) == ["body"]
+    assert len(server.calls) == 2
+
+
+def test_optional_parameters_that_were_added_in_vain_are_taken_out_again(server):
+    properties = dict.fromkeys(("style_sheet", "theme_pack", "plug_in", "left", "right"), STRING)
+
+    @server.tool(properties, optional=list(properties))
+    def convert(left=None, right=None, **others):
+        require(not others, f"{next(iter(others), '')} is not supported here")
+        return require(left and right, "Missing arguments")
+
+    assert list(server.discover()["convert"].call.arguments) == ["left", "right"]
