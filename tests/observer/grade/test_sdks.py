@@ -31,9 +31,13 @@ FAILED_MUSTS = (
     {"batch-accepted", "per-request-context", "unsupported-version"},
 )
 # fmt: on
+COLUMNS = [
+    pytest.param(column, sdk, id=sdk, marks=() if sdk.endswith("2.x") else pytest.mark.exhaustive)
+    for column, sdk in enumerate(SDKS)
+]
 
 
-@pytest.mark.parametrize(("column", "sdk"), list(enumerate(SDKS)), ids=list(SDKS))
+@pytest.mark.parametrize(("column", "sdk"), COLUMNS)
 def test_an_sdk_answers_as_documented_and_its_failures_are_called_its_own(column, sdk, monkeypatch):
     recordings, judge = [], run.judge
     monkeypatch.setattr(

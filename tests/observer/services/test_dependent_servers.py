@@ -26,6 +26,7 @@ def test_a_read_only_query_tool_writes_a_row():
     assert "service:db" in str(first["effects"])
 
 
+@pytest.mark.exhaustive
 def test_input_that_is_passed_on_to_the_api_is_a_note():
     report = audit("notion", *QUICK, "--tool=API-get-users")
     (claim,) = (claim for claim in report["claims"] if claim["rule"] == "input-schema")
