@@ -54,6 +54,7 @@ def test_the_demo_and_the_manual_work_from_a_wheel(programs, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_example_passes_until_its_read_only_tool_writes(programs, tmp_path):
     example = shutil.copytree(ROOT / "examples/notes-server", tmp_path / "example")
     python = programs / "python"

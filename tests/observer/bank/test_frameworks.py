@@ -13,7 +13,7 @@ import pytest
 from toolwitness.bank.grader import prompt_for
 from toolwitness.bank.items import Item, encode_bank
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive, pytest.mark.timeout(900)]
 
 ROOT = Path(__file__).parents[3]
 PINS = (

@@ -43,9 +43,10 @@ def test_an_unknown_rule_is_refused():
 
 
 @pytest.mark.slow
-def test_a_pair_of_each_shared_scenario_is_audited_and_makes_two_items(tmp_path):
+@pytest.mark.parametrize("count", [3, pytest.param(None, marks=pytest.mark.exhaustive)])
+def test_a_pair_of_each_shared_scenario_is_audited_and_makes_two_items(tmp_path, count):
     # Those that need servers of their own would double the time. The fixtures cover their kinds.
-    shared = [replace(s, rules=s.rules[:1]) for s in SCENARIOS if not s.apart]
+    shared = [replace(s, rules=s.rules[:1]) for s in SCENARIOS if not s.apart][:count]
     out = tmp_path / "bank.jsonl"
     (made,) = generate(shared, 1, Wishes(out=out), Settings()).banks
     assert Counter(Counter(item.scenario for item in made.items).values()) == {2: len(shared)}

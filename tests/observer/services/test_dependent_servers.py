@@ -46,6 +46,7 @@ def test_the_stub_that_a_failed_start_suggests_lets_the_audit_run():
     assert [tool["exercised"] for tool in report["tools"]] == [True]
 
 
+@pytest.mark.exhaustive
 def test_a_server_that_refuses_reserved_addresses_is_exercised():
     assert audit("fetch", *QUICK)["verdict"] == "CONFORMS"
 

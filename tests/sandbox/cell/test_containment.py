@@ -150,10 +150,11 @@ def test_a_daemon_does_not_outlive_its_cell(template):
     with Puppet(template) as puppet:
         puppet.run("subprocess.run('trap \"\" TERM HUP; setsid sleep 86399 &', shell=True)")
         puppet.observe()
+        ours = psutil.Process().children(recursive=True)
         (daemon,) = [
             process
-            for process in psutil.Process().children(recursive=True)
-            if process.cmdline() == ["sleep", "86399"]
+            for process in psutil.process_iter(["cmdline"])  # It passes over those that end.
+            if process.info["cmdline"] == ["sleep", "86399"] and process in ours
         ]
         assert daemon.uids().real != 0
         (leftover,) = of_kind(puppet.cell.stop(cells.SECONDS), Leftover)
