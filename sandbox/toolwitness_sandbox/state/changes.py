@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
@@ -15,6 +16,7 @@ from toolwitness_sandbox.state.tree import Node
 
 Kind = Literal["created", "deleted", "modified", "mode"]
 _CACHED_DATABASES = 8
+_CACHED_VERSIONS = 2
 _BLOCK, _MARGIN = 4096, 128
 _BLANK = bytes(_BLOCK)
 
@@ -45,7 +47,7 @@ class Change:
 class Comparer:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._databases: dict[Document, Document] = {}
+        self._databases: dict[Document, tuple[str, Document]] = {}
 
     def changes(self, former: dict[str, Node | None]) -> Iterator[Change]:
         deadline = limits.Deadline()
@@ -83,14 +85,19 @@ class Comparer:
         sides = (self._before(path + suffix, former or {}) for suffix in ("-wal", "-journal"))
         document = Document(node.content, *(side.content if side else b"" for side in sides))
         # The rows read after one call are the rows before the next.
-        document = self._databases.pop(document, document)
-        self._databases[document] = document
-        room = limits.PARSED_BYTES
-        for age, cached in enumerate(reversed(list(self._databases))):
-            room -= len(cached.content) + len(cached.wal)
-            if age >= _CACHED_DATABASES or (age and room < 0):
-                del self._databases[cached]
+        _, document = self._databases.pop(document, (path, document))
+        self._databases[document] = path, document
+        self._forget_old_databases()
         return document
+
+    def _forget_old_databases(self) -> None:
+        room = limits.PARSED_BYTES
+        versions: Counter[str] = Counter()
+        for age, (path, cached) in enumerate(reversed(list(self._databases.values()))):
+            room -= len(cached.content) + len(cached.wal)
+            versions[path] += 1
+            if age >= _CACHED_DATABASES or versions[path] > _CACHED_VERSIONS or (age and room < 0):
+                del self._databases[cached]
 
     def _before(self, path: str, former: dict[str, Node | None]) -> Node | None:
         return former[path] if path in former else self._snapshot.current(path)
