@@ -50,7 +50,7 @@ def test_a_pair_of_each_shared_scenario_is_audited_and_makes_two_items(tmp_path,
     out = tmp_path / "bank.jsonl"
     (made,) = generate(shared, 1, Wishes(out=out), Settings()).banks
     assert Counter(Counter(item.scenario for item in made.items).values()) == {2: len(shared)}
-    bank("check", out, "--strict")
+    bank("check", out, *(() if count else ("--strict",)))  # A small bank draws a warning.
     bank("export", tmp_path / "bank.evidence", "--balance", "--out", tmp_path / "again.jsonl")
     assert (tmp_path / "again.jsonl").read_bytes() == out.read_bytes()
 
