@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
@@ -13,6 +12,7 @@ import pytest
 import toolwitness
 from tests.support.crashes import has_crashed
 from tests.support.scripts import write_server
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -73,14 +73,6 @@ def statuses(results):
     return [(result["name"], result["status"]) for result in results]
 
 
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return found
-
-
 def serving(parent, manner):
     """All the descendants of a process, once the server runs among them."""
     with suppress(psutil.Error):
@@ -95,13 +87,13 @@ def have_ended(family):
         with suppress(psutil.NoSuchProcess):
             return member.is_running() and member.status() != psutil.STATUS_ZOMBIE
 
-    return until(lambda: not any(map(is_alive, family)))
+    return wait_for(lambda: not any(map(is_alive, family)))
 
 
 def test_bad_targets_and_an_interruption_lose_nothing(targets):
     folder = targets("lies", "hangs", more=["no-such-program", "node 'unclosed"])
     with survey(folder, "--workers=1") as process:
-        family = until(lambda: serving(process, "hangs"))
+        family = wait_for(lambda: serving(process, "hangs"))
         process.send_signal(signal.SIGTERM)
         assert "Run it again to resume" in process.communicate()[1]
     assert process.returncode == 130 and have_ended(family)
@@ -135,7 +127,7 @@ def test_bad_targets_and_an_interruption_lose_nothing(targets):
 
 def test_an_audit_that_is_killed_is_one_result(targets):
     with survey(targets("hangs")) as process:
-        family = until(lambda: serving(process, "hangs"))
+        family = wait_for(lambda: serving(process, "hangs"))
         (audit,) = psutil.Process(process.pid).children()
         audit.kill()
         code, (result,), _ = ending(process)
@@ -158,9 +150,9 @@ def test_a_worker_killed_part_way_leaves_each_target_one_result(targets, tmp_pat
         options = ("--no-nanny", "--nthreads=1", "--local-directory=scratch")
         workers = [dask("worker", *options) for _ in range(2)]
         file = elsewhere / "address.json"
-        address = json.loads(until(lambda: file.exists() and file.read_text()))["address"]
+        address = json.loads(wait_for(lambda: file.exists() and file.read_text()))["address"]
         with survey(folder, f"--scheduler={address}") as process:
-            victim, family = until(
+            victim, family = wait_for(
                 lambda: next(((w, f) for w in workers if (f := serving(w, "lies"))), None)
             )
             victim.kill()
