@@ -7,7 +7,7 @@ from typing import assert_never
 
 from toolwitness.errors import ToolwitnessError
 from toolwitness.render.escape import map_text, shorten, visible_lines
-from toolwitness.render.terminal import Style
+from toolwitness.render.terminal import Colour, Style
 from toolwitness_policies.report import Claim, Evidence
 from toolwitness_policies.trace import Json, Server
 from toolwitness_sandbox import effects
@@ -164,11 +164,16 @@ def error_lines(error: ToolwitnessError, style: Style) -> list[str]:
     lines = style.hang("error: ", first, "red", "bold")
     quoted = rest + (visible_lines(error.detail) if error.detail else [])
     lines += [f"  {style.paint('|', 'blue')} {line}".rstrip() for line in quoted]
-    if error.remedy:
-        first, *rest = visible_lines(error.remedy)
-        lines += style.hang("help: ", first, "green", wrap=False)
-        lines += [f"      {line}".rstrip() for line in rest]
-    return lines
+    return lines + remedy_lines("help: ", error.remedy, style, "green", wrap=False)
+
+
+def remedy_lines(label: str, remedy: str, style: Style, colour: Colour, *, wrap: bool) -> list[str]:
+    """Lines after the first keep their layout, as they may be a policy to paste."""
+    if not remedy:
+        return []
+    first, *rest = visible_lines(remedy)
+    indented = [(" " * len(label) + line).rstrip() for line in rest]
+    return style.hang(label, first, colour, wrap=wrap) + indented
 
 
 def rule_summary(rule: str) -> str:

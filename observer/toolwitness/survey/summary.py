@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from toolwitness.render import phrases
-from toolwitness.render.escape import json_document, shorten, visible, visible_lines
+from toolwitness.render.escape import json_document, shorten, visible
 from toolwitness.render.page import environment, page
 from toolwitness.render.terminal import PLAIN, Colour, Style
 from toolwitness.survey.results import STATUSES, Result, Status
@@ -77,10 +77,7 @@ def _table(results: Sequence[Result], style: Style) -> str:
         lines += style.hang("    why:  ", result.error, "blue")
         for last in result.detail.strip().splitlines()[-1:]:
             lines += style.hang("        | ", shorten(last, 200), "blue")
-        if result.remedy:
-            first, *rest = visible_lines(result.remedy)
-            lines += style.hang("    help: ", first, "blue")
-            lines += [f"          {line}".rstrip() for line in rest]
+        lines += phrases.remedy_lines("    help: ", result.remedy, style, "blue", wrap=True)
     return "\n".join([*lines, "", *style.hang("", phrases.NON_CLAIMS_IN_BRIEF, colour="dim"), ""])
 
 
