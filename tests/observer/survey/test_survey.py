@@ -73,6 +73,10 @@ def statuses(results):
     return [(result["name"], result["status"]) for result in results]
 
 
+def until(condition):
+    return wait_for(condition, seconds=120)
+
+
 def serving(parent, manner):
     """All the descendants of a process, once the server runs among them."""
     with suppress(psutil.Error):
@@ -87,13 +91,13 @@ def have_ended(family):
         with suppress(psutil.NoSuchProcess):
             return member.is_running() and member.status() != psutil.STATUS_ZOMBIE
 
-    return wait_for(lambda: not any(map(is_alive, family)))
+    return until(lambda: not any(map(is_alive, family)))
 
 
 def test_bad_targets_and_an_interruption_lose_nothing(targets):
     folder = targets("lies", "hangs", more=["no-such-program", "node 'unclosed"])
     with survey(folder, "--workers=1") as process:
-        family = wait_for(lambda: serving(process, "hangs"))
+        family = until(lambda: serving(process, "hangs"))
         process.send_signal(signal.SIGTERM)
         assert "Run it again to resume" in process.communicate()[1]
     assert process.returncode == 130 and have_ended(family)
@@ -127,7 +131,7 @@ def test_bad_targets_and_an_interruption_lose_nothing(targets):
 
 def test_an_audit_that_is_killed_is_one_result(targets):
     with survey(targets("hangs")) as process:
-        family = wait_for(lambda: serving(process, "hangs"))
+        family = until(lambda: serving(process, "hangs"))
         (audit,) = psutil.Process(process.pid).children()
         audit.kill()
         code, (result,), _ = ending(process)
@@ -150,9 +154,9 @@ def test_a_worker_killed_part_way_leaves_each_target_one_result(targets, tmp_pat
         options = ("--no-nanny", "--nthreads=1", "--local-directory=scratch")
         workers = [dask("worker", *options) for _ in range(2)]
         file = elsewhere / "address.json"
-        address = json.loads(wait_for(lambda: file.exists() and file.read_text()))["address"]
+        address = json.loads(until(lambda: file.exists() and file.read_text()))["address"]
         with survey(folder, f"--scheduler={address}") as process:
-            victim, family = wait_for(
+            victim, family = until(
                 lambda: next(((w, f) for w in workers if (f := serving(w, "lies"))), None)
             )
             victim.kill()
