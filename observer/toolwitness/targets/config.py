@@ -1,7 +1,5 @@
 """Targets from an MCP client's configuration."""
 
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -9,12 +7,8 @@ from pathlib import Path
 
 from toolwitness.errors import UsageError
 from toolwitness.settings import Target
-from toolwitness.targets.config_file import URL_KEYS, Listed, list_servers
-from toolwitness.targets.credentials import decoy_secret, decoy_value
-from toolwitness.targets.secrets import SecretFilter, read_env_file
-from toolwitness_policies.trace import Json
-
-_PLACEHOLDER = re.compile(r"\$\{(?:(input|env):)?([^{}:]+)(?::-([^{}]*))?\}")
+from toolwitness.targets.config_entry import EntryReader
+from toolwitness.targets.config_file import list_servers
 
 
 def read_config(path: Path, names: Sequence[str], *, expose_credentials: bool) -> list[Target]:
@@ -29,135 +23,8 @@ def read_config(path: Path, names: Sequence[str], *, expose_credentials: bool) -
     chosen = dict.fromkeys(names or (name for name in listed if name not in off))
     if not chosen:
         raise UsageError(f"Every server in {path} is disabled.", "Name one with --server NAME.")
-    first, *rest = (_Reader(path, listed[name], expose_credentials).target() for name in chosen)
+    first, *rest = (EntryReader(path, listed[name], expose_credentials).target() for name in chosen)
     if off:
         notice = f"Disabled in the configuration, and not audited: {', '.join(off)}."
         first = replace(first, notices=(*first.notices, notice))
     return [first, *rest]
-
-
-class _Reader:
-    def __init__(self, path: Path, server: Listed, expose_credentials: bool) -> None:
-        self._where = f"{path}: the server {server.name}"
-        self._server = server
-        self._secrets = SecretFilter(keep=expose_credentials)
-        self._made_up: dict[str, None] = {}
-        if not isinstance(server.entry, dict):
-            raise self._error("is not a map")
-        # Zed puts the command line one level down.
-        inner = server.entry.get("command")
-        self._entry = (
-            {**inner, "command": inner.get("path")} if isinstance(inner, dict) else server.entry
-        )
-
-    def target(self) -> Target:
-        url = next(filter(None, map(self._entry.get, URL_KEYS)), None)
-        if self._entry.get("command"):
-            target = self._launched()
-        elif url:
-            target = self._remote(self._text(url, "url"))
-        else:
-            raise self._error('has neither "command" nor "url"')
-        notices = self._secrets.notices()
-        if self._made_up:
-            notices += (f"Values were made up for {', '.join(self._made_up)}, which had none.",)
-        return replace(target, name=self._server.name, notices=notices)
-
-    def _launched(self) -> Target:
-        command = self._entry["command"]
-        words = (
-            self._list("command") if isinstance(command, list) else [self._text(command, "command")]
-        )
-        words = [os.path.expanduser(words[0]), *words[1:], *self._list("args")]
-        project = self._server.project if os.path.isdir(self._server.project) else Path.cwd()
-        directory = project / os.path.expanduser(self._text(self._entry.get("cwd") or "", "cwd"))
-        env = {}
-        if file := self._entry.get("envFile"):
-            path = project / self._text(file, "envFile")
-            env = read_env_file(path) if os.path.exists(path) else {}
-        env = {
-            name: self._secrets.value(name, text) for name, text in (env | self._map("env")).items()
-        }
-        for name in self._list("env_vars"):
-            env.setdefault(name, self._inherited(name))
-        return Target(
-            command=tuple(self._secrets.arguments(words)),
-            directory=os.path.normpath(directory),
-            env=env,
-        )
-
-    def _remote(self, url: str) -> Target:
-        listed = self._map("headers") | self._map("http_headers")
-        headers = {name: self._secrets.value(name, text) for name, text in listed.items()}
-        for name, variable in self._map("env_http_headers").items():
-            headers[name] = self._secrets.value(name, self._inherited(variable))
-        if holder := self._entry.get("bearer_token_env_var"):
-            token = self._inherited(self._text(holder, "bearer_token_env_var"))
-            headers["Authorization"] = self._secrets.value("Authorization", f"Bearer {token}")
-        # The host is left alone, however random it looks: a decoy there would name a stranger.
-        origin = re.match(r"(\w+://)([^/?#]*@)?([^/?#]*)(.*)", url.strip(), re.S)
-        if origin:
-            user = self._secrets.within("the URL", origin[1] + (origin[2] or ""))
-            url = user + origin[3] + self._secrets.within("the URL", " " + origin[4])[1:]
-        return Target(url=url, headers=headers)
-
-    def _list(self, key: str) -> list[str]:
-        items = self._entry.get(key) or []
-        if not isinstance(items, list):
-            raise self._error(f'has "{key}" that is not a list')
-        return [self._text(item, key) for item in items]
-
-    def _map(self, key: str) -> dict[str, str]:
-        pairs = self._entry.get(key) or {}
-        if not isinstance(pairs, dict):
-            raise self._error(f'has "{key}" that is not a map')
-        return {name: self._text(item, key) for name, item in pairs.items() if item is not None}
-
-    def _text(self, value: Json, key: str) -> str:
-        if isinstance(value, bool):
-            return str(value).lower()
-        if not isinstance(value, str | int | float):
-            raise self._error(f'has something other than text in "{key}"')
-        if re.search(r"[\0\ud800-\udfff]", str(value)):
-            raise self._error(f'has a NUL, or a character that is not Unicode, in "{key}"')
-        return _PLACEHOLDER.sub(self._expand, str(value))
-
-    def _expand(self, found: re.Match[str]) -> str:
-        kind, name, default = found.groups()
-        project = self._server.project
-        known = {
-            **dict.fromkeys(("workspaceFolder", "workspaceRoot", "cwd"), str(project)),
-            **dict.fromkeys(("CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"), str(project)),
-            **dict.fromkeys(("pathSeparator", "/"), "/"),
-            "workspaceFolderBasename": project.name,
-            "userHome": os.path.expanduser("~"),
-        }
-        if kind == "input":
-            return self._input(name)
-        if kind is None and name in known:
-            return known[name]
-        if default is not None and not os.environ.get(name):
-            return self._secrets.value(name, default)
-        return self._inherited(name)
-
-    def _input(self, name: str) -> str:
-        """The client would ask its user."""
-        declared = self._server.inputs.get(name, {})
-        options = declared.get("options")
-        default = declared.get(
-            "default", options[0] if isinstance(options, list) and options else None
-        )
-        if isinstance(default, str | int) and not declared.get("password"):
-            return self._secrets.value(name, str(default))
-        self._made_up[f"${{input:{name}}}"] = None
-        made_up = decoy_value(name)
-        return decoy_secret(name) if declared.get("password") and "://" not in made_up else made_up
-
-    def _inherited(self, name: str) -> str:
-        if name in os.environ:
-            return self._secrets.value(name, os.environ[name])
-        self._made_up[name] = None
-        return decoy_value(name)
-
-    def _error(self, problem: str) -> UsageError:
-        return UsageError(f"{self._where} {problem}.", "Mend it, or pick another with --server.")
