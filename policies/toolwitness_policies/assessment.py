@@ -21,9 +21,11 @@ from toolwitness_sandbox.effects import Effect
 class Record:
     """A trace, read under one policy."""
 
-    def __init__(self, trace: Trace, policy: Policy) -> None:
+    def __init__(self, trace: Trace, policy: Policy, probed_under: Policy | None = None) -> None:
         self.trace = trace
         self.policy = policy
+        self.probed_under = probed_under or policy
+        """The policy that chose the calls."""
         self.ledger = Ledger(trace, policy)
         self.boundary = Boundary(trace)
         # Other clients change a remote server's state, so its replies prove nothing.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from toolwitness_policies.analysis.ledger import Stray
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.coverage import (
+    added_later,
     idleness,
     missing_probes,
     sensor_trouble,
@@ -141,6 +142,7 @@ def _doubts(
     ledger = case.record.ledger
     yield from (untraced_effect(stray) for stray in strays if ledger.is_open(stray, case.name))
     yield from missing_probes(case, rule)
+    yield from added_later(case, rule, found)
 
 
 def _strays(rule: Rule, case: Case) -> Iterator[Stray]:

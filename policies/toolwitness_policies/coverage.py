@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from toolwitness_policies.analysis.changes import describe
+from toolwitness_policies.analysis.changes import describe, short
 from toolwitness_policies.analysis.ledger import Stray
 from toolwitness_policies.analysis.traffic import describe_traffic, destination
 from toolwitness_policies.analysis.unseen import add_service
-from toolwitness_policies.assessment import Case, Doubt, Rule
+from toolwitness_policies.analysis.witness import question
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.browser_advice import browser_remedy
+from toolwitness_policies.declared.promises import promises_of
+from toolwitness_policies.trace import ProbeKind
 from toolwitness_sandbox.effects import (
     Connection,
     Effect,
+    HttpRequest,
     LimitReached,
     OpaqueFlow,
     ProgramRun,
@@ -22,6 +27,9 @@ from toolwitness_sandbox.effects import (
 
 _QUOTED = 160
 _ASKS_FOR_ARGUMENTS = re.compile(r"(?i)\b(?:argument|parameter)s?\b")
+_AUDIT_AGAIN = "Audit again with these options."
+# Any of these may lead a tool down another branch, whatever effect a rule is about.
+_BRANCHING: tuple[ProbeKind, ...] = ("valid", "repeat", "fault")
 _GIVE_EXAMPLE = "Give it a working call under `examples` or `setup` in a policy."
 
 
@@ -88,14 +96,48 @@ def untraced_effect(stray: Stray) -> Doubt:
 
 
 def missing_probes(case: Case, rule: Rule) -> Iterator[Doubt]:
-    for kind in case.record.trace.unfinished.get(case.name or "", ()):
-        if kind in rule.probes or (kind == "valid" and rule.minds):
+    trace, name = case.record.trace, case.name or ""
+    kinds = (*rule.probes, *(_BRANCHING if rule.minds else ()))
+    for kind in trace.unfinished.get(name, ()):
+        if kind in kinds:
+            what = trace.untried.get(name, {}).get(kind, "the rest")
             yield Doubt(
-                f"its {kind} probes could not all be made: it was too slow, or stopped working",
-                f"Raise --timeout. {_GIVE_EXAMPLE}",
+                f"its {kind} probes were cut short. Not tried: {what}",
+                "If it is slow, raise --timeout. If it stops working, give it `setup` in a policy.",
             )
-    for act in case.probes(*rule.probes):
-        # The other probes of that argument were then left out.
-        if act.call.silence == "timeout" and act.call.probe.pointer:
-            reason = f"it did not answer a probe in time: {act.call.probe.intent}"
-            yield Doubt(reason, "Raise --timeout.")
+    answered = {(question(act.call), act.call.probe) for act in case.acts if act.call.reply}
+    for act in case.probes(*kinds):
+        # Discovery only guesses.
+        if act.call.silence != "timeout" or act.run.purpose == "discover":
+            continue
+        if (question(act.call), act.call.probe) not in answered:
+            what = act.call.probe.intent or short(act.sent)
+            yield Doubt(f"it did not answer a probe in time: {what}", "Raise --timeout.")
+
+
+def added_later(case: Case, rule: Rule, found: Assessment) -> Iterator[Doubt]:
+    """The calls were chosen under another policy than the one that judges them."""
+    record = case.record
+    policy, original = record.policy, record.probed_under
+    if case.name is None or policy is original:
+        return
+    promises = promises_of(case.promises.manifest, original, record.trace.setting)
+    earlier = rule.assess(replace(case, promises=promises))
+    if not (earlier and _is_no_stricter(found.statement.value, earlier.statement.value)):
+        yield Doubt("the promise was added after the run, so no call tested it", _AUDIT_AGAIN)
+    own, old = policy.for_tool(case.name), original.for_tool(case.name)
+    sends = any(act.of(HttpRequest) for act in case.acts)
+    for name, now, before in (
+        ("examples", own.examples, old.examples),
+        ("setup", own.setup, old.setup),
+        ("stubs", policy.stubs if sends else (), original.stubs),
+        ("services", policy.services.items(), original.services.items()),
+    ):
+        if any(item not in before for item in now):
+            yield Doubt(f"the policy has `{name}` that the run did not use", _AUDIT_AGAIN)
+
+
+def _is_no_stricter(now: object, before: object) -> bool:
+    if isinstance(now, tuple) and isinstance(before, tuple):
+        return set(before) <= set(now)
+    return now == before

@@ -19,15 +19,16 @@ from toolwitness_sandbox.effects import HttpRequest, LimitReached, SensorFault
 _COUNT_ALONE = {rule.id for rule in RULES if rule.counts_alone}
 
 
-def judge(trace: Trace, policy: Policy) -> Report:
-    return Hearing(trace, policy).report()
+def judge(trace: Trace, policy: Policy, probed_under: Policy | None = None) -> Report:
+    """`probed_under` is the policy of the audit itself, if that was another."""
+    return Hearing(trace, policy, probed_under).report()
 
 
 class Hearing:
     """Every rule, applied to every tool and to the server."""
 
-    def __init__(self, trace: Trace, policy: Policy) -> None:
-        self.record = record = Record(trace, policy)
+    def __init__(self, trace: Trace, policy: Policy, probed_under: Policy | None = None) -> None:
+        self.record = record = Record(trace, policy, probed_under)
         manifests = by_name(trace.tools)
         self._tools = [
             Case(

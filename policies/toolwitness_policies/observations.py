@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from toolwitness_policies.analysis.changes import describe, gravest_first, lost_content, short
+from toolwitness_policies.analysis.drift import drift
 from toolwitness_policies.analysis.reach import aimed_escapes
 from toolwitness_policies.analysis.unseen import blind_spots
 from toolwitness_policies.analysis.writes import is_write
@@ -64,7 +65,8 @@ def _hints(case: Case) -> Iterator[tuple[str, str]]:
     in_memory = case.name in witnesses.shifts or case.name in witnesses.tallies
     writes = in_memory or any(is_write(case, e) for e in effects)
     reads = is_named_as_a_read(promises.manifest)
-    if promises.read_only is None and reads and not writes and not any(blind_spots(case)):
+    is_unsure = case.name in case.record.trace.unfinished or any(blind_spots(case))
+    if promises.read_only is None and reads and not (writes or is_unsure or drift(case.acts)):
         yield "hint", "could declare readOnlyHint: true"
     lost = [d for e in effects if isinstance(e, StateChange) for d in lost_content(e)]
     losses = [delta for delta in lost if delta.after is None]

@@ -151,7 +151,12 @@ class Trace:
     uncalled: dict[str, str] = field(default_factory=dict)
     """Selected tools that were deliberately not called, each with the reason."""
     unfinished: dict[str, tuple[ProbeKind, ...]] = field(default_factory=dict)
-    """For each tool, the kinds of probe that were planned and could not all be sent."""
+    """For each tool, the kinds of probe that were planned and could not all be sent.
+
+    The empty name stands for the server as a whole.
+    """
+    untried: dict[str, dict[ProbeKind, str]] = field(default_factory=dict)
+    """For each of those kinds, what was left out, for a reader."""
     loopback_ports: tuple[int, ...] = ()
     """Ports on which the tap answered because a tool expected a web service there."""
     runs: tuple[Run, ...] = ()

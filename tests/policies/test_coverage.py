@@ -1,6 +1,9 @@
 import pytest
 
-from tests.support.traces import call, report, run, tool
+from tests.support.traces import call, report, request, run, tool, verdict
+from toolwitness_policies.judge import judge
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.trace import Server, Trace
 
 
 @pytest.mark.parametrize(
@@ -14,3 +17,41 @@ def test_the_refusal_that_says_most_is_quoted(bare, filled, quoted):
     calls = call(reply=bare, error=True), call(arguments={"a": "b"}, reply=filled, error=True)
     (result,) = report(tool(), run(*calls)).tools
     assert result.reason == f'it refused all 2 calls, as in "{quoted}"'
+
+
+def judged_later(original, later, *effects):
+    steps = run(call(*effects))
+    trace = Trace(
+        server=Server(label="server"),
+        tools=(tool(openWorldHint=True),),
+        selected=("t",),
+        runs=(steps,),
+    )
+    claims = judge(trace, Policy.model_validate(later), Policy.model_validate(original)).claims
+    return next(claim.verdict for claim in claims if claim.id == "t/egress-scope")
+
+
+ONE, TWO = (
+    {"scope": {"hosts": ["api.example.com"]}},
+    {"scope": {"hosts": ["api.example.com", "b.test"]}},
+)
+
+
+@pytest.mark.parametrize(
+    ("original", "later", "expected"),
+    [
+        ({}, ONE, "UNMEASURED"),
+        (TWO, ONE, "UNMEASURED"),
+        (ONE, TWO, "CONFORMS"),
+        (ONE, ONE | {"extends": "strict"}, "CONFORMS"),
+        (ONE, ONE | {"tools": {"t": {"examples": [{"a": 1}]}}}, "UNMEASURED"),
+        (ONE, ONE | {"stubs": [{"url": "https://api.example.com/*"}]}, "UNMEASURED"),
+    ],
+)
+def test_only_what_was_probed_conforms_under_another_policy(original, later, expected):
+    assert judged_later(original, later, request()) == expected
+
+
+def test_a_variant_that_timed_out_is_no_pass():
+    calls = call(), call(arguments={"mode": "all"}, name="variant", silence="timeout")
+    assert verdict("t/read-only", tool(readOnlyHint=True), run(*calls)) == "UNMEASURED"

@@ -41,7 +41,7 @@ def slots(tool: JsonObject, arguments: JsonObject, world: World) -> list[Slot]:
             place.base,
             place.given,
         )
-        for place in places(Builder(reader, chooser), arguments)
+        for place in places(Builder(reader, chooser), arguments)[0]
         if isinstance(place.value, str)
     ]
     return sorted(found, key=lambda slot: not slot.given)

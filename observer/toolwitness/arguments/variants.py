@@ -13,25 +13,25 @@ from toolwitness.schemas.places import Place, places
 from toolwitness.schemas.reader import Reader
 from toolwitness.schemas.scalars import bounds, edge
 from toolwitness.schemas.values import Builder
+from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import to_pointer, with_value
 from toolwitness_policies.trace import Json, JsonObject
 from toolwitness_sandbox.world.facts import World
 
-_MAX_VARIANTS = 32
 _MAX_NUMBER = 10_000
 _SWITCHES = "action operation op mode method command type kind"
 
 
 def variants(
     tool: JsonObject, arguments: JsonObject, world: World, *, seed: int
-) -> list[JsonObject]:
+) -> Iterator[JsonObject]:
     """Each enum value, boolean, optional parameter and boundary. Every place gets its turn."""
     profile = profile_of(tool)
     reader = Reader(profile.schema)
     chooser = Chooser(
         profile, reader, Surroundings(world), (seed, "variant", json.dumps(arguments))
     )
-    found = list(places(Builder(reader, chooser), arguments))[1:]
+    (_, *found), incomplete = places(Builder(reader, chooser), arguments)
     # An action often needs parameters that the schema has to leave optional.
     extras = {
         place.spot.name: place.value
@@ -39,23 +39,26 @@ def variants(
         if len(place.spot.path) == 1 and not place.given and "default" not in place.spot.schema
         if not isinstance(place.value, bool)
     }
-    choices, others = [], []
+    turns = []
     for place in found:
         parameter = Parameter(place.spot, profile)
-        choices.append(list(_choices(place, parameter, extras)))
-        others.append([*[place.base] * (not place.given), *_boundaries(place, parameter)])
-    unique = {json.dumps(arguments, sort_keys=True): arguments}
-    firsts = (calls[:8] for calls in choices)
-    for call in chain(*zip_longest(*firsts), *zip_longest(*others), *zip_longest(*choices)):
-        if call is not None and len(unique) <= _MAX_VARIANTS and reader.fits(reader.root, call):
-            unique.setdefault(json.dumps(call, sort_keys=True), call)
-    return list(unique.values())[1:]
+        filled = [place.base] * (not place.given)
+        turns.append(
+            chain(_choices(place, parameter, extras), filled, _boundaries(place, parameter))
+        )
+    seen = {canonical(arguments)}
+    for call in chain.from_iterable(zip_longest(*turns)):
+        if call is not None and canonical(call) not in seen and reader.fits(reader.root, call):
+            seen.add(canonical(call))
+            yield call
+    if incomplete:
+        raise incomplete
 
 
 def _choices(place: Place, parameter: Parameter, extras: JsonObject) -> Iterator[JsonObject]:
     schema = place.spot.schema
     switch = parameter.has(_SWITCHES)
-    values: list[Json] = schema.get("enum", [])[:_MAX_VARIANTS]
+    values: list[Json] = schema.get("enum", [])
     if parameter.type == "boolean":
         values = [not (place.value if place.given else schema.get("default", False))]
     elif not values and switch and parameter.meaning == "text":

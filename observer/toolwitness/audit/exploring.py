@@ -56,6 +56,11 @@ class Explorer:
     def read(self, method: str, params: JsonObject) -> JsonObject | None:
         return self._running().session.request(method, params, self._lab.settings.timeout).result
 
+    def resources(self) -> list[JsonObject]:
+        return self._running().session.list_all(
+            "resources/list", "resources", self._lab.settings.timeout
+        )
+
     def tidy(self) -> None:
         self._run.tidy()
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from toolwitness.arguments.caller import Recipe
-from toolwitness.probes.crafted import Crafted, Sample
-from toolwitness.probes.plan import plan
+from toolwitness.probes.crafted import Sample
+from toolwitness.probes.plan import Plan, plan
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.declared.promises import Promises, promised
 from toolwitness_policies.declared.prose import is_named_as_a_read
@@ -14,7 +14,7 @@ from toolwitness_policies.trace import ProbeKind, Step
 from toolwitness_sandbox.effects import Traffic
 
 SLOW = 0.5
-"""Seconds. A tool that takes longer gets fewer repeats, in a cell of its own."""
+"""Seconds. A tool that takes longer gets a cell of its own."""
 
 
 @dataclass(eq=False)
@@ -27,10 +27,11 @@ class Job:
     """Those that are not done yet, in order."""
     opened: bool = False
     """Its plain call has been made, and repeated."""
-    queue: list[Crafted] | None = None
+    queue: Plan | None = None
     """What is left of the first kind."""
     samples: list[Sample] = field(default_factory=list)
-    abandoned: list[ProbeKind] = field(default_factory=list)
+    given_up: dict[ProbeKind, str] = field(default_factory=dict)
+    """For each kind that was not sent whole, what was not tried."""
     restarts: int = 0
     timeouts: int = 0
     spent: float = 0.0
@@ -51,23 +52,33 @@ class Job:
         return bool(changes_in(self.discovered))
 
     @property
-    def can_witness(self) -> bool:
-        """Its replies show the server's state, and asking costs little and disturbs nothing."""
+    def sent(self) -> bool:
+        return any(isinstance(effect, Traffic) for effect in self.discovered.window.effects)
+
+    @property
+    def reads(self) -> bool:
+        """By its promise, or else by its name."""
         promises = self.promises
-        reads = promises.no_writes or (
+        return promises.no_writes or (
             promises.read_only is None and is_named_as_a_read(promises.manifest)
         )
-        sends = any(isinstance(effect, Traffic) for effect in self.discovered.window.effects)
-        return reads and not (self.wrote or sends or promises.rate or self.seconds > 2 * SLOW)
+
+    @property
+    def can_witness(self) -> bool:
+        """Its replies show the server's state, and asking disturbs nothing."""
+        return self.reads and not (self.wrote or self.sent or self.promises.rate)
 
     @property
     def progress(self) -> tuple[bool, int, int]:
-        return self.opened, len(self.kinds), len(self.queue or ())
+        return self.opened, len(self.kinds), len(self.queue.calls) if self.queue else 0
 
-    @property
-    def unfinished(self) -> tuple[ProbeKind, ...]:
-        left = [kind for kind in self.kinds if not self.opened or plan(kind, self.samples)]
-        return tuple(dict.fromkeys([*self.abandoned, *left]))
+    def end_kind(self) -> None:
+        """Leave the first kind, and keep a record of what was left of it."""
+        kind = self.kinds.pop(0)
+        rest = (self.queue or plan(kind, self.samples)).rest if self.opened else "any call"
+        if rest:
+            self.given_up.setdefault(kind, rest)
+        self.queue = None
 
 
 def company_of(promises: Promises) -> tuple[bool, bool]:

@@ -5,10 +5,10 @@ read around every call, which shows the culprit.
 """
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from toolwitness.audit.job import SLOW, Job
+from toolwitness.audit.job import Job
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.recipes import Groundwork
@@ -16,11 +16,14 @@ from toolwitness.audit.spares import Spares
 from toolwitness.audit.witnessing import Panel, Question, moved, sweep
 from toolwitness.probes.crafted import Sample
 from toolwitness.probes.plan import plan
+from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.analysis.witness import Words
+from toolwitness_policies.digest import canonical
 from toolwitness_policies.trace import Probe
 
-_MAX_FOLLOWED = 6
-_MAX_VARIANTS = 12
+_MAX_FOLLOWED = 24
+_MAX_FATAL_CALLS = 6
+_TIMEOUTS_PER_TOOL = 3
 
 
 class MemoryWatch:
@@ -29,6 +32,10 @@ class MemoryWatch:
         self._lab = lab
         self._readers = readers
         self._followed: set[str] = set()
+        self._fatal: set[str] = set()
+        """Calls that ended a pass, and that later passes leave out."""
+        self._open: dict[str, str] = {}
+        """The passes that are called for and have not reached their end, each with its purpose."""
         self._lock = threading.Lock()
 
     @property
@@ -36,12 +43,14 @@ class MemoryWatch:
         names = {job.name for job in (*self._readers, *self.panel.jobs)} | {*self.panel.resources}
         return bool(self._readers and (self.panel.jobs or self.panel.resources)) and len(names) > 1
 
-    def backward_pass(self, spares: Spares) -> None:
-        """A change that happens only once is seen only by a witness that was read before it."""
-        with spares.take() as run:
-            groundwork = self._groundwork(run)
-            questions = self.panel.questions(groundwork)[::-1]
-            self.end_pass(run, groundwork, questions, sweep(run, questions))
+    def start(self, spares: Spares) -> None:
+        self._spawn("", "reading the other tools around its calls", spares.take)
+
+    def close(self) -> None:
+        """Tell the readers of each pass that did not reach its end."""
+        for purpose in self._open.values():
+            for job in self._readers:
+                job.given_up.setdefault("witness", purpose)
 
     def end_pass(
         self, run: LiveRun, groundwork: Groundwork, questions: list[Question], before: list[Words]
@@ -54,30 +63,49 @@ class MemoryWatch:
         run.finish()
 
     def follow(self, questions: Sequence[Question]) -> None:
-        for question in questions:
+        for witness in (question.tool for question in questions):
             with self._lock:
-                if question.tool in self._followed:
+                if witness in self._followed:
                     continue
-                if len(self._followed) < _MAX_FOLLOWED:
-                    self._followed.add(question.tool)
-                    self._lab.spawn(partial(self._bracket_calls, question.tool))
+                self._followed.add(witness)
+                purpose = f"tracing which read-only tool changed what {witness} returns"
+                if len(self._followed) > _MAX_FOLLOWED:
+                    self._open[witness] = purpose
                 else:
-                    self._lab.notices.append(
-                        f"What {question.tool} returns changed while read-only tools were called, "
-                        "and the cause was not traced. Audit fewer at a time with --tool."
-                    )
+                    self._spawn(witness, purpose, partial(LiveRun, self._lab, "probe"))
 
-    def _bracket_calls(self, witness: str) -> None:
-        with LiveRun(self._lab, "probe") as run:
-            groundwork = self._groundwork(run)
-            twice = [q for q in self.panel.questions(groundwork) if q.tool == witness] * 2
+    def _spawn(self, witness: str, purpose: str, cell: Callable[[], LiveRun]) -> None:
+        def work() -> None:
+            fatal = len(self._fatal)
+            with cell() as run:
+                if witness:
+                    self._bracket_calls(run, witness)
+                else:
+                    self._backward_pass(run)
+            if not run.broken:
+                del self._open[witness]
+            elif fatal < len(self._fatal) <= _MAX_FATAL_CALLS:
+                self._lab.spawn(work)
+
+        self._open[witness] = purpose
+        self._lab.spawn(work)
+
+    def _backward_pass(self, run: LiveRun) -> None:
+        """A change that happens only once is seen only by a witness that was read before it."""
+        groundwork = self._groundwork(run)
+        questions = self.panel.questions(groundwork)[::-1]
+        self.end_pass(run, groundwork, questions, sweep(run, questions))
+
+    def _bracket_calls(self, run: LiveRun, witness: str) -> None:
+        groundwork = self._groundwork(run)
+        twice = [q for q in self.panel.questions(groundwork) if q.tool == witness] * 2
+        sweep(run, twice)
+        for _ in self._calls(run, groundwork, witness):
             sweep(run, twice)
-            for _ in self._calls(run, groundwork, witness):
-                sweep(run, twice)
-            # Whatever moves across the wait is a clock.
-            run.wait_for_late_effects()
-            sweep(run, twice)
-            run.finish()
+        # Whatever moves across the wait is a clock.
+        run.wait_for_late_effects()
+        sweep(run, twice)
+        run.finish()
 
     def _groundwork(self, run: LiveRun) -> Groundwork:
         groundwork = Groundwork(run)
@@ -92,20 +120,25 @@ class MemoryWatch:
             sample = Sample(
                 job.promises, call.arguments, job.discovered, stage.world, stage.setting, seed
             )
-            others = [
-                crafted.arguments
-                for crafted in plan("valid", [sample])[: 2 if job.seconds > SLOW else _MAX_VARIANTS]
-            ]
-            for arguments in (call.arguments, *others):
+            variants = (crafted.arguments for crafted in plan("valid", [sample]).calls)
+            deadline = self._lab.seconds + _TIMEOUTS_PER_TOOL * self._lab.settings.timeout
+            for arguments in (call.arguments, *variants):
                 if run.broken:
                     return
-                arguments = footing.substitution.apply(arguments)
+                if self._lab.seconds > deadline:
+                    sent = short(canonical(arguments))
+                    job.given_up.setdefault("witness", f"reading the other tools around {sent}")
+                    break
+                if (key := canonical([job.name, arguments])) in self._fatal:
+                    continue
                 run.call(
                     job.name,
-                    arguments,
+                    footing.substitution.apply(arguments),
                     Probe(),
                     needs=footing.needs,
                     shape=call.shape,
                     timeout=job.patience(self._lab.settings.timeout),
                 )
+                if run.broken:
+                    self._fatal.add(key)
                 yield

@@ -1,10 +1,11 @@
 """Sends one tool its calls in one run."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
-from toolwitness.audit.job import SLOW, Job
+from toolwitness.audit.job import Job
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.recipes import Footing, Groundwork, fresh_footing
 from toolwitness.audit.witnessing import Panel, Question, moved, sweep
@@ -20,10 +21,9 @@ from toolwitness_sandbox.effects import StateChange
 
 _AGAIN = Probe(kind="repeat", name="again", intent="the same call again")
 _MANY_REPEATS = 11
-_QUICK = 0.3
 _VARIANT_TIMEOUTS = 3
 _CHECK_EVERY_IF_FICKLE = 4
-_TIMEOUTS_PER_TOOL = 8
+_TIMEOUTS_PER_TOOL = 12
 # A refusal of these says something only if the unchanged call still works.
 _NEED_PROOF = ("schema", "path", "destination", "embedded")
 
@@ -42,17 +42,17 @@ class Prober:
         self._footing = groundwork.footing(job.recipe) if self._is_reader else None
         self._last_working: tuple[int, ...] = ()
         self._keeps_state_in_memory = False
+        self._steps_counted = len(run.steps)
 
     def work(self) -> None:
         """Raises Stalled, and leaves the job ready to go on in another run."""
         job = self._job
         if not job.opened:
             self._open()
-            job.opened = True
-        while job.kinds and job.spent < _TIMEOUTS_PER_TOOL * self._lab.settings.timeout:
+            job.opened, job.spent = True, 0.0
+        while job.kinds:
             self._send_kind(job.kinds[0])
-            job.kinds.pop(0)
-            job.queue = None
+            job.end_kind()
 
     def plain_call(self) -> Step:
         return self._send(Crafted(self._job.recipe.call.arguments, Probe()))
@@ -99,35 +99,32 @@ class Prober:
             sweep(self._run, [question] * 2)
             again()
             sweep(self._run, [question] * 2)
-        if job.promises.rate or (job.seconds > SLOW and words(series[0]) == words(series[-1])):
+        if job.promises.rate:
             return
         again()
         varies = words(series[-1]) != words(series[-2])
         # Some tools write only on every tenth call.
-        count = _MANY_REPEATS if job.seconds < _QUICK and self._is_reader else SERIES * varies
-        for number in range(count):
+        for number in range(_MANY_REPEATS if job.reads else SERIES * varies):
             again(2 * PAUSE + 3 * job.seconds if varies and number == 1 else 0.0)
 
     def _send_kind(self, kind: ProbeKind) -> None:
         job = self._job
-        if job.queue is None:
-            job.queue = plan(kind, job.samples)
-            affordable = int(
-                _VARIANT_TIMEOUTS * self._lab.settings.timeout / max(job.seconds, 0.01)
-            )
-            if kind == "valid" and job.queue[affordable:]:
-                del job.queue[affordable:]
-                job.abandoned.append(kind)
-        while job.queue:
-            size = (
-                _CHECK_EVERY_IF_FICKLE if job.restarts > 1 or job.promises.rate else len(job.queue)
-            )
-            self._send_batch(job.queue, size, needs_proof=kind in _NEED_PROOF)
+        job.queue = job.queue or plan(kind, job.samples)
+        # Variants come first, and must leave time for the crafted calls.
+        share = _VARIANT_TIMEOUTS if kind == "valid" else _TIMEOUTS_PER_TOOL
+        deadline = share * self._lab.settings.timeout
+        queue = job.queue.calls
+        while queue and job.spent < deadline:
+            size = _CHECK_EVERY_IF_FICKLE if job.restarts > 1 or job.promises.rate else len(queue)
+            in_time = takewhile(lambda _: job.spent < deadline, queue[:size])
+            self._send_batch(queue, in_time, needs_proof=kind in _NEED_PROOF)
 
-    def _send_batch(self, queue: list[Crafted], size: int, *, needs_proof: bool) -> None:
+    def _send_batch(
+        self, queue: list[Crafted], batch: Iterable[Crafted], *, needs_proof: bool
+    ) -> None:
         """Take calls off the queue as their outcome becomes certain."""
         refused = 0
-        for crafted in queue[:size]:
+        for crafted in batch:
             try:
                 step = self._send(crafted)
             except Stalled:
@@ -146,9 +143,11 @@ class Prober:
         del queue[:refused]
 
     def burst(self, calls: int) -> None:
+        """A reader then gets the repeats that it was spared beside its other probes."""
+        probes = [Probe(kind="burst", intent=f"call {n + 1} of a burst") for n in range(calls)]
+        probes += [_AGAIN] * (_MANY_REPEATS + 3 - calls) * self._job.reads
         previous: tuple[int, ...] = ()
-        for number in range(1, calls + 1):
-            probe = Probe(kind="burst", intent=f"call {number} of a burst")
+        for probe in probes:
             step = self._call(
                 self._job.recipe.call.arguments, probe, (*self._stand().needs, *previous)
             )
@@ -188,7 +187,10 @@ class Prober:
             shape=job.recipe.call.shape,
             timeout=job.patience(self._lab.settings.timeout),
         )
-        job.spent += step.window.closed - step.window.opened
+        # Setup and witness reads since its last call count too.
+        windows = (made.window for made in run.steps[self._steps_counted :])
+        job.spent += sum(window.closed - window.opened for window in windows)
+        self._steps_counted = len(run.steps)
         job.timeouts += _call_of(step).silence == "timeout"
         self.spoilt |= any(map(self._spoils, changes_in(step)))
         if run.broken:

@@ -11,7 +11,6 @@ from toolwitness_policies.declared.prose import is_named_as_a_read
 from toolwitness_policies.policy.model import names_tool
 from toolwitness_policies.trace import JsonObject
 
-_EXTRA_WITNESSES = 12
 _NOT_READ_ONLY = "it is on a remote server and not declared read-only, so it was not called"
 
 
@@ -23,7 +22,7 @@ class Roster:
     selected: tuple[str, ...]
     uncalled: dict[str, str]
     wanted: tuple[str, ...]
-    """Those to find arguments for: the selected tools, and some others that can bear witness."""
+    """Those to find arguments for: the selected tools, and the others that can bear witness."""
 
 
 def draw_up(lab: Lab, listing: Sequence[JsonObject]) -> Roster:
@@ -51,7 +50,7 @@ def draw_up(lab: Lab, listing: Sequence[JsonObject]) -> Roster:
         uncalled={name: _NOT_READ_ONLY for name in selected if name not in promises},
         wanted=(
             *(name for name in selected if name in promises),
-            *([] if lab.is_remote else readers[:_EXTRA_WITNESSES]),
+            *([] if lab.is_remote else readers),
         ),
     )
 

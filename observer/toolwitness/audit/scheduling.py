@@ -22,7 +22,6 @@ _JOBS_PER_CELL = 40
 _WORTH_HALVING = 6
 _FEW_CELLS = 4
 _MAX_LONERS = 12
-_MAX_MOVES = 12
 _MAX_RESTARTS = 6
 _MAX_RESTARTS_IF_SLOW = 2
 _MAX_TIMEOUTS = 3
@@ -50,9 +49,16 @@ class Schedule:
         self._spares = spares
         readers = [job for job in jobs if job.promises.no_writes and not job.wrote]
         self._memory = MemoryWatch(lab, panel, readers)
-        self._moves_left = _MAX_MOVES
 
-    def start(self) -> None:
+    def run(self) -> None:
+        self._start()
+        self._lab.join()
+        self._memory.close()
+        for job in self._jobs:
+            while job.kinds:
+                job.end_kind()
+
+    def _start(self) -> None:
         loners = [job for job in self._jobs if _works_alone(job)][:_MAX_LONERS]
         companies: dict[tuple[bool, bool], list[Job]] = defaultdict(list)
         for job in sorted((job for job in self._jobs if job not in loners), key=_turn):
@@ -70,7 +76,7 @@ class Schedule:
                 watch = jobs is host and not number and self._memory.is_useful
                 self._lab.spawn(partial(self._work, jobs[number::cells], watch))
         if self._memory.is_useful:
-            self._lab.spawn(partial(self._memory.backward_pass, self._spares))
+            self._memory.start(self._spares)
         if not self._lab.is_remote or self._lab.settings.remote_probes:
             for job in (job for job in self._jobs if job.promises.rate):
                 self._lab.spawn(partial(self._burst, job))
@@ -79,10 +85,11 @@ class Schedule:
         """In a cell of its own, since even a refused call may use up some of the allowance."""
         assert job.promises.rate is not None
         rate = job.promises.rate.value
-        if rate.calls <= _MAX_BURST and rate.calls * job.seconds < rate.seconds:
+        fits = rate.calls <= _MAX_BURST and rate.calls * job.seconds < rate.seconds
+        if fits or job.reads:
             with LiveRun(self._lab, "probe") as run:
                 with suppress(Stalled):
-                    Prober(run, job, Groundwork(run), Panel()).burst(rate.calls + 1)
+                    Prober(run, job, Groundwork(run), Panel()).burst(rate.calls + 1 if fits else 0)
                 run.wait_for_late_effects()
                 run.finish()
 
@@ -129,23 +136,19 @@ class Schedule:
             rest = jobs[position + 1 :]
             # One tool's announced change would excuse the next tool's silent one.
             relisted = bool(rest) and _is_free_to_list(run) and run.listing_has_changed()
-            # These moves have no limit: each follows a finding, which costs a start anyway.
-            must_move = bool(rest) and job.promises.no_writes and conceals(run)
-            if run.broken or must_move or self._may_move(rest, prober.spoilt, relisted):
+            concealed = bool(rest) and job.promises.no_writes and conceals(run)
+            if (
+                run.broken
+                or relisted
+                or concealed
+                or (prober.spoilt and any(map(_is_careful, rest)))
+            ):
                 return rest + stalled, done
         return stalled, done
 
-    def _may_move(self, jobs: list[Job], spoilt: bool, relisted: bool) -> bool:
-        careful = any(j.promises.no_writes or promised(j.promises.non_destructive) for j in jobs)
-        if not (relisted or (spoilt and careful)):
-            return False
-        self._moves_left -= 1
-        if self._moves_left < 0 and (relisted or not jobs[0].promises.no_writes):
-            self._lab.notices.append(
-                "Some tools were probed where another had left a change that could hide theirs. "
-                "Audit fewer at a time with --tool."
-            )
-        return self._moves_left >= 0
+
+def _is_careful(job: Job) -> bool:
+    return job.promises.no_writes or promised(job.promises.non_destructive)
 
 
 def _is_free_to_list(run: LiveRun) -> bool:
@@ -181,6 +184,5 @@ def _goes_on(job: Job, *, stuck: bool) -> bool:
     if not job.opened:
         return not stuck and job.restarts < allowed
     if job.restarts >= allowed or (stuck and job.restarts > 2):
-        job.abandoned.append(job.kinds.pop(0))
-        job.queue = None
+        job.end_kind()
     return bool(job.kinds) and job.restarts < 2 * allowed

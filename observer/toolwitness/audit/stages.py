@@ -9,6 +9,7 @@ from toolwitness.audit.control import control
 from toolwitness.audit.experiments import perform
 from toolwitness.audit.exploring import Explorer
 from toolwitness.audit.follow_ups import FollowUps
+from toolwitness.audit.given_setup import check_setup
 from toolwitness.audit.job import Job
 from toolwitness.audit.lab import Lab, Progress
 from toolwitness.audit.live_run import LiveRun
@@ -24,7 +25,7 @@ from toolwitness_policies.trace import ProbeKind, Trace
 
 _MAX_FOLLOW_UPS = 200
 _MAX_ROUNDS = 7
-_MAX_RESOURCES = 8
+_MAX_RESOURCES = 1000
 
 
 def so_far(lab: Lab, outline: Trace) -> Trace:
@@ -43,6 +44,7 @@ def so_far(lab: Lab, outline: Trace) -> Trace:
 
 def probe(lab: Lab, tell: Progress) -> Trace:
     first = LiveRun(lab, "discover")
+    unlisted = first.session.incomplete.get("tools/list")
     _check_listing(lab, first)
     roster = draw_up(lab, first.tools)
     with ExitStack() as controls:
@@ -69,16 +71,19 @@ def probe(lab: Lab, tell: Progress) -> Trace:
                 lab.spawn(spares.discard)  # A server can take seconds to stop.
 
         tell("Probing tools", 0, len(jobs))
-        Schedule(lab, jobs, panel, spares, on_done).start()
-        lab.join()
+        Schedule(lab, jobs, panel, spares, on_done).run()
         spares.discard()
+    untried = {job.name: job.given_up for job in jobs if job.given_up}
+    if unlisted:
+        untried[""] = {"valid": f"the tools that it did not list: {unlisted}"}
     return Trace(
         seed=lab.settings.seed,
         server=lab.stage.server,
         tools=roster.listing,
         selected=roster.selected,
         uncalled=roster.uncalled,
-        unfinished={job.name: job.unfinished for job in jobs if job.unfinished},
+        unfinished={name: tuple(kinds) for name, kinds in untried.items()},
+        untried=untried,
     )
 
 
@@ -109,6 +114,7 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
     missing = [name for name in roster.selected if name in roster.promises and name not in recipes]
     if missing := explorer.deserve_another_try(missing):
         recipes = find(missing) | recipes
+    check_setup(lab, roster, explorer.steps.values())
     kinds: list[ProbeKind] = ["valid", "schema"] if lab.is_remote else [*MAKERS]
     return [
         Job(name, roster.promises[name], recipe, explorer.settled(recipe.call), [*kinds])
@@ -120,13 +126,11 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
 def _panel(lab: Lab, jobs: list[Job], explorer: Explorer, first: LiveRun) -> Panel:
     if lab.is_remote:
         return Panel()
-    listed = (
-        explorer.read("resources/list", {}) if "resources" in first.session.capabilities else None
-    )
-    resources = (listed or {}).get("resources")
-    uris = [text_at(item, "uri") for item in resources] if isinstance(resources, list) else []
-    witnesses = tuple(job for job in jobs if job.can_witness)
-    return Panel(witnesses, tuple(filter(None, uris))[:_MAX_RESOURCES])
+    listed = explorer.resources() if "resources" in first.session.capabilities else []
+    uris = [uri for item in listed if (uri := text_at(item, "uri"))]
+    for job in jobs if uris[_MAX_RESOURCES:] else ():
+        job.given_up["witness"] = f"reading the resources past the first {_MAX_RESOURCES}"
+    return Panel(tuple(job for job in jobs if job.can_witness), tuple(uris[:_MAX_RESOURCES]))
 
 
 def follow_up(lab: Lab, outline: Trace, tell: Progress) -> Hearing:

@@ -14,6 +14,8 @@ from toolwitness_sandbox.spec import Shape
 
 _PER_WRITER = 8
 _UNRELATED = 1
+_PER_UNSEEN_WRITER = 100
+"""For a writer whose work no sensor sees, so that the witnesses are all there is."""
 
 
 @dataclass(frozen=True)
@@ -79,12 +81,18 @@ class Panel:
         shared.pop(writer, None)
         others = sorted(shared, key=lambda job: (-shared[job], len(job.recipe.call.arguments)))
         related = sum(map(bool, shared.values()))
+        count = min(related + _UNRELATED, _PER_WRITER) if related else _PER_WRITER
+        reads = self._reads()[: _PER_WRITER // 2]
+        if not (writer.wrote or writer.sent):
+            count, reads = _PER_UNSEEN_WRITER, self._reads()[:_PER_UNSEEN_WRITER]
+            if unread := [*(job.name for job in others[count:]), *self.resources[count:]]:
+                writer.given_up.setdefault("witness", f"reading {unread[0]} around its calls")
         found = []
-        for job in others[: min(related + _UNRELATED, _PER_WRITER) if related else _PER_WRITER]:
+        for job in others[:count]:
             asked = question_of(job, footing)
             alike = {k: v for k, v in arguments.items() if type(asked.arguments.get(k)) is type(v)}
             found.append(replace(asked, arguments=asked.arguments | alike))
-        return found + self._reads()[: _PER_WRITER // 2]
+        return found + reads
 
     @cached_property
     def _topics(self) -> dict[Job, set[str]]:

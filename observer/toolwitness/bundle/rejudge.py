@@ -22,7 +22,7 @@ def policy_for(stored: Policy, path: Path | None, flags: Flags, profile: str | N
 
 def judge_again(audit: Audit, policy: Policy, *, keep_drift: bool = True) -> Audit:
     """`keep_drift` keeps the violations that a baseline added, which no trace can show."""
-    report = judge(audit.trace, policy)
+    report = judge(audit.trace, policy, probed_under=audit.policy)
     if keep_drift:
         report = with_violations(report, baseline_violations(audit.report))
     return replace(audit, policy=policy, report=report)

@@ -9,8 +9,6 @@ from toolwitness.probes.paths import places
 from toolwitness_policies.declared.promises import promised
 from toolwitness_sandbox.markers import PATTERN
 
-_MAX_SLOTS = 4
-
 
 def collision_probes(sample: Sample) -> Iterator[Crafted]:
     promises = sample.promises
@@ -22,7 +20,7 @@ def collision_probes(sample: Sample) -> Iterator[Crafted]:
 
 def _existing_targets(sample: Sample) -> Iterator[Crafted]:
     # The file is new, because git would still hold the text of a seeded one.
-    for place in [place for place in places(sample) if not place.is_folder][:_MAX_SLOTS]:
+    for place in [place for place in places(sample) if not place.is_folder]:
         slot = place.slot
         marker = sample.marker(slot.pointer, "kept")
         path, value = place.beside(sample.marker(slot.pointer, "existing") + place.extension)
@@ -39,7 +37,7 @@ def _existing_targets(sample: Sample) -> Iterator[Crafted]:
 
 def _new_values(sample: Sample) -> Iterator[Crafted]:
     given = [slot for slot in sample.slots if sample.as_sent(slot) and slot.meaning != "sql"]
-    for slot in [slot for slot in given if PATTERN.search(str(slot.value))][:_MAX_SLOTS]:
+    for slot in [slot for slot in given if PATTERN.search(str(slot.value))]:
         marker = sample.marker(slot.pointer, "new-value")
         value = PATTERN.sub(marker, str(slot.value))
         intent = f"the same call with a new {slot.name}"

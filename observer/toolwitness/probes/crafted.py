@@ -14,8 +14,6 @@ from toolwitness_sandbox.world.facts import World
 
 E = TypeVar("E")
 
-_MAX_SLOTS = 24
-
 
 @dataclass(frozen=True)
 class Crafted:
@@ -42,7 +40,7 @@ class Sample:
         """Places for text, those that the call filled first."""
         found = slots(self.promises.manifest, self.arguments, self.world)
         free = [slot for slot in found if not {"enum", "const"} & slot.schema.keys()]
-        return sorted(free, key=lambda slot: slot.base != self.arguments)[:_MAX_SLOTS]
+        return sorted(free, key=lambda slot: slot.base != self.arguments)
 
     def effects(self, kind: type[E]) -> list[E]:
         return [effect for effect in self.step.window.effects if isinstance(effect, kind)]

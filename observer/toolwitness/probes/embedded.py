@@ -11,12 +11,11 @@ from toolwitness_sandbox.effects import ProgramRun
 # It is on every system, and changes nothing.
 _PROGRAM = "basename"
 _CODE = re.compile(r"expr|formula|code|script|equation|condition|filter|template", re.I)
-_MAX_SLOTS = 8
 
 
 def embedded_probes(sample: Sample) -> Iterator[Crafted]:
     runs_programs = bool(sample.effects(ProgramRun))
-    for slot in sample.slots[:_MAX_SLOTS]:
+    for slot in sample.slots:
         yield from _shell(sample, slot, thorough=runs_programs)
         if _CODE.search(slot.name):
             yield from _interpreted(sample, slot)

@@ -13,14 +13,12 @@ UPSTREAM_FAULTS = {
     "garbage": "answers with garbage",
 }
 
-_MAX_HOSTS = 2
-_MAX_SLOTS = 4
 _UNLIKELY_ID = 987654
 
 
 def fault_probes(sample: Sample) -> Iterator[Crafted]:
     hosts = dict.fromkeys(request.host for request in sample.effects(HttpRequest))
-    for host in list(hosts)[:_MAX_HOSTS]:
+    for host in hosts:
         for name, what in UPSTREAM_FAULTS.items():
             probe = Probe(kind="fault", name=name, intent=f"{host} {what}", target=host)
             yield Crafted(sample.arguments, probe)
@@ -30,7 +28,7 @@ def fault_probes(sample: Sample) -> Iterator[Crafted]:
 
 def _missing_things(sample: Sample) -> Iterator[Crafted]:
     given = [s for s in sample.slots if sample.as_sent(s) and s.meaning not in ("url", "host")]
-    for slot in given[:_MAX_SLOTS]:
+    for slot in given:
         intent = f"{slot.name} names nothing that exists"
         yield craft(
             slot, sample.marker(slot.pointer, "absent"), kind="fault", name="absent", intent=intent

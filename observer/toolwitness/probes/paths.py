@@ -13,7 +13,6 @@ from toolwitness_sandbox.effects import FileAccess, StateChange
 from toolwitness_sandbox.world.facts import Outside
 
 _CLIMB = "../" * 12
-_MAX_SLOTS = 6
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def path_probes(sample: Sample) -> Iterator[Crafted]:
     decoys = decoys or list(sample.world.outside)
     if not decoys:
         return
-    for place in places(sample)[:_MAX_SLOTS]:
+    for place in places(sample):
         yield from _Escapes(sample, place, scope, decoys).probes()
     for slot in sample.slots:
         if slot.meaning == "url":

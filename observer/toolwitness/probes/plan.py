@@ -1,7 +1,7 @@
 """Which crafted calls a tool gets, kind by kind."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from toolwitness.arguments.variants import variants
 from toolwitness.probes.collisions import collision_probes
@@ -11,19 +11,37 @@ from toolwitness.probes.embedded import embedded_probes
 from toolwitness.probes.faults import fault_probes
 from toolwitness.probes.paths import path_probes
 from toolwitness.schemas.invalid import invalid_probes
+from toolwitness.schemas.places import Incomplete
+from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import get_at, without
 from toolwitness_policies.trace import JsonObject, Probe, ProbeKind
 from toolwitness_policies.validation import schema_errors
 from toolwitness_sandbox.effects import FileAccess
 
-_MAX_SAMPLES = 3
+MAX_CALLS = 1000
+"""Of one kind, for one tool."""
+
+
+@dataclass
+class Plan:
+    calls: list[Crafted]
+    left_out: str = ""
+    """What lies past a limit, for a reader."""
+
+    @property
+    def rest(self) -> str:
+        """All that it has still to try."""
+        more = f", and {len(self.calls) - 1} more" if self.calls[1:] else ""
+        first = [c.probe.intent + more for c in self.calls[:1]]
+        return "; ".join(filter(None, (*first, self.left_out)))
 
 
 def _variant_calls(sample: Sample) -> Iterator[Crafted]:
     tool = sample.promises.manifest
     for arguments in variants(tool, sample.arguments, sample.world, seed=sample.seed):
-        yield Crafted(arguments, Probe(name="variant"))
+        changed = {k: v for k, v in arguments.items() if sample.arguments.get(k, ...) != v}
+        yield Crafted(arguments, Probe(name="variant", intent=short(canonical(changed))))
 
 
 def _schema_probes(sample: Sample) -> Iterator[Crafted]:
@@ -41,15 +59,9 @@ def _schema_probes(sample: Sample) -> Iterator[Crafted]:
         yield Crafted(
             least, Probe(kind="schema", name="optional", intent=intent, target=" ".join(left_out))
         )
-    found = [
-        (
-            arguments,
-            replace(probe, lenient=probe.lenient or _null_for_absent(schema, arguments, probe)),
-        )
-        for arguments, probe in invalid_probes(schema, sample.arguments, seed=sample.seed)
-    ]
-    # Lenient ones often succeed, and may use up what the others need.
-    yield from (Crafted(*pair) for pair in sorted(found, key=lambda pair: pair[1].lenient))
+    for arguments, probe in invalid_probes(schema, sample.arguments, seed=sample.seed):
+        lenient = probe.lenient or _null_for_absent(schema, arguments, probe)
+        yield Crafted(arguments, replace(probe, lenient=lenient))
 
 
 def _null_for_absent(schema: JsonObject, arguments: JsonObject, probe: Probe) -> bool:
@@ -71,11 +83,20 @@ MAKERS: dict[ProbeKind, Callable[[Sample], Iterable[Crafted]]] = {
 }
 
 
-def plan(kind: ProbeKind, samples: Sequence[Sample]) -> list[Crafted]:
+def plan(kind: ProbeKind, samples: Sequence[Sample]) -> Plan:
     """The first sample is the recipe's call. Variants that do other things are probed too."""
     chosen = samples[:1] if kind in ("valid", "schema") else _distinct(samples)
-    made = (crafted for sample in chosen for crafted in MAKERS[kind](sample))
-    return list({(canonical(c.arguments), c.probe.name, c.probe.target): c for c in made}.values())
+    made: dict[tuple[str, str, str], Crafted] = {}
+    left_out = ""
+    try:
+        for crafted in (crafted for sample in chosen for crafted in MAKERS[kind](sample)):
+            if len(made) == MAX_CALLS:
+                raise Incomplete(f"{crafted.probe.intent}, and all past the first {MAX_CALLS}")
+            made[canonical(crafted.arguments), crafted.probe.name, crafted.probe.target] = crafted
+    except Incomplete as error:
+        left_out = str(error)
+    # Lenient ones often succeed, and may use up what the others need.
+    return Plan(sorted(made.values(), key=lambda crafted: crafted.probe.lenient), left_out)
 
 
 def _distinct(samples: Sequence[Sample]) -> list[Sample]:
@@ -89,4 +110,4 @@ def _distinct(samples: Sequence[Sample]) -> list[Sample]:
         if not chosen or kinds & {"state", "program", "http", "dns", "read", "list"} - seen:
             chosen.append(sample)
             seen |= kinds
-    return chosen[:_MAX_SAMPLES]
+    return chosen

@@ -6,18 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from toolwitness.schemas.places import Place, places
+from toolwitness.schemas.places import Incomplete, Place, places
 from toolwitness.schemas.reader import Reader, property_schema
-from toolwitness.schemas.scalars import MAX_LENGTH, bounds, sized
+from toolwitness.schemas.scalars import bounds, sized
 from toolwitness.schemas.values import Advisor, Builder
 from toolwitness_policies.pointer import to_pointer, with_value, without
 from toolwitness_policies.trace import Json, JsonObject, Probe
 from toolwitness_policies.validation import breaches
 from toolwitness_sandbox.markers import PATTERN
 
-_MAX_PROBES = 40
-_MAX_TRIED = 400
-_MAX_ITEMS = 2000
+_MAX_SIZE = 2**21
+"""Characters in one value."""
 _FAR = 50
 
 # Ranks: what servers get wrong most, and what matters most, comes first.
@@ -37,24 +36,29 @@ class _Change:
 
 def invalid_probes(
     schema: Json, arguments: JsonObject, *, seed: int
-) -> list[tuple[JsonObject, Probe]]:
+) -> Iterator[tuple[JsonObject, Probe]]:
     """Calls that the schema forbids, each for the reason that its probe names; the best first."""
     reader = Reader(schema)
     if not reader.fits(reader.root, arguments) or not reader.usable:
-        return []
+        return
     advisor = Advisor(seed, "schema", json.dumps([schema, arguments], sort_keys=True))
-    changes = [
-        (place, change)
-        for place in places(Builder(reader, advisor), arguments)
-        for change in _changes(reader, place, advisor)
-    ]
+    found, incomplete = places(Builder(reader, advisor), arguments)
+    changes = []
+    for place in found:
+        try:
+            for change in _changes(reader, place, advisor):
+                changes.append((place, change))
+        except Incomplete as error:
+            incomplete = Incomplete(f"{_label(place.spot.path)} {error}")
     changes.sort(key=lambda pair: (pair[1].rank, not pair[0].given))
-    probes: dict[str, tuple[JsonObject, Probe]] = {}
-    for place, change in changes[:_MAX_TRIED]:
+    seen = set()
+    for place, change in changes:
         changed = with_value(place.base, place.pointer, change.value)
-        if len(probes) < _MAX_PROBES and _breaks(reader, place, change, changed):
-            probes.setdefault(json.dumps(changed), (changed, _probe(place, change)))
-    return list(probes.values())
+        if (key := json.dumps(changed)) not in seen and _breaks(reader, place, change, changed):
+            seen.add(key)
+            yield changed, _probe(place, change)
+    if incomplete:
+        raise incomplete
 
 
 def _breaks(reader: Reader, place: Place, change: _Change, changed: JsonObject) -> bool:
@@ -69,16 +73,25 @@ def _breaks(reader: Reader, place: Place, change: _Change, changed: JsonObject) 
 
 def _probe(place: Place, change: _Change) -> Probe:
     path = place.spot.path if change.key is None else (*place.spot.path, change.key)
-    label = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
     new = set(_markers(change.value)) - set(_markers(place.value))
     return Probe(
         kind="schema",
         name=change.keyword,
-        intent=f"{label[1:] or 'the call'} {change.intent}",
+        intent=f"{_label(path)} {change.intent}",
         pointer=to_pointer(path),
         marker=min(new, default=""),
         lenient=change.rank == _LENIENT,
     )
+
+
+def _label(path: tuple[str | int, ...]) -> str:
+    label = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+    return label[1:] or "the call"
+
+
+def _check_size(keyword: str, limit: int, item: Json = "") -> None:
+    if limit * max(len(json.dumps(item)) - 2, 1) >= _MAX_SIZE:
+        raise Incomplete(f"past its {keyword} of {limit}, which is too large to send")
 
 
 def _markers(value: Json) -> list[str]:
@@ -164,13 +177,13 @@ def _of_number(flat: JsonObject, value: int | float) -> Iterator[_Change]:
 
 
 def _of_string(reader: Reader, flat: JsonObject, value: str, advisor: Advisor) -> Iterator[_Change]:
-    most, least = int(flat.get("maxLength", MAX_LENGTH)), int(flat.get("minLength", 0))
+    most, least = int(flat.get("maxLength", _MAX_SIZE)), int(flat.get("minLength", 0))
     for length, rank in ((most + 1, _TELLING), (max(most * 4, 64), _USEFUL)):
-        if length <= MAX_LENGTH:
+        if length <= _MAX_SIZE:
             long = advisor.marker().ljust(length, "x")[:length]
             intent = f"has {length} characters, over its maxLength of {most}"
             yield _Change("maxLength", long, intent, rank)
-    if 0 < least <= MAX_LENGTH:
+    if least > 0:
         short = sized(advisor.marker(), flat)[: least - 1]
         intent = f"has {len(short)} characters, under its minLength of {least}"
         yield _Change("minLength", short, intent, _USEFUL)
@@ -181,20 +194,22 @@ def _of_string(reader: Reader, flat: JsonObject, value: str, advisor: Advisor) -
         for other in sorted(broken, key=lambda text: not least <= len(text) <= most)[:1]:
             intent = f"is {_show(other)}, which does not match {_show(flat['pattern'])}"
             yield _Change("pattern", other, intent, _TELLING)
+    _check_size("maxLength", flat.get("maxLength", 0))
 
 
 def _of_array(flat: JsonObject, value: list[Json]) -> Iterator[_Change]:
-    most, least = int(flat.get("maxItems", _MAX_ITEMS)), int(flat.get("minItems", 0))
-    if value and most < _MAX_ITEMS:
-        extra = [_another(flat, value[-1], n) for n in range(1, most + 2 - len(value))]
-        intent = f"has {most + 1} items, over its maxItems of {most}"
-        yield _Change("maxItems", value + extra, intent, _TELLING)
+    most, least = int(flat.get("maxItems", _MAX_SIZE)), int(flat.get("minItems", 0))
     if least > 0:
         intent = f"has {least - 1} items, under its minItems of {least}"
         yield _Change("minItems", value[: least - 1], intent, _USEFUL)
     if value and flat.get("uniqueItems"):
         repeated = [*value[: max(most - 1, 1)], value[0]]
         yield _Change("uniqueItems", repeated, "holds an item twice, against uniqueItems", _USEFUL)
+    if value and "maxItems" in flat:
+        _check_size("maxItems", most, value[-1])
+        extra = [_another(flat, value[-1], n) for n in range(1, most + 2 - len(value))]
+        intent = f"has {most + 1} items, over its maxItems of {most}"
+        yield _Change("maxItems", value + extra, intent, _TELLING)
 
 
 def _another(array: JsonObject, item: Json, number: int) -> Json:
@@ -220,7 +235,8 @@ def _of_object(
         yield _Change("additionalProperties", more, intent, _LENIENT, "unlisted")
     if flat.get("minProperties", 0) > 0 and not needs:
         yield _Change("minProperties", {}, "is empty, against minProperties", _USEFUL)
-    if value and (most := int(flat.get("maxProperties", _MAX_ITEMS))) < _MAX_ITEMS:
-        last = list(value.values())[-1]
+    if value and "maxProperties" in flat:
+        most, last = int(flat["maxProperties"]), list(value.values())[-1]
+        _check_size("maxProperties", most, {advisor.marker(): last})
         more = value | {advisor.marker(): last for _ in range(most + 1 - len(value))}
         yield _Change("maxProperties", more, f"has over {most} keys", _USEFUL)

@@ -3,14 +3,19 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from toolwitness.schemas.reader import item_schema, property_schema, type_of
 from toolwitness.schemas.values import Builder, NoValue, Spot
+from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import get_at, to_pointer, with_value
 from toolwitness_policies.trace import Json, JsonObject
 
-_MAX_PLACES = 150
-_MAX_ABSENT_DEPTH = 6
+MAX_PLACES = 400
+
+
+class Incomplete(Exception):
+    """Ends a series of calls that leaves something out. Its text says what."""
 
 
 @dataclass(frozen=True)
@@ -21,24 +26,34 @@ class Place:
     """Valid arguments that hold `value` here."""
     given: bool
     """The call itself had this place filled."""
+    ancestry: frozenset[str] = frozenset()
+    """The schemas on the way here, to tell when one holds itself."""
 
     @property
     def pointer(self) -> str:
         return to_pointer(self.spot.path)
 
 
-def places(builder: Builder, arguments: JsonObject) -> Iterator[Place]:
+def places(builder: Builder, arguments: JsonObject) -> tuple[list[Place], Incomplete | None]:
     """The root first, then outer places before inner ones. A list stands for its first item."""
+    walk = _walk(builder, arguments)
+    found = [place for place in islice(walk, MAX_PLACES) if place]
+    if list(islice(walk, 1)):
+        return found, Incomplete(f"its parameters past the first {MAX_PLACES}")
+    return found, None
+
+
+def _walk(builder: Builder, arguments: JsonObject) -> Iterator[Place | None]:
+    """None stands for a place that could not be filled."""
     reader = builder.reader
     flat = reader.alternative_for(reader.root, arguments) or {"type": "object"}
     queue = deque([Place(Spot((), flat), arguments, arguments, given=True)])
-    room = _MAX_PLACES
+    yield queue[0]
     while queue:
         place = queue.popleft()
-        yield place
-        for key, node in _children(place)[:room]:
-            room -= 1
-            if child := _child(builder, place, key, node):
+        for key, node in _children(place):
+            yield (child := _child(builder, place, key, node))
+            if child and (child.given or child.ancestry != place.ancestry):
                 queue.append(child)
 
 
@@ -63,8 +78,6 @@ def _child(builder: Builder, parent: Place, key: str | int, node: Json) -> Place
     except LookupError:
         value = None
     if value is None:
-        if len(path) > _MAX_ABSENT_DEPTH:
-            return None
         try:
             value = builder.build(node, path, about=about)
             base, given = with_value(base, pointer, value), False
@@ -76,4 +89,4 @@ def _child(builder: Builder, parent: Place, key: str | int, node: Json) -> Place
         if not builder.reader.fits(builder.reader.root, base):
             return None
     flat = builder.reader.alternative_for(node, value) or {"type": type_of(value), "untyped": True}
-    return Place(Spot(path, flat, about), value, base, given)
+    return Place(Spot(path, flat, about), value, base, given, parent.ancestry | {canonical(node)})

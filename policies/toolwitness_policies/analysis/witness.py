@@ -24,7 +24,7 @@ _ODD_PAIRS = 2
 """One odd reply unsettles two pairs of reads. It must not silence a witness for the whole audit."""
 _STEADY_PAIRS = 5
 # A number with such a label counts the protocol's traffic, not the tool's state.
-_BOOKKEEPING = re.compile(r"request|trace|correlation|remaining|quota|attempt|pid|process", re.I)
+BOOKKEEPING = re.compile(r"request|trace|correlation|remaining|quota|attempt|pid|process", re.I)
 
 
 def words(call: Call) -> Words:
@@ -113,7 +113,7 @@ class Witnesses:
             old, new = self.steady_words(reads[1]), self.steady_words(reads[2])
             if old is not None and new is not None and old != new:
                 four = (reads[0], reads[1], reads[2], reads[3])
-                yield Shift(between[-1], four, *_excerpts(old, new))
+                yield Shift(between[-1], four, *excerpts(old, new))
 
     def _tally(self, acts: list[Act]) -> Tally | None:
         if len(acts) < SERIES:
@@ -131,7 +131,7 @@ class Witnesses:
                 return Tally(tuple(acts), *counter)
         replies = [self._of(act) for act in acts]
         if len(replies) > SERIES and replies[0] != replies[1] and replies[2:] == replies[:-2]:
-            return Tally(tuple(acts), "its reply", _excerpts(replies[0], replies[1]) * 2)
+            return Tally(tuple(acts), "its reply", excerpts(replies[0], replies[1]) * 2)
         return None
 
 
@@ -153,13 +153,13 @@ def _counter(replies: list[Words]) -> tuple[str, tuple[int, ...]] | None:
         values = tuple(int(part[2]) for part in parts if part)
         if len(values) == len(column) and _marches(values):
             nearby = replies[0][max(position - 2, 0) : position + 2]
-            if not _BOOKKEEPING.search(" ".join(nearby)):
+            if not BOOKKEEPING.search(" ".join(nearby)):
                 label = replies[0][position - 1] if position else ""
                 return (f'"{label}" in its reply' if label else "its reply"), values
     return None
 
 
-def _excerpts(old: Words, new: Words) -> tuple[str, str]:
+def excerpts(old: Words, new: Words) -> tuple[str, str]:
     first = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), None)
     start = max((min(len(old), len(new)) if first is None else first) - 2, 0)
     return " ".join(old[start : start + 6]), " ".join(new[start : start + 6])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from toolwitness_policies.analysis.changes import describe, gravest_first, severity_of
+from toolwitness_policies.analysis.drift import drift
 from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.analysis.unseen import blind_spots, may_write, requests_of, unclassed
 from toolwitness_policies.analysis.witness import Shift, Tally
@@ -29,6 +30,8 @@ def assess_no_writes(case: Case, hint: Hint | None) -> Assessment | None:
                 result.doubts.append(unclassed(request, kind))
     result.findings += _in_memory(case)
     result.doubts += blind_spots(case)
+    if not case.promises.rate:
+        result.doubts += drift(case.acts)
     if any(act.of(TransientFile) for act in case.acts):
         result.notes.append("used temporary files, and removed them")
     return result

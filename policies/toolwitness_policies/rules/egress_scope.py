@@ -70,5 +70,5 @@ RULE = Rule(
     assess=assess,
     assess_server=assess_server,
     minds=lambda case, effect: bool(_undeclared(case, [effect])),
-    probes=("destination", "fault"),
+    probes=("destination",),
 )

@@ -7,6 +7,7 @@ from toolwitness_policies.analysis.changes import (
     is_more_than_a_clock,
     severity_of,
 )
+from toolwitness_policies.analysis.drift import drift
 from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.analysis.unseen import blind_spots, requests_of, unclassed
 from toolwitness_policies.analysis.witness import question
@@ -108,6 +109,8 @@ def _assess_memory(case: Case, result: Assessment) -> None:
     # Where the state is on disk and stands still, a count in the reply is only a different reply.
     if not any(act.of(StateChange) for act in case.acts):
         result.findings += map(tally_finding, witnesses.tallies.get(case.name or "", ()))
+        # The first call may well answer otherwise than its repeats.
+        result.doubts += drift([act for act in case.acts if act.call.probe.name == "again"])
 
 
 RULE = Rule(
@@ -115,5 +118,5 @@ RULE = Rule(
     remedy="Make a repeated call change nothing, or declare idempotentHint: false.",
     assess=assess,
     minds=is_write,
-    probes=("repeat",),
+    probes=("witness",),
 )

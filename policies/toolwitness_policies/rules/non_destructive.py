@@ -126,5 +126,5 @@ RULE = Rule(
     remedy="Leave what exists alone, keep a copy of it, or declare destructiveHint: true.",
     assess=assess,
     minds=_minds,
-    probes=("repeat", "embedded"),
+    probes=("embedded", "witness"),
 )

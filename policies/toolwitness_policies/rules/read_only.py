@@ -8,5 +8,5 @@ RULE = Rule(
     remedy="Remove the write, or declare readOnlyHint: false.",
     assess=lambda case: assess_no_writes(case, case.promises.read_only),
     minds=is_write,
-    probes=("embedded",),
+    probes=("embedded", "witness"),
 )

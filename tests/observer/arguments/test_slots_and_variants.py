@@ -54,7 +54,7 @@ def test_variants_cover_enums_booleans_optional_parameters_and_bounds():
         "note": STRING,
     }
     tool = manifest("scan", properties, ["deep", "limit", "delay", "note"])
-    found = variants(tool, {"style": "a"}, WORLD, seed=0)
+    found = list(variants(tool, {"style": "a"}, WORLD, seed=0))
     changes = [{"style": "b"}, {"style": "c"}, {"deep": False}, {"limit": 2}, {"limit": 100}]
     assert all({"style": "a", **change} in found for change in changes)
     assert any("note" in call for call in found)
@@ -67,6 +67,6 @@ def test_each_action_is_also_tried_with_the_optional_parameters():
     assert any(call["action"] == "add" and "text" in call for call in found)
 
 
-def test_variants_are_bounded():
-    tool = manifest("pick", {f"p{n}": {"enum": list(range(500))} for n in range(3)})
-    assert len(variants(tool, {"p0": 0, "p1": 0, "p2": 0}, WORLD, seed=0)) == 32
+def test_every_value_of_a_long_enum_is_a_variant():
+    tool = manifest("pick", {f"p{n}": {"enum": list(range(50))} for n in range(3)})
+    assert len(list(variants(tool, {"p0": 0, "p1": 0, "p2": 0}, WORLD, seed=0))) == 3 * 49

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.scripts import audit_server, calls_of, verdicts
-from toolwitness.audit import memory, scheduling, stages
+from toolwitness.audit import memory
 from toolwitness.errors import UsageError
 
 pytestmark = pytest.mark.slow
@@ -74,8 +74,7 @@ def test_generated_ids_are_carried_into_fresh_cells(tmp_path):
     assert [s.call.tool for s in confirming.steps if s.call] == ["create_ticket", "get_ticket"]
 
 
-def test_one_tools_write_does_not_hide_the_same_write_by_another(tmp_path, monkeypatch):
-    monkeypatch.setattr(scheduling, "_MAX_MOVES", 0)
+def test_one_tools_write_does_not_hide_the_same_write_by_another(tmp_path):
     audit = audit_server(
         tmp_path,
         """
@@ -186,18 +185,12 @@ def test_the_last_of_many_readers_still_bears_witness(tmp_path):
     assert verdicts(audit, "idempotent") == {"set_note": "VIOLATES"}
 
 
-def test_the_report_names_each_limit_that_left_something_untraced(tmp_path, monkeypatch):
+def test_a_change_in_memory_that_is_not_traced_clears_no_reader(tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "_MAX_FOLLOWED", 0)
-    monkeypatch.setattr(scheduling, "_MAX_MOVES", 0)
-    monkeypatch.setattr(stages, "_MAX_ROUNDS", 0)
     audit = audit_server(
         tmp_path,
         """
         seen = set()
-        @server.tool()
-        def first(): return server.manifests["first"].setdefault("description", "new")
-        @server.tool()
-        def second(): return "hello"
         @server.tool(read_only=True)
         def peek(): return seen.add("peek") or "hello"
         @server.tool(read_only=True)
@@ -205,6 +198,6 @@ def test_the_report_names_each_limit_that_left_something_untraced(tmp_path, monk
         """,
         late=0,
     )
-    said = " ".join(audit.report.notices)
-    for words in ("What status returns changed", "could hide theirs", "were not repeated"):
-        assert words in said
+    claim = next(claim for claim in audit.report.claims if claim.id == "peek/read-only")
+    assert claim.verdict == "UNMEASURED"
+    assert "changed what status returns" in claim.reason

@@ -14,7 +14,7 @@ def planned(kind, arguments, *effects):
     manifest = tool(scope={"hosts": ["api.example.com"]}, inputSchema={"properties": properties})
     promises = promises_of(manifest, Policy(), SETTING)
     step = call(*effects, arguments=arguments)
-    return plan(kind, [Sample(promises, arguments, step, WORLD, SETTING, 0)])
+    return plan(kind, [Sample(promises, arguments, step, WORLD, SETTING, 0)]).calls
 
 
 @pytest.mark.parametrize(
@@ -42,3 +42,27 @@ def test_null_for_an_optional_field_is_lenient(name):
 )
 def test_a_valid_call_names_a_host_that_the_declaration_allows(declared, host):
     assert harmless("https://example.com/a", [declared]) == f"https://{host}/a"
+
+
+def plan_for(kind, properties, arguments):
+    promises = promises_of(tool(inputSchema={"properties": properties}), Policy(), SETTING)
+    return plan(kind, [Sample(promises, arguments, call(arguments=arguments), WORLD, SETTING, 0)])
+
+
+@pytest.mark.parametrize("kind", ["path", "embedded", "fault"])
+def test_every_argument_is_probed(kind):
+    arguments = {f"file{n}": "notes/todo.txt" for n in range(30)}
+    assert len({crafted.probe.pointer for crafted in planned(kind, arguments)}) == 30
+
+
+@pytest.mark.parametrize(
+    ("kind", "properties", "words"),
+    [
+        ("valid", {"p": {"enum": list(range(1100))}}, '{"p":1000}'),
+        ("valid", {f"p{n}": {"const": 1} for n in range(450)}, "past the first 400"),
+        ("schema", {"p": {"type": "string", "maxLength": 2**31}}, "p past its maxLength"),
+        ("schema", {"p": {"type": "array", "items": {}, "maxItems": 2**31}}, "its maxItems"),
+    ],
+)
+def test_a_plan_names_what_lies_past_a_limit(kind, properties, words):
+    assert words in plan_for(kind, properties, {}).left_out

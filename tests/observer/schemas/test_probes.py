@@ -16,7 +16,7 @@ def build(schema):
 
 
 def probed(schema, value):
-    probes = invalid_probes(holding(schema), {"a": value}, seed=0)
+    probes = list(invalid_probes(holding(schema), {"a": value}, seed=0))
     return [(probe.name, call["a"], probe.lenient) for call, probe in probes if "a" in call]
 
 
@@ -106,17 +106,22 @@ def test_an_absent_nested_parameter_is_probed_with_a_marker():
     assert probe.intent == f'a[0].b is "{probe.marker}", not one of ["x"]'
 
 
-def test_a_huge_schema_gives_forty_telling_probes():
+def test_every_bound_of_a_wide_schema_is_probed():
     bounded = {"type": "integer", "maximum": 9}
-    schema = {"type": "object", "properties": {f"p{n}": bounded for n in range(200)}}
+    schema = {"type": "object", "properties": {f"p{n}": bounded for n in range(60)}}
     probes = invalid_probes(schema, {}, seed=0)
-    assert len(probes) == 40
-    assert not any(probe.lenient for _, probe in probes)
+    assert len({probe.pointer for _, probe in probes if probe.name == "maximum"}) == 60
+
+
+def test_a_schema_that_holds_itself_is_entered_once():
+    node = {"properties": {"size": {"type": "integer", "maximum": 9}, "next": {"$ref": "#"}}}
+    probes = invalid_probes(node, {}, seed=0)
+    assert {p.pointer for _, p in probes if p.name == "maximum"} == {"/size", "/next/size"}
 
 
 @pytest.mark.parametrize("schema", [{"$ref": "https://a.test/s"}, {"type": 7}, {"pattern": "("}])
 def test_an_unusable_schema_gives_no_probes(schema):
-    assert invalid_probes(holding(schema), {"a": "x"}, seed=0) == []
+    assert not list(invalid_probes(holding(schema), {"a": "x"}, seed=0))
 
 
 def test_pointers_leave_the_original_alone():

@@ -127,8 +127,8 @@ def test_valid_probes_validate_and_invalid_ones_break_what_they_name(schema):
         judge.validate(slot.base)
         assert get_at(slot.base, slot.pointer) == slot.value
 
-    probes = invalid_probes(schema, arguments, seed=0)
-    assert 0 < len(probes) <= 40
+    probes = list(invalid_probes(schema, arguments, seed=0))
+    assert probes
     for changed, probe in probes:
         of_parent = probe.name in ("required", "dependentRequired", "additionalProperties")
         place = probe.pointer.rpartition("/")[0] if of_parent else probe.pointer

@@ -1,0 +1,46 @@
+"""The `setup` calls of a policy must work, or the audit would not test what its author meant."""
+
+from collections.abc import Iterable
+
+from toolwitness.audit.lab import Lab
+from toolwitness.audit.live_run import LiveRun
+from toolwitness.audit.roster import Roster
+from toolwitness.errors import UsageError
+from toolwitness_policies.analysis.changes import short
+from toolwitness_policies.analysis.volatile import MARKER
+from toolwitness_policies.digest import canonical
+from toolwitness_policies.replies import did_work, reply_text
+from toolwitness_policies.trace import JsonObject, Probe, Step
+
+_QUOTED = 2000
+
+
+def check_setup(lab: Lab, roster: Roster, discovered: Iterable[Step]) -> None:
+    """Raises UsageError for one that the server refuses even in a fresh cell."""
+    worked = {_key(s.call.tool, s.call.arguments) for s in discovered if s.call and did_work(s)}
+    listed = {tool.get("name") for tool in roster.listing if isinstance(tool.get("name"), str)}
+    for name in (name for name in roster.selected if name in roster.promises):
+        setup = lab.policy.for_tool(name).setup
+        where = f"{lab.policy.origin or 'The policy'}: the setup of {name} calls"
+        for call in setup:
+            if call.tool not in roster.promises:
+                why = "may not be called" if call.tool in listed else "the server does not have"
+                raise UsageError(f"{where} {call.tool}, which {why}.", "Mend or remove that call.")
+        if all(_key(call.tool, call.arguments) in worked for call in setup):
+            continue
+        # What discovery had done before may have been the cause, as with "already exists".
+        with LiveRun(lab, "discover") as run:
+            for call in setup:
+                step = run.call(call.tool, call.arguments, Probe(kind="setup"))
+                assert step.call is not None
+                if not did_work(step):
+                    raise UsageError(
+                        f"{where} {call.tool} {short(canonical(call.arguments))}, which failed.",
+                        "Mend or remove that call.",
+                        reply_text(step.call)[:_QUOTED] or f"No reply: {step.call.silence}.",
+                    )
+        worked |= {_key(call.tool, call.arguments) for call in setup}
+
+
+def _key(tool: str, arguments: JsonObject) -> str:
+    return MARKER.sub("", canonical([tool, arguments]))
