@@ -106,12 +106,13 @@ def missing_probes(case: Case, rule: Rule) -> Iterator[Doubt]:
                 "If it is slow, raise --timeout. If it stops working, give it `setup` in a policy.",
             )
     answered = {(question(act.call), act.call.probe) for act in case.acts if act.call.reply}
-    for act in case.probes(*kinds):
-        # Discovery only guesses.
-        if act.call.silence != "timeout" or act.run.purpose == "discover":
-            continue
-        if (question(act.call), act.call.probe) not in answered:
-            what = act.call.probe.intent or short(act.sent)
+    for act in (act for act in case.acts if act.call.silence == "timeout"):
+        probe = act.call.probe
+        # The schema allows a call without its optional arguments, and discovery only guesses.
+        kind = "valid" if probe.name == "optional" else probe.kind
+        is_open = (question(act.call), probe) not in answered and act.run.purpose != "discover"
+        if kind in kinds and is_open:
+            what = probe.intent or short(act.sent)
             yield Doubt(f"it did not answer a probe in time: {what}", "Raise --timeout.")
 
 
