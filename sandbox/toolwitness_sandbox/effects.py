@@ -42,7 +42,8 @@ class StateChange(BaseEffect):
     """A file, or `service:NAME`."""
     change: Literal["created", "deleted", "modified", "mode"]
     format: str = "text"
-    """folder, link, special, text, binary, json, jsonl, sqlite, zip, git-index or service."""
+    """folder, link, special, text, binary, bytecode, json, jsonl, sqlite, zip, git-index
+    or service."""
     deltas: tuple[Delta, ...] = ()
     """Bounded in count and length, lost ones first."""
     omitted: int = 0

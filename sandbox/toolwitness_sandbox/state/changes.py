@@ -9,7 +9,7 @@ from typing import Literal
 
 from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.formats import sqlite
-from toolwitness_sandbox.state.formats.difference import Difference
+from toolwitness_sandbox.state.formats.difference import Difference, as_text
 from toolwitness_sandbox.state.formats.document import Document, compare
 from toolwitness_sandbox.state.snapshot import Snapshot
 from toolwitness_sandbox.state.tree import Node
@@ -121,6 +121,8 @@ class Comparer:
             change.differences = [Difference("target", was, now, pieces=(was,) if was else ())]
         elif node.is_file:
             self._compare_files(change, former, deadline)
+        if new:
+            change.differences += _compare_attributes(old, new)
         if old and new:
             if not change.differences:
                 change.change = "mode"
@@ -151,3 +153,16 @@ class Comparer:
         change.differences = [Difference("content", next(sizes), next(sizes))]
         if old and (new or not too_large):
             change.doubt = "it is too large" if too_large else "too much has changed"
+
+
+def _compare_attributes(old: Node | None, new: Node) -> Iterator[Difference]:
+    before, after = (
+        {name: as_text(value) for name, value in node.attributes} if node else {}
+        for node in (old, new)
+    )
+    for name in sorted({*before, *after}):
+        was, now = before.get(name), after.get(name)
+        if was != now:
+            field = name if was is not None and now is not None else ""
+            pieces = (was,) if was else ()
+            yield Difference(f"attribute {name}", was, now, field, pieces, is_attribute=True)

@@ -5,6 +5,7 @@ import shutil
 import stat
 from contextlib import suppress
 
+from toolwitness_sandbox.attributes import write_attributes
 from toolwitness_sandbox.spec import Entry
 from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.tree import ABSENT, Node, Tree
@@ -108,6 +109,7 @@ def _set_attributes(folder: int, name: str, node: Node) -> None:
             return
         location = f"/proc/self/fd/{pinned}"
         os.chown(location, owner.st_uid, owner.st_gid)
+        write_attributes(location, node.attributes)
         os.chmod(location, stat.S_IMODE(node.mode))
         if node.modified_ns:
             os.utime(location, ns=(node.modified_ns, node.modified_ns))

@@ -83,8 +83,8 @@ class Search:
             for position, difference in enumerate(change.differences)
             if difference.pieces or difference.whole
         ]
-        if not suspects or self._file_survives(change):
-            return
+        if suspects and self._file_survives(change):
+            suspects = [(position, d) for position, d in suspects if d.is_attribute]
         survives = cache(partial(self._survives, change))
         for position, difference in suspects:
             self._check_time()

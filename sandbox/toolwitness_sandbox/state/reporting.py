@@ -107,7 +107,7 @@ def _new_markers(change: Change) -> tuple[str, ...]:
             removed.append(difference.before)
     new, old = as_bytes("\n".join(written)), as_bytes("\n".join(removed))
     found = set(find_markers(new))
-    if change.format == "binary":
+    if change.format in ("binary", "bytecode"):
         found.update(find_markers(change.written()))
         old += change.before.content if change.before else b""
     return tuple(sorted(found.difference(find_markers(old)))) if found else ()

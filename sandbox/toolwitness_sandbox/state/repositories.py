@@ -12,7 +12,10 @@ from toolwitness_sandbox.state.tree import Tree
 
 LOOSE_OBJECT = re.compile(r"/objects/([0-9a-f]{2})/([0-9a-f]{38})\Z")
 PACK = re.compile(r"/objects/pack/[^/]+\.pack\Z")
-_GIT_FILE = re.compile(r"\.git/(?!config\Z|description\Z|hooks/|info/exclude\Z|lfs/)")
+_GIT_FILE = re.compile(
+    r"\.git/(?:[A-Z_]+|index|sharedindex\.\w+|packed-refs|shallow|gc\.\w+|[^/]+\.lock|info/refs"
+    r"|(?:refs|reftable|logs|objects|worktrees|modules|rebase-\w+|sequencer|rr-cache)/.*)\Z"
+)
 
 
 def is_pointer(path: str) -> bool:

@@ -13,12 +13,13 @@ from toolwitness_sandbox.paths import within
 from toolwitness_sandbox.spec import Entry
 from toolwitness_sandbox.state import editing, limits
 from toolwitness_sandbox.state.changes import Change, Comparer
+from toolwitness_sandbox.state.formats.bytecode import has_cached_name
 from toolwitness_sandbox.state.formats.sqlite import split_side_file
 from toolwitness_sandbox.state.losses import Passage, Search
 from toolwitness_sandbox.state.reporting import faults, report
 from toolwitness_sandbox.state.snapshot import Area, Shared, Snapshot
 from toolwitness_sandbox.state.tree import Tree
-from toolwitness_sandbox.state.watcher import Activity, Watcher, is_bytecode
+from toolwitness_sandbox.state.watcher import Activity, Watcher
 
 __all__ = ["Area", "Shared", "StateSensor", "Store"]
 
@@ -66,7 +67,7 @@ class StateSensor:
 
     def hint(self, path: str) -> None:
         """A path is about to be opened for writing. Any thread may say so."""
-        if not self._closed and not is_bytecode(path) and self._snapshot.covers(path):
+        if not self._closed and self._snapshot.covers(path):
             self._snapshot.watch(os.path.dirname(path))
             self._watcher.opening(path)
 
@@ -170,6 +171,7 @@ class StateSensor:
             path
             for path in sorted(activity.arrived)
             if path not in former
+            and not has_cached_name(path)
             and self._snapshot.current(path) is None
             and self._comparer.owner(path, former) == path
         ][: limits.TRANSIENTS]

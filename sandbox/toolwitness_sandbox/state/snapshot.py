@@ -11,17 +11,18 @@ from functools import cached_property
 
 from toolwitness_sandbox.paths import within
 from toolwitness_sandbox.state import limits
-from toolwitness_sandbox.state.formats import sqlite
+from toolwitness_sandbox.state.formats import bytecode, sqlite
 from toolwitness_sandbox.state.index import WordIndex
 from toolwitness_sandbox.state.tree import (
     ABSENT,
     Node,
     Tree,
     list_names,
+    read_folder,
     read_node,
     stamp_of,
 )
-from toolwitness_sandbox.state.watcher import Activity, Watcher, is_bytecode
+from toolwitness_sandbox.state.watcher import Activity, Watcher
 
 _EMPTY = Node(0)
 
@@ -165,7 +166,8 @@ class Snapshot:
     ) -> Node | None:
         if path in nodes or area is None or area.lower is None:
             return nodes.get(path)
-        return area.lower.node(path)
+        node = area.lower.node(path)
+        return None if node and _is_compiled(path, node) else node
 
     def _start_at(self, path: str, area: _Layers, scan: Scan, descend: bool) -> None:
         try:
@@ -187,7 +189,7 @@ class Snapshot:
             status = _status(folder, name)
             self._check_bounds(path, scan, exists=status is not None)
             is_folder = status is not None and stat.S_ISDIR(status.st_mode)
-            if status and (status.st_dev != area.device if is_folder else is_bytecode(path)):
+            if status and is_folder and status.st_dev != area.device:
                 return
             old = self._recall(self.nodes, path, area)
             new = None
@@ -212,12 +214,15 @@ class Snapshot:
 
     def _read(
         self, folder: int, name: str, path: str, now: os.stat_result, old: Node | None, scan: Scan
-    ) -> Node:
+    ) -> Node | None:
         stamp = stamp_of(now)
         if stat.S_ISDIR(now.st_mode):
-            return Node(now.st_mode)
+            return read_folder(folder, name)
         if old and stamp and old.stamp == stamp and path not in scan.suspects:
             return old
+        may_be_compiled = bytecode.has_cached_name(path)
+        if may_be_compiled and _is_compiled(path, read_node(folder, name, limits.FILE_BYTES)):
+            return None
         twin = scan.seeded.get(path)
         if twin and (twin.mode, twin.size, twin.modified_ns) == (
             now.st_mode,
@@ -275,13 +280,20 @@ class Snapshot:
         known = self._children.get(path, set())
         lower = area.lower.names(path) if area.lower else set()
         if folder is None:
-            return known | {name for name in lower if not is_bytecode(name)}
+            return known | lower
         if area.upper is None:
             self._watcher.watch(folder, path)
             return known | list_names(folder)
         self.watch(path)
-        hidden = {name for name in lower - list_names(folder) if not is_bytecode(name)}
-        return known | area.upper.names(path) | hidden
+        return known | area.upper.names(path) | (lower - list_names(folder))
+
+
+def _is_compiled(path: str, node: Node) -> bool:
+    """Such a file counts as absent. A start can write thousands, too many to hold or report."""
+    is_held = node.is_file and not node.digest
+    return (
+        is_held and bytecode.has_cached_name(path) and bytecode.is_plain_cache(path, node.content)
+    )
 
 
 def _status(folder: int | None, name: str) -> os.stat_result | None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from toolwitness_sandbox.attributes import Attributes, read_attributes
 from toolwitness_sandbox.state import limits
 
 ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
@@ -29,6 +30,7 @@ class Node(NamedTuple):
     """Set in place of the content of a file that is too large to hold."""
     size: int = 0
     modified_ns: int = 0
+    attributes: Attributes = ()
     stamp: Stamp | None = None
     """Changes with every write. None if the file was so new that a write could share its tick."""
 
@@ -45,7 +47,7 @@ class Node(NamedTuple):
         return stat.S_ISLNK(self.mode)
 
     def same_as(self, other: "Node") -> bool:
-        return self[:3] == other[:3]
+        return self[:3] == other[:3] and self.attributes == other.attributes
 
 
 def stamp_of(status: os.stat_result) -> Stamp | None:
@@ -132,11 +134,18 @@ def read_node(folder: int, name: str, room: int) -> Node:
             content = os.readlink(b"", dir_fd=pinned)
         elif stat.S_ISREG(status.st_mode) and status.st_size:
             content, digest = _read_file(pinned, status.st_size, min(room, limits.FILE_BYTES))
-        return Node(
-            status.st_mode, content, digest, status.st_size, status.st_mtime_ns, stamp_of(status)
-        )
+        can_have_attributes = stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)
+        attributes = read_attributes(f"/proc/self/fd/{pinned}") if can_have_attributes else ()
+        size, modified = status.st_size, status.st_mtime_ns
+        return Node(status.st_mode, content, digest, size, modified, attributes, stamp_of(status))
     finally:
         os.close(pinned)
+
+
+def read_folder(folder: int, name: str) -> Node:
+    """Its size and times follow what is in it, and so are left out."""
+    node = read_node(folder, name, 0)
+    return Node(node.mode, attributes=node.attributes)
 
 
 def _read_file(pinned: int, size: int, room: int) -> tuple[bytes, str]:

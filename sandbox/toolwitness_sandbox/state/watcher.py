@@ -5,7 +5,6 @@ one has come. Its inotify binding is used directly, and the queue is read to its
 """
 
 import os
-import re
 import struct
 import threading
 from dataclasses import dataclass, field
@@ -22,11 +21,6 @@ _WATCHED = _REPLACED | Flag.IN_MODIFY | Flag.IN_ATTRIB | Flag.IN_CLOSE_WRITE | F
 _HEADER = struct.Struct("iIII")
 _READ_BYTES = 1 << 16
 _MAX_READS = 256
-_BYTECODE = re.compile(r"\.pyc(\.\d+)?\Z")
-
-
-def is_bytecode(path: str) -> bool:
-    return ".pyc" in path and _BYTECODE.search(path) is not None
 
 
 @dataclass
@@ -132,8 +126,6 @@ class Watcher:
         if (folder := self._folders.get(watch)) is None:
             return
         path = os.path.join(folder, os.fsdecode(name)) if name else folder
-        if is_bytecode(path) and not mask & Flag.IN_ISDIR:
-            return
         activity.touched.add(path)
         if mask & _REPLACED:
             activity.replaced.add(path)

@@ -1,3 +1,5 @@
+import importlib.util
+import marshal
 import mmap
 import os
 import shutil
@@ -13,6 +15,8 @@ from toolwitness_sandbox.markers import make_marker
 from toolwitness_sandbox.spec import Entry
 from toolwitness_sandbox.state import snapshot, watcher
 from toolwitness_sandbox.state.sensor import Shared
+
+BYTECODE = importlib.util.MAGIC_NUMBER + bytes(12) + marshal.dumps(compile("1", "m.py", "exec"))
 
 
 @pytest.fixture
@@ -62,7 +66,8 @@ def test_times_equal_rewrites_and_bytecode_are_no_change(cell):
     cell.start()
     os.utime(cell / "a", (1, 1))
     cell.write("b", "same\n")
-    cell.write("__pycache__/m.cpython-311.pyc", b"\0")
+    cell.write("__pycache__/m.cpython-311.pyc", BYTECODE)
+    cell.write("__pycache__/n.cpython-311.pyc.1403", b"")
     assert cell.sensor.drain(final=True) == []
 
 
@@ -70,6 +75,51 @@ def test_other_files_cannot_hide_among_bytecode(cell):
     cell.start()
     cell.write("__pycache__/history.txt", "x")
     assert cell.kinds() == {"__pycache__/history.txt": "created"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "file_format"),
+    [
+        ("fines.pyc", b'["a fine"]', "json"),
+        ("__pycache__/m.cpython-311.pyc", b'["a fine"]', "json"),
+        ("__pycache__/m.cpython-311.pyc", BYTECODE[:16] + b'["a fine"]', "binary"),
+        ("__pycache__/m.cpython-311.pyc", BYTECODE + make_marker("a").encode(), "bytecode"),
+        ("sourceless.pyc", BYTECODE, "bytecode"),
+    ],
+)
+def test_a_name_does_not_make_a_file_bytecode(cell, name, content, file_format):
+    cell.start()
+    cell.write(name, content)
+    assert [(e.change, e.format) for e in cell.sensor.drain()] == [("created", file_format)]
+
+
+@pytest.mark.parametrize("name", ["folder", "folder/file"])
+def test_attributes_are_compared_and_restored(cell, name):
+    def deltas():
+        found = [delta for effect in cell.sensor.drain() for delta in effect.deltas]
+        return [(d.where, d.before, d.after, d.lost) for d in found]
+
+    cell.write("folder/file", "text")
+    os.setxattr(cell / name, "user.note", b"the only copy")
+    cell.start()
+    os.setxattr(cell / name, "user.seen", b"")
+    assert deltas() == [("attribute user.seen", None, "", False)]
+    os.setxattr(cell / name, "user.seen", b"yes")
+    assert deltas() == [("attribute user.seen", "", "yes", False)]
+    os.removexattr(cell / name, "user.note")
+    assert deltas() == [("attribute user.note", "the only copy", None, True)]
+    cell.sensor.restore(["/workspace"])
+    assert os.listxattr(cell / name) == ["user.note"]
+    assert cell.sensor.drain(final=True) == []
+
+
+def test_only_gits_own_files_are_never_lost(cell):
+    for name in ("HEAD", "refs/heads/main", "notes.txt"):
+        cell.write(f".git/{name}", f"the only copy of {name}\n")
+    cell.start()
+    shutil.rmtree(cell / ".git")
+    lost = [e.path for e in cell.sensor.drain() if any(delta.lost for delta in e.deltas)]
+    assert lost == ["/workspace/.git/notes.txt"]
 
 
 def test_short_lived_files(cell):

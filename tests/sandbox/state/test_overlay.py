@@ -59,6 +59,13 @@ def test_a_copy_up_is_no_change_but_a_write_is(overlay):
     }
 
 
+def test_an_attribute_is_seen_but_not_the_overlays_own(overlay):
+    app, sensor = overlay
+    os.setxattr(app / "data/notes", "user.seen", b"1")
+    assert seen(sensor) == {"/app/data/notes": ("modified", [])}
+    assert seen(sensor, final=True) == {}
+
+
 def test_whiteouts(overlay):
     app, sensor = overlay
     (app / "settings").rename(app / "renamed")

@@ -19,6 +19,8 @@ class Difference(NamedTuple):
     """Bytes that were removed. If they are found, nothing is lost."""
     table: str = ""
     """The table that a row was in. Its other rows are no copy of it."""
+    is_attribute: bool = False
+    """It is beside the file's bytes, so a copy of those does not keep it."""
 
 
 def as_text(data: bytes) -> str:

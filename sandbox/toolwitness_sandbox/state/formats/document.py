@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from toolwitness_sandbox.state import limits
-from toolwitness_sandbox.state.formats import archives, git, sqlite, values
+from toolwitness_sandbox.state.formats import archives, bytecode, git, sqlite, values
 from toolwitness_sandbox.state.formats.difference import Difference, as_text
 from toolwitness_sandbox.state.formats.lines import compare_lines, is_text
 from toolwitness_sandbox.state.formats.rows import Database, compare_databases
@@ -49,6 +49,8 @@ def compare(before: Document, after: Document, nesting: int = 0) -> tuple[str, l
     present = [content for content in (old, new) if content]
     if not present:
         return "text", []
+    if all(map(bytecode.is_bytecode, present)):
+        return "bytecode", [_compare_bytes(old, new)] if old != new else []
     with suppress(limits.Unreadable, ValueError, RecursionError):
         if all(content.startswith(sqlite.MAGIC) for content in present):
             return "sqlite", _bounded(compare_databases(before.database(), after.database(before)))
