@@ -5,6 +5,8 @@ import stat
 from collections.abc import Callable
 from contextlib import suppress
 
+from toolwitness_sandbox.attributes import read_attributes, write_attributes
+
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
@@ -34,13 +36,14 @@ def copy_file(source: str, path: str, owner: int) -> None:
 
 
 def copy_open_file(reader: int, path: str, owner: int) -> None:
-    """Keeps the mode and the times, by which bytecode and git judge a file."""
+    """Keeps the attributes, and the mode and times, by which bytecode and git judge a file."""
     status = os.fstat(reader)
     writer = os.open(path, _CREATE, status.st_mode & 0o777)
     try:
         left = status.st_size
         while left > 0 and (sent := os.sendfile(writer, reader, None, left)):
             left -= sent
+        write_attributes(writer, read_attributes(reader))
         os.fchown(writer, owner, owner)
         os.utime(writer, ns=(status.st_atime_ns, status.st_mtime_ns))
     finally:
