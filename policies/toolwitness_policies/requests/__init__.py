@@ -1,11 +1,13 @@
 """Whether a request reads or writes, and what that answer rests on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.requests.conventions import (
     Guess,
+    action_guess,
     endpoint_guess,
     rpc_guess,
     statement_guess,
@@ -39,9 +41,10 @@ class RequestClass:
     """Its method or its name suggests that it puts something in the place of what was there."""
 
 
-def classify(request: HttpRequest, policy: Policy) -> RequestClass:
+def classify(request: HttpRequest, policy: Policy, given: Iterable[str] = ()) -> RequestClass:
+    """`given` are the texts in the call's arguments, which a URL may merely pass on."""
     message = Message(request)
-    return _by_policy(message, policy) or _by_graphql(message) or _by_method(message)
+    return _by_policy(message, policy) or _by_graphql(message) or _by_method(message, given)
 
 
 def _by_policy(message: Message, policy: Policy) -> RequestClass | None:
@@ -86,16 +89,17 @@ def _by_graphql(message: Message) -> RequestClass | None:
     )
 
 
-def _by_method(message: Message) -> RequestClass:
+def _by_method(message: Message, given: Iterable[str] = ()) -> RequestClass:
     method = message.method
     basis = f"the method {method}"[:_MAX_BASIS]
     if method in _WRITING_METHODS:
         return RequestClass("write", basis, True, method == "DELETE", may_replace=method != "MKCOL")
     guess = rpc_guess(message)
     if method in _SAFE_METHODS:
-        # Some RPC interfaces take their writes by GET as well.
-        writes = guess is not None and guess.suggestion not in (None, "read")
-        return _guessed(guess) if guess and writes else RequestClass("read", basis, True)
+        # Some interfaces take their writes by GET as well.
+        if guess is None or guess.suggestion in (None, "read"):
+            guess = action_guess(message, given)
+        return _guessed(guess) if guess else RequestClass("read", basis, True)
     if str(message.fields.get("grant_type", "")).startswith(_TOKEN_GRANTS):
         return RequestClass("read", "an OAuth token request", True)
     guess = guess or endpoint_guess(message)

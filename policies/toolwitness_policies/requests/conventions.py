@@ -1,11 +1,13 @@
 """Where well-known kinds of API put the name of the operation."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from toolwitness_policies.requests.message import Message
 from toolwitness_policies.requests.names import (
     Suggestion,
+    commanded_by,
     strongest,
     suggested_by,
     suggested_by_sql,
@@ -19,6 +21,7 @@ _READING_ENDPOINTS = {"search", "msearch", "mget", "query", "lookup", "count", "
 _READING_PREFIXES = {"get", "list", "search", "find", "describe", "fetch", "read", "retrieve"}
 _READING_METHODS = ("test", "members", "blockNumber", "chainId", "initialize", "version")
 _STATEMENT_FIELDS = ("query", "q", "sql", "statement", "Statement")
+_OPERATION_FIELD = re.compile(r"_?(?:action|method|op|operation|cmd|command|do)", re.I)
 
 
 class Guess(NamedTuple):
@@ -59,6 +62,33 @@ def endpoint_guess(message: Message) -> Guess | None:
     if suggestion == "read" and not (reads or ":" in last):
         return None
     return Guess(suggestion, f"the endpoint's name, {name}")
+
+
+def action_guess(message: Message, given: Iterable[str]) -> Guess | None:
+    """A change that a GET asks for by name. The words of `given` texts are the caller's."""
+    if (suggestion := suggested_by(message.override)) not in (None, "read"):
+        return Guess(suggestion, f"the method override {message.override}")
+    actions = [(name, suggestion) for name, suggestion in _actions(message) if suggestion]
+    passed_on = {word for text in given for word in words_of(text)} if actions else set()
+    for name, suggestion in actions:
+        if any(suggested_by(w) == suggestion and w not in passed_on for w in words_of(name)):
+            return Guess(suggestion, f"the action in its address, {name}")
+    return None
+
+
+def _actions(message: Message) -> Iterator[tuple[str, Suggestion | None]]:
+    for number, segment in enumerate(message.segments, 1):
+        name = segment.rpartition(":")[2]
+        yield name, commanded_by(name, expected=number == len(message.segments))
+    for key, value in message.parameters:
+        if _OPERATION_FIELD.fullmatch(key):
+            suggestion = suggested_by(value)
+            yield value, None if suggestion == "read" else suggestion
+        # Longer names, such as `update_time`, are mostly those of fields to sort or filter by.
+        for name in (key, value) if value.lower() not in ("false", "0") else ():
+            suggestion = commanded_by(name, expected=False)
+            if len(words_of(name)) == 1 or suggestion == "delete":
+                yield name, suggestion
 
 
 def statement_guess(message: Message) -> Guess | None:

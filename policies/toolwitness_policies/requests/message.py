@@ -17,6 +17,7 @@ class Message:
         target, _, query = request.url.partition("://")[2].partition("/")[2].partition("?")
         self.segments = [unquote(segment) for segment in target.split("/") if segment]
         self.query = dict(parse_qsl(query))
+        self.parameters = parse_qsl(query, keep_blank_values=True)
         self.content_type = self.headers.get("content-type", "").lower()
 
     @cached_property
@@ -38,7 +39,9 @@ class Message:
     def method(self) -> str:
         """The method that a POST stands in for, if it says so."""
         method = self.request.method.upper()
-        if method != "POST":
-            return method
+        return (self.override or method) if method == "POST" else method
+
+    @cached_property
+    def override(self) -> str:
         stated = [*map(self.headers.get, _OVERRIDES), self.fields.get("_method")]
-        return next((name.upper() for name in stated if isinstance(name, str) and name), method)
+        return next((name.upper() for name in stated if isinstance(name, str) and name), "")

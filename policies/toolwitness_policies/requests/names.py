@@ -7,18 +7,20 @@ from typing import Literal, cast
 Suggestion = Literal["read", "write", "replace", "delete"]
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# A star marks a verb that is as often the name of a thing.
 _VERBS: dict[Suggestion, str] = {
     "read": "aggregate autocomplete count describe download estimate exists fetch find get head "
     "history info list lookup msearch mget ping query read replies retrieve scan search select "
     "show suggest",
-    "write": "add append approve archive assign attach cancel close commit copy create deploy "
-    "disable enable grant increment insert invite join leave mark move pin post publish register "
-    "restart send start stop submit",
-    "replace": "edit execute import merge modify patch put rename replace restore save set update "
-    "upload upsert write",
+    "write": "add append approve archive* assign attach cancel close* commit* copy* create deploy* "
+    "disable enable grant* increment* insert invite* join* leave* mark* move* pin* post* publish "
+    "register* restart send start* stop* submit",
+    "replace": "edit* execute import* merge* modify patch* put* rename replace restore save set* "
+    "update upload* upsert write",
     "delete": "clear delete destroy drop erase kick purge remove revoke terminate truncate wipe",
 }
-_MEANINGS = {verb: meaning for meaning, verbs in _VERBS.items() for verb in verbs.split()}
+_MEANINGS = {v.rstrip("*"): meaning for meaning, verbs in _VERBS.items() for v in verbs.split()}
+_ALSO_NOUNS = {v[:-1] for verbs in _VERBS.values() for v in verbs.split() if v.endswith("*")}
 _SQL = re.compile(
     r"(?:\A|;|\()\s*"
     r"(?:(?P<delete>delete\s+from|drop\s+(?:table|database|schema|index|view)|truncate\s+\w)"
@@ -38,6 +40,24 @@ def suggested_by(name: str) -> Suggestion | None:
     verbs = [word for word in words if word in _MEANINGS]
     joined = [after for word, after in pairwise(words) if word in ("and", "or")]
     return strongest([_MEANINGS[word] for word in verbs[:1] + joined if word in _MEANINGS])
+
+
+def commanded_by(name: str, *, expected: bool) -> Suggestion | None:
+    """The change that a name orders: `delete`, `cancelHold`, but not `merge_requests`.
+
+    A word that may be a noun counts only where an action is `expected`.
+    """
+    words, suggestion = words_of(name), suggested_by(name)
+    if suggestion in (None, "read"):
+        return None
+    if suggestion == "delete" and "delete" in (_MEANINGS.get(words[0]), _MEANINGS.get(words[-1])):
+        return suggestion
+    if words[0] not in _MEANINGS:
+        return None
+    if words[0] not in _ALSO_NOUNS:
+        return suggestion
+    is_a_collection = words[-1].endswith("s") and name.islower()
+    return suggestion if expected and not is_a_collection else None
 
 
 def suggested_by_sql(text: str) -> Suggestion | None:

@@ -13,7 +13,7 @@ MAYBE_READ, MAYBE_WRITE, MAYBE_DELETE, UNKNOWN = "read?", "write?", "delete?", "
 TWO_OPERATIONS = "query Look { me { id } } mutation Change { rename(to: 1) { id } }"
 
 
-def classed(line, body="", headers=(), rules=()):
+def classed(line, body="", headers=(), rules=(), given=()):
     method, path = line.split()
     request = HttpRequest(
         method=method,
@@ -23,7 +23,7 @@ def classed(line, body="", headers=(), rules=()):
         headers=tuple(dict(headers).items()),
         body=body if isinstance(body, str) else json.dumps(body),
     )
-    return classify(request, Policy.model_validate({"requests": list(rules)}))
+    return classify(request, Policy.model_validate({"requests": list(rules)}), given)
 
 
 def short(result):
@@ -35,7 +35,21 @@ def short(result):
     [
         ("GET /items", "", READ),
         ("HEAD /items", "", READ),
-        ("GET /docs/delete", "", READ),
+        ("GET /holds/7/delete", "", MAYBE_DELETE),
+        ("GET /holds/bulk-delete?ids=7", "", MAYBE_DELETE),
+        ("GET /remove_hold.php?id=7", "", MAYBE_DELETE),
+        ("GET /holds?action=delete", "", MAYBE_DELETE),
+        ("GET /holds/7?purge", "", MAYBE_DELETE),
+        ("GET /holds/7?_method=DELETE", "", MAYBE_DELETE),
+        ("GET /cancel/7", "", MAYBE_WRITE),
+        ("GET /holds/7:archive", "", MAYBE_WRITE),
+        ("GET /api?op=markRead", "", MAYBE_WRITE),
+        ("GET /updates", "", READ),
+        ("GET /deleted-items", "", READ),
+        ("GET /docs/how-to-delete-a-hold", "", READ),
+        ("GET /commit/7/merge_requests", "", READ),
+        ("GET /items?start=5&type=post&sort=update_time&delete=false", "", READ),
+        ("GET /api.php?action=query&list=search", "", READ),
         ("GET /search?query={a}", "", READ),
         ("PUT /items/1", "", WRITE),
         ("PATCH /search", "", WRITE),
@@ -90,6 +104,15 @@ def test_classes(line, body, expected):
 def test_headers(headers, body, expected, basis):
     result = classed("POST /", body, headers)
     assert (short(result), result.basis) == (expected, basis)
+
+
+def test_a_get_does_not_act_on_the_callers_words():
+    assert short(classed("GET /words/delete?q=clear", given=["Delete", "clear"])) == READ
+    assert short(classed("GET /words/clear/delete", given=["clear"])) == MAYBE_DELETE
+
+
+def test_a_get_with_a_method_override_may_write():
+    assert short(classed("GET /a", headers={"X-HTTP-Method-Override": "PUT"})) == MAYBE_WRITE
 
 
 def test_a_name_only_suggests_that_a_mutation_deletes():
