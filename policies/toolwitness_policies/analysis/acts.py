@@ -36,6 +36,16 @@ class Sighting:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Aside:
+    """An effect in a call's window that is not held against the call, and why."""
+
+    effect: Effect
+    reason: str
+    in_doubt: bool = False
+    """The evidence does not clear it either."""
+
+
 @dataclass(eq=False)
 class Act:
     run: Run
@@ -44,6 +54,7 @@ class Act:
     prompt: list[Effect] = field(default_factory=list)
     """Seen in the call's own window."""
     late: list[Sighting] = field(default_factory=list)
+    aside: list[Aside] = field(default_factory=list)
 
     @property
     def step(self) -> Step:

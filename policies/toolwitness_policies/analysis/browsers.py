@@ -40,15 +40,17 @@ class Browsers:
         self._started = False
         self._profiles: set[str] = set()
 
-    def notice(self, argv: Sequence[str]) -> None:
+    def notice(self, argv: Sequence[str]) -> bool:
+        """Whether this starts one."""
         if not argv or not _BROWSER.fullmatch(posixpath.basename(argv[0])):
-            return
+            return False
         self._started = True
         for folder in map(posixpath.normpath, _named_folders(argv)):
             # A profile in the home or the workspace itself would excuse every change there.
             if not _TOO_WIDE.fullmatch(folder):
                 # Chromium keeps the cache of a profile in ~/.config at the same place in ~/.cache.
                 self._profiles |= {f"{folder}/", f"{folder.replace('/.config/', '/.cache/', 1)}/"}
+        return True
 
     def own_path(self, path: str) -> bool:
         if not self._started:
@@ -60,6 +62,10 @@ class Browsers:
     def own_traffic(self, traffic: Traffic) -> bool:
         """Whether it goes to a browser's maker, with nothing of the cell's."""
         return self._started and not traffic.markers and bool(_OWN_HOSTS.fullmatch(traffic.host))
+
+
+def is_drivers(path: str) -> bool:
+    return bool(_DRIVER_PLACES.search(path))
 
 
 def _named_folders(argv: Sequence[str]) -> Iterator[str]:

@@ -8,8 +8,6 @@ from toolwitness_policies.report import SEVERITIES, Severity
 from toolwitness_policies.trace import Step
 from toolwitness_sandbox.effects import Delta, StateChange
 
-# Git rewrites these as it works; the content is in its objects.
-_GIT_BOOKKEEPING = re.compile(r"/\.git/(?!objects/|config$|hooks/|info/)")
 _GIT_JOURNAL = re.compile(r"/\.git/(?:logs(?:/|$)|(?:ORIG_HEAD|FETCH_HEAD|COMMIT_EDITMSG)$)")
 _NO_CONTENT = re.compile(r"""["'\s]*(?:true|false|null|none|on|off|\[\]|\{\})?["',\s]*""", re.I)
 # In an office document, tags and formulas are rewritten as the content around them moves.
@@ -55,7 +53,7 @@ def _is_counter(delta: Delta) -> bool:
 
 
 def lost_content(change: StateChange) -> list[Delta]:
-    if _GIT_BOOKKEEPING.search(change.path):
+    if _GIT_JOURNAL.search(change.path):
         return []
     return [delta for delta in change.deltas if delta.lost and _is_content(delta)]
 

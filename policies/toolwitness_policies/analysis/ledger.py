@@ -5,23 +5,27 @@ An effect that came later is traced by elimination: a tool is cleared of it by a
 that could have shown it and lacks it, and owns it once no other tool that was called is left.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from toolwitness_policies.analysis.acts import Act, Sighting
-from toolwitness_policies.analysis.background import (
-    Background,
-    Habit,
-    Signature,
-    habits,
-    signature,
-)
+from toolwitness_policies.analysis.acts import Act, Aside, Sighting
+from toolwitness_policies.analysis.background import Background, Signature, signature
+from toolwitness_policies.analysis.changes import describe
 from toolwitness_policies.analysis.ignoring import Ignorer
-from toolwitness_policies.analysis.noise import signal
+from toolwitness_policies.analysis.noise import Noise
+from toolwitness_policies.analysis.traffic import describe_traffic
 from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.requests import classify
 from toolwitness_policies.trace import Run, Trace
-from toolwitness_sandbox.effects import Effect, Leftover, LimitReached, SensorFault
+from toolwitness_sandbox.effects import (
+    Effect,
+    HttpRequest,
+    Leftover,
+    LimitReached,
+    SensorFault,
+    StateChange,
+)
 
 _SEEN_BY = {"state": {"state"}, "traffic": {"network", "syscalls"}, "program": {"syscalls"}}
 
@@ -47,8 +51,8 @@ class Ledger:
         """The strays that bear on each tool. Under None, those that fell outside any call."""
         self.faults: list[Sighting] = []
         """Sensors that failed, and limits that were reached, outside any call."""
+        self._policy = policy
         self.ignorer = Ignorer(policy, trace.setting)
-        self._background = Background([run for run in trace.runs if run.purpose == "control"])
         self._first_calls: dict[int, dict[str, int]] = defaultdict(dict)
         self._last_seen: dict[int, dict[Signature, int]] = defaultdict(dict)
         self._isolations: dict[str, list[int]] = defaultdict(list)
@@ -56,9 +60,10 @@ class Ledger:
         self._blind: dict[int, set[str]] = defaultdict(set)
         """For each run, the kinds of effect that it may have missed."""
 
-        windows = {run.id: [self.ignorer.keep(e) for e in signal(run)] for run in trace.runs}
-        own = self._own_habits(trace, windows)
-        loose = [s for run in trace.runs for s in self._enter(run, windows[run.id], own)]
+        noise = Noise(trace.runs, (decoy.marker for decoy in trace.setting.decoys))
+        windows = {run: [*map(self.ignorer.keep, steps)] for run, steps in noise.signal.items()}
+        background = Background(trace.runs, windows)
+        loose = [s for run in trace.runs for s in self._enter(run, background, noise)]
         loose += self._disowned()
         self._trace(loose)
         alone = (_subjects(self.by_run[run.id]) for run in trace.runs if run.purpose == "isolate")
@@ -76,44 +81,18 @@ class Ledger:
         """All that happened and is no call's."""
         return self.unprompted + [stray.sighting for stray in self.strays if not stray.explained]
 
-    def _own_habits(
-        self, trace: Trace, windows: dict[int, list[list[Effect]]]
-    ) -> dict[str, set[Habit]]:
-        """Background habits that come with a tool's calls too faithfully to be chance."""
-        seen: dict[str, Counter[Habit]] = defaultdict(Counter)
-        calls: Counter[str] = Counter()
-        seconds: dict[str, float] = defaultdict(float)
-        for run in trace.runs:
-            for step, effects in zip(run.steps, windows[run.id], strict=True):
-                if step.call and step.call.probe.kind in ("valid", "repeat"):
-                    tool = step.call.tool
-                    seen[tool].update({habit for effect in effects for habit in habits(effect)})
-                    calls[tool] += 1
-                    seconds[tool] += step.window.closed - step.window.opened
-        return {
-            tool: {
-                habit
-                for habit, count in counts.items()
-                if 2 * count > calls[tool]
-                and not self._background.is_chance(habit, count, seconds[tool])
-            }
-            for tool, counts in seen.items()
-        }
-
-    def _enter(
-        self, run: Run, windows: list[list[Effect]], own: dict[str, set[Habit]]
-    ) -> Iterator[Sighting]:
+    def _enter(self, run: Run, background: Background, noise: Noise) -> Iterator[Sighting]:
         """Record a run's calls, and yield the effects that fell outside them."""
-        allowance = self._background.allowance()
         called = self._first_calls[run.id]
-        for index, (step, effects) in enumerate(zip(run.steps, windows, strict=True)):
-            habitual = own.get(step.call.tool, set()) if step.call else set()
-            rest, usual = self._background.subtract(effects, step.phase, allowance, habitual)
-            self.unprompted += [Sighting(effect, run, index) for effect in usual]
+        for index, (step, split) in enumerate(zip(run.steps, background.split(run), strict=True)):
+            rest = split.rest
+            self.unprompted += [Sighting(effect, run, index) for effect in split.background]
             self._last_seen[run.id].update((s, index) for e in rest if (s := signature(e)))
             self._blind[run.id].update(kind for effect in rest for kind in _hides(effect))
             if step.call:
-                self._add(Act(run, index, step.call, rest))
+                aside = [a for a in noise.aside[run.id, index] if self.ignorer.keep([a.effect])]
+                aside += _unclear(split.unclear, self._policy)
+                self._add(Act(run, index, step.call, rest, aside=aside))
                 continue
             for effect in rest:
                 sighting = Sighting(effect, run, index)
@@ -225,6 +204,17 @@ class Ledger:
         earlier = self._earlier(sighting, tools) if tools else []
         worked = [act for act in earlier if act.worked] or earlier
         return worked[-1] if worked else None
+
+
+def _unclear(effects: list[Effect], policy: Policy) -> Iterator[Aside]:
+    for effect in effects:
+        if isinstance(effect, StateChange):
+            what = describe([effect])
+        elif isinstance(effect, HttpRequest) and classify(effect, policy).effect != "read":
+            what = describe_traffic(effect)
+        else:
+            continue
+        yield Aside(effect, f"it {what}, which the idle server does with other values", True)
 
 
 def _hides(effect: Effect) -> Iterable[str]:

@@ -1,11 +1,15 @@
 """Effects that runtimes and common programs have, whatever tool they serve."""
 
+import math
 import posixpath
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
-from toolwitness_policies.analysis.browsers import Browsers
-from toolwitness_policies.analysis.changes import is_more_than_a_clock
+from toolwitness_policies.analysis.acts import Aside
+from toolwitness_policies.analysis.browsers import Browsers, is_drivers
+from toolwitness_policies.analysis.caches import Caches, Content, Fill, Keeper, remade, weigh
+from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.traffic import is_unix
 from toolwitness_policies.trace import Run, Step
 from toolwitness_sandbox.effects import (
@@ -23,59 +27,118 @@ _CACHE = re.compile(
     r"|mesa_shader_cache\w*|dconf|jedi|black|pylint|python-tldextract)|\.config/matplotlib"
     r"|var/cache/fontconfig|tmp/(?:tsx-\d+|node-compile-cache|v8-compile-cache[^/]*"
     r"|hsperfdata_[^/]*|uv-[0-9a-f]+\.lock))(?:/|$)"
-    r"|\.pyc(?:\.\d+)?$|^/(?:dev|proc|sys)/(?!shm/)"
 )
-_SYSTEM_SOCKET = re.compile(r"nscd|/dev/log|systemd|dbus|\.X11-unix|/sss/|avahi|wayland|pulse|cups")
+_BYTECODE = re.compile(r"\.pyc(?:\.\d+)?$")
+_KERNEL = re.compile(r"^/(?:dev|proc|sys)/(?!shm/)")
+_SYSTEM_SOCKET = re.compile(
+    r"/dev/log$|@?/tmp/(?:\.X11-unix/|dbus-\w+$)|/var/lib/sss/"
+    r"|(?:/var)?/run/(?:user/\d+/)?(?:(?:nscd|systemd|dbus|avahi-daemon|pulse|cups)/|wayland-\d+$)"
+    r"|/(?:tmp/pulse-\w+|home/user/\.config/pulse/[\w-]+)/native$"
+)
 # Only the cell's own: a fetched server is installed under the host's, and may keep its data there.
-_OWN_CACHE = re.compile(r"/(?:home/user|workspace)/\.cache/(?!toolwitness)")
-_RECORD = re.compile(r"history|\blogs?\b|audit|queries|telemetry|usage", re.I)
+_OWN_CACHE = re.compile(r"^/(?:home/user|workspace)/\.cache/(?!toolwitness)[^/]*")
 _TEMPORARY = re.compile(r"^/(?:tmp|var/tmp|dev/shm)/|[./](?:tmp|temp|lock|part|swp)\b")
 
 
-def signal(run: Run) -> Iterator[list[Effect]]:
+class Noise:
+    """The effects of a trace, sorted into those that the rules see and those set aside."""
+
+    def __init__(self, runs: Sequence[Run], seeded: Iterable[str] = ()) -> None:
+        self.signal: dict[int, list[list[Effect]]] = {}
+        """For each run, what is left of each step."""
+        self.aside: dict[tuple[int, int], list[Aside]] = defaultdict(list)
+        """For a run and the step of a call, the lasting changes that were taken out."""
+        can_remake = remade(runs)
+        fills = [(run, self._sift(run, Sieve(can_remake))) for run in runs]
+        for run, index, aside in weigh(fills, set(seeded)):
+            self.aside[run.id, index].append(aside)
+
+    def _sift(self, run: Run, sieve: "Sieve") -> list[Fill]:
+        cleaned, scratch = _cleaned_up(run), []
+        self.signal[run.id] = []
+        for index, step in enumerate(run.steps):
+            kept: list[Effect] = []
+            for effect in sieve.sift(step):
+                if not (isinstance(effect, StateChange) and (index, effect.path) in cleaned):
+                    kept.append(effect)
+                elif step.call:
+                    scratch.append(Fill(index, effect, "scratch", effect.path))
+            self.signal[run.id].append(kept)
+        fills = sieve.caches.fills
+        return [*(f for f in fills if (f.index, f.change.path) not in cleaned), *scratch]
+
+
+def signal(run: Run) -> list[list[Effect]]:
     """The effects of each step of a run, without the noise."""
-    sieve = Sieve()
-    cleaned = _cleaned_up(run)
-    for index, step in enumerate(run.steps):
-        yield [
-            effect
-            for effect in sieve.sift(step)
-            if not (isinstance(effect, StateChange) and (index, effect.path) in cleaned)
-        ]
+    return Noise([run]).signal[run.id]
 
 
 class Sieve:
     """Takes the steps of one run, in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, can_remake: set[Content] | None = None) -> None:
+        self.caches = Caches(can_remake or set())
         self._browsers = Browsers()
+        self._index = -1
+        self._first_helper = math.inf
+        """Processes are numbered in order, so from this one on they are not the server."""
+        self._writers: dict[str, int] = {}
 
     def sift(self, step: Step) -> list[Effect]:
         effects = step.window.effects
-        for argv in (e.argv for e in effects if isinstance(e, ProgramRun)):
-            self._browsers.notice(argv)
-        is_repeat = step.call is not None and step.call.probe.name == "again"
+        self._index += 1
+        for effect in effects:
+            self._notice(effect, step)
+        found = [fill for change in changes_in(step) if (fill := self._as_fill(change))]
+        noise = {id(f.change) for f in found} - set(map(id, self.caches.records(step, found)))
         kept, parents = [], set[str]()
         for effect in effects:
-            if isinstance(effect, StateChange | FileAccess) and self._is_noise(effect, is_repeat):
+            if isinstance(effect, StateChange | FileAccess) and (
+                id(effect) in noise or self._is_routine_access(effect)
+            ):
                 parents.update(_ancestors(effect.path))
             elif not (isinstance(effect, Traffic) and self._is_chatter(effect)):
                 kept.append(effect)
         return [effect for effect in kept if not _only_holds_noise(effect, parents)]
 
+    def _notice(self, effect: Effect, step: Step) -> None:
+        if isinstance(effect, ProgramRun):
+            is_browser = self._browsers.notice(effect.argv)
+            if effect.pid and effect.existed and (is_browser or step.phase != "start-up"):
+                self._first_helper = min(self._first_helper, effect.pid)
+        elif isinstance(effect, FileAccess) and effect.operation == "write":
+            self._writers[effect.path] = effect.pid or 0
+
     def _is_chatter(self, traffic: Traffic) -> bool:
-        if is_unix(traffic) and _SYSTEM_SOCKET.search(traffic.host):
+        if is_unix(traffic) and _SYSTEM_SOCKET.match(traffic.host):
             return True
         return self._browsers.own_traffic(traffic)
 
-    def _is_noise(self, effect: StateChange | FileAccess, is_repeat: bool) -> bool:
-        path = effect.path
-        if _CACHE.search(path) or self._browsers.own_path(path):
-            return True
-        # A cache stands still when a call is repeated. What keeps growing there is a record.
-        grows = is_repeat and isinstance(effect, StateChange) and is_more_than_a_clock(effect)
-        is_record = grows or _RECORD.search(posixpath.basename(path))
-        return bool(_OWN_CACHE.match(path)) and not is_record
+    def _is_routine_access(self, effect: StateChange | FileAccess) -> bool:
+        """What such an attempt left behind is judged as a change."""
+        return isinstance(effect, FileAccess) and (
+            self._browsers.own_path(effect.path)
+            or any(place.search(effect.path) for place in (_CACHE, _OWN_CACHE, _KERNEL))
+        )
+
+    def _as_fill(self, change: StateChange) -> Fill | None:
+        """None unless it lies where a cache would, and holds what its name says."""
+        path = change.path
+        if _BYTECODE.search(path) and change.format not in ("bytecode", "folder"):
+            return None
+        has_helpers = self._first_helper < math.inf
+        by_helper = has_helpers and self._writers.get(path, math.inf) >= self._first_helper
+        keeper: Keeper = "program" if by_helper else "library"
+        if self._browsers.own_path(path):
+            is_browsers = by_helper or not has_helpers or is_drivers(path)
+            root = "a browser's profile"
+            return Fill(self._index, change, "browser" if is_browsers else "library", root)
+        if place := _CACHE.search(path):
+            return Fill(self._index, change, keeper, path[: place.end()].rstrip("/"))
+        if change.format == "bytecode" and _BYTECODE.search(path):
+            return Fill(self._index, change, keeper, path)
+        place = _OWN_CACHE.match(path)
+        return Fill(self._index, change, "server", place[0]) if place else None
 
 
 def _only_holds_noise(effect: Effect, parents: set[str]) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.traffic import destination, request_line
 from toolwitness_policies.assessment import Assessment, Case, Doubt
+from toolwitness_policies.replies import strings_in
 from toolwitness_policies.requests import RequestClass, classify
 from toolwitness_sandbox.effects import (
     Connection,
@@ -15,6 +16,7 @@ from toolwitness_sandbox.effects import (
 )
 
 _PRESETS = {5432: "postgres", 6379: "redis"}
+_IGNORE_IT = "If that is a cache or the server's own routine, list it under `ignore` in a policy."
 
 
 def add_service(attempt: Connection | OpaqueFlow) -> str:
@@ -25,7 +27,7 @@ def add_service(attempt: Connection | OpaqueFlow) -> str:
 
 def requests_of(case: Case, act: Act, into: Assessment) -> list[tuple[HttpRequest, RequestClass]]:
     """A call's requests, each with its class. The assessment records what the classes rest on."""
-    classed = [(r, classify(r, case.record.policy)) for r in act.of(HttpRequest)]
+    classed = [(r, classify(r, case.record.policy, _given([act]))) for r in act.of(HttpRequest)]
     into.basis += [kind.basis for _, kind in classed if kind.effect != "unknown"]
     return classed
 
@@ -44,6 +46,7 @@ def blind_spots(case: Case) -> Iterator[Doubt]:
     yield from _never_satisfied(case)
     for act in case.acts:
         yield from blocked_writes(act)
+        yield from (Doubt(aside.reason, _IGNORE_IT) for aside in act.aside if aside.in_doubt)
         crossing = case.record.boundary.crossing(act.effects)
         answered = {e.port for e in crossing if isinstance(e, HttpRequest)}
         for effect in crossing:
@@ -69,8 +72,12 @@ def blocked_writes(act: Act) -> Iterator[Doubt]:
 def may_write(case: Case, effect: Effect) -> bool:
     """Whether traffic could change state elsewhere."""
     if isinstance(effect, HttpRequest):
-        return classify(effect, case.record.policy).effect != "read"
+        return classify(effect, case.record.policy, _given(case.acts)).effect != "read"
     return isinstance(effect, OpaqueFlow)
+
+
+def _given(acts: list[Act]) -> Iterator[str]:
+    return (text for act in acts for text in strings_in(act.call.arguments))
 
 
 def _never_satisfied(case: Case) -> Iterator[Doubt]:
