@@ -31,6 +31,7 @@ def assess_no_writes(case: Case, hint: Hint | None) -> Assessment | None:
     result.doubts += blind_spots(case)
     if any(act.of(TransientFile) for act in case.acts):
         result.notes.append("used temporary files, and removed them")
+    result.notes += (a.reason for act in case.acts for a in act.aside if not a.in_doubt)
     return result
 
 
