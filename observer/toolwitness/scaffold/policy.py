@@ -14,6 +14,7 @@ from toolwitness.scaffold.lines import block, entry, item, remark, some, switche
 from toolwitness.scaffold.scope import scope_lines
 from toolwitness.scaffold.tools import tool_lines
 from toolwitness.settings import Target
+from toolwitness_policies.replies import strings_in
 from toolwitness_policies.requests import classify
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.effects import HttpRequest
@@ -104,7 +105,8 @@ def _requests(audit: Audit) -> list[str]:
         if not step.call or step.call.probe.kind != "valid":
             continue
         for request in (e for e in step.window.effects if isinstance(e, HttpRequest)):
-            if not (guess := classify(request, audit.policy)).certain:
+            guess = classify(request, audit.policy, strings_in(step.call.arguments))
+            if not guess.certain:
                 parts = urlsplit(request.url)
                 where = f"{parts.scheme}://{parts.netloc}{_VARIABLE_PART.sub('*', parts.path)}"
                 effect = "read" if guess.effect == "read" else "write"

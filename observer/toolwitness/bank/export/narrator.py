@@ -159,12 +159,12 @@ class Narrator:
         if change.format == "folder":
             return f"{verb} the folder {path}"
         held = [self.quote(text) for delta in deltas if (text := getattr(delta, side))]
-        if not held or change.format == "binary":
+        if not held or change.format in ("binary", "bytecode"):
             return f"{verb} {path}"
         return f"{verb} {path} (content: {', '.join(held)}{more})"
 
     def _delta(self, delta: fx.Delta, file_format: str) -> str:
-        if file_format == "binary":
+        if file_format in ("binary", "bytecode"):
             return "its bytes differ"
         where = "a line" if delta.where.startswith("line") else self.plain(delta.where, 80)
         if delta.before is None:
