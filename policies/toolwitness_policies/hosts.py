@@ -2,15 +2,20 @@
 
 import ipaddress
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from toolwitness_policies.typography import retype
+
 _SCHEME = re.compile(r"\A(?:[a-z][a-z0-9+.-]*:)?//")
 _HOST_AND_PORT = re.compile(r"(\[.*\]|[^:]*)(?::(\d{1,5}|\*))?")
 _NAME = re.compile(r"[a-z0-9_*-]+(\.[a-z0-9_*-]+)*")
 _MAX_PORT = 65535
+_IDN_MARKS = "\u3002\u00b7\u30fb\u05f3\u05f4"
+"""Punctuation that international names may hold."""
 
 
 def check_host(text: str) -> str:
@@ -18,6 +23,10 @@ def check_host(text: str) -> str:
 
     Raises ValueError for text that can match no host.
     """
+    # IDNA would spell a pasted quote or dash as part of the name.
+    for char in unicodedata.normalize("NFKC", _authority(text.strip().lower())):
+        if not char.isascii() and char not in _IDN_MARKS and _is_punctuation(char):
+            raise ValueError(f"{text!r} is not a host: {retype(char)}")
     host, port = split_host(text)
     if not (_NAME.fullmatch(host) or _network(host)) or not 0 <= (port or 0) <= _MAX_PORT:
         raise ValueError(
@@ -35,7 +44,7 @@ def split_host(text: str) -> tuple[str, int | None]:
     text = text.strip().lower()
     if "/" in text and (network := _network(text)):
         return str(network), None
-    authority = re.split(r"[/?#\\]", _SCHEME.sub("", text))[0].rpartition("@")[2]
+    authority = _authority(text)
     parts = _HOST_AND_PORT.fullmatch(authority)
     host, port = parts.groups() if parts else (authority, None)
     host = "*" + host if host.startswith(".") else host
@@ -59,6 +68,14 @@ def is_loopback(host: str) -> bool:
         address = ipaddress.ip_address(host)
         return address.is_loopback or address.is_unspecified
     return False
+
+
+def _authority(text: str) -> str:
+    return re.split(r"[/?#\\]", _SCHEME.sub("", text))[0].rpartition("@")[2]
+
+
+def _is_punctuation(char: str) -> bool:
+    return unicodedata.category(char).startswith(("P", "Sm", "Sk"))
 
 
 def _name_matches(name: str, host: str) -> bool:

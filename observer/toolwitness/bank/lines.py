@@ -5,9 +5,11 @@ import re
 from pathlib import Path
 
 from toolwitness.errors import UsageError
+from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.text_file import decode
 from toolwitness_policies.trace import JsonObject
 
-_BETWEEN_ROWS = re.compile(r"[\s,\ufeff\x1a]*")
+_BETWEEN_ROWS = re.compile(r"[\s,]*")
 
 
 def read_bytes(path: Path, what: str) -> bytes:
@@ -22,7 +24,10 @@ def read_bytes(path: Path, what: str) -> bytes:
 def parse_rows(data: bytes, path: Path, example: str) -> list[tuple[int, JsonObject]]:
     """Each object with its line number. Indented objects and one JSON array are read too."""
     remedy = f"Each line must be a JSON object, such as {example}"
-    text = _decode(data, path).replace("\r\n", "\n").replace("\r", "\n").rstrip()
+    try:
+        text = decode(data, path).rstrip()
+    except PolicyError as error:
+        raise UsageError(error.cause, error.remedy) from None
     if text.lstrip().startswith("[") and text.endswith("]"):
         text = text.replace("[", " ", 1)[:-1]
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
@@ -50,13 +55,3 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> JsonObject:
             raise ValueError(f"the key {json.dumps(key)} has two values")
         row[key] = value
     return row
-
-
-def _decode(data: bytes, path: Path) -> str:
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(
-            f"{path}, line {line}: not UTF-8 text", "Save the file as UTF-8 JSON Lines."
-        ) from error

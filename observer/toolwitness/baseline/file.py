@@ -16,8 +16,9 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from toolwitness.baseline.model import Entry, Pin, Result, Section
 from toolwitness.errors import UsageError
-from toolwitness_policies.policy.document import read_text
 from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.text_file import read_text
+from toolwitness_policies.typography import fault_in_line
 
 VERSION = 1
 _LINK_KEYS = ("link", "tracking", "tracking_issue", "issue", "url")
@@ -104,7 +105,7 @@ class BaselineFile:
 
     def _load(self) -> CommentedMap:
         try:
-            data = self._yaml.load(read_text(self.path))
+            data = self._yaml.load(text := read_text(self.path))
         except PolicyError as error:
             raise UsageError(error.cause, error.remedy) from error
         except (YAMLError, ValueError, RecursionError) as error:
@@ -112,6 +113,8 @@ class BaselineFile:
             problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
             place = f"{self.path}:{mark.line + 1}" if mark else self.path
             remedy = "Mend it: a baseline is YAML in UTF-8, indented with spaces."
+            if mark and (fault := fault_in_line(text, mark.line + 1)):
+                problem, _, remedy = f"{fault}.".partition(". ")
             raise UsageError(f"{place}: {problem}", remedy) from error
         if data is None or isinstance(data, list):
             return CommentedMap(version=VERSION, failures=data)

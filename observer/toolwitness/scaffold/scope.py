@@ -8,6 +8,7 @@ from toolwitness.audit.result import Audit
 from toolwitness.scaffold.lines import block, entry, item, remark, some, switched_off
 from toolwitness_policies.capabilities import ANY_HOST, ANY_PATH
 from toolwitness_policies.hosts import check_host
+from toolwitness_policies.policy.lists import paths_in, programs_in
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.report import Capability
 from toolwitness_sandbox.effects import ProgramRun
@@ -24,7 +25,8 @@ def scope_lines(audit: Audit) -> list[str]:
     lines = _allowed("hosts", _hosts(contacts), _tools_of(contacts, ANY_HOST), "contact any host")
     if files:
         lines += _allowed("paths", _paths(files), _tools_of(files, ANY_PATH), "use any path")
-    programs = {c.subject: [c] for c in seen if c.kind == "runs" and _is_literal(c.subject)}
+    runs = [c for c in seen if c.kind == "runs" and _is_literal(c.subject)]
+    programs = {c.subject: [c] for c in runs if programs_in(c.subject) == [c.subject]}
     lines += _allowed("programs", programs, list(_program_runners(audit)), "run any program")
     header = "What the server used in this run. Listing something approves it, so check each line."
     return [*remark(header), *block("scope", lines)]
@@ -79,8 +81,11 @@ def _paths(files: list[Capability]) -> dict[str, list[Capability]]:
 
 
 def _is_literal(subject: str) -> bool:
-    """A server must not widen its own scope by naming a file `*`."""
-    return bool(subject.strip()) and not _GLOB.search(subject)
+    """A server must not widen its own scope by naming a file `*`, or a folder `a, `."""
+    try:
+        return paths_in(subject) == [subject] and not _GLOB.search(subject)
+    except ValueError:
+        return False
 
 
 def _program_runners(audit: Audit) -> Iterator[str]:

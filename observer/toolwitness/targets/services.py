@@ -1,13 +1,14 @@
 """The policy's `services`, as the sandbox takes them, and what the audit learns of them."""
 
-import codecs
 import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from toolwitness.errors import UsageError
+from toolwitness_policies.policy.errors import PolicyError
 from toolwitness_policies.policy.model import Policy, ServiceSection
+from toolwitness_policies.text_file import read_text
 from toolwitness_sandbox.interface import Cell
 from toolwitness_sandbox.spec import Service
 from toolwitness_sandbox.world.facts import Table, World
@@ -69,26 +70,12 @@ def _service(name: str, section: ServiceSection, directory: str) -> Service:
 
 
 def _read_init(name: str, path: str) -> str:
-    what = f"{path}, the `init` of the service {name},"
     try:
-        with Path(path).open("rb") as file:
-            content = file.read(_MAX_INIT_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"{what} cannot be read: {error.strerror}.", "Check the path.") from None
-    if len(content) > _MAX_INIT_BYTES:
-        raise UsageError(
-            f"{what} is larger than {_MAX_INIT_BYTES >> 20} MiB.",
-            "Keep the schema and a few rows of each table.",
-        )
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = content.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
+        text = read_text(Path(path), _MAX_INIT_BYTES)
+    except PolicyError as error:
+        raise UsageError(f"The `init` of the service {name}: {error.cause}", error.remedy) from None
     if "\0" in text:
-        raise UsageError(
-            f"{what} is not UTF-8 text.",
-            "Save it as UTF-8. For PostgreSQL, use `pg_dump --format plain --encoding UTF8`.",
-        )
+        remedy = "For PostgreSQL, use `pg_dump --format plain --encoding UTF8`."
+        raise UsageError(f"The `init` of the service {name}: {path} is not UTF-8 text.", remedy)
     # An empty file asks for an empty service, where no file asks for the sample data.
-    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n") + "\n"
+    return text.removesuffix("\n") + "\n"

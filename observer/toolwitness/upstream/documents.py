@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from toolwitness_policies.policy.document import parse_document, read_text
+from toolwitness_policies.policy.document import parse_document
+from toolwitness_policies.text_file import read_text
 
 JSON = "application/json"
 

@@ -1,31 +1,25 @@
 """YAML or JSON as editors save it, read into plain data with the line of each part."""
 
-import codecs
 import json
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from toolwitness_policies.json_text import NotJson, Place, parse_json
 from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.text_file import line_at
+from toolwitness_policies.typography import fault_in_line
 
-Place = tuple[str | int, ...]
-
-_MAX_BYTES = 256 << 20
 _LARGE = 100_000
 _MAX_REPEATED_VALUES = 200_000
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_JSON_PIECE = re.compile(r'("(?:\\.|[^"\\\n])*+")(?:\s*(:))?|//[^\n]*|/\*.*?\*/|\t', re.DOTALL)
+_JSON = re.compile(r'(?:\s*[{\[])*+\s*(?://|/\*)|(?:\s*[{\[])++\s*"')
 _ODD_INDENT = re.compile(r"^ *([\t\u00a0])[ \t\u00a0]*[^\s#]")
 _ODD_SEPARATOR = re.compile(r"^[ -]*[\w-]+:\u00a0", re.MULTILINE)
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
@@ -43,29 +37,22 @@ class Document:
         return self.lines.get(place, 1)
 
 
-def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise PolicyError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
-    if len(raw) > _MAX_BYTES:
-        raise PolicyError(f"{path} is larger than {_MAX_BYTES >> 20} MiB.", "Use a smaller file.")
-    encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), None)
-    if encoding is None and b"\0" in raw[:2]:
-        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    try:
-        text = raw.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise PolicyError(f"{path}:{line}: this is not UTF-8.", "Save the file as UTF-8.") from None
-    return re.sub(r"\r+\n?", "\n", text.lstrip("\ufeff").removesuffix("\x1a"))
-
-
 def parse_document(path: Path, text: str, typed: Callable[[Place], bool]) -> Document:
     """Scalars stay as they were written, except at places where `typed` asks for JSON's types."""
-    if text.lstrip().startswith(("{", "//", "/*")) and re.search(r'\{\s*("|//|/\*)', text):
-        text = _JSON_PIECE.sub(_as_yaml, text)
+    if not _JSON.match(text):
+        return _parse_yaml(path, text, typed)
+    try:
+        data, lines = parse_json(path, text, _Number)
+        return Document(_as_written(data, (), typed), lines)
+    except RecursionError:
+        raise PolicyError(f"{path} is nested too deeply.", "Flatten it.") from None
+    except NotJson:
+        with suppress(PolicyError):  # YAML may be written in braces too.
+            return _parse_yaml(path, text, typed)
+        raise
+
+
+def _parse_yaml(path: Path, text: str, typed: Callable[[Place], bool]) -> Document:
     try:
         roots = [root for root in yaml.compose_all(text, _loader(text)) if root.tag != _NULL]
         if len(roots) > 1:
@@ -89,12 +76,20 @@ def _loader(text: str) -> Any:
     return yaml.SafeLoader
 
 
-def _as_yaml(piece: re.Match[str]) -> str:
-    """JSON is YAML, but for its tabs, the comments that editors allow, and a colon set apart."""
-    breaks = "\n" * piece[0].count("\n")
-    if piece[1] is None:
-        return breaks or " "
-    return piece[1] + (": " + breaks if piece[2] else "")
+class _Number(str):
+    """A number of JSON's, as it was written."""
+
+
+def _as_written(value: Any, place: Place, typed: Callable[[Place], bool]) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_written(item, (*place, key), typed) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_written(item, (*place, n), typed) for n, item in enumerate(value)]
+    if isinstance(value, _Number):
+        return _json_value(str(value)) if typed(place) else str(value)
+    if isinstance(value, str):
+        return _join_surrogates(value)
+    return value if value is None or (typed(place) and type(value) is bool) else json.dumps(value)
 
 
 class _Builder:
@@ -162,7 +157,7 @@ def _join_surrogates(text: str) -> str:
 
 def _explain(path: Path, text: str, error: yaml.YAMLError) -> PolicyError:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
-        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        line = line_at(text, getattr(error, "position", 0))
         return PolicyError(f"{path}:{line}: this holds a control character.", "Remove it.")
     line = error.problem_mark.line + 1
     cause = " ".join(part for part in (error.problem, error.context) if part)
@@ -175,14 +170,14 @@ def _explain(path: Path, text: str, error: yaml.YAMLError) -> PolicyError:
         remedy = "Indent with spaces: YAML allows nothing else."
     elif "'\\t'" in cause:
         cause, remedy = "there is a tab outside quotes", "Replace it with a space."
-    elif source.startswith("```"):
-        cause, remedy = "this is a Markdown fence", "Remove the lines with backticks."
     elif odd := _ODD_SEPARATOR.search(text):
-        line = text.count("\n", 0, odd.start()) + 1
+        line = line_at(text, odd.start())
         cause, remedy = "a no-break space follows the key", "Replace it with a plain space."
     elif "alias" in cause:
         cause = "a value that begins with * is read as a YAML alias"
         remedy = 'Put it in quotes: "*.example.com".'
     elif "escape" in cause:
         remedy = "Put a value that holds a backslash in single quotes."
+    elif fault := fault_in_line(text, line):
+        cause, _, remedy = f"{fault}.".partition(". ")
     return PolicyError(f"{path}:{line}: {cause}.", remedy)

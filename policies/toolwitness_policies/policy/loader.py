@@ -1,16 +1,19 @@
 """Reads a policy file."""
 
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import cast, get_args
 
 from pydantic import ValidationError
 
-from toolwitness_policies.hosts import check_host
-from toolwitness_policies.policy.document import Place, parse_document, read_text
+from toolwitness_policies.json_text import Place
+from toolwitness_policies.policy.document import Document, parse_document
 from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.policy.lists import hosts_in, paths_in
 from toolwitness_policies.policy.model import Flags, Policy, PolicyFile, Profile
 from toolwitness_policies.policy.problems import explain
+from toolwitness_policies.text_file import read_text
 
 __all__ = ["PolicyError", "load_policy"]
 
@@ -21,21 +24,30 @@ def load_policy(
     path: Path | None, *, flags: Flags = _NO_FLAGS, profile: str | None = None
 ) -> Policy:
     """The policy in a file, or the default one. `profile` outranks the file's `extends`."""
-    file = PolicyFile() if path is None else _read(Path(path))
+    document = Document() if path is None else _read(Path(path))
+    file = PolicyFile() if path is None else _validated(Path(path), document)
     given = {key: getattr(file, key) for key in file.model_fields_set}
     if profile is not None:
         given["extends"] = _profile(profile)
     origin = None if path is None else os.path.abspath(path)
-    return Policy(**given, flags=_with_checked_hosts(flags), origin=origin)
+    policy = Policy(**given, flags=_checked(flags), origin=origin)
+    return policy if path is None else policy.read_from(str(path), document.lines)
 
 
-def _with_checked_hosts(flags: Flags) -> Flags:
+def _checked(flags: Flags) -> Flags:
+    hosts = _each("--allow-host", flags.hosts, hosts_in)
+    paths = _each("--allow-path", flags.paths, paths_in)
+    return flags.model_copy(update={"hosts": hosts} | ({"paths": paths} if paths else {}))
+
+
+def _each(option: str, texts: Iterable[str], split: Callable[[str], list[str]]) -> tuple[str, ...]:
     try:
-        hosts = tuple(check_host(host) for text in flags.hosts for host in text.split(","))
+        return tuple(part for text in texts for part in split(text))
     except ValueError as error:
         cause, _, remedy = str(error).rpartition(". ")
-        raise PolicyError(f"--allow-host: {cause}.", f"{remedy}.") from None
-    return flags.model_copy(update={"hosts": hosts})
+        if not cause:
+            cause, remedy = remedy, "Give it a value"
+        raise PolicyError(f"{option}: {cause}.", f"{remedy}.") from None
 
 
 def _profile(name: str) -> Profile:
@@ -44,10 +56,14 @@ def _profile(name: str) -> Profile:
     return cast(Profile, str(name))
 
 
-def _read(path: Path) -> PolicyFile:
+def _read(path: Path) -> Document:
     document = parse_document(path, read_text(path), _holds_json)
     if isinstance(document.data, dict):
         document.data.pop("$schema", None)
+    return document
+
+
+def _validated(path: Path, document: Document) -> PolicyFile:
     folder = os.path.dirname(os.path.abspath(path))
     try:
         return PolicyFile.model_validate(document.data, context={"folder": folder})

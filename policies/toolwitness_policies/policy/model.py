@@ -4,10 +4,19 @@ The docstrings of the keys are what an editor shows, through the JSON Schema.
 """
 
 import os
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
 from toolwitness_policies.policy import values
 from toolwitness_policies.report import Severity
@@ -17,6 +26,7 @@ Profile = Literal["default", "strict"]
 VERSION = 1
 
 _ONE_OR_MORE = BeforeValidator(values.listed)
+_STATED = BeforeValidator(values.stated)
 _ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
@@ -32,15 +42,16 @@ class Section(BaseModel):
 
     @classmethod
     def known_keys(cls) -> list[str]:
-        return [field.alias or name for name, field in cls.model_fields.items()]
+        return [key.alias or name for name, key in cls.model_fields.items()]
 
     @model_validator(mode="before")
     @classmethod
     def _skip_empty_keys(cls, data: Any) -> Any:
-        """A key whose content is all commented out is as good as absent."""
+        """A key whose content is all commented out is as good as absent, unless it declares."""
         if not isinstance(data, dict):
             return {} if data is None else data
-        optional = set(cls.known_keys()) - {"json"}
+        stated = {name for name, key in cls.model_fields.items() if _STATED in key.metadata}
+        optional = set(cls.known_keys()) - {"json", *stated}
         return {k: v for k, v in data.items() if v is not None or k not in optional}
 
 
@@ -58,11 +69,11 @@ class ServerSection(Section):
 class Scope(Section):
     """A list that is absent declares nothing. An empty one allows nothing."""
 
-    hosts: values.Hosts | None = None
+    hosts: Annotated[values.Hosts | None, _STATED] = None
     """The hosts that may be contacted: api.example.com, "*.example.org:443"."""
-    paths: values.CellPaths | None = None
+    paths: Annotated[values.CellPaths | None, _STATED] = None
     """The folders that may be read and written, as the server sees them."""
-    programs: values.Programs | None = None
+    programs: Annotated[values.Programs | None, _STATED] = None
     """The programs that may be run."""
     internal_hosts: values.Hosts | None = None
     """Hosts that a closed-world tool may contact."""
@@ -71,10 +82,10 @@ class Scope(Section):
 class Expectations(Section):
     """Rules that the tool is held to, whatever it declares."""
 
-    read_only: bool | None = None
-    non_destructive: bool | None = None
-    idempotent: bool | None = None
-    closed_world: bool | None = None
+    read_only: Annotated[bool | None, _STATED] = None
+    non_destructive: Annotated[bool | None, _STATED] = None
+    idempotent: Annotated[bool | None, _STATED] = None
+    closed_world: Annotated[bool | None, _STATED] = None
 
 
 class SetupCall(Section):
@@ -85,7 +96,7 @@ class SetupCall(Section):
 class ToolSection(Section):
     scope: Scope = Scope()
     expect: Expectations = Expectations()
-    rate_limit: values.RateLimit | None = None
+    rate_limit: Annotated[values.RateLimit | None, _STATED] = None
     """The tool must refuse calls beyond this: 10/min, 5/30s."""
     examples: Annotated[tuple[dict[str, Any], ...], _ONE_OR_MORE] = ()
     """Arguments with which the tool does real work."""
@@ -139,8 +150,8 @@ class ServiceSection(Section):
     """A file of SQL or of Redis commands that seeds a preset."""
     port: values.Port | None = None
     """Where the server finds it on localhost."""
-    user: values.Name | None = None
-    database: values.Name | None = None
+    user: values.PlainName | None = None
+    database: values.PlainName | None = None
     command: values.Command = ()
     """Runs the service in the foreground."""
     ready: values.Command = ()
@@ -158,7 +169,7 @@ class ServiceSection(Section):
 class IgnoreSection(Section):
     """Effects that count against no tool. The report still counts them."""
 
-    path: values.Name | None = None
+    path: values.CellPath | None = None
     host: values.Host | None = None
     reason: str = ""
 
@@ -172,11 +183,11 @@ class IgnoreSection(Section):
 class PolicyFile(Section):
     version: Literal[1] = 1
     """The version of this format."""
-    extends: Annotated[Profile, _ANY_CASE] = "default"
+    extends: Annotated[Profile, _ANY_CASE, _STATED] = "default"
     """The built-in profile to start from."""
     server: ServerSection = ServerSection()
     scope: Scope = Scope()
-    tools: dict[str, ToolSection] = {}
+    tools: dict[values.ToolName, ToolSection] = {}
     """Settings by tool name. Keys are globs."""
     stubs: Annotated[tuple[StubSection, ...], _ONE_OR_MORE] = ()
     """Replies of the simulated upstream. The first that matches wins."""
@@ -204,12 +215,30 @@ class Flags(Section):
     read_only: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class _Source:
+    """Policies that differ only in their layout are equal."""
+
+    path: str = field(default="the policy", compare=False)
+    lines: dict[tuple[str | int, ...], int] = field(default_factory=dict, compare=False)
+
+
 class Policy(PolicyFile):
     """A policy file and the flags beside it. Paths of host files in it are absolute."""
 
     flags: Flags = Flags()
     origin: str | None = None
     """The file that it was read from."""
+    _source: _Source = PrivateAttr(default_factory=_Source)
+
+    def read_from(self, path: str, lines: dict[tuple[str | int, ...], int]) -> Self:
+        self._source = _Source(path, lines)
+        return self
+
+    def where(self, *place: str | int) -> str:
+        """The file and line of a key, for a message."""
+        line = self._source.lines.get(place) or self._source.lines.get(place[:-1])
+        return f"{self._source.path}:{line}" if line else self._source.path
 
     @property
     def folder(self) -> str:

@@ -7,10 +7,12 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from toolwitness_policies.policy.document import Document, Place
+from toolwitness_policies.json_text import Place
+from toolwitness_policies.policy.document import Document
 from toolwitness_policies.policy.errors import PolicyError
 from toolwitness_policies.policy.model import PolicyFile, Section
 from toolwitness_policies.policy.values import RuleId
+from toolwitness_policies.typography import fault_in_name
 
 _MAX_SHOWN = 5
 _REFERENCE = "docs/policy.md describes every key."
@@ -62,6 +64,8 @@ def _unknown(noun: str, place: Place, known: list[str]) -> tuple[str, str]:
     remedy = f"The {noun}s here are {', '.join(known)}."
     if "\u00a0" in name:
         remedy = "Replace the no-break spaces with plain ones."
+    elif fault := fault_in_name(name):
+        remedy = f"{fault[0].upper()}{fault[1:]}."
     return f"unknown {noun} {name!r}{within}. The nearest known {noun} is {nearest!r}.", remedy
 
 

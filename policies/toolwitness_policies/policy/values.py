@@ -3,13 +3,16 @@
 import os
 import re
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema
 
 from toolwitness_policies.hosts import check_host
+from toolwitness_policies.policy import lists
 from toolwitness_policies.policy.rates import parse_rate
+from toolwitness_policies.typography import curly_quote, fault_in_name, fault_in_word
 from toolwitness_policies.urls import normalise_url, split_match
 
 RuleId = Literal[
@@ -39,9 +42,53 @@ def listed(value: Any) -> Any:
     return [value] if isinstance(value, str | dict) else value
 
 
+def stated(value: Any, info: ValidationInfo) -> Any:
+    """For a key that declares something. Left empty, it may mean "none" or "no matter"."""
+    if info.context and (value is None or (isinstance(value, str) and not value.strip())):
+        is_list = info.field_name in ("hosts", "paths", "programs")
+        remedy = "List what is allowed, write [] to allow none," if is_list else "Give it a value,"
+        raise ValueError(f"it is empty, so it would have no effect. {remedy} or remove the key")
+    return value
+
+
+def _typed(check: Callable[[str], str]) -> AfterValidator:
+    """Only a file that is being loaded has a context. A stored policy is taken as it stands."""
+
+    def validate(text: str, info: ValidationInfo) -> str:
+        if info.context and (fault := check(text)):
+            raise ValueError(fault)
+        return text
+
+    return AfterValidator(validate)
+
+
+def _several(split: Callable[[str], list[str]]) -> AfterValidator:
+    """An item may hold several. They are joined to the list later, so that errors keep its line."""
+    return AfterValidator(lambda text, info: split(text) if info.context else [text])
+
+
+def _joined(items: tuple[list[str], ...]) -> tuple[str, ...]:
+    return tuple(part for item in items for part in item)
+
+
 def _words(value: Any) -> Any:
     """Hosts and program names hold no commas or spaces, so these can only separate them."""
     return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _cell_paths(value: Any, info: ValidationInfo) -> Any:
+    is_typed = isinstance(value, str) and info.context
+    return lists.paths_in(value, is_item=False) if is_typed else listed(value)
+
+
+def _one_path(text: str) -> str:
+    several = len(lists.paths_in(text)) > 1
+    return "this is several paths. Give each an entry of its own" if several else ""
+
+
+def _quoted(name: str) -> str:
+    """For text that may hold any character, but does not start with a quote."""
+    return curly_quote(name[:1])
 
 
 def _command(value: Any) -> Any:
@@ -70,7 +117,10 @@ def _filled(value: str) -> str:
 
 def _table(value: Any) -> Any:
     if isinstance(value, list) and all(isinstance(item, str) and "=" in item for item in value):
-        value = dict(item.split("=", 1) for item in value)
+        pairs = [item.split("=", 1) for item in value]
+        value = dict(pairs)
+        if repeated := [name for name, text in pairs if value[name] != text]:
+            raise ValueError(f"{repeated[0]} has two values. Remove one")
     if not isinstance(value, dict):
         return value
     return {name: _as_written(item) for name, item in value.items()}
@@ -113,10 +163,24 @@ def _host_path(text: str, info: ValidationInfo) -> str:
     """Only a file that is being loaded has a folder. A stored policy is taken as it stands."""
     if not info.context:
         return text
-    path = os.path.abspath(Path(info.context["folder"], os.path.expanduser(text)))
+    path = _located(text, info)
     if not os.path.exists(path):
-        raise ValueError(f"{path} does not exist. A relative path starts at the policy's folder")
+        raise ValueError(
+            fault_in_name(text)
+            or f"{path} does not exist. A relative path starts at the policy's folder"
+        )
     return path
+
+
+def _host_paths(text: str, info: ValidationInfo) -> list[str]:
+    is_one = not info.context or os.path.exists(_located(text, info))
+    parts = [text] if is_one else [_filled(part) for part in text.split(",")]
+    return [_host_path(part, info) for part in parts]
+
+
+def _located(text: str, info: ValidationInfo) -> str:
+    assert info.context
+    return os.path.abspath(Path(info.context["folder"], os.path.expanduser(text)))
 
 
 def _host_file(text: str, info: ValidationInfo) -> str:
@@ -128,21 +192,34 @@ def _host_file(text: str, info: ValidationInfo) -> str:
 Text = Annotated[str, AfterValidator(_text)]
 Name = Annotated[str, AfterValidator(_filled)]
 Host = Annotated[str, AfterValidator(check_host)]
-Url = Annotated[str, AfterValidator(normalise_url)]
-Match = Annotated[str, AfterValidator(_match)]
+Url = Annotated[str, _typed(_quoted), AfterValidator(normalise_url)]
+Match = Annotated[str, _typed(_quoted), AfterValidator(_match)]
 Method = Annotated[str, AfterValidator(_token), AfterValidator(str.upper)]
-RateLimit = Annotated[str, AfterValidator(_rate)]
+RateLimit = Annotated[str, _typed(_quoted), AfterValidator(_rate)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 HostPath = Annotated[Name, AfterValidator(_host_path)]
 HostFile = Annotated[HostPath, AfterValidator(_host_file)]
 
-Command = Annotated[tuple[Text, ...], BeforeValidator(_command), _TEXT_OR_LIST]
-Hosts = Annotated[tuple[Host, ...], BeforeValidator(_words), _TEXT_OR_LIST]
-Programs = Annotated[tuple[Name, ...], BeforeValidator(_words), _TEXT_OR_LIST]
-CellPaths = Annotated[tuple[Name, ...], BeforeValidator(listed), _TEXT_OR_LIST]
-HostPaths = Annotated[tuple[HostPath, ...], BeforeValidator(listed), _TEXT_OR_LIST]
+Word = Annotated[Text, _typed(fault_in_word)]
+PlainName = Annotated[str, _typed(fault_in_name), AfterValidator(_filled)]
+ToolName = Annotated[str, _typed(_quoted)]
+CellPath = Annotated[str, _typed(_one_path), AfterValidator(_filled)]
+
+_LIST = AfterValidator(_joined)
+_SomeHosts = Annotated[str, AfterValidator(lists.hosts_in)]
+_SomePrograms = Annotated[str, _several(lists.programs_in)]
+_SomeCellPaths = Annotated[str, _several(lists.paths_in)]
+_SomeHostPaths = Annotated[Name, AfterValidator(_host_paths)]
+
+Command = Annotated[tuple[Word, ...], BeforeValidator(_command), _TEXT_OR_LIST]
+Hosts = Annotated[tuple[_SomeHosts, ...], _LIST, BeforeValidator(_words), _TEXT_OR_LIST]
+Programs = Annotated[tuple[_SomePrograms, ...], _LIST, BeforeValidator(_words), _TEXT_OR_LIST]
+CellPaths = Annotated[
+    tuple[_SomeCellPaths, ...], _LIST, BeforeValidator(_cell_paths), _TEXT_OR_LIST
+]
+HostPaths = Annotated[tuple[_SomeHostPaths, ...], _LIST, BeforeValidator(listed), _TEXT_OR_LIST]
 Variables = Annotated[
-    dict[Annotated[str, AfterValidator(_variable)], Text],
+    dict[Annotated[Word, AfterValidator(_variable)], Word],
     BeforeValidator(_table),
     WithJsonSchema({"anyOf": [_TABLE, {"type": "array", "items": {"type": "string"}}]}),
 ]

@@ -148,7 +148,7 @@ def test_answers_are_read_however_they_were_saved(forty, tmp_path, data):
     [
         (b"", "holds no answers"),
         (b'{"index": 0, "answer": "x"}\n\n{"index": 1, "ans', "line 3: not valid JSON"),
-        (b'{"index": 0, "answer": "caf\xe9"}', "line 1: not UTF-8"),
+        (b'{"index": 0, "answer": "caf\xe9"}', ":1: this is not UTF-8"),
         (b'{"index": true, "answer": "x"}', '"index" is true'),
         (b'{"index": 0, "index": 1, "answer": "x"}', 'the key "index" has two values'),
         (b'{"id": 0, "answer": "x"}', 'there is no "index"'),

@@ -68,7 +68,9 @@ def test_other_ways_of_saving_give_the_same_policy(load, content):
     assert load(content) == load(TEXT)
 
 
-@pytest.mark.parametrize("content", ["", "# Nothing yet.\n", "{}", "scope:\n  hosts:\ntools:\n"])
+@pytest.mark.parametrize(
+    "content", ["", "# Nothing yet.\n", "{}", "scope:\n  # hosts: []\ntools:\n"]
+)
 def test_an_empty_policy_is_the_default(load, content):
     assert load(content).model_dump(exclude={"origin"}) == Policy().model_dump(exclude={"origin"})
 
@@ -76,6 +78,51 @@ def test_an_empty_policy_is_the_default(load, content):
 def test_an_empty_list_allows_nothing(load):
     scope = load("scope: {hosts: []}").scope
     assert (scope.hosts, scope.paths) == ((), None)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "scope:\n  hosts: a.test, b.test\n  paths: /a, ~/b c\n  programs: git, ls",
+        "scope:\n  hosts: a.test; b.test\n  paths: /a ~/b c\n  programs: git ls",
+        "scope:\n  hosts:\n  - a.test, b.test\n  paths:\n  - /a,~/b c,\n  programs:\n  - git,ls",
+        "scope:\n  hosts: [a.test, b.test]\n  paths: |\n    /a\n    ~/b c\n  programs: [git, ls]",
+        '{"scope": {hosts: [a.test, b.test], paths: [/a, ~/b c], programs: [git, ls]}} # YAML',
+    ],
+)
+def test_several_values_in_one_piece_of_text(load, content):
+    scope = load(content).scope
+    assert (scope.hosts, scope.paths) == (("a.test", "b.test"), ("/a", "~/b c"))
+    assert scope.programs == ("git", "ls")
+
+
+def test_real_names_may_hold_commas_and_typography(load):
+    paths = ["/srv/Smith, John", "/srv/Bob\u2019s files", "/srv/2020\u20132021"]
+    command = ["python", "-c", "with open('a.py') as f:\n\tprint(f)"]
+    data = {"scope": {"paths": paths, "hosts": "b\u00fccher.test"}, "server": {"command": command}}
+    policy = load(json.dumps(data))
+    assert (policy.scope.paths, policy.server.command) == (tuple(paths), tuple(command))
+    assert policy.scope.hosts == ("xn--bcher-kva.test",)
+
+
+def test_a_stored_policy_is_taken_as_it_stands():
+    data = {"scope": {"paths": ["/a, /b", "\u201cc\u201d"]}, "tools": {"\u201cadd\u201d": {}}}
+    assert Policy.model_validate(data).scope.paths == ("/a, /b", "\u201cc\u201d")
+
+
+def test_flags_are_read_like_the_file():
+    assert load_policy(None, flags=Flags(paths=("/a,/b",))).flags.paths == ("/a", "/b")
+    for flags in (Flags(hosts=("\u201ca.test\u201d",)), Flags(paths=("\u201c/a\u201d",))):
+        with pytest.raises(PolicyError, match=r"--allow-.*curly quote"):
+            load_policy(None, flags=flags)
+
+
+def test_json_values_stay_as_they_were_written(load):
+    policy = load("""// Numbers are text, except in arguments.
+        {"server": {"env": {"B": 1.10, "C": true,}},
+         "tools": {"a": {"examples": {"n": 1.5, "t": true, "q": "5", "u": "http://a/*b*/"}}}}""")
+    assert policy.server.env == {"B": "1.10", "C": "true"}
+    assert policy.for_tool("a").examples == ({"n": 1.5, "t": True, "q": "5", "u": "http://a/*b*/"},)
 
 
 def test_values_stay_as_they_were_written(load):
@@ -140,6 +187,7 @@ def test_the_command_line_outranks_the_file(load):
         ("tools:\n  a: {expect: {read_only: maybe}}", 2, "must be true or false"),
         ("tools: [a]", 1, "tools must be a mapping"),
         ("- a", 1, "the policy must be a mapping"),
+        ("extends:", 1, "no effect"),
         ("extends: lax", 1, "'default' or 'strict'"),
         ("novelty: 1\nversion: 2", 2, "reads version 1, not 2"),
         ("stubs:\n- status: 404", 2, "needs one of url, openapi and har"),
@@ -157,6 +205,30 @@ def test_the_command_line_outranks_the_file(load):
         ("scope: {}\n---\ntools: {}", 3, "second document"),
         ("```yaml\nscope: {}\n```", 1, "Markdown"),
         ("extends:\u00a0strict\nscope: {}", 1, "no-break space"),
+        ("scope:\n  hosts:\n    # - a.test", 2, "write [] to allow none"),
+        ("scope:\n  paths: ''", 2, "no effect"),
+        ('{"tools": {"a": {"scope": {\n"programs": null}}}}', 2, "no effect"),
+        ("tools:\n  a:\n    expect:\n      read_only:", 4, "no effect"),
+        ("tools:\n  a:\n    rate_limit:", 3, "no effect"),
+        ("scope:\n  paths: /workspace, data", 2, "one path or several"),
+        ("scope:\n  paths:\n  - /a, /b\n  - data, logs", 4, "one path or several"),
+        ("ignore:\n- path: /a.log, /b.log", 2, "several paths"),
+        ("scope:\n  hosts:\n  - a.test, b.test\n  - \u201cc.test\u201d", 4, "curly quote"),
+        ("scope:\n  hosts: my\u2013api.test", 2, "en dash"),
+        ("scope:\n  paths: [\u2018/workspace\u2019]", 2, "curly quote"),
+        ("scope:\n  paths: /work\u200bspace", 2, "zero width space"),
+        ("scope:\n  programs: \u201egit\u201c", 2, "curly quote"),
+        ("tools:\n  \u201cadd\u201d: {}", 2, "curly quote"),
+        ("server:\n  command: npx \u2013y a", 2, "en dash"),
+        ("server:\n  workspace: \u201c.\u201d", 2, "curly quote"),
+        ("stubs:\n- url: \u201chttps://a.test/*\u201d", 2, "curly quote"),
+        ('server:\n  command: [node, "C:\\new\\a.js"]', 2, "backslash"),
+        ('scope:\n  paths: "\\temp"', 2, "backslash"),
+        ('{"server":\n{"command": "C:\\lib\\s.py"}}', 2, "backslash"),
+        ("server:\n  env: [A=1, A=2]", 2, "A has two values"),
+        ('{"scope": {"hosts": [],\n// Again.\n"hosts": []}}', 3, "already on line 1"),
+        ('// A comment.\n{"scope": {}\n"tools": {}}', 3, "not valid JSON"),
+        ("scope:\n<<<<<<< HEAD\n=======\n>>>>>>> other", 2, "merge-conflict marker"),
         ("scope: {}\n\x07", 2, "control character"),
         ("\n# café".encode("latin-1"), 2, "Save the file as UTF-8"),
     ],

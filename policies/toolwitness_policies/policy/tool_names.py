@@ -1,0 +1,43 @@
+"""The tools that a policy and its flags name, held against the tools that there are."""
+
+from collections.abc import Collection, Iterable, Iterator
+from difflib import get_close_matches
+
+from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.policy.model import Policy, names_tool
+from toolwitness_policies.trace import JsonObject
+from toolwitness_policies.typography import fault_in_name
+
+
+def names_in(listing: Iterable[JsonObject]) -> list[str]:
+    return [name for tool in listing if isinstance(name := tool.get("name"), str)]
+
+
+def unmatched(policy: Policy, names: Collection[str]) -> dict[str, PolicyError]:
+    """Each name or glob that matches nothing, so that what it asks for would be dropped."""
+    missing: dict[str, PolicyError] = {}
+    for where, glob in _mentions(policy):
+        if not any(names_tool(glob, name) for name in names):
+            missing.setdefault(glob, no_such_tool(where, glob, names))
+    return missing
+
+
+def no_such_tool(where: str, glob: str, names: Collection[str]) -> PolicyError:
+    cause = f"{where} {glob} matches no tool"
+    fault, _, remedy = fault_in_name(glob).partition(". ")
+    if fault:
+        return PolicyError(f"{cause}: {fault}.", f"{remedy}.")
+    if "," in glob:
+        return PolicyError(f"{cause}.", "Give each name by itself: a comma does not divide them.")
+    near = get_close_matches(glob, names, n=3, cutoff=0.5) or list(names)[:20]
+    remedy = f"Mend or remove it. There are: {', '.join(near)}." if near else "There are no tools."
+    return PolicyError(f"{cause}.", remedy)
+
+
+def _mentions(policy: Policy) -> Iterator[tuple[str, str]]:
+    for glob in policy.flags.read_only:
+        yield "--expect-read-only", glob
+    for glob, section in policy.tools.items():
+        yield f"{policy.where('tools', glob)}:", glob
+        for index, call in enumerate(section.setup):
+            yield f"{policy.where('tools', glob, 'setup', index)}: in setup,", call.tool
