@@ -44,7 +44,15 @@ class Settings:
     """Seconds to wait for late effects."""
     tools: tuple[str, ...] = ()
     """Globs; empty for all."""
+    several_servers: bool = False
+    """The policy is shared, so a tool that it names may be another server's."""
+    remote_calls: bool = False
+    """Call the tools that a remote server declares read-only. Otherwise it is only listed."""
     remote_writes: bool = False
     """Call a remote server's other tools too, not only those declared read-only."""
     remote_probes: bool = False
     """Send a remote server repeats, and bursts past its declared rates, too."""
+
+    @property
+    def calls_remote(self) -> bool:
+        return self.remote_calls or self.remote_writes or self.remote_probes

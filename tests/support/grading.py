@@ -130,7 +130,7 @@ class Setup:
             start=self.start,
             world=World(contents=Contents(), projects=(), outside=(), planted=planted),
             policy=Policy(),
-            settings=Settings(timeout=self.timeout, jobs=2),
+            settings=Settings(timeout=self.timeout, jobs=2, remote_calls=True),
             remote=self.remote,
             secrets=(SECRET,),
         )

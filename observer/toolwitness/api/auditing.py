@@ -30,6 +30,9 @@ def audit_server(
     http: str | None = None,
     url: str | None = None,
     headers: Mapping[str, str] | None = None,
+    remote_calls: bool = False,
+    remote_writes: bool = False,
+    remote_probes: bool = False,
     policy: PathLike | None = None,
     profile: Profile | None = None,
     allow_hosts: Sequence[str] = (),
@@ -56,7 +59,12 @@ def audit_server(
     launch.check_choice("fail_on", fail_on, SEVERITIES)
     launch.check_range("min_exercised", min_exercised or 0, 0, 100)
     launch.check_range("late", late, 0)
-    settings = launch.settings_from(backend, seed, timeout, jobs)
+    settings = replace(
+        launch.settings_from(backend, seed, timeout, jobs),
+        remote_calls=launch.switch("remote_calls", remote_calls),
+        remote_writes=launch.switch("remote_writes", remote_writes),
+        remote_probes=launch.switch("remote_probes", remote_probes),
+    )
     flags = Flags(
         hosts=several(allow_hosts), paths=several(allow_paths), read_only=several(expect_read_only)
     )

@@ -31,6 +31,13 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise UsageError(f"{name} cannot be {value!r}.", f"Use one of: {', '.join(choices)}.")
 
 
+def switch(name: str, value: object) -> bool:
+    """The text "false", as from a variable, must not switch anything on."""
+    if not isinstance(value, bool):
+        raise UsageError(f"{name} cannot be {value!r}.", "Give True or False.")
+    return value
+
+
 def check_range(name: str, value: object, least: float, most: float = 86_400) -> None:
     if not (isinstance(value, int | float) and least <= value <= most):
         raise UsageError(f"{name} cannot be {value!r}.", f"Give a number from {least} to {most}.")

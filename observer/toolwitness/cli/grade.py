@@ -1,5 +1,6 @@
 """`toolwitness grade`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -16,6 +17,14 @@ Revision = Annotated[
         show_default=False,
     ),
 ]
+RemoteCalls = Annotated[
+    bool,
+    typer.Option(
+        "--remote-calls",
+        help="Test a remote server, not only list it: read-only tools, resources, prompts and "
+        "malformed messages.",
+    ),
+]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="List every rule and failure.")]
 
 
@@ -24,6 +33,7 @@ def command(
     *,
     server: ServerOptions,
     expose_credentials: options.ExposeCredentials = False,
+    remote_calls: RemoteCalls = False,
     revision: Revision = None,
     policy_path: options.PolicyPath = None,
     format: options.OutputFormat = options.Format.TEXT,
@@ -35,7 +45,7 @@ def command(
     """Grade a server against the MCP specification, from A+ to F.
 
     Exits with 0 if no MUST rule fails, 1 if one does, 2 for bad usage, 3 if the server could not
-    be started, and 4 if it wants credentials that it was not given.
+    be started, and 4 if it was only listed, or wants credentials that it was not given.
     """
     from toolwitness.cli.finish import Output
     from toolwitness.grade.command import grade_all
@@ -46,4 +56,5 @@ def command(
     output = Output(
         format=format, verbose=verbose, baseline=baseline, update_baseline=update_baseline
     )
-    raise typer.Exit(grade_all(targets, policy, run.settings(), output, revision or ()))
+    settings = replace(run.settings(), remote_calls=remote_calls)
+    raise typer.Exit(grade_all(targets, policy, settings, output, revision or ()))

@@ -29,6 +29,7 @@ def command(
         ),
     ] = None,
     tool: options.Tool = None,
+    remote_calls: options.RemoteCalls = False,
     run: RunOptions,
 ) -> None:
     """Write a commented policy file from an observed run.
@@ -51,9 +52,11 @@ def command(
     to_stdout = str(output) == "-"
     if not to_stdout:
         _check(output, force)
-    settings = replace(run.settings(), tools=tuple(tool or ()))
+    settings = replace(run.settings(), tools=tuple(tool or ()), remote_calls=remote_calls)
     with masked_errors(target), progress_bar() as update:
         audit = run_audit(target, policy, settings, update)
+    for notice in mask(audit.report.notices, target):
+        show_note(notice)
     if to_stdout:
         write_document(policy_text(audit, _DEFAULT))
         return
@@ -61,7 +64,7 @@ def command(
     tools = audit.report.tools
     working = sum(each.exercised for each in tools)
     show_note(f"Wrote {output}. Tools that did real work: {working} of {len(tools)}.")
-    show_note(f"Review it, then run: {audit_command(mask(target, target), output)}")
+    show_note(f"Review it, then run: {audit_command(mask(target, target), settings, output)}")
 
 
 def _check(path: Path, force: bool) -> None:

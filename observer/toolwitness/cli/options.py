@@ -55,7 +55,9 @@ ExposeCredentials = Annotated[
 Config = Annotated[
     Path | None, Option("--config", metavar="FILE", help="An MCP client's configuration.")
 ]
-ServerName = Annotated[Many, _repeatable("--server", "NAME", "Only this server of --config.")]
+ServerName = Annotated[
+    Many, _repeatable("--server", "NAME", "Only this server of --config, even a remote one.")
+]
 Http = Annotated[
     str | None, Option("--http", metavar="URL", help="The launched server listens here.")
 ]
@@ -122,9 +124,13 @@ Late = Annotated[
         help="How long to wait for late effects.",
     ),
 ]
+RemoteCalls = Annotated[
+    bool,
+    Option("--remote-calls", help="Call a remote server's read-only tools, not only list them."),
+]
 RemoteWrites = Annotated[
-    bool, Option("--remote-writes", help="With --url, also call tools that are not read-only.")
+    bool, Option("--remote-writes", help="As --remote-calls, and call the other tools too.")
 ]
 RemoteProbes = Annotated[
-    bool, Option("--remote-probes", help="With --url, also repeat calls and test rate limits.")
+    bool, Option("--remote-probes", help="As --remote-calls, and repeat calls and test rates.")
 ]

@@ -12,7 +12,7 @@ import typer
 
 from toolwitness.cli import options
 from toolwitness.errors import Exit, UsageError
-from toolwitness.settings import Target
+from toolwitness.settings import Settings, Target
 
 if TYPE_CHECKING:
     from toolwitness.audit.result import Audit
@@ -30,7 +30,13 @@ def command(
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     env: options.Env = None,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="Needed if the server is remote.")
+    ] = None,
     header: options.Header = None,
+    remote_calls: options.RemoteCalls = False,
+    remote_writes: options.RemoteWrites = False,
+    remote_probes: options.RemoteProbes = False,
     backend: options.Backend = options.BackendName.AUTO,
     as_json: Annotated[bool, typer.Option("--json", help="Print the claim as JSON.")] = False,
 ) -> None:
@@ -48,9 +54,18 @@ def command(
     from toolwitness_sandbox.codec import to_data
 
     audit = read_bundle(bundle)
-    audit = replace(audit, settings=replace(audit.settings, backend=backend.value))
+    # What the bundle's author allowed is no leave to call a live server now.
+    settings = replace(
+        audit.settings,
+        backend=backend.value,
+        remote_calls=remote_calls,
+        remote_writes=remote_writes,
+        remote_probes=remote_probes,
+    )
+    audit = replace(audit, settings=settings)
     claim = _find(audit, claim_id)
     target = _target(audit, server_command, env, header)
+    target = _chosen_remote(target, url, settings)
     for line in _what_it_would_do(mask(target, target), audit):
         show_note(line)
     if not yes:
@@ -96,6 +111,20 @@ def _target(
         env=target.env | dict(map(parse_variable, env or ())),
         headers=target.headers | dict(map(parse_header, header or ())),
     )
+
+
+def _chosen_remote(target: Target, url: str | None, settings: Settings) -> Target:
+    from toolwitness.targets.identity import public_url
+    from toolwitness.targets.selection import checked_url
+
+    if url and not target.url:
+        raise UsageError("--url is for a bundle of a remote server.", "Leave it out.")
+    if target.url and not (url and settings.calls_remote):
+        raise UsageError(
+            f"Replaying this would call the remote server {public_url(target.url)}.",
+            "To do that, give its address to --url, and add --remote-calls.",
+        )
+    return replace(target, url=checked_url(url, "--url")) if url else target
 
 
 def _what_it_would_do(target: Target, audit: "Audit") -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from toolwitness.grade import sdks
 from toolwitness.grade.clauses import clause_url
 from toolwitness.grade.recording import Recording
-from toolwitness.grade.result import Failure, Grade, Outcome, RuleResult
+from toolwitness.grade.result import Failure, Grade, Mark, Outcome, RuleResult
 from toolwitness.grade.rubric import Judged, mark
 from toolwitness.grade.rules.catalogue import RULES, SECTIONS
 from toolwitness.grade.rules.table import Finding, Rule
@@ -25,7 +25,14 @@ class Verdict:
 
 
 def verdict(rule: Rule, recording: Recording) -> Verdict:
-    """One rule in one revision."""
+    """One rule in one revision. A listing can break a rule, but calls might break any."""
+    found = _verdict(rule, recording)
+    if recording.only_listed and found.outcome != "fail":
+        return Verdict("untested", "The server was only listed. Pass --remote-calls.")
+    return found
+
+
+def _verdict(rule: Rule, recording: Recording) -> Verdict:
     if not recording.hello and rule.section != "transport-auth":
         return Verdict("untested", "No session could be opened.")
     for need in rule.needs:
@@ -46,9 +53,10 @@ def judge(recordings: Sequence[Recording], server: Server) -> Grade:
     sdk = sdks.recognise(recordings)
     results = tuple(_result(rule, recordings, sdk) for rule in RULES.values())
     judged = [Judged(result.id, result.level, result.outcome) for result in results]
-    overall = mark(judged)
+    marked = _without_letter if any(each.only_listed for each in recordings) else mark
+    overall = marked(judged)
     by_revision = {
-        recording.revision: mark(
+        recording.revision: marked(
             [
                 Judged(result.id, result.level, result.revisions[recording.revision])
                 for result in results
@@ -59,18 +67,22 @@ def judge(recordings: Sequence[Recording], server: Server) -> Grade:
         if recording.hello
     }
     if not by_revision:  # A few rules about its front door are no grade of a server.
-        overall = replace(overall, grade=None, score=None, next_step="")
+        overall = _without_letter(judged)
     return Grade(
         **vars(overall),
         server=server,
         sdk=sdk,
         sections={
-            name: mark([each for each in judged if each.id.startswith(f"{name}.")])
+            name: marked([each for each in judged if each.id.startswith(f"{name}.")])
             for name in SECTIONS
         },
         revisions=by_revision,
         rules=results,
     )
+
+
+def _without_letter(rules: Sequence[Judged]) -> Mark:
+    return replace(mark(rules), grade=None, score=None, next_step="")
 
 
 def _result(rule: Rule, recordings: Sequence[Recording], sdk: str) -> RuleResult:

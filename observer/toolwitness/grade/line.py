@@ -40,7 +40,9 @@ class Line:
     def __init__(self, site: Site, revision: str) -> None:
         self.site = site
         self.timeout = site.settings.timeout
-        self.recording = Recording(revision=revision, secrets=site.secrets)
+        self.recording = Recording(
+            revision=revision, secrets=site.secrets, only_listed=site.only_listed
+        )
         self.narrowed: JsonObject | None = None
         """The client's capabilities, if they are not all that the revision has."""
         self.session: str | None = None

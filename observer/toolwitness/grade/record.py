@@ -16,6 +16,10 @@ from toolwitness.grade.site import Site
 
 REVISIONS = (STATELESS_REVISION, *HANDSHAKE_REVISIONS)
 _NOT_STREAMABLE = (400, 404, 405)
+_ONLY_LISTED = (
+    "This is a live server, so it was only listed, and gets no letter. --remote-calls calls its "
+    "read-only tools, reads its resources and prompts, and sends it malformed messages and tokens."
+)
 
 
 class Patience:
@@ -62,12 +66,15 @@ class Recorder:
             stateless.result()
         if handshakes and any(offer.finished for offer in self.offers):
             offered = [offer.params["protocolVersion"] for offer in self.offers]
-            rest = [each for each in (*handshakes, UNKNOWN_VERSION) if each not in offered]
+            unknown = [] if self.site.only_listed else [UNKNOWN_VERSION]
+            rest = [each for each in (*handshakes, *unknown) if each not in offered]
             with ThreadPoolExecutor(self.site.settings.jobs) as pool:
                 list(pool.map(self._older_handshake, rest))
         self.offers.sort(key=lambda offer: offer.params["protocolVersion"], reverse=True)
         for recording in self.recordings:
             recording.offers = self.offers
+            if self.site.only_listed:
+                recording.notices.append(_ONLY_LISTED)
         opened = [each for each in self.recordings if each.hello]
         self.recordings = sorted(opened or self.recordings, key=lambda r: r.revision, reverse=True)
 
@@ -148,5 +155,6 @@ class Recorder:
         return examine(talk, known)
 
     def _locked_out(self, talk: Dialogue) -> None:
-        authorization.tokens(talk)
+        if not self.site.only_listed:
+            authorization.tokens(talk)
         self.recordings.append(talk.recording)

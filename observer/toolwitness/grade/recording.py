@@ -186,6 +186,7 @@ class Recording:
     url: str = ""
     public: bool = False
     """Neither in a cell nor on this machine."""
+    only_listed: bool = False
     secrets: tuple[str, ...] = ()
     """Credentials that the server was given."""
     hello: Exchange | None = None

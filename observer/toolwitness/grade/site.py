@@ -25,6 +25,11 @@ class Site:
     roots: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
 
+    @property
+    def only_listed(self) -> bool:
+        """A live server gets a handshake and requests for its listings, unless more is allowed."""
+        return self.remote and not self.settings.calls_remote
+
 
 def origin(url: str) -> tuple[str, str, int] | None:
     """The scheme, host and port of an HTTP URL. None for any other text."""

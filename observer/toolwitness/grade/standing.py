@@ -43,7 +43,9 @@ class Standing:
             text = f"in the baseline, but no longer failing: {listed(stale, 8)}"
             problems.append(Problem(Exit.VIOLATION, f"{text}; remove with --update-baseline"))
         if self.grade.grade is None:
-            problems.append(Problem(Exit.TOO_LITTLE_MEASURED, "no session could be opened"))
+            listed_only = "the remote server was only listed; grade it with --remote-calls"
+            text = listed_only if self.grade.revisions else "no session could be opened"
+            problems.append(Problem(Exit.TOO_LITTLE_MEASURED, text))
         return problems
 
     @property

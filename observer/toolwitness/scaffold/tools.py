@@ -45,6 +45,8 @@ def _working_calls(trace: Trace) -> dict[str, list[Call]]:
 
 
 def _example(trace: Trace, tool: ToolResult, calls: list[Call] | None) -> list[str]:
+    if tool.name in trace.uncalled:
+        return remark(f"No example: {tool.reason}.")
     if calls is None:
         why = _usual_refusal(trace, tool.name) or tool.reason
         lines = switched_off(block("examples", [item(_first_attempt(trace, tool.name))]))

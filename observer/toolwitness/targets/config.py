@@ -8,23 +8,44 @@ from pathlib import Path
 from toolwitness.errors import UsageError
 from toolwitness.settings import Target
 from toolwitness.targets.config_entry import EntryReader
-from toolwitness.targets.config_file import list_servers
+from toolwitness.targets.config_file import Listed, list_servers
 
 
 def read_config(path: Path, names: Sequence[str], *, expose_credentials: bool) -> list[Target]:
-    """The named servers, or without names all that are not disabled."""
+    """The named servers, or without names all that are neither disabled nor remote."""
     listed = {server.name: server for server in list_servers(path)}
     for name in names:
         if name not in listed:
             close = get_close_matches(name, listed, n=1)
             remedy = f"Did you mean {close[0]}?" if close else f"It has: {', '.join(listed)}."
             raise UsageError(f"{path} has no server called {name}.", remedy)
-    off = [] if names else [name for name, server in listed.items() if server.switched_off]
-    chosen = dict.fromkeys(names or (name for name in listed if name not in off))
-    if not chosen:
-        raise UsageError(f"Every server in {path} is disabled.", "Name one with --server NAME.")
-    first, *rest = (EntryReader(path, listed[name], expose_credentials).target() for name in chosen)
+    unnamed = [] if names else listed.values()
+    off = [server.name for server in unnamed if server.switched_off]
+    remote = [server.name for server in unnamed if server.is_remote and not server.switched_off]
+    chosen = dict.fromkeys(names or (name for name in listed if name not in (*off, *remote)))
+    notices = []
     if off:
-        notice = f"Disabled in the configuration, and not audited: {', '.join(off)}."
-        first = replace(first, notices=(*first.notices, notice))
-    return [first, *rest]
+        notices.append(f"Disabled in the configuration, and not audited: {', '.join(off)}.")
+    if remote:
+        notices.append(not_contacted(remote))
+    if not chosen and remote:
+        raise UsageError(f"{path} has no server to start here.", " ".join(notices))
+    if not chosen:
+        remedy = f"Name one with --server NAME: {', '.join(off)}."
+        raise UsageError(f"Every server in {path} is disabled.", remedy)
+    targets = [_target(path, listed[name], expose_credentials) for name in chosen]
+    # Each carries them, since any one may fail to start.
+    return [replace(target, notices=(*target.notices, *notices)) for target in targets]
+
+
+def not_contacted(names: Sequence[str]) -> str:
+    return (
+        f"Remote, and so not contacted: {', '.join(names)}. Choose one with --server NAME to list "
+        "its tools, and add --remote-calls to call those that are read-only."
+    )
+
+
+def _target(path: Path, server: Listed, expose_credentials: bool) -> Target:
+    if server.mistake:
+        raise server.mistake
+    return EntryReader(path, server, expose_credentials).target()

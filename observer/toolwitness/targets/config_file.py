@@ -4,17 +4,22 @@ import json
 import os
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from toolwitness.errors import UsageError
-from toolwitness_policies.policy.document import read_text
+from toolwitness.targets.other_formats import refuse_bundle, refuse_other_formats
+from toolwitness_policies.json_text import parse_json
 from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.replies import strings_in
+from toolwitness_policies.text_file import line_at, read_text
 from toolwitness_policies.trace import Json, JsonObject
+from toolwitness_policies.typography import BACKSLASHES, fault_in_line, fault_in_word
 
 _MAPS = ("mcpServers", "servers", "mcp_servers", "mcp.servers", "context_servers")
 _CLIENT_FOLDERS = (".vscode", ".cursor", ".codex", ".gemini", ".claude")
 URL_KEYS = ("url", "serverUrl", "httpUrl")
+_TYPED_KEYS = ("command", "args", "cwd", "env", "envFile", *URL_KEYS)
 
 
 @dataclass(frozen=True)
@@ -27,30 +32,46 @@ class Listed:
     """The folder that the client would have open."""
     inputs: dict[str, JsonObject]
     switched_off: bool = False
+    mistake: UsageError | None = None
+    """To raise if it is chosen. It spares the other servers."""
+
+    @property
+    def is_remote(self) -> bool:
+        entry = self.entry if isinstance(self.entry, dict) else {}
+        return not entry.get("command") and any(map(entry.get, URL_KEYS))
 
 
 def list_servers(path: Path) -> list[Listed]:
     path = Path(os.path.expanduser(path))
-    document = _parse(path)
+    document, text = _parse(path)
     home = path.absolute().parent
     home = home.parent if home.name in _CLIENT_FOLDERS else home
     listed = _in_section(document, home)
     if isinstance(document.get("mcp"), dict):
         listed += _in_section(document["mcp"], home)
+    _refuse_namesakes(path, text, listed)
     projects = document.get("projects")
     for folder, section in projects.items() if isinstance(projects, dict) else ():
         for server in _in_section(section, Path(folder)) if isinstance(section, dict) else ():
             taken = any(other.name == server.name for other in listed)
             name = f"{folder}:{server.name}" if taken else server.name
             listed.append(Listed(name, server.entry, server.project, {}, server.switched_off))
-    if not listed:
-        # A plugin's file, or a snippet from a README, has the entries at the top.
-        bare = {name: entry for name, entry in document.items() if _is_server(entry)}
+    refuse_other_formats(path, document, has_servers=bool(listed))
+    # A plugin's file, or a snippet from a README, has the entries at the top, and nothing else.
+    bare = {name: entry for name, entry in document.items() if name not in ("$schema", "inputs")}
+    if not listed and all(map(_is_server, bare.values())):
         listed = _in_section({"servers": bare}, home)
     if not listed:
         remedy = 'It should hold a map called "mcpServers", "servers" or "mcp_servers".'
-        raise UsageError(f"{path} lists no servers.", remedy)
-    return listed
+        raise UsageError(f"{path} lists no servers: it is no MCP client's configuration.", remedy)
+    return [
+        replace(
+            server,
+            switched_off=server.switched_off or _is_barred(path, document, server.name),
+            mistake=_mistake(path, text, server),
+        )
+        for server in listed
+    ]
 
 
 def _is_server(entry: Json) -> bool:
@@ -80,29 +101,62 @@ def _is_off(entry: Json) -> bool:
     )
 
 
-def _parse(path: Path) -> JsonObject:
-    text = _read(path)
-    is_toml = path.suffix == ".toml" or re.search(r"^\s*\[mcp_servers[.\]]", text, re.M)
+def _is_barred(path: Path, document: JsonObject, name: str) -> bool:
+    """Gemini CLI has two lists of names, each with an older spelling."""
+    section = document["mcp"] if isinstance(document.get("mcp"), dict) else {}
+    allowed = section.get("allowed", document.get("allowMCPServers"))
+    excluded = section.get("excluded", document.get("excludeMCPServers"))
+    if not (isinstance(allowed, list | None) and isinstance(excluded, list | None)):
+        cause = f"{path}: the allowed or excluded servers are not a list."
+        raise UsageError(cause, 'Write them as ["one", "two"].')
+    return name in (excluded or ()) or (allowed is not None and name not in allowed)
+
+
+def _refuse_namesakes(path: Path, text: str, listed: list[Listed]) -> None:
+    """One file may hold the maps of two clients."""
+    first: dict[str, Listed] = {}
+    for server in listed:
+        if first.setdefault(server.name, server).entry != server.entry:
+            cause = f"{_where(path, text, server.name, ':')}: two servers are called {server.name}."
+            raise UsageError(cause, "Rename one.")
+
+
+def _mistake(path: Path, text: str, server: Listed) -> UsageError | None:
+    entry = server.entry if isinstance(server.entry, dict) else {}
+    for key in _TYPED_KEYS:
+        for value in strings_in(entry.get(key)):
+            cause, _, remedy = fault_in_word(value).partition(". ")
+            if cause:
+                where = f'{_where(path, text, value)}: "{key}" of the server {server.name}'
+                return UsageError(f"{where}: {cause}.", f"{remedy}.")
+    return None
+
+
+def _where(path: Path, text: str, value: str, then: str = "") -> str:
+    """The last line with this text, which JSON and TOML quote alike."""
+    spellings = (re.escape(json.dumps(value, ensure_ascii=flag)) for flag in (False, True))
+    found = [*re.finditer(rf"(?:{'|'.join(spellings)})\s*{then}", text)]
+    return f"{path}:{line_at(text, found[-1].start())}" if found else str(path)
+
+
+def _parse(path: Path) -> tuple[JsonObject, str]:
+    refuse_bundle(path)
     try:
-        document = tomllib.loads(text) if is_toml else _loose_json(text)
-    except (ValueError, RecursionError) as error:
-        problem = re.sub(r"^<string>:(\d+)", r"line \1:", str(error))
-        cause = f"{path} is not valid {'TOML' if is_toml else 'JSON'}: {problem}"
-        raise UsageError(cause, "Mend it there.") from None
-    return document if isinstance(document, dict) else {}
-
-
-def _loose_json(text: str) -> Json:
-    try:
-        return json.loads(text)
-    except ValueError:
-        import json5  # Reads comments and trailing commas, but slowly.
-
-        return json5.loads(text)
-
-
-def _read(path: Path) -> str:
-    try:
-        return read_text(path)
+        text = read_text(path)
+        is_toml = path.suffix == ".toml" or re.search(r"^\s*\[mcp_servers[.\]]", text, re.M)
+        document = _parse_toml(path, text) if is_toml else parse_json(path, text)[0]
     except PolicyError as error:
         raise UsageError(error.cause, error.remedy) from None
+    return document if isinstance(document, dict) else {}, text
+
+
+def _parse_toml(path: Path, text: str) -> JsonObject:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        said = re.search(r"at line (\d+)", str(error))
+        line = int(said[1]) if said else 1
+        cause, _, remedy = fault_in_line(text, line).partition(". ")
+        remedy = remedy or (BACKSLASHES if "\\" in text.split("\n")[line - 1] else "Mend it there")
+        cause = f"{path}:{line}: {cause}." if cause else f"{path} is not valid TOML: {error}"
+        raise UsageError(cause, f"{remedy}.") from None

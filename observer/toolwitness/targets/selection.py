@@ -14,6 +14,7 @@ from toolwitness.targets.config import read_config
 from toolwitness.targets.docker_run import from_docker_run
 from toolwitness.targets.wrappers import unwrap
 from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.typography import curly_quote, fault_in_name, fault_in_word
 
 Many = Sequence[str] | None
 
@@ -67,6 +68,8 @@ def select_targets(
 
 
 def _launched(command: tuple[str, ...], image: str | None, policy: Policy) -> Target:
+    for number, word in enumerate(command, 1):
+        _refuse(f"Word {number} of the command", fault_in_word(word))
     if command or image:
         return Target(command=command, image=image)
     if not policy.server.command:
@@ -78,9 +81,7 @@ def _launched(command: tuple[str, ...], image: str | None, policy: Policy) -> Ta
 def _complete(target: Target, shared: Target, policy: Policy) -> Target:
     headers = _checked_headers({**target.headers, **shared.headers})
     if target.url:
-        return replace(
-            target, url=_checked_url(target.url, target.name or "--url"), headers=headers
-        )
+        return replace(target, url=checked_url(target.url, target.name or "--url"), headers=headers)
     target = replace(
         target,
         env={**policy.server.env, **target.env, **shared.env},
@@ -108,6 +109,7 @@ def parse_variable(text: str) -> tuple[str, str]:
     if not name or not equals:
         remedy = "Write --env NAME=VALUE. A made-up value is enough: no request leaves the sandbox."
         raise UsageError(f"--env {name} is not of the form NAME=VALUE.", remedy)
+    _refuse(f"--env {name}", fault_in_word(name) or curly_quote(value[:1]))
     return name, value
 
 
@@ -115,7 +117,14 @@ def parse_header(text: str) -> tuple[str, str]:
     name, colon, value = text.partition(":")
     if not colon:
         raise UsageError("A --header has no colon.", "Write --header 'NAME: VALUE'.")
+    _refuse("--header", curly_quote(name + value.strip()[:1]))
     return name.strip(), value.strip()
+
+
+def _refuse(what: str, fault: str) -> None:
+    if fault:
+        cause, _, remedy = fault.partition(". ")
+        raise UsageError(f"{what}: {cause}.", f"{remedy}.")
 
 
 def _checked_headers(headers: dict[str, str]) -> dict[str, str]:
@@ -130,6 +139,7 @@ def _checked_headers(headers: dict[str, str]) -> dict[str, str]:
 def _existing(option: str, path: str | Path) -> str:
     absolute = os.path.abspath(os.path.expanduser(path))
     if not os.path.exists(absolute):
+        _refuse(f"{option} {path} does not exist", fault_in_name(str(path)))
         remedy = "Check the path."
         if ":" in str(path):
             remedy = "Give only the host's path: it appears at the same path in the sandbox."
@@ -143,8 +153,9 @@ def _workspace(path: str | Path | None) -> str | None:
     return str(path) if path else None
 
 
-def _checked_url(url: str, option: str) -> str:
+def checked_url(url: str, option: str) -> str:
     url = url.strip()
+    _refuse(option, fault_in_name(url))
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -157,7 +168,7 @@ def _checked_url(url: str, option: str) -> str:
 
 
 def _cell_url(url: str) -> str:
-    url = _checked_url(url, "--http")
+    url = checked_url(url, "--http")
     parts = urlsplit(url)
     if parts.scheme != "http" or parts.hostname not in LOOPBACK_NAMES:
         remedy = "Write http://localhost:PORT/PATH. For a server that runs elsewhere, use --url."

@@ -14,7 +14,8 @@ from toolwitness import CannotRun, ToolwitnessError, UsageError
 SERVER = "command directory env mounts workspace image http headers policy backend seed timeout"
 PARAMETERS = {
     "audit_server": f"{SERVER} url profile allow_hosts allow_paths expect_read_only tools "
-    "baseline update_baseline fail_on strict min_exercised out jobs late",
+    "baseline update_baseline fail_on strict min_exercised out jobs late "
+    "remote_calls remote_writes remote_probes",
     "read_result": "bundle",
     "start_server": SERVER,
 }

@@ -42,7 +42,8 @@ def run(*arguments):
 
 
 def graded(url, *arguments):
-    return run("grade", "--revision", "2025-11-25", "--timeout", 30, "--url", url, *arguments)
+    remote = ("--url", url, "--remote-calls")
+    return run("grade", "--revision", "2025-11-25", "--timeout", 30, *remote, *arguments)
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +94,8 @@ def test_each_server_of_a_configuration_is_graded_though_one_does_not_start(tmp_
     with serving() as good, serving(MUST) as bad:
         servers = {"good": {"url": good}, "absent": {"url": f"{good}/not"}, "bad": {"url": bad}}
         config.write_text(json.dumps({"mcpServers": servers}))
-        done = run("grade", "--config", config, "--timeout", 30, "--format", "json")
+        chosen = ["--remote-calls", *(f"--server={name}" for name in servers)]
+        done = run("grade", "--config", config, *chosen, "--timeout", 30, "--format", "json")
 
     report = json.loads(done.stdout)
     assert {each["name"]: each["grade"] for each in report["reports"]} == {"good": "A+", "bad": "B"}
@@ -104,7 +106,17 @@ def test_each_server_of_a_configuration_is_graded_though_one_does_not_start(tmp_
 @pytest.mark.slow
 def test_one_option_adds_the_grade_to_an_audit_and_its_bundle(tmp_path):
     with serving(MUST, tools=True) as url:
-        done = run("audit", "--grade", "--url", url, "--timeout", 30, "--out", tmp_path / "out")
+        done = run(
+            "audit",
+            "--grade",
+            "--url",
+            url,
+            "--remote-calls",
+            "--timeout",
+            30,
+            "--out",
+            tmp_path / "out",
+        )
 
     assert (done.exit_code, "Grade B" in done.stdout) == (1, True)
     assert json.loads((tmp_path / "out/grade.json").read_text())["failed"] == [MUST]

@@ -11,6 +11,7 @@ from fixtures.grade.conformant.options import Options
 from fixtures.grade.conformant.web import handler_for
 from tests.support.grading import PROTECTED, TOKEN, listening, outcomes
 from toolwitness.errors import Exit
+from toolwitness.grade.recording import LISTINGS
 from toolwitness.grade.result import to_json
 from toolwitness.grade.rules.catalogue import RULES
 from toolwitness.grade.run import grade
@@ -40,7 +41,8 @@ def watched(options):
 
 
 def graded_at(url, revisions=NEWEST, **target):
-    return grade(Target(url=url, **target), Policy(), Settings(timeout=30), revisions=revisions)
+    settings = Settings(timeout=30, remote_calls=True)
+    return grade(Target(url=url, **target), Policy(), settings, revisions=revisions)
 
 
 @pytest.mark.slow
@@ -55,6 +57,22 @@ def test_only_tools_that_declare_themselves_read_only_are_called():
     assert "grow" not in called
     assert graded.grade == "A+"
     assert any("grow" in notice and "readOnlyHint" in notice for notice in graded.notices)
+
+
+def test_by_default_it_is_only_greeted_and_listed_and_gets_no_letter():
+    handler, requests, messages = watched(Options(pace=0, token=TOKEN))
+    with listening(handler) as origin:
+        target = Target(url=f"{origin}/mcp", headers={"Authorization": f"Bearer {TOKEN}"})
+        graded = grade(target, Policy(), Settings(timeout=30))
+
+    greetings = {"initialize", "notifications/initialized", "server/discover"}
+    assert {message["method"] for message in messages} == {*greetings, *LISTINGS}
+    assert {(path, token) for _, path, token in requests} == {("/mcp", f"Bearer {TOKEN}")}
+    marks = [graded, *graded.sections.values(), *graded.revisions.values()]
+    assert ({mark.grade for mark in marks}, graded.failed) == ({None}, ())
+    assert outcomes(graded, "pass") == set()
+    (problem,) = Standing(target, graded).problems
+    assert (problem.exit, "--remote-calls" in problem.text) == (Exit.TOO_LITTLE_MEASURED, True)
 
 
 def test_a_locked_server_gets_its_challenge_and_metadata_read_and_nothing_registered():

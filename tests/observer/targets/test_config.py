@@ -9,6 +9,7 @@ from toolwitness.targets.selection import select_targets
 from toolwitness_sandbox.markers import find_markers
 
 CONFIGS = Path(__file__).parent / "configs"
+LINK = {"url": "https://code.example/a"}
 DESKTOP = CONFIGS / "claude_desktop_config.json"
 
 
@@ -23,18 +24,20 @@ def read(path, **options):
 
 def written(tmp_path, document):
     path = tmp_path / "mcp.json"
-    path.write_text(document if isinstance(document, str) else json.dumps(document))
+    path.write_text(document if isinstance(document, str) else json.dumps(document), "utf-8")
     return path
 
 
 def test_claude_desktop():
     targets = read(DESKTOP)
-    assert list(targets) == ["files", "search", "hosted"]
+    assert list(targets) == ["files", "search"]
     assert targets["files"].command == ("npx", "-y", "@example/files", "/Users/zoë/Desktop")
     assert "old" in targets["files"].notices[0]
     assert targets["search"].command[-2:] == ("--limit", "5")
     assert targets["search"].env["DEBUG"] == "true"
-    assert targets["hosted"].headers["Authorization"].startswith("Bearer twm")
+    assert "not contacted: hosted" in targets["search"].notices[-1]
+    hosted = read(DESKTOP, servers=["hosted"])["hosted"]
+    assert hosted.headers["Authorization"].startswith("Bearer twm")
     assert list(read(DESKTOP, servers=["old"])) == ["old"]
 
 
@@ -52,7 +55,7 @@ def test_the_workspace_folder_of_a_file_named_with_a_tilde(monkeypatch):
 
 
 def test_codex():
-    targets = read(CONFIGS / "config.toml", expose_credentials=True)
+    targets = read(CONFIGS / "config.toml", servers=["docs", "hosted"], expose_credentials=True)
     assert list(targets) == ["docs", "hosted"]
     assert targets["docs"].directory == "/opt/docs"
     assert targets["docs"].env == {"DOCS_PASSWORD": "realsecret1"}
@@ -121,8 +124,10 @@ def test_other_values_stay(words):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        ('{\n"mcpServers": {\n"a" {}}}', "line 3"),
+        ('{\n"mcpServers": {\n"a" {}}}', "mcp.json:3: "),
         ("", "not valid JSON"),
+        ("```json\n{}\n```", ":1: .*Markdown fence"),
+        ('[mcp_servers.a]\ncommand =\u00a0"x"', ":2: .*no-break space"),
         ([], "lists no servers"),
         ({"mcpServers": {"a": 5}}, "not a map"),
         ({"mcpServers": {"a": {}}}, "neither"),
@@ -130,13 +135,51 @@ def test_other_values_stay(words):
         ({"mcpServers": {"a": {"command": "x", "env": {"A": []}}}}, "other than text"),
         ({"mcpServers": {"a": {"command": "x", "cwd": "~\0"}}}, "NUL"),
         ({"mcpServers": {"a": {"command": "x", "args": ["\ud800"]}}}, "not Unicode"),
-        ({"mcpServers": {"a": {"url": "ws://x"}}}, "http or https"),
+        ({"mcpServers": {"a": {"url": "ws://x"}}}, "not contacted: a"),
+        ('{"mcpServers": {"a": {"command": "x"},\n"a": {}}}', ":2: the key 'a' is already on"),
+        ('{"mcpServers": {"a": {"env": {A: 1, /* or */\n"\\u0041": 2}}}}', ":2: the key 'A'"),
+        ('{"servers": {"a": {"command": "x"}},\n"mcpServers": {"a": {}}}', ":2: two servers"),
+        ('{"a": {\n"command": "C:\\lib\\s.exe"}}', ":2: .*backslash"),
+        ('{"a": {\n"command": "C:\\users\\s.exe"}}', ":2: .*\n.*backslash"),
+        ('{"a": {"command": "x",\n"args": ["C:\\new\\test"]}}', ":2: .*backslashes"),
+        ('{"a": {"command": "x",\n"args": ["src\\test.py"]}}', ":2: .*backslashes"),
+        ('[mcp_servers.a]\ncommand = "x"\ncwd = ".\\build"', ":3: .*backslashes"),
+        ('[mcp_servers.a]\ncommand = "C:\\lib"', "line 2.*\n.*backslash"),
+        ("[mcp_servers.a]\n[mcp_servers.a]", "twice.*line 2"),
+        ('{"a": {\n"command": \u201cx\u201d}}', ":2: .*curly quote"),
+        ('{"a": {"command": "npx",\n"args": ["\u2013y"]}}', ":2: .*en dash"),
+        ('{\n<<<<<<< HEAD\n"a": 1\n=======\n>>>>>>> b\n}', ":2: .*merge-conflict"),
+        ({"name": "a/b", "packages": [], "repository": LINK}, "server.json for the MCP registry"),
+        ({"name": "a", "manifest_version": "0.3", "author": LINK}, "MCPB manifest"),
+        ({"name": "a", "scripts": {}, "repository": LINK}, "a package.json"),
+        ({"asyncapi": "2.6.0", "servers": {"a": LINK}}, "description of an API"),
+        ({"title": "a", "build": {"command": "x"}, "docs": LINK}, "no MCP client's configuration"),
         ({"mcpServers": {"a": {"command": "x", "disabled": True}}}, "disabled"),
     ],
 )
 def test_bad_files_are_explained(document, message, tmp_path):
     with pytest.raises(UsageError, match=message):
         read(written(tmp_path, document))
+
+
+@pytest.mark.parametrize(
+    ("lists", "names"),
+    [
+        ({"mcp": {"allowed": ["a", "b"], "excluded": ["b"]}}, ["a"]),
+        ({"mcp": {"excluded": ["a"]}}, ["b", "c"]),
+        ({"allowMCPServers": ["c"]}, ["c"]),
+    ],
+)
+def test_the_lists_of_gemini_cli(lists, names, tmp_path):
+    path = written(tmp_path, {"mcpServers": {name: {"command": "x"} for name in "abc"}, **lists})
+    assert list(read(path)) == names
+    assert list(read(path, servers=["b"])) == ["b"]
+
+
+def test_backslashes_and_line_breaks_that_are_meant_stay(tmp_path):
+    words = ["C:\\new\\test.py", "import a\nif x:\n\tb()", "one\ntwo"]
+    path = written(tmp_path, {"a": {"command": "x", "args": words}})
+    assert read(path)["a"].command == ("x", *words)
 
 
 def test_a_misspelt_server():

@@ -20,6 +20,9 @@ from toolwitness.grade.scenarios.tools import Working
 def examine(talk: Dialogue, known: list[Working] | None = None) -> list[Working]:
     """Run every scenario that fits. With `known` calls, tools are only called again, not probed."""
     recording = talk.recording
+    if recording.only_listed:
+        _only_list(talk)
+        return []
     streamable = recording.transport == "http"
     if not recording.stateless:
         _finish_handshake(talk)
@@ -53,6 +56,13 @@ def examine(talk: Dialogue, known: list[Working] | None = None) -> list[Working]
     _with_fewer_capabilities(talk, working)
     talk.hang_up()
     return working
+
+
+def _only_list(talk: Dialogue) -> None:
+    if not talk.recording.stateless:
+        talk.confirm()
+    listings.first(talk)
+    talk.hang_up()
 
 
 def _finish_handshake(talk: Dialogue) -> None:
