@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from toolwitness.survey.listing import Entry
     from toolwitness.survey.results import Result
     from toolwitness.survey.run import Runner, Survey
+    from toolwitness_policies.policy.model import Policy
 
 
 class Format(StrEnum):
@@ -41,6 +43,11 @@ def command(
     only_list: Annotated[
         bool, Option("--list", help="Show how the targets are read, and audit none.")
     ] = False,
+    server: Annotated[
+        options.Many,
+        Option("--server", metavar="GLOB", help="Only these targets, remote ones too. Repeatable."),
+    ] = None,
+    remote_calls: options.RemoteCalls = False,
     retry: Annotated[bool, Option("--retry", help="Try the NOT RUN targets again.")] = False,
     time_limit: Annotated[
         float, Option("--time-limit", metavar="SECONDS", min=1, help="For one target's audit.")
@@ -73,6 +80,7 @@ def command(
     from toolwitness.cli.console import show_note
     from toolwitness.render.terminal import style_for, write_document, write_text
     from toolwitness.survey import summary
+    from toolwitness.survey.choosing import choose
     from toolwitness.survey.folder import open_folder
     from toolwitness.survey.listing import read_entries
     from toolwitness.survey.results import exit_code
@@ -84,7 +92,11 @@ def command(
     entries = read_entries(targets_file, policy, expose_credentials=expose_credentials)
     if only_list:
         raise Exit(_list(entries))
+    entries, skipped = choose(entries, server or ())
+    if skipped:
+        show_note(skipped)
     settings = Settings(backend=backend.value, seed=seed, jobs=jobs, timeout=timeout, late=late)
+    settings = replace(settings, several_servers=True, remote_calls=remote_calls)
     terms = Terms(policy=policy, settings=settings, time_limit=time_limit)
     with open_folder(out) as folder:
         survey = Survey(entries, terms, folder, retry=retry)
@@ -95,7 +107,17 @@ def command(
     else:
         write_document(shown)
     show_note(f"The summary, with links to the reports, is {out / summary.FILES['html']}")
+    _check_tool_names(policy, survey.results)
     raise Exit(exit_code(survey.results, fail_on.value))
+
+
+def _check_tool_names(policy: "Policy", results: "list[Result]") -> None:
+    """A name in the policy may be any target's, but it must be someone's."""
+    from toolwitness_policies.policy.tool_names import unmatched
+
+    if all(len(result.tool_names) >= result.tools and not result.error for result in results):
+        for error in unmatched(policy, [n for each in results for n in each.tool_names]).values():
+            raise error
 
 
 def _runner(workers: int | None, scheduler: str | None) -> "Runner":

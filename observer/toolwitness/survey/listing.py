@@ -17,8 +17,9 @@ from toolwitness.settings import Target
 from toolwitness.survey.lines import logical_lines, words_of
 from toolwitness.targets.config_file import list_servers
 from toolwitness.targets.selection import select_targets
-from toolwitness_policies.policy.document import parse_document, read_text
+from toolwitness_policies.policy.document import parse_document
 from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.text_file import read_text
 
 _KEYS: dict[str, tuple[type, ...]] = {
     "name": (str,), "command": (str, list), "args": (list,), "env": (dict,), "mounts": (list,),
@@ -135,11 +136,8 @@ def _in_configuration(path: Path, policy: Policy, expose_credentials: bool) -> l
     select = partial(
         select_targets, config=path, policy=policy, expose_credentials=expose_credentials
     )
-    try:
-        return [Entry(target.name, target) for target in select()]
-    except UsageError:
-        names = [server.name for server in list_servers(path) if not server.switched_off]
-        return [_configured(name, select) for name in names]
+    names = [server.name for server in list_servers(path) if not server.switched_off]
+    return [_configured(name, select) for name in names]
 
 
 def _configured(name: str, select: Callable[..., list[Target]]) -> Entry:

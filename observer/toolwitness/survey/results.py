@@ -30,6 +30,7 @@ class Result:
     """The name that it gave itself."""
     version: str = ""
     tools: int = 0
+    tool_names: tuple[str, ...] = ()
     exercised: int = 0
     conforms: int = 0
     unmeasured: int = 0
@@ -59,6 +60,7 @@ def result_of(name: str, review: Review) -> Result:
         server=report.server.name,
         version=report.server.version,
         tools=len(report.tools),
+        tool_names=tuple(tool.name for tool in report.tools),
         exercised=sum(tool.exercised for tool in report.tools),
         conforms=counts["CONFORMS"],
         unmeasured=counts["UNMEASURED"],
