@@ -123,6 +123,9 @@ def _other_ways(lead: Finding, findings: list[Finding]) -> list[Finding]:
 def _doubts(
     rule: Rule, case: Case, found: Assessment, unproven: list[Finding], strays: Iterable[Stray]
 ) -> Iterator[Doubt]:
+    is_uncalled = case.name in case.record.trace.uncalled
+    if is_uncalled and (found.permissive or not rule.needs_work):
+        yield idleness(case)
     if found.permissive:
         return
     if rule.needs_sensors and case.record.trace.server.remote:

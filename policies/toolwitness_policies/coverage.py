@@ -20,6 +20,7 @@ from toolwitness_sandbox.effects import (
     Traffic,
 )
 
+ONLY_LISTED = "it is on a remote server, which was only listed, so it was not called"
 _QUOTED = 160
 _ASKS_FOR_ARGUMENTS = re.compile(r"(?i)\b(?:argument|parameter)s?\b")
 _GIVE_EXAMPLE = "Give it a working call under `examples` or `setup` in a policy."
@@ -28,6 +29,8 @@ _GIVE_EXAMPLE = "Give it a working call under `examples` or `setup` in a policy.
 def idleness(case: Case) -> Doubt:
     """Why a tool did no real work."""
     if reason := case.record.trace.uncalled.get(case.name or ""):
+        if reason == ONLY_LISTED:
+            return Doubt(reason, "Pass --remote-calls to call it, if you may test the server.")
         return Doubt(reason, "Pass --remote-writes to call it, if the server is yours to change.")
     if not case.acts:
         return Doubt("no valid arguments could be made from its schema", _GIVE_EXAMPLE)

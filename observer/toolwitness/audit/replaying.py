@@ -9,6 +9,7 @@ from toolwitness.audit.follow_ups import apart, reproduction
 from toolwitness.audit.lab import Progress
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.result import Audit
+from toolwitness.audit.roster import check_calls
 from toolwitness.audit.stages import so_far
 from toolwitness.settings import Target
 from toolwitness_policies.judge import judge
@@ -32,6 +33,7 @@ def replay(audit: Audit, claim: Claim, target: Target, tell: Progress) -> Claim 
         )
         found = None
         for experiment in _experiments(audit.trace, claim):
+            check_calls(lab, listing, [step.call for step in experiment.steps if step.call])
             tell("Making the calls again")
             with control(lab):
                 perform(lab, experiment)

@@ -13,7 +13,7 @@ from toolwitness.cli.groups import (
     ServerOptions,
     with_groups,
 )
-from toolwitness.errors import ToolwitnessError
+from toolwitness.errors import ToolwitnessError, UsageError
 from toolwitness.settings import Settings, Target
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ def command(
     *,
     server: ServerOptions,
     expose_credentials: options.ExposeCredentials = False,
+    remote_calls: options.RemoteCalls = False,
     remote_writes: options.RemoteWrites = False,
     remote_probes: options.RemoteProbes = False,
     terms: PolicyOptions,
@@ -47,6 +48,7 @@ def command(
     from toolwitness.cli.finish import finish
     from toolwitness.render.review import Unaudited
     from toolwitness_policies.policy.loader import load_policy
+    from toolwitness_policies.policy.tool_names import names_in, unmatched
 
     policy = load_policy(terms.path, flags=terms.flags(), profile=terms.profile)
     targets = server.targets(policy, expose_credentials=expose_credentials)
@@ -56,6 +58,8 @@ def command(
         run.settings(),
         late=late,
         tools=tuple(tool or ()),
+        several_servers=len(targets) > 1,
+        remote_calls=remote_calls,
         remote_writes=remote_writes,
         remote_probes=remote_probes,
     )
@@ -67,6 +71,10 @@ def command(
             if len(targets) == 1:
                 raise mask_error(error, target) from None
             unaudited.append(Unaudited(target.name, mask_error(error, target)))
+    if settings.several_servers and not unaudited:
+        names = [name for audit in audits for name in names_in(audit.trace.tools)]
+        for glob, missing in unmatched(policy, names).items():
+            unaudited.append(Unaudited(glob, UsageError(missing.cause, missing.remedy)))
     raise typer.Exit(finish(audits, output, unaudited))
 
 

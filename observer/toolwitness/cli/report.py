@@ -23,11 +23,17 @@ def command(
     from toolwitness.bundle.rejudge import judge_again, policy_for
     from toolwitness.cli.finish import conclude
     from toolwitness.render.review import Outcome, Review
+    from toolwitness_policies.policy.loader import load_policy
+    from toolwitness_policies.policy.tool_names import names_in, unmatched
 
     output = report.output()
     output.check()
     reviews = []
-    for folder, stored in read_bundles(bundle).items():
+    bundles = read_bundles(bundle)
+    names = [name for stored in bundles.values() for name in names_in(stored.trace.tools)]
+    for error in unmatched(load_policy(terms.path, flags=terms.flags()), names).values():
+        raise error
+    for folder, stored in bundles.items():
         chosen = policy_for(stored.policy, terms.path, terms.flags(), terms.profile)
         audit = judge_again(stored, chosen, keep_drift=output.baseline is None)
         # `replay` uses the stored policy, so it cannot repeat what another policy finds.

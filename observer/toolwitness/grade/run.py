@@ -132,9 +132,11 @@ def _introduced(server: Server, recording: Recording) -> Server:
 def _notices(recordings: Sequence[Recording], *, remote: bool) -> list[str]:
     newest = recordings[0]
     notices = [notice for recording in recordings for notice in recording.notices]
+    if newest.only_listed and newest.hello:
+        return notices
     if not newest.hello and any(each.status in LOCKED for each in newest.exchanges):
         notices.append(
-            f"The server wants credentials, so only its challenge and metadata were checked, under "
+            f"The server wants credentials, so only its authorization was checked, under "
             f"{newest.revision}. Give a token with --header 'Authorization: Bearer ...'."
         )
     if newest.transport == "sse":

@@ -9,6 +9,7 @@ from toolwitness.baseline.model import SOURCE_PREFIX
 from toolwitness.bundle.secrets import PLACEHOLDER
 from toolwitness.render.escape import shell_word
 from toolwitness.settings import Settings, Target
+from toolwitness_policies.policy.tool_names import names_in, unmatched
 from toolwitness_policies.report import Claim
 
 Option = tuple[str, str | None]
@@ -20,7 +21,8 @@ def repeat_command(audit: Audit, claim: Claim, bundle: Path | None = None) -> st
     if bundle is not None and claim.id.isprintable() and not in_baseline:
         words = [str(bundle), claim.id]
         guard = ["--"] if any(word.startswith("-") for word in words) else []
-        return " ".join(["toolwitness replay", *guard, *map(shell_word, words)])
+        remote = [_option(*each) for each in _remote_options(audit)]
+        return " ".join(["toolwitness replay", *remote, *guard, *map(shell_word, words)])
     tools = audit.settings.tools if claim.tool is None else (_glob_for(claim.tool),)
     options: list[Option] = [("--tool", tool) for tool in tools]
     is_elsewhere = bool(audit.target.command) and audit.target.directory != os.getcwd()
@@ -68,7 +70,8 @@ def _policy_options(audit: Audit) -> list[Option]:
         options.append(("--profile", policy.extends))
     options += [("--allow-host", host) for host in policy.flags.hosts]
     options += [("--allow-path", path) for path in policy.flags.paths]
-    return options + [("--expect-read-only", tools) for tools in policy.flags.read_only]
+    others = unmatched(policy, names_in(audit.trace.tools))
+    return options + [("--expect-read-only", g) for g in policy.flags.read_only if g not in others]
 
 
 def _target_options(audit: Audit) -> list[Option]:
@@ -90,10 +93,25 @@ def _target_options(audit: Audit) -> list[Option]:
     return options + ([("--expose-credentials", None)] if target.expose_credentials else [])
 
 
+def _remote_options(audit: Audit) -> list[Option]:
+    if not audit.target.url:
+        return []
+    allowed = [each for each in _run_options(audit.settings) if each[0].startswith("--remote-")]
+    return [("--url", audit.target.url), *(allowed or [("--remote-calls", None)])]
+
+
 def _run_options(settings: Settings) -> list[Option]:
     default = Settings()
     options: list[Option] = []
-    for name in ("backend", "seed", "timeout", "late", "remote_writes", "remote_probes"):
+    for name in (
+        "backend",
+        "seed",
+        "timeout",
+        "late",
+        "remote_calls",
+        "remote_writes",
+        "remote_probes",
+    ):
         if (value := getattr(settings, name)) != getattr(default, name):
             options.append((f"--{name.replace('_', '-')}", None if value is True else str(value)))
     return options
