@@ -41,7 +41,9 @@ def _loads(text: str, number: Callable[[str], Any] | None = None) -> Any:
             raise
     import json5  # It is hundreds of times slower.
 
-    integer = number and (lambda digits, base=10: number(digits))
+    def integer(digits: str, base: int = 10) -> Any:
+        return number(digits) if number else int(digits, base)
+
     return json5.loads(text, parse_int=integer, parse_float=number)
 
 
