@@ -64,7 +64,7 @@ def command(
     tools = audit.report.tools
     working = sum(each.exercised for each in tools)
     show_note(f"Wrote {output}. Tools that did real work: {working} of {len(tools)}.")
-    show_note(f"Review it, then run: {audit_command(mask(target, target), settings, output)}")
+    show_note(f"Review it, then run: {audit_command(mask(target, target), output, remote_calls)}")
 
 
 def _check(path: Path, force: bool) -> None:

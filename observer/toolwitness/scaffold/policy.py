@@ -13,7 +13,7 @@ from toolwitness.render.repeat import docker_run
 from toolwitness.scaffold.lines import block, entry, item, remark, some, switched_off
 from toolwitness.scaffold.scope import scope_lines
 from toolwitness.scaffold.tools import tool_lines
-from toolwitness.settings import Settings, Target
+from toolwitness.settings import Target
 from toolwitness_policies.requests import classify
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.effects import HttpRequest
@@ -34,7 +34,7 @@ def policy_text(audit: Audit, path: Path) -> str:
     sections = [
         [
             *remark(f"{title}, written from an observed run. Use it with:"),
-            f"#     {audit_command(audit.target, audit.settings, path)}",
+            f"#     {audit_command(audit.target, path, audit.settings.calls_remote)}",
         ],
         [
             entry("extends", kept.pop("extends", "default"))
@@ -49,7 +49,7 @@ def policy_text(audit: Audit, path: Path) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
-def audit_command(target: Target, settings: Settings, path: Path) -> str:
+def audit_command(target: Target, path: Path, remote_calls: bool = False) -> str:
     """With the options that a policy has no key for."""
     words = ["toolwitness", "audit", "--policy", str(path)]
     launcher = docker_run(target)
@@ -60,7 +60,7 @@ def audit_command(target: Target, settings: Settings, path: Path) -> str:
     }
     for option, value in single.items():
         words += [option, value] if value else []
-    words += ["--remote-calls"] if target.url and settings.calls_remote else []
+    words += ["--remote-calls"] if target.url and remote_calls else []
     words += [word for name in target.headers for word in ("--header", f"{name}: ...")]
     if target.image and (command := launcher + target.command):
         words += ["--", *command]
