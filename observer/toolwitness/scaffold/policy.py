@@ -35,7 +35,7 @@ def policy_text(audit: Audit, path: Path) -> str:
     sections = [
         [
             *remark(f"{title}, written from an observed run. Use it with:"),
-            f"#     {audit_command(audit.target, path)}",
+            f"#     {audit_command(audit.target, path, audit.settings.calls_remote)}",
         ],
         [
             entry("extends", kept.pop("extends", "default"))
@@ -50,7 +50,7 @@ def policy_text(audit: Audit, path: Path) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
-def audit_command(target: Target, path: Path) -> str:
+def audit_command(target: Target, path: Path, remote_calls: bool = False) -> str:
     """With the options that a policy has no key for."""
     words = ["toolwitness", "audit", "--policy", str(path)]
     launcher = docker_run(target)
@@ -61,6 +61,7 @@ def audit_command(target: Target, path: Path) -> str:
     }
     for option, value in single.items():
         words += [option, value] if value else []
+    words += ["--remote-calls"] if target.url and remote_calls else []
     words += [word for name in target.headers for word in ("--header", f"{name}: ...")]
     if target.image and (command := launcher + target.command):
         words += ["--", *command]
