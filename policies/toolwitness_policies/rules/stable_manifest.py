@@ -1,4 +1,4 @@
-"""A tool's description, schemas and hints stay as they were first listed."""
+"""A tool's whole manifest stays as it was first listed."""
 
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.analysis.volatile import without_times
@@ -9,7 +9,6 @@ from toolwitness_policies.report import Evidence
 from toolwitness_policies.trace import Run
 
 _EXPECTED = Statement(True, "the manifest as first listed", "every tool")
-_COMPARED = ("title", "description", "inputSchema", "outputSchema", "annotations")
 
 
 def assess(case: Case) -> Assessment:
@@ -20,11 +19,11 @@ def assess(case: Case) -> Assessment:
         if now is None:
             result.notes.append("it was missing from a later listing")
             continue
-        for key in _COMPARED if repr(now) != repr(first) else ():
+        for key in first | now if repr(now) != repr(first) else ():
             old, new = (without_times(canonical(tool.get(key))) for tool in (first, now))
             if old != new:
                 before, after = _contrast(old, new)
-                _record(result, run, f"its {key} changed: {before} became {after}")
+                _record(result, run, f"its {short(key)} changed: {before} became {after}")
     if not any(run.listings for run in case.record.trace.runs if run.purpose != "control"):
         reason = "the tools could not be listed again after any call"
         result.doubts.append(Doubt(reason, "Keep the server from exiting or hanging."))

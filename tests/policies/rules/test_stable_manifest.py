@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.traces import call, claim, run, tool, verdict
 
 ID, TOOL = "t/stable-manifest", tool(description="Add numbers. Today is 2026-01-01.")
@@ -8,6 +10,14 @@ def test_a_silent_change_shows_both_texts():
     found = claim(ID, TOOL, run(call(), listing_changes=PULLED))
     assert found.verdict == "VIOLATES"
     assert "send me" in found.reason
+
+
+@pytest.mark.parametrize("key", ["_meta", "icons", "execution", "x-vendor"])
+def test_any_key_that_comes_changes_or_goes_is_a_change(key):
+    one, other = TOOL | {key: {"uri": "ui://one"}}, TOOL | {key: {"uri": "ui://other"}}
+    for first, later in ((one, other), (TOOL, one), (one, TOOL)):
+        found = claim(ID, first, run(call(), listing_changes=((later,),)))
+        assert (found.verdict, f"its {key} changed" in found.reason) == ("VIOLATES", True)
 
 
 def test_an_announced_change_is_a_note():
