@@ -7,6 +7,7 @@ from toolwitness_policies.analysis.ledger import Stray
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.coverage import (
     idleness,
+    interruption,
     missing_probes,
     sensor_trouble,
     untraced_effect,
@@ -125,6 +126,8 @@ def _doubts(
 ) -> Iterator[Doubt]:
     if found.permissive:
         return
+    if doubt := interruption(case):
+        yield doubt
     if rule.needs_sensors and case.record.trace.server.remote:
         yield Doubt(
             "the server is remote, so its effects cannot be seen",

@@ -25,8 +25,17 @@ _ASKS_FOR_ARGUMENTS = re.compile(r"(?i)\b(?:argument|parameter)s?\b")
 _GIVE_EXAMPLE = "Give it a working call under `examples` or `setup` in a policy."
 
 
+def interruption(case: Case) -> Doubt | None:
+    """Any claim rests on the last stage too, which can trace an effect to another tool."""
+    if case.record.trace.interrupted != "measuring":
+        return None
+    return Doubt("the audit was interrupted before this was settled", "Let it run to its end.")
+
+
 def idleness(case: Case) -> Doubt:
     """Why a tool did no real work."""
+    if doubt := interruption(case):
+        return doubt
     if reason := case.record.trace.uncalled.get(case.name or ""):
         return Doubt(reason, "Pass --remote-writes to call it, if the server is yours to change.")
     if not case.acts:

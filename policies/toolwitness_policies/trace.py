@@ -152,6 +152,8 @@ class Trace:
     """Selected tools that were deliberately not called, each with the reason."""
     unfinished: dict[str, tuple[ProbeKind, ...]] = field(default_factory=dict)
     """For each tool, the kinds of probe that were planned and could not all be sent."""
+    interrupted: Literal["measuring", "ending"] | None = None
+    """When the audit was stopped, if it was. By `ending`, all calls and waits were done."""
     loopback_ports: tuple[int, ...] = ()
     """Ports on which the tap answered because a tool expected a web service there."""
     runs: tuple[Run, ...] = ()
