@@ -14,7 +14,7 @@ from toolwitness.targets.stage import Stage
 from toolwitness_policies.analysis.background import Habit
 from toolwitness_policies.declared.promises import promises_of
 from toolwitness_policies.policy.model import Policy
-from toolwitness_policies.trace import Message, Run
+from toolwitness_policies.trace import Message, Run, Trace
 from toolwitness_sandbox.spec import Upstream
 
 # Most live cells only wait for late effects, so there are more of them than jobs.
@@ -36,6 +36,10 @@ class Lab:
         self.settings = settings
         self.runs: dict[int, Run] = {}
         self.messages: dict[int, tuple[Message, ...]] = {}
+        self.unfinished: dict[int, Callable[[], None]] = {}
+        """For each run that has not ended, what files it as far as it has got."""
+        self.outline: Trace | None = None
+        """The trace without its runs, once the server has listed its tools."""
         self.notices: list[str] = []
         self.background: set[Habit] = set()
         """What the controls have done while idle, so far."""

@@ -69,6 +69,8 @@ class LiveRun:
                 self._link.close()
                 raise
         self.footprints = Footprints(lab.stage.world, self.steps[0])
+        if purpose in ("control", "discover", "probe"):  # Half a replay would pass for a clean one.
+            lab.unfinished[self.id] = self.file
 
     def __enter__(self) -> "LiveRun":
         return self
@@ -157,10 +159,11 @@ class LiveRun:
             )
             self._run = replace(self._run, stderr=self._cell.stderr() if self._cell else "")
             self.file()
-            self.lab.messages[self.id] = tuple(self.session.messages)
+            self.lab.unfinished.pop(self.id, None)
 
     def file(self) -> None:
         self.lab.runs[self.id] = replace(self._run, steps=tuple(self.steps))
+        self.lab.messages[self.id] = tuple(self.session.messages)
 
     def _record(self, phase: Phase, window: Window, call: Call | None = None) -> Step:
         window, self._faults = replace(window, effects=(*window.effects, *self._faults)), []
