@@ -219,6 +219,8 @@ class Prober:
     def _questions(self, footing: Footing) -> list[Question]:
         promises = self._job.promises
         watched = promises.non_destructive or promised(promises.idempotent)
+        # With no hint and no write, only a witness can tell a baseline whether it changes things.
+        watched = watched or (promises.read_only is None and not self._job.wrote)
         return self._panel.about(self._job, footing) if watched and not self._is_reader else []
 
     def _sample(self, arguments: JsonObject, step: Step) -> Sample:
