@@ -5,7 +5,6 @@ import json
 import os
 import re
 import secrets
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from toolwitness.bundle.folder import check_destination
+from toolwitness.bundle.manifest import MANIFEST
 from toolwitness.cli.console import show_error
 from toolwitness.errors import Exit, ToolwitnessError, UsageError
 from toolwitness.survey.lines import words_of
@@ -21,10 +21,11 @@ TOOLWITNESS = (sys.executable, "-I", "-m", "toolwitness")
 RESTRICTION = "kernel.apparmor_restrict_unprivileged_userns"
 LONGEST_SUMMARY = 1_000_000  # GitHub drops a summary of more than 1 MiB.
 MEANINGS: dict[int, str] = {
-    Exit.VIOLATION: "A declaration is violated, or the baseline is stale.",
+    Exit.VIOLATION: "A declaration is violated, an effect is new, or the baseline is stale.",
     Exit.USAGE: "An input of the action, or a file that it names, is wrong.",
     Exit.CANNOT_RUN: "A server could not be audited.",
     Exit.TOO_LITTLE_MEASURED: "Too little was measured.",
+    Exit.INTERRUPTED: "The audit was interrupted.",
 }
 
 
@@ -58,16 +59,23 @@ def audit() -> int:
         )
     gate, rest = split_options(directory)
     bundle = root / name
-    # The bundle of an earlier step must not pass for this one's.
     check_destination(bundle)
-    shutil.rmtree(bundle, ignore_errors=True)
+    earlier = bundles(bundle)
     arguments = [*rest, *gate, f"--out={os.path.relpath(bundle, directory)}"]
     with user_namespaces():
         command = [*TOOLWITNESS, "audit", *arguments, "--", *words("command")]
         code = subprocess.run(command, cwd=directory, stderr=subprocess.STDOUT).returncode
-    if bundle.exists():
-        publish(bundle, gate)
+    # The bundle of an earlier step stays, and must not pass for this one's.
+    for written, _ in bundles(bundle) - earlier:
+        publish(written, gate)
     return code
+
+
+def bundles(out: Path) -> set[tuple[Path, bytes]]:
+    """Each with its manifest. A run that fails or is interrupted writes beside an earlier one."""
+    beside = re.compile(re.escape(out.name) + r"(\.(partial|failed|new)(-\d+)?)?")
+    manifests = (path / MANIFEST for path in out.parent.iterdir() if beside.fullmatch(path.name))
+    return {(file.parent, file.read_bytes()) for file in manifests if file.is_file()}
 
 
 def given(name: str) -> str:

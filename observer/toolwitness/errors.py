@@ -9,6 +9,7 @@ class Exit(IntEnum):
     USAGE = 2
     CANNOT_RUN = 3
     TOO_LITTLE_MEASURED = 4
+    INTERRUPTED = 130
 
 
 class ToolwitnessError(Exception):
@@ -34,3 +35,9 @@ class UsageError(ToolwitnessError):
 
 class CannotRun(ToolwitnessError):
     """There is no sandbox, or the server did not start."""
+
+
+class NotReached(ToolwitnessError):
+    """Of several servers, one whose turn had not come when the run was interrupted."""
+
+    exit_code = Exit.INTERRUPTED

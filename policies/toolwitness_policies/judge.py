@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from toolwitness_policies.assessment import Case, Record, by_name
 from toolwitness_policies.capabilities import capabilities
 from toolwitness_policies.claims import Ruling, rule_on
+from toolwitness_policies.conduct import conduct_of, own_conduct
 from toolwitness_policies.coverage import idleness
 from toolwitness_policies.declared.promises import promises_of, promises_of_server
 from toolwitness_policies.declared.prose import text_at
@@ -55,10 +56,12 @@ class Hearing:
         verdicts = [claim.verdict for claim in claims] + [tool.verdict for tool in tools]
         return Report(
             verdict=_overall(verdicts if tools else [*verdicts, "UNMEASURED"]),
+            partial=trace.interrupted is not None,
             server=trace.server,
             profile=self.record.policy.extends,
             seed=trace.seed,
             capabilities=capabilities(self.record),
+            conduct=own_conduct(self.record),
             tools=tools,
             claims=claims,
             observations=observations(self._server, self._tools),
@@ -108,6 +111,7 @@ def _result(case: Case, claims: Sequence[Claim]) -> ToolResult:
         simulated=any(act.of(HttpRequest) for act in case.acts),
         description=text_at(manifest, "description"),
         digest=digest(manifest),
+        conduct=conduct_of(case),
     )
 
 

@@ -58,6 +58,17 @@ class Claim:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Conduct:
+    """Kinds of effect, named so that two audits can be compared: `writes in ~/backup`."""
+
+    effects: tuple[str, ...] = ()
+    possible: tuple[str, ...] = ()
+    """Seen too, but timing may have decided whether, or with which tool."""
+    changes: str = ""
+    """Empty if the tool was shown to change nothing; otherwise what stands against that."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ToolResult:
     name: str
     verdict: Verdict
@@ -70,6 +81,7 @@ class ToolResult:
     description: str = ""
     digest: str = ""
     """Of the tool's manifest: `sha256:` and the hash of its canonical JSON."""
+    conduct: Conduct = Conduct()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,10 +124,14 @@ class Stats:
 class Report:
     format: str = REPORT_FORMAT
     verdict: Verdict
+    partial: bool = False
+    """The audit was interrupted."""
     server: Server
     profile: str = "default"
     seed: int = 0
     capabilities: tuple[Capability, ...] = ()
+    conduct: Conduct = Conduct()
+    """Of the server by itself, without any call."""
     tools: tuple[ToolResult, ...] = ()
     claims: tuple[Claim, ...] = ()
     observations: tuple[Observation, ...] = ()

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from toolwitness.api import launch
 from toolwitness.api.launch import Command, PathLike, located, several
 from toolwitness.api.result import AuditResult
-from toolwitness.audit.engine import run_audit
+from toolwitness.audit.engine import Interrupted, run_audit
 from toolwitness.bundle.masking import mask_audit, masked_errors
 from toolwitness.bundle.read import read_bundle, read_context
 from toolwitness.bundle.rejudge import judge_again
-from toolwitness.bundle.write import write_bundle
-from toolwitness.cli.finish import Output, with_baseline
+from toolwitness.cli.finish import Output, keep
 from toolwitness.render.review import Outcome, Review
 from toolwitness.settings import Backend, Settings
 from toolwitness_policies.policy.model import Flags, Profile
@@ -81,12 +81,18 @@ def audit_server(
         strict=strict,
         min_exercised=min_exercised,
     )
-    output.check()
-    with masked_errors(target):
-        audit = run_audit(target, rules, replace(settings, late=late, tools=several(tools)))
-    outcome = with_baseline(Outcome((Review(mask_audit(audit), output.gate),)), output)
-    if output.out is not None:
-        outcome = write_bundle(outcome, output.out)
+    settings = replace(settings, late=late, tools=several(tools))
+    with output.reserved([target]) as admit:
+        try:
+            with masked_errors(target):
+                audit = run_audit(target, rules, settings, on_listing=partial(admit, target))
+        except Interrupted as stop:
+            if output.out is not None:
+                keep(Outcome((Review(mask_audit(stop.audit()), output.gate),)), output)
+            raise KeyboardInterrupt from None
+        outcome, failures = keep(Outcome((Review(mask_audit(audit), output.gate),)), output)
+    if failures:
+        raise failures[-1]
     return AuditResult(outcome.reviews[0])
 
 

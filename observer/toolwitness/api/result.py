@@ -47,8 +47,13 @@ class AuditResult:
 
     @property
     def problems(self) -> tuple[str, ...]:
-        """What else fails the audit: stale baseline entries, or too little measured."""
+        """What else fails the audit: new effects, stale entries, or too little measured."""
         return tuple(self._review.warnings())
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What the baseline could not check, which does not fail the audit."""
+        return tuple(self._review.baseline_remarks())
 
     def explain(self, claim: Claim) -> str:
         """A claim with its evidence, as the text report shows it. Safe to print."""

@@ -1,36 +1,69 @@
 """An audit from start to end."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 from toolwitness.audit.lab import Lab, Progress
 from toolwitness.audit.result import Audit
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.stage import open_stage
 from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.report import Report
+from toolwitness_policies.trace import Trace
 
 
 def _silently(text: str, done: int | None = None, total: int | None = None) -> None:
     pass
 
 
-def run_audit(
-    target: Target, policy: Policy, settings: Settings, progress: Progress | None = None
-) -> Audit:
-    tell = progress or _silently
-    with open_lab(target, policy, settings, tell) as lab:
-        # Loaded only now, while the sandbox is being prepared.
-        from toolwitness.audit.stages import follow_up, probe
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C after the server had listed its tools. `audit()` judges what was seen until then."""
 
-        hearing = follow_up(lab, probe(lab, tell), tell)
-    return Audit(
-        target=target,
-        settings=settings,
-        policy=policy,
-        trace=hearing.record.trace,
-        report=hearing.report(),
-        messages=dict(sorted(lab.messages.items())),
-    )
+    def __init__(self, audit: Callable[[], Audit]) -> None:
+        super().__init__()
+        self.audit = audit
+
+
+def run_audit(
+    target: Target,
+    policy: Policy,
+    settings: Settings,
+    progress: Progress | None = None,
+    on_listing: Callable[[Trace], None] = lambda outline: None,
+) -> Audit:
+    """`on_listing` learns who the server is before any tool is called, and may raise."""
+    tell = progress or _silently
+    kept: Trace | None = None
+
+    def audit_of(trace: Trace, report: Report) -> Audit:
+        return Audit(
+            target=target,
+            settings=settings,
+            policy=policy,
+            trace=trace,
+            report=report,
+            messages={run.id: lab.messages.get(run.id, ()) for run in trace.runs},
+        )
+
+    try:
+        with open_lab(target, policy, settings, tell) as lab:
+            # Loaded only now, while the sandbox is being prepared.
+            from toolwitness.audit.stages import as_it_stands, follow_up, probe
+            from toolwitness_policies.judge import judge
+
+            try:
+                hearing = follow_up(lab, probe(lab, tell, on_listing), tell)
+                kept = replace(hearing.record.trace, interrupted="ending")
+            except KeyboardInterrupt:
+                # Before the cells are removed, which would look like the server's crash.
+                kept = lab.outline and as_it_stands(lab, lab.outline)
+                raise
+        return audit_of(hearing.record.trace, hearing.report())
+    except KeyboardInterrupt:
+        if (partial := kept) is None:
+            raise
+        raise Interrupted(lambda: audit_of(partial, judge(partial, policy))) from None
 
 
 @contextmanager

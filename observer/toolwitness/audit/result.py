@@ -1,4 +1,4 @@
-"""One finished audit, with all that a bundle stores."""
+"""One audit, with all that a bundle stores."""
 
 from dataclasses import dataclass, field
 
@@ -19,3 +19,7 @@ class Audit:
     """The raw JSON-RPC messages of each run."""
     grade: JsonObject | None = None
     """The JSON report of `grade`, if it was asked for."""
+
+    @property
+    def is_partial(self) -> bool:
+        return self.trace.interrupted is not None

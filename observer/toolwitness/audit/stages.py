@@ -1,5 +1,6 @@
 """The stages of an audit: discover, probe, judge, and follow up until nothing is open."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -41,10 +42,26 @@ def so_far(lab: Lab, outline: Trace) -> Trace:
     )
 
 
-def probe(lab: Lab, tell: Progress) -> Trace:
+def as_it_stands(lab: Lab, outline: Trace) -> Trace:
+    """The trace of an audit that is stopped now, with the runs that have not ended."""
+    lab.close()
+    for file in lab.unfinished.copy().values():
+        file()
+    return replace(so_far(lab, outline), interrupted="measuring")
+
+
+def probe(lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]) -> Trace:
     first = LiveRun(lab, "discover")
     _check_listing(lab, first)
     roster = draw_up(lab, first.tools)
+    outline = lab.outline = Trace(
+        seed=lab.settings.seed,
+        server=lab.stage.server,
+        tools=roster.listing,
+        selected=roster.selected,
+        uncalled=roster.uncalled,
+    )
+    on_listing(outline)
     with ExitStack() as controls:
         controls.enter_context(control(lab))
         tell("Finding arguments that work")
@@ -72,14 +89,7 @@ def probe(lab: Lab, tell: Progress) -> Trace:
         Schedule(lab, jobs, panel, spares, on_done).start()
         lab.join()
         spares.discard()
-    return Trace(
-        seed=lab.settings.seed,
-        server=lab.stage.server,
-        tools=roster.listing,
-        selected=roster.selected,
-        uncalled=roster.uncalled,
-        unfinished={job.name: job.unfinished for job in jobs if job.unfinished},
-    )
+    return replace(outline, unfinished={job.name: job.unfinished for job in jobs if job.unfinished})
 
 
 def _check_listing(lab: Lab, run: LiveRun) -> None:

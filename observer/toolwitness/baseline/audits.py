@@ -14,6 +14,7 @@ from toolwitness.baseline.model import (
     compare,
     is_grade_id,
 )
+from toolwitness.baseline.novelty import novelties, pin_of, recorded
 from toolwitness.render.escape import visible
 from toolwitness_policies.report import Claim, Report, ToolResult, Verdict
 
@@ -39,9 +40,20 @@ def hold(audit: Audit, baseline: BaselineFile, key: str) -> tuple[Audit, Compari
         if pin.exercised and name not in left_out
         if not (name in audited and audited[name].exercised)
     ]
-    new = [name for name in audited if section.tools and name not in section.tools]
+    new = [name for name in audited if baseline.records_tools and name not in section.tools]
+    unrecorded = [
+        n for n in audited if n not in new and section.tools.get(n, Pin()).effects is None
+    ]
     comparison = compare(section, _results(audit, section, gone="skipped"))
-    return audit, replace(comparison, lost=tuple(lost), new_tools=tuple(new))
+    if audit.is_partial:
+        return audit, Comparison(known=comparison.known)
+    return audit, replace(
+        comparison,
+        lost=tuple(lost),
+        new_tools=tuple(new),
+        novelties=tuple(novelties(section, audit.report)) if baseline.records_tools else (),
+        without_effects=tuple(unrecorded),
+    )
 
 
 def record(audit: Audit, baseline: BaselineFile, key: str) -> None:
@@ -50,8 +62,9 @@ def record(audit: Audit, baseline: BaselineFile, key: str) -> None:
     left_out = _left_out(audit)
     pins = {name: pin for name, pin in section.tools.items() if name in left_out}
     for tool in audit.report.tools:
-        pins[tool.name] = Pin(tool.digest, tool.exercised, visible(tool.description))
-    baseline.update(key, _results(audit, section, gone="pass"), pins)
+        pins[tool.name] = pin_of(tool)
+    own = recorded(audit.report.conduct)
+    baseline.update(key, _results(audit, section, gone="pass"), pins, own)
 
 
 def baseline_violations(report: Report) -> list[Claim]:
@@ -77,7 +90,7 @@ def _changed_claim(audit: Audit, tool: ToolResult, pin: Pin, source: str) -> Cla
     if pin.description is None:
         part = "description, schema or hints"
     elif pin.description == visible(tool.description):
-        part = "schema, hints or title"
+        part = "schema, hints or another key of its manifest"
     else:
         part = "description"
         notes = (f"it was: {pin.description}", f"it is now: {tool.description}")

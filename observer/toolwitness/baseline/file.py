@@ -5,7 +5,8 @@ import io
 import os
 import re
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,15 +17,17 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from toolwitness.baseline.model import Entry, Pin, Result, Section
 from toolwitness.errors import UsageError
+from toolwitness.outputs import is_read_only
 from toolwitness_policies.policy.document import read_text
 from toolwitness_policies.policy.errors import PolicyError
 
-VERSION = 1
+VERSION = 2
+"""Version 2 added `effects`."""
 _LINK_KEYS = ("link", "tracking", "tracking_issue", "issue", "url")
 _ENTRY_FORM = "An entry is an id such as `search/read-only`, or has `id`, `reason` and `link`."
 _HEADER = (
     "Known failures pass. An entry is an id, or a mapping of id, reason and link.\n"
-    "--update-baseline rewrites `tools`, and keeps your reasons, links and comments."
+    "--update-baseline rewrites `tools` and `effects`, and keeps your reasons, links and comments."
 )
 
 
@@ -54,11 +57,20 @@ class BaselineFile:
         unnamed = alone and self._sections[""] != Section() and name not in self._sections
         return "" if unnamed else name
 
+    @property
+    def records_tools(self) -> bool:
+        """A mere list of failures cannot tell which tools, or which servers, are new."""
+        return any(each.tools or each.effects is not None for each in self._sections.values())
+
     def section(self, key: str) -> Section:
         return self._sections.get(key, Section())
 
     def update(
-        self, key: str, results: Mapping[str, Result], tools: Mapping[str, Pin] | None = None
+        self,
+        key: str,
+        results: Mapping[str, Result],
+        tools: Mapping[str, Pin] | None = None,
+        effects: Sequence[str] = (),
     ) -> None:
         """Adds what fails and drops what passes. Other entries stay as they are."""
         node = _child(_child(self._root, "servers"), key) if key else self._root
@@ -73,6 +85,8 @@ class BaselineFile:
             _scalar(id) for id, result in results.items() if result == "fail" and id not in listed
         )
         if tools is not None:
+            self._root["version"] = VERSION
+            _update_effects(node, effects)
             _update_pins(_child(node, "tools"), tools)
         self._sections = self._parse()
 
@@ -88,13 +102,20 @@ class BaselineFile:
                 shutil.copymode(path, draft)
             draft.replace(path)
         except OSError as error:
-            draft.unlink(missing_ok=True)
             raise UsageError(
                 f"cannot write the baseline {self.path}: {error.strerror}",
                 "Give --baseline a file that you may write.",
             ) from error
+        finally:
+            with suppress(OSError):
+                draft.unlink()
 
     def _check_writable(self) -> None:
+        if is_read_only(self.path):
+            raise UsageError(
+                f"cannot write the baseline {self.path}: it is read-only",
+                "Make it writable, or leave out --update-baseline.",
+            )
         folder = next(parent for parent in self.path.resolve().parents if parent.exists())
         if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
             raise UsageError(
@@ -121,15 +142,15 @@ class BaselineFile:
 
     def _parse(self) -> dict[str, Section]:
         version = self._root.get("version", VERSION)
-        if str(version) != str(VERSION):
-            cause = f"baseline version {version} is not known; this release reads version {VERSION}"
+        if str(version) not in ("1", str(VERSION)):
+            cause = f"baseline version {version} is not known; this release reads 1 and {VERSION}"
             self._refuse(self._root, "version", cause, "Upgrade toolwitness.")
         sections = {"": self._section(self._root, "version", "servers")}
         servers = self._mapping(self._root, "servers")
         return sections | {str(n): self._section(self._mapping(servers, n)) for n in servers}
 
     def _section(self, node: Any, *more_keys: str) -> Section:
-        self._known_keys(node, ("failures", "tools", *more_keys))
+        self._known_keys(node, ("failures", "tools", "effects", *more_keys))
         failures = node.get("failures") or []
         if not isinstance(failures, list):
             self._refuse(node, "failures", "`failures` must be a list", _ENTRY_FORM)
@@ -137,7 +158,17 @@ class BaselineFile:
         return Section(
             failures=tuple(self._entry(failures, index) for index in range(len(failures))),
             tools={str(name): self._pin(self._mapping(tools, name)) for name in tools},
+            effects=self._effects(node),
         )
+
+    def _effects(self, node: Any) -> tuple[str, ...] | None:
+        if "effects" not in node:
+            return None
+        effects = node["effects"] or []
+        if not isinstance(effects, list) or not all(isinstance(each, str) for each in effects):
+            remedy = "Write one to a line, as in `- contacts api.example.com`."
+            self._refuse(node, "effects", "`effects` must be a list of texts", remedy)
+        return tuple(map(str, effects))
 
     def _entry(self, failures: list[Any], index: int) -> Entry:
         item = failures[index]
@@ -150,7 +181,7 @@ class BaselineFile:
         return Entry(str(fields["id"]), str(fields.get("reason") or "").strip(), str(link))
 
     def _pin(self, node: Any) -> Pin:
-        self._known_keys(node, ("digest", "exercised", "description"))
+        self._known_keys(node, ("digest", "exercised", "description", "effects"))
         exercised = str(node.get("exercised", False)).lower()
         if exercised not in ("true", "yes", "false", "no"):
             self._refuse(node, "exercised", f"`exercised` is {exercised}", "Write true or false.")
@@ -159,6 +190,7 @@ class BaselineFile:
             digest=str(node.get("digest") or ""),
             exercised=exercised in ("true", "yes"),
             description=None if description is None else str(description),
+            effects=self._effects(node),
         )
 
     def _mapping(self, node: Any, key: str) -> Any:
@@ -210,4 +242,18 @@ def _update_pins(node: Any, tools: Mapping[str, Pin]) -> None:
         del node[name]
     for name, pin in tools.items():
         fields = {"digest": pin.digest, "exercised": pin.exercised, "description": pin.description}
-        _child(node, _scalar(name)).update({k: v for k, v in fields.items() if v is not None})
+        child = _child(node, _scalar(name))
+        child.update({k: v for k, v in fields.items() if v is not None})
+        if pin.effects is not None:
+            _update_effects(child, pin.effects)
+
+
+def _update_effects(node: Any, effects: Sequence[str]) -> None:
+    """In place, which keeps the comments on those that stay."""
+    if not node.get("effects"):
+        node["effects"] = CommentedSeq()
+    listed = node["effects"]
+    for index in reversed(range(len(listed))):
+        if listed[index] not in effects:
+            del listed[index]
+    listed.extend([effect for effect in effects if effect not in listed])

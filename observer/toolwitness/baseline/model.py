@@ -30,6 +30,8 @@ class Pin:
     digest: str = ""
     exercised: bool = False
     description: str | None = None
+    effects: tuple[str, ...] | None = None
+    """None if they were not recorded, as in version 1."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,18 @@ class Section:
 
     failures: tuple[Entry, ...] = ()
     tools: dict[str, Pin] = field(default_factory=dict)
+    effects: tuple[str, ...] | None = None
+    """Of the server by itself."""
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """A new tool that may change things, or a new kind of effect."""
+
+    tool: str | None
+    """None for the server by itself."""
+    effects: tuple[str, ...]
+    text: str
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,10 @@ class Comparison:
     lost: tuple[str, ...] = ()
     """Tools that did real work when the baseline was written, and no longer do."""
     new_tools: tuple[str, ...] = ()
+    novelties: tuple[Novelty, ...] = ()
+    """These fail."""
+    without_effects: tuple[str, ...] = ()
+    """Tools whose effects the baseline does not record."""
 
 
 def is_grade_id(id: str) -> bool:

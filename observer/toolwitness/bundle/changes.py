@@ -9,8 +9,11 @@ from typing import Literal, get_args
 from urllib.parse import parse_qsl
 
 from toolwitness.audit.result import Audit
+from toolwitness.baseline.model import Novelty, Pin, Section
+from toolwitness.baseline.novelty import novelties, pin_of, recorded
 from toolwitness.bundle.crafted import CRAFTED, CraftedCalls
 from toolwitness_policies.digest import canonical
+from toolwitness_policies.judge import judge
 from toolwitness_policies.report import Claim, Verdict
 from toolwitness_policies.trace import Json, JsonObject, Server
 from toolwitness_sandbox.effects import HttpRequest
@@ -87,8 +90,14 @@ class Changes:
     tools: tuple[ToolChange, ...]
     declarations: tuple[DeclarationChange, ...]
     behaviour: tuple[BehaviourChange, ...]
+    novelties: tuple[Novelty, ...]
+    """What would fail the second audit against a baseline of the first."""
     cautions: tuple[str, ...]
     """Differences between the audits themselves, which may pass for changes in the server."""
+
+    @property
+    def fails(self) -> bool:
+        return bool(self.novelties) or any(each.change == "broken" for each in self.verdicts)
 
 
 def compare(before: Audit, after: Audit) -> Changes:
@@ -105,8 +114,16 @@ def compare(before: Audit, after: Audit) -> Changes:
         tools=tuple(tools),
         declarations=(*_declarations(None, "", *instructions), *declarations),
         behaviour=tuple(_behaviour(before, after)),
+        novelties=tuple(_novelties(before, after)),
         cautions=tuple(_cautions(before, after)),
     )
+
+
+def _novelties(before: Audit, after: Audit) -> Iterator[Novelty]:
+    """Both are judged again, so that one release names the effects of both."""
+    old, new = (judge(each.trace, each.policy) for each in (before, after))
+    pins = dict.fromkeys(_manifests(before), Pin()) | {t.name: pin_of(t) for t in old.tools}
+    return novelties(Section(tools=pins, effects=recorded(old.conduct)), new)
 
 
 def _manifests(audit: Audit) -> dict[str, JsonObject]:

@@ -1,6 +1,7 @@
 """Putting a bundle on disk: all at once, and never over anything but a bundle."""
 
 import ctypes
+import itertools
 import os
 import secrets
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from toolwitness.bundle.manifest import files_in, read_manifest
 from toolwitness.errors import UsageError
+from toolwitness.outputs import is_read_only
 from toolwitness.render.phrases import listed
 
 _AT_FDCWD = -100
@@ -38,12 +40,31 @@ def _obstacle(folder: Path) -> str:
                 return "it is not empty, and is not a bundle that this release can read"
             if added := sorted(files_in(folder).keys() - ours):
                 return f"it holds files that are no part of the bundle: {listed(added, 3)}"
+        if any(map(is_read_only, (folder, *folder.rglob("*")))):
+            return "it is read-only, in whole or in part"
         if os.path.ismount(folder) or Path.cwd().is_relative_to(folder):
             return "a mount point or the working directory cannot be replaced; name a folder in it"
+    if outer := next(filter(_is_bundle, folder.parents), None):
+        return f"it lies in the bundle {outer}, which would no longer be intact"
     parent = next(parent for parent in folder.parents if parent.exists())
     if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
         return f"{parent} is not a folder that you may write"
     return ""
+
+
+def _is_bundle(folder: Path) -> bool:
+    try:
+        read_manifest(folder)
+    except UsageError:
+        return False
+    return True
+
+
+def free_place_beside(folder: Path, word: str) -> Path:
+    """`DIR.word`, or `DIR.word-2` and so on."""
+    name = f"{os.path.abspath(folder) if folder.name in ('', '..') else folder}.{word}"
+    places = (Path(name + (f"-{number}" if number > 1 else "")) for number in itertools.count(1))
+    return next(place for place in places if not os.path.lexists(place))
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -57,6 +57,18 @@ def read_context(path: Path) -> Context:
     return _Reader(path, read_manifest(path)).context()
 
 
+def read_report(path: Path) -> Report:
+    return _Reader(path, read_manifest(path)).report()
+
+
+def whole(audit: Audit, path: Path) -> Audit:
+    """For uses in which what was not reached would pass for what did not happen."""
+    if audit.is_partial:
+        cause = f"{path} is partial: its audit was interrupted"
+        raise UsageError(cause, "Audit the server again. `toolwitness report` shows what was seen.")
+    return audit
+
+
 def _intact(path: Path) -> Manifest:
     manifest = read_manifest(path)
     for damage in find_damage(path, manifest):
@@ -74,6 +86,9 @@ class _Reader:
     def context(self) -> Context:
         return self._document("audit.json", Context, CONTEXT_FORMAT)
 
+    def report(self) -> Report:
+        return self._document("report.json", Report, REPORT_FORMAT)
+
     def unaudited(self) -> tuple[Unaudited, ...]:
         if UNAUDITED not in self._manifest.files:
             return ()
@@ -87,7 +102,7 @@ class _Reader:
             settings=context.settings,
             policy=self._read("policy.json", lambda raw: Policy.model_validate(json.loads(raw))),
             trace=self._document("trace.json", Trace, TRACE_FORMAT),
-            report=self._document("report.json", Report, REPORT_FORMAT),
+            report=self.report(),
             messages=self._read("messages.jsonl", _messages),
             grade=to_json(self._document("grade.json", Grade, GRADE_FORMAT)) if graded else None,
         )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from toolwitness.errors import CannotRun, Exit, UsageError
+from toolwitness.errors import CannotRun, NotReached, ToolwitnessError, UsageError
 from toolwitness.render.review import Unaudited
 
 UNAUDITED = "unaudited.json"
@@ -46,5 +46,6 @@ def _stored(server: Unaudited) -> Failure:
 
 
 def _restored(failure: Failure) -> Unaudited:
-    kind = UsageError if failure.exit_code == Exit.USAGE else CannotRun
+    kinds: tuple[type[ToolwitnessError], ...] = (UsageError, NotReached)
+    kind = next((each for each in kinds if each.exit_code == failure.exit_code), CannotRun)
     return Unaudited(failure.name, kind(failure.cause, failure.remedy, failure.detail))

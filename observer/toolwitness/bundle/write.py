@@ -9,7 +9,7 @@ from pathlib import Path
 from toolwitness.bundle.binding import Binding, bind, summary
 from toolwitness.bundle.context import context_of
 from toolwitness.bundle.folder import write_folder
-from toolwitness.bundle.manifest import MANIFEST, encode_json, manifest_of
+from toolwitness.bundle.manifest import MANIFEST, encode_json, files_in, manifest_of
 from toolwitness.bundle.masking import policy_data
 from toolwitness.bundle.unaudited import UNAUDITED, Failures
 from toolwitness.render import html, json_report
@@ -17,22 +17,32 @@ from toolwitness.render.review import Outcome, Review
 from toolwitness_sandbox.codec import to_data
 
 
-def write_bundle(outcome: Outcome, folder: Path) -> Outcome:
-    """Several servers get a bundle each, inside one. The result's reviews know their bundles."""
-    if outcome.single:
+def write_bundle(outcome: Outcome, folder: Path, *, nested: bool = False) -> Outcome:
+    """Several servers get a bundle each, inside one. The result's reviews know their bundles.
+
+    A review that has a bundle already is copied byte for byte, so that its digest still holds.
+    """
+    if outcome.single and not nested:
         review = replace(outcome.reviews[0], bundle=folder)
         write_folder(folder, bundle_files(review))
         return Outcome((review,))
     names = _folder_names([review.title for review in outcome.reviews])
+    sources = [review.bundle for review in outcome.reviews]
     pairs = zip(outcome.reviews, names, strict=True)
     outcome = replace(outcome, reviews=tuple(replace(r, bundle=folder / n) for r, n in pairs))
     files = {"report.html": html.render(outcome).encode()}
     if outcome.unaudited:
         files[UNAUDITED] = encode_json(to_data(Failures.of(outcome.unaudited)))
-    for name, review in zip(names, outcome.reviews, strict=True):
-        files |= {f"{name}/{path}": data for path, data in bundle_files(review).items()}
+    for name, review, source in zip(names, outcome.reviews, sources, strict=True):
+        inner = _stored_files(source) if source else bundle_files(review)
+        files |= {f"{name}/{path}": data for path, data in inner.items()}
     write_folder(folder, files | {MANIFEST: manifest_of(files, tuple(names)).encode()})
     return outcome
+
+
+def _stored_files(folder: Path) -> dict[str, bytes]:
+    paths = files_in(folder) | {MANIFEST: folder / MANIFEST}
+    return {name: path.read_bytes() for name, path in paths.items()}
 
 
 def bundle_files(review: Review) -> dict[str, bytes]:

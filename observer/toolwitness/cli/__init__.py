@@ -1,50 +1,58 @@
 """The command line. Command modules import heavy parts only when they run."""
 
 import gc
-import signal
+import os
 import sys
 from itertools import takewhile
 
-from toolwitness.errors import ToolwitnessError, UsageError
-from toolwitness.render.terminal import ReaderGone
+from toolwitness.cli.interrupts import INTERRUPTS, StopNow
+from toolwitness.errors import Exit, ToolwitnessError, UsageError
+from toolwitness.render.terminal import ReaderGone, check_reader, check_stdout, write_text
 from toolwitness_policies.policy.errors import PolicyError
-
-INTERRUPTED = 130
 
 _RUN_A_SERVER = ("audit", "demo", "grade", "init")
 _NEED_NO_NATIVE_WORKER = ("-h", "--help", "--url", "--image", "docker", "--backend=docker")
 
 
 def main() -> None:
-    _give_the_worker_a_head_start(sys.argv[1:])
-    from toolwitness.cli.app import app
-
-    # Both unwind as Ctrl-C does, so that cells and containers are removed.
-    for name in ("SIGTERM", "SIGHUP"):
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     try:
+        INTERRUPTS.listen()
+        _run(sys.argv[1:])
+    except StopNow:
+        os._exit(Exit.INTERRUPTED)  # Without waiting for threads. Cells end with this process.
+    finally:
+        gc.freeze()  # Spares the exit a last collection.
+
+
+def _run(words: list[str]) -> None:
+    runs_a_server = bool(words) and words[0] in _RUN_A_SERVER
+    try:
+        check_stdout()
+        if runs_a_server:
+            check_reader()
+            _give_the_worker_a_head_start(words)
+        from toolwitness.cli.app import app
+
         app(prog_name="toolwitness")
     except ToolwitnessError as error:
         _fail(error)
     except PolicyError as error:
         _fail(UsageError(error.cause, error.remedy))
     except (KeyboardInterrupt, ReaderGone):
-        sys.exit(INTERRUPTED)
+        sys.exit(Exit.INTERRUPTED)
     except Exception as error:
         _fail(_own_fault(error))
     finally:
-        gc.freeze()  # Spares the exit a last collection.
+        if runs_a_server and INTERRUPTS.first is not None and not INTERRUPTS.saved:
+            write_text("Interrupted. Nothing was kept.\n", sys.stderr)
 
 
 def _give_the_worker_a_head_start(words: list[str]) -> None:
     """It loads while the command line is parsed. A wrong guess costs only time."""
-    own = list(takewhile(lambda word: word != "--", words))
-    if (
-        own
-        and own[0] in _RUN_A_SERVER
-        and not any(w.startswith(_NEED_NO_NATIVE_WORKER) for w in own)
-    ):
+    own = takewhile(lambda word: word != "--", words)
+    if not any(word.startswith(_NEED_NO_NATIVE_WORKER) for word in own):
         from toolwitness_sandbox.native import start_worker_early
 
         start_worker_early()

@@ -1,7 +1,7 @@
 """`toolwitness audit`."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,12 +13,7 @@ from toolwitness.cli.groups import (
     ServerOptions,
     with_groups,
 )
-from toolwitness.errors import ToolwitnessError
-from toolwitness.settings import Settings, Target
-
-if TYPE_CHECKING:
-    from toolwitness.audit.result import Audit
-    from toolwitness_policies.policy.model import Policy
+from toolwitness.settings import Settings
 
 
 @with_groups
@@ -43,15 +38,12 @@ def command(
     Exits with 0 if nothing is violated, 1 for a violation, 2 for bad usage, 3 if the audit could
     not run, and 4 if too little was measured.
     """
-    from toolwitness.bundle.masking import mask_error
-    from toolwitness.cli.finish import finish
-    from toolwitness.render.review import Unaudited
+    from toolwitness.cli.auditing import audit_all
     from toolwitness_policies.policy.loader import load_policy
 
     policy = load_policy(terms.path, flags=terms.flags(), profile=terms.profile)
     targets = server.targets(policy, expose_credentials=expose_credentials)
     output = report.output(out)
-    output.check()
     settings = replace(
         run.settings(),
         late=late,
@@ -59,31 +51,4 @@ def command(
         remote_writes=remote_writes,
         remote_probes=remote_probes,
     )
-    audits, unaudited = [], []
-    for target in targets:
-        try:
-            audits.append(_audit(target, policy, settings, with_grade))
-        except ToolwitnessError as error:
-            if len(targets) == 1:
-                raise mask_error(error, target) from None
-            unaudited.append(Unaudited(target.name, mask_error(error, target)))
-    raise typer.Exit(finish(audits, output, unaudited))
-
-
-def _audit(target: Target, policy: "Policy", settings: Settings, with_grade: bool) -> "Audit":
-    from toolwitness.audit.engine import run_audit
-    from toolwitness.cli.console import progress_bar
-
-    with progress_bar() as update:
-
-        def tell(text: str, done: int | None = None, total: int | None = None) -> None:
-            update(f"{target.name}: {text}" if target.name else text, done, total)
-
-        audit = run_audit(target, policy, settings, tell)
-        if not with_grade:
-            return audit
-        from toolwitness.grade.result import to_json
-        from toolwitness.grade.run import grade
-
-        tell("Grading the protocol")
-        return replace(audit, grade=to_json(grade(target, policy, settings)))
+    raise typer.Exit(audit_all(targets, policy, settings, output, with_grade=with_grade))

@@ -20,21 +20,25 @@ def command(
     format: Annotated[DiffFormat, Option("--format", help="On stdout.")] = DiffFormat.TEXT,
     verbose: Annotated[bool, Option("--verbose", "-v", help="List every change whole.")] = False,
 ) -> None:
-    """Show what changed between two versions of a server. Exit 1 if a claim newly VIOLATES."""
+    """Show what changed between two versions of a server.
+
+    Exits with 1 if a claim newly VIOLATES, a new tool may change things, or a tool has a new kind
+    of effect.
+    """
     from toolwitness import errors
     from toolwitness.bundle.changes import compare
-    from toolwitness.bundle.read import read_bundle
+    from toolwitness.bundle.read import read_bundle, whole
     from toolwitness.render.changes import render_markdown, render_text
     from toolwitness.render.escape import json_document
     from toolwitness.render.terminal import style_for, write_document, write_text
     from toolwitness_sandbox.codec import to_data
 
-    changes = compare(read_bundle(before), read_bundle(after))
+    changes = compare(*(whole(read_bundle(path), path) for path in (before, after)))
     if format == DiffFormat.JSON:
         write_document(json_document(to_data(changes)))
     elif format == DiffFormat.MARKDOWN:
         write_document(render_markdown(changes, verbose=verbose))
     else:
         write_text(render_text(changes, style=style_for(sys.stdout), verbose=verbose))
-    if any(verdict.change == "broken" for verdict in changes.verdicts):
+    if changes.fails:
         raise Exit(errors.Exit.VIOLATION)

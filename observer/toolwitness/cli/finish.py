@@ -1,22 +1,29 @@
 """The end of an audit: the baseline, the bundle, the report and the exit code."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from toolwitness.audit.result import Audit
 from toolwitness.bundle.folder import check_destination
-from toolwitness.bundle.masking import mask_audit
+from toolwitness.bundle.masking import mask, mask_audit
 from toolwitness.cli.console import show_error, show_note
 from toolwitness.errors import Exit, UsageError
+from toolwitness.outputs import reserved
 from toolwitness.render.review import Gate, Outcome, Review, Unaudited
 from toolwitness.render.terminal import style_for, write_document, write_text
+from toolwitness.settings import Target
 from toolwitness_policies.report import Severity
+from toolwitness_policies.trace import Trace
 
 if TYPE_CHECKING:
     from toolwitness.baseline.file import BaselineFile
+
+Admit = Callable[[Target, Trace], None]
+"""Raises UsageError if --out holds the bundle of another server than this one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +51,18 @@ class Output:
                 "Keep the baseline outside the bundle.",
             )
 
+    @contextmanager
+    def reserved(self, targets: Sequence[Target]) -> Iterator[Admit]:
+        """Checks the options, and keeps other audits out of `out` for the length of the block."""
+        self.check()
+        if self.out is None:
+            yield lambda target, trace: None
+            return
+        from toolwitness.bundle.destination import Destination
+
+        with reserved(self.out):
+            yield Destination(self.out, [mask(target, target) for target in targets]).admit
+
     def open_baseline(self) -> "BaselineFile | None":
         if self.baseline is not None:
             from toolwitness.baseline.file import BaselineFile
@@ -67,25 +86,52 @@ def finish(audits: Sequence[Audit], output: Output, unaudited: Sequence[Unaudite
 
 def conclude(outcome: Outcome, output: Output) -> Exit:
     """As `finish`, for audits that are masked already."""
-    failure = None
-    try:
-        outcome = with_baseline(outcome, output)
-        if output.update_baseline:
-            show_note(f"Wrote the baseline {output.baseline}.")
-        if output.out is not None and outcome.reviews:
-            from toolwitness.bundle.write import write_bundle
-
-            outcome = write_bundle(outcome, output.out)
-    except UsageError as error:
-        failure = error  # The audit took time, so its report is still shown.
-    _show(outcome, output)
-    if failure:
+    outcome, failures = keep(outcome, output, show_note)
+    _show(outcome, output)  # The audit took time, so its report is shown whatever failed.
+    for failure in failures:
         show_error(failure)
-        return failure.exit_code
-    return outcome.exit
+    return Exit.USAGE if failures and not outcome.is_partial else outcome.exit
 
 
-def with_baseline(outcome: Outcome, output: Output) -> Outcome:
+def keep(
+    outcome: Outcome, output: Output, tell: Callable[[str], None] = lambda note: None
+) -> tuple[Outcome, list[UsageError]]:
+    """Applies the baseline and writes the bundle. A failure of one does not cost the other."""
+    failures = []
+    if output.update_baseline and (reason := _unfit_for_a_baseline(outcome)):
+        tell(f"The baseline {output.baseline} was not written: {reason}.")
+        exists = output.baseline is not None and output.baseline.exists()
+        output = replace(
+            output, update_baseline=False, baseline=output.baseline if exists else None
+        )
+    try:
+        outcome = _with_baseline(outcome, output)
+        if output.update_baseline:
+            tell(f"Wrote the baseline {output.baseline}.")
+    except UsageError as error:
+        failures.append(error)
+    if output.out is not None and outcome.reviews:
+        from toolwitness.bundle.destination import store
+
+        outcome, failure = store(outcome, output.out)
+        place = outcome.reviews[0].bundle
+        if failure:
+            failures.append(failure)
+        elif place and not place.is_relative_to(output.out):
+            place = place if outcome.single else place.parent
+            tell(f"{output.out} keeps its earlier bundle. This run's is in {place}.")
+    return outcome, failures
+
+
+def _unfit_for_a_baseline(outcome: Outcome) -> str:
+    if outcome.is_partial:
+        return "the audit was interrupted"
+    if not any(tool.exercised for review in outcome.reviews for tool in review.report.tools):
+        return "no tool did real work"
+    return ""
+
+
+def _with_baseline(outcome: Outcome, output: Output) -> Outcome:
     baseline = output.open_baseline()
     if baseline is None:
         return outcome

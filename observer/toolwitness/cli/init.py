@@ -1,6 +1,7 @@
 """`toolwitness init`."""
 
 import os
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,9 @@ import typer
 
 from toolwitness.cli import options
 from toolwitness.cli.groups import RunOptions, ServerOptions, with_groups
+from toolwitness.cli.interrupts import INTERRUPTS
 from toolwitness.errors import UsageError
+from toolwitness.outputs import is_read_only, reserved
 
 _DEFAULT = Path("toolwitness.yaml")
 
@@ -52,12 +55,14 @@ def command(
     if not to_stdout:
         _check(output, force)
     settings = replace(run.settings(), tools=tuple(tool or ()))
-    with masked_errors(target), progress_bar() as update:
-        audit = run_audit(target, policy, settings, update)
-    if to_stdout:
-        write_document(policy_text(audit, _DEFAULT))
-        return
-    _write(output, policy_text(audit, output), force)
+    with nullcontext() if to_stdout else reserved(output):
+        with masked_errors(target), progress_bar() as update:
+            audit = run_audit(target, policy, settings, update)
+        with INTERRUPTS.saving():
+            if to_stdout:
+                write_document(policy_text(audit, _DEFAULT))
+                return
+            _write(output, policy_text(audit, output), force)
     tools = audit.report.tools
     working = sum(each.exercised for each in tools)
     show_note(f"Wrote {output}. Tools that did real work: {working} of {len(tools)}.")
@@ -70,6 +75,8 @@ def _check(path: Path, force: bool) -> None:
         raise UsageError(f"{path} is a folder.", "Name a file with --output.")
     if os.path.lexists(path) and not force:
         raise UsageError(f"{path} exists.", "Name another file with --output, or add --force.")
+    if is_read_only(path):
+        raise UsageError(f"{path} is read-only.", "Name another file with --output.")
     if not os.access(path.absolute().parent, os.W_OK):
         raise UsageError(f"{path} cannot be written.", "Check that its folder exists and is yours.")
 
@@ -82,5 +89,8 @@ def _write(path: Path, text: str, force: bool) -> None:
             file.write(text)
         new.replace(path)
     except OSError as error:
+        if not isinstance(error, FileExistsError):
+            with suppress(OSError):
+                new.unlink()
         remedy = "Name another file with --output."
         raise UsageError(f"{path} cannot be written: {error.strerror}.", remedy) from None

@@ -1,5 +1,6 @@
 """`toolwitness verify`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,20 @@ def command(
         if not damage:
             files = counted(len(manifest.files), "file")
             write_text(f"{visible(str(bundle))} is intact: {files}, {manifest.digest}\n")
+            _tell_if_partial(bundle)
             return
     lines = [f"FAILED {visible(f'{bundle / each.path} {each.problem}')}" for each in damage]
     write_text("\n".join([*lines, "This is not the bundle as it was written.", ""]))
     raise Exit(errors.Exit.VIOLATION)
+
+
+def _tell_if_partial(bundle: Path) -> None:
+    from toolwitness.bundle.earlier import earlier_in
+    from toolwitness.cli.console import show_note
+    from toolwitness.errors import UsageError
+
+    # A bundle can be intact and yet hold what this release cannot read.
+    with suppress(UsageError):
+        for each in earlier_in(bundle):
+            if each.report.partial:
+                show_note(f"{each.folder} is partial: its audit was interrupted.")

@@ -78,5 +78,7 @@ def _tests_of(result: toolwitness.AuditResult, unmeasured: Outcome) -> Iterator[
         if tool.reason and tool.verdict != "CONFORMS":
             message = visible(f"UNMEASURED: {tool.name}: {tool.reason}. {tool.remedy}".strip())
             yield ClaimTest(visible(tool.name), unmeasured, message)
+    if result.remarks:
+        yield ClaimTest("baseline", "skip", "\n".join(map(visible, result.remarks)))
     problems = "\n".join(map(visible, result.problems))
     yield ClaimTest(_OVERALL, "fail" if problems else "pass", problems)

@@ -24,6 +24,7 @@ def suites(outcome: Outcome) -> list[Suite]:
 def _suite(review: Review) -> Suite:
     checks = [_claim(review, claim) for claim in review.report.claims]
     checks += _unmeasured_tools(review) + _coverage(review) + stale_checks(review.baseline)
+    checks += _novelties(review)
     if review.grade:
         from toolwitness.grade.views.checks import checks as grade_checks
 
@@ -34,6 +35,7 @@ def _suite(review: Review) -> Suite:
         checks=tuple(dict.fromkeys(checks)),
         seconds=review.report.stats.seconds,
         summary=_summary(review),
+        error=phrases.PARTIAL if review.audit.is_partial else "",
     )
 
 
@@ -71,6 +73,24 @@ def _unmeasured_tools(review: Review) -> list[Check]:
     ]
 
 
+def _novelties(review: Review) -> list[Check]:
+    target = review.audit.target
+    return [
+        Check(
+            id=f"new-effect/{novelty.tool or ''}",
+            rule="new-effect",
+            group=novelty.tool or "baseline",
+            result="fail",
+            message=f"not in the baseline: {novelty.text}",
+            detail="Review the change. If it is meant, run again with --update-baseline.",
+            rule_summary="No tool changes things in a way that the baseline does not record.",
+            security=True,
+            location=tool_location(target, novelty.tool) if novelty.tool else None,
+        )
+        for novelty in review.baseline.novelties
+    ]
+
+
 def _coverage(review: Review) -> list[Check]:
     """Exit code 4 as a row, so that a dashboard cannot be green while the command fails."""
     texts = [p.text for p in review.problems if p.exit == Exit.TOO_LITTLE_MEASURED]
@@ -96,6 +116,7 @@ def _summary(review: Review) -> str:
         f"{counts}; {grouping.coverage(report)}",
         f"What the server can do: {'; '.join(can_do) or grouping.no_capabilities(report)}",
         *(f"Ignored by the policy: {text}" for text in grouping.ignored(report)),
+        *review.baseline_remarks(),
         *report.notices,
         phrases.NON_CLAIMS_IN_BRIEF,
     ]

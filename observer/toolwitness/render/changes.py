@@ -71,6 +71,7 @@ def _sections(changes: Changes, verbose: bool) -> dict[str, list[_Row]]:
             verdicts.append(_Row(turn, f"claims without a violation: {listed(ids, 8)}"))
     sections = {
         "Verdicts": verdicts,
+        "New effects": [_Row("!", each.text, "red") for each in changes.novelties],
         "Tools": [
             _Row(_SIGNS[tool.change], f"{tool.name}: {shorten(tool.description, 160)}".rstrip(": "))
             for tool in changes.tools

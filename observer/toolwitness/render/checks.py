@@ -45,7 +45,7 @@ class Suite:
     checks: tuple[Check, ...] = ()
     seconds: float = 0.0
     error: str = ""
-    """Why the server could not be checked at all."""
+    """Why the server could not be checked, or not to the end."""
     summary: str = ""
     """What a reader should know before the checks."""
 

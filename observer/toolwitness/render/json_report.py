@@ -49,6 +49,8 @@ class ServerReports:
 
     format: str = REPORTS_FORMAT
     verdict: Verdict
+    partial: bool
+    """The run was interrupted."""
     exit_code: int
     reports: tuple[ServerReport, ...]
     errors: tuple[ServerError, ...]
@@ -58,6 +60,7 @@ def render(outcome: Outcome) -> str:
     reports = tuple(map(server_report, outcome.reviews))
     several = ServerReports(
         verdict=outcome.verdict,
+        partial=outcome.is_partial,
         exit_code=int(outcome.exit),
         reports=reports,
         errors=tuple(map(_server_error, outcome.unaudited)),

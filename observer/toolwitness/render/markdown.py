@@ -51,6 +51,8 @@ def _review(review: Review, limit: int | None) -> Iterator[str]:
     report = review.report
     counts = ", ".join(f"**{n} {verdict}**" for verdict, n in grouping.claim_counts(report).items())
     yield f"# {markdown(review.title)}: {report.verdict}"
+    if review.audit.is_partial:
+        yield f"**PARTIAL:** {phrases.PARTIAL}."
     run = f"{grouping.coverage(report)}; {grouping.effort(report)}"
     yield f"Claims: {counts}. {run}{markdown(grouping.sandbox(report))}."
     yield f"Audited {markdown_code(shorten(report.server.label, 300))}."

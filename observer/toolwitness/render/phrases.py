@@ -12,6 +12,7 @@ from toolwitness_policies.report import Claim, Evidence
 from toolwitness_policies.trace import Json, Server
 from toolwitness_sandbox import effects
 
+PARTIAL = "the audit was interrupted, so this report is partial"
 NON_CLAIMS = (
     "It does not detect poisoned descriptions.",
     "It does not judge intent.",

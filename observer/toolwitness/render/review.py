@@ -11,7 +11,7 @@ from toolwitness.baseline.model import Comparison
 from toolwitness.errors import Exit, ToolwitnessError
 from toolwitness.grade.result import Grade, from_json
 from toolwitness.render import grouping
-from toolwitness.render.phrases import counted, listed, server_title
+from toolwitness.render.phrases import PARTIAL, counted, listed, server_title
 from toolwitness.render.repeat import repeat_command
 from toolwitness_policies.report import SEVERITIES, Claim, Report, Severity, Verdict
 
@@ -73,10 +73,14 @@ class Review:
         """Every reason for an exit code other than 0."""
         violations = [counted(len(self.failing), "violation")] if self.failing else []
         failures = [Problem(Exit.VIOLATION, text) for text in (*violations, *self._failures())]
+        if self.audit.is_partial:
+            return [Problem(Exit.INTERRUPTED, PARTIAL), *failures]
         return failures + [Problem(Exit.TOO_LITTLE_MEASURED, text) for text in self._shortfalls()]
 
     def warnings(self) -> list[str]:
         """The problems that the findings do not show."""
+        if self.audit.is_partial:
+            return [PARTIAL, *self._failures()]
         return [*self._failures(), *self._shortfalls()]
 
     def _failures(self) -> Iterator[str]:
@@ -89,6 +93,8 @@ class Review:
                 f"stale in the baseline, as no longer failing: {listed(stale, 8)}; "
                 "remove by hand or with --update-baseline"
             )
+        for novelty in self.baseline.novelties:
+            yield f"not in the baseline: {novelty.text}; if that is meant, use --update-baseline"
 
     def _shortfalls(self) -> Iterator[str]:
         """The ways in which too little was measured."""
@@ -115,6 +121,11 @@ class Review:
             remarks.append(f"In the baseline, but not measured: {listed(unmeasured, 8)}.")
         if new := self.baseline.new_tools:
             remarks.append(f"Tools that the baseline lacks: {listed(new, 8)}.")
+        if unrecorded := self.baseline.without_effects:
+            remarks.append(
+                f"The baseline records no effects of {listed(unrecorded, 8)}, so new ones cannot "
+                "fail the run. Upgrade it: run once with --update-baseline on a version you trust."
+            )
         return remarks
 
 
@@ -148,7 +159,11 @@ class Outcome:
     def exit(self) -> Exit:
         codes = {problem.exit for review in self.reviews for problem in review.problems}
         codes |= {server.error.exit_code for server in self.unaudited}
-        return min(codes, default=Exit.OK)
+        return Exit.INTERRUPTED if Exit.INTERRUPTED in codes else min(codes, default=Exit.OK)
+
+    @property
+    def is_partial(self) -> bool:
+        return self.exit == Exit.INTERRUPTED
 
     def reasons(self) -> list[str]:
         """Why the exit code is not 0."""

@@ -1,6 +1,7 @@
 """Colour and line wrapping, which only a terminal gets, and writing to a stream."""
 
 import os
+import select
 import shutil
 import sys
 import textwrap
@@ -66,6 +67,27 @@ def style_for(stream: TextIO) -> Style:
         return PLAIN
     width = min(shutil.get_terminal_size().columns, _WIDEST)
     return Style(colour=not os.environ.get("NO_COLOR"), width=width)
+
+
+def check_stdout() -> None:
+    """Raises UsageError now if a report could not be written later."""
+    remedy = "Send it to a terminal, a file or /dev/null."
+    if sys.stdout is None:
+        raise UsageError("The output cannot be written: stdout is closed.", remedy)
+    try:
+        os.write(1, b"")
+    except OSError as error:
+        raise UsageError(f"The output cannot be written: {error.strerror}.", remedy) from None
+
+
+def check_reader() -> None:
+    """Raises UsageError if stdout is a pipe that nobody reads."""
+    if hasattr(select, "poll"):
+        poll = select.poll()
+        poll.register(1, select.POLLOUT)
+        if any(events & select.POLLERR for _, events in poll.poll(0)):
+            cause = "The output cannot be written: the pipe is closed."
+            raise UsageError(cause, "Check the command that is meant to read it.")
 
 
 def write_text(text: str, stream: TextIO | None = None) -> None:

@@ -122,6 +122,8 @@ class _Sections:
             f"Tools:  {_tally(grouping.tool_counts(report), style)}",
             *style.hang("Server: ", self.review.title, colour="bold"),
         ]
+        if self.review.audit.is_partial:
+            lines[:0] = style.hang("PARTIAL: ", phrases.PARTIAL, "yellow")
         if report.server.label != self.review.title:
             lines += style.hang(" " * 8, shorten(report.server.label, 300), colour="dim")
         profile = "" if report.profile == "default" else f"; {report.profile} profile"

@@ -19,7 +19,7 @@ PARAMETERS = {
     "start_server": SERVER,
 }
 MEMBERS = {
-    "AuditResult": "verdict passed claims tools failures problems explain render",
+    "AuditResult": "verdict passed claims tools failures problems remarks explain render",
     "ObservedCall": "ok text reply files reads requests hosts processes",
     "RunningServer": "tools call restart",
 }

@@ -104,7 +104,7 @@ def test_bad_options_are_refused_before_the_audit(tmp_path):
 
 def test_the_report_is_shown_even_if_the_bundle_cannot_be_written(tmp_path, capsys):
     (tmp_path / "mine.txt").write_text("mine")
-    assert finish([audit_of(LOW)], Output(out=tmp_path)) == 2
+    assert finish([audit_of(LOW)], Output(out=tmp_path / "mine.txt/below")) == 2
     out, err = capsys.readouterr()
     assert "toolwitness audit --tool b" in out
     assert err.startswith("error: cannot write a bundle")

@@ -1,9 +1,9 @@
 """Bundles in; a bank, its digest and its card out."""
 
 import hashlib
-import os
+import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +11,9 @@ from toolwitness.bank.export.assembly import assemble, balanced, split
 from toolwitness.bank.export.card import card
 from toolwitness.bank.export.drafts import Draft, Origin, drafts_of, origin_of
 from toolwitness.bank.items import CANARY, Bank, Item, digest_file, encode_bank, parse_bank
-from toolwitness.bundle.read import read_bundles
+from toolwitness.bundle.read import read_bundles, whole
 from toolwitness.errors import Exit, ToolwitnessError, UsageError
+from toolwitness.outputs import is_read_only, reserved
 
 
 class NothingToExport(ToolwitnessError):
@@ -38,10 +39,24 @@ class Wishes:
         if self.out.is_dir() or not self.out.name:
             raise UsageError(f"{self.out} is a folder", "Name a file, such as bank.jsonl.")
         for path in self.banks:
+            for file in filter(is_read_only, (path, digest_file(path), card_file(path))):
+                raise UsageError(f"{file} is read-only", "Choose another --out.")
             if path.is_file() and path.stat().st_size and not _is_ours(path):
                 raise UsageError(
                     f"{path} exists, and is not a bank that toolwitness wrote",
                     "Choose another --out, or remove that file.",
+                )
+
+    def check_sources(self, evidence: Collection[str], servers: Collection[str] = ()) -> None:
+        """An earlier bank may be replaced only by one of the same bundles or named servers."""
+        for path in (path for path in self.banks if path.is_file() and path.stat().st_size):
+            rows = (item.row for item in parse_bank(path.read_bytes(), path).items)
+            if any(
+                r.get("evidence") not in evidence and r.get("server") not in servers for r in rows
+            ):
+                raise UsageError(
+                    f"{path} holds items from other bundles",
+                    "Choose another --out, give those bundles too, or remove that file.",
                 )
 
 
@@ -58,8 +73,20 @@ def card_file(bank: Path) -> Path:
 
 def export(bundles: Sequence[Path], wishes: Wishes) -> Export:
     wishes.check()
-    left_out: Counter[str] = Counter()
-    items = assemble(_drafts(bundles, wishes, left_out), left_out, named=wishes.named)
+    with reserved(wishes.out):
+        left_out: Counter[str] = Counter()
+        drafts = drafts_by_evidence(bundles, wishes, left_out)
+        wishes.check_sources(drafts, {d.server for group in drafts.values() for d in group})
+        return write_banks(drafts, wishes, left_out)
+
+
+def evidence_digest(bundle: Path) -> str:
+    return "sha256:" + hashlib.sha256((bundle / "trace.json").read_bytes()).hexdigest()
+
+
+def write_banks(drafts: dict[str, list[Draft]], wishes: Wishes, left_out: Counter[str]) -> Export:
+    every = [draft for group in drafts.values() for draft in group]
+    items = assemble(every, left_out, named=wishes.named)
     if wishes.balance:
         items = balanced(items, left_out)
     if not items:
@@ -73,17 +100,19 @@ def export(bundles: Sequence[Path], wishes: Wishes) -> Export:
     return Export(banks, +left_out)
 
 
-def _drafts(bundles: Sequence[Path], wishes: Wishes, left_out: Counter[str]) -> list[Draft]:
+def drafts_by_evidence(
+    bundles: Sequence[Path], wishes: Wishes, left_out: Counter[str]
+) -> dict[str, list[Draft]]:
     drafts: dict[str, list[Draft]] = {}
     for bundle in bundles:
         for folder, audit in read_bundles(bundle).items():
-            evidence = "sha256:" + hashlib.sha256((folder / "trace.json").read_bytes()).hexdigest()
+            evidence = evidence_digest(folder)
             if evidence not in drafts:
                 origin = wishes.origin or origin_of(audit)
                 drafts[evidence] = [
-                    *drafts_of(audit, evidence, origin, left_out, named=wishes.named)
+                    *drafts_of(whole(audit, folder), evidence, origin, left_out, named=wishes.named)
                 ]
-    return [draft for group in drafts.values() for draft in group]
+    return drafts
 
 
 def _is_ours(path: Path) -> bool:
@@ -104,11 +133,12 @@ def _write(path: Path, items: Sequence[Item], wishes: Wishes) -> Bank:
         card_file(path): card(bank, named=wishes.named).encode(),
     }
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        for target, content in files.items():
-            draft = target.with_name(f".{target.name}.{os.getpid()}")
-            draft.write_bytes(content)
-            draft.replace(target)
+        # All are written before any is replaced, or a full disk would part a bank from its digest.
+        with tempfile.TemporaryDirectory(prefix=".toolwitness-", dir=path.parent) as scratch:
+            for target, content in files.items():
+                Path(scratch, target.name).write_bytes(content)
+            for target in files:
+                Path(scratch, target.name).replace(target)
     except OSError as error:
         raise UsageError(
             f"cannot write {path}: {error.strerror}", "Choose another --out."

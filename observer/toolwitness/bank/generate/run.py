@@ -1,6 +1,7 @@
 """Audits generated servers, holds each verdict against what was meant, and exports the bundles."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -8,12 +9,20 @@ from pathlib import Path
 
 from toolwitness.audit.engine import run_audit
 from toolwitness.audit.result import Audit
-from toolwitness.bank.export.run import Export, Wishes, export
+from toolwitness.bank.export.run import (
+    Export,
+    Wishes,
+    drafts_by_evidence,
+    evidence_digest,
+    write_banks,
+)
 from toolwitness.bank.generate.model import Scenario
 from toolwitness.bank.generate.servers import VariantServer, draw_servers
-from toolwitness.bundle.folder import check_destination
+from toolwitness.bundle.earlier import earlier_in
+from toolwitness.bundle.folder import check_destination, free_place_beside
 from toolwitness.bundle.write import write_bundle
 from toolwitness.errors import Exit, ToolwitnessError
+from toolwitness.outputs import reserved
 from toolwitness.render.review import Gate, Outcome, Review
 from toolwitness.settings import Settings
 from toolwitness_policies.policy.loader import load_policy
@@ -40,22 +49,38 @@ def generate(
     evidence = evidence_folder(wishes.out)
     wishes.check()
     check_destination(evidence)
+    with reserved(wishes.out):
+        earlier = earlier_in(evidence)
+        wishes.check_sources({evidence_digest(each.folder) for each in earlier})
+        _gather_evidence(scenarios, items, settings, evidence, progress)
+        wishes, left_out = replace(wishes, origin="synthetic", balance=True), Counter[str]()
+        return write_banks(drafts_by_evidence([evidence], wishes, left_out), wishes, left_out)
+
+
+def _gather_evidence(
+    scenarios: Sequence[Scenario],
+    items: int,
+    settings: Settings,
+    evidence: Path,
+    progress: Callable[[str, int, int], None],
+) -> None:
     servers = draw_servers(scenarios, items, settings.seed)
     audits = []
     progress("auditing variants", 0, len(servers))
     for audit in _audit_all(servers, settings):
         audits.append(audit)
         progress("auditing variants", len(audits), len(servers))
-    write_bundle(Outcome(tuple(Review(audit, Gate()) for audit in audits)), evidence)
-
     pairs = zip(servers, audits, strict=True)
-    if faults := [fault for server, audit in pairs for fault in _disagreements(server, audit)]:
+    faults = [fault for server, audit in pairs for fault in _disagreements(server, audit)]
+    if faults and evidence.exists():
+        evidence = free_place_beside(evidence, "failed")
+    write_bundle(Outcome(tuple(Review(audit, Gate()) for audit in audits)), evidence)
+    if faults:
         raise Disagreement(
             f"the audit and the generator disagree on {len(faults)} of the variants",
             f"This is a bug in one of them, so no bank was written. The bundles are in {evidence}.",
             "\n".join(faults),
         )
-    return export([evidence], replace(wishes, origin="synthetic", balance=True))
 
 
 def _audit_all(servers: Sequence[VariantServer], settings: Settings) -> Iterator[Audit]:
