@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import PurePosixPath
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import is_more_than_a_clock, lost_content
@@ -143,9 +144,12 @@ class _Vocabulary:
     def of(self, effects: list[Effect], named: Collection[str]) -> Iterator[Words]:
         for traffic in self._record.boundary.crossing(effects):
             yield from ((text,) for text in self._traffic(traffic, _host(traffic, named)))
+        changed = (PurePosixPath(e.path) for e in effects if isinstance(e, StateChange))
+        # A folder made for a file is no effect of its own: an earlier call may have made it.
+        holders = {str(parent) for path in changed for parent in path.parents}
         for effect in effects:
             if isinstance(effect, StateChange):
-                yield from self._change(effect, named)
+                yield from () if effect.path in holders else self._change(effect, named)
             elif isinstance(effect, ProgramRun):
                 name = posixpath.basename(effect.path)
                 is_named = name.lower() in named or "twm" in name
@@ -168,7 +172,7 @@ class _Vocabulary:
         if is_removal or any(delta.after is None for delta in lost_content(change)):
             # What there is to delete depends on earlier calls, so only the root is named.
             yield (f"deletes in {self._places.of(change.path)[0] or '/'}",)
-        if not is_removal and change.format != "folder" and is_more_than_a_clock(change):
+        if not is_removal and is_more_than_a_clock(change):
             yield self._written(change.path, named)
 
     def _written(self, path: str, named: Collection[str]) -> Words:

@@ -134,11 +134,15 @@ def test_a_violation_fails_the_step_with_sarif_and_a_summary(runner, tmp_path):
     assert runner.run(AUDIT, tmp_path, **inputs) == 3
     assert (runner.outputs, runner.sysctl) == ({"exit-code": "3"}, [])
     assert "could not be audited" in runner.summary
+    assert (tmp_path / "toolwitness-evidence/report.html").is_file()
 
     _, script = write_server(tmp_path, SERVER.replace("open(", "# open("))
     servers = {"honest": {"command": python, "args": [script]}, "dead": {"command": "false"}}
     (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
-    assert runner.run(AUDIT, tmp_path, options="--config mcp.json --late 0.1") == 3, runner.log
+    options = "--config mcp.json --late 0.1"
+    assert runner.run(AUDIT, tmp_path, options=options) == 2
+    assert "another server" in runner.log and "bundle" not in runner.outputs
+    assert runner.run(AUDIT, tmp_path, options=options, name="both") == 3, runner.log
     assert runner.outputs["verdict"] == "UNMEASURED"
 
 
