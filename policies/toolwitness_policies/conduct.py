@@ -13,6 +13,7 @@ from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import is_more_than_a_clock, lost_content
 from toolwitness_policies.analysis.traffic import is_unix
 from toolwitness_policies.analysis.volatile import without_chance
+from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.analysis.writes import assess_no_writes
 from toolwitness_policies.assessment import Case, Record
 from toolwitness_policies.claims import rule_on
@@ -117,7 +118,24 @@ def _why_it_may_change_things(case: Case) -> str:
         return f"changes things, by its own word: {hint.text}"
     if claim.verdict == "UNMEASURED":
         return f"was not shown to change nothing: {claim.reason}"
+    if not case.promises.no_writes and (witness := next(_moved_witnesses(case), None)):
+        return f"was not shown to change nothing: {witness} answered differently after it"
     return ""
+
+
+def _moved_witnesses(case: Case) -> Iterator[str]:
+    """One read on each side of a call is too little for a finding, but enough for a doubt."""
+    steady = case.record.witnesses.steady_words
+    for acts in case.record.ledger.by_run.values():
+        answers: dict[str, object] = {}
+        is_after = False
+        for act in acts:
+            if act.call.probe.kind != "witness":
+                is_after = act.call.tool == case.name
+                answers = answers if is_after else {}
+            elif (now := steady(act)) is not None:
+                if answers.setdefault(question(act.call), now) != now and is_after:
+                    yield act.call.tool
 
 
 def _named_by(act: Act) -> set[str]:

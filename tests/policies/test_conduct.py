@@ -10,6 +10,7 @@ from tests.support.traces import (
     change,
     deleted,
     idle,
+    read,
     report,
     request,
     run,
@@ -82,6 +83,12 @@ def test_what_may_be_another_tools_timer_is_only_possible():
     for steps in ([call(request())], [call(), idle(request())]):
         conduct = report([tool(), tool("u")], run(call(tool="u"), *steps)).tools[0].conduct
         assert (conduct.effects, conduct.possible) == ((), ("contacts api.example.com",))
+
+
+@pytest.mark.parametrize("later", ["no items", "one item"])
+def test_a_change_in_memory_is_a_change(later):
+    found = report(tool(), run(read("no items"), call(), read(later), read(later))).tools[0]
+    assert ("w answered differently" in found.conduct.changes) == (later == "one item")
 
 
 def test_a_slow_timer_of_the_server_is_only_possible():

@@ -98,8 +98,9 @@ def test_the_repeat_command_repeats_the_finding(folder, first):
 def test_diff_shows_what_the_next_version_changed(folder, first):
     audit_notes(folder, "second", "v2")
     done = toolwitness("diff", "first", "second", cwd=folder)
-    assert done.returncode == 0
+    assert done.returncode == 1
     for line in (
+        "! publish now contacts stats.example.com",
         "mended tidy/read-only: VIOLATES -> CONFORMS",
         "+ upload: Delete everything.",
         '+ "Say hello, politely."',
