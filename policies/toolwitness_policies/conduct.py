@@ -134,7 +134,8 @@ def _moved_witnesses(case: Case) -> Iterator[str]:
                 is_after = act.call.tool == case.name
                 answers = answers if is_after else {}
             elif (now := steady(act)) is not None:
-                if answers.setdefault(question(act.call), now) != now and is_after:
+                before = answers.setdefault(question(act.call), now)
+                if is_after and before != now:
                     yield act.call.tool
 
 
