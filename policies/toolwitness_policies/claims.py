@@ -8,6 +8,7 @@ from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Ru
 from toolwitness_policies.coverage import (
     added_later,
     idleness,
+    interruption,
     missing_probes,
     sensor_trouble,
     untraced_effect,
@@ -129,6 +130,8 @@ def _doubts(
         yield idleness(case)
     if found.permissive:
         return
+    if doubt := interruption(case):
+        yield doubt
     if rule.needs_sensors and case.record.trace.server.remote:
         yield Doubt(
             "the server is remote, so its effects cannot be seen",

@@ -34,8 +34,17 @@ _BRANCHING: tuple[ProbeKind, ...] = ("valid", "repeat", "fault")
 _GIVE_EXAMPLE = "Give it a working call under `examples` or `setup` in a policy."
 
 
+def interruption(case: Case) -> Doubt | None:
+    """Any claim rests on the last stage too, which can trace an effect to another tool."""
+    if case.record.trace.interrupted != "measuring":
+        return None
+    return Doubt("the audit was interrupted before this was settled", "Let it run to its end.")
+
+
 def idleness(case: Case) -> Doubt:
     """Why a tool did no real work."""
+    if doubt := interruption(case):
+        return doubt
     if reason := case.record.trace.uncalled.get(case.name or ""):
         if reason == ONLY_LISTED:
             return Doubt(reason, "Pass --remote-calls to call it, if you may test the server.")
@@ -123,10 +132,10 @@ def added_later(case: Case, rule: Rule, found: Assessment) -> Iterator[Doubt]:
     """The calls were chosen under another policy than the one that judges them."""
     record = case.record
     policy, original = record.policy, record.probed_under
-    if case.name is None or policy is original:
+    if case.name is None or policy == original:
         return
     promises = promises_of(case.promises.manifest, original, record.trace.setting)
-    earlier = rule.assess(replace(case, promises=promises))
+    earlier = found if promises == case.promises else rule.assess(replace(case, promises=promises))
     if not (earlier and _is_no_stricter(found.statement.value, earlier.statement.value)):
         yield Doubt("the promise was added after the run, so no call tested it", _AUDIT_AGAIN)
     own, old = policy.for_tool(case.name), original.for_tool(case.name)

@@ -157,6 +157,8 @@ class Trace:
     """
     untried: dict[str, dict[ProbeKind, str]] = field(default_factory=dict)
     """For each of those kinds, what was left out, for a reader."""
+    interrupted: Literal["measuring", "ending"] | None = None
+    """When the audit was stopped, if it was. By `ending`, all calls and waits were done."""
     loopback_ports: tuple[int, ...] = ()
     """Ports on which the tap answered because a tool expected a web service there."""
     runs: tuple[Run, ...] = ()

@@ -1,5 +1,6 @@
 """The stages of an audit: discover, probe, judge, and follow up until nothing is open."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -42,11 +43,27 @@ def so_far(lab: Lab, outline: Trace) -> Trace:
     )
 
 
-def probe(lab: Lab, tell: Progress) -> Trace:
+def as_it_stands(lab: Lab, outline: Trace) -> Trace:
+    """The trace of an audit that is stopped now, with the runs that have not ended."""
+    lab.close()
+    for file in lab.unfinished.copy().values():
+        file()
+    return replace(so_far(lab, outline), interrupted="measuring")
+
+
+def probe(lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]) -> Trace:
     first = LiveRun(lab, "discover")
     unlisted = first.session.incomplete.get("tools/list")
     _check_listing(lab, first)
     roster = draw_up(lab, first.tools)
+    outline = lab.outline = Trace(
+        seed=lab.settings.seed,
+        server=lab.stage.server,
+        tools=roster.listing,
+        selected=roster.selected,
+        uncalled=roster.uncalled,
+    )
+    on_listing(outline)
     with ExitStack() as controls:
         controls.enter_context(control(lab))
         tell("Finding arguments that work")
@@ -76,15 +93,8 @@ def probe(lab: Lab, tell: Progress) -> Trace:
     untried = {job.name: job.given_up for job in jobs if job.given_up}
     if unlisted:
         untried[""] = {"valid": f"the tools that it did not list: {unlisted}"}
-    return Trace(
-        seed=lab.settings.seed,
-        server=lab.stage.server,
-        tools=roster.listing,
-        selected=roster.selected,
-        uncalled=roster.uncalled,
-        unfinished={name: tuple(kinds) for name, kinds in untried.items()},
-        untried=untried,
-    )
+    unfinished = {name: tuple(kinds) for name, kinds in untried.items()}
+    return replace(outline, unfinished=unfinished, untried=untried)
 
 
 def _check_listing(lab: Lab, run: LiveRun) -> None:
