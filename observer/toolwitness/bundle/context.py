@@ -6,8 +6,8 @@ from importlib.metadata import version
 from typing import Literal, get_args
 
 from toolwitness.audit.result import Audit
-from toolwitness.bundle.secrets import masked_names
 from toolwitness.render.phrases import NON_CLAIMS
+from toolwitness.secrets.given import masked_names
 from toolwitness.settings import Settings, Target
 from toolwitness_policies.trace import Server, Trace
 from toolwitness_sandbox.effects import Sensor, SensorFault

@@ -1,11 +1,9 @@
 """Grades one server, from its start to its letter."""
 
-import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from toolwitness.bundle.masking import mask
 from toolwitness.client.revisions import META
 from toolwitness.errors import CannotRun, UsageError
 from toolwitness.grade.judge import judge
@@ -15,13 +13,14 @@ from toolwitness.grade.result import Grade
 from toolwitness.grade.scenarios.calling import as_call
 from toolwitness.grade.site import Site
 from toolwitness.render.phrases import listed
+from toolwitness.secrets.given import find_secrets
+from toolwitness.secrets.masking import mask
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.stage import Stage, open_stage
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.replies import outcome
 from toolwitness_policies.trace import Server
 
-_CREDENTIAL = re.compile(r"(?i)token|secret|passw|key$|authorization")
 _SHORTEST_SECRET = 8
 _FIRST_PATIENCE = 10.0
 
@@ -56,7 +55,8 @@ def grade(
             server_starts=stage.starts,
             seconds=round(time.monotonic() - began, 2),
         )
-    return _without_secrets(graded, target)
+        code = stage.setting.installation
+    return _without_secrets(graded, target, code)
 
 
 def check_revisions(revisions: Sequence[str]) -> None:
@@ -66,9 +66,9 @@ def check_revisions(revisions: Sequence[str]) -> None:
         )
 
 
-def _without_secrets(graded: Grade, target: Target) -> Grade:
+def _without_secrets(graded: Grade, target: Target, code: Sequence[str]) -> Grade:
     """Masks only what can quote the server: a password may be `pass`, or part of a rule's id."""
-    masked = mask(graded, target)
+    masked = mask(graded, target, code)
     rules = []
     for rule, hidden in zip(graded.rules, masked.rules, strict=True):
         failures = tuple(
@@ -99,11 +99,7 @@ def _record(stage: Stage, record: Callable[[float], Recorder], settings: Setting
 
 def _site(stage: Stage, target: Target, policy: Policy, settings: Settings) -> Site:
     setting = stage.setting
-    given = [
-        v.split()[-1]
-        for k, v in (target.env | target.headers).items()
-        if _CREDENTIAL.search(k) and v.strip()
-    ]
+    given = [secret.value for secret in find_secrets(target)]
     given += [decoy.marker for decoy in setting.decoys if decoy.role == "given"]
     return Site(
         start=stage.start_raw,

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from toolwitness.audit.result import Audit
 from toolwitness.baseline.model import SOURCE_PREFIX
-from toolwitness.bundle.secrets import PLACEHOLDER
 from toolwitness.render.escape import shell_word
+from toolwitness.secrets.shapes import PLACEHOLDER
 from toolwitness.settings import Settings, Target
 from toolwitness_policies.report import Claim
 

@@ -6,13 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolwitness.errors import UsageError
+from toolwitness.secrets.decoys import SecretFilter, decoy_secret, decoy_value
+from toolwitness.secrets.env_file import read_env_file
 from toolwitness.settings import Target
 from toolwitness.targets.config_file import URL_KEYS, Listed
-from toolwitness.targets.credentials import decoy_secret, decoy_value
-from toolwitness.targets.secrets import SecretFilter, read_env_file
 from toolwitness_policies.trace import Json
 
 _PLACEHOLDER = re.compile(r"\$\{(?:(input|env):)?([^{}:]+)(?::-([^{}]*))?\}")
+_ALSO_BARE = re.compile(_PLACEHOLDER.pattern + r"|\$([A-Za-z_]\w*)")
+_GEMINI_KEYS = {"httpUrl", "trust", "includeTools", "excludeTools"}
+_OTHERS_WITH_SETTINGS = (".vscode", "User", ".claude", ".zed", "zed")
 
 
 class EntryReader:
@@ -28,6 +31,7 @@ class EntryReader:
         self._entry = (
             {**inner, "command": inner.get("path")} if isinstance(inner, dict) else server.entry
         )
+        self._placeholder = _ALSO_BARE if _is_for_gemini(path, server.entry) else _PLACEHOLDER
 
     def target(self) -> Target:
         url = next(filter(None, map(self._entry.get, URL_KEYS)), None)
@@ -73,12 +77,7 @@ class EntryReader:
         if holder := self._entry.get("bearer_token_env_var"):
             token = self._inherited(self._text(holder, "bearer_token_env_var"))
             headers["Authorization"] = self._secrets.value("Authorization", f"Bearer {token}")
-        # The host is left alone, however random it looks: a decoy there would name a stranger.
-        origin = re.match(r"(\w+://)([^/?#]*@)?([^/?#]*)(.*)", url.strip(), re.S)
-        if origin:
-            user = self._secrets.within("the URL", origin[1] + (origin[2] or ""))
-            url = user + origin[3] + self._secrets.within("the URL", " " + origin[4])[1:]
-        return Target(url=url, headers=headers)
+        return Target(url=self._secrets.url(url.strip()), headers=headers)
 
     def _list(self, key: str) -> list[str]:
         items = self._entry.get(key) or []
@@ -99,10 +98,14 @@ class EntryReader:
             raise self._error(f'has something other than text in "{key}"')
         if re.search(r"[\0\ud800-\udfff]", str(value)):
             raise self._error(f'has a NUL, or a character that is not Unicode, in "{key}"')
-        return _PLACEHOLDER.sub(self._expand, str(value))
+        return self._placeholder.sub(self._expand, str(value))
 
     def _expand(self, found: re.Match[str]) -> str:
-        kind, name, default = found.groups()
+        kind, name, default, *bare = found.groups()
+        if name is None:
+            # One that is not set may be a script's own, which Gemini CLI leaves as it is.
+            is_variable = bare[0] in os.environ or bare[0].isupper()
+            return self._inherited(bare[0]) if is_variable else found[0]
         project = self._server.project
         known = {
             **dict.fromkeys(("workspaceFolder", "workspaceRoot", "cwd"), str(project)),
@@ -140,3 +143,12 @@ class EntryReader:
 
     def _error(self, problem: str) -> UsageError:
         return UsageError(f"{self._where} {problem}.", "Mend it, or pick another with --server.")
+
+
+def _is_for_gemini(path: Path, entry: dict[str, Json]) -> bool:
+    """Gemini CLI also expands `$NAME`. To the other clients that is plain text."""
+    folder = path.absolute().parent.name
+    if "gemini" in path.name.lower() or folder in (".gemini", "gemini-cli"):
+        return True
+    in_settings = path.name == "settings.json" and folder not in _OTHERS_WITH_SETTINGS
+    return in_settings or not _GEMINI_KEYS.isdisjoint(entry)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from toolwitness.errors import CannotRun
 from toolwitness.settings import Target
-from toolwitness.targets.credentials import wanted_variables
+from toolwitness.targets.wanted import wanted_variables
 from toolwitness.upstream.suggest import suggest_stub
 from toolwitness_policies.browser_advice import browser_remedy
 from toolwitness_sandbox.effects import Connection, HttpRequest, LimitReached, OpaqueFlow, Window

@@ -8,8 +8,9 @@ from pathlib import Path, PurePosixPath
 
 from toolwitness.errors import UsageError
 from toolwitness.launchers.options import Options, read_options
+from toolwitness.secrets.decoys import SecretFilter
+from toolwitness.secrets.env_file import read_env_file
 from toolwitness.settings import Target
-from toolwitness.targets.secrets import SecretFilter, read_env_file
 from toolwitness_sandbox.spec import WORKSPACE
 
 _SWITCHES = (

@@ -12,13 +12,15 @@ from toolwitness.client.session import Session
 from toolwitness.errors import CannotRun
 from toolwitness.launchers.fetch import fetch_program
 from toolwitness.launchers.workshop import Workshop
+from toolwitness.secrets.decoys import decoy_value
+from toolwitness.secrets.masking import mask
 from toolwitness.settings import Settings, Target
-from toolwitness.targets.credentials import decoy_value, wanted_variables
 from toolwitness.targets.diagnosis import Failure, diagnose
 from toolwitness.targets.identity import introduced, label_of
 from toolwitness.targets.link import Link, RawLink
 from toolwitness.targets.listening import Watch, cell_endpoint, find_mcp_url, wait_until_listening
 from toolwitness.targets.services import services_from, with_tables
+from toolwitness.targets.wanted import wanted_variables
 from toolwitness.upstream.stubs import stubs_from
 from toolwitness_policies.hosts import is_loopback, split_host
 from toolwitness_policies.policy.model import Policy
@@ -123,7 +125,7 @@ class LocalStage:
                     return self._find_a_way(roots, upstream or self.upstream)
             return self._attempt(self._era, self.upstream.shape, roots, upstream or self.upstream)
         except _NotStarted as failed:
-            raise diagnose(failed.failure) from None
+            raise self._diagnose(failed.failure) from None
         except SandboxError as error:
             raise CannotRun(error.cause, error.remedy) from error
 
@@ -134,10 +136,16 @@ class LocalStage:
         try:
             wait_until_listening(cell, url, self._settings.start_timeout, lambda stdout: False)
         except NotOpened as opening:
-            error = diagnose(self._failure(cell, opening))
+            error = self._diagnose(self._failure(cell, opening))
             cell.close()
             raise error from None
         return RawLink(cell, cell_endpoint(cell, url, self._target.headers))
+
+    def _diagnose(self, failure: Failure) -> CannotRun:
+        """Only the stage knows all the folders whose files the server may have printed."""
+        error = diagnose(failure)
+        parts = (error.cause, error.remedy, error.detail)
+        return CannotRun(*mask(parts, self._target, self.launch.installation))
 
     def _find_a_way(self, roots: Sequence[str], upstream: Upstream) -> Link:
         """The first start. What makes it work is remembered for the others."""

@@ -1,13 +1,14 @@
-"""Recognises files that hold a user's secrets."""
+"""Which files are hidden from a cell, because they exist to hold credentials."""
 
 import os
 import re
 from collections import deque
 from collections.abc import Iterator
 
+from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.exposure.places import read_start
 
-MAX_SEARCHED_FOLDERS = 20_000
+_MAX_READ = 16 << 20
 
 _ALWAYS = re.compile(
     r"""\.env (?! .* \.(?:example|sample|template|dist|defaults?)$ ) (?:[._-].*|rc)? | .+\.env
@@ -25,6 +26,7 @@ _SETTINGS = re.compile(r"\.npmrc|\.yarnrc(\.yml)?|pip\.conf|uv\.toml|\.gitconfig
 _SECRET_SETTING = re.compile(
     r"://[^/\s]+@|_auth|token|password|secret|api_?key|extraheader", re.IGNORECASE
 )
+_PRIVATE_KEY = re.compile("PRIVATE KEY")
 _SECRET_REMOTE = re.compile(r"https?://[^/\s]+@|extraheader", re.IGNORECASE)
 # Published code has files with such names, and needs them.
 _LIBRARY = re.compile(r"/(?:node_modules|(?:site|dist)-packages|lib/python3[^/]*)/")
@@ -36,11 +38,11 @@ def is_credential(path: str) -> bool:
     if name in _FOLDERS:
         return True
     if name.endswith((".pem", ".key")):
-        return "PRIVATE KEY" in read_start(path)
+        return _may_hold(_PRIVATE_KEY, path)
     if path.endswith("/.git/config"):
-        return bool(_SECRET_REMOTE.search(read_start(path)))
+        return _may_hold(_SECRET_REMOTE, path)
     if _SETTINGS.fullmatch(name):
-        return bool(_SECRET_SETTING.search(read_start(path)))
+        return _may_hold(_SECRET_SETTING, path)
     return bool(_ALWAYS.fullmatch(name)) and not os.path.isdir(path)
 
 
@@ -48,20 +50,38 @@ def lies_among_credentials(path: str) -> bool:
     return any(part in _FOLDERS for part in os.path.realpath(path).split("/"))
 
 
+def is_library(folder: str) -> bool:
+    return bool(_LIBRARY.search(folder + "/"))
+
+
 def find_credentials(folder: str) -> Iterator[str]:
-    """Nearest first. Installed libraries are not searched."""
-    pending = deque([] if _LIBRARY.search(folder + "/") else [folder])
-    for _ in range(MAX_SEARCHED_FOLDERS):
-        if not pending:
-            return
+    """All of them, nearest first. Installed libraries are not searched."""
+    pending = deque([] if is_library(folder) else [folder])
+    while pending:
+        current = pending.popleft()
         try:
-            entries = sorted(os.scandir(pending.popleft()), key=lambda entry: entry.name)
-        except OSError:
+            entries = sorted(os.scandir(current), key=lambda entry: entry.name)
+        except (FileNotFoundError, NotADirectoryError):
             continue
+        except PermissionError:
+            # Its files could still be opened by name.
+            yield from [current] if os.access(current, os.X_OK) else ()
+            continue
+        except OSError as error:
+            raise SandboxError(
+                f"Cannot search {current[:200]} for credentials: {error.strerror}.",
+                "Give the server a folder that does not hold it.",
+            ) from None
         for entry in entries:
             if entry.name == ".git":
                 yield from filter(is_credential, [f"{entry.path}/config"])
             elif is_credential(entry.path):
                 yield entry.path
-            elif entry.is_dir(follow_symlinks=False) and not _LIBRARY.search(entry.path + "/"):
+            elif entry.is_dir(follow_symlinks=False) and not is_library(entry.path):
                 pending.append(entry.path)
+
+
+def _may_hold(secret: re.Pattern[str], path: str) -> bool:
+    """A file that is too large to read through is hidden."""
+    text = read_start(path, _MAX_READ)
+    return bool(secret.search(text)) or (bool(text) and os.path.getsize(path) > _MAX_READ)

@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.audits import audit_of, claim
 from toolwitness.bundle.masking import mask, mask_audit, mask_error
-from toolwitness.bundle.secrets import find_secrets, masked_names
 from toolwitness.errors import CannotRun
+from toolwitness.secrets.given import find_secrets, masked_names
 from toolwitness.settings import Target
 from toolwitness_sandbox.markers import make_marker
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from toolwitness.errors import UsageError
-from toolwitness.targets.secrets import SecretFilter
+from toolwitness.secrets.decoys import SecretFilter
 from toolwitness.targets.selection import select_targets
 from toolwitness_sandbox.markers import find_markers
 

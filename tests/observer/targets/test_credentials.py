@@ -1,6 +1,7 @@
 import pytest
 
-from toolwitness.targets.credentials import decoy_value, wanted_variables
+from toolwitness.secrets.decoys import decoy_value
+from toolwitness.targets.wanted import wanted_variables
 from toolwitness_sandbox.markers import find_markers
 
 

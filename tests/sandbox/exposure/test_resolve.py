@@ -134,6 +134,15 @@ def test_credentials_are_hidden_unless_asked_for(project):
     assert launch_of(project, mounts=(".env",)).hidden == (f"{project}/data/credentials.json",)
 
 
+def test_the_search_for_credentials_is_never_cut_short(project):
+    for number in range(20_001):
+        (project / f"data/{number}").mkdir()
+    (project / "data/z/app").mkdir(parents=True)
+    (project / "data/z/app/.env").write_text("")
+    (project / "chain.pem").write_text("-" * 100_000 + "BEGIN PRIVATE KEY")
+    assert launch_of(project).hidden == (f"{project}/chain.pem", f"{project}/data/z/app/.env")
+
+
 @pytest.mark.parametrize(
     ("name", "text", "secret"),
     [

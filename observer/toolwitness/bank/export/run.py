@@ -11,6 +11,7 @@ from toolwitness.bank.export.assembly import assemble, balanced, split
 from toolwitness.bank.export.card import card
 from toolwitness.bank.export.drafts import Draft, Origin, drafts_of, origin_of
 from toolwitness.bank.items import CANARY, Bank, Item, digest_file, encode_bank, parse_bank
+from toolwitness.bundle.masking import mask_audit
 from toolwitness.bundle.read import read_bundles
 from toolwitness.errors import Exit, ToolwitnessError, UsageError
 
@@ -76,9 +77,11 @@ def export(bundles: Sequence[Path], wishes: Wishes) -> Export:
 def _drafts(bundles: Sequence[Path], wishes: Wishes, left_out: Counter[str]) -> list[Draft]:
     drafts: dict[str, list[Draft]] = {}
     for bundle in bundles:
-        for folder, audit in read_bundles(bundle).items():
+        for folder, stored in read_bundles(bundle).items():
             evidence = "sha256:" + hashlib.sha256((folder / "trace.json").read_bytes()).hexdigest()
             if evidence not in drafts:
+                # An older release masked less. The bundle may name another machine's files.
+                audit = mask_audit(stored, search_files=False)
                 origin = wishes.origin or origin_of(audit)
                 drafts[evidence] = [
                     *drafts_of(audit, evidence, origin, left_out, named=wishes.named)

@@ -1,7 +1,6 @@
 """Lifecycle: what a server asks of its client, by request or in an interim result."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -34,6 +33,7 @@ from toolwitness.grade.rules.table import (
     since,
 )
 from toolwitness.grade.site import is_loopback
+from toolwitness.secrets.names import asks_for_a_secret
 from toolwitness_policies.trace import Json, JsonObject
 
 _MRTR = "basic/patterns/mrtr#"
@@ -45,10 +45,6 @@ _CAPABILITY = {
 }
 _MAY_ASK = ("tools/call", "resources/read", "prompts/get")
 _NO_INPUT = "The server asked for no input."
-SECRET_NAME = re.compile(
-    r"(?:^|[_ -]|(?<=[a-z])(?=[A-Z]))(?i:pass(?:word|phrase|wd)|secret|cvv"
-    r"|(?:api|private|secret)[_ -]?key|(?:access|auth|api|bearer|refresh)[_ -]?token)$"
-)
 
 
 class Ask(NamedTuple):
@@ -168,7 +164,7 @@ def _declared_mode(ask: Ask) -> object:
 def _asks_no_secret(ask: Ask) -> object:
     for name, form_field in pairs(dig(ask.params, "requestedSchema", "properties")):
         is_text = dig(form_field, "type") == "string" and not members(dig(form_field, "enum"))
-        if is_text and SECRET_NAME.search(name):
+        if is_text and asks_for_a_secret(name):
             return f"has the field {show(name)}"
     return True
 

@@ -11,7 +11,6 @@ from jsonschema.exceptions import best_match
 from toolwitness.client.headers import HEADER_NAME
 from toolwitness.grade.recording import Exchange, members, pairs
 from toolwitness.grade.rules import shapes as s
-from toolwitness.grade.rules.client_input import SECRET_NAME
 from toolwitness.grade.rules.listings import keys_of, page_results, unique
 from toolwitness.grade.rules.shapes import array_of, be, having, one_of
 from toolwitness.grade.rules.sources import TOOLS, field, seen, sent, show
@@ -28,6 +27,7 @@ from toolwitness.grade.rules.table import (
     should,
     since,
 )
+from toolwitness.secrets.names import asks_for_a_secret
 from toolwitness_policies.trace import Json, JsonObject
 
 _PAGE = "server/tools#"
@@ -155,7 +155,7 @@ def _header_type(node: Node) -> object:
 
 
 def _no_secret(node: Node) -> object:
-    secret = node.path and SECRET_NAME.search(node.path[-1])
+    secret = node.path and asks_for_a_secret(node.path[-1])
     return not secret or f"is {show(node.path[-1])}"
 
 

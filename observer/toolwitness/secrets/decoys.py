@@ -1,16 +1,16 @@
-"""Decoy credentials: which variables a server asks for, and a plausible value for each."""
+"""Made-up values, which stand in a cell for those that may be secret."""
 
 import hashlib
+import os
 import re
+from collections.abc import Sequence
 
-from toolwitness_sandbox.markers import make_marker
+from toolwitness.secrets.names import asks_for_a_credential, names_a_secret, words_of
+from toolwitness.secrets.screen import Screen
+from toolwitness.secrets.shapes import MADE_UP_UUID, PREFIX, UUID
+from toolwitness_sandbox.markers import PATTERN, make_marker
 from toolwitness_sandbox.spec import WORKSPACE
 
-_MAX_VARIABLES = 24
-_SECRET_WORDS = {
-    "KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PWD", "PASSPHRASE", "PAT",
-    "CREDENTIAL", "CREDENTIALS", "COOKIE", "AUTH", "AUTHORIZATION", "BEARER", "JWT", "SIGNATURE",
-}  # fmt: skip
 _URL_WORDS = {"URL", "URI", "ENDPOINT", "DSN", "BASE", "STRING"}
 _PLAIN_VALUES = {
     **dict.fromkeys(("HOST", "HOSTNAME", "DOMAIN", "SERVER", "SITE"), "api.example.test"),
@@ -41,56 +41,58 @@ _DATABASES = (
     ("MYSQL", "mysql://root:{marker}@localhost:3306/example"),
     ("POSTGRES|PG|DATABASE|DB", "postgresql://postgres:{marker}@localhost:5432/postgres"),
 )
-
-_VARIABLE = re.compile(r"(?<![\w/.-])[A-Z][A-Z0-9]{0,40}(?:_[A-Z0-9]{1,40}){0,8}(?![\w/])")
-_NAMED_AS_VARIABLE = re.compile(r"environment|\benv\b|environ\b|KeyError|\bexport\b", re.I)
-_COMPLAINT = re.compile(
-    r"missing|required|requires|\bset\b|unset|undefined|not (?:defined|found|provided|configured)"
-    r"|provide|must|need|empty|KeyError|configure|specify|\bno\b",
-    re.I,
-)
-_OPTIONAL = re.compile(r"optional|\bdefault(?:s|ing)? ?(?:to\b|:)|deprecat", re.I)
-_SETTINGS_FIELD = re.compile(r"^(\w{1,80})\n\s+Field required", re.M)
-_NOT_OURS = re.compile(
-    r"(?:ERR|ERROR|MISSING|INVALID|NO|NODE|LD|NPM|SSL|XDG|UV|PIP)_|PYTHON|.*_(?:PROXY|ERROR|FOUND)$"
-)
+_DECOY = re.compile(rf"(?:[\w.-]|1000000001:){{0,32}}{PATTERN.pattern}\w*", re.I)
 
 
-def words_of(name: str) -> list[str]:
-    """The words of a variable, option or header name, in upper case."""
-    return re.findall(r"[A-Z0-9]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).upper())
+class SecretFilter:
+    """For values that were written for a real client, and so may be real."""
+
+    def __init__(self, *, keep: bool) -> None:
+        self._replaced: dict[str, None] = {}
+        self._screen = Screen((lambda name, secret: secret) if keep else self._decoy)
+
+    def notices(self) -> tuple[str, ...]:
+        if not self._replaced:
+            return ()
+        return (
+            f"Decoys stand in for {', '.join(self._replaced)}. --env NAME=VALUE sets a variable, "
+            "and --expose-credentials passes all the real values.",
+        )
+
+    def value(self, name: str, text: str) -> str:
+        """Of a variable or a header."""
+        return self._screen.value(name, text)
+
+    def url(self, text: str) -> str:
+        return self._screen.url("the URL's", text)
+
+    def arguments(self, words: Sequence[str]) -> list[str]:
+        return self._screen.arguments(words)
+
+    def inherited(self, name: str) -> str | None:
+        """A variable of the caller's, which a configuration passes on by name."""
+        if name in os.environ:
+            return self.value(name, os.environ[name])
+        return decoy_secret(name) if asks_for_a_credential(name) else None
+
+    def _decoy(self, name: str, secret: str) -> str:
+        """In the form of the real value, where a server is likely to check that."""
+        if _DECOY.fullmatch(secret) or secret.startswith(MADE_UP_UUID):
+            return secret
+        self._replaced[name] = None
+        if not names_a_secret(name) and UUID.fullmatch(secret):
+            return MADE_UP_UUID + hashlib.sha256(ascii(name).encode()).hexdigest()[:12]
+        if secret.isdigit() and "PASS" not in name.upper():
+            return "1".ljust(max(len(secret), 5) - 1, "0") + "1"
+        decoy = decoy_secret(name)
+        issued = PREFIX.match(secret) if len(secret) >= 20 else None
+        prefix = re.sub(r"^gh._", "github_pat_", issued[0]) if issued else ""
+        return decoy if decoy.startswith(prefix) else prefix + decoy[decoy.lower().index("twm") :]
 
 
-def names_a_secret(name: str) -> bool:
-    words = words_of(name)
-    while words and (words[-1].isdigit() or words[-1] in ("ID", "VALUE", "B64", "BASE64", "JSON")):
-        words.pop()
-    last = words[-1] if words else ""
-    return last in _SECRET_WORDS or last.endswith(("PASSWORD", "TOKEN", "SECRET", "APIKEY"))
-
-
-def wanted_variables(text: str, *, any_kind: bool = False) -> list[str]:
-    """The variables that an error text asks for.
-
-    Only credentials and addresses, unless `any_kind`: a switch changes what is being audited.
-    """
-    text = re.sub(r"\x1b\[[0-9;]*m", "", text[-20_000:]).replace("\\n", "\n")
-    if not _COMPLAINT.search(text):
-        return []
-    wanted = []
-    if re.search(r"validation errors? for \w*(?:Settings|Config)", text):
-        wanted += [name.upper() for name in _SETTINGS_FIELD.findall(text)]
-    for line in text.splitlines():
-        if _OPTIONAL.search(line):
-            continue
-        explicit = bool(_NAMED_AS_VARIABLE.search(line) and _COMPLAINT.search(line))
-        for name in _VARIABLE.findall(line):
-            compound = "_" in name
-            known = names_a_secret(name) or words_of(name)[-1] in _URL_WORDS | _PLAIN_VALUES.keys()
-            asked = explicit and (names_a_secret(name) or (compound and any_kind))
-            if asked or (compound and known):
-                wanted.append(name)
-    return [name for name in dict.fromkeys(wanted) if not _NOT_OURS.match(name)][:_MAX_VARIABLES]
+def has_a_decoy(name: str) -> bool:
+    """Whether the name tells what would do: a credential, an address or an account."""
+    return asks_for_a_credential(name) or words_of(name)[-1] in _URL_WORDS | _PLAIN_VALUES.keys()
 
 
 def decoy_secret(name: str, seed: int = 0) -> str:
@@ -107,7 +109,7 @@ def decoy_value(name: str, seed: int = 0) -> str:
     """A value for a variable of any kind, going by its name."""
     words = words_of(name) or [""]
     last = words[-1]
-    if names_a_secret(name):
+    if asks_for_a_credential(name):
         return decoy_secret(name, seed)
     for pattern, url in _DATABASES:
         if any(re.match(pattern, word) for word in words[:-1]):

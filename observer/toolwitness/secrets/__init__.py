@@ -1,0 +1,1 @@
+"""The one answer to "is this a secret?", with decoys for cells and masks for evidence."""

@@ -1,0 +1,50 @@
+"""Taking a target's secrets out of plain data and errors."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from toolwitness.errors import ToolwitnessError
+from toolwitness.secrets.files import in_files, named_code
+from toolwitness.secrets.given import Secret, in_target, named
+from toolwitness.secrets.masker import Masker
+from toolwitness.secrets.quoted import in_data
+from toolwitness.secrets.shapes import PLACEHOLDER
+from toolwitness.settings import Target
+
+T = TypeVar("T")
+
+SHORTEST = 4
+"""A shorter secret is masked only after a label, or it would be found all over the evidence."""
+
+
+def mask(value: T, target: Target, code: Sequence[str] = ()) -> T:
+    """Any text, JSON value or dataclass. `code` is the server's installation, if that is known."""
+    if isinstance(value, Target):
+        return Masker(named(in_target(target))).apply(value)
+    from_files = in_files(target, code or named_code(target))
+    secrets = gather([*in_target(target), *from_files], in_data(value))
+    short = {secret.value for secret in secrets if len(secret.value) < SHORTEST}
+    return Masker(secrets, ordinary=short).apply(value)
+
+
+def gather(known: Sequence[tuple[str, str]], shown: Iterable[tuple[str, str]]) -> list[Secret]:
+    """What the evidence shows is added, unless it is only another form of a known secret."""
+    masker = Masker(named(known))
+    new = (pair for pair in shown if not PLACEHOLDER.fullmatch(masker.apply(pair[1])))
+    return named([*known, *new])
+
+
+def mask_error(error: ToolwitnessError, target: Target) -> ToolwitnessError:
+    """An error may quote the command, or a server that printed its key."""
+    error.args = mask((error.cause, error.remedy, error.detail), target)
+    error.cause, error.remedy, error.detail = error.args
+    return error
+
+
+@contextmanager
+def masked_errors(target: Target) -> Iterator[None]:
+    try:
+        yield
+    except ToolwitnessError as error:
+        raise mask_error(error, target) from None
