@@ -15,6 +15,7 @@ _SUSPECT = re.compile(
     r".*KEYS?|O?AUTH|SESSION|SESSIONID|SID|SIG|SIGNATURE|SALT|PEPPER|SEED|PIN|T?OTP|SK|HMAC"
     r"|LICEN[CS]E|PRIVATE|PHRASE"
 )
+_NOT_SUSPECT = (["AUTH", "USER"], ["AUTH", "DOMAIN"], ["AUTH", "DATABASE"], ["AUTH", "SOURCE"])
 _BEFORE_A_SECRET_KEY = re.compile(
     r"API|ACCESS|PRIVATE|SECRET|APP|AUTH|MASTER|SIGNING|ENCRYPTION|LICEN[CS]E|ACCOUNT|ADMIN"
     r"|SERVICE|CLIENT|SSH|SHARED|SUBSCRIPTION|CONSUMER|ROLE"
@@ -28,8 +29,8 @@ _DISARMS = re.compile(
 _ABOUT_A_SECRET = re.compile(
     r"(?:FILE|FILENAME|PATH|DIR|URL|URI|ENDPOINT|HOST|PORT|MODE|TYPE|METHOD|NAME|LIMIT|TTL|TIMEOUT"
     r"|ENABLED|DISABLED|REQUIRED|PROVIDER|SCHEME|SCOPE|LENGTH|COUNT|PREFIX|EXPIRY|EXPIRES|VAR"
-    r"|ALGORITHM|FIELD|LABEL|PATTERN|REGEX|STORE|BUDGET|ISSUER|AUDIENCE|DOMAIN|USER|USERNAME"
-    r"|EMAIL|REGION|POLICY|FORMAT|HINT|ERROR|MESSAGE|PROMPT)S?"
+    r"|ALGORITHM|FIELD|LABEL|PATTERN|REGEX|BUDGET|ISSUER|AUDIENCE|USERNAME"
+    r"|EMAIL|POLICY|FORMAT|HINT|ERROR|MESSAGE|PROMPT)S?"
 )
 _SETTINGS = """
     accept access account action addr address agent allow allowed allowlist api arch arg backend
@@ -72,9 +73,9 @@ def kind_of(name: str) -> Kind:
         return "setting"
     if any(_is_secret_word(words, at) for at in range(len(words))):
         return "secret"
-    if any(map(_SUSPECT.fullmatch, words)):
+    if any(map(_SUSPECT.fullmatch, words)) and words[-2:] not in _NOT_SUSPECT:
         return "suspect"
-    ends_as_one = {words[-1], words[-1].removesuffix("S")} & SETTING_WORDS
+    ends_as_one = {words[-1].removesuffix("S"), words[-1].removeprefix("PG")} & SETTING_WORDS
     return "setting" if ends_as_one or _LEADS_A_SETTING.intersection(words) else "unknown"
 
 

@@ -34,7 +34,7 @@ _LOGIN = re.compile(r"([\w.-]+[:/])([^\s/]+)(@(?:tcp\(|unix\(|//)\S+|@[\w.-]+[:/
 _PINNED = re.compile(r"git\+.*|.*\.(?:whl|tgz|tar\.gz|zip|git)(?:[@#].*)?")
 _PATH = re.compile(r"(?:(?:~|\.\.?)?/|[A-Za-z]:[\\/]|\\\\)[^\n=]*|~|\.\.?")
 _FILE_OR_HOST = re.compile(
-    r"(?:[\w.+-]+@)?[\w*-]+(?:[./][\w-]+)*\.[a-z][a-z0-9]{1,6}(?::\d+)?(?:/[\w./-]*)?"
+    r"(?:[\w.+-]+@)?[\w*-]+(?:[./][\w-]+)*\.(?:[a-z][a-z0-9]{1,6}|internal)(?::\d+)?(?:/[\w./-]*)?"
     r"|(?:[a-z][\w-]*|\d+(?:\.\d+){3})?:\d{2,5}|\[?[0-9a-f]*::[0-9a-f:]*\]?(?::\d+)?|\.\w+"
 )
 _PACKAGE = re.compile(
@@ -51,8 +51,9 @@ _ASSIGNMENT = re.compile(r"""(?<![\w$-])([A-Z][A-Z0-9_]*=)("[^"$`]*"|'[^']*'|[^\
 _OPTION = re.compile(r"--?[A-Za-z][\w.-]*")
 _RUNNERS = re.compile(
     r"(?:npx|pnpx|bunx|npm|pnpm|yarn|bun|deno|node|tsx|uvx?|pipx|python[\d.]*|py|docker|podman"
-    r"|container|cmd|wsl|env|go|dotnet|java|poetry|run|tool|exec|dlx|x|c)(?:\.exe|\.cmd)?"
+    r"|container|cmd|wsl|env|go|dotnet|java|poetry|run|tool|exec|dlx)(?:\.exe|\.cmd)?"
 )
+_PLAIN_COMMAND = re.compile(rf"(?<![\w.-]){_RUNNERS.pattern}(?: [\w@./:=,+~-]+)+(?![^\s;&|])")
 _BEFORE_THE_PROGRAM = ("-y", "--yes", "-q", "--quiet", "-i", "-t", "-it", "--rm", "--init", "-m")
 _MAY_TAKE_A_PASSWORD = ("-p", "-P", "-k", "-a", "-w", "-t")
 
@@ -80,7 +81,8 @@ class Screen:
             if launching and option in _BEFORE_THE_PROGRAM:
                 option = ""
             screened.append(self._argument(option, word, launching))
-            if not (option or word.startswith("-") or "=" in word):
+            leads_on = (before, word) in (("cmd", "/c"), ("bun", "x"), ("npm", "x"))
+            if not (option or leads_on or word.startswith("-") or "=" in word):
                 launching &= bool(_RUNNERS.fullmatch(re.split(r"[\\/]", word)[-1]))
         return screened
 
@@ -125,6 +127,8 @@ class Screen:
         if names_a_secret(option) and not _OPTION.fullmatch(word.partition("=")[0]):
             return self._value(option, word, False)
         name, equals, value = word.partition("=")
+        if equals and re.fullmatch(r"-e[A-Z][A-Z0-9_]*", name):
+            return f"{name}={self.value(name[2:], value)}"
         if _OPTION.fullmatch(name) and not looks_random(name):
             return name + equals + self._operand(name, value, launching) if equals else word
         is_setting = equals and value.strip("=") and re.fullmatch(r"[A-Za-z_][\w.-]*", name)
@@ -222,6 +226,7 @@ class Screen:
 
     def _text(self, name: str, text: str) -> str:
         """A script or a sentence cannot be replaced whole, so it is searched."""
+        text = _PLAIN_COMMAND.sub(lambda line: " ".join(self.arguments(line[0].split())), text)
         text = _ASSIGNMENT.sub(
             lambda found: found[1] + self._unquoted(found[1][:-1], found[2], self._trust_words),
             text,

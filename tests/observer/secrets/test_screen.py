@@ -190,12 +190,12 @@ def test_a_decoy_keeps_the_form_that_a_server_checks():
 
 def test_every_way_into_a_cell_is_screened(tmp_path, monkeypatch):
     monkeypatch.setenv("INHERITED", "hunter")
-    (tmp_path / "vars").write_text("FROM_FILE=hunter\nMODE=fast\n")
+    (tmp_path / "vars").write_text("LISTED=hunter\nMODE=fast\n")
     line = ["run", "-i", "-e", "INHERITED", "--env-file", "vars", "image", "${INHERITED}"]
     target = entry(tmp_path, command="docker", args=line, envFile="vars", env={"ACME": "hunter"})
     assert "hunter" not in repr(target)
     assert (set(target.env), target.env["MODE"]) == (
-        {"INHERITED", "FROM_FILE", "MODE", "ACME"},
+        {"INHERITED", "LISTED", "MODE", "ACME"},
         "fast",
     )
 
