@@ -14,6 +14,7 @@ from toolwitness.secrets.masker import Cover, Masker, placeholder
 from toolwitness.secrets.masking import SHORTEST, gather, mask, mask_error, masked_errors
 from toolwitness.secrets.quoted import in_data
 from toolwitness.secrets.search import Found
+from toolwitness.secrets.shapes import is_made_of_words
 from toolwitness.secrets.spellings import as_a_word, is_weak
 from toolwitness.settings import Target
 from toolwitness_policies.digest import canonical, digest
@@ -34,8 +35,11 @@ def mask_audit(audit: Audit, *, search_files: bool = True) -> Audit:
     """The same audit with a placeholder for each secret, in every encoding that is known."""
     in_policy = Target(command=audit.policy.server.command, env=audit.policy.server.env)
     given = [*in_target(audit.target), *in_target(in_policy)]
-    from_files = _in_files(audit) if search_files and not audit.trace.server.remote else ()
-    secrets = gather([*given, *from_files], _shown(audit))
+    found = _in_files(audit) if search_files and not audit.trace.server.remote else ()
+    # `ROTATE_TOKEN = "vault_rotate"` only names a tool.
+    public = set(_names_in(list(audit.trace.tools)))
+    from_files = [pair for pair in found if pair[1] not in public]
+    secrets = gather([*given, *from_files], (p for p in _shown(audit) if p[1] not in public))
     if not secrets:
         return audit
     launch = Masker(named(given))
@@ -96,6 +100,16 @@ def _leaves(value: Any) -> Iterator[str]:
             yield from _leaves(item)
     elif isinstance(value, str | int):
         yield str(value)
+
+
+def _names_in(listing: Any) -> Iterator[str]:
+    """The names of tools and parameters, and the members of enums that are plain words."""
+    if isinstance(listing, dict):
+        yield from listing
+        yield from filter(is_made_of_words, _leaves([listing.get("name"), listing.get("enum")]))
+    if isinstance(listing, dict | list):
+        for item in listing.values() if isinstance(listing, dict) else listing:
+            yield from _names_in(item)
 
 
 def _verdicts(audit: Audit) -> list[tuple[str, str]]:

@@ -41,17 +41,16 @@ _SCHEME = re.compile(r"\A(?:Bearer|Basic|Token|Bot) +", re.I)
 _BEARER = re.compile(r"Bearer +([\w.+/=~-]{8,8192})")
 _URL_SECRET = re.compile(r"""://([^\s/:@"'<>]{0,200})(?::([^\s/"'<>]{1,500}))?@""")
 _WEBHOOK = re.compile(r"""://[\w./-]{0,100}hooks?\b[\w./-]{0,200}/([\w-]{16,200})""")
-_PRIVATE_KEY = re.compile(
-    r"PRIVATE KEY(?: BLOCK)?-----(.{0,16384}?)(?:-----END|\Z|(?=-----BEGIN))", re.S
-)
+_PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----((?:[^-]|-(?!----)){0,16384})")
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/]{16,}={0,2}")
 _NOT_A_VALUE = re.compile(
-    r"\$\{.*|\$\(.*|\$[A-Z_]+|.*\{\{.*|.*\{[\w.\[\]'\"]*\}.*|<.*>|\[\w*\]|%\(?\w+\)?[s%]?|\W*"
+    r"\$\{.*|\$\(.*|\$[A-Z_]+|.*\{\{.*|.*\{[\w.\[\]'\"]*\}.*|<.*>|--?[a-z-]+|~/.*|\[\w*\]|%\(?\w+\)?[s%]?|\W*"
     r"|(?:~|\.\.?)?/[\w.-]+/[\w./-]*|\w+://.*|(?i:your[-_ ].*|str|string|int|number|bool|boolean"
     r"|any|text|object|required|optional|missing|invalid|redacted|hidden|unset|set|include|omit)",
     re.S,
 )
 _EXPRESSION = re.compile(r"[\w.]+[(\[].*|(?:self|this|os|process|args|config|settings)\..*|[{\[].*")
+_LONG_VALUE = 200
 
 
 def secrets_in(text: str, *, code: bool = False) -> Found:
@@ -85,17 +84,25 @@ def in_field(name: str, value: str) -> Found:
         return
     if _is_a_name(name, value) or _is_prose(value):
         return
-    if kind == "secret" or _is_telling(name, value):
+    if (kind == "secret" and not _is_about_tokens(name)) or _is_telling(name, value):
         yield name, value
+
+
+def _is_about_tokens(name: str) -> bool:
+    """As `TOKEN_GRANTS` is. Programs use these words for much besides the secret itself."""
+    return words_of(name)[0] in ("TOKEN", "AUTHORIZATION", "COOKIE") and len(words_of(name)) > 1
 
 
 def _is_telling(name: str, value: str) -> bool:
     """Whether a value makes a secret of a name like `key`, which records also have."""
-    if name.isupper() and "_" in name:
-        return len(value) >= 12 or not is_made_of_words(value) or value.isdigit()
+    if " " in value:
+        return False
+    if re.fullmatch(r"[A-Z0-9_]+_(?:KEY|SALT|SK|PIN|LICEN[CS]E)|TOKEN_[A-Z0-9_]+", name):
+        says_so = re.fullmatch(r"[\w-]*(?:key|secret|token|passw)[\w-]*", value) and "-" in value
+        return bool(says_so) or value.isdigit() or not is_made_of_words(value)
     if words_of(name)[-1] == "PIN":
         return value.isdigit() and len(value) >= 4
-    return " " not in value and looks_random(UUID.sub("", value) if len(name) < 5 else value)
+    return looks_random(UUID.sub("", value) if len(name) < 5 else value)
 
 
 def _is_a_name(name: str, value: str) -> bool:
@@ -130,7 +137,14 @@ def _labelled(text: str, code: bool) -> Found:
             continue
         if separator["fallback"] and not name.isupper():
             continue
-        for value in _values(text, head.start(), separator, code):
+        if separator["space"] and separator.start("space") > end:
+            continue  # The name was only mentioned, in quotation marks.
+        values = _values(text, head.start(), separator, code)
+        if (longest := max(map(len, values), default=0)) > _LONG_VALUE:
+            end = separator.end() + longest  # Or a text that is all names would take ages.
+        for value in values:
+            if separator["fallback"] and value.isupper() and value.isalpha():
+                continue  # The next name in a list of names.
             if not separator["space"] or name.startswith("--") or _is_no_word(value):
                 yield from in_field(name, value)
 
@@ -154,8 +168,8 @@ def _values(text: str, start: int, separator: re.Match[str], code: bool) -> list
         return [item.strip("\"' \r") for item in re.findall(r"- (?!\S+: )(.+)", items[0])]
     if not (bare := _BARE.match(text, at)) or _EXPRESSION.fullmatch(bare[0]):
         return []
-    rest = _REST_OF_LINE.match(text, at)
-    if rest and _LINE_START.search(text[max(0, start - 110) : start]) and not separator["space"]:
+    is_first = not separator["space"] and _LINE_START.search(text, max(0, start - 110), start)
+    if is_first and (rest := _REST_OF_LINE.match(text, at)):
         # A setting has the line to itself, and its value may hold any character.
         whole = rest[1].strip()
         return [whole] if bare[0].isalpha() and " " in whole else [whole, bare[0]]

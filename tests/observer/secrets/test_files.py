@@ -1,3 +1,4 @@
+import base64
 import json
 import shutil
 from dataclasses import replace
@@ -68,11 +69,13 @@ def test_ordinary_code_and_replies_are_left_alone(tmp_path):
     (tmp_path / "a.py").write_text(
         'token = read_token(request)\nTOKEN_VARIABLE = "ACME_TOKEN"\nkey = "title"\n'
         'password = os.environ["DB_PASSWORD"]\nHELP = {"password": "The password of the user."}\n'
+        'META_KEY = "io.acme/related-task"\nSESSION_HEADER = "Mcp-Session-Id"\n'
         'FIELDS = ["password", "address"]\nheader = f"Bearer {token}"\n'
     )
     text = (
         "read_token(request) ACME_TOKEN title DB_PASSWORD The password of the user. address\n"
         'Invalid token: expired. {"key": "OPS-12", "next_page_token": "a8Kq2mZ7xT4bW9nL3vR6"}\n'
+        "io.acme/related-task Mcp-Session-Id\n"
         "commit 0a1b2c3d4e5f6a7b8c9d0e1f2a3b4c5d0a1b2c3d\npassword: Field required"
     )
     assert mask(text, Target(workspace=str(tmp_path))) == text
@@ -83,6 +86,13 @@ def test_ordinary_code_and_replies_are_left_alone(tmp_path):
 )
 def test_an_issuers_token_is_masked_wherever_it_came_from(token):
     assert mask(f"found {token} there", Target()) == "found __MASKED_TOKEN__ there"
+
+
+def test_a_private_key_in_a_file_is_masked_line_by_line(tmp_path):
+    lines = base64.encodebytes(bytes(range(200))).decode().splitlines()
+    key = "\n".join(["-----BEGIN PRIVATE KEY-----", *lines, "-----END PRIVATE KEY-----"])
+    (tmp_path / "account.json").write_text(json.dumps({"pem": key}))
+    assert mask(lines[1], Target(workspace=str(tmp_path))) == "__MASKED_PRIVATE_KEY_2__"
 
 
 def test_a_secret_that_no_text_file_holds_is_masked_by_its_field():
@@ -96,6 +106,12 @@ def test_a_secret_that_no_text_file_holds_is_masked_by_its_field():
 def test_the_audits_own_arguments_are_no_secrets():
     step = masked_step(Target(), {"password": "sample-5x"}, arguments={"password": "sample-5x"})
     assert step.call.arguments == step.call.reply["result"] == {"password": "sample-5x"}
+
+
+def test_the_name_of_a_tool_is_no_secret(tmp_path):
+    (tmp_path / "a.py").write_text('ROTATE_TOKEN = "vault_rotate_now"')
+    audit = audit_of(idle=["vault_rotate_now"], target=Target(workspace=str(tmp_path)))
+    assert mask_audit(audit) == audit
 
 
 def test_in_a_large_workspace_the_opened_files_are_searched_and_none_outside(tmp_path):
