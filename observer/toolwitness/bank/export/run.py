@@ -11,6 +11,7 @@ from toolwitness.bank.export.assembly import assemble, balanced, split
 from toolwitness.bank.export.card import card
 from toolwitness.bank.export.drafts import Draft, Origin, drafts_of, origin_of
 from toolwitness.bank.items import CANARY, Bank, Item, digest_file, encode_bank, parse_bank
+from toolwitness.bundle.masking import mask_audit
 from toolwitness.bundle.read import read_bundles, whole
 from toolwitness.errors import Exit, ToolwitnessError, UsageError
 from toolwitness.outputs import is_read_only, reserved
@@ -105,9 +106,11 @@ def drafts_by_evidence(
 ) -> dict[str, list[Draft]]:
     drafts: dict[str, list[Draft]] = {}
     for bundle in bundles:
-        for folder, audit in read_bundles(bundle).items():
+        for folder, stored in read_bundles(bundle).items():
             evidence = evidence_digest(folder)
             if evidence not in drafts:
+                # An older release masked less. The bundle may name another machine's files.
+                audit = mask_audit(stored, search_files=False)
                 origin = wishes.origin or origin_of(audit)
                 drafts[evidence] = [
                     *drafts_of(whole(audit, folder), evidence, origin, left_out, named=wishes.named)
