@@ -40,7 +40,7 @@ _INSTRUCTION_BYTES = 8
 class Filter:
     program: bytes
     numbers: dict[str, int]
-    """Each watched call that this architecture has, with `seccomp` and `pivot_root`."""
+    """Each watched or named call that this architecture has, with `seccomp` and `pivot_root`."""
 
     def load(self) -> int:
         """Bind this process and its descendants. Returns the listener's descriptor."""
@@ -59,7 +59,7 @@ class Filter:
             return attempt(_NEW_LISTENER)
 
 
-def compile_filter(watched: Iterable[str]) -> Filter:
+def compile_filter(watched: Iterable[str], named: Iterable[str] = ()) -> Filter:
     import pyseccomp
 
     def number_of(name: str) -> int:
@@ -103,5 +103,5 @@ def compile_filter(watched: Iterable[str]) -> Filter:
     with open(os.memfd_create("filter"), "w+b") as exported:
         rules.export_bpf(exported)
         exported.seek(0)
-        numbers = {name: number_of(name) for name in (*watched, "seccomp", "pivot_root")}
+        numbers = {name: number_of(name) for name in (*watched, *named, "seccomp", "pivot_root")}
         return Filter(exported.read(), {name: n for name, n in numbers.items() if n >= 0})
