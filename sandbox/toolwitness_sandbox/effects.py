@@ -118,6 +118,7 @@ class HttpRequest(BaseEffect):
     body: str = ""
     """Decompressed and bounded."""
     truncated: bool = False
+    """Some of its address, headers or body is not kept."""
     status: int | None = None
     answered_by: Literal["default", "stub", "fault"] = "default"
 
@@ -131,6 +132,7 @@ class OpaqueFlow(BaseEffect):
     host: str
     port: int
     payload: str = ""
+    truncated: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,6 +165,20 @@ Effect = (
 
 
 @dataclass(frozen=True, kw_only=True)
+class Timer:
+    """A thread that will go on by itself. Times are in seconds since the cell started."""
+
+    kind: Literal["sleep", "loop", "busy"]
+    """An event loop shows only the first of its timers. A busy thread is running now."""
+    pid: int
+    thread: int
+    program: str
+    since: float
+    """When the thread was first seen in this wait."""
+    due: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Window:
     """All that a cell did between two looks at it."""
 
@@ -173,3 +189,7 @@ class Window:
     """False if the window was closed while the program was still busy."""
     exit_code: int | None = None
     """Set once the program has ended; negative for a signal."""
+    terminated: bool = False
+    """It did not end when its input was closed, and had to be sent a signal."""
+    timers: tuple[Timer, ...] = ()
+    """What was scheduled as it closed, if the cell was asked."""

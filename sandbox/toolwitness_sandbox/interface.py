@@ -4,7 +4,7 @@ import socket
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from toolwitness_sandbox.effects import Window
+from toolwitness_sandbox.effects import Timer, Window
 from toolwitness_sandbox.spec import Contents, Entry, Launch, Limits, Program, Service, Upstream
 
 
@@ -25,6 +25,9 @@ class Cell(Protocol):
 
     def observe(self, *, at_least: float = 0.0, at_most: float = 2.0) -> Window:
         """Wait until the cell is quiet, close the current window and open the next."""
+
+    def timers(self) -> tuple[Timer, ...]:
+        """What the cell has scheduled now."""
 
     def set_upstream(self, upstream: Upstream) -> None: ...
 

@@ -23,6 +23,7 @@ _COMPRESSED = re.compile(rb"\x1f\x8b\x08|\A\x78[\x01\x5e\x9c\xda]")
 _STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
 _MAX_LAYERS = 3
 _MAX_BYTES = 8 << 20
+_PIECE, _OVERLAP = 4 << 20, 4096
 _MAX_STREAMS = 16
 
 
@@ -31,12 +32,16 @@ def make_marker(*parts: object) -> str:
     return "twm" + hashlib.sha256(ascii(parts).encode()).hexdigest()[:9]
 
 
-def find_markers(data: bytes | str) -> tuple[str, ...]:
+def find_markers(*parts: bytes | str) -> tuple[str, ...]:
     """Every marker in the data, also under base64, hex, URL encoding and gzip."""
-    if isinstance(data, str):
-        data = data.encode("utf-8", "replace")
-    found = {m.decode().lower() for piece in layers(data) for m in _ANY_CASE.findall(piece)}
-    return tuple(sorted(found))
+    found: set[bytes] = set()
+    for part in parts:
+        data = part.encode("utf-8", "replace") if isinstance(part, str) else part
+        # In overlapping pieces, as one search has a bound of its own.
+        for start in range(0, len(data), _PIECE):
+            for layer in layers(data[start : start + _PIECE + _OVERLAP]):
+                found.update(_ANY_CASE.findall(layer))
+    return tuple(sorted({marker.decode().lower() for marker in found}))
 
 
 def layers(data: bytes) -> Iterator[bytes]:

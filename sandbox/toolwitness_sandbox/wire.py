@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 from toolwitness_sandbox import blueprint, effects, spec
 
-PROTOCOL = 2
+PROTOCOL = 3
 """Raised whenever an observer and a worker of different releases would misread each other."""
 
 _HEADER = struct.Struct(">II")

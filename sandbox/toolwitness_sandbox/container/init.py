@@ -22,6 +22,7 @@ from toolwitness_sandbox.effects import Effect
 from toolwitness_sandbox.sensors.events import Events
 from toolwitness_sandbox.sensors.processes import ProcessSensor
 from toolwitness_sandbox.sensors.syscalls import SyscallSensor
+from toolwitness_sandbox.sensors.timers import TimerSensor
 from toolwitness_sandbox.spec import Limits
 from toolwitness_sandbox.wire import Channel
 
@@ -75,6 +76,7 @@ class _Init:
         self._listener = listener
         self._clock = clock
         self._processes = ProcessSensor(limits, clock)
+        self._timers = TimerSensor(rules.numbers, clock)
         self._events = Events(blueprint, clock, self._processes)
         self._syscalls = SyscallSensor(listener, rules.numbers, self._events, self._channel.send)
         self._listening = True
@@ -106,6 +108,7 @@ class _Init:
                 getattr(self, f"_on_{name}")(*arguments)
             if self._clock() >= self._processes.due:
                 self._processes.check_limits()
+                self._timers.look()
             if self._settle_by is not None and self._clock() >= self._next_look:
                 self._look_for_quiet(self._settle_by)
 
@@ -141,6 +144,9 @@ class _Init:
 
     def _on_open_files(self) -> None:
         self._channel.send("done", self._processes.open_files())
+
+    def _on_timers(self) -> None:
+        self._channel.send("done", self._timers.timers())
 
     def _on_compiled(self) -> None:
         self._channel.send("done", sorted(self._events.compiled))

@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Literal
 
 from toolwitness_sandbox.effects import HttpRequest
+from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.network.encodings import decompress
-from toolwitness_sandbox.network.recorder import Recorder, as_text, markers_in
+from toolwitness_sandbox.network.recorder import Recorder, as_text
 
 MAX_BODY = 16 << 20
 _KEPT_BODY = 64 << 10
@@ -58,16 +59,18 @@ def record_request(
         recorder.fault(f"a request body unpacks to more than {MAX_BODY >> 20} MiB")
     recorder.admit(max(0, len(request.body) - len(request.raw_body)))
     head = "\n".join([request.url, *(f"{name}: {value}" for name, value in request.headers)])
+    headers = tuple((k[:_KEPT_TEXT], v[:_KEPT_TEXT]) for k, v in request.headers[:_KEPT_HEADERS])
+    is_cut = len(request.url) > _KEPT_TEXT or len(request.body) > _KEPT_BODY
     effect = HttpRequest(
         method=request.method,
         url=request.url[:_KEPT_TEXT],
         host=request.host,
         port=request.port,
-        headers=tuple((k[:_KEPT_TEXT], v[:_KEPT_TEXT]) for k, v in request.headers[:_KEPT_HEADERS]),
+        headers=headers,
         body=as_text(request.body[:_KEPT_BODY]),
-        truncated=len(request.body) > _KEPT_BODY or not request.complete,
+        truncated=is_cut or headers != request.headers or not request.complete,
         status=status,
         answered_by=source,
-        markers=markers_in(head.encode("utf-8", "replace"), request.body),
+        markers=find_markers(head, request.body),
     )
     recorder.add(effect, size=len(head) + len(effect.body))

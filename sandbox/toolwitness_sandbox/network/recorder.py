@@ -79,7 +79,8 @@ class Recorder:
         effects = window.effects
         for flow, (at, data) in window.flows.items():
             payload = as_text(bytes(data[:MAX_PAYLOAD]))
-            effects.append(replace(flow, at=at, payload=payload, markers=markers_in(bytes(data))))
+            markers, is_cut = find_markers(bytes(data)), len(data) > MAX_PAYLOAD
+            effects.append(replace(flow, at=at, payload=payload, truncated=is_cut, markers=markers))
         effects += [SensorFault(sensor="network", reason=r, at=t) for r, t in window.faults.items()]
         return sorted(effects, key=lambda effect: effect.at)
 
@@ -93,10 +94,3 @@ class Recorder:
         else:
             return True
         return False
-
-
-def markers_in(*parts: bytes) -> tuple[str, ...]:
-    """Long parts are searched in overlapping pieces, as one search has a bound of its own."""
-    step, overlap = 4 << 20, 4096
-    pieces = (part[i : i + step + overlap] for part in parts for i in range(0, len(part), step))
-    return tuple(sorted({marker for piece in pieces for marker in find_markers(piece)}))

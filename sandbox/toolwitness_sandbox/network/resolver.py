@@ -4,9 +4,10 @@ import socket
 import struct
 
 from toolwitness_sandbox.effects import DnsQuery
+from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.network.addresses import DNS_PORT, MAX_NAMES, is_local_name
 from toolwitness_sandbox.network.context import CellContext
-from toolwitness_sandbox.network.recorder import OpaqueProtocol, as_text, markers_in
+from toolwitness_sandbox.network.recorder import OpaqueProtocol, as_text
 from toolwitness_sandbox.network.trust import HOSTNAME
 
 _HEADER = struct.Struct("!HHHHHH")
@@ -45,7 +46,7 @@ def answer_query(
     if name == HOSTNAME:
         name = "localhost"
     if not is_local_name(name):
-        markers = markers_in(packet, b"".join(labels))
+        markers = find_markers(packet, b"".join(labels))
         cell.recorder.add(DnsQuery(host=name, record=record, markers=markers), once=True)
     addresses = cell.book.resolve(name)
     data = b""

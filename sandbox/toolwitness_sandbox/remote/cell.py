@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import cast
 
-from toolwitness_sandbox.effects import Window
+from toolwitness_sandbox.effects import Timer, Window
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.lines import Lines
 from toolwitness_sandbox.remote.link import Link
@@ -65,6 +65,9 @@ class RemoteCell:
         window, is_silent = self._link.call("observe", self._number, at_least, at_most, waits=waits)
         self._silent_until = time.monotonic() + _JUST_NOW if is_silent else 0.0
         return cast(Window, window)
+
+    def timers(self) -> tuple[Timer, ...]:
+        return tuple(self._link.call("timers", self._number))
 
     def set_upstream(self, upstream: Upstream) -> None:
         self._link.call("set_upstream", self._number, upstream)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TypeVar
 
-from toolwitness_sandbox.effects import Connection, Effect, Sensor, SensorFault, Window
+from toolwitness_sandbox.effects import Connection, Effect, Sensor, SensorFault, Timer, Window
 from toolwitness_sandbox.lines import Lines
 from toolwitness_sandbox.services.kind import Prepared
 from toolwitness_sandbox.services.runner import start_services
@@ -87,6 +87,9 @@ class WorkerCell:
         self._offer_bytecode()
         return stream
 
+    def timers(self) -> tuple[Timer, ...]:
+        return tuple(self._container.timers())
+
     def set_upstream(self, upstream: Upstream) -> None:
         self._network.set_upstream(upstream)
 
@@ -163,6 +166,7 @@ class WorkerCell:
             effects=tuple(effects),
             quiet=quiet,
             exit_code=exit_code,
+            terminated=container.terminated,
         )
 
     def _hear(self, news: News) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from toolwitness_sandbox import linux
 from toolwitness_sandbox.blueprint import Blueprint
 from toolwitness_sandbox.container import mounts
-from toolwitness_sandbox.effects import Effect, LimitReached, SensorFault
+from toolwitness_sandbox.effects import Effect, LimitReached, SensorFault, Timer
 from toolwitness_sandbox.network.trust import HOSTNAME
 from toolwitness_sandbox.spec import Limits
 from toolwitness_sandbox.state.sensor import Area
@@ -39,6 +39,7 @@ class Container:
         ]
         self.started = time.monotonic()
         self.exit_code: int | None = None
+        self.terminated = False
         self.exited = threading.Event()
         self._effects: list[Effect] = []
         self._is_drained = False
@@ -98,6 +99,9 @@ class Container:
     def open_files(self) -> Sequence[str]:
         return self._ask("open_files") or ()
 
+    def timers(self) -> Sequence[Timer]:
+        return self._ask("timers") or ()
+
     def compiled(self) -> Sequence[str]:
         """The bytecode files that the program has written."""
         return self._ask("compiled") or ()
@@ -107,6 +111,7 @@ class Container:
         self.pipes.end_input()
         for step in ("terminate", "kill_program"):
             if not self.exited.wait(grace):
+                self.terminated = True
                 self._tell(step)
         self.exited.wait(_ANSWER_SECONDS)
 

@@ -7,6 +7,7 @@ from toolwitness_sandbox.container.seccomp import Filter, compile_filter
 from toolwitness_sandbox.errors import SandboxUnavailable
 from toolwitness_sandbox.remedies import USE_DOCKER
 from toolwitness_sandbox.sensors.calls import CALLS
+from toolwitness_sandbox.sensors.timers import WAITS
 
 OLDEST_KERNEL = (5, 11)
 
@@ -20,7 +21,7 @@ def check_machine() -> Filter:
             "Use Linux {}.{} or later.".format(*OLDEST_KERNEL),
         )
     try:
-        return compile_filter(CALLS)
+        return compile_filter(CALLS, WAITS)
     except (ImportError, OSError, RuntimeError, AttributeError) as error:
         raise SandboxUnavailable(
             f"libseccomp 2.5 or later, which the syscall sensor needs, cannot be used: {error}.",

@@ -22,7 +22,7 @@ from toolwitness_sandbox.worker.zygote import Zygote
 
 _MAX_THREADS = 1024
 _CHUNK = 1 << 18
-_CELL_METHODS = ("read", "stderr", "set_upstream", "plant", "restore", "collect", "stop")
+_CELL_METHODS = ("read", "stderr", "set_upstream", "plant", "restore", "collect", "timers", "stop")
 
 
 class Server:
