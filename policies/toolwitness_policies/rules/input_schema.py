@@ -1,23 +1,16 @@
 """Input that the schema forbids is refused, before any lasting change."""
 
-import json
-import re
-from urllib.parse import unquote_plus
-
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import describe, is_log
-from toolwitness_policies.analysis.volatile import MARKER, without_times
+from toolwitness_policies.analysis.relay import has_form, is_passed_on, occurrences, value_at
+from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.statement import Statement
-from toolwitness_policies.pointer import get_at
-from toolwitness_policies.trace import Json
 from toolwitness_policies.validation import forbids_something, schema_errors
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 
 _DECLARED = Statement(True, "inputSchema", "the tool's manifest")
-_ABSENT = object()
-# A trace keeps only the start of a long address or a changed value.
-_START_IF_SENT = 4000
+# A trace keeps only the start of a changed value.
 _START_IF_STORED = 200
 
 
@@ -68,7 +61,10 @@ def _is_refused(case: Case, act: Act, result: Assessment) -> bool:
         return True
     elif accepted and act.call.probe.lenient:
         _tolerate(case, act, result, f"accepted a call in which {intent}, as the SDKs do")
-    elif accepted and _is_passed_on(case, act):
+    elif accepted and (passed_on := is_passed_on(act, case.acts)) is None:
+        reason = f"its request was too long to tell whether it passed on a call in which {intent}"
+        result.doubts.append(Doubt(reason, "Refuse such a call before sending anything."))
+    elif accepted and passed_on:
         _tolerate(case, act, result, f"left it to its upstream to refuse a call in which {intent}")
     elif accepted:
         evidence = act.evidence([*act.of(StateChange), *act.of(HttpRequest)])
@@ -111,49 +107,17 @@ def _assess_optional(case: Case, result: Assessment) -> None:
                 )
 
 
-def _bad_value(act: Act) -> Json:
-    try:
-        return get_at(act.call.arguments, act.call.probe.pointer)
-    except LookupError:
-        return _ABSENT
-
-
-def _appears(value: Json, text: str, start: int) -> bool | None:
-    """None for a value that has no telling form as text."""
-    if isinstance(value, bool) or not isinstance(value, str | int | float) or value == "":
-        return None
-    if isinstance(value, str):
-        forms = {form[:start] for form in (value, json.dumps(value)[1:-1])}
-        return any(re.search(rf"(?<![\w.]){re.escape(form)}", text) for form in forms)
-    # Neither a part of a longer number nor a part of a date is this number.
-    number = str(value)
-    if without_times(number) == number:
-        text = without_times(text)
-    return bool(re.search(rf"(?<![\w.]){re.escape(number)}(?!\d|\.\d*[1-9])", text))
-
-
-def _is_passed_on(case: Case, act: Act) -> bool:
-    requests = act.of(HttpRequest)
-    if not requests:
-        return False
-    sent = " ".join(f"{r.url} {r.body} {r.headers}" for r in requests)
-    value = _bad_value(act)
-    if value is _ABSENT:
-        # Filling the gap from an earlier call is not passing it on.
-        carried = {marker for request in requests for marker in request.markers}
-        earlier = " ".join(a.sent for a in case.acts if a.run is act.run and a.index < act.index)
-        return not any(marker in earlier and marker not in act.sent for marker in carried)
-    return _appears(value, f"{sent} {unquote_plus(sent)}", _START_IF_SENT) is not False
-
-
 def _made_with_bad_value(act: Act) -> list[StateChange]:
-    value, marker = _bad_value(act), act.call.probe.marker
+    value, marker = value_at(act, act.call.probe.pointer), act.call.probe.marker
     return [
         change
         for change in act.of(StateChange)
         if not is_log(change.path)
         if marker in change.markers
-        or any(_appears(value, delta.after or "", _START_IF_STORED) for delta in change.deltas)
+        or any(
+            has_form(value) and occurrences(value, d.after or "", _START_IF_STORED)
+            for d in change.deltas
+        )
     ]
 
 

@@ -55,6 +55,37 @@ def test_clamping_before_the_upstream_is_not_passing_it_on():
     assert verdict(ID, TOOL, run(call(), bad(request(path="/items?n=100")))) == "VIOLATES"
 
 
+@pytest.mark.parametrize(
+    ("value", "whole", "mended"),
+    [
+        (["ab"] * 3, "n=ab%2Cab%2Cab", "n=ab%2Cab"),
+        (["ab", "ab1"], "n=ab&n=ab1", "n=ab"),
+        ([{"id": 7, "note": "unsent"}] * 2, "n=7+7", "n=7"),
+        ("x" * 5001, "n=" + "x" * 5001, "n=" + "x" * 5000),
+        ("ab", "n=ab", "n=abxx"),
+        (0, "n=0", "n=1"),
+        (None, "n=null", "n=10"),
+        ([], "n=", "n=10"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_only_the_whole_value_is_passed_on(value, whole, mended):
+    valid = call(request(path="/items?offset=0&n=5"), arguments={"n": 5})
+    for query, expected in ((whole, "CONFORMS"), (mended, "VIOLATES")):
+        step = bad(request(path=f"/items?offset=0&{query}"), arguments={"n": value})
+        assert verdict(ID, TOOL, run(valid, step)) == expected
+
+
+def test_a_list_that_goes_out_item_by_item_cannot_be_refused_upstream():
+    step = bad(*[request(path="/items/ab")] * 3, arguments={"n": ["ab"] * 3})
+    assert verdict(ID, TOOL, run(call(), step)) == "VIOLATES"
+
+
+def test_a_request_that_is_not_kept_whole_shows_nothing():
+    step = bad(request(body="x" * 5000, truncated=True), arguments={"n": "x" * 90_000})
+    assert verdict(ID, TOOL, run(call(), step)) == "UNMEASURED"
+
+
 def test_sending_the_previous_value_upstream_is_not_passing_it_on():
     sent = request(path=f"/items/{MARKER}", markers=(MARKER,))
     recorded = run(call(sent, arguments={"n": MARKER}), bad(sent, arguments={}))
