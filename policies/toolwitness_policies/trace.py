@@ -90,6 +90,8 @@ class Run:
     steps: tuple[Step, ...]
     confirms: tuple[str, ...] = ()
     """The claims that this run set out to repeat."""
+    patient: bool = False
+    """It waited longer than usual for timers, because an earlier run had left some."""
     listings: int = 0
     """How often the tools were listed again after the first time."""
     listing_changes: tuple[tuple[JsonObject, ...], ...] = ()
