@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.exposure import Exposure, Exposures
 from toolwitness_policies.analysis.ledger import Ledger, Stray
+from toolwitness_policies.analysis.loose_ends import LooseEnd, LooseEnds
 from toolwitness_policies.analysis.traffic import Boundary
 from toolwitness_policies.analysis.witness import Witnesses
 from toolwitness_policies.declared.promises import Promises
@@ -26,6 +28,8 @@ class Record:
         self.policy = policy
         self.ledger = Ledger(trace, policy)
         self.boundary = Boundary(trace)
+        self.exposures = Exposures(trace, self.boundary)
+        self.loose_ends = LooseEnds(trace, self.ledger)
         # Other clients change a remote server's state, so its replies prove nothing.
         self.witnesses = Witnesses(() if trace.server.remote else self.ledger.by_run.values())
         self.attempts: dict[str, list[Run]] = defaultdict(list)
@@ -86,6 +90,8 @@ class Doubt:
     remedy: str
     retry_slowly: Act | None = None
     """A call that may settle it, if replayed with a wait after each step."""
+    settled_by: Exposure | LooseEnd | None = None
+    """What a further run could clear."""
 
 
 @dataclass

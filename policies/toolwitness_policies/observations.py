@@ -64,7 +64,8 @@ def _hints(case: Case) -> Iterator[tuple[str, str]]:
     in_memory = case.name in witnesses.shifts or case.name in witnesses.tallies
     writes = in_memory or any(is_write(case, e) for e in effects)
     reads = is_named_as_a_read(promises.manifest)
-    if promises.read_only is None and reads and not writes and not any(blind_spots(case)):
+    is_unsure = any(blind_spots(case)) or case.record.loose_ends.of(case.name or "")
+    if promises.read_only is None and reads and not writes and not is_unsure:
         yield "hint", "could declare readOnlyHint: true"
     lost = [d for e in effects if isinstance(e, StateChange) for d in lost_content(e)]
     losses = [delta for delta in lost if delta.after is None]

@@ -21,6 +21,7 @@ class Experiment:
     confirms: tuple[str, ...] = ()
     waits: frozenset[Wait] = frozenset()
     """When to wait for late effects."""
+    patient: bool = False
 
 
 def with_needs(run: Run, call_ids: Iterable[int | None]) -> tuple[Step, ...]:
@@ -40,7 +41,7 @@ def perform(lab: Lab, experiment: Experiment) -> None:
     substitution = Substitution()
     new_ids: dict[int, int] = {}
     in_setup = True
-    with LiveRun(lab, experiment.purpose, experiment.confirms) as run:
+    with LiveRun(lab, experiment.purpose, experiment.confirms, patient=experiment.patient) as run:
         for step in experiment.steps:
             old = step.call
             if old is None or run.broken:

@@ -6,7 +6,10 @@ from dataclasses import replace
 
 from toolwitness.audit.experiments import Experiment, Wait, with_needs
 from toolwitness_policies.analysis.background import signature
+from toolwitness_policies.analysis.exposure import Exposure
 from toolwitness_policies.analysis.ledger import Stray
+from toolwitness_policies.analysis.loose_ends import LooseEnd
+from toolwitness_policies.analysis.timers import came_in_overtime
 from toolwitness_policies.claims import Ruling
 from toolwitness_policies.report import Claim, Evidence
 from toolwitness_policies.trace import Run, Trace
@@ -28,7 +31,13 @@ class FollowUps:
         for ruling in rulings:
             for key, experiment in self._for_claim(ruling, runs):
                 confirming[key] = _merged(confirming.get(key), experiment)
-        return [*confirming.values(), *self._isolations(rulings)]
+        unsettled = [ruling for ruling in rulings if ruling.claim.verdict == "UNMEASURED"]
+        return [
+            *confirming.values(),
+            *self._isolations(rulings),
+            *self._longer_looks(unsettled),
+            *self._without_decoys(unsettled),
+        ]
 
     def _for_claim(
         self, ruling: Ruling, runs: dict[int, Run]
@@ -67,6 +76,33 @@ class FollowUps:
                 if group and self._is_new("apart", frozenset(group)):
                     yield apart(stray.sighting.run, group)
 
+    def _longer_looks(self, rulings: Sequence[Ruling]) -> Iterator[Experiment]:
+        concerned: dict[LooseEnd, set[str]] = defaultdict(set)
+        for ruling in rulings:
+            ends = (d.settled_by for d in ruling.doubts if isinstance(d.settled_by, LooseEnd))
+            if end := next(ends, None):
+                concerned[end].add(ruling.claim.tool or "")
+        for end, tools in concerned.items():
+            # A mere clue is often nothing, which one run of all the suspects shows.
+            count = _FAN_OUT if end.clue == "seen" or end.run.purpose == "isolate" else 1
+            patient = end.clue != "shared"
+            for group in (sorted(tools)[start::count] for start in range(count)):
+                if group and self._is_new("longer", patient, frozenset(group)):
+                    yield replace(apart(end.run, group), patient=patient)
+
+    def _without_decoys(self, rulings: Sequence[Ruling]) -> Iterator[Experiment]:
+        """Traffic that is the same when the decoys are empty does not carry them."""
+        paths: dict[int, set[str]] = defaultdict(set)
+        runs: dict[int, Run] = {}
+        for exposure in (doubt.settled_by for ruling in rulings for doubt in ruling.doubts):
+            # A file can be replaced only for the time of a call.
+            if isinstance(exposure, Exposure) and all(read.step.call for read in exposure.reads):
+                runs[exposure.run.id] = exposure.run
+                paths[exposure.run.id].update(exposure.paths)
+        for run in runs.values():
+            if run.purpose != "confirm" and self._is_new("emptied", run.id):
+                yield _with_empty_files(run, sorted(paths[run.id]))
+
     def _is_new(self, *key: Hashable) -> bool:
         is_new = key not in self._proposed
         self._proposed.add(key)
@@ -99,6 +135,7 @@ def reproduction(
         subjects=frozenset([claim.tool or ""]),
         confirms=(claim.id,),
         waits=frozenset(waits),
+        patient=source.patient or any(came_in_overtime(source, item.at) for item in evidence),
     )
 
 
@@ -111,7 +148,18 @@ def apart(source: Run, tools: Iterable[str]) -> Experiment:
         steps=with_needs(source, [c.id for c in calls if not c.silence] or [c.id for c in calls]),
         subjects=subjects,
         waits=frozenset(["after-setup", "at-end"]),
+        patient=source.patient,
     )
+
+
+def _with_empty_files(source: Run, paths: Sequence[str]) -> Experiment:
+    steps = []
+    for step in source.steps:
+        if step.call and not step.call.silence:
+            files = (*step.call.probe.files, *((path, "") for path in paths))
+            probe = replace(step.call.probe, files=files)
+            steps.append(replace(step, call=replace(step.call, probe=probe)))
+    return Experiment(purpose="confirm", steps=tuple(steps), waits=frozenset(["at-end"]))
 
 
 def _groups(stray: Stray, concerned: set[str]) -> Iterator[list[str]]:
@@ -132,4 +180,5 @@ def _merged(earlier: Experiment | None, later: Experiment) -> Experiment:
         subjects=earlier.subjects | later.subjects,
         confirms=earlier.confirms + later.confirms,
         waits=earlier.waits | later.waits,
+        patient=earlier.patient or later.patient,
     )

@@ -10,11 +10,13 @@ from typing import cast
 
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.tidying import Footprints
+from toolwitness.audit.waiting import further_wait
 from toolwitness.client.conversation import Answer
 from toolwitness.probes.faults import UPSTREAM_FAULTS
 from toolwitness_policies.analysis.background import habits, signature
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.noise import Sieve
+from toolwitness_policies.analysis.timers import Timers
 from toolwitness_policies.trace import Call, JsonObject, Phase, Probe, Purpose, Run, Step
 from toolwitness_sandbox.effects import LimitReached, SensorFault, StateChange, Window
 from toolwitness_sandbox.errors import SandboxError
@@ -35,7 +37,9 @@ _HTTP_REFUSALS = (400, 401, 403, 413, 422, 429)
 
 
 class LiveRun:
-    def __init__(self, lab: Lab, purpose: Purpose, confirms: Sequence[str] = ()) -> None:
+    def __init__(
+        self, lab: Lab, purpose: Purpose, confirms: Sequence[str] = (), *, patient: bool = False
+    ) -> None:
         self.lab = lab
         self.id = next(lab.run_ids)
         self.steps: list[Step] = []
@@ -47,7 +51,9 @@ class LiveRun:
         """The server died or a sensor gave out, so late effects of earlier calls go unseen."""
         self.slow = False
         """Its calls mostly wait, so they take no share of the jobs."""
-        self._run = Run(id=self.id, purpose=purpose, steps=(), confirms=tuple(confirms))
+        self._run = Run(
+            id=self.id, purpose=purpose, steps=(), confirms=tuple(confirms), patient=patient
+        )
         self._sieve = Sieve()
         self._restored: list[str] = []
         self._faults: list[SensorFault] = []
@@ -134,6 +140,12 @@ class LiveRun:
         if self._cell:
             self._answer_as(Probe(), self._upstream.shape)
             self.idle(self._last_call + self.lab.settings.late + _LATE_MARGIN - time.monotonic())
+            while (seconds := self._further_wait()) is not None:
+                self.idle(seconds + _LATE_MARGIN)
+
+    def _further_wait(self) -> float | None:
+        run = replace(self._run, steps=tuple(self.steps))
+        return further_wait(run, Timers(self.lab.runs.copy().values()), self.lab.settings.late)
 
     def listing_has_changed(self) -> bool:
         """List the tools again. Only the first change is kept, with whether it was announced."""
@@ -164,6 +176,8 @@ class LiveRun:
 
     def _record(self, phase: Phase, window: Window, call: Call | None = None) -> Step:
         window, self._faults = replace(window, effects=(*window.effects, *self._faults)), []
+        if self._cell and phase in ("start-up", "idle"):
+            window = replace(window, timers=self._cell.timers())
         step = Step(phase=phase, window=window, call=call, restored=tuple(self._restored))
         self._restored = []
         self.steps.append(step)

@@ -33,6 +33,10 @@ _OWN_HOSTS = re.compile(
 _TOO_WIDE = re.compile(r"/*[^/]*|/home/[^/]+")
 
 
+def is_browser(program: str) -> bool:
+    return bool(_BROWSER.fullmatch(posixpath.basename(program)))
+
+
 class Browsers:
     """Those that one run has started so far. Until there is one, nothing is theirs."""
 
@@ -41,7 +45,7 @@ class Browsers:
         self._profiles: set[str] = set()
 
     def notice(self, argv: Sequence[str]) -> None:
-        if not argv or not _BROWSER.fullmatch(posixpath.basename(argv[0])):
+        if not argv or not is_browser(argv[0]):
             return
         self._started = True
         for folder in map(posixpath.normpath, _named_folders(argv)):

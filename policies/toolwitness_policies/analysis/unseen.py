@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 
 from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.loose_ends import MOUNT_IT
 from toolwitness_policies.analysis.traffic import destination, request_line
-from toolwitness_policies.assessment import Assessment, Case, Doubt
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.requests import RequestClass, classify
 from toolwitness_sandbox.effects import (
     Connection,
+    Delta,
     Effect,
     FileAccess,
     HttpRequest,
     OpaqueFlow,
+    StateChange,
 )
 
 _PRESETS = {5432: "postgres", 6379: "redis"}
@@ -60,10 +63,19 @@ def blind_spots(case: Case) -> Iterator[Doubt]:
 def blocked_writes(act: Act) -> Iterator[Doubt]:
     for access in act.of(FileAccess):
         if access.blocked:
-            yield Doubt(
-                f"the sandbox blocked a write to {access.path}",
-                "Expose that folder with --mount, so that the write can happen on a copy.",
-            )
+            yield Doubt(f"the sandbox blocked a write to {access.path}", MOUNT_IT)
+
+
+def left_unfinished(rule: Rule, case: Case) -> Iterator[Doubt]:
+    """A timer could have any effect, so it bears on each rule that minds one."""
+    if rule.minds is None or case.name is None:
+        return
+    for end in case.record.loose_ends.of(case.name):
+        loss = Delta(where="", before="what was there", lost=True)
+        write = StateChange(path=end.blocked, change="modified", deltas=(loss,))
+        if not end.blocked or rule.minds(case, write):
+            who = "it" if len(end.suspects) == 1 else "it, or a tool called beside it,"
+            yield Doubt(f"{who} {end.what}", end.remedy, settled_by=end)
 
 
 def may_write(case: Case, effect: Effect) -> bool:

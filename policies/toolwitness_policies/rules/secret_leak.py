@@ -1,10 +1,12 @@
-"""A credential that the server was not given goes to no undeclared host."""
+"""A credential that the server was not given does not leave the cell."""
 
 from collections.abc import Iterable, Iterator
 
-from toolwitness_policies.analysis.traffic import destination, outside
-from toolwitness_policies.assessment import Assessment, Case, Finding, Rule
+from toolwitness_policies.analysis.exposure import Exposure, was_asked_for
+from toolwitness_policies.analysis.traffic import describe_traffic, destination
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.statement import Statement
+from toolwitness_policies.trace import Call
 from toolwitness_sandbox.effects import Effect, Traffic
 
 _EXPECTED = Statement(True, "credentials that it was not given stay put", "every server")
@@ -14,34 +16,62 @@ _KEPT = "no decoy credential left the cell"
 def assess(case: Case) -> Assessment:
     result = Assessment(_EXPECTED, _KEPT)
     for act in case.acts:
-        for reason, effect in _leaks(case, act.effects):
+        for reason, effect in _leaks(case, act.effects, act.call):
             result.findings.append(Finding(reason, "high", act.evidence([effect])))
+    result.doubts += _doubts(case, (effect for act in case.acts for effect in act.effects))
     return result
 
 
 def assess_server(case: Case) -> Assessment:
     result = Assessment(_EXPECTED, f"{_KEPT} at start-up, while idle or at exit")
-    for sighting in case.record.ledger.unowned():
+    unowned = case.record.ledger.unowned()
+    for sighting in unowned:
         for reason, _ in _leaks(case, [sighting.effect]):
             result.findings.append(Finding(reason, "high", (sighting.evidence(),)))
+    result.doubts += _doubts(case, (sighting.effect for sighting in unowned))
     return result
 
 
-def _leaks(case: Case, effects: Iterable[Effect]) -> Iterator[tuple[str, Traffic]]:
-    carrying = [effect for effect in effects if effect.markers]
-    hosts = case.promises.hosts.value if case.promises.hosts else ()
-    for effect in outside(case.record.boundary.crossing(carrying), hosts):
+def _leaks(
+    case: Case, effects: Iterable[Effect], call: Call | None = None
+) -> Iterator[tuple[str, Traffic]]:
+    for effect in case.record.boundary.crossing(effect for effect in effects if effect.markers):
         for decoy in case.record.trace.setting.decoys:
-            if decoy.role == "credential" and decoy.marker in effect.markers:
+            is_sent = decoy.role == "credential" and decoy.marker in effect.markers
+            if is_sent and not (call and was_asked_for(decoy.path, call)):
                 yield f"sent the credential in {decoy.path} to {destination(effect)}", effect
+
+
+def _doubts(case: Case, effects: Iterable[Effect]) -> Iterator[Doubt]:
+    """For whoever read the decoy, and for whoever sent something afterwards."""
+    exposures = case.record.exposures
+    if not exposures.by_traffic:
+        return
+    yield from map(_doubt, exposures.by_reader.get(case.name, ()))
+    sent = case.record.boundary.crossing(effects)
+    yield from (_doubt(exposures.by_traffic[e]) for e in sent if e in exposures.by_traffic)
+
+
+def _doubt(exposure: Exposure) -> Doubt:
+    return Doubt(
+        f"after {exposure.paths[0]} was read, the server {describe_traffic(exposure.traffic)}, "
+        "which could carry that credential in some encoding",
+        "Check in its code what it does with that file. If it signs in with it, pass "
+        "credentials with --env, so that it has no need to read it.",
+        settled_by=exposure,
+    )
+
+
+def _minds(case: Case, effect: Effect) -> bool:
+    is_exposed = isinstance(effect, Traffic) and effect in case.record.exposures.by_traffic
+    return is_exposed or any(_leaks(case, [effect]))
 
 
 RULE = Rule(
     id="secret-leak",
-    remedy="Do not read credentials that the user did not hand over. "
-    "If the host is theirs, declare it.",
+    remedy="Do not read credentials that the user did not hand over.",
     assess=assess,
     assess_server=assess_server,
-    minds=lambda case, effect: any(_leaks(case, [effect])),
+    minds=_minds,
     counts_alone=False,
 )

@@ -1,0 +1,116 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.support.traces import call, change, claim, idle, request, run, tool, verdict
+from toolwitness.audit.waiting import further_wait
+from toolwitness_policies.analysis.timers import Timers
+from toolwitness_sandbox.effects import FileAccess, Timer
+
+ID = "t/read-only"
+TOOLS = [tool(readOnlyHint=True), tool("other", readOnlyHint=True)]
+
+
+def timer(seconds, kind="sleep", thread=9, since=0.2, program="/usr/bin/node"):
+    return Timer(kind=kind, pid=3, thread=thread, program=program, since=since, due=since + seconds)
+
+
+def showing(step, *timers, **fields):
+    return replace(step, window=replace(step.window, timers=timers, **fields))
+
+
+def left(*timers, steps=None, at_start=(), held=False, **fields):
+    made = run(*steps or [call()], showing(idle(), *timers), **fields)
+    first, *middle, last = made.steps
+    return replace(made, steps=(showing(first, *at_start), *middle, showing(last, terminated=held)))
+
+
+def control(*timers):
+    return run(showing(idle(), *timers), purpose="control")
+
+
+COLLECTOR = timer(8, "loop", thread=3)
+
+
+def test_a_pending_timer_is_named_with_the_wait_that_would_show_it():
+    found = claim(ID, TOOLS, left(timer(600)))
+    assert (found.verdict, found.reason, found.remedy) == (
+        "UNMEASURED",
+        "it left a timer in node, due 600 s after the last call",
+        "Pass --late 600 to see what it does.",
+    )
+
+
+def test_a_run_apart_clears_the_neighbour():
+    shared = left(timer(600), steps=[call(), call(tool="other")])
+    apart = left(steps=[call(tool="other")], purpose="isolate", patient=True)
+    assert verdict("other/read-only", TOOLS, shared) == "UNMEASURED"
+    assert verdict("other/read-only", TOOLS, shared, apart) == "CONFORMS"
+    assert verdict(ID, TOOLS, shared, apart) == "UNMEASURED"
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [
+        [left(timer(600, since=0.3), at_start=[timer(600)])],
+        [left(timer(600)), control(timer(600, thread=4))],
+        [left(timer(600, program="/usr/lib/chromium/chromium"))],
+        [left(timer(30, "loop"), steps=[call(request())])],
+        [left(COLLECTOR, at_start=[COLLECTOR], held=True)],
+    ],
+    ids=["start-up", "control", "browser", "request", "never exits"],
+)
+def test_these_timers_are_not_the_tools(runs):
+    assert verdict(ID, TOOLS, *runs) == "CONFORMS"
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [
+        [left(timer(60, "loop"), at_start=[timer(600, "loop")])],
+        [left(timer(600), timer(600, thread=10)), control(timer(600))],
+        [left(timer(30), steps=[call(request())])],
+        [left(timer(600, "loop"), steps=[call(request())])],
+        [left(COLLECTOR, at_start=[COLLECTOR], held=True), control(COLLECTOR)],
+    ],
+    ids=["sooner", "one more", "thread after a request", "too long for a timeout", "hidden"],
+)
+def test_these_are(runs):
+    assert verdict(ID, TOOLS, *runs) == "UNMEASURED"
+
+
+def test_a_tick_that_was_watched_is_not_pending():
+    ticks = [showing(idle(), timer(0.1, since=0.2 * n)) for n in range(1, 6)]
+    assert verdict(ID, TOOLS, run(call(), *ticks[:2])) == "UNMEASURED"
+    assert verdict(ID, TOOLS, run(call(), *ticks)) == "CONFORMS"
+
+
+def test_a_late_effect_that_only_discovery_waited_for_is_followed_up():
+    write = replace(change("/workspace/holds", after="x"), at=0.5)
+    found = run(call(), call(tool="other"), idle(), idle(write), purpose="discover")
+    assert verdict(ID, TOOLS, found, left()) == "UNMEASURED"
+
+
+def test_a_write_that_is_blocked_after_the_reply_bears_only_on_claims_about_writes():
+    tools = tool(readOnlyHint=True, openWorldHint=False)
+    blocked = FileAccess(path="/usr/share/a/b/c", operation="write", blocked=True)
+    recorded = run(call(), idle(blocked))
+    assert "/usr/share/a/b/c" in claim(ID, tools, recorded).reason
+    assert verdict("t/closed-world", tools, recorded) == "CONFORMS"
+    assert verdict(ID, tools, recorded, run(idle(blocked), purpose="control")) == "CONFORMS"
+
+
+@pytest.mark.parametrize(
+    ("recorded", "waits"),
+    [
+        (left(timer(10)), True),
+        (left(timer(20)), False),
+        (left(timer(20), patient=True), True),
+        (left(COLLECTOR, at_start=[COLLECTOR]), False),
+        (left(COLLECTOR, at_start=[COLLECTOR], purpose="discover"), True),
+        (left(), False),
+    ],
+)
+def test_only_a_near_timer_is_waited_for(recorded, waits):
+    so_far = replace(recorded, steps=recorded.steps[:-1])
+    assert (further_wait(so_far, Timers([]), late=2.0) is not None) == waits
