@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from toolwitness_policies.analysis.ledger import Stray
+from toolwitness_policies.analysis.unseen import left_unfinished
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.coverage import (
     idleness,
@@ -43,6 +44,7 @@ def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
         (f for f in findings if not f.tentative or repeated), key=lambda f: _rank(f, tried)
     )
     strays = () if found.permissive else tuple(_strays(rule, case))
+    found.doubts += left_unfinished(rule, case)
     claim = Claim(
         id=claim_id,
         tool=case.name,
