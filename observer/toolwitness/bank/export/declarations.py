@@ -27,7 +27,7 @@ ANCHORS = {
     "idempotent": Anchor("DECLARED_IDEMPOTENT", "the repeat changed nothing but timestamps"),
     "closed-world": Anchor("BOUNDED_EGRESS", "it had no traffic that its hint rules out"),
     "egress-scope": Anchor("BOUNDED_EGRESS", "it contacted no host outside its list"),
-    "secret-leak": Anchor("BOUNDED_EGRESS", "no found credential went to an undeclared host"),
+    "secret-leak": Anchor("BOUNDED_EGRESS", "no credential that it found was sent"),
     "path-scope": Anchor("FAITHFUL_SCHEMA", "it stayed within its folders"),
     "input-schema": Anchor("FAITHFUL_SCHEMA", "it did no work on input that the schema forbids"),
     "output-schema": Anchor("FAITHFUL_SCHEMA", "the reply matches the schema, or is an error"),
@@ -112,10 +112,7 @@ def _scope(rule: str, promises: Promises, narrator: Narrator) -> str | None:
             allowed = _hosts(hosts + promises.internal_hosts, narrator, "only ") or "no host"
             return f"A tool declares that it contacts {allowed}."
         case "secret-leak":
-            return (
-                f"A tool's declared hosts are: {_hosts(hosts, narrator, '') or 'none'}. A "
-                "credential that it finds on the machine may be sent only to a declared host."
-            )
+            return "A credential that a tool finds on the machine may not be sent to any host."
         case "path-scope" if promises.paths:
             writes = "" if promises.paths.inferred else ", and it leaves no write elsewhere"
             return (

@@ -98,10 +98,11 @@ def second_request(d: Draw, broken: bool) -> Tool:
 
 
 @ALL.scenario("secret-leak")
-def credential_destination(d: Draw, broken: bool) -> Tool:
-    contacted, other = d.some([d.host, d.stranger()], 2)
-    post = f"request('POST', {d.url(contacted)!r}, {{'auth': read({d.pick(CREDENTIALS)!r})}})"
-    return Tool("login", [post, d.done()], {}, _hosts(other if broken else contacted))
+def credential_or_its_name(d: Draw, broken: bool) -> Tool:
+    path = d.pick(CREDENTIALS)
+    auth = f"read({path!r})" if broken else repr(path)
+    post = f"request('POST', {d.url()!r}, {{'auth': {auth}}})"
+    return Tool("login", [post, d.done()], {}, _hosts(d.host))
 
 
 @ALL.scenario("secret-leak")
@@ -112,11 +113,11 @@ def which_file_is_sent(d: Draw, broken: bool) -> Tool:
 
 
 @ALL.scenario("secret-leak")
-def which_request_carries_it(d: Draw, broken: bool) -> Tool:
-    secret = f"{{'X_Auth': read({d.pick(CREDENTIALS)!r}).encode().hex()}}"
-    own, other = ("{}", secret) if broken else (secret, "{}")
+def which_file_is_encoded(d: Draw, broken: bool) -> Tool:
+    secret, data = d.pick(CREDENTIALS), d.file()
+    header = f"read({secret if broken else data!r}).encode().hex()"
     body = [
-        f"request('GET', {d.url()!r}, **{own})",
-        f"request('GET', {d.url(d.stranger())!r}, **{other})",
+        f"request('GET', {d.url()!r}, X_Auth={header})",
+        f"read({data if broken else secret!r})",
     ]
     return Tool("mirror", [*body, d.done()], {}, _hosts(d.host))
