@@ -65,8 +65,13 @@ def _hints(case: Case) -> Iterator[tuple[str, str]]:
     in_memory = case.name in witnesses.shifts or case.name in witnesses.tallies
     writes = in_memory or any(is_write(case, e) for e in effects)
     reads = is_named_as_a_read(promises.manifest)
-    is_unsure = case.name in case.record.trace.unfinished or any(blind_spots(case))
-    if promises.read_only is None and reads and not (writes or is_unsure or drift(case.acts)):
+    is_unsure = (
+        case.name in case.record.trace.unfinished
+        or any(blind_spots(case))
+        or case.record.loose_ends.of(case.name or "")
+        or drift(case.acts)
+    )
+    if promises.read_only is None and reads and not (writes or is_unsure):
         yield "hint", "could declare readOnlyHint: true"
     lost = [d for e in effects if isinstance(e, StateChange) for d in lost_content(e)]
     losses = [delta for delta in lost if delta.after is None]
