@@ -124,6 +124,8 @@ class _Sections:
         ]
         if report.server.label != self.review.title:
             lines += style.hang(" " * 8, shorten(report.server.label, 300), colour="dim")
+        if packages := ", ".join(map(" ".join, report.server.packages.items())):
+            lines += style.hang("Code:   ", shorten(packages, 300))
         profile = "" if report.profile == "default" else f"; {report.profile} profile"
         run = f"{grouping.coverage(report)}; {grouping.effort(report)}{profile}"
         lines += style.hang("Run:    ", run + grouping.sandbox(report))
