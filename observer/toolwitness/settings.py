@@ -24,6 +24,8 @@ class Target:
     """Replaces the image's; the command follows it."""
     workdir: str | None = None
     """Where an image starts, if not in its own working directory."""
+    pull: bool = False
+    """Ask the registry for the image, even if the engine has one of its name."""
     notices: tuple[str, ...] = ()
     """What the user should know about how it was read."""
     http: str | None = None

@@ -27,6 +27,7 @@ class Program:
     image: str | None = None
     entrypoint: str | None = None
     """Replaces the image's own; `command` is then its arguments."""
+    pull: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -269,6 +269,7 @@ def _program(target: Target) -> Program:
         expose_credentials=target.expose_credentials,
         image=target.image,
         entrypoint=target.entrypoint,
+        pull=target.pull,
         workdir=target.workdir,
     )
 

@@ -79,12 +79,14 @@ def worker_image(engine: Engine, progress: Progress) -> str:
     return _id_of(engine, name)
 
 
-def server_image(engine: Engine, reference: str, progress: Progress) -> dict[str, Any]:
-    """As `docker run` does, pull it only if the engine lacks it."""
+def server_image(
+    engine: Engine, reference: str, progress: Progress, pull: bool = False
+) -> dict[str, Any]:
+    """As `docker run` does, pull it only if the engine lacks it, or if asked to."""
     remedy = "Check the name. If the image is private, run `docker login` first."
     if not _REFERENCE.fullmatch(reference) or ".." in reference:
         raise ProgramNotFound(f"{reference} is not the name of an image.", "Write NAME[:TAG].")
-    if found := engine.image(reference):
+    if not pull and (found := engine.image(reference)):
         return found
     with explained(f"pull {reference}", remedy):
         for event in engine.api.pull(reference, stream=True, decode=True):

@@ -64,7 +64,7 @@ class DockerSandbox:
     def _resolve_image(self, program: Program, reference: str) -> tuple[Launch, _Plan]:
         if program.mounts:
             _refuse_windows_paths()
-        found = images.server_image(self._engine, reference, self._progress)
+        found = images.server_image(self._engine, reference, self._progress, program.pull)
         joined = images.worker_image_with(self._engine, self._image, found["Id"], self._progress)
         files = image_program.Files(**images.survey(self._engine, joined, images.IMAGE_ROOT))
         launch = image_program.launch_of(program, found.get("Config") or {}, files)
