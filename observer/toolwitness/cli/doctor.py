@@ -12,7 +12,6 @@ from toolwitness.errors import Exit
 _OPTIONAL = (
     ("node", "servers written in JavaScript", "Install Node.js."),
     ("npm", "`npx` commands", "Install npm, which comes with Node.js."),
-    ("uv", "`uvx` and `uv run` commands", "Install it: `pip install uv`."),
     ("git", "servers that call git", "Install git."),
     ("redis-server", "the `redis` service preset", "Install Redis."),
     ("postgres", "the `postgres` service preset", "Install PostgreSQL."),
