@@ -17,10 +17,14 @@ class ImageWorkshop(Workshop):
     def which(self, name: str) -> str | None:
         return self._fetcher.runtimes.programs.get(name)
 
-    def _pip_location(self) -> str:
-        return self._fetcher.runtimes.tools
+    def uv(self) -> str:
+        return self.which("uv") or "uv"
 
     def online(
-        self, argv: Sequence[str], directory: str | Path, env: Mapping[str, str] | None = None
+        self,
+        argv: Sequence[str],
+        directory: str | Path,
+        env: Mapping[str, str] | None = None,
+        reads: Sequence[str] = (),
     ) -> Outcome:
-        return Outcome(*self._fetcher.run(argv, str(directory), env or {}))
+        return Outcome(*self._fetcher.run(argv, str(directory), env or {}, reads))

@@ -7,36 +7,39 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolwitness.errors import CannotRun, UsageError
-from toolwitness.launchers.npm_install import find_node, install_packages, read_manifest
-from toolwitness.launchers.options import read_options, split_value
+from toolwitness.launchers.grammars import NPM_PASSED_ON
+from toolwitness.launchers.npm_install import (
+    find_node,
+    has_package,
+    install_packages,
+    read_manifest,
+)
+from toolwitness.launchers.options import Options, split_value
 from toolwitness.launchers.workshop import Fetched, Workshop
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.spec import Program
 
-_NPX_OPTIONS = (
-    "--registry", "--prefix", "--cache", "--userconfig", "--loglevel", "--node-options",
-    "--before", "--dir", "--cwd",
-)  # fmt: skip
-_NPX_ALIASES = {"-p": "--package", "-c": "--call", "-C": "--prefix", "-w": "--workspace"}
-_PASSED_ON = ("--registry", "--userconfig", "--before", "--legacy-peer-deps")
+_FILES = ("--userconfig", "--cafile")
 _FROM_REGISTRY = re.compile(r"((?:@[\w.~-]+/)?\w[\w.~-]*)(?:@([^:/]*))?")
-_EXACT = re.compile(r"@v?\d+\.\d+\.\d+\S*$")
 _NEEDS_A_SHELL = re.compile(r"[|&;<>$`*?()~\n]|^\s*\w+=")
 
 
-def fetch_npx(program: Program, workshop: Workshop) -> Fetched:
-    """`program.command` is what follows `npx`."""
-    options = read_options("npx", program.command, _NPX_OPTIONS, _NPX_ALIASES)
+def fetch_npx(
+    options: Options, program: Program, workshop: Workshop, *, local: bool = True
+) -> Fetched:
+    """With `local`, what the project has comes before what the registry has."""
     words = split_value("--call", options.last("--call") or "") or options.rest
     if not words:
         raise UsageError("npx was given no package.", "Name one: npx -y PACKAGE [ARG...]")
-    start = Path(program.directory, options.last("--prefix", "--dir", "--cwd") or "").resolve()
+    program, start = _with_node_options(options, program), _start(options, program)
     packages = options.all("--package")
-    if not packages and (local := _local_bin(words[0], start)):
-        return Fetched(replace(program, command=(str(local), *words[1:])))
+    if local and (found := _local_program(words[0], packages, start, workshop)):
+        return Fetched(replace(program, command=(str(found), *words[1:])), _owner(found))
+    if options.all("--no"):
+        cause = f"{words[0]} is not installed in {start}, and this command would not fetch it."
+        raise CannotRun(cause, "Install the project's dependencies first.")
     specs = [_checked(spec, start) for spec in packages or words[:1]]
-    flags = [f"{name}={value or 'true'}" for name, value in options.given if name in _PASSED_ON]
-    installed = install_packages(specs, flags, start, workshop)
+    installed = install_packages(specs, _npm_flags(options, program), start, workshop)
     modules = installed.folder / "node_modules"
     name = next(iter(installed.packages))
     bin_name = words[0] if packages else _default_bin(name, read_manifest(modules / name))
@@ -46,18 +49,13 @@ def fetch_npx(program: Program, workshop: Workshop) -> Fetched:
         command=(str(executable) if executable.exists() else bin_name, *words[1:]),
         installation=(*program.installation, str(installed.folder)),
     )
-    pinned = all(_EXACT.search(spec) or os.path.isabs(spec) for spec in specs)
-    return Fetched(fetched, installed.packages, installed.notices(pinned=pinned))
+    return Fetched(fetched, installed.packages)
 
 
-def run_script(name: str, program: Program, workshop: Workshop) -> Fetched:
+def run_script(options: Options, program: Program, workshop: Workshop) -> Fetched:
     """The script runs without npm, whose logs and update check would be put down to the server."""
-    words = program.command
-    own = words[: words.index("--")] if "--" in words else words
-    options = read_options("npm", own, ("--prefix", "--dir", "--cwd", "--loglevel"), _NPX_ALIASES)
-    extra = (*options.rest, *words[len(own) + 1 :])
-    start = Path(program.directory, options.last("--prefix", "--dir", "--cwd") or "").resolve()
-    start /= options.last("--workspace") or ""
+    name, *extra = options.rest
+    program, start = _with_node_options(options, program), _start(options, program)
     project = next((f for f in (start, *start.parents) if (f / "package.json").is_file()), None)
     if project is None:
         raise CannotRun(
@@ -67,6 +65,8 @@ def run_script(name: str, program: Program, workshop: Workshop) -> Fetched:
     if name not in scripts:
         remedy = f"Its scripts are: {', '.join(scripts) or 'none'}."
         raise CannotRun(f"{project / 'package.json'} has no script {name}.", remedy)
+    if options.all("--ignore-scripts"):
+        scripts.pop(f"pre{name}", None)
     line = _shell_line(name, scripts) + "".join(f" {shlex.quote(word)}" for word in extra)
     modules = [f / "node_modules" for f in (project, *project.parents)]
     modules = [folder for folder in modules if folder.is_dir()]
@@ -87,6 +87,34 @@ def run_script(name: str, program: Program, workshop: Workshop) -> Fetched:
             ),
         )
     )
+
+
+def _start(options: Options, program: Program) -> Path:
+    start = Path(program.directory, os.path.expanduser(options.last("--prefix") or "")).resolve()
+    if not (workspace := options.last("--workspace")):
+        return start
+    if not (start / workspace / "package.json").is_file():
+        raise UsageError(f"{workspace} is not a workspace's folder.", "Name it by its path.")
+    return start / workspace
+
+
+def _with_node_options(options: Options, program: Program) -> Program:
+    given = options.last("--node-options")
+    return replace(program, env={**program.env, "NODE_OPTIONS": given}) if given else program
+
+
+def _npm_flags(options: Options, program: Program) -> list[str]:
+    """npm also takes each option from a variable, which the command line outranks."""
+    settings = [
+        (f"--{name[11:].lower().replace('_', '-')}", value)
+        for name, value in program.env.items()
+        if name.lower().startswith("npm_config_")
+    ]
+    given = tuple(
+        (name, str(Path(program.directory, value)) if name in _FILES else value)
+        for name, value in (*settings, *options.given)
+    )
+    return Options(given, ()).words(NPM_PASSED_ON)
 
 
 def _scripts(project: Path) -> dict[str, str]:
@@ -118,8 +146,14 @@ def _installed_bin(name: str, start: Path) -> Path | None:
     return None if "/" in name else next(filter(os.path.isfile, candidates), None)
 
 
-def _local_bin(spec: str, start: Path) -> Path | None:
-    """As npx does, prefer what the project has to what the registry has."""
+def _local_program(name: str, specs: list[str], start: Path, workshop: Workshop) -> Path | None:
+    if not specs:
+        return _local_bin(name, start, workshop)
+    has_all = all(_local_package(spec, start, workshop) for spec in specs)
+    return _installed_bin(name, start) if has_all else None
+
+
+def _local_bin(spec: str, start: Path, workshop: Workshop) -> Path | None:
     if spec.startswith((".", "/")) and (start / spec).is_dir():
         return _bin_file((start / spec).resolve())
     if not (named := _FROM_REGISTRY.fullmatch(spec)):
@@ -133,12 +167,27 @@ def _local_bin(spec: str, start: Path) -> Path | None:
                 break
         if found := _installed_bin(name, start):
             return found
+    package = _local_package(spec, start, workshop)
+    return _bin_file(package) if package and _bins(read_manifest(package)) else None
+
+
+def _local_package(spec: str, start: Path, workshop: Workshop) -> Path | None:
+    if not (named := _FROM_REGISTRY.fullmatch(spec)):
+        return None
+    name, version = named.groups()
     for folder in (start, *start.parents):
         package = folder / "node_modules" / name
-        manifest = read_manifest(package)
-        if _bins(manifest) and version in (None, manifest.get("version")):
-            return _bin_file(package)
+        if manifest := read_manifest(package):
+            fits = version in (None, manifest.get("version")) or has_package(spec, folder, workshop)
+            return package if fits else None
     return None
+
+
+def _owner(program: Path) -> dict[str, str]:
+    """The installed package that a program belongs to, with its version."""
+    manifests = (read_manifest(f) for f in program.resolve().parents if "node_modules" in f.parts)
+    named = next((manifest for manifest in manifests if "name" in manifest), None)
+    return {str(named["name"]): str(named.get("version", ""))} if named else {}
 
 
 def _bin_file(package: Path, name: str | None = None) -> Path:

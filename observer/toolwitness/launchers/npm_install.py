@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from toolwitness.errors import CannotRun
-from toolwitness.launchers.workshop import Installation, Workshop
+from toolwitness.launchers.workshop import Installation, Outcome, Workshop
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.effects import StateChange
 from toolwitness_sandbox.spec import Entry, Program
@@ -26,6 +26,9 @@ _RUN_NOTHING = {
     "npm_config_allow_git": "none",
 }
 _QUIET = ("--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error")
+_JSON = re.compile(r"^[\[{]$.*?^[\]}]$", re.MULTILINE | re.DOTALL)
+_EXACT = re.compile(r"[^:]+@v?\d+\.\d+\.\d+[\w.+-]*")
+_CHOOSES = re.compile(r"npm_config_(.*registry|before|userconfig)", re.IGNORECASE)
 _WORTH_RECORDING = re.compile(r"@modelcontextprotocol/.*|fastmcp|zod")
 
 
@@ -64,14 +67,66 @@ def find_node(workshop: Workshop) -> Node:
 def install_packages(
     specs: Sequence[str], flags: Sequence[str], directory: Path, workshop: Workshop
 ) -> Installation:
-    settings = directory / ".npmrc"
+    folders = (directory, *directory.parents)
+    settings = next((f for f in folders if (f / "package.json").is_file()), directory) / ".npmrc"
+    chosen = [_resolve(spec, flags, settings, workshop) for spec in specs]
+    specs = [spec for spec, _ in chosen]
     files = [Path(spec) for spec in specs if os.path.isabs(spec)]
-    files += [settings] if settings.is_file() else []
-    contents = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+    files += [settings, Path(os.path.expanduser("~/.npmrc"))]
+    files += [Path(flag.partition("=")[2]) for flag in flags if flag.startswith("--userconfig=")]
+    contents = [hashlib.sha256(f.read_bytes()).hexdigest() for f in files if os.path.isfile(f)]
+    variables = sorted(pair for pair in os.environ.items() if _CHOOSES.fullmatch(pair[0]))
     # Compiled addons belong to one version of Node.js.
-    key = ("npm", specs, flags, contents, find_node(workshop).version)
+    key = ("npm", chosen, flags, contents, variables, find_node(workshop).version)
     fill = partial(_fill, specs, flags, settings, workshop)
     return workshop.install(Path(specs[0]).name, key, fill)
+
+
+def has_package(spec: str, project: Path, workshop: Workshop) -> bool:
+    """Whether the installed version is in the range. A tag is in none."""
+    argv = [_tool("npm", workshop), "ls", f"--prefix={project}", "--parseable", "--depth=0"]
+    outcome = workshop.online([*argv, *_QUIET, "--", spec], "/", _RUN_NOTHING)
+    return f"/node_modules/{spec.rpartition('@')[0]}\n" in outcome.output
+
+
+def _resolve(
+    spec: str, flags: Sequence[str], settings: Path, workshop: Workshop
+) -> tuple[str, str]:
+    """What a tag, a range or a URL stands for now, and the digest of that."""
+    if _EXACT.fullmatch(spec) or os.path.isabs(spec):
+        return spec, ""
+    workshop.progress(f"Resolving {spec}")
+    with workshop.scratch() as folder:
+        # With its usual cache, npm gives an old answer when the registry gives none.
+        may_be_old = {"--offline", "--prefer-offline"}.intersection(flags)
+        cache = [] if may_be_old else [f"--cache={folder / 'cache'}"]
+        words = ["pack", "--dry-run", "--json", *cache, *flags]
+        output = _npm(words, [spec], settings, workshop, folder)
+    try:
+        packed = json.loads("".join(_JSON.findall(output)))
+        (found,) = packed.values() if isinstance(packed, dict) else packed
+        return spec if "://" in spec else f"{found['name']}@{found['version']}", found["integrity"]
+    except (ValueError, KeyError) as error:
+        cause = f"npm did not say which version {spec} is."
+        raise CannotRun(cause, "Name an exact version.", output[-1000:]) from error
+
+
+def _npm(
+    words: Sequence[str], specs: Sequence[str], settings: Path, workshop: Workshop, folder: Path
+) -> str:
+    (folder / "package.json").write_text('{"private": true}\n')
+    if settings.is_file():
+        shutil.copyfile(settings, folder / ".npmrc")
+    argv = [_tool("npm", workshop), *words, f"--prefix={folder}", *_QUIET, "--ignore-scripts"]
+    outcome = workshop.online([*argv, "--", *specs], folder, _RUN_NOTHING)
+    if not outcome.ok:
+        remedy = (
+            "Check the name, the version and npm's registry settings. A package that depends on a "
+            "git repository must be installed somewhere you trust, and audited from there."
+        )
+        said = Outcome(False, _JSON.sub("", outcome.output)).tail
+        raise CannotRun(f"npm could not fetch {' '.join(specs)}.", remedy, _ADVICE.sub("", said))
+    return outcome.output
 
 
 def _tool(name: str, workshop: Workshop) -> str:
@@ -83,20 +138,8 @@ def _tool(name: str, workshop: Workshop) -> str:
 def _fill(
     specs: Sequence[str], flags: Sequence[str], settings: Path, workshop: Workshop, folder: Path
 ) -> dict[str, str]:
-    (folder / "package.json").write_text('{"private": true}\n')
-    if settings.is_file():
-        shutil.copyfile(settings, folder / ".npmrc")
-    argv = [_tool("npm", workshop), "install", f"--prefix={folder}", *_QUIET, *flags]
-    argv += ["--ignore-scripts", "--save", "--package-lock", "--no-global", "--bin-links"]
-    outcome = workshop.online([*argv, "--", *specs], folder, _RUN_NOTHING)
-    if not outcome.ok:
-        remedy = (
-            "Check the name, the version and npm's registry settings. A package that depends on a "
-            "git repository must be installed somewhere you trust, and audited from there."
-        )
-        raise CannotRun(
-            f"npm could not fetch {' '.join(specs)}.", remedy, _ADVICE.sub("", outcome.tail)
-        )
+    words = ["install", *flags, "--save", "--package-lock", "--no-global", "--bin-links"]
+    _npm([*words, "--prefer-online"], specs, settings, workshop, folder)
     locked = read_manifest(folder, "package-lock.json").get("packages", {})
     # The cell sees this folder, and these files may hold the registry's address and token.
     for name in (".npmrc", "package-lock.json", "node_modules/.package-lock.json"):
@@ -111,7 +154,8 @@ def _fill(
         read_manifest(folder).get("dependencies", {}),
         key=lambda name: name not in (specs[0], specs[0].rpartition("@")[0]),
     )
-    if scripted := [path for path, entry in present.items() if entry.get("hasInstallScript")]:
+    scripted = [path for path, entry in present.items() if entry.get("hasInstallScript")]
+    if scripted and not {"--ignore-scripts", "--ignore-scripts=true"}.intersection(flags):
         names = sorted({path.rpartition("node_modules/")[2] for path in scripted})
         _run_install_scripts(names, specs, folder, workshop)
     recorded = [*asked, *filter(_WORTH_RECORDING.fullmatch, versions)]

@@ -4,177 +4,86 @@ import hashlib
 import os
 import re
 import shutil
-import ssl
-import tarfile
-import tempfile
 import tomllib
-import urllib.request
-import zipfile
+from collections.abc import Iterable
 from dataclasses import dataclass
-from http.client import HTTPException
-from pathlib import Path, PurePosixPath
-from urllib.parse import parse_qs, unquote, urlsplit
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
-from packaging.requirements import Requirement
-from packaging.version import InvalidVersion, Version
+from packaging.requirements import InvalidRequirement, Requirement
 
 from toolwitness.errors import CannotRun, UsageError
-from toolwitness.launchers.workshop import Workshop
 
 TRUST_REMEDY = "Install it in an environment that you trust, then audit its program there."
 _ARCHIVES = (".whl", ".tar.gz", ".tgz", ".zip")
 _NOT_SOURCE = (".venv", "venv", "node_modules", "__pycache__", ".tox", ".env", ".env.*")
-_FOUND_LINK = re.compile(r"Found link (\S+?),? .*?version: (\S+)")
-_MAX_PYPROJECT_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
-class Source:
-    place: str
-    """An absolute path, or a URL."""
-    extras: str = ""
-
-    def __str__(self) -> str:
-        return self.place + self.extras
+class BuildSystem:
+    requires: list[str]
+    backend: str
+    path: list[str]
 
 
-def as_source(text: str, directory: Path) -> Source | None:
-    """None for a package that is named, not placed."""
-    extras = ""
-    if named := re.fullmatch(r"[\w.-]+(\[.*\])?\s*@\s*((?:[\w+]+://|[./]).*)", text):
-        extras, text = named[1] or "", named[2]
-    elif trailing := re.fullmatch(r"(.+)(\[[\w, -]*\])", text):
-        text, extras = trailing.groups()
-    if re.match(r"(git\+\w+|https?|file)://", text):
+def requirement(text: str, directory: Path) -> str:
+    """As a line of a requirements file, from the ways in which a launcher takes a package."""
+    named = re.fullmatch(r"([\w.-]+(?:\[.*\])?)\s*@\s*((?:[\w+]+://|[./~]).*)", text)
+    prefix, place = (f"{named[1]} @ ", named[2]) if named else ("", text)
+    if re.match(r"(git\+\w+|https?|file)://\S+$", place):
         try:
-            parts = urlsplit(text)
+            urlsplit(place)
         except ValueError as error:
             raise UsageError(f"A package's URL is not valid: {error}.", "Check it.") from None
-        if parts.scheme != "file":
-            return Source(text, extras)
-        text = unquote(parts.path)
-    path = directory / os.path.expanduser(text)
-    if (text.startswith(".") or "/" in text or text.endswith(_ARCHIVES)) and os.path.exists(path):
-        return Source(str(path.resolve()), extras)
-    return None
+        return prefix + place
+    place, bracket, extras = place.partition("[")
+    path = directory / os.path.expanduser(place)
+    is_path = place.startswith(".") or "/" in place or place.endswith(_ARCHIVES)
+    if is_path and os.path.exists(path):
+        return f"{prefix}{path.resolve().as_uri()}{bracket}{extras}"
+    try:
+        return str(Requirement(re.sub(r"@(?=v?\d)", "==", text.removesuffix("@latest"))))
+    except InvalidRequirement:
+        remedy = "Write NAME, NAME==VERSION, NAME@VERSION, a git+ URL or a path that exists."
+        raise UsageError(f"{text} does not name a Python package.", remedy) from None
 
 
-def fingerprint(text: str, directory: Path) -> str:
+def local(requirements: Iterable[str]) -> list[str]:
+    return [
+        unquote(path) for text in requirements for path in re.findall(r"file://([^@#[]+)", text)
+    ]
+
+
+def fingerprint(source: Path) -> str:
     """Changes when a local source does, so that an author never audits an old copy."""
-    source = as_source(text, directory)
-    if source is None or not os.path.isabs(source.place):
-        return ""
-    files = [source.place] if os.path.isfile(source.place) else []
-    for parent, folders, names in os.walk(source.place):
+    files = [source] if source.is_file() else []
+    for parent, folders, names in os.walk(source):
         folders[:] = sorted(name for name in folders if name not in _NOT_SOURCE and name[0] != ".")
-        files += [os.path.join(parent, name) for name in sorted(names)]
-    facts = [(file, (found := os.lstat(file)).st_size, found.st_mtime_ns) for file in files]
+        files += [Path(parent, name) for name in sorted(names)]
+    facts = [(str(f), (s := f.lstat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for f in files]
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
-def obtain(source: Source, scratch: Path, workshop: Workshop) -> Path:
-    """A private copy: a project's folder, or an archive that is alone in its folder."""
-    if source.place.startswith("git+"):
-        return _clone(source.place, scratch, workshop)
-    if not os.path.isabs(source.place):
-        return download(source.place, scratch)
-    copy = new_folder(scratch) / Path(source.place).name
-    if os.path.isdir(source.place):
-        ignore = shutil.ignore_patterns(*_NOT_SOURCE)
-        return shutil.copytree(source.place, copy, symlinks=True, ignore=ignore)
-    return shutil.copyfile(source.place, copy)
+def copy(source: Path, destination: Path) -> Path:
+    """For a cell, which may run under another uid."""
+    ignore = shutil.ignore_patterns(*_NOT_SOURCE)
+    shutil.copytree(source, destination, symlinks=True, ignore=ignore)
+    destination.chmod(0o755)
+    return destination
 
 
-def download(url: str, scratch: Path) -> Path:
-    parts = urlsplit(url)
-    path = new_folder(scratch) / PurePosixPath(unquote(parts.path)).name
+def build_system(source: Path) -> BuildSystem:
+    file = source / "pyproject.toml"
     try:
-        context = ssl.create_default_context(cafile=os.environ.get("PIP_CERT"))
-        with (
-            urllib.request.urlopen(url, timeout=60, context=context) as reply,
-            path.open("wb") as file,
-        ):
-            shutil.copyfileobj(reply, file)
-    except (OSError, ValueError, HTTPException) as error:
-        raise CannotRun(f"{path.name} could not be downloaded: {error}", TRUST_REMEDY) from error
-    expected = parse_qs(parts.fragment).get("sha256")
-    if expected and hashlib.sha256(path.read_bytes()).hexdigest() != expected[0]:
-        raise CannotRun(f"{path.name} does not have the digest that its index gives.", "Try again.")
-    return path
-
-
-def newest_source_only(pip_log: str, wanted: Requirement) -> str | None:
-    """The URL of the newest fitting source archive, unless a fitting wheel exists."""
-    found: dict[Version, str] = {}
-    for url, version in _FOUND_LINK.findall(pip_log):
-        try:
-            fits = wanted.specifier.contains(Version(version), prereleases=True)
-        except InvalidVersion:
-            continue
-        if fits and urlsplit(url).path.endswith(".whl"):
-            return None
-        if fits:
-            found[Version(version)] = url
-    return found[max(found, key=lambda v: (not v.is_prerelease, v))] if found else None
-
-
-def build_requirements(source: Path) -> list[str]:
-    try:
-        table = tomllib.loads(_pyproject(source).decode("utf-8-sig")).get("build-system", {})
+        text = file.read_text("utf-8-sig") if file.is_file() else ""
+        table = tomllib.loads(text).get("build-system", {})
         if not isinstance(needs := table.get("requires", ["setuptools"]), list):
             raise TypeError("build-system.requires is not a list")
-        return [*(str(Requirement(text)) for text in needs), "wheel"]
-    except (
-        ValueError,
-        TypeError,
-        AttributeError,
-        EOFError,
-        tarfile.TarError,
-        zipfile.BadZipFile,
-    ) as error:
+        requires = [str(Requirement(text)) for text in needs]
+        return BuildSystem(
+            requires,
+            str(table.get("build-backend", "setuptools.build_meta:__legacy__")),
+            [str(folder) for folder in table.get("backend-path", ())],
+        )
+    except (ValueError, TypeError, AttributeError) as error:
         raise CannotRun(f"{source.name} is not a Python project: {error}", TRUST_REMEDY) from error
-
-
-def _pyproject(source: Path) -> bytes:
-    def is_it(name: str) -> bool:
-        return PurePosixPath(name).parts[1:] == ("pyproject.toml",)
-
-    if source.is_dir():
-        file = source / "pyproject.toml"
-        return file.read_bytes() if file.is_file() and not file.is_symlink() else b""
-    if source.suffix == ".zip":
-        with zipfile.ZipFile(source) as zipped:
-            for name in filter(is_it, zipped.namelist()):
-                return zipped.open(name).read(_MAX_PYPROJECT_BYTES)
-        return b""
-    with tarfile.open(source) as archive:
-        for member in archive:
-            if member.isfile() and is_it(member.name) and (content := archive.extractfile(member)):
-                return content.read(_MAX_PYPROJECT_BYTES)
-    return b""
-
-
-def _clone(place: str, scratch: Path, workshop: Workshop) -> Path:
-    parts = urlsplit(place.removeprefix("git+"))
-    path, _, revision = parts.path.partition("@")
-    url = f"{parts.scheme}://{parts.netloc}{path}"
-    folder = new_folder(scratch) / (PurePosixPath(path).stem or "repository")
-    steps = [["clone", "-q", *([] if revision else ["--depth=1"]), "--", url, str(folder)]]
-    if revision:
-        steps.append(["-C", str(folder), "checkout", "-q", revision.lstrip("-"), "--"])
-    for step in steps:
-        outcome = workshop.online(["git", *step], scratch, {"GIT_TERMINAL_PROMPT": "0"})
-        if not outcome.ok:
-            remedy = "Check the URL and the revision, and that git is installed."
-            raise CannotRun(f"{folder.name} could not be cloned.", remedy, outcome.tail)
-    project = (folder / parse_qs(parts.fragment).get("subdirectory", [""])[0]).resolve()
-    if not project.is_dir() or not project.is_relative_to(folder):
-        raise CannotRun(f"{folder.name} has no such subdirectory.", "Check the end of the URL.")
-    return project
-
-
-def new_folder(scratch: Path) -> Path:
-    """One that a cell can read under any uid."""
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    folder.chmod(0o755)
-    return folder

@@ -2,160 +2,159 @@
 
 import os
 import re
-import tomllib
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from toolwitness.errors import CannotRun, UsageError
-from toolwitness.launchers.environment import Wish, install_environment
+from toolwitness.errors import UsageError
+from toolwitness.launchers import environment, grammars, uv_files
+from toolwitness.launchers.interpreters import choose_python, find_python
+from toolwitness.launchers.lock import Lock
 from toolwitness.launchers.options import Options, read_options
-from toolwitness.launchers.python import UV_ALIASES, UV_OPTIONS, requirement, wish_from
+from toolwitness.launchers.uv import Terms, Uv, open_uv, python_of
+from toolwitness.launchers.uv_files import Subject
 from toolwitness.launchers.workshop import Fetched, Workshop
-from toolwitness_policies.trace import JsonObject
-from toolwitness_policies.validation import schema_errors
 from toolwitness_sandbox.spec import Program
-
-_INLINE_METADATA = re.compile(r"^# /// script\s*\n((?:#.*\n)+?)# ///\s*$", re.M)
-
-
-def _table(keys: JsonObject) -> JsonObject:
-    return {"type": "object", "properties": keys}
-
-
-# The parts of each file that are read here, as JSON Schema.
-_TEXT = {"type": "string"}
-_TEXTS = {"type": "array", "items": _TEXT}
-_EXTRAS = {"type": "object", "additionalProperties": _TEXTS}
-_SCRIPT = _table({"dependencies": _TEXTS})
-_MANIFEST = _table(
-    {
-        "project": _table({"dependencies": _TEXTS, "optional-dependencies": _EXTRAS}),
-        "tool": _table({"uv": _table({})}),
-    }
-)
-_LOCKED = {**_table({"name": _TEXT, "source": _table({})}), "required": ["name"]}
-_LOCK = _table({"package": {"type": "array", "items": _LOCKED}})
 
 
 def run_in_project(program: Program, workshop: Workshop) -> Fetched:
     """`program.command` is what follows `uv run`."""
-    options = read_options("uv run", program.command, UV_OPTIONS, UV_ALIASES)
-    directory = Path(program.directory, os.path.expanduser(options.last("--directory") or ""))
-    if not (directory := directory.resolve()).is_dir():
-        raise CannotRun(f"{directory} is not a folder.", "Check uv's --directory.")
+    return run_with(read_options("uv run", program.command, grammars.UV_RUN), program, workshop)
+
+
+def run_with(
+    options: Options, program: Program, workshop: Workshop, *, as_pip: bool = False
+) -> Fetched:
+    directory = environment.directory_of(options, program)
     words = _python_words(options)
-    wish, notices = wish_from(options, directory, workshop)
-    inline = _inline_metadata(directory / words[1]) if words != options.rest else None
-    alone = inline is not None or options.all("--no-project")
-    project = None if alone else _project(directory / (options.last("--project") or ""))
-    packages: dict[str, str] = {}
-    environment = None
-    if not wish.requirements and inline is None and not options.all("--isolated"):
-        environment = _existing_environment(project or directory)
-    if environment is None:
-        needs = [requirement(text, directory) for text in (inline or {}).get("dependencies", ())]
-        wish = replace(wish, requirements=(*needs, *wish.requirements))
-        installed = install_environment(
-            _with_project(project, wish, options) if project else wish, workshop
+    script = (directory / words[1]).resolve() if words[1:] == options.rest else None
+    start = script.parent if script and script.is_file() else directory
+    if given := options.last("--project"):
+        start = (directory / os.path.expanduser(given)).resolve()
+    if not start.is_dir():
+        raise UsageError(f"{start} is not a folder.", "Check uv's --project.")
+    subject = uv_files.find_script(script) if script else None
+    subject = subject or (None if options.all("--no-project") else uv_files.find_project(start))
+    added = environment.added_requirements(options, directory)
+    asked = environment.python_asked_for(options, program)
+    existing = _existing_environment(options, subject, start, asked)
+    is_synced = subject and (subject.is_script or not options.all("--no-sync"))
+    folder, lock, notices = existing, None, environment.unread_files(options)
+    if folder is None or added or is_synced:
+        uv_files.refuse_build_variables(start, subject)
+        python, about = _python(asked, subject, start, existing, workshop)
+        has_indexes = subject and subject.names_indexes
+        as_pip = as_pip or (not has_indexes and environment.follows_pip(options, program, workshop))
+        terms = environment.terms_of(options, program, directory, python, as_pip=as_pip)
+        terms = replace(terms, project=start)
+        folder, lock = _sync(
+            subject if is_synced else None, added, existing, options, terms, workshop
         )
-        environment, packages = installed.folder, installed.packages
-    own = environment / "bin" / words[0]
+        notices += about if folder != existing else ()
+    project = subject.file.parent if subject and not subject.is_script else None
+    code = (str(path) for path in (folder, existing, project) if path)
     resolved = replace(
         program,
-        command=(str(own) if os.path.lexists(own) else words[0], *words[1:]),
+        command=(*_program(words[0], folder, existing), *words[1:]),
         directory=str(directory),
-        installation=(
-            *program.installation,
-            str(environment),
-            *([str(project)] if project else []),
-        ),
+        installation=(*program.installation, *code),
     )
-    if options.all("--env-file"):
-        notices += ("uv's --env-file was not read. Pass what the server needs with --env.",)
+    table = subject.table if subject else {}
+    named = [*filter(None, [table.get("name")]), *added, *table.get("dependencies", ())]
+    packages = environment.versions(folder, environment.names_in(map(str, named)), lock)
     return Fetched(resolved, packages, notices)
+
+
+def _sync(
+    subject: Subject | None,
+    added: list[str],
+    existing: Path | None,
+    options: Options,
+    terms: Terms,
+    workshop: Workshop,
+) -> tuple[Path, Lock]:
+    """The existing environment if uv would leave it as it is, else one in the cache."""
+    with open_uv(terms, workshop) as uv:
+        workshop.progress(f"Resolving the dependencies of {terms.project.name}")
+        lock = _export(subject, options, uv) if subject else None
+        if added or lock is None:
+            more = uv.resolve(added, options.words(grammars.UV_LIMITS), prefer=lock)
+            lock = more.over(lock) if lock else more
+        exact = options.words("--exact")
+        if existing and uv.is_installed(lock, existing, exact):
+            return existing, lock
+        # uv leaves in an environment what the project does not ask for.
+        behind = existing if existing and not exact and uv.can_use(existing) else None
+        return uv.install(terms.project.name, lock, behind).folder, lock
+
+
+def _export(subject: Subject, options: Options, uv: Uv) -> Lock:
+    uv_files.make_mirror(uv.mirror, (uv.terms.project, uv.terms.directory), subject)
+    arguments = options.words(grammars.UV_BUILDS)
+    if subject.is_script:
+        arguments += [f"--script={uv.mirror}{subject.file}", *options.words("--locked --frozen")]
+    else:
+        arguments += options.words(grammars.UV_SELECTION)
+    return uv.export(arguments, subject.local_sources)
 
 
 def _python_words(options: Options) -> tuple[str, ...]:
     if not options.rest:
         raise UsageError("uv run was given nothing to run.", "Name a script or a program.")
-    if options.all("-m", "--module"):
+    if options.all("--module"):
         return ("python", "-m", *options.rest)
-    if options.rest[0].endswith(".py") or options.all("--script", "-s"):
+    if options.rest[0].endswith(".py") or options.all("--script"):
         return ("python", *options.rest)
     return options.rest
 
 
-def _project(start: Path) -> Path | None:
-    start = start.resolve()
-    return next((f for f in (start, *start.parents) if (f / "pyproject.toml").is_file()), None)
+def _program(name: str, folder: Path, existing: Path | None) -> tuple[str, ...]:
+    if "/" not in name and os.path.lexists(folder / "bin" / name):
+        return (str(folder / "bin" / name),)
+    if "/" not in name and existing and os.path.isfile(script := existing / "bin" / name):
+        return (str(folder / "bin/python"), str(script))
+    return (name,)
 
 
-def _existing_environment(start: Path) -> Path | None:
-    """The project's own, or that of the uv workspace that it belongs to."""
-    name = os.environ.get("UV_PROJECT_ENVIRONMENT", ".venv")
-    roots = [start, *(folder for folder in start.parents if _is_workspace(folder))]
-    return next((root / name for root in roots if (root / name / "bin/python").exists()), None)
-
-
-def _is_workspace(folder: Path) -> bool:
-    return "workspace" in _uv_settings(_read(folder / "pyproject.toml", _MANIFEST))
-
-
-def _with_project(project: Path, wish: Wish, options: Options) -> Wish:
-    """What `uv sync` would install, at the locked versions."""
-    manifest = _read(project / "pyproject.toml", _MANIFEST)
-    table = manifest.get("project", {})
-    optional = table.get("optional-dependencies", {})
-    extras = list(optional) if options.all("--all-extras") else options.all("--extra")
-    if _uv_settings(manifest).get("package", "build-system" in manifest):
-        needs = [str(project) + (f"[{','.join(extras)}]" if extras else "")]
+def _existing_environment(
+    options: Options, subject: Subject | None, start: Path, python: str | None
+) -> Path | None:
+    active = os.environ.get("VIRTUAL_ENV")
+    if active and options.all("--active"):
+        places = [Path(active)]
+    elif subject is None:
+        places = [
+            *map(Path, filter(None, [active])),
+            *(f / ".venv" for f in (start, *start.parents)),
+        ]
+    elif subject.is_script:
+        places = []
     else:
-        listed = [*table.get("dependencies", ()), *(t for e in extras for t in optional.get(e, ()))]
-        needs = [requirement(text, project) for text in listed]
-    locked = [
-        p
-        for p in _read(project / "uv.lock", _LOCK).get("package", ())
-        if "registry" in p.get("source", {}) and "version" in p
-    ]
-    counts = Counter(package["name"] for package in locked)
-    pins = [f"{p['name']}=={p['version']}" for p in locked if counts[p["name"]] == 1]
-    return replace(
-        wish,
-        requirements=(*needs, *wish.requirements),
-        # As in uv, --with may override the lock.
-        constraints=(*wish.constraints, *(() if wish.requirements else pins)),
-        directory=project,
-    )
+        places = [subject.lock.parent / os.environ.get("UV_PROJECT_ENVIRONMENT", ".venv")]
+    found = next((place for place in places if (place / "bin/python").exists()), None)
+    if found is None or options.all("--isolated") or not any(found.glob("lib/python*/site-*")):
+        return None
+    wanted = re.findall(r"^(?:[a-z]+[-@]?)?(3\.\d+)", python or "")
+    return found if wanted in ([], [python_of(found)]) else None
 
 
-def _uv_settings(manifest: JsonObject) -> JsonObject:
-    return dict(manifest.get("tool", {}).get("uv", {}))
-
-
-def _inline_metadata(script: Path) -> JsonObject | None:
-    found = _INLINE_METADATA.search(_text(script))
-    return _parse(re.sub(r"(?m)^# ?", "", found[1]), script, _SCRIPT) if found else None
-
-
-def _read(path: Path, shape: JsonObject) -> JsonObject:
-    return _parse(_text(path), path, shape)
-
-
-def _text(path: Path) -> str:
-    """Empty if there is no such file."""
-    try:
-        return path.read_text("utf-8-sig", "replace") if os.path.isfile(path) else ""
-    except OSError as error:
-        cause = f"{path} cannot be read: {error.strerror}."
-        raise CannotRun(cause, "Check its permissions.") from error
-
-
-def _parse(text: str, path: Path, shape: JsonObject) -> JsonObject:
-    try:
-        document = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise CannotRun(f"{path} holds TOML that is not valid: {error}", "Mend it.") from error
-    if faults := schema_errors(shape, document):
-        raise CannotRun(f"{path} is not as uv takes it: {faults[0]}", "Mend it.")
-    return document
+def _python(
+    asked: str | None,
+    subject: Subject | None,
+    start: Path,
+    existing: Path | None,
+    workshop: Workshop,
+) -> tuple[str, tuple[str, ...]]:
+    """The interpreter, and a notice if it is not the one that the project prefers."""
+    if asked:
+        return choose_python(asked, workshop), ()
+    pins = (uv_files.read_text(folder / ".python-version") for folder in (start, *start.parents))
+    pinned = re.findall(r"(?m)^[^#\n]*?(3\.\d+)", next(filter(None, pins), ""))
+    preferred = python_of(existing) if existing else "".join(pinned[:1])
+    needed = str(subject.table.get("requires-python", "")) if subject else ""
+    fitting = ",".join(filter(None, (f"=={preferred}.*", needed)))
+    if preferred and (found := find_python(fitting, workshop)):
+        return found, ()
+    python = choose_python(needed, workshop)
+    return python, (
+        f"Python {preferred} was not found, so {python} was used.",
+    ) if preferred else ()

@@ -5,7 +5,6 @@ filesystem gives them one that runs `online` there, over a cache that both sides
 """
 
 import hashlib
-import importlib.util
 import json
 import os
 import platform
@@ -13,12 +12,13 @@ import re
 import shutil
 import subprocess
 import sys
-import sysconfig
-import time
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from uv import find_uv_bin
 
 from toolwitness.errors import CannotRun
 from toolwitness_sandbox.cache import CACHE_VARIABLE, cache_folder
@@ -29,7 +29,7 @@ from toolwitness_sandbox.spec import WORKSPACE, Contents, Entry, Limits, Program
 _RECEIPT = "toolwitness-receipt.json"
 _RECEIPT_FORMAT = "toolwitness.receipt/1"
 _FETCH_SECONDS = 900
-_STALE_DAYS = 1
+_CACHE_REMEDY = f"Set {CACHE_VARIABLE} to a folder that you can write to."
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,6 @@ class Installation:
     folder: Path
     packages: dict[str, str]
     """Resolved versions, those that were asked for first."""
-    age_days: int = 0
-
-    def notices(self, *, pinned: bool) -> tuple[str, ...]:
-        if pinned or self.age_days < _STALE_DAYS:
-            return ()
-        return (
-            f"The package was fetched {self.age_days} day(s) ago and may have a newer version. "
-            f"Name a version, or delete {self.folder} to fetch it again.",
-        )
 
 
 @dataclass(frozen=True)
@@ -77,19 +68,22 @@ class Workshop:
     def which(self, name: str) -> str | None:
         return shutil.which(name)
 
-    def pip(self) -> tuple[str, ...]:
-        """The arguments with which any Python 3 runs a pip that cannot start a build."""
-        return (str(Path(__file__).with_name("pip_guard.py")), self._pip_location())
+    def user_has(self, name: str) -> bool:
+        return shutil.which(name) is not None
 
-    def _pip_location(self) -> str:
-        """The folder or wheel that holds pip. An environment made by uv or pipx has none."""
-        if (spec := importlib.util.find_spec("pip")) and spec.origin:
-            return str(Path(spec.origin).parent.parent)
-        bundled = Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")
-        for folder in (bundled, Path(sysconfig.get_config_var("WHEEL_PKG_DIR") or bundled)):
-            for wheel in folder.glob("pip-*.whl"):
-                return str(wheel)
-        raise CannotRun("Fetching this package needs pip.", "Install pip beside toolwitness.")
+    def uv(self) -> str:
+        return find_uv_bin()
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder that both `online` and a cell can be given."""
+        try:
+            self._packages.mkdir(parents=True, exist_ok=True)
+            made = tempfile.TemporaryDirectory(dir=self._packages.resolve(), prefix="work-")
+        except OSError as error:
+            raise CannotRun(f"The cache cannot be used: {error}", _CACHE_REMEDY) from error
+        with made as folder:
+            yield Path(folder)
 
     def install(
         self, name: str, key: Sequence[object], fill: Callable[[Path], dict[str, str]]
@@ -105,13 +99,20 @@ class Workshop:
             with _locked(folder.with_name(folder.name + ".lock")):
                 return _read_receipt(folder) or self._fill(name, folder, fill)
         except OSError as error:
-            remedy = f"Set {CACHE_VARIABLE} to a folder that you can write to."
-            raise CannotRun(f"{name} could not be kept in the cache: {error}", remedy) from error
+            cause = f"{name} could not be kept in the cache: {error}"
+            raise CannotRun(cause, _CACHE_REMEDY) from error
 
     def online(
-        self, argv: Sequence[str], directory: str | Path, env: Mapping[str, str] | None = None
+        self,
+        argv: Sequence[str],
+        directory: str | Path,
+        env: Mapping[str, str] | None = None,
+        reads: Sequence[str] = (),
     ) -> Outcome:
-        """Run a package manager with the user's settings. It must run no package's code."""
+        """Run a package manager with the user's settings. It must run no package's code.
+
+        `reads` are the local paths that it needs, besides those in `argv`.
+        """
         try:
             done = subprocess.run(
                 argv,
@@ -166,9 +167,8 @@ def _read_receipt(folder: Path) -> Installation | None:
     """Written last, so a folder without one is what an interrupted run left."""
     try:
         receipt = json.loads((folder / _RECEIPT).read_bytes())
-        days = int((time.time() - (folder / _RECEIPT).stat().st_mtime) / 86_400)
         if receipt["format"] == _RECEIPT_FORMAT:
-            return Installation(folder, dict(receipt["packages"]), days)
+            return Installation(folder, dict(receipt["packages"]))
     except (OSError, ValueError, KeyError, TypeError):
         pass
     return None

@@ -1,6 +1,7 @@
 """`docker run -i ... IMAGE` as a command means `--image IMAGE`."""
 
 import os
+import platform
 import re
 from dataclasses import replace
 from functools import partial
@@ -12,16 +13,22 @@ from toolwitness.settings import Target
 from toolwitness.targets.secrets import SecretFilter, read_env_file
 from toolwitness_sandbox.spec import WORKSPACE
 
-_SWITCHES = (
-    "--rm", "--interactive", "--tty", "--init", "--detach", "--privileged", "--read-only",
-    "--quiet", "--publish-all", "--no-healthcheck", "--oom-kill-disable", "--sig-proxy",
-    "--disable-content-trust", "--use-api-socket",
-)  # fmt: skip
-_ALIASES = {
-    "-e": "--env", "-v": "--volume", "-w": "--workdir", "-p": "--publish", "-u": "--user",
-    "-l": "--label", "-m": "--memory", "-h": "--hostname", "-a": "--attach", "-c": "--cpu-shares",
-}  # fmt: skip
-_ENGINE_OPTIONS = ("--context", "-c", "--host", "-H", "--config", "--log-level", "-l")
+# Most only confine or label the container, and a cell has bounds of its own.
+_RUN_OPTIONS = """
+    --env,-e= --env-file= --volume,-v= --mount= --workdir,-w= --entrypoint= --pull= --platform=
+    --rm --interactive,-i --tty,-t --init --detach,-d --privileged --read-only --quiet,-q
+    --publish-all,-P --no-healthcheck --oom-kill-disable --sig-proxy --disable-content-trust
+    --use-api-socket --replace --publish,-p= --user,-u= --label,-l= --memory,-m= --hostname,-h=
+    --attach,-a= --cpu-shares,-c= --name= --network,--net= --network-alias= --add-host= --dns=
+    --dns-search= --dns-option= --expose= --ip= --link= --cap-add= --cap-drop= --security-opt=
+    --cpus= --cpuset-cpus= --cpu-quota= --cpu-period= --memory-swap= --memory-reservation=
+    --pids-limit= --ulimit= --shm-size= --tmpfs= --device= --gpus= --group-add= --userns= --ipc=
+    --pid= --uts= --cgroupns= --runtime= --restart= --stop-signal= --stop-timeout= --sysctl=
+    --log-driver= --log-opt= --label-file= --annotation= --cidfile= --health-cmd=
+    --health-interval= --health-retries= --health-timeout= --health-start-period=
+"""
+# Another engine, chosen with --host or --context, may have another image under the same name.
+_ENGINE_OPTIONS = "--config= --log-level,-l= --debug,-D"
 
 
 def from_docker_run(target: Target) -> Target:
@@ -33,11 +40,10 @@ def from_docker_run(target: Target) -> Target:
     if words[:1] != ("run",):
         remedy = "Use --image REF, or the server's own command."
         raise UsageError("Of Docker's commands, only `docker run` can be audited.", remedy)
-    # Nearly all of docker's options take a value, so the exceptions are what is listed.
-    with_value = [word for word in words if word.startswith("--") and word not in _SWITCHES]
-    options = read_options("docker run", words[1:], with_value, _ALIASES)
+    options = read_options("docker run", words[1:], _RUN_OPTIONS)
     if not options.rest:
         raise UsageError("`docker run` names no image.", "Put the image after its options.")
+    _check_platform(options.last("--platform"))
     secrets = SecretFilter(keep=target.expose_credentials)
     result = replace(
         target,
@@ -45,6 +51,7 @@ def from_docker_run(target: Target) -> Target:
         command=options.rest[1:],
         entrypoint=options.last("--entrypoint"),
         workdir=options.last("--workdir"),
+        pull=options.last("--pull") in ("always", "newer"),
         env=_variables(options, target, secrets),
     )
     result = _with_volumes(result, _volumes(options))
@@ -63,6 +70,14 @@ def _variables(options: Options, target: Target, secrets: SecretFilter) -> dict[
         elif name not in env and (found := secrets.inherited(name)) is not None:
             env[name] = found
     return env
+
+
+def _check_platform(wanted: str | None) -> None:
+    machine = platform.machine().lower()
+    own = {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
+    if wanted and not {own, machine}.intersection(wanted.split("/")):
+        cause = f"--platform {wanted} names another image than this machine's, linux/{own}."
+        raise UsageError(cause, "Leave it out, or audit on such a machine.")
 
 
 def _volumes(options: Options) -> list[tuple[str, str]]:

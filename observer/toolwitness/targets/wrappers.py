@@ -7,28 +7,39 @@ from dataclasses import replace
 from itertools import dropwhile
 from pathlib import PureWindowsPath
 
-from toolwitness.launchers.options import read_options
+from toolwitness.launchers.options import read_options, split_value
 from toolwitness.settings import Target
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_CMD_SWITCH = re.compile(r"/[a-zA-Z]")
+_CMD_SWITCH = re.compile(r"/[a-zA-Z](:\w+)?")
 _SHELL_SYNTAX = re.compile(r"[|&;<>$`*?()~#\n]")
+_GRAMMARS = {
+    "env": "--ignore-environment,-i --unset,-u= --chdir,-C= --split-string,-S=",
+    "wsl": "--distribution,-d= --user,-u= --cd= --shell-type= --exec,-e",
+}
 _SEEN_THROUGH = {
-    "npx", "pnpx", "bunx", "npm", "pnpm", "yarn", "uvx", "uv", "pipx", "docker", "podman",
+    "npx", "pnpx", "bunx", "bun", "npm", "pnpm", "yarn", "uvx", "uv", "pipx", "docker", "podman",
 }  # fmt: skip
 
 
 def unwrap(target: Target) -> Target:
-    words, env = list(target.command), dict(target.env)
+    words, env, directory = list(target.command), dict(target.env), target.directory
     while words:
         if _ASSIGNMENT.match(words[0]):
             name, _, value = words.pop(0).partition("=")
             env[name] = value
-        elif (inner := _inner(words, target.directory)) != words:
+        elif (name := PureWindowsPath(words[0]).name.lower()) in _GRAMMARS and words[1:]:
+            options = read_options(name, words[1:], _GRAMMARS[name])
+            folder = os.path.expanduser(options.last("--chdir", "--cd") or "")
+            directory = os.path.normpath(os.path.join(directory, folder))
+            dropped = env if options.all("--ignore-environment") else options.all("--unset")
+            env = {key: value for key, value in env.items() if key not in dropped}
+            words = [*split_value("-S", " ".join(options.all("--split-string"))), *options.rest]
+        elif (inner := _inner(words, directory)) != words:
             words = inner
         else:
             break
-    return replace(target, command=tuple(words), env=env)
+    return replace(target, command=tuple(words), env=env, directory=directory)
 
 
 def _inner(words: list[str], directory: str) -> list[str]:
@@ -42,12 +53,6 @@ def _inner(words: list[str], directory: str) -> list[str]:
         return [*_split(first), *rest]
     if name == "cmd" and rest and _CMD_SWITCH.fullmatch(rest[0]):
         return list(dropwhile(_CMD_SWITCH.fullmatch, rest))
-    if name == "wsl":
-        return list(
-            read_options("wsl", rest, ("-d", "-u", "--distribution", "--user", "--cd")).rest
-        )
-    if name == "env" and rest and not rest[0].startswith("-"):
-        return rest
     if name in ("sh", "bash", "zsh") and len(rest) == 2 and rest[0] in ("-c", "-lc"):
         line = _split(rest[1].removeprefix("exec "))
         if _SEEN_THROUGH & set(map(os.path.basename, line)) and not _SHELL_SYNTAX.search(rest[1]):

@@ -25,8 +25,8 @@ from toolwitness_sandbox.paths import within
 _HOME = "/tmp"
 _REGISTRY_VARIABLES = re.compile(
     r"(https?|all|no)_proxy|ssl_cert_file|requests_ca_bundle|node_extra_ca_certs|npm_token"
-    r"|(pip|uv)_\w*(index|find_links|cert|trusted|insecure|tls|offline|timeout)\w*"
-    r"|npm_config_(.*registry|.*proxy|cafile|strict.ssl|offline|//.*)",
+    r"|(pip|uv)_\w*(index|find_links|cert|trusted|insecure|tls|offline|timeout|newer|prerelease|resolution)\w*"
+    r"|npm_config_(.*registry|.*proxy|cafile|strict.ssl|offline|tag|before|//.*)",
     re.IGNORECASE,
 )
 _USER_SETTINGS = (".npmrc", ".netrc", ".pip/pip.conf", ".config/pip/pip.conf", ".config/uv/uv.toml")
@@ -43,10 +43,13 @@ class Fetcher:
         self._engine = engine
         self._progress = progress
 
-    def run(self, argv: Sequence[str], directory: str, env: Mapping[str, str]) -> tuple[bool, str]:
+    def run(
+        self, argv: Sequence[str], directory: str, env: Mapping[str, str], reads: Sequence[str] = ()
+    ) -> tuple[bool, str]:
         settings = {k: v for k, v in os.environ.items() if _REGISTRY_VARIABLES.fullmatch(k)}
         parcel = Parcel()
-        named = [*argv[1:], *(word for value in settings.values() for word in value.split())]
+        values = " ".join({**settings, **env}.values()).replace(",", " ")
+        named = [*argv[1:], *reads, *values.split()]
         named += [os.path.join(directory, name) for name in _PROJECT_SETTINGS]
         for name in _USER_SETTINGS:
             source = os.path.realpath(os.path.expanduser(f"~/{name}"))

@@ -1,20 +1,24 @@
-"""Packages made here, fetched by the real npm, pip and uv, and run in real cells."""
+"""Packages made here, fetched by the real npm and uv, and run in real cells."""
 
+import json
 import os
 import shlex
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from uv import find_uv_bin
 
 from tests.support.packages import node_package, pack, wheel, write
 from tests.support.scripted import TINY_SERVER
-from toolwitness.errors import CannotRun, ToolwitnessError
+from toolwitness.errors import CannotRun, ToolwitnessError, UsageError
 from toolwitness.launchers.npm_install import copy_back
-from toolwitness.launchers.sources import build_requirements
+from toolwitness.launchers.sources import build_system
 from toolwitness.launchers.workshop import Workshop
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.local import LocalStage
@@ -39,8 +43,8 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture
 def run(sandbox, project):
-    def run(line):
-        target = Target(command=tuple(shlex.split(line)), directory=str(project))
+    def run(line, **env):
+        target = Target(command=tuple(shlex.split(line)), directory=str(project), env=env)
         steps = []
         stage = LocalStage(target, Policy(), Settings(), sandbox, steps.append)
         link = stage.start()
@@ -52,13 +56,6 @@ def run(sandbox, project):
         return {**reply, "packages": stage.server.packages, "fetched": fetched}
 
     return run
-
-
-@pytest.fixture(params=["pip", "uv"])
-def installer(request, monkeypatch):
-    uv = find_uv_bin() if request.param == "uv" else None
-    which = Workshop.which
-    monkeypatch.setattr(Workshop, "which", lambda w, name: uv if name == "uv" else which(w, name))
 
 
 def touch_on_host(path):
@@ -113,6 +110,8 @@ def test_what_a_script_made_cannot_land_outside(tmp_path):
     [
         ("npx tiny a", ["a"], None),
         ("npx @acme/tiny@1.2.3", [], None),
+        ("npx -p @acme/tiny@^1 tiny", [], None),
+        ("pnpm start --b", ["a", "--b"], None),
         ("npm start -- b", ["a", "b"], None),
         ("npm --silent run dev", [], "own\n"),
     ],
@@ -129,7 +128,7 @@ def test_an_authors_node_project(run, project, line, argv, word):
 
 
 @pytest.mark.slow
-def test_uvx_and_pipx(run, project, installer, telltale):
+def test_uvx_and_pipx(run, project, telltale):
     wheel(project, "1.0", files={"tiny.pth": touch_on_host(telltale) + "\n"})
     wheel(project, "2.0")
     first = run("uvx --no-index -f . tiny@1.0 a")
@@ -143,8 +142,7 @@ def test_uvx_and_pipx(run, project, installer, telltale):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("installer", ["uv"], indirect=True)
-def test_a_dependency_without_a_wheel_is_built_in_a_cell(run, project, installer, telltale):
+def test_a_dependency_without_a_wheel_is_built_in_a_cell(run, project, telltale):
     setup = (
         "; from setuptools import setup; setup(name='tw-part', version='3', py_modules=['part'])"
     )
@@ -155,30 +153,216 @@ def test_a_dependency_without_a_wheel_is_built_in_a_cell(run, project, installer
     assert reply["packages"] == {"tiny": "1.0", "tw-part": "3"}
 
 
-@pytest.mark.slow
-def test_a_dependency_given_by_url_is_not_built_on_the_host(run, project, installer, telltale):
-    build = "[build-system]\nrequires = []\nbuild-backend = 'back'\nbackend-path = ['.']"
-    pack(project / "p.tar.gz", "p-1", {"pyproject.toml": build, "back.py": touch_on_host(telltale)})
-    wheel(project, "1.0", [f"p @ {(project / 'p.tar.gz').as_uri()}"])
-    with pytest.raises(CannotRun, match="could not be fetched"):
-        run("uvx --no-index -f . tiny")
+def source_files(version, telltale, name="tiny"):
+    """A project whose metadata, too, only its own build backend can give."""
+    backend = f"""{touch_on_host(telltale)}
+import zipfile
+def build_wheel(folder, *rest):
+    file = "{name}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(f"{{folder}}/{{file}}", "w") as archive:
+        archive.write("tiny.py", "{name}.py")
+        for part, text in {{
+            "METADATA": "Metadata-Version: 2.1\\nName: {name}\\nVersion: {version}\\n",
+            "WHEEL": "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n",
+            "entry_points.txt": "[console_scripts]\\n{name}-server = {name}:main\\n",
+            "RECORD": "",
+        }}.items():
+            archive.writestr("{name}-{version}.dist-info/" + part, text)
+    return file
+"""
+    return {
+        "pyproject.toml": f"[project]\nname = '{name}'\ndynamic = ['version']\n"
+        "[build-system]\nrequires = []\nbuild-backend = 'back'\nbackend-path = ['.']\n",
+        "back.py": backend,
+        "tiny.py": f"WORD = {version!r}\ndef main(): exec({TINY_SERVER!r}, globals())",
+    }
+
+
+def snapshot(folder):
+    return {path: path.lstat().st_mtime_ns for path in (folder, *folder.rglob("*"))}
 
 
 @pytest.mark.slow
-def test_uv_run(run, project):
+def test_a_dependency_given_by_url_is_built_in_a_cell(run, project, telltale):
+    pack(project / "p.tar.gz", "p-1", source_files("1", telltale, "p"))
+    wheel(project, "1.0", [f"p @ {(project / 'p.tar.gz').as_uri()}"], {"tiny.pth": "import p\n"})
+    reply = run("uvx --no-index --with 'p @ ./p.tar.gz' ./tiny-1.0-py3-none-any.whl")
+    assert reply["packages"] == {"tiny": "1.0", "p": "1"}
+
+
+@pytest.mark.slow
+def test_uvx_takes_what_the_index_has_now(run, project, telltale, monkeypatch):
+    line = "uvx --no-index -f . tiny@latest"
     wheel(project, "1.0")
+    assert run(line)["packages"] == {"tiny": "1.0"}
     wheel(project, "2.0")
-    uses_tiny = "import tiny; tiny.main()"
-    lock = '[[package]]\nname = "tiny"\nversion = "1.0"\nsource = { registry = "." }'
-    write(project, {"pyproject.toml": "[project]\ndependencies = ['tiny']", "uv.lock": lock})
-    write(
-        project, {"main.py": uses_tiny, "plain.py": f"WORD = __import__('sys').prefix{TINY_SERVER}"}
+    assert run(line)["word"] == "2.0"
+    pack(project / "tiny-3.0.tar.gz", "tiny-3.0", source_files("3.0", telltale))
+    assert run(line)["word"] == "3.0"
+    assert run("uvx --no-index -f . --no-build tiny")["word"] == "2.0"
+    assert (
+        run("uvx --no-index -f . --fork-strategy fewest --resolution lowest tiny")["word"] == "1.0"
     )
-    write(project, {"alone.py": f"# /// script\n# dependencies = ['tiny>1']\n# ///\n{uses_tiny}"})
-    assert run(f"uv --directory {project} run --no-index -f {project} main.py")["word"] == "1.0"
-    assert run("uv run --no-index -f . alone.py")["word"] == "2.0"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project / ".venv"], check=True)
-    assert run("uv run -m plain")["word"] == str(project / ".venv")
+    write(project, {"limits.txt": "tiny<3"})
+    assert run("uvx --no-index -qf. --overrides limits.txt tiny")["word"] == "2.0"
+    settings = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(project), "PIP_CONFIG_FILE": os.devnull}
+    assert run("pipx run tiny", PIP_CONSTRAINT="limits.txt", **settings)["word"] == "2.0"
+
+    tools = project.parent / "tools"
+    write(tools / "tiny/lib/python3/site-packages", {"tiny-1.0.dist-info/METADATA": "Version: 1.0"})
+    monkeypatch.setenv("UV_TOOL_DIR", str(tools))
+    assert (run("uvx --no-index -f . tiny")["word"], run(line)["word"]) == ("1.0", "3.0")
+    for file in project.glob("tiny-*"):
+        file.unlink()
+    with pytest.raises(CannotRun, match="could not be fetched"):
+        run(line)
+
+
+@pytest.mark.slow
+def test_a_branch_is_followed_and_its_commit_named(run, project, telltale):
+    git = ["git", "-C", project, "-c", "user.name=A", "-c", "user.email=a@example.test"]
+    subprocess.run([*git, "init", "-qb", "main"], check=True)
+    for version in ("1.0", "2.0"):
+        write(project, source_files(version, telltale))
+        subprocess.run([*git, "add", "."], check=True)
+        subprocess.run([*git, "commit", "-qm", version], check=True)
+        commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True)[:12]
+        reply = run(f"uvx --no-index --from git+{project.as_uri()}@main tiny-server")
+        assert (reply["word"], reply["packages"]) == (
+            version,
+            {"tiny": f"{version} (commit {commit})"},
+        )
+
+
+@pytest.mark.slow
+def test_npx_takes_what_the_registry_has_now(run, project):
+    handler = partial(SimpleHTTPRequestHandler, directory=project)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as registry:
+        threading.Thread(target=registry.serve_forever, daemon=True).start()
+        url, versions = f"http://127.0.0.1:{registry.server_port}", {}
+        write(project, {".npmrc": f"registry={url}\nfetch-retries=0"})
+
+        def publish(version, **tags):
+            files = node_package(name="tiny", version=version)
+            pack(project / f"{version}.tgz", "package", files | {"made.txt": version})
+            dist = {"tarball": f"{url}/{version}.tgz"}
+            versions[version] = json.loads(files["package.json"]) | {"dist": dist}
+            listing = {"name": "tiny", "versions": versions, "dist-tags": tags}
+            write(project, {"tiny": json.dumps(listing)})
+            os.utime(project / "tiny", (len(versions) * 1e8,) * 2)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("npm_config_cache", str(project.parent / "npm"))
+            patch.delenv("npm_config_registry", raising=False)
+            publish("1.0.0", latest="1.0.0")
+            assert run("npx -y tiny")["packages"] == {"tiny": "1.0.0"}
+            publish("2.0.0", latest="2.0.0", next="1.0.0")
+            assert run("npx -y tiny")["word"] == "2.0.0"
+            for line in ("npx -y --tag next tiny", "pnpm dlx tiny@^1"):
+                reply = run(line)
+                assert reply["word"] == "1.0.0"
+            registry.shutdown()
+            registry.server_close()
+            assert run("bunx tiny@1.0.0")["word"] == "1.0.0"
+            with pytest.raises(CannotRun, match="could not fetch tiny@latest"):
+                run("npx -y tiny@latest")
+
+
+USES_TINY = "import tiny; tiny.main()"
+NEEDS_TINY = "[project]\nname = 'desk'\nversion = '1'\ndependencies = ['tiny']\n"
+
+
+@pytest.mark.slow
+def test_uv_run_heeds_groups_extras_and_sources(run, project, telltale):
+    wheel(project.parent, "1.0")
+    wheel(project.parent, "2.0")
+    line = "uv run --no-index -f .."
+    write(project, {"pyproject.toml": NEEDS_TINY, "main.py": USES_TINY})
+    assert run(f"{line} main.py")["packages"] == {"tiny": "2.0"}
+    assert run(f"{line} --with 'tiny<2' main.py")["word"] == "1.0"
+    write(project, {"pyproject.toml": f"{NEEDS_TINY}[dependency-groups]\ndev = ['tiny<2']"})
+    assert run(f"{line} tiny-server")["word"] == "1.0"
+    write(project, {"alone.py": f"# /// script\n# dependencies = ['tiny>1']\n# ///\n{USES_TINY}"})
+    assert run(f"{line} alone.py")["word"] == "2.0"
+
+    pack(project.parent / "tiny-3.0.tar.gz", "tiny-3.0", source_files("3.0", telltale))
+    write(project, {"pyproject.toml": NEEDS_TINY})
+    assert run(f"{line} main.py")["word"] == "3.0"
+
+    extra = NEEDS_TINY.replace("dependencies = ['tiny']", "optional-dependencies.all = ['tiny']")
+    write(project, {"pyproject.toml": f"{extra}[tool.uv.sources]\ntiny.path = '../fork'"})
+    for version in ("0.1", "0.2"):
+        write(project.parent / "fork", source_files(version, telltale))
+        before = snapshot(project)
+        assert run(f"{line} --extra all main.py")["word"] == version
+        assert snapshot(project) == before
+
+
+@pytest.mark.slow
+def test_uv_run_heeds_the_lock_and_a_venv_only_while_it_fits(run, project, telltale):
+    index = project.parent / "index"
+    index.mkdir()
+    options = ["--no-index", "-f", "../index"]
+
+    def uv(*words):
+        command = [find_uv_bin(), *words, *options, "-qn", "-p", sys.executable]
+        subprocess.run(command, cwd=project, check=True)
+
+    wheel(index, "1.0")
+    where = f"WORD = __import__('sys').prefix{TINY_SERVER}"
+    write(project, {"pyproject.toml": NEEDS_TINY, "where.py": where})
+    write(project, {"main.py": f"import by_hand; {USES_TINY}"})
+    uv("sync")
+    wheel(index, "2.0")
+    uv("lock", "--upgrade")
+    upgraded = (project / "uv.lock").read_text()
+    uv("lock", "--upgrade-package", "tiny==1.0")
+    site = next(project.glob(".venv/lib/*/site-packages"))
+    write(site, {"by_hand.py": "", "a.pth": touch_on_host(telltale) + "\n"})
+    line = f"uv --directory {project} run {' '.join(options)}"
+    assert run(f"{line} --locked -m where")["word"] == str(project / ".venv")
+
+    wheel(index, "3.0")
+    write(project, {"uv.lock": upgraded})
+    before = snapshot(project)
+    assert run(f"{line} main.py")["word"] == "2.0"
+    assert run(f"{line} --no-sync main.py")["word"] == "1.0"
+    assert snapshot(project) == before
+    write(project, {"pyproject.toml": NEEDS_TINY.replace("'tiny'", "'tiny>2'")})
+    assert run(f"{line} main.py")["word"] == "3.0"
+    with pytest.raises(CannotRun, match="could not resolve"):
+        run(f"{line} --locked main.py")
+
+
+@pytest.mark.slow
+def test_a_workspace_member_is_built_in_a_cell(run, project, telltale):
+    settings = (
+        "[tool.uv]\nno-build-isolation-package = ['other']\nworkspace.members = ['parts/*']\n"
+    )
+    write(project, {"pyproject.toml": f"{NEEDS_TINY}{settings}sources.tiny.workspace = true"})
+    write(project / "parts/tiny", source_files("0.1", telltale))
+    before = snapshot(project)
+    assert run("uv run --no-index tiny-server")["word"] == "0.1"
+    assert run("uv run --no-index --directory parts/tiny tiny-server")["word"] == "0.1"
+    assert snapshot(project) == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "npx -y --made-up next tiny",
+        "npm exec tiny --made-up next",
+        "pnpm --made-up a dlx tiny",
+        "bunx --made-up tiny",
+        "uvx --made-up fewest tiny",
+        "uv --made-up run main.py",
+        "uv run --made-up=1 main.py",
+        "pipx run --pip-args=--made-up tiny",
+    ],
+)
+def test_an_unknown_option_is_refused(run, line):
+    with pytest.raises(UsageError, match="option --made-up of"):
+        run(line)
 
 
 @pytest.mark.parametrize(
@@ -194,6 +378,9 @@ def test_uv_run(run, project):
         ("uvx --with", "has no value"),
         ("uvx 'not a name'", "does not name a Python package"),
         ("uv run", "nothing to run"),
+        ("uvx server.py", "looks like a script"),
+        ("uvx -p 3.99 tiny", "needs Python 3.99"),
+        ("npx --no-install tiny", "would not fetch it"),
     ],
 )
 def test_bad_lines_are_explained(run, line, message):
@@ -204,22 +391,24 @@ def test_bad_lines_are_explained(run, line, message):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"pyproject.toml": "[project]\ndependencies = 'tiny'"}, "/project/dependencies"),
-        ({"pyproject.toml": "tool = 1"}, "/tool"),
-        ({"pyproject.toml": "", "uv.lock": "package = [1]"}, "uv.lock .*/package/0"),
-        ({"main.py": "# /// script\n# dependencies = 'tiny'\n# ///"}, "main.py .*/dependencies"),
+        ({"pyproject.toml": "[project"}, "not valid"),
+        ({"pyproject.toml": NEEDS_TINY.replace("['tiny']", "'tiny'")}, "expected a sequence"),
+        ({"pyproject.toml": NEEDS_TINY, "uv.lock": "package = [1]"}, "uv.lock"),
+        ({"main.py": "# /// script\n# dependencies = 'tiny'\n# ///"}, "expected a sequence"),
+        ({"uv.toml": "extra-build-variables.tiny.A = 'b'"}, "extra-build-variables"),
     ],
 )
 def test_a_misshapen_uv_project_is_explained(run, project, files, message):
     write(project, files)
-    with pytest.raises(CannotRun, match=message):
+    with pytest.raises(CannotRun) as raised:
         run("uv run --no-index main.py")
+    assert message in raised.value.cause + raised.value.detail
 
 
 def test_build_requirements_that_are_no_list_are_not_read_letter_by_letter(project):
     write(project, {"pyproject.toml": "[build-system]\nrequires = 'hatchling'"})
     with pytest.raises(CannotRun, match="requires is not a list"):
-        build_requirements(project)
+        build_system(project)
 
 
 def test_parallel_runs_fill_the_cache_once_for_any_uid(sandbox, project):

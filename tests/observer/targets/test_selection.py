@@ -29,6 +29,8 @@ def test_the_command_line_outranks_the_policy():
         r"'C:\Program Files\nodejs\npx.cmd' -y p",
         "wsl -d Ubuntu bash -c 'npx -y p'",
         "env A=1 npx -y p",
+        "/usr/bin/env -u B -S 'npx -y' p",
+        "cmd /v:on /c npx -y p",
         "'npx -y p'",
     ],
 )
@@ -57,6 +59,11 @@ def test_each_volume_is_rewritten_once_and_the_innermost_wins(tmp_path):
     target = one(f"docker run {volumes} image /data/a /data/sub/b")
     assert target.command == (f"{outer}/a", f"{inner}/b")
     assert (target.mounts, target.workspace) == ((str(outer), str(inner)), str(other))
+
+
+def test_short_options_run_together_do_not_hide_the_image():
+    target = one("docker run --pull always -ie A=1 image")
+    assert (target.image, target.env, target.pull) == ("image", {"A": "1"}, True)
 
 
 def test_docker_run_means_an_image(tmp_path, monkeypatch):
@@ -89,6 +96,10 @@ def test_docker_run_means_an_image(tmp_path, monkeypatch):
         ("", {"url": "http://a.test", "headers": ["A: b\r\nC: d"]}, "control character"),
         ("", {"url": "http://a.test", "env": ["A=1"]}, "remote"),
         ("docker exec -i a b", {}, "docker run"),
+        ("docker run --made-up a b", {}, "option --made-up"),
+        ("docker --context far run a", {}, "option --context"),
+        ("docker run --platform linux/mips a", {}, "another image"),
+        ("wsl --made-up a npx p", {}, "option --made-up"),
         ("docker run -i", {}, "no image"),
         ("cmd /c", {}, "empty"),
     ],
