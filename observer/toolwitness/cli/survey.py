@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from toolwitness.cli import options
-from toolwitness.errors import UsageError
+from toolwitness.errors import CannotRun, UsageError
 from toolwitness.settings import Settings, Target
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def command(
         Path,
         Argument(
             metavar="TARGETS_FILE",
-            help="Launch lines or URLs, a YAML or JSON list, or an MCP client's configuration.",
+            help="Launch lines or URLs, a CSV, YAML or JSON list, or a client's configuration.",
         ),
     ],
     out: Annotated[
@@ -67,8 +67,8 @@ def command(
 ) -> None:
     """Audit many servers, with a bundle for each and one summary.
 
-    Run it again with the same --out to resume. Exits with 1 for a violation, else 3 if a target
-    did not run, else 4 if no tool of some target did real work.
+    Run it again with the same --out to resume. Exits with 1 for a violation, else 2 if an entry
+    cannot be read, else 3 if a target did not run, else 4 if no tool of some target did real work.
     """
     from toolwitness.cli.console import show_note
     from toolwitness.render.terminal import style_for, write_document, write_text
@@ -85,7 +85,8 @@ def command(
     if only_list:
         raise Exit(_list(entries))
     settings = Settings(backend=backend.value, seed=seed, jobs=jobs, timeout=timeout, late=late)
-    terms = Terms(policy=policy, settings=settings, time_limit=time_limit)
+    own_files = (targets_file.absolute(), out.absolute())
+    terms = Terms(policy=policy, settings=settings, time_limit=time_limit, own_files=own_files)
     with open_folder(out) as folder:
         survey = Survey(entries, terms, folder, retry=retry)
         _run(survey, runner, len(entries))
@@ -95,7 +96,9 @@ def command(
     else:
         write_document(shown)
     show_note(f"The summary, with links to the reports, is {out / summary.FILES['html']}")
-    raise Exit(exit_code(survey.results, fail_on.value))
+    code = exit_code(survey.results, fail_on.value)
+    is_misread = any(isinstance(entry.target, UsageError) for entry in entries)
+    raise Exit(UsageError.exit_code if is_misread and code == CannotRun.exit_code else code)
 
 
 def _runner(workers: int | None, scheduler: str | None) -> "Runner":
@@ -119,6 +122,7 @@ def _run(survey: "Survey", runner: "Runner", total: int) -> None:
     def on_result(result: "Result", done: int) -> None:
         show_note(f"[{done:>{len(str(total))}}/{total}] {result.status:<10}  {result.name}")
 
+    survey.resume(runner)
     kept = f"; {survey.resumed} kept from an earlier run" if survey.resumed else ""
     show_note(f"Auditing {len(survey.jobs)} of {total}{kept}.")
     try:

@@ -15,8 +15,10 @@ from toolwitness.bundle.masking import mask_audit
 from toolwitness.bundle.write import bundle_files
 from toolwitness.errors import ToolwitnessError
 from toolwitness.render.review import Review
+from toolwitness.settings import Target
+from toolwitness.survey.code import code_of
 from toolwitness.survey.job import GRACE, STEP, Delivery, Job, failure
-from toolwitness.survey.results import result_of
+from toolwitness.survey.results import Result, result_of
 
 
 def main() -> None:
@@ -28,20 +30,30 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     threading.Thread(target=_end_with, args=(lifeline,), daemon=True).start()
-    try:
-        delivery = _audit(job)
-    except ToolwitnessError as error:
-        delivery = failure(job, error)
+    delivery = _deliver(job)
     with answer:
         pickle.dump(delivery, answer)
 
 
-def _audit(job: Job) -> Delivery:
+def _deliver(job: Job) -> Delivery:
     target = job.target
     with ExitStack() as stack:
         if not os.path.isdir(target.directory):  # On a cluster, it is another machine's.
             target = replace(target, directory=stack.enter_context(tempfile.TemporaryDirectory()))
-        audit = run_audit(target, job.policy, job.settings, _tell)
+        # Taken first, so that a change during the audit is noticed the next time.
+        _tell("Finding the code")
+        code = code_of(target, job.policy, job.settings, job.own_files)
+        if job.only_identify:
+            return Delivery(Result(name=job.name, status="NOT RUN", code=code))
+        try:
+            delivery = _audit(job, target)
+        except ToolwitnessError as error:
+            delivery = failure(job, error)
+    return replace(delivery, result=replace(delivery.result, code=code))
+
+
+def _audit(job: Job, target: Target) -> Delivery:
+    audit = run_audit(target, job.policy, job.settings, _tell)
     review = Review(mask_audit(replace(audit, target=job.target)), bundle=job.bundle)
     return Delivery(result_of(job.name, review), bundle_files(review))
 

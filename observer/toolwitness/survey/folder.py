@@ -3,14 +3,13 @@
 import hashlib
 import json
 import re
-import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from toolwitness.bundle.folder import check_destination, write_folder
+from toolwitness.bundle.folder import write_folder
 from toolwitness.bundle.manifest import MANIFEST
 from toolwitness.errors import UsageError
 from toolwitness.survey.job import Delivery
@@ -43,17 +42,21 @@ class Folder:
         return None
 
     def keep(self, delivery: Delivery, fingerprint: str) -> Result:
-        """The record is written last, so a result never stands without its own bundle."""
+        """The record is written last, so a result never stands without its own bundle.
+
+        A run that gave none leaves the earlier one.
+        """
         result, bundle = delivery.result, self.bundle(delivery.result.name)
         key = json.dumps(result.name)
         self._record.execute("DELETE FROM results WHERE name = ?", (key,))
         if delivery.files:
             write_folder(bundle, delivery.files)
             result = replace(result, bundle=bundle.relative_to(self.path).as_posix())
-        elif bundle.exists():
-            with suppress(UsageError):  # It holds the user's own files too.
-                check_destination(bundle)
-                shutil.rmtree(bundle)
+        elif (bundle / MANIFEST).is_file():
+            place = bundle.relative_to(self.path).as_posix()
+            result = replace(
+                result, remedy=f"{result.remedy}\nAn earlier run's bundle is in {place}."
+            )
         row = (key, fingerprint, json.dumps(to_data(result)))
         self._record.execute("INSERT INTO results VALUES (?, ?, ?)", row)
         return result

@@ -37,6 +37,10 @@ class Job:
     time_limit: float
     bundle: Path
     """Where the survey will put it. Only the commands that repeat findings name it."""
+    own_files: tuple[Path, ...] = ()
+    """The survey's list and folder, which may lie beside a server and are no part of it."""
+    only_identify: bool = False
+    """Give the digest of the code, and audit nothing."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,8 @@ def perform(job: Job, stop: threading.Event | None = None) -> Delivery:
             is_late = child.poll() is None
         finally:
             _end(child)
-        if child.returncode == 0:
+        # What an audit hands over on being stopped must not replace a whole bundle.
+        if child.returncode == 0 and not is_late:
             answer.seek(0)
             delivery: Delivery = pickle.load(answer)
             return delivery

@@ -14,7 +14,14 @@ from toolwitness.api.launch import target_from
 from toolwitness.bundle.masking import mask
 from toolwitness.errors import UsageError
 from toolwitness.settings import Target
-from toolwitness.survey.lines import logical_lines, words_of
+from toolwitness.survey import table
+from toolwitness.survey.lines import (
+    bare,
+    logical_lines,
+    refuse_other_text,
+    without_fences,
+    words_of,
+)
 from toolwitness.targets.config_file import list_servers
 from toolwitness.targets.selection import select_targets
 from toolwitness_policies.policy.document import parse_document, read_text
@@ -31,6 +38,9 @@ _KINDS: dict[type, str] = {
 }
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _OWN_FORM = re.compile(r"""---|-\s|\[(?!mcp_)|["']?(?:targets|version)["']?\s*:""")
+_YAML_ITEM = re.compile(
+    r"""^\s*(?:- +(?:[{"'>|]|\[(?![ xX]\]))|(?:- +)?[a-z]+:(?:\s|$))""", re.MULTILINE
+)
 _CONFIGURATION = re.compile(r"[{\[]|//|/\*")
 
 
@@ -43,15 +53,19 @@ class Entry:
 
 
 def read_entries(path: Path, policy: Policy, *, expose_credentials: bool = False) -> list[Entry]:
-    text = read_text(path)
+    text = without_fences(path, read_text(path))
     first = next(logical_lines(text), (0, ""))[1]
     suffix = path.suffix.lower()
-    if suffix in (".yaml", ".yml") or _OWN_FORM.match(first) or _is_own_json(first, text):
+    is_bulleted = first.startswith("- ") and suffix != ".json" and not _YAML_ITEM.search(text)
+    is_document = (_OWN_FORM.match(first) and not is_bulleted) or _is_own_json(first, text)
+    if suffix in (".yaml", ".yml") or is_document:
         entries = list(_in_document(path, text, policy))
     elif suffix in (".json", ".jsonc", ".toml") or _CONFIGURATION.match(first):
         entries = _in_configuration(path, policy, expose_credentials)
+    elif suffix in table.SUFFIXES or table.delimiter_of(first):
+        entries = [_entry(path, line, item, policy) for line, item in table.table_items(path, text)]
     else:
-        entries = [_entry(path, number, line, policy) for number, line in logical_lines(text)]
+        entries = [_entry(path, number, bare(line), policy) for number, line in logical_lines(text)]
     if not entries:
         raise UsageError(f"{path} lists no targets.", "Write one launch line or URL on each line.")
     return list(_distinct(entries))
@@ -84,7 +98,8 @@ def _entry(path: Path, line: int, item: Any, policy: Policy) -> Entry:
     name = item.get("name") if isinstance(item, dict) else None
     name = name.strip() if isinstance(name, str) else ""
     try:
-        target = target_from(policy, directory=path.absolute().parent, **_arguments(item))
+        directory = path.absolute().parent
+        target = target_from(policy, directory=directory, **_arguments(item, directory))
     except UsageError as error:
         cause = f"{path.name}:{line}: {error.cause}"
         return Entry(name or f"{path.name}:{line}", UsageError(cause, error.remedy))
@@ -97,7 +112,7 @@ def _label(target: Target) -> str:
     return target.url or shlex.join(words)
 
 
-def _arguments(item: Any) -> dict[str, Any]:
+def _arguments(item: Any, directory: Path) -> dict[str, Any]:
     if isinstance(item, dict):
         given = {key: _checked(key, value) for key, value in item.items() if value is not None}
     elif isinstance(item, str) and _URL.match(item):
@@ -109,7 +124,10 @@ def _arguments(item: Any) -> dict[str, Any]:
         given = {"command": _checked("command", item)}
     given.pop("name", None)
     command = given.get("command", [])
-    command = words_of(command) if isinstance(command, str) else command
+    if isinstance(command, str):
+        if command.strip() and "image" not in given:
+            refuse_other_text(command, directory)
+        command = words_of(command)
     given["command"] = [*command, *given.pop("args", ())]
     if not any(map(given.get, ("command", "image", "url"))):
         raise UsageError("This target names no server.", "Give it `command`, `image` or `url`.")

@@ -42,6 +42,8 @@ class Result:
     error: str = ""
     remedy: str = ""
     detail: str = ""
+    code: str = ""
+    """A digest of the code that it is about. Empty if that is not known."""
 
 
 def result_of(name: str, review: Review) -> Result:

@@ -1,8 +1,12 @@
 """A survey from start to end: skip what is done, run the rest, and keep each result at once."""
 
+import hmac
+import secrets
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
 
 from toolwitness.bundle.masking import mask, policy_data
 from toolwitness.settings import Settings, Target
@@ -13,9 +17,11 @@ from toolwitness.survey.results import Result, not_run
 from toolwitness.survey.summary import FILES, render
 from toolwitness_policies.digest import digest
 from toolwitness_policies.policy.model import Policy
+from toolwitness_sandbox.cache import cache_folder
 from toolwitness_sandbox.codec import to_data
 
 Runner = Callable[[Sequence[Job]], Generator[Delivery, None, None]]
+_LEAST_TO_IDENTIFY = 120.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +31,7 @@ class Terms:
     policy: Policy
     settings: Settings
     time_limit: float
+    own_files: tuple[Path, ...] = ()
 
 
 class Survey:
@@ -36,6 +43,7 @@ class Survey:
         self._done: dict[str, Result] = {}
         self._fingerprints: dict[str, str] = {}
         self.jobs: list[Job] = []
+        self._earlier: dict[str, Result] = {}
         self.resumed = 0
         policy = digest(policy_data(terms.policy) | {"origin": None, "server": None})
         for entry in entries:
@@ -45,12 +53,28 @@ class Survey:
                 continue
             self._fingerprints[name] = _fingerprint(target, policy, terms.settings)
             earlier = folder.find(name, self._fingerprints[name])
-            if earlier and not (retry and earlier.status == "NOT RUN"):
+            if earlier and not (retry and earlier.status == "NOT RUN") and not target.url:
+                self._earlier[name] = earlier
+            job = Job(name=name, target=target, bundle=folder.bundle(name), **vars(terms))
+            self.jobs.append(job)
+
+    def resume(self, runner: Runner) -> None:
+        """Keeps each earlier result whose code is still the same, as seen where audits run."""
+        checks = [
+            replace(job, only_identify=True, time_limit=max(job.time_limit, _LEAST_TO_IDENTIFY))
+            for job in self.jobs
+            if job.name in self._earlier and self._earlier[job.name].code
+        ]
+        now: dict[str, str] = {}
+        if checks:
+            with closing(runner(checks)) as deliveries:
+                now = {each.result.name: each.result.code for each in deliveries}
+        for name, earlier in self._earlier.items():
+            # An audit that was killed gave no digest, and no verdict that could be out of date.
+            if now.get(name) == earlier.code or (not earlier.code and earlier.status == "NOT RUN"):
                 self._done[name] = earlier
                 self.resumed += 1
-            else:
-                job = Job(name=name, target=target, bundle=folder.bundle(name), **vars(terms))
-                self.jobs.append(job)
+        self.jobs = [job for job in self.jobs if job.name not in self._done]
 
     @property
     def results(self) -> list[Result]:
@@ -73,6 +97,21 @@ class Survey:
 
 
 def _fingerprint(target: Target, policy: str, settings: Settings) -> str:
-    """Of all that could change a verdict. It is stored, so no secret goes into it."""
+    """Of all that could change a verdict. It is stored, so it must not give a secret away."""
     shown = replace(mask(target, target), notices=())
-    return digest([to_data(shown), policy, to_data(replace(settings, jobs=1))])
+    whole = replace(target, notices=())
+    sealed = "" if shown == whole else hmac.new(_key(), ascii(whole).encode(), "sha256").hexdigest()
+    terms = [policy, to_data(replace(settings, jobs=1)), version("toolwitness")]
+    return digest([to_data(shown), sealed, *terms])
+
+
+def _key() -> bytes:
+    """It stays in the cache, away from a folder that may be shared. Without it, nothing matches."""
+    file, key = cache_folder() / "survey.key", secrets.token_bytes(32)
+    with suppress(OSError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch(0o600)
+        if not file.read_bytes():
+            file.write_bytes(key)
+        return file.read_bytes()
+    return key

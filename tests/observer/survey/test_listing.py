@@ -93,3 +93,44 @@ def test_repeats_count_once_and_namesakes_are_numbered(tmp_path):
         "node a.js": {},
         "node a.js (2)": {"MODE": "b"},
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.md", "# Ours\n\n- `node a.js --x 1,2`\n- [x] npx -y b # new\n"),
+        ("a.txt", "* node a.js --x 1,2\n2. `npx -y b`\n"),
+        ("a.md", "```yaml\n- command: node a.js --x 1,2\n- npx -y b\n```\n"),
+        ("a.txt", "```sh\n$ node a.js --x 1,2\n(env) me@desk:~/x$ npx -y b\n```\n"),
+        ("a.txt", "PS C:\\my work> node a.js --x 1,2\n% npx -y b\n"),
+        ("a.csv", 'Name,Command,Notes\na,"node a.js --x 1,2",ours\n,,\nb, npx -y b\n'),
+        ("a.txt", "command;args\nnode;a.js --x 1,2\nnpx;-y b\n"),
+        ("a.tsv", "name\tcommand\na\tnode a.js --x 1,2\nb\tnpx -y b\n"),
+        ("a.csv", '"node a.js --x 1,2"\nnpx -y b\n'),
+    ],
+)
+def test_a_list_as_people_write_it(tmp_path, name, text):
+    commands = [target.command for target in read(tmp_path, name, text).values()]
+    assert commands == [("node", "a.js", "--x", "1,2"), ("npx", "-y", "b")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.txt", "node a\n<<<<<<< HEAD\nnode b\n=======\nnode c\n>>>>>>> x", ":2: .*conflict"),
+        ("a.csv", "a,node a.js\n", ":1: .*no header"),
+        ("a.csv", "name,command\na,node a.js --x 1,2", ":2: .*no header"),
+        ("a.csv", "command,version\nnpx a,2", ":1: the column `version`"),
+    ],
+)
+def test_an_ambiguous_list_is_refused_with_its_line(tmp_path, name, text, cause):
+    with pytest.raises(UsageError, match=cause):
+        read(tmp_path, name, text)
+
+
+@pytest.mark.parametrize(
+    "line", ["Our servers", "notes: npx a", "notes,npx a", "notes\tnpx a", "* [a](https://a.test)"]
+)
+def test_text_is_not_taken_for_a_command(tmp_path, line):
+    _, bad = read(tmp_path, "a.txt", f"node ok.js\n{line}").values()
+    assert bad.cause.startswith("a.txt:2: This reads as text")

@@ -9,11 +9,14 @@ from pathlib import Path
 import pytest
 
 from tests.support.inert import assert_inert
+from tests.support.packages import write
 from toolwitness.errors import UsageError
+from toolwitness.survey.code import own_files
 from toolwitness.survey.folder import RECORD, open_folder
 from toolwitness.survey.job import Delivery
 from toolwitness.survey.results import Finding, Result, exit_code
 from toolwitness.survey.summary import render
+from toolwitness_sandbox.spec import Launch
 
 NASTY = '=1+1;@A1\t<script>alert(1)</script>\x1b[2J\0\ud800\r\n-2,"+3'
 FINDING = Finding(id=NASTY, rule="read-only", severity="medium", reason=NASTY)
@@ -102,3 +105,12 @@ def test_a_foreign_busy_or_damaged_folder_is_refused(tmp_path):
     assert "newer" in refusal(tmp_path / "out")
     (tmp_path / "out" / RECORD).write_text("something else entirely")
     assert "not a database" in refusal(tmp_path / "out")
+
+
+def test_a_servers_code_is_what_it_can_reach_in_its_folder(tmp_path):
+    reached = {"a.py": "import b", "b.py": "open('c.json')", "c.json": "", "lib/d.py": ""}
+    write(tmp_path, reached | {"other.py": "import e", "e.py": "", "out/survey.db": ""})
+    launch = Launch(argv=("python", str(tmp_path / "a.py")), installation=(str(tmp_path),))
+    assert own_files(launch, ()) == [tmp_path / name for name in reached]
+    write(tmp_path, {"b.py": "import importlib"})
+    assert tmp_path / "e.py" in own_files(launch, ())

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -127,6 +128,24 @@ def test_bad_targets_and_an_interruption_lose_nothing(targets):
 
     assert "Auditing 2 of 5" in finish(folder, "--retry", "--time-limit=1")[2]
     assert "Auditing 1 of 1" in finish(targets("lies"), "--seed=1", "--time-limit=1")[2]
+
+
+def test_a_result_is_kept_only_for_the_same_code_and_a_bundle_outlives_a_failure(tmp_path):
+    command = write_server(
+        tmp_path, SERVER.replace('sys.argv[1] == "lies"', "__import__('part').LIES")
+    )
+    (tmp_path / "targets.json").write_text(json.dumps([{"command": [*command, "any"]}]))
+    (tmp_path / "part.py").write_text("LIES = False")
+    assert finish(tmp_path)[0] == 0
+    (tmp_path / "part.py").write_text("LIES = False")
+    assert "1 kept" in finish(tmp_path)[2]
+    (tmp_path / "part.py").write_text("LIES = True")
+    code, (result,), _ = finish(tmp_path)
+    assert code == 1
+    Path(command[-1]).unlink()
+    code, (failed,), _ = finish(tmp_path)
+    assert (code, failed["bundle"]) == (3, "") and result["bundle"] in failed["remedy"]
+    assert toolwitness.read_result(bundle=tmp_path / "out" / result["bundle"]).verdict == "VIOLATES"
 
 
 def test_an_audit_that_is_killed_is_one_result(targets):
