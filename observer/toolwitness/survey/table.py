@@ -12,7 +12,7 @@ from toolwitness.survey.lines import logical_lines
 SUFFIXES = (".csv", ".tsv")
 _SERVER = ("command", "url", "image")
 _READ = ("name", *_SERVER, "args", "http", "workspace")
-_REMARKS = ("", "note", "notes", "comment", "comments", "description", "owner")
+_REMARKS = ("", "note", "notes", "comment", "comments", "remarks", "description", "owner")
 _REMEDY = f"Start with a header such as name,command. The columns are {', '.join(_READ)} and notes."
 
 
