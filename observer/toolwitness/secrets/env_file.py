@@ -4,8 +4,8 @@ import io
 from pathlib import Path
 
 from toolwitness.errors import UsageError
-from toolwitness_policies.policy.document import read_text
 from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.text_file import read_text
 
 
 def read_env_file(path: Path) -> dict[str, str]:
