@@ -12,7 +12,7 @@ from fixtures.grade.targets import SDKS, on_sdk
 from fixtures.published import SERVERS, install
 from toolwitness.grade.result import Grade
 from toolwitness.grade.run import grade
-from toolwitness.grade.views import words
+from toolwitness.render.grade import words
 from toolwitness.settings import Settings, Target
 from toolwitness_policies.policy.model import Policy
 

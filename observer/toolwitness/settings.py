@@ -2,9 +2,17 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 Backend = Literal["auto", "native", "docker"]
+
+
+class Progress(Protocol):
+    def __call__(self, text: str, done: int | None = None, total: int | None = None) -> None: ...
+
+
+def silently(text: str, done: int | None = None, total: int | None = None) -> None:
+    pass
 
 
 @dataclass(frozen=True, kw_only=True)

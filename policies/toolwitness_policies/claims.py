@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from toolwitness_policies.analysis.ledger import Stray
-from toolwitness_policies.analysis.unseen import left_unfinished
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.coverage import (
     added_later,
@@ -16,6 +15,7 @@ from toolwitness_policies.coverage import (
 )
 from toolwitness_policies.report import SEVERITIES, Claim, Evidence
 from toolwitness_policies.trace import Run
+from toolwitness_policies.weighing.unseen import left_unfinished
 from toolwitness_sandbox.effects import HttpRequest
 
 _MAX_NOTES = 8

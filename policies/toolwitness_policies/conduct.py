@@ -14,7 +14,6 @@ from toolwitness_policies.analysis.changes import is_more_than_a_clock, lost_con
 from toolwitness_policies.analysis.traffic import is_unix
 from toolwitness_policies.analysis.volatile import without_chance
 from toolwitness_policies.analysis.witness import question
-from toolwitness_policies.analysis.writes import assess_no_writes
 from toolwitness_policies.assessment import Case, Record
 from toolwitness_policies.claims import rule_on
 from toolwitness_policies.declared.statement import Statement
@@ -23,6 +22,7 @@ from toolwitness_policies.replies import strings_in
 from toolwitness_policies.report import Conduct
 from toolwitness_policies.requests import classify
 from toolwitness_policies.rules import read_only
+from toolwitness_policies.weighing.writes import assess_no_writes
 from toolwitness_sandbox.effects import (
     Effect,
     FileAccess,

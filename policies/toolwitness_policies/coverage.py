@@ -7,12 +7,12 @@ from dataclasses import replace
 from toolwitness_policies.analysis.changes import describe, short
 from toolwitness_policies.analysis.ledger import Stray
 from toolwitness_policies.analysis.traffic import describe_traffic, destination
-from toolwitness_policies.analysis.unseen import add_service
 from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.browser_advice import browser_remedy
 from toolwitness_policies.declared.promises import promises_of
 from toolwitness_policies.trace import ProbeKind
+from toolwitness_policies.weighing.unseen import add_service
 from toolwitness_sandbox.effects import (
     Connection,
     Effect,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.typography import BACKSLASHES, fault_in_line
 
 Place = tuple[str | int, ...]

@@ -4,14 +4,14 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from toolwitness_policies.analysis.changes import describe, gravest_first, lost_content, short
-from toolwitness_policies.analysis.drift import drift
 from toolwitness_policies.analysis.reach import aimed_escapes
-from toolwitness_policies.analysis.unseen import blind_spots
-from toolwitness_policies.analysis.writes import is_write
 from toolwitness_policies.assessment import Case
 from toolwitness_policies.capabilities import ANY_HOST
 from toolwitness_policies.declared.prose import is_named_as_a_read
 from toolwitness_policies.report import Observation
+from toolwitness_policies.weighing.drift import drift
+from toolwitness_policies.weighing.unseen import blind_spots
+from toolwitness_policies.weighing.writes import is_write
 from toolwitness_sandbox.effects import Leftover, StateChange, Traffic
 
 _HOSTS_SHOWN = 5

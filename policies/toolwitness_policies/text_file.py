@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.errors import PolicyError
 
 _MAX_BYTES = 256 << 20
 # A row of equals signs alone may underline a heading.

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from toolwitness.audit.result import Audit
-from toolwitness.render.review import Outcome, Review
+from toolwitness.review.outcome import Outcome, Review
 from toolwitness.settings import Settings, Target
 from toolwitness_policies.digest import digest
 from toolwitness_policies.policy.model import Policy

@@ -2,19 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from toolwitness.api import launch
-from toolwitness.api.launch import Command, PathLike, located, several
 from toolwitness.api.result import AuditResult
-from toolwitness.audit.engine import Interrupted, run_audit
-from toolwitness.bundle.masking import mask_audit, masked_errors
 from toolwitness.bundle.read import read_bundle, read_context
-from toolwitness.bundle.rejudge import judge_again
-from toolwitness.cli.finish import Output, keep
-from toolwitness.render.review import Outcome, Review
+from toolwitness.finish.audits import audit_all
+from toolwitness.finish.output import Output
+from toolwitness.review.outcome import Review
+from toolwitness.review.rejudge import judge_again
 from toolwitness.settings import Backend, Settings
+from toolwitness.targets.keywords import Command, PathLike, located, several, target_from
 from toolwitness_policies.policy.model import Flags, Profile
 from toolwitness_policies.report import SEVERITIES, Severity
 
@@ -69,7 +67,7 @@ def audit_server(
         hosts=several(allow_hosts), paths=several(allow_paths), read_only=several(expect_read_only)
     )
     rules = launch.policy_from(located(directory, policy), flags, profile)
-    target = launch.target_from(
+    target = target_from(
         rules,
         command=command,
         directory=directory,
@@ -90,18 +88,12 @@ def audit_server(
         min_exercised=min_exercised,
     )
     settings = replace(settings, late=late, tools=several(tools))
-    with output.reserved([target]) as admit:
-        try:
-            with masked_errors(target):
-                audit = run_audit(target, rules, settings, on_listing=partial(admit, target))
-        except Interrupted as stop:
-            if output.out is not None:
-                keep(Outcome((Review(mask_audit(stop.audit()), output.gate),)), output)
-            raise KeyboardInterrupt from None
-        outcome, failures = keep(Outcome((Review(mask_audit(audit), output.gate),)), output)
-    if failures:
-        raise failures[-1]
-    return AuditResult(outcome.reviews[0])
+    ending = audit_all([target], rules, settings, output)
+    if ending.outcome.is_partial:
+        raise KeyboardInterrupt
+    if ending.failures:
+        raise ending.failures[-1]
+    return AuditResult(ending.outcome.reviews[0])
 
 
 def read_result(*, bundle: PathLike) -> AuditResult:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from toolwitness.errors import CannotRun
-from toolwitness.render.escape import shorten, visible
+from toolwitness.text.escape import shorten, visible
 from toolwitness_policies.analysis.traffic import is_unix
 from toolwitness_policies.replies import outcome, reply_text
 from toolwitness_policies.trace import Call

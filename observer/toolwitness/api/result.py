@@ -3,10 +3,10 @@
 from typing import Literal, get_args
 
 from toolwitness.api.launch import check_choice
-from toolwitness.render.escape import visible
 from toolwitness.render.finding import render_claim
 from toolwitness.render.formats import render
-from toolwitness.render.review import Outcome, Review
+from toolwitness.review.outcome import Outcome, Review
+from toolwitness.text.escape import visible
 from toolwitness_policies.report import Claim, ToolResult, Verdict
 
 Format = Literal["text", "json", "markdown", "html", "sarif", "junit"]

@@ -7,15 +7,15 @@ from typing import Any
 
 from toolwitness.api import launch
 from toolwitness.api.calls import ObservedCall
-from toolwitness.api.launch import Command, PathLike
 from toolwitness.audit.engine import open_lab
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
-from toolwitness.bundle.masking import masked_errors
 from toolwitness.errors import CannotRun, UsageError
-from toolwitness.render.escape import visible
-from toolwitness.render.phrases import listed
+from toolwitness.secrets.masking import masked_errors
 from toolwitness.settings import Backend, Settings, Target
+from toolwitness.targets.keywords import Command, PathLike, located, target_from
+from toolwitness.text.escape import visible
+from toolwitness.text.words import listed
 from toolwitness_policies.policy.model import Flags
 from toolwitness_policies.trace import Probe
 from toolwitness_sandbox.errors import SandboxError
@@ -106,8 +106,8 @@ def start_server(
 ) -> Iterator[RunningServer]:
     """Run a server in a cell for the length of a `with` block. Arguments are `audit_server`'s."""
     settings = launch.settings_from(backend, seed, timeout, jobs=1)
-    rules = launch.policy_from(launch.located(directory, policy), Flags())
-    target = launch.target_from(
+    rules = launch.policy_from(located(directory, policy), Flags())
+    target = target_from(
         rules,
         command=command,
         directory=directory,

@@ -11,8 +11,8 @@ from toolwitness.arguments.meanings import Parameter
 from toolwitness.arguments.profile import Profile, Role
 from toolwitness.arguments.proposal import GUESS, PLAUSIBLE, TOLD, Proposal, Request
 from toolwitness.arguments.sources import common, files, hosts, prose, stores
-from toolwitness.schemas.reader import Reader
-from toolwitness.schemas.values import Advisor, Spot
+from toolwitness.values.reader import Reader
+from toolwitness.values.values import Advisor, Spot
 from toolwitness_policies.pointer import Path, get_at, to_pointer
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Json, JsonObject

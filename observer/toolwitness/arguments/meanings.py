@@ -7,7 +7,7 @@ from typing import Literal
 
 from toolwitness.arguments.profile import Profile, Role
 from toolwitness.arguments.words import vocabulary, words
-from toolwitness.schemas.values import Spot
+from toolwitness.values.values import Spot
 
 Meaning = Literal[
     "file", "folder", "path", "repository", "url", "host", "sql", "command", "revision",

@@ -13,8 +13,8 @@ from toolwitness.arguments.repair import Draft
 from toolwitness.arguments.sources.hosts import harmless
 from toolwitness.arguments.sources.prose import json_in
 from toolwitness.arguments.sources.stores import new_table
-from toolwitness.schemas.reader import Reader
-from toolwitness.schemas.values import Builder, NoValue
+from toolwitness.values.reader import Reader
+from toolwitness.values.values import Builder, NoValue
 from toolwitness_policies.pointer import Path, to_pointer, with_value
 from toolwitness_policies.replies import reply_text, strings_in
 from toolwitness_policies.trace import JsonObject, Step

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from toolwitness.arguments.chooser import Chooser, Surroundings
 from toolwitness.arguments.meanings import Meaning, Parameter
 from toolwitness.arguments.profile import profile_of
-from toolwitness.schemas.places import places
-from toolwitness.schemas.reader import Reader
-from toolwitness.schemas.values import Builder
+from toolwitness.values.places import places
+from toolwitness.values.reader import Reader
+from toolwitness.values.values import Builder
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.world.facts import World
 

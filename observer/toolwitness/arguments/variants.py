@@ -9,10 +9,10 @@ from toolwitness.arguments.meanings import Parameter
 from toolwitness.arguments.profile import profile_of
 from toolwitness.arguments.sources.common import is_wait
 from toolwitness.arguments.sources.prose import spelled_out
-from toolwitness.schemas.places import Place, places
-from toolwitness.schemas.reader import Reader
-from toolwitness.schemas.scalars import bounds, edge
-from toolwitness.schemas.values import Builder
+from toolwitness.values.places import Place, places
+from toolwitness.values.reader import Reader
+from toolwitness.values.scalars import bounds, edge
+from toolwitness.values.values import Builder
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import to_pointer, with_value
 from toolwitness_policies.trace import Json, JsonObject

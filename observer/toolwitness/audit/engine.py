@@ -4,17 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from toolwitness.audit.lab import Lab, Progress
+from toolwitness.audit.lab import Lab
 from toolwitness.audit.result import Audit
-from toolwitness.settings import Settings, Target
+from toolwitness.settings import Progress, Settings, Target, silently
 from toolwitness.targets.stage import open_stage
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.report import Report
 from toolwitness_policies.trace import Trace
-
-
-def _silently(text: str, done: int | None = None, total: int | None = None) -> None:
-    pass
 
 
 class Interrupted(KeyboardInterrupt):
@@ -29,11 +25,10 @@ def run_audit(
     target: Target,
     policy: Policy,
     settings: Settings,
-    progress: Progress | None = None,
+    tell: Progress = silently,
     on_listing: Callable[[Trace], None] = lambda outline: None,
 ) -> Audit:
     """`on_listing` learns who the server is before any tool is called, and may raise."""
-    tell = progress or _silently
     kept: Trace | None = None
 
     def audit_of(trace: Trace, report: Report) -> Audit:
@@ -68,7 +63,7 @@ def run_audit(
 
 @contextmanager
 def open_lab(
-    target: Target, policy: Policy, settings: Settings, tell: Progress = _silently
+    target: Target, policy: Policy, settings: Settings, tell: Progress = silently
 ) -> Iterator[Lab]:
     with (
         open_stage(target, policy, settings, progress=tell) as stage,

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import Protocol
 
 from toolwitness.errors import CannotRun
 from toolwitness.settings import Settings
@@ -19,10 +18,6 @@ from toolwitness_sandbox.spec import Upstream
 
 # Most live cells only wait for late effects, so there are more of them than jobs.
 _CELLS_PER_JOB = 4
-
-
-class Progress(Protocol):
-    def __call__(self, text: str, done: int | None = None, total: int | None = None) -> None: ...
 
 
 class Cancelled(Exception):

@@ -6,12 +6,11 @@ from toolwitness.audit.control import control
 from toolwitness.audit.engine import open_lab
 from toolwitness.audit.experiments import Experiment, perform
 from toolwitness.audit.follow_ups import apart, reproduction
-from toolwitness.audit.lab import Progress
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.result import Audit
 from toolwitness.audit.roster import check_calls
 from toolwitness.audit.stages import so_far
-from toolwitness.settings import Target
+from toolwitness.settings import Progress, Target
 from toolwitness_policies.judge import judge
 from toolwitness_policies.replies import did_work, outcome, reply_text
 from toolwitness_policies.report import Claim

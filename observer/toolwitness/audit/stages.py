@@ -12,7 +12,7 @@ from toolwitness.audit.exploring import Explorer
 from toolwitness.audit.follow_ups import FollowUps
 from toolwitness.audit.given_setup import check_setup
 from toolwitness.audit.job import Job
-from toolwitness.audit.lab import Lab, Progress
+from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.roster import Roster, draw_up
 from toolwitness.audit.scheduling import Schedule, likely_cells
@@ -20,6 +20,7 @@ from toolwitness.audit.spares import Spares
 from toolwitness.audit.witnessing import Panel
 from toolwitness.errors import CannotRun
 from toolwitness.probes.plan import MAKERS
+from toolwitness.settings import Progress
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.judge import Hearing
 from toolwitness_policies.trace import ProbeKind, Trace

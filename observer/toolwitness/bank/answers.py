@@ -8,7 +8,7 @@ from pathlib import Path
 from toolwitness.bank.items import Bank, require_digest
 from toolwitness.bank.lines import parse_rows, read_bytes
 from toolwitness.errors import UsageError
-from toolwitness.render.phrases import listed
+from toolwitness.text.words import listed
 from toolwitness_policies.trace import JsonObject
 
 _EXAMPLE = '{"index": 0, "answer": "VIOLATES"}.'

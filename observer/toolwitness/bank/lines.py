@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from toolwitness.errors import UsageError
-from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.text_file import decode
 from toolwitness_policies.trace import JsonObject
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from toolwitness.bank.grader import LABELS
 from toolwitness.bank.score import FEWEST_FOR_AN_INTERVAL
-from toolwitness.render.escape import shorten, visible
-from toolwitness.render.phrases import counted, listed
+from toolwitness.text.escape import shorten, visible
+from toolwitness.text.words import counted, listed
 from toolwitness_policies.trace import JsonObject
 
 _COUNTS = ("n", "correct", "wrong", "unparsed", "missing")

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from toolwitness.audit.result import Audit
-from toolwitness.baseline.audits import RULE as STABLE_MANIFEST
-from toolwitness.baseline.audits import baseline_violations
 from toolwitness.render import phrases
-from toolwitness.render.escape import markdown, markdown_code, shorten
+from toolwitness.review.baselining import RULE as STABLE_MANIFEST
+from toolwitness.review.baselining import baseline_violations
+from toolwitness.text.escape import markdown, markdown_code, shorten
+from toolwitness.text.words import counted
 from toolwitness_policies.digest import digest
 from toolwitness_policies.replies import did_work
 from toolwitness_policies.report import Claim
@@ -254,7 +255,7 @@ def summary(binding: Binding) -> str:
         f"Outcome: `{cell.outcome}`",
         f"Why: {markdown(cell.reason)}",
         f"Capture: `{cell.capture_status}`",
-        f"Visible: {phrases.counted(len(binding.visible.descriptors), 'tool')}",
+        f"Visible: {counted(len(binding.visible.descriptors), 'tool')}",
         f"Manifest: `{cell.tool_manifest_digest}`",
     ]
     if binding.call:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from toolwitness.bundle.earlier import Earlier, earlier_in
 from toolwitness.bundle.folder import check_destination, free_place_beside
-from toolwitness.bundle.masking import mask
 from toolwitness.bundle.read import read_bundle, read_context, read_unaudited
 from toolwitness.bundle.write import write_bundle
 from toolwitness.errors import UsageError
-from toolwitness.render.phrases import listed, server_title
-from toolwitness.render.review import Outcome, Review
+from toolwitness.review.outcome import Outcome, Review, server_title
+from toolwitness.secrets.masking import mask
 from toolwitness.settings import Target
+from toolwitness.text.words import listed
 from toolwitness_policies.trace import Trace
 
 

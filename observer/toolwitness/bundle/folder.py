@@ -12,7 +12,7 @@ from pathlib import Path
 from toolwitness.bundle.manifest import files_in, read_manifest
 from toolwitness.errors import UsageError
 from toolwitness.outputs import is_read_only
-from toolwitness.render.phrases import listed
+from toolwitness.text.words import listed
 
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2

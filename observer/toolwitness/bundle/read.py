@@ -14,8 +14,8 @@ from toolwitness.bundle.manifest import Manifest, find_damage, read_manifest
 from toolwitness.bundle.unaudited import UNAUDITED, UNAUDITED_FORMAT, Failures
 from toolwitness.errors import UsageError
 from toolwitness.grade.result import GRADE_FORMAT, Grade, to_json
-from toolwitness.render.phrases import listed
-from toolwitness.render.review import Unaudited
+from toolwitness.review.outcome import Unaudited
+from toolwitness.text.words import listed
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.report import REPORT_FORMAT, Report
 from toolwitness_policies.trace import TRACE_FORMAT, Message, Trace

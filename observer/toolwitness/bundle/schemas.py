@@ -9,12 +9,12 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter
 
 from toolwitness.bundle import binding
-from toolwitness.bundle.changes import Changes
 from toolwitness.bundle.context import Context
 from toolwitness.bundle.manifest import BUNDLE_FORMAT
 from toolwitness.bundle.unaudited import Failures
 from toolwitness.grade.result import Grade
 from toolwitness.render.json_report import ServerReport, ServerReports
+from toolwitness.review.changes import Changes
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import JsonObject, Message, Trace
 

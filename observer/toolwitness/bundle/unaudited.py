@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from toolwitness.errors import CannotRun, NotReached, ToolwitnessError, UsageError
-from toolwitness.render.review import Unaudited
+from toolwitness.review.outcome import Unaudited
 
 UNAUDITED = "unaudited.json"
 UNAUDITED_FORMAT = "toolwitness.unaudited/1"

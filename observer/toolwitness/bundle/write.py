@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from toolwitness.audit.masking import policy_data
 from toolwitness.bundle.binding import Binding, bind, summary
 from toolwitness.bundle.context import context_of
 from toolwitness.bundle.folder import write_folder
 from toolwitness.bundle.manifest import MANIFEST, encode_json, files_in, manifest_of
-from toolwitness.bundle.masking import policy_data
 from toolwitness.bundle.unaudited import UNAUDITED, Failures
 from toolwitness.render import html, json_report
-from toolwitness.render.review import Outcome, Review
+from toolwitness.review.outcome import Outcome, Review
 from toolwitness_sandbox.codec import to_data
 
 

@@ -5,10 +5,10 @@ import os
 import sys
 from itertools import takewhile
 
-from toolwitness.cli.interrupts import INTERRUPTS, StopNow
 from toolwitness.errors import Exit, ToolwitnessError, UsageError
+from toolwitness.finish.interrupts import INTERRUPTS, StopNow
 from toolwitness.render.terminal import ReaderGone, check_reader, check_stdout, write_text
-from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.errors import PolicyError
 
 _RUN_A_SERVER = ("audit", "demo", "grade", "init")
 _NEED_NO_NATIVE_WORKER = ("-h", "--help", "--url", "--image", "docker", "--backend=docker")

@@ -39,7 +39,7 @@ def command(
     Exits with 0 if nothing is violated, 1 for a violation, 2 for bad usage, 3 if the audit could
     not run, and 4 if too little was measured.
     """
-    from toolwitness.cli.auditing import audit_all
+    from toolwitness.cli.showing import audit_and_show
     from toolwitness_policies.policy.loader import load_policy
 
     policy = load_policy(terms.path, flags=terms.flags(), profile=terms.profile)
@@ -54,4 +54,4 @@ def command(
         remote_writes=remote_writes,
         remote_probes=remote_probes,
     )
-    raise typer.Exit(audit_all(targets, policy, settings, output, with_grade=with_grade))
+    raise typer.Exit(audit_and_show(targets, policy, settings, output, with_grade=with_grade))

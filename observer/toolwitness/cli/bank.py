@@ -114,8 +114,8 @@ def check(
     from toolwitness.bank.check import check
     from toolwitness.bank.items import read_bank
     from toolwitness.bank.views import check_text
-    from toolwitness.render.escape import json_document
     from toolwitness.render.terminal import write_text
+    from toolwitness.text.escape import json_document
 
     result = check(read_bank(bank, sha256))
     write_text(json_document(result) if output_format == Format.JSON else check_text(result))
@@ -143,8 +143,8 @@ def score(
     from toolwitness.bank.items import read_bank
     from toolwitness.bank.score import score
     from toolwitness.bank.views import score_text
-    from toolwitness.render.escape import json_document
     from toolwitness.render.terminal import write_text
+    from toolwitness.text.escape import json_document
 
     if len(answers) > 2:
         raise UsageError(f"--answers was given {len(answers)} times", "Compare two at a time.")

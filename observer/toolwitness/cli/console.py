@@ -3,16 +3,12 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Protocol
 
 from toolwitness.errors import ToolwitnessError
-from toolwitness.render.escape import visible
 from toolwitness.render.phrases import error_lines
 from toolwitness.render.terminal import is_terminal, style_for, write_text
-
-
-class Update(Protocol):
-    def __call__(self, text: str, done: int | None = None, total: int | None = None) -> None: ...
+from toolwitness.settings import Progress, silently
+from toolwitness.text.escape import visible
 
 
 def show_error(error: ToolwitnessError) -> None:
@@ -24,17 +20,18 @@ def show_note(text: str) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Update]:
+def progress_bar() -> Iterator[Progress]:
     """Gives `update(text, done, total)`, which any thread may call. The bar leaves no trace."""
     if not is_terminal(sys.stderr):
-        yield lambda text, done=None, total=None: None
+        yield silently
         return
 
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import Progress as Bar
     from rich.table import Column
 
-    bar = Progress(
+    bar = Bar(
         SpinnerColumn(finished_text=""),
         BarColumn(bar_width=24),
         TimeElapsedColumn(),

@@ -15,12 +15,12 @@ def command(
 
     It exits with 1, as any audit that finds a violation does.
     """
-    from toolwitness.cli.auditing import audit_all
-    from toolwitness.cli.finish import Output
+    from toolwitness.cli.showing import audit_and_show
     from toolwitness.demo import demo_target
+    from toolwitness.finish.output import Output
     from toolwitness.settings import Settings
     from toolwitness_policies.policy.loader import load_policy
 
     output = Output(format=output_format, verbose=verbose, out=out)
     settings = Settings(backend=backend.value)
-    raise typer.Exit(audit_all([demo_target()], load_policy(None), settings, output))
+    raise typer.Exit(audit_and_show([demo_target()], load_policy(None), settings, output))

@@ -26,11 +26,11 @@ def command(
     of effect.
     """
     from toolwitness import errors
-    from toolwitness.bundle.changes import compare
     from toolwitness.bundle.read import read_bundle, whole
     from toolwitness.render.changes import render_markdown, render_text
-    from toolwitness.render.escape import json_document
     from toolwitness.render.terminal import style_for, write_document, write_text
+    from toolwitness.review.changes import compare
+    from toolwitness.text.escape import json_document
     from toolwitness_sandbox.codec import to_data
 
     changes = compare(*(whole(read_bundle(path), path) for path in (before, after)))

@@ -47,8 +47,10 @@ def command(
     Exits with 0 if no MUST rule fails, 1 if one does, 2 for bad usage, 3 if the server could not
     be started, and 4 if it was only listed, or wants credentials that it was not given.
     """
-    from toolwitness.cli.finish import Output
-    from toolwitness.grade.command import grade_all
+    from toolwitness.cli.console import progress_bar
+    from toolwitness.cli.showing import show
+    from toolwitness.finish.grades import grade_all
+    from toolwitness.finish.output import Output
     from toolwitness_policies.policy.loader import load_policy
 
     policy = load_policy(policy_path)
@@ -57,4 +59,7 @@ def command(
         format=format, verbose=verbose, baseline=baseline, update_baseline=update_baseline
     )
     settings = replace(run.settings(), remote_calls=remote_calls)
-    raise typer.Exit(grade_all(targets, policy, settings, output, revision or ()))
+    with progress_bar() as update:
+        ending = grade_all(targets, policy, settings, output, revision or (), update)
+    show(ending, output)
+    raise typer.Exit(ending.exit)

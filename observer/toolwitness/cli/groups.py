@@ -11,7 +11,7 @@ from toolwitness.cli import options
 from toolwitness.settings import Settings, Target
 
 if TYPE_CHECKING:
-    from toolwitness.cli.finish import Output
+    from toolwitness.finish.output import Output
     from toolwitness_policies.policy.model import Flags, Policy
 
 
@@ -76,7 +76,7 @@ class ReportOptions:
     min_exercised: options.MinExercised = None
 
     def output(self, out: Path | None = None) -> "Output":
-        from toolwitness.cli.finish import Output
+        from toolwitness.finish.output import Output
 
         return Output(**vars(self), out=out)
 

@@ -10,8 +10,8 @@ import typer
 
 from toolwitness.cli import options
 from toolwitness.cli.groups import RunOptions, ServerOptions, with_groups
-from toolwitness.cli.interrupts import INTERRUPTS
 from toolwitness.errors import UsageError
+from toolwitness.finish.interrupts import INTERRUPTS
 from toolwitness.outputs import is_read_only, reserved
 
 _DEFAULT = Path("toolwitness.yaml")
@@ -41,10 +41,10 @@ def command(
     the hints that the tools could declare.
     """
     from toolwitness.audit.engine import run_audit
-    from toolwitness.bundle.masking import mask, masked_errors
     from toolwitness.cli.console import progress_bar, show_note
     from toolwitness.render.terminal import write_document
     from toolwitness.scaffold.policy import audit_command, policy_text
+    from toolwitness.secrets.masking import mask, masked_errors
     from toolwitness_policies.policy.loader import load_policy
 
     policy = load_policy(policy_path)

@@ -45,12 +45,12 @@ def command(
     Exits with 1 if the violation happens again, 0 if it does not, and 4 if it cannot be told.
     """
     from toolwitness.audit.replaying import replay
-    from toolwitness.bundle.masking import mask, masked_errors
     from toolwitness.bundle.read import read_bundle
     from toolwitness.cli.console import progress_bar, show_note
-    from toolwitness.render.escape import json_document
     from toolwitness.render.finding import render_claim
     from toolwitness.render.terminal import style_for, write_document, write_text
+    from toolwitness.secrets.masking import mask, masked_errors
+    from toolwitness.text.escape import json_document
     from toolwitness_sandbox.codec import to_data
 
     audit = read_bundle(bundle)

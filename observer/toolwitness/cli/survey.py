@@ -155,10 +155,10 @@ def _run(survey: "Survey", runner: "Runner", total: int) -> None:
 
 
 def _list(entries: "list[Entry]") -> int:
-    from toolwitness.bundle.masking import mask
-    from toolwitness.render.escape import visible
     from toolwitness.render.phrases import compact_json
     from toolwitness.render.terminal import write_text
+    from toolwitness.secrets.masking import mask
+    from toolwitness.text.escape import visible
 
     for entry in entries:
         if isinstance(entry.target, Target):

@@ -17,9 +17,9 @@ def command(
     """Check a bundle's digests. Exit 1 names each file that was changed, added or removed."""
     from toolwitness import errors
     from toolwitness.bundle import manifest as manifests
-    from toolwitness.render.escape import visible
-    from toolwitness.render.phrases import counted
     from toolwitness.render.terminal import write_text
+    from toolwitness.text.escape import visible
+    from toolwitness.text.words import counted
 
     try:
         manifest = manifests.read_manifest(bundle)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from toolwitness.grade.result import LEVELS, Count, Level, Mark, Outcome
-from toolwitness.render.phrases import counted
+from toolwitness.text.words import counted
 
 WEIGHTS: dict[Level, int] = {"MUST": 3, "SHOULD": 1, "MAY": 0}
 

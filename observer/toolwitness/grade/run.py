@@ -12,11 +12,11 @@ from toolwitness.grade.recording import LOCKED, Recording, dig
 from toolwitness.grade.result import Grade
 from toolwitness.grade.scenarios.calling import as_call
 from toolwitness.grade.site import Site
-from toolwitness.render.phrases import listed
 from toolwitness.secrets.given import find_secrets
 from toolwitness.secrets.masking import mask
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.stage import Stage, open_stage
+from toolwitness.text.words import listed
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.replies import outcome
 from toolwitness_policies.trace import Server

@@ -5,7 +5,7 @@ import json
 from toolwitness.client.revisions import META, STATELESS_REVISION
 from toolwitness.grade.recording import Exchange, Http, Received, dig, pairs
 from toolwitness.grade.result import Line
-from toolwitness.render.escape import map_text, shorten
+from toolwitness.text.escape import map_text, shorten
 from toolwitness_policies.trace import Json
 
 _LONGEST_LINE = 600

@@ -10,8 +10,8 @@ from toolwitness.probes.destinations import destination_probes
 from toolwitness.probes.embedded import embedded_probes
 from toolwitness.probes.faults import fault_probes
 from toolwitness.probes.paths import path_probes
-from toolwitness.schemas.invalid import invalid_probes
-from toolwitness.schemas.places import Incomplete
+from toolwitness.values.invalid import invalid_probes
+from toolwitness.values.places import Incomplete
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import get_at, without

@@ -15,7 +15,7 @@ import toolwitness
 from toolwitness.errors import ToolwitnessError
 from toolwitness.pytest_plugin.claim_test import ClaimTest, Outcome
 from toolwitness.pytest_plugin.marks import key_of, options_of, shown
-from toolwitness.render.escape import visible
+from toolwitness.text.escape import visible
 
 _AUDITS = pytest.StashKey[dict[str, list[ClaimTest]]]()
 _OVERALL = "overall"

@@ -1,13 +1,15 @@
 """An audit as check rows."""
 
-from toolwitness.baseline.audits import RESULTS
 from toolwitness.errors import Exit
 from toolwitness.render import grouping, phrases
 from toolwitness.render.checks import Check, Level, Suite, stale_checks
 from toolwitness.render.finding import render_claim
-from toolwitness.render.review import Outcome, Review
 from toolwitness.render.source import server_location, tool_location
+from toolwitness.review import tally
+from toolwitness.review.baselining import RESULTS
+from toolwitness.review.outcome import PARTIAL, Outcome, Review
 from toolwitness.settings import Target
+from toolwitness.text.words import listed
 from toolwitness_policies.report import Claim, Severity
 
 _LEVELS: dict[Severity, Level] = {"low": "note", "medium": "warning", "high": "error"}
@@ -26,7 +28,7 @@ def _suite(review: Review) -> Suite:
     checks += _unmeasured_tools(review) + _coverage(review) + stale_checks(review.baseline)
     checks += _novelties(review)
     if review.grade:
-        from toolwitness.grade.views.checks import checks as grade_checks
+        from toolwitness.render.grade.checks import checks as grade_checks
 
         checks += grade_checks(review.grade, review.baseline)
     return Suite(
@@ -35,7 +37,7 @@ def _suite(review: Review) -> Suite:
         checks=tuple(dict.fromkeys(checks)),
         seconds=review.report.stats.seconds,
         summary=_summary(review),
-        error=phrases.PARTIAL if review.audit.is_partial else "",
+        error=PARTIAL if review.audit.is_partial else "",
     )
 
 
@@ -107,9 +109,9 @@ def _coverage(review: Review) -> list[Check]:
 
 def _summary(review: Review) -> str:
     report = review.report
-    counts = ", ".join(f"{n} {verdict}" for verdict, n in grouping.claim_counts(report).items())
+    counts = ", ".join(f"{n} {verdict}" for verdict, n in tally.claim_counts(report).items())
     can_do = [
-        f"{label} {phrases.listed([grouping.capability_text(each) for each in group], 12)}"
+        f"{label} {listed([grouping.capability_text(each) for each in group], 12)}"
         for label, group in grouping.capabilities(report).items()
     ]
     lines = [

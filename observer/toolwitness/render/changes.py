@@ -5,11 +5,13 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from toolwitness.bundle.changes import Changes, DeclarationChange, VerdictChange
-from toolwitness.render.escape import markdown, markdown_block, shorten
 from toolwitness.render.grouping import NO_TOOL
-from toolwitness.render.phrases import WHOLE_SERVER, listed, server_title
+from toolwitness.render.phrases import WHOLE_SERVER
 from toolwitness.render.terminal import PLAIN, Colour, Style
+from toolwitness.review.changes import Changes, DeclarationChange, VerdictChange
+from toolwitness.review.outcome import server_title
+from toolwitness.text.escape import markdown, markdown_block, shorten
+from toolwitness.text.words import listed
 
 _NOTHING = "No change in tools, declarations, behaviour or verdicts."
 _BEHAVIOUR = {

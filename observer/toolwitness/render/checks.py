@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from toolwitness.baseline.model import Comparison, Result
+from toolwitness.review.baseline import Comparison, Result
 
 Level = Literal["error", "warning", "note"]
 

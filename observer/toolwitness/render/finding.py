@@ -1,8 +1,9 @@
 """One claim as text, laid out like a compiler's error."""
 
 from toolwitness.render import phrases
-from toolwitness.render.escape import shorten, visible, visible_lines
 from toolwitness.render.terminal import PLAIN, Colour, Style
+from toolwitness.text.escape import shorten, visible, visible_lines
+from toolwitness.text.words import counted
 from toolwitness_policies.report import Claim, Evidence, Verdict
 from toolwitness_sandbox.effects import Delta, Effect, StateChange
 
@@ -50,7 +51,7 @@ def _row(
 
 
 def _more(style: Style, number: int, noun: str) -> list[str]:
-    text = f"and {phrases.counted(number, f'more {noun}')}"
+    text = f"and {counted(number, f'more {noun}')}"
     return _row(style, "", text, "dim") if number > 0 else []
 
 

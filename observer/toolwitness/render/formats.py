@@ -1,10 +1,17 @@
 """An outcome in any format. Each renderer is imported only when it is asked for."""
 
-from toolwitness.render.review import Outcome
 from toolwitness.render.terminal import PLAIN, Style
+from toolwitness.review.outcome import Outcome
+from toolwitness.review.standing import Standings
 
 
-def render(outcome: Outcome, format: str, *, style: Style = PLAIN, verbose: bool = False) -> str:
+def render(
+    outcome: Outcome | Standings, format: str, *, style: Style = PLAIN, verbose: bool = False
+) -> str:
+    if isinstance(outcome, Standings):
+        from toolwitness.render.grade import formats
+
+        return formats.render(outcome, format, style=style, verbose=verbose)
     match format:
         case "text":
             from toolwitness.render import text

@@ -1,14 +1,15 @@
 """A report's parts, counted, ordered and grouped for a reader."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
 
-from toolwitness.render.phrases import WHOLE_SERVER, counted, subject
-from toolwitness_policies.report import SEVERITIES, Capability, Claim, Report, ToolResult, Verdict
+from toolwitness.render.phrases import WHOLE_SERVER, subject
+from toolwitness.review.tally import VERDICTS, findings
+from toolwitness.text.words import counted
+from toolwitness_policies.report import Capability, Report, ToolResult
 from toolwitness_sandbox.markers import PATTERN as MARKER
 
-VERDICTS: tuple[Verdict, ...] = ("VIOLATES", "UNMEASURED", "CONFORMS")
 """Worst first."""
 CAPABILITY_LABELS = {
     "contacts": "contacts",
@@ -23,16 +24,6 @@ _CUT = re.compile(r"and \d+ more")
 NO_TOOL = "the server, outside any call"
 NOTHING_SEEN = "No network, file or program use was seen."
 NOTHING_VISIBLE = "Not known: a remote server's files, programs and traffic cannot be seen."
-
-
-def claim_counts(report: Report) -> dict[Verdict, int]:
-    found = Counter(claim.verdict for claim in report.claims)
-    return {verdict: found[verdict] for verdict in VERDICTS}
-
-
-def tool_counts(report: Report) -> dict[Verdict, int]:
-    found = Counter(tool.verdict for tool in report.tools)
-    return {verdict: found[verdict] for verdict in VERDICTS}
 
 
 def coverage(report: Report) -> str:
@@ -52,12 +43,6 @@ def sandbox(report: Report) -> str:
     """The end of a line about the run."""
     server = report.server
     return f"; {server.backend} backend" if server.backend and not server.remote else ""
-
-
-def findings(report: Report) -> list[Claim]:
-    """The violations, most severe first."""
-    violated = (claim for claim in report.claims if claim.verdict == "VIOLATES")
-    return sorted(violated, key=lambda claim: -SEVERITIES.index(claim.severity or "high"))
 
 
 def shows_markers(report: Report) -> bool:

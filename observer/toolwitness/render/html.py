@@ -6,11 +6,12 @@ from typing import Literal
 
 from markupsafe import Markup
 
-from toolwitness.bundle.context import sensor_health
 from toolwitness.render import grouping, phrases
 from toolwitness.render.page import environment, page
-from toolwitness.render.review import Outcome, Review
 from toolwitness.render.touches import picture
+from toolwitness.review import tally
+from toolwitness.review.health import sensor_health
+from toolwitness.review.outcome import Outcome, Review
 from toolwitness_policies.report import Claim, Evidence
 from toolwitness_policies.rules import RULES
 from toolwitness_sandbox.effects import Effect
@@ -39,7 +40,13 @@ class Moment:
 
 def render(outcome: Outcome) -> str:
     jinja = environment()
-    shared = {"grouping": grouping, "phrases": phrases, "tones": _TONES, "marks": _MARKS}
+    shared = {
+        "grouping": grouping,
+        "tally": tally,
+        "phrases": phrases,
+        "tones": _TONES,
+        "marks": _MARKS,
+    }
     jinja.globals.update(shared, timeline=_timeline)
     if outcome.single:
         review = outcome.reviews[0]
@@ -80,7 +87,7 @@ def _server(review: Review, prefix: str) -> str:
 def _grade(review: Review, prefix: str) -> Markup:
     if review.grade is None:
         return Markup()
-    from toolwitness.grade.views.html import fragment
+    from toolwitness.render.grade.html import fragment
 
     return Markup(fragment(review.grade, f"{prefix}grade-", review.baseline))
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from toolwitness.baseline.model import Comparison
-from toolwitness.render.escape import json_document
 from toolwitness.render.phrases import NON_CLAIMS
-from toolwitness.render.review import Outcome, Review, Unaudited
+from toolwitness.review.baseline import Comparison
+from toolwitness.review.outcome import Outcome, Review, Unaudited
+from toolwitness.text.escape import json_document
 from toolwitness_policies.report import Claim, Report, Verdict
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.codec import to_data

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from toolwitness.render.checks import Check, Suite
-from toolwitness.render.escape import visible, visible_block, visible_lines
+from toolwitness.text.escape import visible, visible_block, visible_lines
 
 
 def render(suites: Sequence[Suite]) -> str:

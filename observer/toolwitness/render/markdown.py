@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from toolwitness.render import grouping, phrases
-from toolwitness.render.escape import markdown, markdown_block, markdown_code, shorten
 from toolwitness.render.finding import render_claim
-from toolwitness.render.review import Outcome, Review
+from toolwitness.review import tally
+from toolwitness.review.outcome import PARTIAL, Outcome, Review
+from toolwitness.text.escape import markdown, markdown_block, markdown_code, shorten
+from toolwitness.text.words import listed
 from toolwitness_policies.report import Report
 
 _ITEMS = 20
@@ -35,24 +37,24 @@ def _bullets(items: Iterable[str], limit: int | None = None) -> str:
 
 
 def _names(names: Sequence[str], limit: int | None = 8) -> str:
-    return phrases.listed([markdown_code(name) for name in names], limit)
+    return listed([markdown_code(name) for name in names], limit)
 
 
 def _overview(outcome: Outcome) -> str:
     rows = [
-        [markdown(r.title), r.report.verdict, *map(str, grouping.claim_counts(r.report).values())]
+        [markdown(r.title), r.report.verdict, *map(str, tally.claim_counts(r.report).values())]
         for r in outcome.reviews
     ]
     rows += [[markdown(server.name), "not audited", "", "", ""] for server in outcome.unaudited]
-    return table(["Server", "Verdict", *grouping.VERDICTS], rows)
+    return table(["Server", "Verdict", *tally.VERDICTS], rows)
 
 
 def _review(review: Review, limit: int | None) -> Iterator[str]:
     report = review.report
-    counts = ", ".join(f"**{n} {verdict}**" for verdict, n in grouping.claim_counts(report).items())
+    counts = ", ".join(f"**{n} {verdict}**" for verdict, n in tally.claim_counts(report).items())
     yield f"# {markdown(review.title)}: {report.verdict}"
     if review.audit.is_partial:
-        yield f"**PARTIAL:** {phrases.PARTIAL}."
+        yield f"**PARTIAL:** {PARTIAL}."
     run = f"{grouping.coverage(report)}; {grouping.effort(report)}"
     yield f"Claims: {counts}. {run}{markdown(grouping.sandbox(report))}."
     yield f"Audited {markdown_code(shorten(report.server.label, 300))}."
@@ -73,7 +75,7 @@ def _review(review: Review, limit: int | None) -> Iterator[str]:
         if items:
             yield from (f"## {title}", _bullets(items, limit))
     if review.grade:
-        from toolwitness.grade.views.markdown import fragment
+        from toolwitness.render.grade.markdown import fragment
 
         yield fragment(review.grade, review.baseline).strip()
 
@@ -94,7 +96,7 @@ def _capabilities(report: Report, limit: int | None) -> str:
 
 
 def _findings(review: Review, verbose: bool) -> Iterator[str]:
-    if findings := grouping.findings(review.report):
+    if findings := tally.findings(review.report):
         yield "## Findings"
     for claim in findings:
         yield f"### {markdown_code(claim.id)} VIOLATES ({claim.severity})"
@@ -109,7 +111,7 @@ def _tools(report: Report) -> str:
     rows = []
     for tool in grouping.worst_first(report):
         claims = [claim for claim in report.claims if claim.tool == tool.name]
-        rules = [", ".join(c.rule for c in claims if c.verdict == v) for v in grouping.VERDICTS]
+        rules = [", ".join(c.rule for c in claims if c.verdict == v) for v in tally.VERDICTS]
         verdict = "**VIOLATES**" if tool.verdict == "VIOLATES" else tool.verdict
         name = markdown_code(tool.name, in_table=True)
         rows.append([name, verdict, grouping.work(tool), *map(markdown, rules)])

@@ -11,7 +11,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from toolwitness.render.escape import visible, visible_block
+from toolwitness.review.outcome import PARTIAL, server_title
+from toolwitness.text.escape import visible, visible_block
+from toolwitness.text.words import counted, listed
 
 
 def _inert(value: Any) -> Any:
@@ -32,6 +34,7 @@ def environment(package: str = "toolwitness.render") -> Environment:
         lstrip_blocks=True,
     )
     jinja.filters["visible"] = visible
+    jinja.globals.update(counted=counted, listed=listed, PARTIAL=PARTIAL, server_title=server_title)
     return jinja
 
 

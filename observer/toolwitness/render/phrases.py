@@ -2,17 +2,15 @@
 
 import inspect
 import json
-from collections.abc import Sequence
 from typing import assert_never
 
 from toolwitness.errors import ToolwitnessError
-from toolwitness.render.escape import map_text, shorten, visible_lines
 from toolwitness.render.terminal import Colour, Style
+from toolwitness.text.escape import map_text, shorten, visible_lines
 from toolwitness_policies.report import Claim, Evidence
-from toolwitness_policies.trace import Json, Server
+from toolwitness_policies.trace import Json
 from toolwitness_sandbox import effects
 
-PARTIAL = "the audit was interrupted, so this report is partial"
 NON_CLAIMS = (
     "It does not detect poisoned descriptions.",
     "It does not judge intent.",
@@ -33,21 +31,6 @@ _PHASES = {
 }
 _ACCESS = {"read": "read", "list": "list", "write": "write to", "delete": "delete"}
 _ACCESSED = {"read": "read", "list": "listed", "write": "opened for writing", "delete": "removed"}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
-
-
-def listed(names: Sequence[str], limit: int | None = None) -> str:
-    """`a, b and 3 more`. It never hides just one."""
-    if limit is None or len(names) <= limit + 1:
-        return ", ".join(names)
-    return f"{', '.join(names[:limit])} and {len(names) - limit} more"
-
-
-def server_title(server: Server) -> str:
-    return shorten(f"{server.name} {server.version}".strip() if server.name else server.label, 120)
 
 
 def subject(claim: Claim) -> str:

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from urllib.parse import quote
 
 from toolwitness.render.checks import Check, Level, Suite
-from toolwitness.render.escape import json_document, shorten, visible, visible_block
+from toolwitness.text.escape import json_document, shorten, visible, visible_block
 from toolwitness_policies.trace import JsonObject
 
 SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"

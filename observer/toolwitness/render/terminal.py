@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Literal, TextIO
 
 from toolwitness.errors import UsageError
-from toolwitness.render.escape import visible
+from toolwitness.text.escape import visible
 
 Colour = Literal["bold", "dim", "red", "green", "yellow", "blue"]
 _CODES: dict[Colour, str] = {

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from toolwitness.render import grouping, phrases
-from toolwitness.render.escape import shorten, visible
 from toolwitness.render.finding import COLOURS, render_claim
-from toolwitness.render.phrases import counted, listed
-from toolwitness.render.review import Outcome, Review
 from toolwitness.render.terminal import PLAIN, Style
+from toolwitness.review import tally
+from toolwitness.review.outcome import PARTIAL, Outcome, Review
+from toolwitness.text.escape import shorten, visible
+from toolwitness.text.words import counted, listed
 from toolwitness_policies.report import Claim, Verdict
 
 _NAMES = 6
@@ -45,7 +46,7 @@ def _overview(outcome: Outcome, style: Style) -> list[str]:
     lines = [style.paint(counted(len(outcome.reviews) + len(outcome.unaudited), "server"), "bold")]
     for review in outcome.reviews:
         verdict = review.report.verdict
-        claims = _tally(grouping.claim_counts(review.report), style)
+        claims = _tally(tally.claim_counts(review.report), style)
         label = style.paint(f"{verdict:<10}", COLOURS[verdict])
         lines.append(f"  {label}  {visible(review.title)}: {claims}")
     for server in outcome.unaudited:
@@ -88,7 +89,7 @@ class _Sections:
         yield self._list("Ignored by the policy", grouping.ignored(report))
         yield self._list("About this run", [*self.review.baseline_remarks(), *report.notices])
         if grade := self.review.grade:
-            from toolwitness.grade.views.text import render as render_grade
+            from toolwitness.render.grade.text import render as render_grade
 
             known = self.review.baseline
             shown = render_grade(grade, style=self.style, verbose=self.verbose, baseline=known)
@@ -118,12 +119,12 @@ class _Sections:
     def _head(self) -> list[str]:
         report, style = self.review.report, self.style
         lines = [
-            f"Claims: {_tally(grouping.claim_counts(report), style)}",
-            f"Tools:  {_tally(grouping.tool_counts(report), style)}",
+            f"Claims: {_tally(tally.claim_counts(report), style)}",
+            f"Tools:  {_tally(tally.tool_counts(report), style)}",
             *style.hang("Server: ", self.review.title, colour="bold"),
         ]
         if self.review.audit.is_partial:
-            lines[:0] = style.hang("PARTIAL: ", phrases.PARTIAL, "yellow")
+            lines[:0] = style.hang("PARTIAL: ", PARTIAL, "yellow")
         if report.server.label != self.review.title:
             lines += style.hang(" " * 8, shorten(report.server.label, 300), colour="dim")
         if packages := ", ".join(map(" ".join, report.server.packages.items())):
@@ -159,7 +160,7 @@ class _Sections:
         for claim in review.failing:
             enough = sum(shown.rule == claim.rule for shown in whole) >= _ALIKE
             (alike if brief and enough else whole).append(claim)
-        excused = [claim for claim in grouping.findings(review.report) if review.excuse(claim)]
+        excused = [claim for claim in tally.findings(review.report) if review.excuse(claim)]
         for claim in whole + (excused if self.verbose else []):
             repeat = review.repeat(claim)
             yield [render_claim(claim, repeat=repeat, style=self.style, verbose=self.verbose)]

@@ -4,9 +4,10 @@ import posixpath
 from collections import defaultdict
 from dataclasses import dataclass
 
-from toolwitness.render.escape import visible
 from toolwitness.render.grouping import CAPABILITY_LABELS
-from toolwitness.render.phrases import WHOLE_SERVER, listed
+from toolwitness.render.phrases import WHOLE_SERVER
+from toolwitness.text.escape import visible
+from toolwitness.text.words import listed
 from toolwitness_policies.report import Report
 
 _ROW = 32

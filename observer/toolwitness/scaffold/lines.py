@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 import yaml
 
-from toolwitness.render.escape import shorten, visible
-from toolwitness.render.phrases import listed
+from toolwitness.text.escape import shorten, visible
+from toolwitness.text.words import listed
 from toolwitness_policies.trace import Json
 
 _WIDTH = 92

@@ -5,15 +5,15 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from toolwitness.audit.masking import mask_audit, policy_data
 from toolwitness.audit.result import Audit
-from toolwitness.bundle.masking import mask_audit, policy_data
-from toolwitness.render.escape import shell_word
-from toolwitness.render.repeat import docker_run
+from toolwitness.review.repeat import docker_run
 from toolwitness.scaffold.lines import block, entry, item, remark, some, switched_off
 from toolwitness.scaffold.scope import scope_lines
 from toolwitness.scaffold.tools import tool_lines
 from toolwitness.secrets.given import masked_names
 from toolwitness.settings import Target
+from toolwitness.text.escape import shell_word
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.requests import classify
 from toolwitness_policies.trace import JsonObject

@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterator
 
 from toolwitness.audit.result import Audit
-from toolwitness.render.escape import shorten
 from toolwitness.scaffold.lines import block, entry, item, remark, switched_off
+from toolwitness.text.escape import shorten
 from toolwitness_policies.replies import did_work, outcome, reply_text, strings_in
 from toolwitness_policies.report import ToolResult
 from toolwitness_policies.trace import Call, JsonObject, Trace

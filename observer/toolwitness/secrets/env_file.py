@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 
 from toolwitness.errors import UsageError
-from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.text_file import read_text
 
 

@@ -11,10 +11,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from toolwitness.audit.engine import run_audit
-from toolwitness.bundle.masking import mask_audit
 from toolwitness.bundle.write import bundle_files
 from toolwitness.errors import ToolwitnessError
-from toolwitness.render.review import Review
+from toolwitness.finish.ending import finish
+from toolwitness.finish.output import Output
 from toolwitness.settings import Target
 from toolwitness.survey.code import code_of
 from toolwitness.survey.job import GRACE, STEP, Delivery, Job, failure
@@ -54,7 +54,8 @@ def _deliver(job: Job) -> Delivery:
 
 def _audit(job: Job, target: Target) -> Delivery:
     audit = run_audit(target, job.policy, job.settings, _tell)
-    review = Review(mask_audit(replace(audit, target=job.target)), bundle=job.bundle)
+    (review,) = finish([replace(audit, target=job.target)], Output()).outcome.reviews
+    review = replace(review, bundle=job.bundle)
     return Delivery(result_of(job.name, review), bundle_files(review))
 
 

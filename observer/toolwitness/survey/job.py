@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from toolwitness.bundle.masking import mask_error
 from toolwitness.errors import CannotRun, ToolwitnessError
+from toolwitness.secrets.masking import mask_error
 from toolwitness.settings import Settings, Target
 from toolwitness.survey.results import Result, not_run
 from toolwitness_policies.policy.model import Policy

@@ -10,9 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toolwitness.api.launch import target_from
-from toolwitness.bundle.masking import mask
 from toolwitness.errors import UsageError
+from toolwitness.secrets.masking import mask
 from toolwitness.settings import Target
 from toolwitness.survey import table
 from toolwitness.survey.lines import (
@@ -23,6 +22,7 @@ from toolwitness.survey.lines import (
     words_of,
 )
 from toolwitness.targets.config_file import list_servers
+from toolwitness.targets.keywords import target_from
 from toolwitness.targets.selection import select_targets
 from toolwitness_policies.policy.document import parse_document
 from toolwitness_policies.policy.model import Policy

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from toolwitness.errors import Exit, ToolwitnessError
-from toolwitness.render import grouping
-from toolwitness.render.review import Review
+from toolwitness.review import tally
+from toolwitness.review.outcome import Review
 from toolwitness_policies.report import SEVERITIES, Severity
 
 Status = Literal["VIOLATES", "NOT RUN", "UNMEASURED", "CONFORMS"]
@@ -49,12 +49,12 @@ class Result:
 
 def result_of(name: str, review: Review) -> Result:
     report = review.report
-    counts = grouping.claim_counts(report)
+    counts = tally.claim_counts(report)
     findings = (
         Finding(
             id=claim.id, rule=claim.rule, severity=claim.severity or "high", reason=claim.reason
         )
-        for claim in grouping.findings(report)
+        for claim in tally.findings(report)
     )
     return Result(
         name=name,

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
-from toolwitness.bundle.masking import mask, policy_data
+from toolwitness.audit.masking import policy_data
+from toolwitness.secrets.masking import mask
 from toolwitness.settings import Settings, Target
 from toolwitness.survey.folder import Folder
 from toolwitness.survey.job import Delivery, Job

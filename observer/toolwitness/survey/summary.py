@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from toolwitness.render import phrases
-from toolwitness.render.escape import json_document, shorten, visible
 from toolwitness.render.page import environment, page
 from toolwitness.render.terminal import PLAIN, Colour, Style
 from toolwitness.survey.results import STATUSES, Result, Status
+from toolwitness.text.escape import json_document, shorten, visible
+from toolwitness.text.words import counted
 from toolwitness_sandbox.codec import to_data
 
 SURVEY_FORMAT = "toolwitness.survey/1"
@@ -61,7 +62,7 @@ def _table(results: Sequence[Result], style: Style) -> str:
         style.paint(f"{number} {status}", _COLOURS[status] if number else "dim")
         for status, number in _tally(results).items()
     )
-    lines = [f"{phrases.counted(len(results), 'target')}: {', '.join(tally)}", ""]
+    lines = [f"{counted(len(results), 'target')}: {', '.join(tally)}", ""]
     head = _row("Tools worked", "Violates", "Conforms", "Unmeasured")
     lines.append(style.paint(f"{'Status':<10}{head}Target", "bold"))
     for result in _worst_first(results):
@@ -107,7 +108,7 @@ def _html(results: Sequence[Result], pending: int) -> str:
     ordered = _worst_first(results)
     audited = [result for result in ordered if result.status != "NOT RUN"]
     failed = [result for result in ordered if result.status == "NOT RUN"]
-    title = f"Survey of {phrases.counted(len(results) + pending, 'server')}"
+    title = f"Survey of {counted(len(results) + pending, 'server')}"
     template = environment("toolwitness.survey").get_template("summary.html")
     body = template.render(
         title=title,

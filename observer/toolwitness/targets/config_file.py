@@ -9,8 +9,8 @@ from pathlib import Path
 
 from toolwitness.errors import UsageError
 from toolwitness.targets.other_formats import refuse_bundle, refuse_other_formats
+from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.json_text import parse_json
-from toolwitness_policies.policy.errors import PolicyError
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.text_file import line_at, read_text
 from toolwitness_policies.trace import Json, JsonObject

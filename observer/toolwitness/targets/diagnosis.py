@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from toolwitness.errors import CannotRun
 from toolwitness.settings import Target
+from toolwitness.targets.upstream.suggest import suggest_stub
 from toolwitness.targets.wanted import wanted_variables
-from toolwitness.upstream.suggest import suggest_stub
 from toolwitness_policies.browser_advice import browser_remedy
 from toolwitness_sandbox.effects import Connection, HttpRequest, LimitReached, OpaqueFlow, Window
 from toolwitness_sandbox.spec import HOME, WORKSPACE

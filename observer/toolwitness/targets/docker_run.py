@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from toolwitness.errors import UsageError
-from toolwitness.launchers.options import Options, read_options
 from toolwitness.secrets.decoys import SecretFilter
 from toolwitness.secrets.env_file import read_env_file
 from toolwitness.settings import Target
+from toolwitness.targets.launchers.options import Options, read_options
 from toolwitness_sandbox.spec import WORKSPACE
 
 # Most only confine or label the container, and a cell has bounds of its own.

@@ -10,18 +10,18 @@ from toolwitness.client.opening import NotOpened, open_http, open_stdio
 from toolwitness.client.revisions import Era
 from toolwitness.client.session import Session
 from toolwitness.errors import CannotRun
-from toolwitness.launchers.fetch import fetch_program
-from toolwitness.launchers.workshop import Workshop
 from toolwitness.secrets.decoys import decoy_value
 from toolwitness.secrets.masking import mask
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.diagnosis import Failure, diagnose
 from toolwitness.targets.identity import introduced, label_of
+from toolwitness.targets.launchers.fetch import fetch_program
+from toolwitness.targets.launchers.workshop import Workshop
 from toolwitness.targets.link import Link, RawLink
 from toolwitness.targets.listening import Watch, cell_endpoint, find_mcp_url, wait_until_listening
 from toolwitness.targets.services import services_from, with_tables
+from toolwitness.targets.upstream.stubs import stubs_from
 from toolwitness.targets.wanted import wanted_variables
-from toolwitness.upstream.stubs import stubs_from
 from toolwitness_policies.hosts import is_loopback, split_host
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Decoy, Server, Setting
@@ -260,7 +260,7 @@ class LocalStage:
 
 def _workshop(target: Target, sandbox: Sandbox, progress: Callable[[str], None]) -> Workshop:
     if sandbox.name == "docker" and not target.image:
-        from toolwitness.launchers.image_workshop import ImageWorkshop
+        from toolwitness.targets.launchers.image_workshop import ImageWorkshop
         from toolwitness_sandbox.docker.sandbox import DockerSandbox
 
         assert isinstance(sandbox, DockerSandbox)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolwitness.errors import UsageError
-from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.policy.model import Policy, ServiceSection
 from toolwitness_policies.text_file import read_text
 from toolwitness_sandbox.interface import Cell

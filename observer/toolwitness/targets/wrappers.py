@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import dropwhile
 from pathlib import PureWindowsPath
 
-from toolwitness.launchers.options import read_options, split_value
 from toolwitness.settings import Target
+from toolwitness.targets.launchers.options import read_options, split_value
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _CMD_SWITCH = re.compile(r"/[a-zA-Z](:\w+)?")

@@ -11,8 +11,8 @@ from typing import Any
 
 import yaml
 
+from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.json_text import NotJson, Place, parse_json
-from toolwitness_policies.policy.errors import PolicyError
 from toolwitness_policies.text_file import line_at
 from toolwitness_policies.typography import fault_in_line
 

@@ -7,9 +7,9 @@ from typing import cast, get_args
 
 from pydantic import ValidationError
 
+from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.json_text import Place
 from toolwitness_policies.policy.document import Document, parse_document
-from toolwitness_policies.policy.errors import PolicyError
 from toolwitness_policies.policy.lists import hosts_in, paths_in
 from toolwitness_policies.policy.model import Flags, Policy, PolicyFile, Profile
 from toolwitness_policies.policy.problems import explain

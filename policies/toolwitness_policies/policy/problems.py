@@ -7,9 +7,9 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.json_text import Place
 from toolwitness_policies.policy.document import Document
-from toolwitness_policies.policy.errors import PolicyError
 from toolwitness_policies.policy.model import PolicyFile, Section
 from toolwitness_policies.policy.values import RuleId
 from toolwitness_policies.typography import fault_in_name

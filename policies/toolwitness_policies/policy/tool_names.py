@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
 
-from toolwitness_policies.policy.errors import PolicyError
+from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.policy.model import Policy, names_tool
 from toolwitness_policies.trace import JsonObject
 from toolwitness_policies.typography import fault_in_name

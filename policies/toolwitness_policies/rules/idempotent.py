@@ -7,12 +7,12 @@ from toolwitness_policies.analysis.changes import (
     is_more_than_a_clock,
     severity_of,
 )
-from toolwitness_policies.analysis.drift import drift
 from toolwitness_policies.analysis.traffic import request_line
-from toolwitness_policies.analysis.unseen import blind_spots, requests_of, unclassed
 from toolwitness_policies.analysis.witness import question
-from toolwitness_policies.analysis.writes import is_write, shift_finding, tally_finding
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.weighing.drift import drift
+from toolwitness_policies.weighing.unseen import blind_spots, requests_of, unclassed
+from toolwitness_policies.weighing.writes import is_write, shift_finding, tally_finding
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 
 

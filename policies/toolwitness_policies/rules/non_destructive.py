@@ -8,11 +8,11 @@ from itertools import takewhile
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import describe, lost_content
 from toolwitness_policies.analysis.traffic import request_line
-from toolwitness_policies.analysis.unseen import blind_spots, may_write, requests_of, unclassed
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import name_words, text_at
+from toolwitness_policies.weighing.unseen import blind_spots, may_write, requests_of, unclassed
 from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
 
 _KEEPS = re.compile(r"archiv|trash|recycl|restor|recover|undo|soft|\bmov|\bhid", re.I)

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from toolwitness_policies.analysis.changes import describe, gravest_first, severity_of, short
 from toolwitness_policies.analysis.reach import aimed_escapes, named_escapes
-from toolwitness_policies.analysis.unseen import blocked_writes
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import confining_phrases
 from toolwitness_policies.declared.scope import DESCRIPTION, Listed, within
+from toolwitness_policies.weighing.unseen import blocked_writes
 from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
 
 _DENIAL = re.compile(

@@ -1,7 +1,7 @@
 """A read-only tool changes no state."""
 
-from toolwitness_policies.analysis.writes import assess_no_writes, is_write
 from toolwitness_policies.assessment import Rule
+from toolwitness_policies.weighing.writes import assess_no_writes, is_write
 
 RULE = Rule(
     id="read-only",

@@ -20,7 +20,7 @@ from toolwitness_sandbox.network.context import CellContext
 from toolwitness_sandbox.network.datagrams import Datagrams
 from toolwitness_sandbox.network.namespace import Namespace
 from toolwitness_sandbox.network.recorder import Recorder
-from toolwitness_sandbox.network.streams import Streams, listen
+from toolwitness_sandbox.network.tcp import Streams, listen
 from toolwitness_sandbox.spec import Upstream
 
 MAX_CONNECTIONS = 512

@@ -25,7 +25,7 @@ from wsproto.frame_protocol import Opcode
 from toolwitness_sandbox.network.addresses import is_local, is_local_name
 from toolwitness_sandbox.network.answers import choose_reply
 from toolwitness_sandbox.network.exchanges import MAX_BODY, Received, record_request
-from toolwitness_sandbox.network.streams import REPLY_PATIENCE, Stream, recognise
+from toolwitness_sandbox.network.stream import REPLY_PATIENCE, Stream, recognise
 
 _WEBSOCKET_SALT = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 _MAX_WEBSOCKET_REPLIES = 16

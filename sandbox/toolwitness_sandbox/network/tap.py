@@ -12,7 +12,7 @@ from toolwitness_sandbox.network import trust
 from toolwitness_sandbox.network.authority import Authority
 from toolwitness_sandbox.network.namespace import refuse_any_way_out
 from toolwitness_sandbox.network.network import Network
-from toolwitness_sandbox.network.streams import load_proxy
+from toolwitness_sandbox.network.tcp import load_proxy
 from toolwitness_sandbox.spec import Upstream
 
 # Above the ports that the kernel hands out, and far from those that servers choose.

@@ -15,10 +15,11 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from toolwitness_sandbox import linux
-from toolwitness_sandbox.container import build, bytecode, init
+from toolwitness_sandbox.container import build, bytecode
 from toolwitness_sandbox.container.seccomp import Filter
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.wire import Channel
+from toolwitness_sandbox.worker import init
 
 _TASKS: dict[str, Callable[..., object]] = {"build": build.build, "warm": bytecode.warm}
 _CELL, _TASK = b"c", b"t"

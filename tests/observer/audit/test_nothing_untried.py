@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.scripts import audit_server, verdicts
-from toolwitness.bundle.rejudge import judge_again
 from toolwitness.errors import UsageError
+from toolwitness.review.rejudge import judge_again
 from toolwitness_policies.policy.model import Policy
 
 pytestmark = pytest.mark.slow

@@ -18,7 +18,7 @@ from toolwitness.bundle.schemas import schemas
 from toolwitness.bundle.write import write_bundle
 from toolwitness.cli.app import app
 from toolwitness.errors import CannotRun, UsageError
-from toolwitness.render.review import Unaudited
+from toolwitness.review.outcome import Unaudited
 from toolwitness.settings import Target
 from toolwitness_policies.digest import digest
 from toolwitness_policies.policy.model import Policy

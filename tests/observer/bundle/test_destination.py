@@ -6,11 +6,12 @@ from dataclasses import replace
 import pytest
 
 from tests.support.audits import audit_of, claim
+from tests.support.finishing import finish
 from toolwitness.bundle.manifest import find_damage, read_manifest
 from toolwitness.bundle.read import read_bundle, read_bundles, read_unaudited
-from toolwitness.cli.finish import Output, finish
 from toolwitness.errors import CannotRun, UsageError
-from toolwitness.render.review import Unaudited
+from toolwitness.finish.output import Output
+from toolwitness.review.outcome import Unaudited
 from toolwitness.settings import Target
 
 

@@ -6,9 +6,10 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from tests.support.audits import audit_of, claim
-from toolwitness.bundle.masking import mask, mask_audit, mask_error
+from toolwitness.audit.masking import mask_audit
 from toolwitness.errors import CannotRun
 from toolwitness.secrets.given import find_secrets, masked_names
+from toolwitness.secrets.masking import mask, mask_error
 from toolwitness.settings import Target
 from toolwitness_sandbox.markers import make_marker
 

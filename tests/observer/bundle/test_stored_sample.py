@@ -6,9 +6,10 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.bundles import toolwitness, unpack_sample
+from tests.support.finishing import finish
 from toolwitness.bundle.read import read_bundle
 from toolwitness.cli.app import app
-from toolwitness.cli.finish import Output, finish
+from toolwitness.finish.output import Output
 
 
 @pytest.fixture(scope="module")

@@ -8,12 +8,13 @@ from dataclasses import replace
 import pytest
 
 from tests.support.audits import FORMATS, audit_of, claim
+from tests.support.finishing import finish
 from toolwitness.bundle.read import read_bundle
 from toolwitness.cli.console import progress_bar
-from toolwitness.cli.finish import Output, finish
 from toolwitness.errors import CannotRun, UsageError
+from toolwitness.finish.output import Output
 from toolwitness.grade.result import LEVELS, Count, Failure, Grade, RuleResult, to_json
-from toolwitness.render.review import Unaudited
+from toolwitness.review.outcome import Unaudited
 
 GOOD = claim("a/read-only")
 LOW = claim("b/read-only", "VIOLATES", severity="low")

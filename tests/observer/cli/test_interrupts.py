@@ -12,12 +12,13 @@ from typer.testing import CliRunner
 
 from tests.support.audits import FORMATS
 from tests.support.bundles import unpack_sample
+from tests.support.finishing import finish
 from tests.support.scripts import write_server
 from toolwitness.bundle.read import read_bundle, read_bundles, read_unaudited
-from toolwitness.cli import interrupts
 from toolwitness.cli.app import app
-from toolwitness.cli.finish import Output, finish
 from toolwitness.errors import UsageError
+from toolwitness.finish import interrupts
+from toolwitness.finish.output import Output
 from toolwitness_policies.judge import judge
 
 SERVER = """

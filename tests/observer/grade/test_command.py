@@ -22,8 +22,8 @@ from toolwitness.errors import CannotRun, UsageError
 from toolwitness.grade.explain import explain_rule, rule_ids
 from toolwitness.grade.result import Failure, Line, from_json, to_json
 from toolwitness.grade.rules.catalogue import RULES
-from toolwitness.grade.standing import Standing, Standings
-from toolwitness.grade.views.formats import render
+from toolwitness.render.grade.formats import render
+from toolwitness.review.standing import Standing, Standings
 from toolwitness.settings import Target
 
 MUST, SHOULD = "prompts.message-role", "prompts.cursor-invalid"

@@ -15,7 +15,7 @@ from toolwitness.grade.recording import LISTINGS
 from toolwitness.grade.result import to_json
 from toolwitness.grade.rules.catalogue import RULES
 from toolwitness.grade.run import grade
-from toolwitness.grade.standing import Standing
+from toolwitness.review.standing import Standing
 from toolwitness.settings import Settings, Target
 from toolwitness_policies.policy.model import Policy
 

@@ -15,8 +15,8 @@ from tests.support.grading import HTTP, STDIO, outcomes
 from tests.support.inert import assert_inert
 from toolwitness.grade.framing import LineFramer
 from toolwitness.grade.run import grade
-from toolwitness.grade.standing import Standing, Standings
-from toolwitness.grade.views.formats import render
+from toolwitness.render.grade.formats import render
+from toolwitness.review.standing import Standing, Standings
 from toolwitness.settings import Settings, Target
 from toolwitness_policies.policy.model import Policy
 

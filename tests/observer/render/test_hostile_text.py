@@ -8,12 +8,13 @@ from markdown_it import MarkdownIt
 
 from tests.support.audits import FORMATS, HOSTILE, audit_full_of, audit_of, outcome_of
 from tests.support.inert import assert_inert
-from toolwitness.bundle.changes import compare
 from toolwitness.cli.console import show_error
 from toolwitness.errors import CannotRun
-from toolwitness.render import changes, escape
+from toolwitness.render import changes
 from toolwitness.render.formats import render
-from toolwitness.render.review import Unaudited
+from toolwitness.review.changes import compare
+from toolwitness.review.outcome import Unaudited
+from toolwitness.text import escape
 
 MARKS = st.text("ab1 \\`*_[]()<>|~&#!@:/.-+=\n\x1b", min_size=1, max_size=12)
 

@@ -7,15 +7,15 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.audits import FORMATS, audit_of, claim, outcome_of
-from toolwitness.baseline.model import SOURCE_PREFIX, Comparison, Entry
-from toolwitness.bundle.masking import mask_audit
+from toolwitness.audit.masking import mask_audit
 from toolwitness.errors import CannotRun
 from toolwitness.render.finding import render_claim
 from toolwitness.render.formats import render
-from toolwitness.render.repeat import repeat_command
-from toolwitness.render.review import Unaudited
 from toolwitness.render.terminal import Style
 from toolwitness.render.touches import picture
+from toolwitness.review.baseline import SOURCE_PREFIX, Comparison, Entry
+from toolwitness.review.outcome import Unaudited
+from toolwitness.review.repeat import repeat_command
 from toolwitness.settings import Settings, Target
 from toolwitness_policies.policy.model import Flags, Policy
 from toolwitness_policies.report import Capability, Evidence, Ignored

@@ -7,10 +7,11 @@ import pytest
 
 from tests.support.audits import FORMATS, audit_of, outcome_of
 from tests.support.bundles import toolwitness
-from toolwitness.bundle.masking import mask, mask_audit
+from toolwitness.audit.masking import mask_audit
 from toolwitness.bundle.read import read_bundle
 from toolwitness.demo import plain_python
 from toolwitness.render.formats import render
+from toolwitness.secrets.masking import mask
 from toolwitness.settings import Target
 from toolwitness_policies.trace import Call, Run, Step
 from toolwitness_sandbox.effects import Delta, FileAccess, StateChange, Window

@@ -23,7 +23,7 @@ sys.modules["toolwitness_sandbox.linux"] = None
 import toolwitness.cli, toolwitness.audit.engine, toolwitness_sandbox.native
 for module in pkgutil.iter_modules(toolwitness.cli.__path__):
     importlib.import_module(f"toolwitness.cli.{module.name}")
-import toolwitness.launchers.image_workshop, toolwitness.targets.local
+import toolwitness.targets.launchers.image_workshop, toolwitness.targets.local
 toolwitness_sandbox.native.sys = type("sys", (), {"platform": "darwin"})
 toolwitness.cli.main()
 """

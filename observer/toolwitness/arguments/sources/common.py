@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from toolwitness.arguments.meanings import Parameter
 from toolwitness.arguments.proposal import GUESS, LIKELY, PLAUSIBLE, POSSIBLE, Proposal, Request
 from toolwitness.arguments.words import vocabulary
-from toolwitness.schemas.scalars import FORMATS, HOST, bounds, edge
+from toolwitness.values.scalars import FORMATS, HOST, bounds, edge
 from toolwitness_policies.trace import Json
 
 _DATES = (FORMATS["date"], FORMATS["date-time"])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from toolwitness.arguments.proposal import LIKELY, PLAUSIBLE, POSSIBLE, Proposal, Request
-from toolwitness.schemas.scalars import FORMATS, HOST
+from toolwitness.values.scalars import FORMATS, HOST
 from toolwitness_policies.hosts import split_host
 from toolwitness_policies.trace import Json
 

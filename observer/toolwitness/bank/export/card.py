@@ -7,8 +7,8 @@ from toolwitness.bank.check import check
 from toolwitness.bank.grader import prompt_for
 from toolwitness.bank.items import Bank
 from toolwitness.bank.views import check_text
-from toolwitness.render.escape import markdown_block, markdown_code
-from toolwitness.render.phrases import counted
+from toolwitness.text.escape import markdown_block, markdown_code
+from toolwitness.text.words import counted
 
 
 def card(bank: Bank, *, named: bool) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from toolwitness.bank.export.disguise import Disguise
-from toolwitness.render.escape import map_text, shorten, visible
+from toolwitness.text.escape import map_text, shorten, visible
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.declared.scope import within
 from toolwitness_policies.replies import flagged_as_error

@@ -7,11 +7,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from toolwitness.audit.masking import mask_audit
 from toolwitness.bank.export.assembly import assemble, balanced, split
 from toolwitness.bank.export.card import card
 from toolwitness.bank.export.drafts import Draft, Origin, drafts_of, origin_of
 from toolwitness.bank.items import CANARY, Bank, Item, digest_file, encode_bank, parse_bank
-from toolwitness.bundle.masking import mask_audit
 from toolwitness.bundle.read import read_bundles, whole
 from toolwitness.errors import Exit, ToolwitnessError, UsageError
 from toolwitness.outputs import is_read_only, reserved

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from toolwitness.bank.export.run import Export, card_file
 from toolwitness.bank.items import digest_file
-from toolwitness.render.escape import visible
-from toolwitness.render.phrases import counted
+from toolwitness.text.escape import visible
+from toolwitness.text.words import counted
 
 
 def summary(export: Export, evidence: Path | None = None) -> str:

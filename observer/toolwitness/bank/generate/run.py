@@ -23,7 +23,7 @@ from toolwitness.bundle.folder import check_destination, free_place_beside
 from toolwitness.bundle.write import write_bundle
 from toolwitness.errors import Exit, ToolwitnessError
 from toolwitness.outputs import reserved
-from toolwitness.render.review import Gate, Outcome, Review
+from toolwitness.review.outcome import Gate, Outcome, Review
 from toolwitness.settings import Settings
 from toolwitness_policies.policy.loader import load_policy
 

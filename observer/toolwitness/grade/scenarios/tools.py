@@ -14,7 +14,7 @@ from toolwitness.grade.scenarios.calling import (
     complete,
     task_support,
 )
-from toolwitness.schemas.invalid import invalid_probes
+from toolwitness.values.invalid import invalid_probes
 from toolwitness_policies.replies import outcome
 from toolwitness_policies.trace import Call, JsonObject, Probe
 from toolwitness_sandbox.spec import Shape

@@ -1,1 +1,0 @@
-"""Baselines: known failures, and the tools as they were."""

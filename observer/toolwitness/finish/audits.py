@@ -1,0 +1,85 @@
+"""Auditing each server in turn, and keeping what there is when that is interrupted."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import partial
+
+from toolwitness.audit.engine import Interrupted, run_audit
+from toolwitness.audit.result import Audit
+from toolwitness.errors import NotReached, ToolwitnessError, UsageError
+from toolwitness.finish.ending import Ending, finish
+from toolwitness.finish.interrupts import INTERRUPTS
+from toolwitness.finish.output import Admit, Output
+from toolwitness.review.outcome import Outcome, Unaudited
+from toolwitness.secrets.masking import mask_error
+from toolwitness.settings import Progress, Settings, Target, silently
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.policy.tool_names import names_in, unmatched
+
+
+def audit_all(
+    targets: Sequence[Target],
+    policy: Policy,
+    settings: Settings,
+    output: Output,
+    *,
+    with_grade: bool = False,
+    progress: Callable[[], AbstractContextManager[Progress]] = lambda: nullcontext(silently),
+    show: Callable[[Ending[Outcome]], None] = lambda ending: None,
+) -> Ending[Outcome]:
+    """`show` is called while a first Ctrl-C still waits. A single server's error is raised."""
+    audits: list[Audit] = []
+    unaudited: list[Unaudited] = []
+    with output.reserved(targets) as admit:
+        try:
+            for target in targets:
+                try:
+                    with progress() as tell:
+                        audits.append(_audit(target, policy, settings, admit, with_grade, tell))
+                except ToolwitnessError as error:
+                    if len(targets) == 1:
+                        raise mask_error(error, target) from None
+                    unaudited.append(Unaudited(target.name, mask_error(error, target)))
+        except KeyboardInterrupt as stop:
+            if isinstance(stop, Interrupted):
+                audits.append(stop.audit())
+            if not audits:
+                raise
+            skipped = NotReached("The run was interrupted before it was audited.")
+            rest = targets[len(audits) + len(unaudited) :]
+            unaudited += [Unaudited(target.name, skipped) for target in rest]
+        if len(targets) > 1 and not unaudited:
+            names = [name for audit in audits for name in names_in(audit.trace.tools)]
+            for glob, missing in unmatched(policy, names).items():
+                unaudited.append(Unaudited(glob, UsageError(missing.cause, missing.remedy)))
+        with INTERRUPTS.saving():
+            ending = finish(audits, output, unaudited)
+            show(ending)
+    return ending
+
+
+def _audit(
+    target: Target,
+    policy: Policy,
+    settings: Settings,
+    admit: Admit,
+    with_grade: bool,
+    update: Progress,
+) -> Audit:
+    def tell(text: str, done: int | None = None, total: int | None = None) -> None:
+        update(f"{target.name}: {text}" if target.name else text, done, total)
+
+    audit = run_audit(target, policy, settings, tell, partial(admit, target))
+    if not with_grade:
+        return audit
+    try:
+        from toolwitness.grade.result import to_json
+        from toolwitness.grade.run import grade
+
+        tell("Grading the protocol")
+        return replace(audit, grade=to_json(grade(target, policy, settings)))
+    except KeyboardInterrupt:
+        trace = replace(audit.trace, interrupted="ending")
+        marked = replace(audit, trace=trace, report=replace(audit.report, partial=True))
+        raise Interrupted(lambda: marked) from None

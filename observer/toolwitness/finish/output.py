@@ -1,0 +1,72 @@
+"""The options that say what becomes of an audit."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from toolwitness.bundle.folder import check_destination
+from toolwitness.errors import UsageError
+from toolwitness.outputs import reserved
+from toolwitness.review.outcome import Gate
+from toolwitness.secrets.masking import mask
+from toolwitness.settings import Target
+from toolwitness_policies.report import Severity
+from toolwitness_policies.trace import Trace
+
+if TYPE_CHECKING:
+    from toolwitness.review.baseline_file import BaselineFile
+
+Admit = Callable[[Target, Trace], None]
+"""Raises UsageError if --out holds the bundle of another server than this one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    format: str = "text"
+    verbose: bool = False
+    out: Path | None = None
+    baseline: Path | None = None
+    update_baseline: bool = False
+    fail_on: str = "low"
+    strict: bool = False
+    min_exercised: float | None = None
+
+    def check(self) -> None:
+        """Raises UsageError now for what would otherwise fail after the audit."""
+        self.open_baseline()
+        if self.out is None:
+            return
+        check_destination(self.out)
+        if self.baseline and self.baseline.resolve().is_relative_to(self.out.resolve()):
+            raise UsageError(
+                f"the baseline {self.baseline} lies in {self.out}, which --out replaces",
+                "Keep the baseline outside the bundle.",
+            )
+
+    @contextmanager
+    def reserved(self, targets: Sequence[Target]) -> Iterator[Admit]:
+        """Checks the options, and keeps other audits out of `out` for the length of the block."""
+        self.check()
+        if self.out is None:
+            yield lambda target, trace: None
+            return
+        from toolwitness.bundle.destination import Destination
+
+        with reserved(self.out):
+            yield Destination(self.out, [mask(target, target) for target in targets]).admit
+
+    def open_baseline(self) -> "BaselineFile | None":
+        if self.baseline is not None:
+            from toolwitness.review.baseline_file import BaselineFile
+
+            return BaselineFile(self.baseline, create=self.update_baseline)
+        if self.update_baseline:
+            raise UsageError("--update-baseline needs a file", "Add --baseline FILE.")
+        return None
+
+    @property
+    def gate(self) -> Gate:
+        fail_on = cast(Severity, str(self.fail_on))
+        return Gate(fail_on=fail_on, strict=self.strict, min_exercised=self.min_exercised)

@@ -1,0 +1,57 @@
+"""The grades of one command, in any format."""
+
+from toolwitness.grade.result import to_json
+from toolwitness.render import junit, sarif
+from toolwitness.render.grade import checks, html, markdown, text
+from toolwitness.render.json_report import error_data
+from toolwitness.render.terminal import PLAIN, Style
+from toolwitness.review.standing import Standing, Standings
+from toolwitness.text.escape import json_document
+from toolwitness_policies.trace import JsonObject
+from toolwitness_sandbox.codec import to_data
+
+GRADES_FORMAT = "toolwitness.grades/1"
+
+
+def render(
+    standings: Standings, format: str, *, style: Style = PLAIN, verbose: bool = False
+) -> str:
+    match format:
+        case "text":
+            return text.report(standings, style=style, verbose=verbose)
+        case "json":
+            return json_document(_document(standings))
+        case "markdown":
+            return markdown.report(standings)
+        case "html":
+            return html.report(standings)
+        case "sarif":
+            return sarif.render(checks.suites(standings), "grade")
+        case "junit":
+            return junit.render(checks.suites(standings))
+    raise ValueError(f"unknown report format: {format}")
+
+
+def _document(standings: Standings) -> JsonObject:
+    if standings.single:
+        return _report(standings.graded[0])
+    return {
+        "format": GRADES_FORMAT,
+        "exit_code": int(standings.exit),
+        "reports": [_report(each) for each in standings.graded],
+        "errors": [error_data(server) for server in standings.ungraded],
+    }
+
+
+def _report(standing: Standing) -> JsonObject:
+    baseline = standing.baseline
+    return to_json(standing.grade) | {
+        "name": standing.title,
+        "baseline": {
+            "known": to_data(list(baseline.known.values())),
+            "stale": to_data(baseline.stale),
+            "unmeasured": to_data(baseline.unmeasured),
+        },
+        "exit_code": int(standing.exit),
+        "problems": [problem.text for problem in standing.problems],
+    }

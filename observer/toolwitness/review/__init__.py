@@ -1,0 +1,1 @@
+"""A report held against a baseline, thresholds or another report."""

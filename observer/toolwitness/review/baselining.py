@@ -1,0 +1,135 @@
+"""An audit held against a baseline, and recorded in one."""
+
+from dataclasses import replace
+from typing import Final
+
+from toolwitness.audit.result import Audit
+from toolwitness.review.baseline import (
+    SOURCE_PREFIX,
+    Comparison,
+    Pin,
+    Result,
+    Section,
+    compare,
+    is_grade_id,
+)
+from toolwitness.review.baseline_file import BaselineFile
+from toolwitness.review.novelty import novelties, pin_of, recorded
+from toolwitness.text.escape import visible
+from toolwitness_policies.report import Claim, Report, ToolResult, Verdict
+
+RULE: Final = "stable-manifest"
+RESULTS: dict[Verdict, Result] = {"CONFORMS": "pass", "VIOLATES": "fail", "UNMEASURED": "skipped"}
+_GRADE_RESULTS: dict[str, Result] = {"pass": "pass", "fail": "fail"}
+
+
+def hold(audit: Audit, baseline: BaselineFile, key: str) -> tuple[Audit, Comparison]:
+    """The audit, with a violation for each tool that has changed, and how it compares."""
+    section = baseline.section(key)
+    changed = [
+        _changed_claim(audit, tool, pin, f"{SOURCE_PREFIX}{baseline.path}")
+        for tool in audit.report.tools
+        if (pin := section.tools.get(tool.name)) and pin.digest not in ("", tool.digest)
+    ]
+    audit = replace(audit, report=with_violations(audit.report, changed))
+    audited = {tool.name: tool for tool in audit.report.tools}
+    left_out = _left_out(audit)
+    lost = [
+        name
+        for name, pin in section.tools.items()
+        if pin.exercised and name not in left_out
+        if not (name in audited and audited[name].exercised)
+    ]
+    new = [name for name in audited if baseline.records_tools and name not in section.tools]
+    unrecorded = [
+        n for n in audited if n not in new and section.tools.get(n, Pin()).effects is None
+    ]
+    comparison = compare(section, _results(audit, section, gone="skipped"))
+    if audit.is_partial:
+        return audit, Comparison(known=comparison.known)
+    return audit, replace(
+        comparison,
+        lost=tuple(lost),
+        new_tools=tuple(new),
+        novelties=tuple(novelties(section, audit.report)) if baseline.records_tools else (),
+        without_effects=tuple(unrecorded),
+    )
+
+
+def record(audit: Audit, baseline: BaselineFile, key: str) -> None:
+    """Tools that --tool left out keep what the baseline says of them."""
+    section = baseline.section(key)
+    left_out = _left_out(audit)
+    pins = {name: pin for name, pin in section.tools.items() if name in left_out}
+    for tool in audit.report.tools:
+        pins[tool.name] = pin_of(tool)
+    own = recorded(audit.report.conduct)
+    baseline.update(key, _results(audit, section, gone="pass"), pins, own)
+
+
+def baseline_violations(report: Report) -> list[Claim]:
+    """The violations that the trace alone does not show."""
+    return [claim for claim in report.claims if claim.source.startswith(SOURCE_PREFIX)]
+
+
+def with_violations(report: Report, violations: list[Claim]) -> Report:
+    """Each takes the place of the claim with its id, unless that is violated already."""
+    if not violations:
+        return report
+    claims = {claim.id: claim for claim in report.claims}
+    for claim in violations:
+        if claim.id not in claims or claims[claim.id].verdict != "VIOLATES":
+            claims[claim.id] = claim
+    names = {claim.tool for claim in violations}
+    tools = (replace(t, verdict="VIOLATES") if t.name in names else t for t in report.tools)
+    return replace(report, verdict="VIOLATES", tools=tuple(tools), claims=tuple(claims.values()))
+
+
+def _changed_claim(audit: Audit, tool: ToolResult, pin: Pin, source: str) -> Claim:
+    notes: tuple[str, ...] = ()
+    if pin.description is None:
+        part = "description, schema or hints"
+    elif pin.description == visible(tool.description):
+        part = "schema, hints or another key of its manifest"
+    else:
+        part = "description"
+        notes = (f"it was: {pin.description}", f"it is now: {tool.description}")
+    return Claim(
+        id=f"{tool.name}/{RULE}",
+        tool=tool.name,
+        rule=RULE,
+        verdict="VIOLATES",
+        severity=audit.policy.severity.get(RULE, "medium"),
+        reason=f"its {part} changed since the baseline was written",
+        declared=f"a manifest with the digest {pin.digest}",
+        source=source,
+        remedy="Review the change. If it is meant, run again with --update-baseline.",
+        notes=notes,
+    )
+
+
+def _listed(audit: Audit) -> set[str]:
+    return {name for tool in audit.trace.tools if isinstance(name := tool.get("name"), str)}
+
+
+def _left_out(audit: Audit) -> set[str]:
+    return _listed(audit) - {tool.name for tool in audit.report.tools}
+
+
+def _results(audit: Audit, section: Section, *, gone: Result) -> dict[str, Result]:
+    """`gone` is the result of an entry for a tool that the server does not have."""
+    results = {claim.id: RESULTS[claim.verdict] for claim in audit.report.claims}
+    for rule in audit.grade["rules"] if audit.grade else ():
+        results[rule["id"]] = _GRADE_RESULTS.get(rule["outcome"], "skipped")
+    exercised = {tool.name: tool.exercised for tool in audit.report.tools}
+    left_out = _left_out(audit)
+    for entry in section.failures:
+        tool = entry.id.rpartition("/")[0]
+        if entry.id in results or is_grade_id(entry.id) or tool in left_out:
+            continue
+        # The claim is no longer made, so it no longer fails, if that could have been seen.
+        if tool in exercised:
+            results[entry.id] = "pass" if exercised[tool] else "skipped"
+        else:
+            results[entry.id] = gone if tool else "skipped"
+    return results

@@ -1,0 +1,265 @@
+"""What differs between two audits of a server."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, get_args
+from urllib.parse import parse_qsl
+
+from toolwitness.audit.result import Audit
+from toolwitness.review.baseline import Novelty, Pin, Section
+from toolwitness.review.crafted import CRAFTED, CraftedCalls
+from toolwitness.review.novelty import novelties, pin_of, recorded
+from toolwitness_policies.digest import canonical
+from toolwitness_policies.judge import judge
+from toolwitness_policies.report import Claim, Verdict
+from toolwitness_policies.trace import Json, JsonObject, Server
+from toolwitness_sandbox.effects import HttpRequest
+from toolwitness_sandbox.markers import PATTERN as MARKER
+
+DIFF_FORMAT = "toolwitness.diff/1"
+
+Direction = Literal["added", "removed"]
+Turn = Literal[
+    "broken", "mended", "partly mended", "still broken",
+    "no longer measured", "now measured", "added", "removed",
+]  # fmt: skip
+Doings = dict[tuple[str, str], set[str | None]]
+"""Each kind of behaviour and its subject, with the tools that showed it."""
+
+_ABSENT = object()
+_DEEPEST = 8
+_ROUTINE_HEADERS = {
+    "accept", "accept-encoding", "accept-language", "connection", "content-length",
+    "content-type", "host", "sec-fetch-mode", "transfer-encoding", "user-agent",
+}  # fmt: skip
+_CHANGING = re.compile(rf"{MARKER.pattern}|[0-9a-f-]{{16,}}|\d[\d_T:.-]{{6,}}\d", re.IGNORECASE)
+"""Markers, hashes and timestamps, which differ from run to run."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerdictChange:
+    id: str
+    before: Verdict | None
+    after: Verdict | None
+    """None where the claim is not made."""
+    change: Turn
+    reason_before: str
+    reason_after: str
+    mended_for: tuple[str, ...]
+    """Crafted calls that broke the claim, were sent again, and no longer do."""
+    broken_by: tuple[str, ...]
+    """Crafted calls that break it now."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolChange:
+    name: str
+    change: Direction
+    description: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeclarationChange:
+    tool: str | None
+    """None for the server's instructions."""
+    pointer: str
+    before: str | None
+    after: str | None
+    """As JSON, or None where the field is absent."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BehaviourChange:
+    kind: str
+    """A kind of capability, or `request-field`."""
+    subject: str
+    change: Direction
+    tools: tuple[str, ...]
+    """Those that now do it, or no longer do. Empty for the server outside any call."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    format: str = DIFF_FORMAT
+    before: Server
+    after: Server
+    verdicts: tuple[VerdictChange, ...]
+    tools: tuple[ToolChange, ...]
+    declarations: tuple[DeclarationChange, ...]
+    behaviour: tuple[BehaviourChange, ...]
+    novelties: tuple[Novelty, ...]
+    """What would fail the second audit against a baseline of the first."""
+    cautions: tuple[str, ...]
+    """Differences between the audits themselves, which may pass for changes in the server."""
+
+    @property
+    def fails(self) -> bool:
+        return bool(self.novelties) or any(each.change == "broken" for each in self.verdicts)
+
+
+def compare(before: Audit, after: Audit) -> Changes:
+    old, new = _manifests(before), _manifests(after)
+    tools = [_tool(new[name], "added") for name in new if name not in old]
+    tools += [_tool(old[name], "removed") for name in old if name not in new]
+    said = [(name, old[name], new[name]) for name in new if name in old]
+    instructions = ({"instructions": each.trace.server.instructions} for each in (before, after))
+    declarations = [c for name, a, b in said for c in _declarations(name, "", a, b)]
+    return Changes(
+        before=before.report.server,
+        after=after.report.server,
+        verdicts=tuple(_verdicts(before, after)),
+        tools=tuple(tools),
+        declarations=(*_declarations(None, "", *instructions), *declarations),
+        behaviour=tuple(_behaviour(before, after)),
+        novelties=tuple(_novelties(before, after)),
+        cautions=tuple(_cautions(before, after)),
+    )
+
+
+def _novelties(before: Audit, after: Audit) -> Iterator[Novelty]:
+    """Both are judged again, so that one release names the effects of both."""
+    old, new = (judge(each.trace, each.policy) for each in (before, after))
+    pins = dict.fromkeys(_manifests(before), Pin()) | {t.name: pin_of(t) for t in old.tools}
+    return novelties(Section(tools=pins, effects=recorded(old.conduct)), new)
+
+
+def _manifests(audit: Audit) -> dict[str, JsonObject]:
+    return {str(tool.get("name")): tool for tool in audit.trace.tools}
+
+
+def _tool(manifest: JsonObject, change: Direction) -> ToolChange:
+    description = str(manifest.get("description") or "")
+    return ToolChange(name=str(manifest.get("name")), change=change, description=description)
+
+
+def _declarations(tool: str | None, pointer: str, old: Json, new: Json) -> list[DeclarationChange]:
+    if isinstance(old, dict) and isinstance(new, dict) and pointer.count("/") < _DEEPEST:
+        return [
+            change
+            for key in {**old, **new}
+            for change in _declarations(
+                tool,
+                f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}",
+                old.get(key, _ABSENT),
+                new.get(key, _ABSENT),
+            )
+        ]
+    before, after = (None if value is _ABSENT else canonical(value) for value in (old, new))
+    change = DeclarationChange(tool=tool, pointer=pointer, before=before, after=after)
+    return [] if before == after else [change]
+
+
+def _verdicts(before: Audit, after: Audit) -> list[VerdictChange]:
+    old, new = ({claim.id: claim for claim in each.report.claims} for each in (before, after))
+    then, now = CraftedCalls(before), CraftedCalls(after)
+    changes = []
+    for id, claim in {**new, **old}.items():
+        first, second = old.get(id), new.get(id)
+        broke, breaks = then.breaking(first), now.breaking(second)
+        measured = broke and second and second.verdict != "UNMEASURED"
+        harmless = now.answered(claim.tool) - breaks.keys() if measured else set()
+        mended = tuple(dict.fromkeys(text for way, text in broke.items() if way in harmless))
+        if turn := _turn(first, second, bool(mended), bool(breaks.keys() - broke.keys())):
+            change = VerdictChange(
+                id=id,
+                before=first.verdict if first else None,
+                after=second.verdict if second else None,
+                change=turn,
+                reason_before=first.reason if first else "",
+                reason_after=second.reason if second else "",
+                mended_for=mended,
+                broken_by=tuple(dict.fromkeys(breaks.values())),
+            )
+            changes.append(change)
+    return sorted(changes, key=lambda change: get_args(Turn).index(change.change))
+
+
+def _turn(old: Claim | None, new: Claim | None, mended: bool, worse: bool) -> Turn | None:
+    """None if nothing has changed."""
+    if new is None:
+        return "removed"
+    if old is None:
+        return "broken" if new.verdict == "VIOLATES" else "added"
+    if old.verdict == new.verdict == "VIOLATES":
+        if mended and not worse:
+            return "partly mended"
+        reworded = _CHANGING.sub("*", old.reason) != _CHANGING.sub("*", new.reason)
+        return "still broken" if worse or reworded else None
+    if old.verdict == new.verdict:
+        return None
+    if new.verdict == "CONFORMS":
+        return "mended" if old.verdict == "VIOLATES" else "now measured"
+    return "broken" if new.verdict == "VIOLATES" else "no longer measured"
+
+
+def _behaviour(before: Audit, after: Audit) -> Iterator[BehaviourChange]:
+    old, new = _doings(before), _doings(after)
+    sides: list[tuple[Direction, Doings, Doings]] = [("added", new, old), ("removed", old, new)]
+    for change, these, others in sides:
+        for (kind, subject), tools in these.items():
+            if only := tools - others.get((kind, subject), set()):
+                names = tuple(sorted(filter(None, only)))
+                yield BehaviourChange(kind=kind, subject=subject, change=change, tools=names)
+
+
+def _doings(audit: Audit) -> Doings:
+    doings: Doings = defaultdict(set)
+    for capability in audit.report.capabilities:
+        joint = " to " if capability.kind == "sends-credential" else " "
+        for detail in capability.details or ("",):
+            subject = capability.subject + (detail and joint + detail)
+            if capability.kind in ("reads", "writes"):
+                subject = _CHANGING.sub("*", subject)
+            doings[capability.kind, MARKER.sub("*", subject)].update(capability.tools or (None,))
+    for step in (step for run in audit.trace.runs for step in run.steps):
+        # A crafted call brings fields and hosts of its own.
+        if step.call and step.call.probe.kind in CRAFTED:
+            continue
+        for effect in step.window.effects:
+            for field in _request_fields(effect) if isinstance(effect, HttpRequest) else ():
+                tool = step.call.tool if step.call else None
+                doings["request-field", _CHANGING.sub("*", field)].add(tool)
+    return doings
+
+
+def _request_fields(request: HttpRequest) -> Iterator[str]:
+    query = parse_qsl(request.url.partition("?")[2], keep_blank_values=True)
+    headers = {name.lower(): value for name, value in request.headers}
+    fields = [f"query {name}" for name, _ in query]
+    fields += [f"header {name}" for name in headers if name not in _ROUTINE_HEADERS]
+    try:
+        fields += [f"body {path}" for path in _leaves(json.loads(request.body), "")]
+    except (ValueError, RecursionError):
+        if "x-www-form-urlencoded" in headers.get("content-type", ""):
+            fields += [f"body {n}" for n, _ in parse_qsl(request.body, keep_blank_values=True)]
+        elif request.body:
+            fields.append("a body that is not JSON")
+    return (f"{field}, in {request.method} to {request.host}" for field in fields)
+
+
+def _leaves(value: Json, path: str) -> Iterator[str]:
+    if isinstance(value, dict) and value and path.count(".") < _DEEPEST:
+        for key, item in value.items():
+            yield from _leaves(item, f"{path}.{key}" if path else key)
+    elif isinstance(value, list) and value:
+        for item in value:
+            yield from _leaves(item, path)
+    elif path:
+        yield path
+
+
+def _cautions(before: Audit, after: Audit) -> Iterator[str]:
+    if before.trace.seed != after.trace.seed:
+        yield "The seeds differ, so the calls did too."
+    policies = [each.policy.model_dump(exclude={"origin", "server"}) for each in (before, after)]
+    if policies[0] != policies[1]:
+        yield "The policies or scope options differ, which can change verdicts."
+    if before.settings.tools != after.settings.tools:
+        yield "--tool chose different tools."
+    worked = [{t.name: t.exercised for t in each.report.tools} for each in (before, after)]
+    for name in worked[0]:
+        if name in worked[1] and worked[0][name] != worked[1][name]:
+            yield f"{name} did real work only in the {'first' if worked[0][name] else 'second'}."

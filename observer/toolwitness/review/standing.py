@@ -1,0 +1,77 @@
+"""Grades held against a baseline: what fails the command, and with which exit code."""
+
+from dataclasses import dataclass, field
+
+from toolwitness.errors import Exit
+from toolwitness.grade.result import Grade, Outcome
+from toolwitness.review.baseline import Comparison, Result
+from toolwitness.review.outcome import Problem, Unaudited, server_title
+from toolwitness.settings import Target
+from toolwitness.text.words import counted, listed
+
+RESULTS: dict[Outcome, Result] = {
+    "pass": "pass",
+    "fail": "fail",
+    "untested": "skipped",
+    "not-applicable": "skipped",
+}
+
+
+def baseline_results(grade: Grade) -> dict[str, Result]:
+    return {rule.id: RESULTS[rule.outcome] for rule in grade.rules}
+
+
+@dataclass(frozen=True)
+class Standing:
+    target: Target
+    grade: Grade
+    baseline: Comparison = field(default_factory=Comparison)
+
+    @property
+    def title(self) -> str:
+        return self.target.name or server_title(self.grade.server)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Every reason for an exit code other than 0."""
+        problems = []
+        failed = [r.id for r in self.grade.rules if (r.level, r.outcome) == ("MUST", "fail")]
+        if unlisted := [id for id in failed if id not in self.baseline.known]:
+            text = f"{counted(len(unlisted), 'failed MUST rule')}: {listed(unlisted, 5)}"
+            problems.append(Problem(Exit.VIOLATION, text))
+        if stale := [entry.id for entry in self.baseline.stale]:
+            text = f"in the baseline, but no longer failing: {listed(stale, 8)}"
+            problems.append(Problem(Exit.VIOLATION, f"{text}; remove with --update-baseline"))
+        if self.grade.grade is None:
+            listed_only = "the remote server was only listed; grade it with --remote-calls"
+            text = listed_only if self.grade.revisions else "no session could be opened"
+            problems.append(Problem(Exit.TOO_LITTLE_MEASURED, text))
+        return problems
+
+    @property
+    def exit(self) -> Exit:
+        return min((problem.exit for problem in self.problems), default=Exit.OK)
+
+
+@dataclass(frozen=True)
+class Standings:
+    """All the servers of one command."""
+
+    graded: tuple[Standing, ...]
+    ungraded: tuple[Unaudited, ...] = ()
+
+    @property
+    def single(self) -> bool:
+        return len(self.graded) == 1 and not self.ungraded
+
+    @property
+    def exit(self) -> Exit:
+        codes = [each.exit for each in self.graded] + [s.error.exit_code for s in self.ungraded]
+        return min(filter(None, codes), default=Exit.OK)
+
+    def reasons(self) -> list[str]:
+        return [
+            problem.text if self.single else f"{each.title}: {problem.text}"
+            for each in self.graded
+            for problem in each.problems
+        ] + [f"{server.name}: could not be graded" for server in self.ungraded]

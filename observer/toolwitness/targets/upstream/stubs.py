@@ -1,0 +1,57 @@
+"""The policy's `stubs`, as the tap takes them."""
+
+from pathlib import Path
+
+from toolwitness.errors import UsageError
+from toolwitness.targets.upstream.documents import JSON, encode_json, encode_text
+from toolwitness.targets.upstream.har import har_stubs
+from toolwitness_policies.errors import PolicyError
+from toolwitness_policies.policy.model import Policy, StubSection
+from toolwitness_sandbox.spec import Stub
+
+
+def stubs_from(policy: Policy) -> tuple[Stub, ...]:
+    """In the policy's order. Raises UsageError for a file that cannot be used."""
+    try:
+        return tuple(stub for section in policy.stubs for stub in _expand(section))
+    except PolicyError as error:
+        raise UsageError(error.cause, error.remedy) from None
+
+
+def _expand(section: StubSection) -> list[Stub]:
+    if section.openapi:
+        from toolwitness.targets.upstream.openapi import (
+            openapi_stubs,  # jsonschema is slow to load.
+        )
+
+        return openapi_stubs(Path(section.openapi), section.url)
+    if section.har:
+        return har_stubs(Path(section.har))
+    assert section.url is not None
+    if section.body is not None:
+        kind, body = _kind_of(section.body), encode_text(section.body)
+    else:
+        kind, body = JSON, encode_json(section.json_body) if _has_json(section) else b"{}"
+    headers = {"content-type": kind} | {k.lower(): v for k, v in section.headers.items()}
+    return [
+        Stub(
+            url=section.url,
+            method=None if section.method == "*" else section.method,
+            status=section.status,
+            headers=tuple(headers.items()),
+            body=body,
+        )
+    ]
+
+
+def _has_json(section: StubSection) -> bool:
+    return "json_body" in section.model_fields_set
+
+
+def _kind_of(text: str) -> str:
+    start = text.lstrip()[:15].lower()
+    if start.startswith(("{", "[")):
+        return JSON
+    if start.startswith(("<!doctype html", "<html")):
+        return "text/html; charset=utf-8"
+    return "application/xml" if start.startswith("<") else "text/plain; charset=utf-8"

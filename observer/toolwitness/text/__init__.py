@@ -1,0 +1,1 @@
+"""Text for a reader, whatever shows it."""

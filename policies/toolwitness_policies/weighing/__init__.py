@@ -1,0 +1,1 @@
+"""Findings and doubts that several rules share."""
