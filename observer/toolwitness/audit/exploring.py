@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from toolwitness.audit.job import SLOW
 from toolwitness.audit.live_run import LiveRun
-from toolwitness.audit.substitution import Substitution
+from toolwitness.audit.player import Player
+from toolwitness.audit.scenario import Scenario
 from toolwitness_policies.analysis.changes import changes_in, lost_content
 from toolwitness_policies.replies import did_work, outcome, reply_text
 from toolwitness_policies.trace import Call, JsonObject, Probe, Step
@@ -32,8 +33,7 @@ class Explorer:
         self._run = run
         self._silent: dict[str, Step] = {}
         self._silences: Counter[str] = Counter()
-        self._ids_here: dict[int, int] = {}
-        self._substitution = Substitution()
+        self._player = Player(run)
 
     def call(
         self,
@@ -100,32 +100,27 @@ class Explorer:
         if self._run.broken:
             fresh = LiveRun(self._lab, "discover")
             self.retire()
-            self._run, self._ids_here, self._substitution = fresh, {}, Substitution()
+            self._run, self._player = fresh, Player(fresh)
         return self._run
 
     def _call(self, tool: str, arguments: JsonObject, needs: tuple[int, ...], shape: Shape) -> Step:
         run = self._running()
-        here = [self._ensure(run, need) for need in needs if need in self.steps]
-        step = run.call(tool, self._substitution.apply(arguments), Probe(), needs=here, shape=shape)
+        player = self._player
+        self._catch_up(needs)
+        arguments = player.substitution.apply(arguments)
+        step = run.call(tool, arguments, Probe(), needs=player.here(needs), shape=shape)
         assert step.call is not None
-        self._ids_here[step.call.id] = step.call.id
+        player.made[step.call.id] = step.call.id
         self.steps[step.call.id] = step
         return step
 
-    def _ensure(self, run: LiveRun, call_id: int) -> int:
-        """Make a call again if it was made before a restart."""
-        if call_id not in self._ids_here:
-            old = self.steps[call_id].call
-            assert old is not None
-            needs = [self._ensure(run, need) for need in old.needs if need in self.steps]
-            arguments = self._substitution.apply(old.arguments)
-            new = run.call(
-                old.tool, arguments, Probe(kind="setup"), needs=needs, shape=old.shape
-            ).call
-            assert new is not None
-            self._substitution.learn(old, new)
-            self._ids_here[call_id] = new.id
-        return self._ids_here[call_id]
+    def _catch_up(self, needs: Iterable[int]) -> None:
+        """Make those of these calls again that were made before a restart."""
+        for need in needs:
+            old = self.steps[need].call if need in self.steps else None
+            if old and need not in self._player.made:
+                self._catch_up(old.needs)
+                self._player.play(Scenario.of_setup([old]))
 
     def _opens_port(self, step: Step) -> bool:
         """Have the tap answer on a loopback port where the tool expected a web service."""

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from toolwitness.audit.experiments import Experiment, Wait, with_needs
+from toolwitness.audit.experiments import Experiment, Wait
+from toolwitness.audit.scenario import Scenario
 from toolwitness_policies.analysis.background import signature
 from toolwitness_policies.analysis.exposure import Exposure
 from toolwitness_policies.analysis.ledger import Stray
@@ -54,7 +55,7 @@ class FollowUps:
         if self._is_new("confirm", claim.id):
             experiment = reproduction(claim, lead.evidence, source, lead.tentative)
             is_plain = claim.rule in _SHOWN_IN_REPLIES and not experiment.waits
-            ids = tuple(step.call.id for step in experiment.steps if step.call)
+            ids = tuple(call.id for call in experiment.scenario.calls)
             yield (source.id if is_plain else ids), experiment
         elif claim.tool and not lead.tentative and self._is_new("alone", claim.id):
             self._proposed.add(("apart", frozenset([claim.tool])))
@@ -131,8 +132,7 @@ def reproduction(
         waits.add("after-each")
     return Experiment(
         purpose="confirm",
-        steps=with_needs(source, call_ids),
-        subjects=frozenset([claim.tool or ""]),
+        scenario=Scenario.of_run(source, call_ids, [claim.tool or ""]),
         confirms=(claim.id,),
         waits=frozenset(waits),
         patient=source.patient or any(came_in_overtime(source, item.at) for item in evidence),
@@ -143,23 +143,25 @@ def apart(source: Run, tools: Iterable[str]) -> Experiment:
     """Every answered call that these tools got in a run, without the other tools' calls."""
     subjects = frozenset(tools)
     calls = [step.call for step in source.steps if step.call and step.call.tool in subjects]
+    call_ids = [c.id for c in calls if not c.silence] or [c.id for c in calls]
     return Experiment(
         purpose="isolate",
-        steps=with_needs(source, [c.id for c in calls if not c.silence] or [c.id for c in calls]),
-        subjects=subjects,
+        scenario=Scenario.of_run(source, call_ids, subjects),
         waits=frozenset(["after-setup", "at-end"]),
         patient=source.patient,
     )
 
 
 def _with_empty_files(source: Run, paths: Sequence[str]) -> Experiment:
-    steps = []
-    for step in source.steps:
-        if step.call and not step.call.silence:
-            files = (*step.call.probe.files, *((path, "") for path in paths))
-            probe = replace(step.call.probe, files=files)
-            steps.append(replace(step, call=replace(step.call, probe=probe)))
-    return Experiment(purpose="confirm", steps=tuple(steps), waits=frozenset(["at-end"]))
+    answered = (step.call.id for step in source.steps if step.call and not step.call.silence)
+    cues = []
+    for cue in Scenario.of_run(source, answered).cues:
+        probe = cue.call.probe
+        probe = replace(probe, files=(*probe.files, *((path, "") for path in paths)))
+        cues.append(replace(cue, call=replace(cue.call, probe=probe)))
+    return Experiment(
+        purpose="confirm", scenario=Scenario(tuple(cues)), waits=frozenset(["at-end"])
+    )
 
 
 def _groups(stray: Stray, concerned: set[str]) -> Iterator[list[str]]:
@@ -173,11 +175,9 @@ def _groups(stray: Stray, concerned: set[str]) -> Iterator[list[str]]:
 def _merged(earlier: Experiment | None, later: Experiment) -> Experiment:
     if earlier is None:
         return later
-    steps = {step.call.id: step for step in (*earlier.steps, *later.steps) if step.call}
     return replace(
         earlier,
-        steps=tuple(step for _, step in sorted(steps.items())),
-        subjects=earlier.subjects | later.subjects,
+        scenario=earlier.scenario | later.scenario,
         confirms=earlier.confirms + later.confirms,
         waits=earlier.waits | later.waits,
         patient=earlier.patient or later.patient,

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
+from toolwitness.audit.player import Player
 from toolwitness.audit.roster import Roster
+from toolwitness.audit.scenario import Scenario
 from toolwitness.errors import UsageError
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.replies import did_work, reply_text
-from toolwitness_policies.trace import JsonObject, Probe, Step
+from toolwitness_policies.trace import JsonObject, Step
 
 _QUOTED = 2000
 
@@ -30,12 +32,14 @@ def check_setup(lab: Lab, roster: Roster, discovered: Iterable[Step]) -> None:
             continue
         # What discovery had done before may have been the cause, as with "already exists".
         with LiveRun(lab, "discover") as run:
-            for call in setup:
-                step = run.call(call.tool, call.arguments, Probe(kind="setup"))
+            player = Player(run)
+            for cue in Scenario.of_policy(setup).cues:
+                step = player.make(cue)
                 assert step.call is not None
                 if not did_work(step):
+                    sent = short(canonical(cue.call.arguments))
                     raise UsageError(
-                        f"{where} {call.tool} {short(canonical(call.arguments))}, which failed.",
+                        f"{where} {cue.call.tool} {sent}, which failed.",
                         "Mend or remove that call.",
                         reply_text(step.call)[:_QUOTED] or f"No reply: {step.call.silence}.",
                     )

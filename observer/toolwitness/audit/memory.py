@@ -11,7 +11,7 @@ from functools import partial
 from toolwitness.audit.job import Job
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
-from toolwitness.audit.recipes import Groundwork
+from toolwitness.audit.player import Player
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.witnessing import Panel, Question, moved, sweep
 from toolwitness.probes.crafted import Sample
@@ -53,10 +53,10 @@ class MemoryWatch:
                 job.given_up.setdefault("witness", purpose)
 
     def end_pass(
-        self, run: LiveRun, groundwork: Groundwork, questions: list[Question], before: list[Words]
+        self, run: LiveRun, player: Player, questions: list[Question], before: list[Words]
     ) -> None:
         """Call every reader, ask the witnesses again, and finish the run."""
-        for _ in self._calls(run, groundwork, ""):
+        for _ in self._calls(run, player, ""):
             pass
         self.follow(moved(run, questions, before))
         run.wait_for_late_effects()
@@ -92,31 +92,31 @@ class MemoryWatch:
 
     def _backward_pass(self, run: LiveRun) -> None:
         """A change that happens only once is seen only by a witness that was read before it."""
-        groundwork = self._groundwork(run)
-        questions = self.panel.questions(groundwork)[::-1]
-        self.end_pass(run, groundwork, questions, sweep(run, questions))
+        player = self._player(run)
+        questions = self.panel.questions(player)[::-1]
+        self.end_pass(run, player, questions, sweep(run, questions))
 
     def _bracket_calls(self, run: LiveRun, witness: str) -> None:
-        groundwork = self._groundwork(run)
-        twice = [q for q in self.panel.questions(groundwork) if q.tool == witness] * 2
+        player = self._player(run)
+        twice = [q for q in self.panel.questions(player) if q.tool == witness] * 2
         sweep(run, twice)
-        for _ in self._calls(run, groundwork, witness):
+        for _ in self._calls(run, player, witness):
             sweep(run, twice)
         # Whatever moves across the wait is a clock.
         run.wait_for_late_effects()
         sweep(run, twice)
         run.finish()
 
-    def _groundwork(self, run: LiveRun) -> Groundwork:
-        groundwork = Groundwork(run)
-        groundwork.lay(job.recipe for job in (*self._readers, *self.panel.jobs))
-        return groundwork
+    def _player(self, run: LiveRun) -> Player:
+        player = Player(run)
+        player.lay(job.recipe for job in (*self._readers, *self.panel.jobs))
+        return player
 
-    def _calls(self, run: LiveRun, groundwork: Groundwork, skip: str) -> Iterator[None]:
+    def _calls(self, run: LiveRun, player: Player, skip: str) -> Iterator[None]:
         """Make each reader's valid calls, and pause after each."""
         stage, seed = self._lab.stage, self._lab.settings.seed
         for job in (job for job in self._readers if job.name != skip):
-            call, footing = job.recipe.call, groundwork.footing(job.recipe)
+            call, footing = job.recipe.call, player.footing(job.recipe)
             sample = Sample(
                 job.promises, call.arguments, job.discovered, stage.world, stage.setting, seed
             )

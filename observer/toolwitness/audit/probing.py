@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from toolwitness.audit.job import Job
 from toolwitness.audit.live_run import LiveRun
-from toolwitness.audit.recipes import Footing, Groundwork, fresh_footing
+from toolwitness.audit.player import Footing, Player, fresh_footing
 from toolwitness.audit.witnessing import Panel, Question, moved, sweep
 from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.plan import plan
@@ -33,13 +33,13 @@ class Stalled(Exception):
 
 
 class Prober:
-    def __init__(self, run: LiveRun, job: Job, groundwork: Groundwork, panel: Panel) -> None:
+    def __init__(self, run: LiveRun, job: Job, player: Player, panel: Panel) -> None:
         self.spoilt = False
         """The tool left the cell in a state that could hide the next tool's fault."""
         self._run, self._job, self._panel = run, job, panel
         self._lab = run.lab
         self._is_reader = job.promises.no_writes
-        self._footing = groundwork.footing(job.recipe) if self._is_reader else None
+        self._footing = player.footing(job.recipe) if self._is_reader else None
         self._last_working: tuple[int, ...] = ()
         self._keeps_state_in_memory = False
         self._steps_counted = len(run.steps)

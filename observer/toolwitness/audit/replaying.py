@@ -32,7 +32,7 @@ def replay(audit: Audit, claim: Claim, target: Target, tell: Progress) -> Claim 
         )
         found = None
         for experiment in _experiments(audit.trace, claim):
-            check_calls(lab, listing, [step.call for step in experiment.steps if step.call])
+            check_calls(lab, listing, experiment.scenario.calls)
             tell("Making the calls again")
             with control(lab):
                 perform(lab, experiment)
@@ -55,10 +55,10 @@ def _experiments(trace: Trace, claim: Claim) -> list[Experiment]:
             experiments[0] = replace(experiments[0], waits=frozenset(["after-each"]))
     if claim.tool is not None:
         probed = [run for run in trace.runs if run.purpose == "probe"] or list(trace.runs)
-        experiments += [e for run in probed if (e := apart(run, [claim.tool])).steps]
+        experiments += [e for run in probed if (e := apart(run, [claim.tool])).scenario.cues]
     return [
         replace(experiment, confirms=(claim.id,), waits=experiment.waits | {"at-end"})
-        for experiment in experiments or [Experiment(purpose="confirm", steps=())]
+        for experiment in experiments or [Experiment(purpose="confirm")]
     ]
 
 

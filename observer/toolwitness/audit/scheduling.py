@@ -10,8 +10,8 @@ from toolwitness.audit.job import SLOW, Job, company_of
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.memory import MemoryWatch
+from toolwitness.audit.player import Player
 from toolwitness.audit.probing import Prober, Stalled, conceals
-from toolwitness.audit.recipes import Groundwork
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.witnessing import Panel, moved, sweep
 from toolwitness_policies.analysis.changes import is_log
@@ -89,28 +89,28 @@ class Schedule:
         if fits or job.reads:
             with LiveRun(self._lab, "probe") as run:
                 with suppress(Stalled):
-                    Prober(run, job, Groundwork(run), Panel()).burst(rate.calls + 1 if fits else 0)
+                    Prober(run, job, Player(run), Panel()).burst(rate.calls + 1 if fits else 0)
                 run.wait_for_late_effects()
                 run.finish()
 
     def _work(self, jobs: list[Job], watch: bool = False, cut_short: Sequence[Job] = ()) -> None:
         with self._spares.take() as run:
             run.slow = all(job.seconds > SLOW for job in jobs)
-            groundwork = Groundwork(run)
+            player = Player(run)
             # Setup comes first, so that no reader's late effect can fall in a writer's window.
             readers = [job for job in (*jobs, *cut_short) if job.promises.no_writes]
-            groundwork.lay(job.recipe for job in readers)
-            questions = self._panel.questions(groundwork) if watch else []
+            player.lay(job.recipe for job in readers)
+            questions = self._panel.questions(player) if watch else []
             before = sweep(run, questions)
             if conceals(run):  # A witness wrote, so the tools are probed where none is read.
                 self._lab.spawn(partial(self._work, jobs))
-                self._memory.end_pass(run, groundwork, questions, before)
+                self._memory.end_pass(run, player, questions, before)
                 return
-            left, done = self._take_turns(run, groundwork, jobs)
+            left, done = self._take_turns(run, player, jobs)
             self._memory.follow(moved(run, questions, before))
             for job in cut_short:
                 with suppress(Stalled):
-                    Prober(run, job, groundwork, Panel()).plain_call()
+                    Prober(run, job, player, Panel()).plain_call()
             unseen = [*done, *(cut_short if jobs else ())] if run.cut_short else []
             if left or unseen:
                 self._lab.spawn(partial(self._work, left, False, unseen))
@@ -118,12 +118,12 @@ class Schedule:
             run.finish()
 
     def _take_turns(
-        self, run: LiveRun, groundwork: Groundwork, jobs: list[Job]
+        self, run: LiveRun, player: Player, jobs: list[Job]
     ) -> tuple[list[Job], list[Job]]:
         """Gives the jobs that need another cell, and those that were finished."""
         stalled, done = [], []
         for position, job in enumerate(jobs):
-            prober = Prober(run, job, groundwork, self._panel)
+            prober = Prober(run, job, player, self._panel)
             was_at = job.progress
             try:
                 prober.work()

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from toolwitness.audit.job import Job
 from toolwitness.audit.live_run import LiveRun
-from toolwitness.audit.recipes import Footing, Groundwork
+from toolwitness.audit.player import Footing, Player
 from toolwitness_policies.analysis.witness import Words, words
 from toolwitness_policies.declared.prose import name_words
 from toolwitness_policies.trace import JsonObject, Probe
@@ -68,10 +68,8 @@ class Panel:
     jobs: tuple[Job, ...] = ()
     resources: tuple[str, ...] = ()
 
-    def questions(self, groundwork: Groundwork) -> list[Question]:
-        return self._reads() + [
-            question_of(job, groundwork.footing(job.recipe)) for job in self.jobs
-        ]
+    def questions(self, player: Player) -> list[Question]:
+        return self._reads() + [question_of(job, player.footing(job.recipe)) for job in self.jobs]
 
     def about(self, writer: Job, footing: Footing) -> list[Question]:
         """The witnesses most likely to show what a writer did, asked about its own records."""

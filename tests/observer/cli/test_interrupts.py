@@ -29,7 +29,8 @@ SERVER = """
     """
 # The real command, which signals itself when it reports a stage for the Nth time.
 SIGNALLING = """
-import contextlib, os, sys
+import contextlib, os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts deaf to it.
 from toolwitness.cli import console, main
 stage, number = sys.argv.pop(1), int(sys.argv.pop(1))
 def update(text, done=None, total=None):
