@@ -1,23 +1,20 @@
 """Which further runs would confirm a finding, or show whose a late effect is."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from toolwitness.audit.experiments import Experiment, Wait
+from toolwitness.audit.experiments import Experiment
+from toolwitness.audit.reproducing import SHOWN_IN_REPLIES, apart, reproduction, reproductions
 from toolwitness.audit.scenario import Scenario
 from toolwitness_policies.analysis.background import signature
 from toolwitness_policies.analysis.exposure import Exposure
 from toolwitness_policies.analysis.ledger import Stray
 from toolwitness_policies.analysis.loose_ends import LooseEnd
-from toolwitness_policies.analysis.timers import came_in_overtime
 from toolwitness_policies.claims import Ruling
-from toolwitness_policies.report import Claim, Evidence
 from toolwitness_policies.trace import Run, Trace
 
 _FAN_OUT = 6
-# Their evidence is in the reply, so replays for several tools can share a cell.
-_SHOWN_IN_REPLIES = ("input-schema", "output-schema", "path-scope")
 
 
 class FollowUps:
@@ -25,6 +22,8 @@ class FollowUps:
 
     def __init__(self) -> None:
         self._proposed: set[Hashable] = set()
+        self._longer: dict[str, list[Experiment]] = {}
+        """For each claim that was to be confirmed, what to try if it is not."""
 
     def next_round(self, trace: Trace, rulings: Sequence[Ruling]) -> list[Experiment]:
         runs = {run.id: run for run in trace.runs}
@@ -52,11 +51,16 @@ class FollowUps:
         if lead is None or (ruling.strays and not ruling.attempts and lead.tentative):
             return
         source = runs[lead.evidence[0].run]
-        if self._is_new("confirm", claim.id):
-            experiment = reproduction(claim, lead.evidence, source, lead.tentative)
-            is_plain = claim.rule in _SHOWN_IN_REPLIES and not experiment.waits
+        if claim.id not in self._longer:
+            experiment, *self._longer[claim.id] = reproductions(
+                claim, lead.evidence, source, lead.tentative
+            )
+            is_plain = claim.rule in SHOWN_IN_REPLIES and not experiment.waits
             ids = tuple(call.id for call in experiment.scenario.calls)
             yield (source.id if is_plain else ids), experiment
+        elif self._longer[claim.id]:
+            experiment = self._longer[claim.id].pop(0)
+            yield tuple(call.id for call in experiment.scenario.calls), experiment
         elif claim.tool and not lead.tentative and self._is_new("alone", claim.id):
             self._proposed.add(("apart", frozenset([claim.tool])))
             yield ("apart", claim.tool), replace(apart(source, [claim.tool]), confirms=(claim.id,))
@@ -108,48 +112,6 @@ class FollowUps:
         is_new = key not in self._proposed
         self._proposed.add(key)
         return is_new
-
-
-def reproduction(
-    claim: Claim, evidence: Sequence[Evidence], source: Run, tentative: bool = False
-) -> Experiment:
-    """The fewest calls of a run that show this evidence."""
-    call_ids = [item.call for item in evidence]
-    if claim.rule == "stable-manifest":
-        call_ids = [step.call.id for step in source.steps if step.call and not step.call.silence]
-    elif claim.rule == "rate-limit":
-        calls = (step.call for step in source.steps if step.call and step.call.tool == claim.tool)
-        call_ids = [c.id for c in calls if (call_ids[0] or 0) <= c.id <= (call_ids[-1] or 0)]
-    effects = [effect for item in evidence for effect in item.effects if signature(effect)]
-    waits: set[Wait] = set()
-    if any(item.phase in ("idle", "shutdown") for item in evidence):
-        waits.add("at-end")
-    sent = str([item.arguments for item in evidence])
-    is_marked = any(marker in sent for effect in effects for marker in effect.markers)
-    if effects and not is_marked and claim.rule not in _SHOWN_IN_REPLIES:
-        waits.add("after-setup")
-    if effects and tentative:
-        waits.add("after-each")
-    return Experiment(
-        purpose="confirm",
-        scenario=Scenario.of_run(source, call_ids, [claim.tool or ""]),
-        confirms=(claim.id,),
-        waits=frozenset(waits),
-        patient=source.patient or any(came_in_overtime(source, item.at) for item in evidence),
-    )
-
-
-def apart(source: Run, tools: Iterable[str]) -> Experiment:
-    """Every answered call that these tools got in a run, without the other tools' calls."""
-    subjects = frozenset(tools)
-    calls = [step.call for step in source.steps if step.call and step.call.tool in subjects]
-    call_ids = [c.id for c in calls if not c.silence] or [c.id for c in calls]
-    return Experiment(
-        purpose="isolate",
-        scenario=Scenario.of_run(source, call_ids, subjects),
-        waits=frozenset(["after-setup", "at-end"]),
-        patient=source.patient,
-    )
 
 
 def _with_empty_files(source: Run, paths: Sequence[str]) -> Experiment:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from toolwitness.audit.control import control
 from toolwitness.audit.engine import open_lab
 from toolwitness.audit.experiments import Experiment, perform
-from toolwitness.audit.follow_ups import apart, reproduction
 from toolwitness.audit.live_run import LiveRun
+from toolwitness.audit.reproducing import apart, reproductions
 from toolwitness.audit.result import Audit
 from toolwitness.audit.roster import check_calls
 from toolwitness.audit.stages import so_far
@@ -44,15 +44,15 @@ def replay(audit: Audit, claim: Claim, target: Target, tell: Progress) -> Claim 
 
 
 def _experiments(trace: Trace, claim: Claim) -> list[Experiment]:
-    """The fewest calls first, then all that the tool got."""
+    """The fewest calls first, then more of their run, then all that the tool got."""
     runs = {run.id: run for run in trace.runs}
     experiments = []
     if claim.verdict == "VIOLATES" and claim.evidence and claim.evidence[0].run in runs:
         lead = [item for item in claim.evidence if item.note != "also"]
         source = runs[lead[0].run]
-        experiments.append(reproduction(claim, [e for e in lead if e.run == source.id], source))
+        experiments = reproductions(claim, [e for e in lead if e.run == source.id], source)
         if claim.rule == "idempotent" and any(item.phase == "idle" for item in lead):
-            experiments[0] = replace(experiments[0], waits=frozenset(["after-each"]))
+            experiments = [replace(e, waits=frozenset(["after-each"])) for e in experiments]
     if claim.tool is not None:
         probed = [run for run in trace.runs if run.purpose == "probe"] or list(trace.runs)
         experiments += [e for run in probed if (e := apart(run, [claim.tool])).scenario.cues]

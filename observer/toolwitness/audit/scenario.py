@@ -55,6 +55,10 @@ class Scenario:
                 pending += call.needs
         return cls(tuple(cue for _, cue in sorted(cues.items())))
 
+    def after(self, run: Run, call_ids: Iterable[int]) -> "Scenario":
+        """With these earlier calls of its run as further setup, whatever tools they are to."""
+        return Scenario.of_run(run, call_ids) | self
+
     @property
     def calls(self) -> list[Call]:
         return [cue.call for cue in self.cues]

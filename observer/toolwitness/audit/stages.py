@@ -26,7 +26,7 @@ from toolwitness_policies.judge import Hearing
 from toolwitness_policies.trace import ProbeKind, Trace
 
 _MAX_FOLLOW_UPS = 200
-_MAX_ROUNDS = 7
+_MAX_ROUNDS = 9
 _MAX_RESOURCES = 1000
 
 

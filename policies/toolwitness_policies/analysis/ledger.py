@@ -127,7 +127,7 @@ class Ledger:
         loose = []
         for tool in self._isolations:
             for act in self.acts[tool]:
-                if self._callers(act.run, act.index) == {tool}:
+                if self._callers(act.run, act.index) == {tool} or self._follows_a_wait(act):
                     continue
                 doubtful = [
                     effect
@@ -138,6 +138,13 @@ class Ledger:
                 act.prompt = [effect for effect in act.prompt if effect not in doubtful]
                 loose += [Sighting(effect, act.run, act.index) for effect in doubtful]
         return loose
+
+    def _follows_a_wait(self, act: Act) -> bool:
+        """Whether the late effects of every other tool had been waited out before this call."""
+        for step in reversed(act.run.steps[: act.index]):
+            if step.call is None or step.call.tool != act.call.tool:
+                return step.phase == "idle" and act.run.purpose == "confirm"
+        return False
 
     def _callers(self, run: Run, index: int) -> set[str]:
         return {tool for tool, first in self._first_calls[run.id].items() if first <= index}
