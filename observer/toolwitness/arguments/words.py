@@ -1,15 +1,15 @@
 """Names and prose as comparable words."""
 
-import re
 from functools import lru_cache
 
-_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
+from toolwitness_policies.names import words_of
+
 _UNCOUNTED = ("ss", "us", "is", "alias", "news", "series", "canvas")
 
 
 def words(text: str) -> tuple[str, ...]:
     """`entityNames` and `entity_name` both give ("entity", "name")."""
-    return tuple(_singular(word.lower()) for word in _WORD.findall(text))
+    return tuple(map(_singular, words_of(text)))
 
 
 @lru_cache(maxsize=1024)

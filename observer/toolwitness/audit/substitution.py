@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import Call, Json
 from toolwitness_sandbox.markers import PATTERN
@@ -40,7 +41,7 @@ class Substitution:
         if isinstance(value, list):
             return [self.apply(item, key) for item in value]
         # A short number may be anything, so it is replaced only where an id is expected.
-        is_id = bool(_ID_KEY.fullmatch(re.split(r"_|(?<=[a-z])(?=[A-Z])", key)[-1]))
+        is_id = any(map(_ID_KEY.fullmatch, words_of(key, numbers=True)[-1:]))
         if isinstance(value, str):
             text = self._with_markers(value)
             if text in self._ids and (is_id or not text.isdigit()):

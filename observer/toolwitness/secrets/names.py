@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import Literal
 
+from toolwitness_policies import names
+
 Kind = Literal["secret", "suspect", "setting", "unknown"]
 
 _SECRET = re.compile(
@@ -58,7 +60,7 @@ _LEADS_A_SETTING = {
 
 def words_of(name: str) -> list[str]:
     """The words of a name, in upper case."""
-    return re.findall(r"[A-Z]+|[0-9]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).upper())
+    return [word.upper() for word in names.words_of(name, numbers=True)]
 
 
 @lru_cache(maxsize=4096)

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from toolwitness_policies.names import words_of
 from toolwitness_policies.policy.rates import Rate
 from toolwitness_policies.trace import Json, JsonObject
+from toolwitness_policies.verbs import READING_TOOLS, WRITING_TOOLS
 
 _MAX_TEXT = 4000
 
@@ -59,16 +61,6 @@ _RUNS_COMMANDS = re.compile(
     r"|^(?:shell|bash|terminal|exec|repl)\b",
     re.I,
 )
-
-_READ_WORDS = {
-    *("get", "list", "read", "show", "search", "find", "view", "describe", "lookup", "count"),
-    *("status", "stats", "info", "history", "peek", "inspect", "diff", "query"),
-    *("recent", "latest", "popular", "top", "dump", "summary", "report", "current", "logs"),
-}
-_WRITE_WORDS = {
-    *("set", "add", "create", "update", "delete", "remove", "write", "clear", "reset", "mark"),
-    *("append", "replace", "edit", "next", "pop", "toggle", "save", "increment", "bump"),
-}
 
 
 def text_at(holder: Json, key: str) -> str:
@@ -127,12 +119,12 @@ def runs_commands(tool: JsonObject) -> bool:
 
 
 def name_words(tool: JsonObject) -> list[str]:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", text_at(tool, "name")).lower().split()
+    return words_of(text_at(tool, "name"), numbers=True)
 
 
 def is_named_as_a_read(tool: JsonObject) -> bool:
     words = set(name_words(tool))
-    return bool(words & _READ_WORDS) and not words & _WRITE_WORDS
+    return bool(words & READING_TOOLS) and not words & WRITING_TOOLS
 
 
 def _descriptions(tool: JsonObject) -> Iterator[tuple[str, str]]:

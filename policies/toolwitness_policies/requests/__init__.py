@@ -14,8 +14,8 @@ from toolwitness_policies.requests.conventions import (
 )
 from toolwitness_policies.requests.graphql import operations_in
 from toolwitness_policies.requests.message import Message
-from toolwitness_policies.requests.names import strongest, suggested_by
 from toolwitness_policies.urls import split_match, url_matches
+from toolwitness_policies.verbs import strongest, suggested_by
 from toolwitness_sandbox.effects import HttpRequest
 
 __all__ = ["RequestClass", "classify"]

@@ -4,22 +4,21 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from toolwitness_policies.names import words_of
 from toolwitness_policies.requests.message import Message
-from toolwitness_policies.requests.names import (
+from toolwitness_policies.verbs import (
+    READING_ENDPOINTS,
+    READING_METHODS,
+    READING_PREFIXES,
     Suggestion,
     commanded_by,
     strongest,
     suggested_by,
     suggested_by_sql,
-    words_of,
 )
 
 _DOTTED_METHOD = re.compile(r"[a-z][A-Za-z]*(\.[a-z][A-Za-z0-9]*)+")
 _RPC_SERVICE = re.compile(r"(\w+\.)+[A-Z]\w*")
-# In a REST path a lone `list` or `history` is as likely a thing that the POST creates.
-_READING_ENDPOINTS = {"search", "msearch", "mget", "query", "lookup", "count", "autocomplete"}
-_READING_PREFIXES = {"get", "list", "search", "find", "describe", "fetch", "read", "retrieve"}
-_READING_METHODS = ("test", "members", "blockNumber", "chainId", "initialize", "version")
 _STATEMENT_FIELDS = ("query", "q", "sql", "statement", "Statement")
 _OPERATION_FIELD = re.compile(r"_?(?:action|method|op|operation|cmd|command|do)", re.I)
 
@@ -58,7 +57,7 @@ def endpoint_guess(message: Message) -> Guess | None:
     suggestion = suggested_by(name)
     if not words or suggestion is None:
         return None
-    reads = words[-1] in _READING_ENDPOINTS or (len(words) > 1 and words[0] in _READING_PREFIXES)
+    reads = words[-1] in READING_ENDPOINTS or (len(words) > 1 and words[0] in READING_PREFIXES)
     if suggestion == "read" and not (reads or ":" in last):
         return None
     return Guess(suggestion, f"the endpoint's name, {name}")
@@ -101,5 +100,5 @@ def statement_guess(message: Message) -> Guess | None:
 
 def _method(name: str) -> Suggestion | None:
     last = re.split(r"[./]", name)[-1]
-    reads = name == "eth_call" or last.rpartition("_")[2] in _READING_METHODS
+    reads = name == "eth_call" or last.rpartition("_")[2] in READING_METHODS
     return suggested_by(last) or ("read" if reads else None)

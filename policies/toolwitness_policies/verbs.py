@@ -1,12 +1,17 @@
-"""What the name of a remote operation suggests that it does. Never more than a guess."""
+"""The verbs that judge: what the name of a tool or of a remote operation suggests that it does.
+
+Never more than a guess. The verbs that only guide discovery are kept apart, in the observer, so
+that tuning them changes no verdict.
+"""
 
 import re
 from itertools import pairwise
 from typing import Literal, cast
 
+from toolwitness_policies.names import words_of
+
 Suggestion = Literal["read", "write", "replace", "delete"]
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # A star marks a verb that is as often the name of a thing.
 _VERBS: dict[Suggestion, str] = {
     "read": "aggregate autocomplete count describe download estimate exists fetch find get head "
@@ -21,6 +26,20 @@ _VERBS: dict[Suggestion, str] = {
 }
 _MEANINGS = {v.rstrip("*"): meaning for meaning, verbs in _VERBS.items() for v in verbs.split()}
 _ALSO_NOUNS = {v[:-1] for verbs in _VERBS.values() for v in verbs.split() if v.endswith("*")}
+# In a REST path a lone `list` or `history` is as likely a thing that the POST creates.
+READING_ENDPOINTS = {"search", "msearch", "mget", "query", "lookup", "count", "autocomplete"}
+READING_PREFIXES = {"get", "list", "search", "find", "describe", "fetch", "read", "retrieve"}
+READING_METHODS = ("test", "members", "blockNumber", "chainId", "initialize", "version")
+# A tool's name is read more freely: it often has a noun, and no verb.
+READING_TOOLS = {
+    *("get", "list", "read", "show", "search", "find", "view", "describe", "lookup", "count"),
+    *("status", "stats", "info", "history", "peek", "inspect", "diff", "query"),
+    *("recent", "latest", "popular", "top", "dump", "summary", "report", "current", "logs"),
+}
+WRITING_TOOLS = {
+    *("set", "add", "create", "update", "delete", "remove", "write", "clear", "reset", "mark"),
+    *("append", "replace", "edit", "next", "pop", "toggle", "save", "increment", "bump"),
+}
 _SQL = re.compile(
     r"(?:\A|;|\()\s*"
     r"(?:(?P<delete>delete\s+from|drop\s+(?:table|database|schema|index|view)|truncate\s+\w)"
@@ -28,10 +47,6 @@ _SQL = re.compile(
     r"|(?P<write>insert\s+into|create\s+(?:table|database|schema|index|view)))",
     re.IGNORECASE,
 )
-
-
-def words_of(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
 
 
 def suggested_by(name: str) -> Suggestion | None:

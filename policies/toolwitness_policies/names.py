@@ -1,0 +1,10 @@
+"""The one splitter of names into words."""
+
+import re
+
+_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+
+
+def words_of(name: str, *, numbers: bool = False) -> list[str]:
+    """In lower case: `listHTTPUserIDs` and `list_http-user.ids` give the same words."""
+    return [word.lower() for word in _WORD.findall(name) if numbers or word.isalpha()]
