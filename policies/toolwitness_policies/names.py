@@ -2,7 +2,7 @@
 
 import re
 
-_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_WORD = re.compile(r"OAuth|[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 
 
 def words_of(name: str, *, numbers: bool = False) -> list[str]:
