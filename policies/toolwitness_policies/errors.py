@@ -1,11 +1,37 @@
-"""A bad policy, or a bad file that a policy names."""
+"""Errors that users see. They are defined this low so that a bad file needs no translation."""
+
+from enum import IntEnum
 
 
-class PolicyError(Exception):
-    def __init__(self, cause: str, remedy: str = "") -> None:
-        super().__init__(cause, remedy)
+class Exit(IntEnum):
+    OK = 0
+    VIOLATION = 1
+    USAGE = 2
+    CANNOT_RUN = 3
+    TOO_LITTLE_MEASURED = 4
+    INTERRUPTED = 130
+
+
+class ToolwitnessError(Exception):
+    """Names a cause and a remedy. `detail` is quoted material, such as a server's stderr."""
+
+    exit_code = Exit.CANNOT_RUN
+
+    def __init__(self, cause: str, remedy: str = "", detail: str = "") -> None:
+        super().__init__(cause, remedy, detail)
         self.cause = cause
         self.remedy = remedy
+        self.detail = detail
 
     def __str__(self) -> str:
-        return f"{self.cause}\n{self.remedy}".strip()
+        return "\n".join(part for part in (self.cause, self.detail, self.remedy) if part)
+
+
+class UsageError(ToolwitnessError):
+    """Bad usage, or a bad input file."""
+
+    exit_code = Exit.USAGE
+
+
+class PolicyError(UsageError):
+    """A bad policy, or another text file that cannot be read."""

@@ -13,6 +13,7 @@ from toolwitness.review.outcome import Review
 from toolwitness.review.rejudge import judge_again
 from toolwitness.settings import Backend, Settings
 from toolwitness.targets.keywords import Command, PathLike, located, several, target_from
+from toolwitness_policies.policy.loader import load_policy
 from toolwitness_policies.policy.model import Flags, Profile
 from toolwitness_policies.report import SEVERITIES, Severity
 
@@ -66,7 +67,7 @@ def audit_server(
     flags = Flags(
         hosts=several(allow_hosts), paths=several(allow_paths), read_only=several(expect_read_only)
     )
-    rules = launch.policy_from(located(directory, policy), flags, profile)
+    rules = load_policy(located(directory, policy), flags=flags, profile=profile)
     target = target_from(
         rules,
         command=command,

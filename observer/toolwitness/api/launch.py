@@ -1,14 +1,11 @@
-"""From a caller's keyword arguments to a target, a policy and settings."""
+"""From a caller's keyword arguments to settings."""
 
 from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
 from typing import get_args
 
 from toolwitness.errors import UsageError
 from toolwitness.settings import Backend, Settings
-from toolwitness_policies.policy.loader import PolicyError, load_policy
-from toolwitness_policies.policy.model import Flags, Policy
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -26,13 +23,6 @@ def switch(name: str, value: object) -> bool:
 def check_range(name: str, value: object, least: float, most: float = 86_400) -> None:
     if not (isinstance(value, int | float) and least <= value <= most):
         raise UsageError(f"{name} cannot be {value!r}.", f"Give a number from {least} to {most}.")
-
-
-def policy_from(path: Path | None, flags: Flags, profile: str | None = None) -> Policy:
-    try:
-        return load_policy(path, flags=flags, profile=profile)
-    except PolicyError as error:
-        raise UsageError(error.cause, error.remedy) from None
 
 
 def settings_from(backend: Backend, seed: int, timeout: float, jobs: int | None) -> Settings:

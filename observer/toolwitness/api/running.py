@@ -16,7 +16,7 @@ from toolwitness.settings import Backend, Settings, Target
 from toolwitness.targets.keywords import Command, PathLike, located, target_from
 from toolwitness.text.escape import visible
 from toolwitness.text.words import listed
-from toolwitness_policies.policy.model import Flags
+from toolwitness_policies.policy.loader import load_policy
 from toolwitness_policies.trace import Probe
 from toolwitness_sandbox.errors import SandboxError
 
@@ -106,7 +106,7 @@ def start_server(
 ) -> Iterator[RunningServer]:
     """Run a server in a cell for the length of a `with` block. Arguments are `audit_server`'s."""
     settings = launch.settings_from(backend, seed, timeout, jobs=1)
-    rules = launch.policy_from(located(directory, policy), Flags())
+    rules = load_policy(located(directory, policy))
     target = target_from(
         rules,
         command=command,

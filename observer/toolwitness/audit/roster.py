@@ -91,8 +91,7 @@ def _why_not_called(lab: Lab, promises: Promises) -> str:
 def _select(names: list[str], globs: Sequence[str]) -> tuple[str, ...]:
     for glob in globs:
         if not any(names_tool(glob, name) for name in names):
-            error = no_such_tool("--tool", glob, names)
-            raise UsageError(error.cause, error.remedy)
+            raise no_such_tool("--tool", glob, names)
     return tuple(name for name in names if not globs or any(names_tool(g, name) for g in globs))
 
 

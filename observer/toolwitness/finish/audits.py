@@ -7,7 +7,7 @@ from functools import partial
 
 from toolwitness.audit.engine import Interrupted, run_audit
 from toolwitness.audit.result import Audit
-from toolwitness.errors import NotReached, ToolwitnessError, UsageError
+from toolwitness.errors import NotReached, ToolwitnessError
 from toolwitness.finish.ending import Ending, finish
 from toolwitness.finish.interrupts import INTERRUPTS
 from toolwitness.finish.output import Admit, Output
@@ -52,7 +52,7 @@ def audit_all(
         if len(targets) > 1 and not unaudited:
             names = [name for audit in audits for name in names_in(audit.trace.tools)]
             for glob, missing in unmatched(policy, names).items():
-                unaudited.append(Unaudited(glob, UsageError(missing.cause, missing.remedy)))
+                unaudited.append(Unaudited(glob, missing))
         with INTERRUPTS.saving():
             ending = finish(audits, output, unaudited)
             show(ending)

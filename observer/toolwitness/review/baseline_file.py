@@ -18,7 +18,6 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from toolwitness.errors import UsageError
 from toolwitness.outputs import is_read_only
 from toolwitness.review.baseline import Entry, Pin, Result, Section
-from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.text_file import read_text
 from toolwitness_policies.typography import fault_in_line
 
@@ -127,8 +126,6 @@ class BaselineFile:
     def _load(self) -> CommentedMap:
         try:
             data = self._yaml.load(text := read_text(self.path))
-        except PolicyError as error:
-            raise UsageError(error.cause, error.remedy) from error
         except (YAMLError, ValueError, RecursionError) as error:
             mark = getattr(error, "problem_mark", None)
             problem = getattr(error, "problem", None) or str(error).partition("\n")[0]

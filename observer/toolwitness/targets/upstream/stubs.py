@@ -2,20 +2,15 @@
 
 from pathlib import Path
 
-from toolwitness.errors import UsageError
 from toolwitness.targets.upstream.documents import JSON, encode_json, encode_text
 from toolwitness.targets.upstream.har import har_stubs
-from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.policy.model import Policy, StubSection
 from toolwitness_sandbox.spec import Stub
 
 
 def stubs_from(policy: Policy) -> tuple[Stub, ...]:
     """In the policy's order. Raises UsageError for a file that cannot be used."""
-    try:
-        return tuple(stub for section in policy.stubs for stub in _expand(section))
-    except PolicyError as error:
-        raise UsageError(error.cause, error.remedy) from None
+    return tuple(stub for section in policy.stubs for stub in _expand(section))
 
 
 def _expand(section: StubSection) -> list[Stub]:
