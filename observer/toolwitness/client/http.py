@@ -9,7 +9,7 @@ import time
 import urllib.request
 from base64 import b64encode
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
@@ -17,6 +17,8 @@ import h11
 
 MAX_BODY_BYTES = 32 << 20
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+_POLL_SECONDS = 0.5
+_MAX_DELAY_SECONDS = 5.0
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
 
@@ -68,6 +70,11 @@ class HttpReply:
                 raise HttpFailure("the connection was closed without a reply")
         return True
 
+    def wait_while_open(self) -> None:
+        """`wait` without a time limit. Another thread may end it with `close`."""
+        while not self.ended and not self.wait(_POLL_SECONDS):
+            pass
+
     def read(self, timeout: float) -> bytes:
         """The rest of the body, or as much of it as came within the timeout."""
         deadline, body = time.monotonic() + timeout, bytearray()
@@ -87,6 +94,12 @@ class HttpReply:
             if time.monotonic() > deadline:
                 break
         return self._events.ready.popleft() if self._events.ready else None
+
+    def events(self) -> Iterator[Event]:
+        """Until the stream ends, or another thread closes it."""
+        while (event := self.next_event(_POLL_SECONDS)) or not self.ended:
+            if event:
+                yield event
 
     def close(self) -> None:
         self.ended = True
@@ -181,6 +194,13 @@ class Endpoint:
             reply.close()
             raise
         return reply
+
+
+def delay(given: str | None, *, unit: float, otherwise: float = 1.0) -> float:
+    """The seconds that a server asks a client to wait, within reason."""
+    if given and given.isdecimal():
+        return min(int(given[:9]) * unit, _MAX_DELAY_SECONDS)
+    return otherwise
 
 
 def target_of(url: str) -> str:

@@ -20,6 +20,7 @@ from toolwitness.client.http import (
     Endpoint,
     HttpFailure,
     HttpReply,
+    delay,
     port_of,
     target_of,
 )
@@ -99,8 +100,7 @@ class _HttpTransport:
     def _spawn(self, reply: HttpReply, request_id: Json, read: Chore) -> None:
         def run() -> None:
             try:
-                while not reply.wait(_POLL_SECONDS) and not reply.ended:
-                    pass
+                reply.wait_while_open()
                 read()
             except HttpFailure as failure:
                 self._put(Lost(request_id, str(failure)))
@@ -133,15 +133,8 @@ class _HttpTransport:
     def _read_events(self, reply: HttpReply) -> tuple[str | None, float]:
         """Returns the last event id, and the seconds to wait before resuming."""
         last_id, pause = None, 0.1
-        while not self._closed:
-            event = reply.next_event(_POLL_SECONDS)
-            if event is None:
-                if reply.ended:
-                    break
-                continue
-            last_id = event.id or last_id
-            if event.retry and event.retry.isdecimal():
-                pause = min(int(event.retry[:9]) / 1000, _ACCEPT_SECONDS)
+        for event in reply.events():
+            last_id, pause = event.id or last_id, delay(event.retry, unit=0.001, otherwise=pause)
             if event.name == "message" and event.data:
                 self._deliver(event.data)
         return last_id, pause

@@ -6,15 +6,13 @@ import time
 from dataclasses import dataclass
 from typing import Protocol
 
-from toolwitness.client.http import Endpoint, HttpFailure, HttpReply, target_of
+from toolwitness.client.http import Endpoint, HttpFailure, HttpReply, delay, target_of
 from toolwitness.client.transport import Pipes
 from toolwitness.grade.framing import LineFramer, parse
 from toolwitness.grade.recording import Exchange, Http, Received
 
-_POLL = 0.5
 _MAX_EVENTS = 20_000
 _THROTTLED = 429
-_MAX_BACK_OFF = 5
 
 
 @dataclass(frozen=True)
@@ -25,11 +23,6 @@ class Over:
 
 
 Arrival = Received | Over
-
-
-def _delay(given: str | None, *, unit: float) -> float:
-    """The seconds that a server asks a client to wait, within reason."""
-    return min(int(given[:9]) * unit, _MAX_BACK_OFF) if given and given.isdecimal() else 1.0
 
 
 class Channel(Protocol):
@@ -129,27 +122,25 @@ class HttpChannel:
                 self._open[exchange] = reply
             else:
                 reply.close()
-        while exchange in self._open and not reply.wait(_POLL):
-            pass
+        reply.wait_while_open()
         if reply.status != _THROTTLED or not retries:
             return reply
         reply.close()
-        time.sleep(_delay(reply.headers.get("retry-after"), unit=1.0))
+        time.sleep(delay(reply.headers.get("retry-after"), unit=1.0))
         return self._request(exchange, http, retries - 1)
 
     def _read_events(self, exchange: Exchange, http: Http, reply: HttpReply) -> bool:
         """Whether a reply was among them. A resumed stream need not end after that."""
         answered = False
-        while not (answered and http.resumed) and (
-            (event := reply.next_event(_POLL)) or not reply.ended
-        ):
+        for event in reply.events():
             if len(http.events) > _MAX_EVENTS:
                 raise HttpFailure("the stream sent too many events")
-            if event:
-                http.events.append(event)
-                found = parse(event.data) if event.data.strip() and event.name != "endpoint" else []
-                answered |= any(each.is_reply for each in found)
-                self._deliver(found, exchange, event.name)
+            http.events.append(event)
+            found = parse(event.data) if event.data.strip() and event.name != "endpoint" else []
+            answered |= any(each.is_reply for each in found)
+            self._deliver(found, exchange, event.name)
+            if answered and http.resumed:
+                break
         return answered
 
     def _poll(self, exchange: Exchange, http: Http) -> None:
@@ -161,7 +152,7 @@ class HttpChannel:
             if not ids:
                 return
             http.resumed = True
-            time.sleep(_delay(delays[-1] if delays else "100", unit=0.001))
+            time.sleep(delay(delays[-1] if delays else "100", unit=0.001))
             headers = {**http.sent_headers, "Last-Event-ID": ids[-1]}
             reply = self._request(exchange, Http(verb="GET", url=http.url, sent_headers=headers))
             if reply.status != 200 or self._read_events(exchange, http, reply):
