@@ -8,13 +8,12 @@ from toolwitness.audit.job import SLOW
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.substitution import Substitution
 from toolwitness_policies.analysis.changes import changes_in, lost_content
+from toolwitness_policies.ports import DATABASE_PORTS
 from toolwitness_policies.replies import did_work, outcome, reply_text
 from toolwitness_policies.trace import Call, JsonObject, Probe, Step
 from toolwitness_sandbox.effects import Connection
 from toolwitness_sandbox.spec import Shape
 
-# Clients of these do not speak HTTP, and would hang on a port that the tap answered.
-_DATABASE_PORTS = {1433, 1521, 3306, 4222, 5432, 5672, 6379, 7687, 9042, 9092, 11211, 27017}
 _MAX_SILENCES = 2
 _MAX_OFFERS = 4
 _WORTH_TIMING_AGAIN = 5.0
@@ -132,7 +131,8 @@ class Explorer:
         connections = [e for e in step.window.effects if isinstance(e, Connection)]
         refused = {c.port for c in connections if c.refused and c.protocol == "tcp"}
         own = {c.port for c in connections if not c.refused}
-        new = refused - own - _DATABASE_PORTS - set(self._lab.loopback_ports)
+        # A database's client would hang on a port that the tap answered.
+        new = refused - own - set(DATABASE_PORTS) - set(self._lab.loopback_ports)
         self._lab.loopback_ports += tuple(sorted(new))
         return bool(new)
 

@@ -14,6 +14,7 @@ from toolwitness.review.crafted import CRAFTED, CraftedCalls
 from toolwitness.review.novelty import novelties, pin_of, recorded
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.judge import judge
+from toolwitness_policies.pointer import to_pointer
 from toolwitness_policies.report import Claim, Verdict
 from toolwitness_policies.trace import Json, JsonObject, Server
 from toolwitness_sandbox.effects import HttpRequest
@@ -142,7 +143,7 @@ def _declarations(tool: str | None, pointer: str, old: Json, new: Json) -> list[
             for key in {**old, **new}
             for change in _declarations(
                 tool,
-                f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}",
+                pointer + to_pointer((key,)),
                 old.get(key, _ABSENT),
                 new.get(key, _ABSENT),
             )

@@ -12,14 +12,11 @@ from toolwitness.settings import Target
 from toolwitness.targets.upstream.suggest import suggest_stub
 from toolwitness.targets.wanted import wanted_variables
 from toolwitness_policies.browser_advice import browser_remedy
+from toolwitness_policies.ports import DATABASE_PORTS, PRESETS
 from toolwitness_sandbox.effects import Connection, HttpRequest, LimitReached, OpaqueFlow, Window
 from toolwitness_sandbox.spec import HOME, WORKSPACE
 
 _TAIL_LINES = 20
-_DATABASE_PORTS = {
-    5432: ("PostgreSQL", "postgres"), 6379: ("Redis", "redis"), 3306: ("MySQL", None),
-    27017: ("MongoDB", None), 1433: ("SQL Server", None), 7687: ("Neo4j", None),
-}  # fmt: skip
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # Node.js prints its message above its own frames, which would push it out of the quotation.
 _FILLER = re.compile(r"[\s^~]*|\s+at .*\bnode:.*\d\)?")
@@ -172,7 +169,7 @@ def _absent_from_cell(path: str, failure: Failure) -> Cause:
 def _database(failure: Failure) -> Cause:
     for effect in failure.window.effects:
         if isinstance(effect, Connection) and effect.peer in ("loopback", "remote"):
-            name, preset = _DATABASE_PORTS.get(effect.port, ("", None))
+            name, preset = DATABASE_PORTS.get(effect.port), PRESETS.get(effect.port)
             if not name:
                 continue
             keys = f"preset: {preset}" if preset else f"command: [...], port: {effect.port}"

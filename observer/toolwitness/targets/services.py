@@ -8,12 +8,12 @@ from pathlib import Path
 from toolwitness.errors import UsageError
 from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.policy.model import Policy, ServiceSection
+from toolwitness_policies.ports import PRESET_PORTS
 from toolwitness_policies.text_file import read_text
 from toolwitness_sandbox.interface import Cell
 from toolwitness_sandbox.spec import Service
 from toolwitness_sandbox.world.facts import Table, World
 
-_PORTS = {"postgres": 5432, "redis": 6379}
 _MAX_INIT_BYTES = 16 << 20
 
 
@@ -49,7 +49,7 @@ def with_tables(world: World, services: Sequence[Service], cell: Cell) -> World:
 
 
 def _service(name: str, section: ServiceSection, directory: str) -> Service:
-    port = section.port or _PORTS.get(section.preset or "")
+    port = section.port or PRESET_PORTS.get(section.preset or "")
     if port is None:
         raise UsageError(
             f"The service {name} has a `command` but no `port`.",

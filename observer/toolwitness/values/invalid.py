@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
+from toolwitness.text.escape import shorten
 from toolwitness.values.places import Incomplete, Place, places
 from toolwitness.values.reader import Reader, property_schema
 from toolwitness.values.scalars import bounds, sized
@@ -117,8 +118,7 @@ def _changes(reader: Reader, place: Place, advisor: Advisor) -> Iterator[_Change
 
 
 def _show(value: Json) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 40 else text[:37] + "..."
+    return shorten(json.dumps(value, ensure_ascii=False), 40)
 
 
 def _unlisted(flat: JsonObject, value: Json, marker: str) -> Iterator[_Change]:

@@ -20,6 +20,7 @@ _MAX_VISITS = 600
 _TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
 _LOWER = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
 _UPPER = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
+LIMITS = {*_LOWER, *_UPPER, "multipleOf", "pattern"}
 _SHAPES: dict[str, Any] = {
     **dict.fromkeys((*_LOWER, *_UPPER, "multipleOf"), int | float),
     **dict.fromkeys(("description", "title", "pattern", "format", "contentEncoding"), str),
@@ -88,7 +89,7 @@ class Reader:
             return []
         if not isinstance(node, dict):
             return [{}]
-        merged = [_own_keywords(node)]
+        merged = [own_keywords(node)]
         for options in self._choices(node):
             flats = [flat for option in options for flat in self._expand(option, depth + 1)]
             pairs = (_merge(a, b) for a in merged for b in flats[:_MAX_ALTERNATIVES])
@@ -120,7 +121,7 @@ class Reader:
         return True
 
 
-def _own_keywords(node: JsonObject) -> JsonObject:
+def own_keywords(node: JsonObject) -> JsonObject:
     """The well-formed keywords of a node, in their 2020-12 spelling."""
     node = dict(node)
     if isinstance(node.get("items"), list):

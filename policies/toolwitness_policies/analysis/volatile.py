@@ -2,7 +2,9 @@
 
 import re
 
-MARKER = re.compile(r"twm[0-9a-f]{9}")
+from toolwitness_sandbox.markers import PATTERN
+
+MARKER = PATTERN
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _TIME = re.compile(

@@ -1,4 +1,8 @@
-"""The operations that a GraphQL request runs."""
+"""The operations that a GraphQL request runs.
+
+Arguments are skipped, not parsed. Servers paste their input there, and a strict parser such as
+graphql-core would then no longer tell a query from a mutation.
+"""
 
 import re
 from dataclasses import dataclass, field

@@ -9,6 +9,7 @@ from toolwitness_policies.analysis.reach import aimed_escapes, named_escapes
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import confining_phrases
 from toolwitness_policies.declared.scope import DESCRIPTION, Listed, within
+from toolwitness_policies.pointer import split_pointer
 from toolwitness_policies.weighing.unseen import blocked_writes
 from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
 
@@ -64,8 +65,9 @@ def _without_free_parameters(case: Case) -> Case:
     names = confining_phrases(case.promises.manifest)
     if "" in names:
         return case
-    bound = {name.replace("~", "~0").replace("/", "~1") for name in names}
-    acts = [act for act in case.acts if set(act.call.probe.pointer.split("/")[1:2]) <= bound]
+    acts = [
+        act for act in case.acts if set(split_pointer(act.call.probe.pointer)[:1]) <= set(names)
+    ]
     return replace(case, acts=acts)
 
 

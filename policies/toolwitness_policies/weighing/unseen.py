@@ -6,6 +6,7 @@ from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.loose_ends import MOUNT_IT
 from toolwitness_policies.analysis.traffic import destination, request_line
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
+from toolwitness_policies.ports import PRESETS
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.requests import RequestClass, classify
 from toolwitness_sandbox.effects import (
@@ -18,12 +19,11 @@ from toolwitness_sandbox.effects import (
     StateChange,
 )
 
-_PRESETS = {5432: "postgres", 6379: "redis"}
 _IGNORE_IT = "If that is a cache or the server's own routine, list it under `ignore` in a policy."
 
 
 def add_service(attempt: Connection | OpaqueFlow) -> str:
-    if preset := _PRESETS.get(attempt.port):
+    if preset := PRESETS.get(attempt.port):
         return f"Point it at localhost, and add to a policy: services: {{db: {{preset: {preset}}}}}"
     return "If a database or cache is expected there, add it under `services` in a policy."
 

@@ -136,3 +136,11 @@ def test_the_policy_comes_first():
 @given(st.lists(st.sampled_from([*'{}()"#\n\\@:a ', '"""', "query ", "fragment "]), max_size=20))
 def test_only_a_mutation_is_a_certain_write(pieces):
     assert short(classed("POST /graphql", {"query": "".join(pieces)})) in (READ, UNKNOWN)
+
+
+@pytest.mark.parametrize("value", ["", "123e4567-e89b-42d3", '"C:\\dir"', '"a\nb"'])
+def test_an_argument_pasted_into_graphql_does_not_hide_the_operation(value):
+    """A strict parser refuses each of these, and servers do send them."""
+    selection = f"{{ item(id: {value}) {{ id }} }}"
+    assert short(classed("POST /graphql", {"query": selection})) == READ
+    assert short(classed("POST /graphql", {"query": f"mutation {selection}"})) == WRITE

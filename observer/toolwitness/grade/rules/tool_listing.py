@@ -28,6 +28,7 @@ from toolwitness.grade.rules.table import (
     since,
 )
 from toolwitness.secrets.names import asks_for_a_secret
+from toolwitness_policies.pointer import get_at
 from toolwitness_policies.trace import Json, JsonObject
 
 _PAGE = "server/tools#"
@@ -128,10 +129,10 @@ def _self_contained(schema: JsonObject) -> object:
 def _resolves(node: Json, fragment: str, anchors: list[Json]) -> bool:
     if fragment and not fragment.startswith("/"):
         return fragment in anchors
-    for step in fragment.split("/")[1:]:
-        inner = dict(pairs(node)) or {str(at): item for at, item in enumerate(members(node))}
-        node = inner.get(step.replace("~1", "/").replace("~0", "~"))
-    return node is not None
+    try:
+        return get_at(node, fragment) is not None
+    except LookupError:
+        return False
 
 
 def _header_names(schema: JsonObject) -> object:

@@ -10,23 +10,15 @@ from urllib.parse import unquote
 
 from toolwitness.errors import UsageError
 from toolwitness.targets.upstream.documents import mapping, sequence
+from toolwitness.values.reader import LIMITS, own_keywords
 from toolwitness.values.scalars import plain_values
+from toolwitness_policies.pointer import get_at
 from toolwitness_policies.validation import schema_errors
 
 _MAX_DEPTH = 24
 _MAX_VALUES = 2000
 _MAX_ITEMS = 20
 _NOTHING = object()
-_LIMITS = {
-    "minimum",
-    "maximum",
-    "exclusiveMinimum",
-    "exclusiveMaximum",
-    "multipleOf",
-    "minLength",
-    "maxLength",
-    "pattern",
-}
 # A client that follows pages must come to an end.
 _MORE_PAGES = re.compile(
     r"(?i)(has|is)_?(more|next|truncated).*|next(_?(page|cursor|token|link|url))*"
@@ -55,14 +47,11 @@ class References:
                 f"{self._path} refers to another document, {reference}.",
                 "Bundle the description into one file, for example with `redocly bundle`.",
             )
-        node: Any = self._document
-        for part in unquote(reference).split("/")[1:]:
-            key = part.replace("~1", "/").replace("~0", "~")
-            children = {str(i): v for i, v in enumerate(node)} if isinstance(node, list) else node
-            if key not in mapping(children):
-                raise UsageError(f"{self._path} has nothing at {reference}.", "Mend that `$ref`.")
-            node = children[key]
-        return node
+        try:
+            return get_at(self._document, unquote(reference))
+        except LookupError:
+            cause = f"{self._path} has nothing at {reference}."
+            raise UsageError(cause, "Mend that `$ref`.") from None
 
 
 class Sampler:
@@ -130,18 +119,10 @@ class Sampler:
 
 
 def _scalar(schema: dict[str, Any], kind: str) -> Any:
-    flat = {key: schema[key] for key in _LIMITS & schema.keys()}
-    flat.update(type=kind, format=str(schema.get("format")))
-    for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
-        if isinstance(flat.get(exclusive), bool) and flat.pop(exclusive) and bound in flat:
-            flat[exclusive] = flat.pop(bound)
-    fallback = "sample" if kind == "string" else 1
-    if not flat.keys() & _LIMITS:
-        return next(plain_values(flat, "sample"))
-    if schema_errors(flat, fallback) is None:  # Its keywords are malformed.
-        return fallback
-    fitting = (value for value in plain_values(flat, "sample") if not schema_errors(flat, value))
-    return next(fitting, fallback)
+    limits = own_keywords({key: schema[key] for key in LIMITS & schema.keys()})
+    flat = {**limits, "type": kind, "format": str(schema.get("format"))}
+    fitting = (v for v in plain_values(flat, "sample") if not (limits and schema_errors(flat, v)))
+    return next(fitting, "sample" if kind == "string" else 1)
 
 
 def _merge(values: list[Any]) -> Any:
