@@ -54,7 +54,7 @@ class Entry:
 
 
 def read_entries(path: Path, policy: Policy, *, expose_credentials: bool = False) -> list[Entry]:
-    text = without_fences(path, read_text(path))
+    text = without_fences(read_text(path))
     first = next(logical_lines(text), (0, ""))[1]
     suffix = path.suffix.lower()
     is_bulleted = first.startswith("- ") and suffix != ".json" and not _YAML_ITEM.search(text)
