@@ -121,7 +121,8 @@ class Sampler:
 def _scalar(schema: dict[str, Any], kind: str) -> Any:
     limits = own_keywords({key: schema[key] for key in LIMITS & schema.keys()})
     flat = {**limits, "type": kind, "format": str(schema.get("format"))}
-    fitting = (v for v in plain_values(flat, "sample") if not (limits and schema_errors(flat, v)))
+    values = plain_values(flat, "sample")
+    fitting = (value for value in values if not limits or schema_errors(flat, value) == [])
     return next(fitting, "sample" if kind == "string" else 1)
 
 
