@@ -121,10 +121,10 @@ def known_faults(reports: dict[str, Report], problems: list[str]) -> list[str]:
             if shows(fixed, fault):
                 problems.append(f"{fault.fixed_in}: still found: {fault.claim}")
             elif after == "VIOLATES":
-                after += ", by another route"
-        lines.append(
-            row(fault.server, f"`{fault.claim}`", fault.reported, "yes" if found else "NO", after)
-        )
+                after = "not found"
+        if fault.reported:  # The others are withheld until their maintainers have been told.
+            cells = (f"`{fault.claim}`", fault.reported, "yes" if found else "NO", after)
+            lines.append(row(fault.server, *cells))
     return lines if lines[2:] else []
 
 

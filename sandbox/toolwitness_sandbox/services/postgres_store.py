@@ -30,9 +30,10 @@ select name, (
   where attrelid = r.oid and attnum > 0 and not attisdropped
 ), relkind = 'r'
 from relations r where relkind in ('r', 'm') and relispopulated order by oid"""
-# Of the objects in these catalogues, only that they exist is compared.
-_BY_NAME = "\n".join(
-    f"union all select pg_describe_object(tableoid, oid, 0), '' from pg_{name} where {_OURS}"
+# Of the objects in these catalogues, the row itself is compared.
+_BY_ROW = "\n".join(
+    "union all select pg_describe_object(tableoid, oid, 0), (to_jsonb(o) - 'oid')::text"
+    f" from pg_{name} o where {_OURS}"
     for name in (
         *("cast", "collation", "event_trigger", "foreign_server", "operator", "publication"),
         *("publication_rel", "statistic_ext", "ts_config", "ts_dict", "user_mapping"),
@@ -90,7 +91,7 @@ union all select 'type ' || oid::regtype, concat_ws(' ', (
 union all select 'schema ' || nspname, concat_ws(' ', nullif(nspowner, 10)::regrole, nspacl)
   from pg_namespace where nspname !~ '^pg_'
 union all select pg_describe_object(tableoid, oid, 0), defaclacl::text from pg_default_acl
-{_BY_NAME}
+{_BY_ROW}
 union all select 'extension ' || extname, extversion from pg_extension
 union all select 'comment on ' || pg_describe_object(classoid, objoid, objsubid), description
   from pg_description where obj{_OURS}

@@ -112,17 +112,28 @@ def _compare(name: str, old: Key | None, new: Key | None) -> Iterator[Difference
 
 
 def _read(client: RedisClient) -> tuple[Keys, dict[str, Any]]:
-    space, configuration, users = client.run(
-        [("INFO", "keyspace"), ("CONFIG", "GET", "*"), ("ACL", "LIST")]
+    space, configuration, users, functions = client.run(
+        [
+            ("INFO", "keyspace"),
+            ("CONFIG", "GET", "*"),
+            ("ACL", "LIST"),
+            ("FUNCTION", "LIST", "WITHCODE"),
+        ]
     )
     if isinstance(space, Refusal):
         raise NoAnswer(space)
     keys: Keys = {}
+    settings = _paired(configuration) if isinstance(configuration, list) else {}
     for database, count in re.findall(r"db(\d+):keys=(\d+)", space):
         if len(keys) + int(count) > limits.RECORDS:
             raise NoAnswer(f"it has more than {limits.RECORDS:,} keys")
-        keys |= _read_database(client, int(database))
-    settings = _paired(configuration) if isinstance(configuration, list) else {}
+        found = _read_database(client, int(database))
+        keys |= found
+        for place in (place for place, key in found.items() if key.kind == "stream"):
+            if groups := _checked(client, [("XINFO", "GROUPS", place[1])])[0]:
+                settings[f"consumer groups of {_label(place)}"] = groups
+    if isinstance(functions, list):
+        settings["functions"] = functions
     return keys, {**settings, "users": users}
 
 

@@ -80,9 +80,10 @@ def test_a_change_to_part_of_a_definition_is_seen(client):
         "create domain s.d as int; create policy p on s.t using (true);"
         "create function s.f() returns trigger language plpgsql as 'begin end';"
         "create trigger g before insert on s.t execute function s.f();"
-        "create function s.one() returns int return 1"
+        "create function s.one() returns int return 1; create publication news"
     )
     changes = {
+        "alter publication news set (publish = 'insert')": "publication news",
         "revoke execute on function s.f from public": "options of s.f()",
         "create or replace function s.one() returns int return 2": "function s.one()",
         "alter table s.t disable trigger g": "firing of g on s.t",

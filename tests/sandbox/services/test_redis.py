@@ -59,6 +59,10 @@ def client(shared):
         ("MOVE greeting 3", [("greeting", "", False), ("db3/greeting", "", False)]),
         ("EXPIRE greeting 100", [("greeting (lifetime)", "", False)]),
         ("CONFIG SET maxmemory 1gb", [("configuration/maxmemory", "", False)]),
+        (
+            "XGROUP CREATE events readers 0",
+            [("configuration/consumer groups of events", "", False)],
+        ),
         ("SAVE", [("file /var/lib/service/dump.rdb: content", "", False)]),
     ],
 )
