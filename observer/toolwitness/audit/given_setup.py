@@ -20,14 +20,13 @@ _QUOTED = 2000
 def check_setup(lab: Lab, roster: Roster, discovered: Iterable[Step]) -> None:
     """Raises UsageError for one that the server refuses even in a fresh cell."""
     worked = {_key(s.call.tool, s.call.arguments) for s in discovered if s.call and did_work(s)}
-    listed = {tool.get("name") for tool in roster.listing if isinstance(tool.get("name"), str)}
     for name in (name for name in roster.selected if name in roster.promises):
         setup = lab.policy.for_tool(name).setup
         where = f"{lab.policy.origin or 'The policy'}: the setup of {name} calls"
         for call in setup:
             if call.tool not in roster.promises:
-                why = "may not be called" if call.tool in listed else "the server does not have"
-                raise UsageError(f"{where} {call.tool}, which {why}.", "Mend or remove that call.")
+                cause = f"{where} {call.tool}, which cannot be called on this server."
+                raise UsageError(cause, "Mend or remove that call.")
         if all(_key(call.tool, call.arguments) in worked for call in setup):
             continue
         # What discovery had done before may have been the cause, as with "already exists".

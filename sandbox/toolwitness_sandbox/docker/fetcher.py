@@ -56,11 +56,11 @@ class Fetcher:
             parcel.add(source, f"{_HOME}/{name}")
             named += _CERTIFICATE_SETTING.findall(read_start(source))
         folders = {str(self._made_folder()): True}
-        for path in self._local_paths(named):
-            if os.path.isfile(path):
+        paths = [path for path in self._local_paths(named) if path != "/"]
+        folders |= {path: False for path in paths if os.path.isdir(path) and not is_system(path)}
+        for path in filter(os.path.isfile, paths):
+            if not any(within(path, folder) for folder in folders):
                 parcel.add(os.path.realpath(path), path)
-            elif os.path.isdir(path) and path != "/" and not is_system(path):
-                folders[path] = False
         # What it writes must belong to the user, who is root to a rootless engine.
         uid, gid = (0, 0) if self._engine.has("rootless") else (os.getuid(), os.getgid())
         options = Options(

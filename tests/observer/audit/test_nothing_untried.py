@@ -110,7 +110,7 @@ def with_setup(tool, arguments):
     ("policy", "words"),
     [
         (with_setup("add_shelf", {"nmae": "a"}), "must satisfy required"),
-        (with_setup("add_shlef", {"name": "a"}), "add_shlef, which the server does not have"),
+        (with_setup("add_shlef", {"name": "a"}), "add_shlef matches no tool"),
     ],
 )
 def test_a_refused_setup_call_stops_the_audit(tmp_path, policy, words):
