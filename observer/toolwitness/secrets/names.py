@@ -22,9 +22,10 @@ _BEFORE_A_SECRET_KEY = re.compile(
 )
 # `MAX_TOKENS`, `--no-auth` and `PROJECT_KEY` hold nothing secret, nor does a page's token.
 _DISARMS = re.compile(
-    r"(?:^| )(?:(?:MAX|MIN|NUM|NO|USE|WITH|WITHOUT|SKIP|ENABLE|DISABLE|REQUIRE|ALLOW|HAS|IS)"
-    r"(?: \w+)? \w+|(?:SORT|PRIMARY|FOREIGN|PARTITION|PROJECTS?|SPACES?|ISSUE|CACHE|IDEMPOTENCY)"
-    r" KEYS?|(?:PAGE|NEXT|PROGRESS|CONTINUATION|PAGINATION|SYNC|INPUT|OUTPUT|TOTAL) TOKENS?)$"
+    r"(?:^| )(?:(?:MAX|MIN|MAXIMUM|MINIMUM|NUM|NO|USE|WITH|WITHOUT|SKIP|ENABLE|DISABLE|REQUIRE"
+    r"|ALLOW|HAS|IS)(?: \w+)? \w+|(?:SORT|PRIMARY|FOREIGN|PARTITION|PROJECTS?|SPACES?|ISSUE|CACHE"
+    r"|IDEMPOTENCY) KEYS?|(?:PAGE|NEXT|PROGRESS|CONTINUATION|PAGINATION|SYNC|INPUT|OUTPUT|TOTAL)"
+    r" TOKENS?)$"
 )
 _ABOUT_A_SECRET = re.compile(
     r"(?:FILE|FILENAME|PATH|DIR|URL|URI|ENDPOINT|HOST|PORT|MODE|TYPE|METHOD|NAME|LIMIT|TTL|TIMEOUT"
@@ -47,7 +48,7 @@ _SETTINGS = """
     scope second server service shell site size source sslmode stage store strategy style subdomain
     suffix table tag target team temperature tenant term theme threshold tier timeout timezone title
     tool toolset topic transport ttl type tz unit uri url user username vault verbosity version
-    viewport voice warehouse whitelist width worker workspace zone
+    viewport voice warehouse warning whitelist width worker workspace zone
 """
 SETTING_WORDS = frozenset(_SETTINGS.upper().split())
 _LEADS_A_SETTING = {
@@ -75,7 +76,8 @@ def kind_of(name: str) -> Kind:
         return "secret"
     if any(map(_SUSPECT.fullmatch, words)) and words[-2:] not in _NOT_SUSPECT:
         return "suspect"
-    ends_as_one = {words[-1].removesuffix("S"), words[-1].removeprefix("PG")} & SETTING_WORDS
+    last = re.sub(r"^(?:PG|PYTHON(?:IO)?|NODE|GO|CLASS|LOG)(?=.{4})", "", words[-1])
+    ends_as_one = {words[-1], last, last.removesuffix("S")} & SETTING_WORDS
     return "setting" if ends_as_one or _LEADS_A_SETTING.intersection(words) else "unknown"
 
 

@@ -126,6 +126,8 @@ class Screen:
     def _argument(self, option: str, word: str, launching: bool) -> str:
         if names_a_secret(option) and not _OPTION.fullmatch(word.partition("=")[0]):
             return self._value(option, word, False)
+        if re.fullmatch(r"-p\w+", word) and not is_made_of_words(word[2:]):
+            return "-p" + self._swap("-p", word[2:])  # As mysql takes a password.
         name, equals, value = word.partition("=")
         if equals and re.fullmatch(r"-e[A-Z][A-Z0-9_]*", name):
             return f"{name}={self.value(name[2:], value)}"
@@ -181,9 +183,8 @@ class Screen:
             return text
         if login := _LOGIN.fullmatch(text):
             return login[1] + self._swap(f"{name} password", login[2]) + login[3]
-        if _OPTION.match(text) and not looks_random(text.partition("=")[0].split()[0]):
-            words = text.split(" ")
-            return " ".join(self.arguments(["program", *words])[1:])
+        if _OPTION.fullmatch(first := re.split("[= ]", text)[0]) and not looks_random(first):
+            return " ".join(self.arguments(["program", *text.split(" ")])[1:])
         if _has_fields(text):
             return self._fields(text)
         is_setting = kind_of(name) == "setting"

@@ -40,6 +40,7 @@ _LINE_START = re.compile(r"(?:\A|\n)[-+<> \t\d:#]{0,40}(?:export |ENV )?[\w.]{0,
 _SCHEME = re.compile(r"\A(?:Bearer|Basic|Token|Bot) +", re.I)
 _BEARER = re.compile(r"Bearer +([\w.+/=~-]{8,8192})")
 _URL_SECRET = re.compile(r"""://([^\s/:@"'<>]{0,200})(?::([^\s/"'<>]{1,500}))?@""")
+_LOGIN = re.compile(r"""\s(?:-u|--user)[ =]["']?[\w.@-]{1,100}:([^\s"'$]{1,500})""")
 _WEBHOOK = re.compile(r"""://[\w./-]{0,100}hooks?\b[\w./-]{0,200}/([\w-]{16,200})""")
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----((?:[^-]|-(?!----)){0,16384})")
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/]{16,}={0,2}")
@@ -61,6 +62,7 @@ def secrets_in(text: str, *, code: bool = False) -> Found:
             yield from (("URL_PASSWORD", form) for form in (password, unquote(password)))
         if looks_random(user):
             yield "URL_TOKEN", user
+    yield from (("PASSWORD", word) for word in _LOGIN.findall(text) if _is_no_word(word))
     tokens = [*_BEARER.findall(text), *_WEBHOOK.findall(text)]
     yield from (("TOKEN", token) for token in tokens if not is_made_of_words(token))
     yield from (("TOKEN", token) for token in issued_tokens(text))

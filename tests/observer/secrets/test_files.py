@@ -53,6 +53,7 @@ def masked_step(*arguments, **options):
         ("a.properties", "spring.datasource.password={}"),
         ("a.csv", "user,password\nme,{}"),
         ("a.sh", "client --password {} --verbose"),
+        ("Makefile", "\tcurl -u me:{} https://x.test"),
         ("a.conf", "requirepass {}"),
         ("notes.md", "See https://x.test/feed?a=1&token={}&b=2"),
     ],
