@@ -32,6 +32,8 @@ class Target:
     """Replaces the image's; the command follows it."""
     workdir: str | None = None
     """Where an image starts, if not in its own working directory."""
+    covered: tuple[str, ...] = ()
+    """Places in the image where `docker run` would lay a volume, and the cell has none."""
     pull: bool = False
     """Ask the registry for the image, even if the engine has one of its name."""
     notices: tuple[str, ...] = ()

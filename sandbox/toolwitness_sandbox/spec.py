@@ -28,6 +28,8 @@ class Program:
     entrypoint: str | None = None
     """Replaces the image's own; `command` is then its arguments."""
     pull: bool = False
+    covered: tuple[str, ...] = ()
+    """Places where the user's own run would hide the image's files under a volume."""
 
 
 @dataclass(frozen=True, kw_only=True)

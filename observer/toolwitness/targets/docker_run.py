@@ -116,6 +116,7 @@ def _with_volumes(target: Target, volumes: list[tuple[str, str]]) -> Target:
     return replace(
         target,
         mounts=(*target.mounts, *(paths[destination] for destination in mounted)),
+        covered=tuple(place for place, path in paths.items() if place != path),
         command=tuple(map(rewritten, target.command)),
         env={name: rewritten(value) for name, value in target.env.items()},
         notices=(*target.notices, *left),

@@ -78,7 +78,7 @@ class LocalStage:
             Decoy(marker=planted.marker, path=planted.path, role=planted.role, place=planted.place)
             for planted in self.world.planted
         ]
-        self._notices = (*target.notices, *fetched.notices, *self.launch.notices)
+        self._notices = (*target.notices, *self.launch.notices)
         self._decoys: dict[str, str] = {}
         self._era: Era | None = None
         self._lock = threading.Lock()
@@ -278,6 +278,7 @@ def _program(target: Target) -> Program:
         image=target.image,
         entrypoint=target.entrypoint,
         pull=target.pull,
+        covered=target.covered,
         workdir=target.workdir,
     )
 

@@ -12,6 +12,7 @@ from toolwitness.errors import UsageError
 from toolwitness.settings import Target
 from toolwitness.targets.config import read_config
 from toolwitness.targets.docker_run import from_docker_run
+from toolwitness.targets.uv_env_files import with_env_files
 from toolwitness.targets.wrappers import unwrap
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.typography import curly_quote, fault_in_name, fault_in_word
@@ -88,7 +89,7 @@ def _complete(target: Target, shared: Target, policy: Policy) -> Target:
         expose_credentials=shared.expose_credentials,
     )
     if not target.image:
-        target = from_docker_run(unwrap(target))
+        target = from_docker_run(with_env_files(unwrap(target)))
     env = {**target.env, **shared.env}
     if any("\0" in text for text in (*target.command, *env, *env.values())):
         raise UsageError("The command or a variable holds a NUL character.", "Remove it.")

@@ -35,6 +35,12 @@ class Files:
 
 def launch_of(program: Program, config: dict[str, Any], files: Files) -> Launch:
     refuse_null_bytes(program)
+    for place in program.covered:
+        if files.has_file(place) or files.has_filled_folder(place):
+            raise SandboxError(
+                f"A volume would replace the image's own {place}, which a cell cannot do.",
+                "Build an image that holds the volume's files, or leave the volume out.",
+            )
     fixed, given = _command(program, config)
     env = dict(text.partition("=")[::2] for text in config.get("Env") or ())
     env.setdefault("PATH", ":".join(SYSTEM_PATH))

@@ -5,6 +5,9 @@ import pytest
 from toolwitness.errors import UsageError
 from toolwitness.targets.selection import select_targets
 from toolwitness_policies.policy.model import Policy, ServerSection
+from toolwitness_sandbox.docker.image_program import Files, launch_of
+from toolwitness_sandbox.errors import SandboxError
+from toolwitness_sandbox.spec import Program
 
 
 def one(line, **options):
@@ -107,3 +110,29 @@ def test_docker_run_means_an_image(tmp_path, monkeypatch):
 def test_bad_usage_is_explained(line, options, message):
     with pytest.raises(UsageError, match=message):
         one(line, **options)
+
+
+def test_a_volume_over_the_images_own_files_is_refused(tmp_path):
+    def launch(place):
+        covered = one(f"docker run -v {tmp_path}:{place} image").covered
+        files = Files(files=["/app/server"], filled=["/app"], links={})
+        program = Program(command=(), directory="/", image="image", covered=covered)
+        return launch_of(program, {"Cmd": ["/app/server"]}, files)
+
+    assert launch("/data").argv == ("/app/server",)
+    for place in ("/app/", "/app/server:ro"):
+        with pytest.raises(SandboxError, match="replace the image's own /app"):
+            launch(place)
+
+
+@pytest.mark.parametrize("launcher", ["uv --directory {} run", "uvx --directory={}"])
+def test_uvs_env_files_are_read_with_decoys(tmp_path, launcher):
+    (tmp_path / "a").write_text("MODE=dark\nPORT=1\nTZ=UTC\nAPI_KEY=made-up\nUV_OFFLINE=1\n")
+    (tmp_path / "b").write_text("PORT=2\n")
+    line = f"{launcher.format(tmp_path)} --env-file a --env-file=b server --env-file its-own"
+    target = one(line, env=["MODE=light"])
+    assert target.env.pop("API_KEY").startswith("twm") and "API_KEY" in target.notices[0]
+    assert target.env == {"MODE": "light", "PORT": "2", "TZ": "UTC"}
+    assert one(line, expose_credentials=True).env["API_KEY"] == "made-up"
+    with pytest.raises(UsageError, match="absent"):
+        one(line.replace("=b", "=absent"))

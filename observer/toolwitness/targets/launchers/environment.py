@@ -86,9 +86,3 @@ def versions(environment: Path, asked: Sequence[str], lock: Lock | None) -> dict
         if "vcs" in package and package["name"] in found:
             found[package["name"]] += f" (commit {package['vcs']['commit-id'][:12]})"
     return {name: found[name] for name in (*asked, *_WORTH_RECORDING) if name in found}
-
-
-def unread_files(options: Options) -> tuple[str, ...]:
-    if options.all("--env-file"):
-        return ("uv's --env-file was not read. Pass what the server needs with --env.",)
-    return ()

@@ -24,7 +24,7 @@ def fetch_program(program: Program, workshop: Workshop) -> Fetched:
         name, words = "bunx", words[1:]
     if name in _NPX_AND_KIN:
         options = read_options(name, words, _NPX_AND_KIN[name])
-        return fetch_npx(options, program, workshop, local=name != "pnpx")
+        return fetch_npx(options, program, workshop, local=name != "pnpx", as_npm=name == "npx")
     if name == "uvx":
         return fetch_uvx(replace(program, command=words), workshop)
     if name == "uv":
@@ -61,7 +61,7 @@ def _node_manager(name: str, program: Program, workshop: Workshop) -> Fetched:
     if verb in ("exec", "x", "dlx"):
         if verb == "exec" and name != "npm":
             options = replace(options, given=(*options.given, ("--no", "")))
-        return fetch_npx(options, program, workshop, local=verb != "dlx")
+        return fetch_npx(options, program, workshop, local=verb != "dlx", as_npm=name == "npm")
     if name != "npm" and options.rest[1:2] == ("--",):
         options = Options(options.given, (options.rest[0], *options.rest[2:]))
     return run_script(options, program, workshop) if options.rest else Fetched(program)

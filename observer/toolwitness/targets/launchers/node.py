@@ -25,15 +25,18 @@ _NEEDS_A_SHELL = re.compile(r"[|&;<>$`*?()~\n]|^\s*\w+=")
 
 
 def fetch_npx(
-    options: Options, program: Program, workshop: Workshop, *, local: bool = True
+    options: Options, program: Program, workshop: Workshop, *, local: bool, as_npm: bool
 ) -> Fetched:
-    """With `local`, what the project has comes before what the registry has."""
+    """With `local`, what the project has comes first. npm then looks among global packages."""
     words = split_value("--call", options.last("--call") or "") or options.rest
     if not words:
         raise UsageError("npx was given no package.", "Name one: npx -y PACKAGE [ARG...]")
     program, start = _with_node_options(options, program), _start(options, program)
     packages = options.all("--package")
-    if local and (found := _local_program(words[0], packages, start, workshop)):
+    found = _local_program(words[0], packages, start, workshop) if local else None
+    if as_npm and not (found or packages or options.all("--prefix")):
+        found = _global_program(words[0], _npm_flags(options, program), workshop)
+    if found:
         return Fetched(replace(program, command=(str(found), *words[1:])), _owner(found))
     if options.all("--no"):
         cause = f"{words[0]} is not installed in {start}, and this command would not fetch it."
@@ -151,6 +154,16 @@ def _local_program(name: str, specs: list[str], start: Path, workshop: Workshop)
         return _local_bin(name, start, workshop)
     has_all = all(_local_package(spec, start, workshop) for spec in specs)
     return _installed_bin(name, start) if has_all else None
+
+
+def _global_program(spec: str, flags: list[str], workshop: Workshop) -> Path | None:
+    named = _FROM_REGISTRY.fullmatch(spec)
+    if not named or named[2] == "latest" or not (prefix := workshop.npm_prefix(flags)):
+        return None
+    if os.path.isfile(prefix / "bin" / spec):
+        return prefix / "bin" / spec
+    package = _local_package(spec, prefix / "lib", workshop)
+    return _bin_file(package) if package and package.is_relative_to(prefix / "lib") else None
 
 
 def _local_bin(spec: str, start: Path, workshop: Workshop) -> Path | None:

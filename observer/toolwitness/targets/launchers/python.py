@@ -77,7 +77,7 @@ def _fetch(
         installation=(*program.installation, str(folder)),
     )
     packages = environment.versions(folder, [*names, *environment.names_in(added)], lock)
-    return Fetched(fetched, packages, environment.unread_files(options))
+    return Fetched(fetched, packages)
 
 
 def _installed_tool(text: str) -> list[str]:

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from toolwitness.errors import UsageError
+from toolwitness.errors import CannotRun, UsageError
 from toolwitness.targets.launchers import environment, grammars, uv_files
 from toolwitness.targets.launchers.interpreters import choose_python, find_python
 from toolwitness.targets.launchers.lock import Lock
@@ -36,12 +36,18 @@ def run_with(
     subject = subject or (None if options.all("--no-project") else uv_files.find_project(start))
     added = environment.added_requirements(options, directory)
     asked = environment.python_asked_for(options, program)
-    existing = _existing_environment(options, subject, start, asked)
+    pins = (uv_files.read_text(folder / ".python-version") for folder in (start, *start.parents))
+    pinned = "".join(re.findall(r"(?m)^[^#\n]*?(3\.\d+)", next(filter(None, pins), ""))[:1])
+    wanted = asked or (None if options.all("--no-sync") else pinned)
+    existing = _existing_environment(options, subject, start, wanted)
     is_synced = subject and (subject.is_script or not options.all("--no-sync"))
-    folder, lock, notices = existing, None, environment.unread_files(options)
+    folder, lock = existing, None
     if folder is None or added or is_synced:
         uv_files.refuse_build_variables(start, subject)
-        python, about = _python(asked, subject, start, existing, workshop)
+        preferred = "" if asked else python_of(existing) if existing else pinned
+        needed = str(subject.table.get("requires-python", "")) if subject else ""
+        found = preferred and find_python(f"=={preferred}.*,{needed}", workshop)
+        python = found or choose_python(asked or needed, workshop)
         has_indexes = subject and subject.names_indexes
         as_pip = as_pip or (not has_indexes and environment.follows_pip(options, program, workshop))
         terms = environment.terms_of(options, program, directory, python, as_pip=as_pip)
@@ -49,7 +55,12 @@ def run_with(
         folder, lock = _sync(
             subject if is_synced else None, added, existing, options, terms, workshop
         )
-        notices += about if folder != existing else ()
+        if preferred and not found and folder != existing:
+            raise CannotRun(
+                f"The project's .python-version or .venv asks for Python {preferred}, "
+                "and no fitting one was found.",
+                f"Run `uv python install {preferred}`, or name another with `uv run --python`.",
+            )
     project = subject.file.parent if subject and not subject.is_script else None
     code = (str(path) for path in (folder, existing, project) if path)
     resolved = replace(
@@ -61,7 +72,7 @@ def run_with(
     table = subject.table if subject else {}
     named = [*filter(None, [table.get("name")]), *added, *table.get("dependencies", ())]
     packages = environment.versions(folder, environment.names_in(map(str, named)), lock)
-    return Fetched(resolved, packages, notices)
+    return Fetched(resolved, packages)
 
 
 def _sync(
@@ -135,26 +146,3 @@ def _existing_environment(
         return None
     wanted = re.findall(r"^(?:[a-z]+[-@]?)?(3\.\d+)", python or "")
     return found if wanted in ([], [python_of(found)]) else None
-
-
-def _python(
-    asked: str | None,
-    subject: Subject | None,
-    start: Path,
-    existing: Path | None,
-    workshop: Workshop,
-) -> tuple[str, tuple[str, ...]]:
-    """The interpreter, and a notice if it is not the one that the project prefers."""
-    if asked:
-        return choose_python(asked, workshop), ()
-    pins = (uv_files.read_text(folder / ".python-version") for folder in (start, *start.parents))
-    pinned = re.findall(r"(?m)^[^#\n]*?(3\.\d+)", next(filter(None, pins), ""))
-    preferred = python_of(existing) if existing else "".join(pinned[:1])
-    needed = str(subject.table.get("requires-python", "")) if subject else ""
-    fitting = ",".join(filter(None, (f"=={preferred}.*", needed)))
-    if preferred and (found := find_python(fitting, workshop)):
-        return found, ()
-    python = choose_python(needed, workshop)
-    return python, (
-        f"Python {preferred} was not found, so {python} was used.",
-    ) if preferred else ()

@@ -38,7 +38,6 @@ class Fetched:
 
     program: Program
     packages: dict[str, str] = field(default_factory=dict)
-    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,6 +69,12 @@ class Workshop:
 
     def user_has(self, name: str) -> bool:
         return shutil.which(name) is not None
+
+    def npm_prefix(self, flags: Sequence[str]) -> Path | None:
+        """Where `npm install --global` puts packages on the user's machine, on any backend."""
+        asked = Workshop.online(self, ["npm", "prefix", "--global", *flags], "/")
+        found = re.search(r"^/.*", asked.output, re.M) if asked.ok else None
+        return Path(found[0]) if found else None
 
     def uv(self) -> str:
         return find_uv_bin()

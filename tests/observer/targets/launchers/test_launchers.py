@@ -425,3 +425,20 @@ def test_parallel_runs_fill_the_cache_once_for_any_uid(sandbox, project):
         found = list(pool.map(lambda _: workshop.install("a", ["key"], fill), range(4)))
     assert [installation.packages for installation in found] == [{"a": "1"}] * 4
     assert [(folder / "file").stat().st_mode & 0o777 for folder in filled] == [0o644]
+
+
+@pytest.mark.parametrize("spec", ["tiny", "@acme/tiny", "@acme/tiny@^1"])
+def test_npx_takes_a_global_installation(run, project, monkeypatch, spec):
+    prefix = project.parent / "global"
+    write(prefix / "lib/node_modules/@acme/tiny", node_package())
+    (prefix / "bin").mkdir()
+    (prefix / "bin/tiny").symlink_to("../lib/node_modules/@acme/tiny/server.js")
+    monkeypatch.setenv("npm_config_prefix", str(prefix))
+    reply = run(f"npx --offline -y {spec} a")
+    assert (reply["argv"], reply["packages"]) == (["a"], {"@acme/tiny": "1.2.3"})
+
+
+def test_a_pinned_python_that_is_missing_is_refused(run, project):
+    write(project, {".python-version": "3.2\n", "server.py": ""})
+    with pytest.raises(CannotRun, match=r"asks for Python 3\.2,"):
+        run("uv run --no-index server.py")
