@@ -45,6 +45,8 @@ class Destination:
             return write_bundle(outcome, free_place_beside(self._folder, "partial"))
         if any(old and _is_a_failure_after(review, old) for review, old in pairs):
             return write_bundle(outcome, free_place_beside(self._folder, "failed"))
+        if any(old and _leaves_tools_out(review, old) for review, old in pairs):
+            return write_bundle(outcome, free_place_beside(self._folder, "some-tools"))
         replaced = {old.folder for _, old in pairs if old}
         kept = [_review(each) for each in self._earlier if each.folder not in replaced]
         tried = {r.title for r in outcome.reviews} | {s.name for s in outcome.unaudited}
@@ -96,6 +98,11 @@ def store(outcome: Outcome, folder: Path) -> tuple[Outcome, UsageError | None]:
 def _is_a_failure_after(review: Review, earlier: Earlier) -> bool:
     worked, works = (any(t.exercised for t in r.tools) for r in (earlier.report, review.report))
     return worked and not works
+
+
+def _leaves_tools_out(review: Review, earlier: Earlier) -> bool:
+    before, now = ({tool.name for tool in r.tools} for r in (earlier.report, review.report))
+    return bool(review.audit.settings.tools and before - now)
 
 
 def _review(earlier: Earlier) -> Review:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from toolwitness.cli import options
-from toolwitness.errors import CannotRun, UsageError
+from toolwitness.errors import UsageError
 from toolwitness.settings import Settings, Target
 
 if TYPE_CHECKING:
@@ -74,10 +74,10 @@ def command(
 ) -> None:
     """Audit many servers, with a bundle for each and one summary.
 
-    Run it again with the same --out to resume. Exits with 1 for a violation, else 2 if an entry
-    cannot be read, else 3 if a target did not run, else 4 if no tool of some target did real work.
+    Run it again with the same --out to resume. Exits with 2 if an entry cannot be read, else 1 for
+    a violation, else 3 if a target did not run, else 4 if no tool of some target did real work.
     """
-    from toolwitness.cli.console import show_note
+    from toolwitness.cli.console import show_error, show_note
     from toolwitness.render.terminal import style_for, write_document, write_text
     from toolwitness.survey import summary
     from toolwitness.survey.choosing import choose
@@ -95,6 +95,9 @@ def command(
     entries, skipped = choose(entries, server or ())
     if skipped:
         show_note(skipped)
+    misread = [entry.target for entry in entries if isinstance(entry.target, UsageError)]
+    for error in misread:
+        show_error(error)
     settings = Settings(backend=backend.value, seed=seed, jobs=jobs, timeout=timeout, late=late)
     settings = replace(settings, several_servers=True, remote_calls=remote_calls)
     own_files = (targets_file.absolute(), out.absolute())
@@ -109,9 +112,7 @@ def command(
         write_document(shown)
     show_note(f"The summary, with links to the reports, is {out / summary.FILES['html']}")
     _check_tool_names(policy, survey.results)
-    code = exit_code(survey.results, fail_on.value)
-    is_misread = any(isinstance(entry.target, UsageError) for entry in entries)
-    raise Exit(UsageError.exit_code if is_misread and code == CannotRun.exit_code else code)
+    raise Exit(UsageError.exit_code if misread else exit_code(survey.results, fail_on.value))
 
 
 def _check_tool_names(policy: "Policy", results: "list[Result]") -> None:

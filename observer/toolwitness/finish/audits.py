@@ -49,12 +49,12 @@ def audit_all(
             skipped = NotReached("The run was interrupted before it was audited.")
             rest = targets[len(audits) + len(unaudited) :]
             unaudited += [Unaudited(target.name, skipped) for target in rest]
-        if len(targets) > 1 and not unaudited:
-            names = [name for audit in audits for name in names_in(audit.trace.tools)]
-            for glob, missing in unmatched(policy, names).items():
-                unaudited.append(Unaudited(glob, UsageError(missing.cause, missing.remedy)))
         with INTERRUPTS.saving():
             ending = finish(audits, output, unaudited)
+            if len(targets) > 1 and not unaudited:
+                names = [name for audit in audits for name in names_in(audit.trace.tools)]
+                missing = unmatched(policy, names).values()
+                ending.failures += [UsageError(each.cause, each.remedy) for each in missing]
             show(ending)
     return ending
 

@@ -19,7 +19,7 @@ class Ending(Generic[T]):
     outcome: T
     notes: list[str] = field(default_factory=list)
     failures: list[UsageError] = field(default_factory=list)
-    """What could not be stored. The run took time, so its outcome is still worth showing."""
+    """Mistakes that showed only at the end. The run took time, so its outcome is still shown."""
 
     @property
     def exit(self) -> Exit:

@@ -44,7 +44,8 @@ def test_among_several_servers_a_name_must_be_one_server_s(config, tmp_path):
     names = [f"--expect-read-only={name}" for name in ("look", "peek", "lok")]
     done = toolwitness("audit", "--late", "0", "--config", config, *names, "--out", tmp_path / "o")
     assert done.returncode == 2
-    assert done.stdout.count("matches no tool") == done.stdout.count("lok matches no tool") > 0
+    assert done.stderr.count("matches no tool") == done.stderr.count("lok matches no tool") == 1
+    assert "lok" not in done.stdout and not (tmp_path / "o/unaudited.json").exists()
     assert "not contacted: live" in done.stdout
     assert toolwitness("report", tmp_path / "o/look").returncode == 0
     done = toolwitness("report", tmp_path / "o/look", "--expect-read-only", "peek")

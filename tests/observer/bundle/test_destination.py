@@ -12,7 +12,7 @@ from toolwitness.bundle.read import read_bundle, read_bundles, read_unaudited
 from toolwitness.errors import CannotRun, UsageError
 from toolwitness.finish.output import Output
 from toolwitness.review.outcome import Unaudited
-from toolwitness.settings import Target
+from toolwitness.settings import Settings, Target
 
 
 def server(command="npx notes@1", says="notes", tools="get put", idle=False, **target):
@@ -117,3 +117,11 @@ def test_a_single_bundle_moves_in_among_several(out):
 def test_a_bad_baseline_does_not_cost_the_bundle(out, tmp_path):
     assert finish([server()], Output(out=out, baseline=tmp_path / "gone.yaml")) == 2
     assert read_bundle(out) == server()
+
+
+def test_a_run_of_some_tools_does_not_replace_a_fuller_bundle(out):
+    some = replace(server(tools="get"), settings=Settings(tools=("get",)))
+    for audit in (some, some, server()):
+        assert (save(out, audit), os.listdir(out.parent)) == (0, ["out"])
+    assert save(out, some) == 0
+    assert (read_bundle(out), read_bundle(out.with_suffix(".some-tools"))) == (server(), some)

@@ -112,7 +112,7 @@ def test_bad_targets_and_an_interruption_lose_nothing(targets):
 
     folder = targets("lies", "hangs", "honest", more=["no-such-program", "node 'unclosed"])
     code, results, log = finish(folder)
-    assert code == 1 and "Auditing 2 of 5; 2 kept" in log
+    assert code == 2 and log.index("targets.json:1: A '") < log.index("Auditing 2 of 5; 2 kept")
     assert statuses(results) == [
         ("lies", "VIOLATES"),
         ("hangs", "NOT RUN"),
