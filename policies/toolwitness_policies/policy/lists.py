@@ -15,6 +15,8 @@ def plain_name(text: str) -> str:
         raise ValueError(fault)
     if not text.strip():
         raise ValueError("it is empty")
+    if text.strip().startswith("-"):
+        raise ValueError("it starts with a hyphen. In a list, put a space after each hyphen")
     return text.strip()
 
 

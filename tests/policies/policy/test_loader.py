@@ -212,6 +212,8 @@ def test_the_command_line_outranks_the_file(load):
         ("tools:\n  a:\n    rate_limit:", 3, "no effect"),
         ("scope:\n  paths: /workspace, data", 2, "one path or several"),
         ("scope:\n  paths:\n  - /a, /b\n  - data, logs", 4, "one path or several"),
+        ("scope:\n  paths:\n    -/workspace", 2, "space after each hyphen"),
+        ("scope:\n  programs:\n    -git\n    -ls", 2, "space after each hyphen"),
         ("ignore:\n- path: /a.log, /b.log", 2, "several paths"),
         ("scope:\n  hosts:\n  - a.test, b.test\n  - \u201cc.test\u201d", 4, "curly quote"),
         ("scope:\n  hosts: my\u2013api.test", 2, "en dash"),
