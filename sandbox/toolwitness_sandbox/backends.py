@@ -16,9 +16,6 @@ def open_sandbox(
         return _native(jobs)
     if backend == "docker":
         return _docker(jobs, progress)
-    if backend != "auto":
-        remedy = "Use `auto`, `native` or `docker`."
-        raise SandboxUnavailable(f"There is no backend called {backend}.", remedy)
     try:
         return _native(jobs)
     except SandboxUnavailable as native:

@@ -12,9 +12,6 @@ from typing import Any, Protocol
 
 from toolwitness_sandbox import blueprint, effects, spec
 
-PROTOCOL = 3
-"""Raised whenever an observer and a worker of different releases would misread each other."""
-
 _HEADER = struct.Struct(">II")
 _MAX_FRAME = 1 << 30
 _CHUNK = 1 << 20

@@ -4,12 +4,10 @@ Each is named after all that went into it, so the engine's own store is the cach
 """
 
 import hashlib
-import io
 import json
 import logging
 import os
 import re
-import tarfile
 import uuid
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -21,6 +19,7 @@ from typing import Any
 from toolwitness_sandbox.cache import cache_folder
 from toolwitness_sandbox.docker.container import OWNER, Options, run
 from toolwitness_sandbox.docker.engine import LABEL, Engine, explained
+from toolwitness_sandbox.docker.parcel import Parcel
 from toolwitness_sandbox.errors import ProgramNotFound, SandboxError, SandboxUnavailable
 
 BASE_VARIABLE = "TOOLWITNESS_BASE_IMAGE"
@@ -44,8 +43,6 @@ class Runtimes:
     python: str
     version: str
     machine: str
-    tools: str
-    """The folder that holds pip."""
     tags: list[str]
     """Those of the wheels that its Python takes."""
     programs: dict[str, str]
@@ -139,16 +136,13 @@ def _build(
     engine: Engine, name: str, files: Mapping[str, bytes], progress: Progress, **options: object
 ) -> str | None:
     """The end of the log, if it fails."""
-    context = io.BytesIO()
-    with tarfile.open(fileobj=context, mode="w") as archive:
-        for path, content in files.items():
-            member = tarfile.TarInfo(path)
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
-    context.seek(0)
+    parcel = Parcel()
+    for path, content in files.items():
+        parcel.add_file(path, content)
     lines: deque[str] = deque(maxlen=_LINES_IN_ERROR)
     title = step = f"Building {name.partition(':')[0]}"
-    with explained(f"build {name}"):
+    with parcel.pack(0) as context, explained(f"build {name}"):
+        context.seek(0)
         for event in engine.api.build(
             fileobj=context,
             custom_context=True,

@@ -13,7 +13,6 @@ def runtimes() -> dict[str, object]:
         "python": os.path.realpath(sys.executable),
         "version": "{}.{}".format(*sys.version_info),
         "machine": os.uname().machine,
-        "tools": os.path.dirname(os.path.dirname(tags.__file__)),
         "tags": [str(tag) for tag in tags.sys_tags()],
         "programs": {
             entry.name: entry.path

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from toolwitness_sandbox.errors import ProgramNotFound, SandboxError, SandboxUnavailable
-from toolwitness_sandbox.wire import PROTOCOL, Channel, Stream
+from toolwitness_sandbox.wire import Channel, Stream
 
 ANSWER_SECONDS = 300.0
 
@@ -40,11 +40,7 @@ class Link:
 
     def wait_until_ready(self) -> None:
         self._greeted.wait(ANSWER_SECONDS)
-        if self._result(self._greeting) != PROTOCOL:
-            raise SandboxUnavailable(
-                "The sandbox's worker is from another release of toolwitness.",
-                "Build the worker's image again.",
-            )
+        self._result(self._greeting)
 
     def call(self, name: str, *arguments: object, waits: float | None = 0.0) -> Any:
         """`waits` is how long the request itself may wait; None for as long as it likes."""

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from toolwitness_sandbox.errors import ProgramNotFound
+from toolwitness_sandbox.exposure.resolve import resolve
 from toolwitness_sandbox.interface import Cell
 from toolwitness_sandbox.services.kind import ANSWER_SECONDS, DATA, Host, NoAnswer, Prepared
 from toolwitness_sandbox.spec import Contents, Launch, Program, Service
@@ -21,9 +22,9 @@ _OUTPUT = "/run/service-output"
 
 def prepare(service: Service, host: Host) -> Prepared:
     port = service.port or 0
-    main = _resolve(service, service.command, host)
+    main = _resolve(service, service.command)
     ready, snapshot = (
-        _resolve(service, command, host) if command else None
+        _resolve(service, command) if command else None
         for command in (service.ready, service.snapshot)
     )
     launches = list(filter(None, (main, ready, snapshot)))
@@ -43,13 +44,13 @@ def prepare(service: Service, host: Host) -> Prepared:
     def store(cell: Cell) -> GenericStore:
         return GenericStore(cell, port, ready, snapshot)
 
-    template = host.prepare(launch, Contents(), ("/",) if snapshot else (_OUTPUT,))
-    return Prepared(service, port, template, store)
+    start = host(launch, Contents(), ("/",) if snapshot else (_OUTPUT,))
+    return Prepared(service, port, start, store)
 
 
-def _resolve(service: Service, command: tuple[str, ...], host: Host) -> Launch:
+def _resolve(service: Service, command: tuple[str, ...]) -> Launch:
     try:
-        return host.resolve(Program(command=command, directory=service.directory or "/"))
+        return resolve(Program(command=command, directory=service.directory or "/"))
     except ProgramNotFound as error:
         raise ProgramNotFound(f"The service {service.name}: {error.cause}", error.remedy) from None
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from toolwitness_sandbox.errors import ProgramNotFound
-from toolwitness_sandbox.interface import Cell, Template
-from toolwitness_sandbox.spec import Contents, Launch, Program, Service
+from toolwitness_sandbox.interface import Cell
+from toolwitness_sandbox.spec import Contents, Launch, Service
 from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.formats.difference import Difference
 
@@ -21,13 +21,9 @@ class NoAnswer(Exception):
     """The service refused, broke off, or sent too much."""
 
 
-class Host(Protocol):
-    """The worker, as services use it."""
-
-    def resolve(self, program: Program) -> Launch: ...
-
-    def prepare(self, launch: Launch, contents: Contents, unwatched: tuple[str, ...]) -> Template:
-        """Cells whose state sensor leaves the given folders alone."""
+Start = Callable[[], Cell]
+Host = Callable[[Launch, Contents, tuple[str, ...]], Start]
+"""The worker, as services use it: it makes cells whose state sensor leaves some folders alone."""
 
 
 class Store(Protocol):
@@ -55,7 +51,7 @@ class Store(Protocol):
 class Prepared:
     service: Service
     port: int
-    template: Template
+    start: Start
     store: Callable[[Cell], Store]
 
 

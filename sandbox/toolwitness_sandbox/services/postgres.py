@@ -7,12 +7,13 @@ import shutil
 from dataclasses import replace
 
 from toolwitness_sandbox.errors import SandboxError
+from toolwitness_sandbox.exposure.resolve import resolve
 from toolwitness_sandbox.interface import Cell
 from toolwitness_sandbox.services.kind import DATA, Host, Prepared, not_installed
 from toolwitness_sandbox.services.postgres_client import PostgresClient
 from toolwitness_sandbox.services.postgres_store import PostgresStore
 from toolwitness_sandbox.services.samples import postgres_sample
-from toolwitness_sandbox.spec import Contents, Entry, Launch, Program, Service, Upstream
+from toolwitness_sandbox.spec import Contents, Entry, Launch, Program, Service
 from toolwitness_sandbox.state import limits
 
 _FOLDERS = ("/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/usr/local/pgsql/bin")
@@ -56,13 +57,13 @@ def prepare(service: Service, host: Host) -> Prepared:
     folder = _programs(service)
     port, user = service.port or 5432, service.user or "postgres"
     database = service.database or "postgres"
-    launch = host.resolve(Program(command=(f"{folder}/postgres",), directory="/"))
+    launch = resolve(Program(command=(f"{folder}/postgres",), directory="/"))
     seeding = ("/bin/sh", "-c", _SEED, "seed", folder, user, database, str(port), _SETTINGS)
     entries = _seed(service, host, replace(launch, argv=seeding))
     # The rows in these folders are read through SQL. Files beside them, as ALTER SYSTEM
     # writes, are watched like any other.
     inner = tuple(entry.path for entry in entries if entry.kind == "folder" and entry.path != DATA)
-    template = host.prepare(
+    start = host(
         replace(launch, argv=(*launch.argv, "-D", DATA)),
         Contents(entries=entries),
         tuple(path for path in inner if os.path.dirname(path) == DATA),
@@ -71,7 +72,7 @@ def prepare(service: Service, host: Host) -> Prepared:
     def store(cell: Cell) -> PostgresStore:
         return PostgresStore(lambda name: PostgresClient(cell.connect(port), user, name), database)
 
-    return Prepared(service, port, template, store)
+    return Prepared(service, port, start, store)
 
 
 def _programs(service: Service) -> str:
@@ -85,7 +86,7 @@ def _programs(service: Service) -> str:
 
 def _seed(service: Service, host: Host, launch: Launch) -> tuple[Entry, ...]:
     script = Entry(path=_INIT, content=(service.init or postgres_sample(service.name)).encode())
-    cell = host.prepare(launch, Contents(entries=(script,)), (DATA,)).start(Upstream())
+    cell = host(launch, Contents(entries=(script,)), (DATA,))()
     try:
         count = (cell.read_line(_SEED_SECONDS) or b"").strip()
         cell.stop()

@@ -9,7 +9,7 @@ from toolwitness_sandbox.services.kind import SAMPLE_ROWS, NoAnswer
 from toolwitness_sandbox.services.postgres_client import PostgresClient, Row
 from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.formats.difference import Difference
-from toolwitness_sandbox.state.formats.rows import Database, Rows, compare_databases
+from toolwitness_sandbox.state.formats.rows import Database, Rows, compare_databases, quoted
 
 # Everything that initdb makes has a smaller number. Its superuser is role 10.
 _OURS = "oid >= 16384"
@@ -159,7 +159,7 @@ class PostgresStore:
             if not set(seeded.columns) <= set(now.columns):
                 continue
             stored = [at for at, column in enumerate(json.loads(described)) if not column[4]]
-            columns = ", ".join(_quoted(seeded.columns[at]) for at in stored)
+            columns = ", ".join(quoted(seeded.columns[at]) for at in stored)
             rows = ", ".join(
                 f"({', '.join(_literal(row[at]) for at in stored)})" for row in seeded.rows
             )
@@ -229,10 +229,6 @@ def _read(client: PostgresClient, state: Database, prefix: str) -> None:
 
 def _short(text: str) -> str:
     return text.replace(" public.", " ").removeprefix("public.")
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _literal(value: Any) -> str:

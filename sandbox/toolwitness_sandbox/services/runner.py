@@ -20,7 +20,7 @@ from toolwitness_sandbox.effects import (
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.services import generic, postgres, redis
 from toolwitness_sandbox.services.kind import Host, NoAnswer, Prepared
-from toolwitness_sandbox.spec import Service, Upstream
+from toolwitness_sandbox.spec import Service
 from toolwitness_sandbox.state.changes import Change
 from toolwitness_sandbox.state.formats.difference import Difference
 from toolwitness_sandbox.state.losses import Passage
@@ -55,7 +55,7 @@ class RunningService:
         self.port = prepared.port
         self._service = prepared.service
         self._touched = False
-        self._cell = prepared.template.start(Upstream())
+        self._cell = prepared.start()
         self._store = prepared.store(self._cell)
         try:
             self._wait_until_ready()

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from typing import NoReturn
 
 from toolwitness_sandbox.errors import SandboxError
-from toolwitness_sandbox.wire import PROTOCOL, Channel
+from toolwitness_sandbox.wire import Channel
 from toolwitness_sandbox.worker import isolation, requirements
 
 _SWITCH_SECONDS = 0.0005
@@ -61,7 +61,7 @@ def _serve(channel: Channel) -> None:
     except SandboxError as error:
         channel.send(0, type(error).__name__, error.cause, error.remedy)
         return
-    channel.send(0, "done", PROTOCOL)  # The observer goes on with its work during these imports.
+    channel.send(0, "done", None)  # The observer goes on with its work during these imports.
 
     from toolwitness_sandbox.worker.zygote import Zygote
 

@@ -11,12 +11,11 @@ from typing import Any
 from toolwitness_sandbox.effects import Window
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.network.tap import Tap
-from toolwitness_sandbox.services.kind import Prepared
+from toolwitness_sandbox.services.kind import Prepared, Start
 from toolwitness_sandbox.services.runner import prepare_services
 from toolwitness_sandbox.spec import Contents, Launch, Limits, Service, Upstream
 from toolwitness_sandbox.wire import Channel
 from toolwitness_sandbox.worker.cell import WorkerCell
-from toolwitness_sandbox.worker.services import ServiceHost
 from toolwitness_sandbox.worker.template import Site, Template
 from toolwitness_sandbox.worker.zygote import Zygote
 
@@ -69,9 +68,14 @@ class Server:
         self, launch: Launch, contents: Contents, limits: Limits, services: Sequence[Service]
     ) -> int:
         template = Template(self._site, launch, contents, limits)
-        prepared = prepare_services(services, ServiceHost(self._site))
+        prepared = prepare_services(services, self._host)
         self._templates[number := next(self._numbers)] = template, prepared
         return number
+
+    def _host(self, launch: Launch, contents: Contents, unwatched: tuple[str, ...]) -> Start:
+        """Each service runs in a cell of its own."""
+        template = Template(self._site, launch, contents, Limits(), unwatched)
+        return lambda: WorkerCell(template, Upstream(), {})
 
     def _on_start(self, prepared: int, upstream: Upstream, env: Mapping[str, str]) -> int:
         template, services = self._templates[prepared]

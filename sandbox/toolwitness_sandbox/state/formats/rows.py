@@ -45,6 +45,11 @@ class Database:
                 yield name, " | ".join(map(str, row))
 
 
+def quoted(name: str) -> str:
+    """An SQL identifier."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 def compare_databases(before: Database, after: Database) -> Iterator[Difference]:
     absent = Rows()
     for name in {**before.tables, **after.tables}:

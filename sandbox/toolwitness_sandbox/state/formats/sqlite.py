@@ -11,7 +11,7 @@ from typing import Any
 
 from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.formats.difference import as_text
-from toolwitness_sandbox.state.formats.rows import Database, Rows
+from toolwitness_sandbox.state.formats.rows import Database, Rows, quoted
 from toolwitness_sandbox.state.formats.sqlite_pages import untouched_roots
 
 MAGIC = b"SQLite format 3\0"
@@ -173,11 +173,11 @@ class _Room:
 
 
 def _read_table(connection: sqlite3.Connection, name: str, room: _Room) -> Rows:
-    columns = connection.execute(f"PRAGMA table_info({_quoted(name)})").fetchall()
+    columns = connection.execute(f"PRAGMA table_info({quoted(name)})").fetchall()
     names = tuple(column[1] for column in columns)
     key = [column for column in columns if column[5]]
     rows = connection.execute(
-        f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(name)} NOT INDEXED"
+        f"SELECT {', '.join(map(quoted, names))} FROM {quoted(name)} NOT INDEXED"
     )
     is_rowid = len(key) == 1 and key[0][2].upper() == "INTEGER"
     return Rows(
@@ -186,7 +186,3 @@ def _read_table(connection: sqlite3.Connection, name: str, room: _Room) -> Rows:
         rows=list(map(room.admit, rows)),
         serial=key[0][1] if is_rowid else "",
     )
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
