@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar, Generic, Protocol, TypeVar
 
 from toolwitness.audit.result import Audit
 from toolwitness.errors import Exit, ToolwitnessError
@@ -145,17 +146,46 @@ class Unaudited:
     error: ToolwitnessError
 
 
+class Reviewed(Protocol):
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def problems(self) -> list[Problem]: ...
+
+
+R = TypeVar("R", bound=Reviewed)
+
+
 @dataclass(frozen=True)
-class Outcome:
+class Servers(Generic[R]):
     """All the servers of one command."""
 
-    reviews: tuple[Review, ...]
+    DONE: ClassVar[str] = "audited"
+
+    reviews: tuple[R, ...]
     unaudited: tuple[Unaudited, ...] = ()
 
     @property
     def single(self) -> bool:
         return len(self.reviews) == 1 and not self.unaudited
 
+    @property
+    def exit(self) -> Exit:
+        codes = {problem.exit for review in self.reviews for problem in review.problems}
+        codes |= {server.error.exit_code for server in self.unaudited}
+        return Exit.INTERRUPTED if Exit.INTERRUPTED in codes else min(codes, default=Exit.OK)
+
+    def reasons(self) -> list[str]:
+        """Why the exit code is not 0."""
+        return [
+            problem.text if self.single else f"{review.title}: {problem.text}"
+            for review in self.reviews
+            for problem in review.problems
+        ] + [f"{server.name}: could not be {self.DONE}" for server in self.unaudited]
+
+
+class Outcome(Servers[Review]):
     @property
     def verdict(self) -> Verdict:
         found = {review.report.verdict for review in self.reviews}
@@ -164,19 +194,5 @@ class Outcome:
         return next(verdict for verdict in tally.VERDICTS if verdict in found)
 
     @property
-    def exit(self) -> Exit:
-        codes = {problem.exit for review in self.reviews for problem in review.problems}
-        codes |= {server.error.exit_code for server in self.unaudited}
-        return Exit.INTERRUPTED if Exit.INTERRUPTED in codes else min(codes, default=Exit.OK)
-
-    @property
     def is_partial(self) -> bool:
         return self.exit == Exit.INTERRUPTED
-
-    def reasons(self) -> list[str]:
-        """Why the exit code is not 0."""
-        return [
-            problem.text if self.single else f"{review.title}: {problem.text}"
-            for review in self.reviews
-            for problem in review.problems
-        ] + [f"{server.name}: could not be audited" for server in self.unaudited]
