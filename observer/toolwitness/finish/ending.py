@@ -1,15 +1,18 @@
 """A finished audit's way through the baseline and the bundle to its exit code."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from toolwitness.audit.masking import mask_audit
 from toolwitness.audit.result import Audit
 from toolwitness.errors import Exit, UsageError
 from toolwitness.finish.output import Output
-from toolwitness.review.outcome import Outcome, Review, Unaudited
+from toolwitness.review.outcome import Outcome, Review, Reviewed, Unaudited
 from toolwitness.review.standing import Standings
+
+if TYPE_CHECKING:
+    from toolwitness.review.baseline_file import BaselineFile
 
 T = TypeVar("T", Outcome, Standings)
 
@@ -37,19 +40,15 @@ def finish(
 
 def settle(outcome: Outcome, output: Output) -> Ending[Outcome]:
     """Applies the baseline and writes the bundle. A failure of one does not cost the other."""
-    notes, failures = [], []
+    notes = []
     if output.update_baseline and (reason := _unfit_for_a_baseline(outcome)):
         notes.append(f"The baseline {output.baseline} was not written: {reason}.")
         exists = output.baseline is not None and output.baseline.exists()
         output = replace(
             output, update_baseline=False, baseline=output.baseline if exists else None
         )
-    try:
-        outcome = _with_baseline(outcome, output)
-        if output.update_baseline:
-            notes.append(f"Wrote the baseline {output.baseline}.")
-    except UsageError as error:
-        failures.append(error)
+    held = against_baseline(outcome, output, _held)
+    outcome, notes, failures = held.outcome, notes + held.notes, held.failures
     if output.out is not None and outcome.reviews:
         from toolwitness.bundle.destination import store
 
@@ -71,19 +70,25 @@ def _unfit_for_a_baseline(outcome: Outcome) -> str:
     return ""
 
 
-def _with_baseline(outcome: Outcome, output: Output) -> Outcome:
-    baseline = output.open_baseline()
-    if baseline is None:
-        return outcome
+def against_baseline(outcome: T, output: Output, hold: Callable[..., Reviewed]) -> Ending[T]:
+    """`hold` gives one server's review with its comparison, after recording it if asked to."""
+    try:
+        if baseline := output.open_baseline():
+            alone, update = outcome.single, output.update_baseline
+            reviews: Any = tuple(hold(each, baseline, alone, update) for each in outcome.reviews)
+            if update:
+                baseline.save()
+            outcome = replace(outcome, reviews=reviews)
+    except UsageError as error:
+        return Ending(outcome, failures=[error])
+    return Ending(outcome, [f"Wrote the baseline {output.baseline}."] * output.update_baseline)
+
+
+def _held(review: Review, baseline: "BaselineFile", alone: bool, update: bool) -> Review:
     from toolwitness.review.baselining import hold, record
 
-    reviews = []
-    for review in outcome.reviews:
-        key = baseline.key(review.audit.target.name, alone=outcome.single)
-        if output.update_baseline:
-            record(review.audit, baseline, key)
-        audit, comparison = hold(review.audit, baseline, key)
-        reviews.append(replace(review, audit=audit, baseline=comparison))
-    if output.update_baseline:
-        baseline.save()
-    return replace(outcome, reviews=tuple(reviews))
+    key = baseline.key(review.audit.target.name, alone=alone)
+    if update:
+        record(review.audit, baseline, key)
+    audit, comparison = hold(review.audit, baseline, key)
+    return replace(review, audit=audit, baseline=comparison)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from toolwitness.errors import ToolwitnessError, UsageError
-from toolwitness.finish.ending import Ending
+from toolwitness.errors import ToolwitnessError
+from toolwitness.finish.ending import Ending, against_baseline
 from toolwitness.finish.output import Output
 from toolwitness.grade.run import check_revisions, grade
 from toolwitness.review.baseline import compare
+from toolwitness.review.baseline_file import BaselineFile
 from toolwitness.review.outcome import Unaudited
 from toolwitness.review.standing import Standing, Standings, baseline_results
 from toolwitness.secrets.masking import mask_error
@@ -34,28 +35,12 @@ def grade_all(
             if len(targets) == 1:
                 raise mask_error(error, target) from None
             ungraded.append(Unaudited(target.name, mask_error(error, target)))
-    return settle_grades(Standings(tuple(graded), tuple(ungraded)), output)
+    return against_baseline(Standings(tuple(graded), tuple(ungraded)), output, _held)
 
 
-def settle_grades(standings: Standings, output: Output) -> Ending[Standings]:
-    try:
-        notes = [f"Wrote the baseline {output.baseline}."] * output.update_baseline
-        return Ending(_with_baseline(standings, output), notes)
-    except UsageError as error:
-        return Ending(standings, failures=[error])
-
-
-def _with_baseline(standings: Standings, output: Output) -> Standings:
-    baseline = output.open_baseline()
-    if baseline is None:
-        return standings
-    held = []
-    for each in standings.graded:
-        key = baseline.key(each.target.name, alone=standings.single)
-        results = baseline_results(each.grade)
-        if output.update_baseline:
-            baseline.update(key, results)
-        held.append(replace(each, baseline=compare(baseline.section(key), results)))
-    if output.update_baseline:
-        baseline.save()
-    return replace(standings, graded=tuple(held))
+def _held(standing: Standing, baseline: BaselineFile, alone: bool, update: bool) -> Standing:
+    key = baseline.key(standing.target.name, alone=alone)
+    results = baseline_results(standing.grade)
+    if update:
+        baseline.update(key, results)
+    return replace(standing, baseline=compare(baseline.section(key), results))

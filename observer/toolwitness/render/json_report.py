@@ -63,20 +63,16 @@ def render(outcome: Outcome) -> str:
         partial=outcome.is_partial,
         exit_code=int(outcome.exit),
         reports=reports,
-        errors=tuple(map(_server_error, outcome.unaudited)),
+        errors=tuple(map(server_error, outcome.unaudited)),
     )
     return json_document(to_data(reports[0] if outcome.single else several))
 
 
-def _server_error(server: Unaudited) -> ServerError:
+def server_error(server: Unaudited) -> ServerError:
     error = server.error
     return ServerError(
         name=server.name, cause=error.cause, remedy=error.remedy, detail=error.detail
     )
-
-
-def error_data(server: Unaudited) -> JsonObject:
-    return vars(_server_error(server))
 
 
 def server_report(review: Review) -> ServerReport:

@@ -16,6 +16,7 @@ from toolwitness.review.baseline import (
 from toolwitness.review.baseline_file import BaselineFile
 from toolwitness.review.novelty import novelties, pin_of, recorded
 from toolwitness.text.escape import visible
+from toolwitness_policies.policy.tool_names import names_in
 from toolwitness_policies.report import Claim, Report, ToolResult, Verdict
 
 RULE: Final = "stable-manifest"
@@ -108,12 +109,8 @@ def _changed_claim(audit: Audit, tool: ToolResult, pin: Pin, source: str) -> Cla
     )
 
 
-def _listed(audit: Audit) -> set[str]:
-    return {name for tool in audit.trace.tools if isinstance(name := tool.get("name"), str)}
-
-
 def _left_out(audit: Audit) -> set[str]:
-    return _listed(audit) - {tool.name for tool in audit.report.tools}
+    return set(names_in(audit.trace.tools)) - {tool.name for tool in audit.report.tools}
 
 
 def _results(audit: Audit, section: Section, *, gone: Result) -> dict[str, Result]:

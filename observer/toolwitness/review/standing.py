@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from toolwitness.errors import Exit
 from toolwitness.grade.result import Grade, Outcome
 from toolwitness.review.baseline import Comparison, Result
-from toolwitness.review.outcome import Problem, Unaudited, server_title
+from toolwitness.review.outcome import Problem, Servers, server_title
 from toolwitness.settings import Target
 from toolwitness.text.words import counted, listed
 
@@ -53,25 +53,5 @@ class Standing:
         return min((problem.exit for problem in self.problems), default=Exit.OK)
 
 
-@dataclass(frozen=True)
-class Standings:
-    """All the servers of one command."""
-
-    graded: tuple[Standing, ...]
-    ungraded: tuple[Unaudited, ...] = ()
-
-    @property
-    def single(self) -> bool:
-        return len(self.graded) == 1 and not self.ungraded
-
-    @property
-    def exit(self) -> Exit:
-        codes = [each.exit for each in self.graded] + [s.error.exit_code for s in self.ungraded]
-        return min(filter(None, codes), default=Exit.OK)
-
-    def reasons(self) -> list[str]:
-        return [
-            problem.text if self.single else f"{each.title}: {problem.text}"
-            for each in self.graded
-            for problem in each.problems
-        ] + [f"{server.name}: could not be graded" for server in self.ungraded]
+class Standings(Servers[Standing]):
+    DONE = "graded"

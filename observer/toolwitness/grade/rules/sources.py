@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from toolwitness.grade.recording import Exchange, Received, Recording, dig, members
 from toolwitness.grade.rules.table import Item, Need, Source
+from toolwitness.text.escape import shorten
 from toolwitness_policies.trace import Json
 
 NO_ANSWER = "The request that tests it could not be made, or its answer showed nothing either way."
@@ -12,8 +13,7 @@ _SHOWN = 60
 
 
 def show(value: Json) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _SHOWN else f"{text[: _SHOWN - 3]}..."
+    return shorten(json.dumps(value, ensure_ascii=False), _SHOWN)
 
 
 def subject(exchange: Exchange) -> str:

@@ -13,9 +13,9 @@ _LEVELS: dict[Level, rows.Level] = {"MUST": "error", "SHOULD": "warning", "MAY":
 
 
 def suites(standings: Standings) -> list[Suite]:
-    return [_suite(each) for each in standings.graded] + [
+    return [_suite(each) for each in standings.reviews] + [
         Suite(name=server.name, location=server_location(Target()), error=str(server.error))
-        for server in standings.ungraded
+        for server in standings.unaudited
     ]
 
 

@@ -3,7 +3,7 @@
 from toolwitness.grade.result import to_json
 from toolwitness.render import junit, sarif
 from toolwitness.render.grade import checks, html, markdown, text
-from toolwitness.render.json_report import error_data
+from toolwitness.render.json_report import server_error
 from toolwitness.render.terminal import PLAIN, Style
 from toolwitness.review.standing import Standing, Standings
 from toolwitness.text.escape import json_document
@@ -34,12 +34,12 @@ def render(
 
 def _document(standings: Standings) -> JsonObject:
     if standings.single:
-        return _report(standings.graded[0])
+        return _report(standings.reviews[0])
     return {
         "format": GRADES_FORMAT,
         "exit_code": int(standings.exit),
-        "reports": [_report(each) for each in standings.graded],
-        "errors": [error_data(server) for server in standings.ungraded],
+        "reports": [_report(each) for each in standings.reviews],
+        "errors": [to_data(server_error(server)) for server in standings.unaudited],
     }
 
 

@@ -16,12 +16,12 @@ _TONES = {"pass": "good", "fail": "bad", "untested": "open", "not-applicable": "
 def report(standings: Standings) -> str:
     servers = [
         (f"server-{number}-" * (not standings.single), each)
-        for number, each in enumerate(standings.graded, 1)
+        for number, each in enumerate(standings.reviews, 1)
     ]
     parts = {prefix: Markup(fragment(s.grade, prefix, s.baseline)) for prefix, s in servers}
     body = _render("report.html", standings=standings, servers=servers, parts=parts)
     if standings.single:
-        only = standings.graded[0]
+        only = standings.reviews[0]
         links = [("marks", "Grades"), ("failures", "Failures"), ("rules", "All rules")]
         return page(f"{only.title}: grade {words.letter(only.grade)} - toolwitness", body, links)
     links = [(f"{prefix}top", each.title[:24]) for prefix, each in servers[:8]]

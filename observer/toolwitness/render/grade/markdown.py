@@ -12,13 +12,13 @@ from toolwitness.text.escape import markdown, markdown_block, markdown_code
 def report(standings: Standings) -> str:
     blocks = []
     if not standings.single:
-        marks: dict[str, Mark] = {each.title: each.grade for each in standings.graded}
+        marks: dict[str, Mark] = {each.title: each.grade for each in standings.reviews}
         blocks += ["# Protocol grades", _table("Server", marks)]
-    for each in standings.graded:
+    for each in standings.reviews:
         blocks.append(f"# {markdown(each.title)}")
         blocks += [f"**Failed:** {markdown(problem.text)}" for problem in each.problems]
         blocks.append(fragment(each.grade, each.baseline).strip())
-    for server in standings.ungraded:
+    for server in standings.unaudited:
         blocks += [f"# {markdown(server.name)}", "Not graded.", markdown_block(str(server.error))]
     return "\n\n".join(blocks) + "\n"
 

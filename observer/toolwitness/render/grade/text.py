@@ -26,14 +26,14 @@ _BRIEF_LINE = 200
 
 def report(standings: Standings, *, style: Style = PLAIN, verbose: bool = False) -> str:
     blocks = []
-    for each in standings.graded:
+    for each in standings.reviews:
         body = render(each.grade, style=style, verbose=verbose, baseline=each.baseline)
         blocks.append(f"{style.paint(visible(each.title), 'bold')}\n{body.rstrip()}")
-    for server in standings.ungraded:
+    for server in standings.unaudited:
         title = style.paint(visible(server.name), "bold")
         blocks.append("\n".join([title, *error_lines(server.error, style)]))
-    if not standings.single and standings.graded:
-        marks: dict[str, Mark] = {each.title: each.grade for each in standings.graded}
+    if not standings.single and standings.reviews:
+        marks: dict[str, Mark] = {each.title: each.grade for each in standings.reviews}
         blocks.append("\n".join(_table("Server", marks, style)))
     label = f"Failed (exit {standings.exit:d}): "
     if failed := [line for text in standings.reasons() for line in style.hang(label, text, "red")]:
