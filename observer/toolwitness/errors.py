@@ -1,6 +1,11 @@
 """Errors that users see, and the exit codes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
+
+from toolwitness_policies.errors import PolicyError
+from toolwitness_sandbox.errors import SandboxError
 
 
 class Exit(IntEnum):
@@ -41,3 +46,14 @@ class NotReached(ToolwitnessError):
     """Of several servers, one whose turn had not come when the run was interrupted."""
 
     exit_code = Exit.INTERRUPTED
+
+
+@contextmanager
+def own_errors() -> Iterator[None]:
+    """Raises the errors of the policies and of the sandbox as those that users are shown."""
+    try:
+        yield
+    except PolicyError as error:
+        raise UsageError(error.cause, error.remedy) from None
+    except SandboxError as error:
+        raise CannotRun(error.cause, error.remedy) from error

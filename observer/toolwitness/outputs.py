@@ -1,6 +1,8 @@
 """What keeps a command from writing over a file or folder that is not its to replace."""
 
 import os
+import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -11,6 +13,19 @@ from toolwitness.errors import UsageError
 def is_read_only(path: Path) -> bool:
     """By its mode too, which binds neither root nor whoever renames another file over it."""
     return os.path.exists(path) and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK))
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """In one step, so that a failed write does not cost the file that was there."""
+    draft = path.with_name(f".toolwitness-{secrets.token_hex(6)}")
+    try:
+        draft.write_bytes(data)
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 @contextmanager

@@ -4,8 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from toolwitness.errors import UsageError
-from toolwitness_policies.errors import PolicyError
+from toolwitness.errors import UsageError, own_errors
 from toolwitness_policies.text_file import decode
 from toolwitness_policies.trace import JsonObject
 
@@ -24,10 +23,8 @@ def read_bytes(path: Path, what: str) -> bytes:
 def parse_rows(data: bytes, path: Path, example: str) -> list[tuple[int, JsonObject]]:
     """Each object with its line number. Indented objects and one JSON array are read too."""
     remedy = f"Each line must be a JSON object, such as {example}"
-    try:
+    with own_errors():
         text = decode(data, path).rstrip()
-    except PolicyError as error:
-        raise UsageError(error.cause, error.remedy) from None
     if text.lstrip().startswith("[") and text.endswith("]"):
         text = text.replace("[", " ", 1)[:-1]
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)

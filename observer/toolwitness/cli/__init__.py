@@ -5,10 +5,9 @@ import os
 import sys
 from itertools import takewhile
 
-from toolwitness.errors import Exit, ToolwitnessError, UsageError
+from toolwitness.errors import Exit, ToolwitnessError, own_errors
 from toolwitness.finish.interrupts import INTERRUPTS, StopNow
 from toolwitness.render.terminal import ReaderGone, check_reader, check_stdout, write_text
-from toolwitness_policies.errors import PolicyError
 
 _RUN_A_SERVER = ("audit", "demo", "grade", "init")
 _NEED_NO_NATIVE_WORKER = ("-h", "--help", "--url", "--image", "docker", "--backend=docker")
@@ -35,11 +34,10 @@ def _run(words: list[str]) -> None:
             _give_the_worker_a_head_start(words)
         from toolwitness.cli.app import app
 
-        app(prog_name="toolwitness")
+        with own_errors():
+            app(prog_name="toolwitness")
     except ToolwitnessError as error:
         _fail(error)
-    except PolicyError as error:
-        _fail(UsageError(error.cause, error.remedy))
     except (KeyboardInterrupt, ReaderGone):
         sys.exit(Exit.INTERRUPTED)
     except Exception as error:

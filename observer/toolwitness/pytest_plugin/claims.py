@@ -3,23 +3,23 @@
 import hashlib
 import json
 import os
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import astuple
+from pathlib import Path
 from typing import Any
 
 import pytest
+from filelock import FileLock
 
 import toolwitness
 from toolwitness.errors import ToolwitnessError
+from toolwitness.outputs import replace_file
 from toolwitness.pytest_plugin.claim_test import ClaimTest, Outcome
 from toolwitness.pytest_plugin.marks import key_of, options_of, shown
 from toolwitness.text.escape import visible
 
 _AUDITS = pytest.StashKey[dict[str, list[ClaimTest]]]()
 _OVERALL = "overall"
-_LONGEST_WAIT = 86_400
 
 
 def claim_tests(test: pytest.Item) -> list[ClaimTest]:
@@ -42,16 +42,11 @@ def claim_tests(test: pytest.Item) -> list[ClaimTest]:
 
 def _shared(folder: str, options: dict[str, Any]) -> list[ClaimTest]:
     """xdist's workers must collect the same tests, so the first audits and the others wait."""
-    path = os.path.join(folder, hashlib.sha256(ascii(key_of(options)).encode()).hexdigest())
-    # SQLite's lock works on every system, and ends with a process that dies.
-    with closing(sqlite3.connect(path, timeout=_LONGEST_WAIT)) as store, store:
-        store.execute("BEGIN EXCLUSIVE")
-        store.execute("CREATE TABLE IF NOT EXISTS audit (tests)")
-        if row := store.execute("SELECT tests FROM audit").fetchone():
-            return [ClaimTest(*fields) for fields in json.loads(row[0])]
-        tests = _audit(options)
-        store.execute("INSERT INTO audit VALUES (?)", [json.dumps([*map(astuple, tests)])])
-    return tests
+    path = Path(folder, hashlib.sha256(ascii(key_of(options)).encode()).hexdigest())
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            replace_file(path, json.dumps([*map(astuple, _audit(options))]).encode())
+    return [ClaimTest(*fields) for fields in json.loads(path.read_bytes())]
 
 
 def _audit(options: dict[str, Any]) -> list[ClaimTest]:

@@ -4,9 +4,7 @@ import difflib
 import io
 import os
 import re
-import shutil
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,10 +13,9 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from toolwitness.errors import UsageError
-from toolwitness.outputs import is_read_only
+from toolwitness.errors import UsageError, own_errors
+from toolwitness.outputs import is_read_only, replace_file
 from toolwitness.review.baseline import Entry, Pin, Result, Section
-from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.text_file import read_text
 from toolwitness_policies.typography import fault_in_line
 
@@ -95,21 +92,14 @@ class BaselineFile:
         text = io.StringIO()
         self._yaml.dump(self._root, text)
         path = self.path.resolve()
-        draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_text(text.getvalue(), encoding="utf-8")
-            if path.exists():
-                shutil.copymode(path, draft)
-            draft.replace(path)
+            replace_file(path, text.getvalue().encode())
         except OSError as error:
             raise UsageError(
                 f"cannot write the baseline {self.path}: {error.strerror}",
                 "Give --baseline a file that you may write.",
             ) from error
-        finally:
-            with suppress(OSError):
-                draft.unlink()
 
     def _check_writable(self) -> None:
         if is_read_only(self.path):
@@ -124,11 +114,10 @@ class BaselineFile:
                 "Give --baseline another path.",
             )
 
+    @own_errors()
     def _load(self) -> CommentedMap:
         try:
             data = self._yaml.load(text := read_text(self.path))
-        except PolicyError as error:
-            raise UsageError(error.cause, error.remedy) from error
         except (YAMLError, ValueError, RecursionError) as error:
             mark = getattr(error, "problem_mark", None)
             problem = getattr(error, "problem", None) or str(error).partition("\n")[0]

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-from collections.abc import Sequence
 
 from toolwitness.secrets.names import asks_for_a_credential, names_a_secret, words_of
 from toolwitness.secrets.screen import Screen
@@ -44,12 +43,12 @@ _DATABASES = (
 _DECOY = re.compile(rf"(?:[\w.-]|1000000001:){{0,32}}{PATTERN.pattern}\w*", re.I)
 
 
-class SecretFilter:
+class SecretFilter(Screen):
     """For values that were written for a real client, and so may be real."""
 
     def __init__(self, *, keep: bool) -> None:
         self._replaced: dict[str, None] = {}
-        self._screen = Screen((lambda name, secret: secret) if keep else self._decoy)
+        super().__init__((lambda name, secret: secret) if keep else self._decoy)
 
     def notices(self) -> tuple[str, ...]:
         if not self._replaced:
@@ -58,16 +57,6 @@ class SecretFilter:
             f"Decoys stand in for {', '.join(self._replaced)}. --env NAME=VALUE sets a variable, "
             "and --expose-credentials passes all the real values.",
         )
-
-    def value(self, name: str, text: str) -> str:
-        """Of a variable or a header."""
-        return self._screen.value(name, text)
-
-    def url(self, text: str) -> str:
-        return self._screen.url("the URL's", text)
-
-    def arguments(self, words: Sequence[str]) -> list[str]:
-        return self._screen.arguments(words)
 
     def inherited(self, name: str) -> str | None:
         """A variable of the caller's, which a configuration passes on by name."""

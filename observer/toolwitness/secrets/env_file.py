@@ -3,16 +3,13 @@
 import io
 from pathlib import Path
 
-from toolwitness.errors import UsageError
-from toolwitness_policies.errors import PolicyError
+from toolwitness.errors import UsageError, own_errors
 from toolwitness_policies.text_file import read_text
 
 
 def read_env_file(path: Path) -> dict[str, str]:
-    try:
+    with own_errors():
         variables, bad_lines = parse_env(read_text(path))
-    except PolicyError as error:
-        raise UsageError(error.cause, error.remedy) from None
     if bad_lines:
         # The line is not quoted, since it may hold a secret.
         remedy = "Write NAME=VALUE, and close each quotation mark."

@@ -77,7 +77,7 @@ class EntryReader:
         if holder := self._entry.get("bearer_token_env_var"):
             token = self._inherited(self._text(holder, "bearer_token_env_var"))
             headers["Authorization"] = self._secrets.value("Authorization", f"Bearer {token}")
-        return Target(url=self._secrets.url(url.strip()), headers=headers)
+        return Target(url=self._secrets.url("the URL's", url.strip()), headers=headers)
 
     def _list(self, key: str) -> list[str]:
         items = self._entry.get(key) or []

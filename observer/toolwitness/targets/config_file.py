@@ -7,9 +7,8 @@ import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from toolwitness.errors import UsageError
+from toolwitness.errors import UsageError, own_errors
 from toolwitness.targets.other_formats import refuse_bundle, refuse_other_formats
-from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.json_text import parse_json
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.text_file import line_at, read_text
@@ -141,12 +140,10 @@ def _where(path: Path, text: str, value: str, then: str = "") -> str:
 
 def _parse(path: Path) -> tuple[JsonObject, str]:
     refuse_bundle(path)
-    try:
+    with own_errors():
         text = read_text(path)
         is_toml = path.suffix == ".toml" or re.search(r"^\s*\[mcp_servers[.\]]", text, re.M)
         document = _parse_toml(path, text) if is_toml else parse_json(path, text)[0]
-    except PolicyError as error:
-        raise UsageError(error.cause, error.remedy) from None
     return document if isinstance(document, dict) else {}, text
 
 

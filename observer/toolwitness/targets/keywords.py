@@ -1,13 +1,13 @@
 """A target from keyword arguments, as the API and a survey's list give them."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from toolwitness.errors import UsageError
 from toolwitness.settings import Target
+from toolwitness.targets.launchers.options import split_value
 from toolwitness.targets.selection import select_targets
 from toolwitness_policies.policy.model import Policy
 
@@ -40,7 +40,7 @@ def target_from(
     """Relative paths start at `directory`."""
     if directory is not None and not os.path.isdir(directory):
         raise UsageError(f"The directory {directory} does not exist.", "Check the path.")
-    words = _split(command) if isinstance(command, str) else several(command)
+    words = split_value("`command`", command) if isinstance(command, str) else several(command)
     if not (words or image or url or policy.server.command):
         remedy = "Give `command`, `image` or `url`, or a policy with `server.command`."
         raise UsageError("No server was named.", remedy)
@@ -56,11 +56,3 @@ def target_from(
         policy=policy,
     )
     return replace(target, directory=os.path.abspath(directory)) if words and directory else target
-
-
-def _split(line: str) -> Sequence[str]:
-    try:
-        return shlex.split(line)
-    except ValueError as error:
-        cause = f"The command cannot be split into words: {str(error).lower()}."
-        raise UsageError(cause, "Mend its quotes, or give it as a list.") from None

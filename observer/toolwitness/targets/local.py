@@ -9,7 +9,7 @@ from toolwitness.client.http import port_of
 from toolwitness.client.opening import NotOpened, open_http, open_stdio
 from toolwitness.client.revisions import Era
 from toolwitness.client.session import Session
-from toolwitness.errors import CannotRun
+from toolwitness.errors import CannotRun, own_errors
 from toolwitness.secrets.decoys import decoy_value
 from toolwitness.secrets.masking import mask
 from toolwitness.settings import Settings, Target
@@ -25,7 +25,6 @@ from toolwitness.targets.wanted import wanted_variables
 from toolwitness_policies.hosts import is_loopback, split_host
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Decoy, Server, Setting
-from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.interface import Cell, Sandbox
 from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.spec import HOME, Limits, Program, Shape, Upstream
@@ -74,10 +73,7 @@ class LocalStage:
             packages=fetched.packages,
         )
         self.starts = 0
-        self._planted = [
-            Decoy(marker=planted.marker, path=planted.path, role=planted.role, place=planted.place)
-            for planted in self.world.planted
-        ]
+        self._planted = [Decoy(**vars(planted)) for planted in self.world.planted]
         self._notices = (*target.notices, *fetched.notices, *self.launch.notices)
         self._decoys: dict[str, str] = {}
         self._era: Era | None = None
@@ -118,6 +114,7 @@ class LocalStage:
             self._decoys = self._decoys | new
         return bool(new)
 
+    @own_errors()
     def start(self, *, roots: Sequence[str] = (), upstream: Upstream | None = None) -> Link:
         try:
             with self._first_start:
@@ -126,8 +123,6 @@ class LocalStage:
             return self._attempt(self._era, self.upstream.shape, roots, upstream or self.upstream)
         except _NotStarted as failed:
             raise self._diagnose(failed.failure) from None
-        except SandboxError as error:
-            raise CannotRun(error.cause, error.remedy) from error
 
     def start_raw(self) -> RawLink:
         cell = self._new_cell(self.upstream)

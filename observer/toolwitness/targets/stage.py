@@ -1,16 +1,15 @@
 """A stage: a target made ready, so that it can be started again and again."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Protocol
 
-from toolwitness.errors import CannotRun, UsageError
+from toolwitness.errors import UsageError, own_errors
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.link import Link, RawLink
 from toolwitness.targets.remote import RemoteStage
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Server, Setting
-from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.spec import Upstream
 from toolwitness_sandbox.world.facts import World
 
@@ -59,11 +58,5 @@ def open_stage(
         raise UsageError("An image can be audited only with Docker.", "Leave out --backend native.")
     backend = "docker" if target.image else settings.backend
     progress = progress or (lambda text: None)
-    try:
-        sandbox = open_sandbox(backend, jobs=settings.jobs, progress=progress)
-        try:
-            yield LocalStage(target, policy, settings, sandbox, progress)
-        finally:
-            sandbox.close()
-    except SandboxError as error:
-        raise CannotRun(error.cause, error.remedy) from error
+    with own_errors(), closing(open_sandbox(backend, jobs=settings.jobs, progress=progress)) as box:
+        yield LocalStage(target, policy, settings, box, progress)

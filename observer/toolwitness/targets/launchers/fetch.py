@@ -7,7 +7,7 @@ from toolwitness.targets.launchers import grammars
 from toolwitness.targets.launchers.node import fetch_npx, run_script
 from toolwitness.targets.launchers.options import Options, read_options
 from toolwitness.targets.launchers.python import fetch_pipx, fetch_uvx
-from toolwitness.targets.launchers.uv_project import run_in_project
+from toolwitness.targets.launchers.uv_project import run_with
 from toolwitness.targets.launchers.workshop import Fetched, Workshop
 from toolwitness_sandbox.spec import Program
 
@@ -41,7 +41,7 @@ def fetch_program(program: Program, workshop: Workshop) -> Fetched:
 def _uv(program: Program, workshop: Workshop) -> Fetched:
     verb, rest = _verb("uv", program.command[1:], grammars.UV)
     if verb == "run":
-        return run_in_project(replace(program, command=rest), workshop)
+        return run_with(read_options("uv run", rest, grammars.UV_RUN), program, workshop)
     if verb == "tool":
         verb, rest = _verb("uv tool", rest, grammars.UV)
         if verb in ("run", "uvx"):

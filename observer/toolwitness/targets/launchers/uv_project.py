@@ -9,16 +9,11 @@ from toolwitness.errors import UsageError
 from toolwitness.targets.launchers import environment, grammars, uv_files
 from toolwitness.targets.launchers.interpreters import choose_python, find_python
 from toolwitness.targets.launchers.lock import Lock
-from toolwitness.targets.launchers.options import Options, read_options
+from toolwitness.targets.launchers.options import Options
 from toolwitness.targets.launchers.uv import Terms, Uv, open_uv, python_of
 from toolwitness.targets.launchers.uv_files import Subject
 from toolwitness.targets.launchers.workshop import Fetched, Workshop
 from toolwitness_sandbox.spec import Program
-
-
-def run_in_project(program: Program, workshop: Workshop) -> Fetched:
-    """`program.command` is what follows `uv run`."""
-    return run_with(read_options("uv run", program.command, grammars.UV_RUN), program, workshop)
 
 
 def run_with(

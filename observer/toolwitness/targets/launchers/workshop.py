@@ -18,6 +18,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from filelock import FileLock
 from uv import find_uv_bin
 
 from toolwitness.errors import CannotRun
@@ -96,7 +97,7 @@ class Workshop:
             if found := _read_receipt(folder):
                 return found
             folder.parent.mkdir(parents=True, exist_ok=True)
-            with _locked(folder.with_name(folder.name + ".lock")):
+            with FileLock(folder.with_name(folder.name + ".lock")):
                 return _read_receipt(folder) or self._fill(name, folder, fill)
         except OSError as error:
             cause = f"{name} could not be kept in the cache: {error}"
@@ -172,15 +173,6 @@ def _read_receipt(folder: Path) -> Installation | None:
     except (OSError, ValueError, KeyError, TypeError):
         pass
     return None
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    import fcntl  # Absent on Windows, where the CLI must still import.
-
-    with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
 
 
 def _make_readable(folder: Path) -> None:
