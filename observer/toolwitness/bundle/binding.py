@@ -13,6 +13,7 @@ from toolwitness.review.baselining import RULE as STABLE_MANIFEST
 from toolwitness.review.baselining import baseline_violations
 from toolwitness.text.escape import markdown, markdown_code, shorten
 from toolwitness.text.words import counted
+from toolwitness_policies.assessment import by_name
 from toolwitness_policies.digest import digest
 from toolwitness_policies.replies import did_work
 from toolwitness_policies.report import Claim
@@ -110,17 +111,8 @@ def bind(audit: Audit) -> list[Binding]:
                 calls[step.call.tool].append(_Made(run, step, step.call))
     binder = _Binder(audit)
     return [
-        binder.bind(name, tool, calls[name]) for name, tool in _named(audit.trace.tools).items()
+        binder.bind(name, tool, calls[name]) for name, tool in by_name(audit.trace.tools).items()
     ]
-
-
-def _named(listing: tuple[JsonObject, ...]) -> dict[str, JsonObject]:
-    """The first tool of each name."""
-    named: dict[str, JsonObject] = {}
-    for tool in listing:
-        if isinstance(name := tool.get("name"), str):
-            named.setdefault(name, tool)
-    return named
 
 
 def _description(tool: JsonObject) -> str:
@@ -223,7 +215,7 @@ def _drift(
     """The tool's last call in a run that listed it with another description, and that listing."""
     for made in reversed(calls):
         for listing in made.run.listing_changes:
-            if _description(_named(listing).get(name, manifest)) != _description(manifest):
+            if _description(by_name(listing).get(name, manifest)) != _description(manifest):
                 return made, listing
     return None
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from toolwitness.errors import UsageError
 from toolwitness_policies.digest import digest
+from toolwitness_sandbox.codec import from_data, to_data
 
 MANIFEST = "manifest.json"
 FAMILY = "toolwitness.bundle/"
@@ -21,23 +22,26 @@ _LARGEST_MANIFEST = 64 << 20
 _WHAT_IS_A_BUNDLE = "A bundle is a folder that `toolwitness audit --out DIR` wrote."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class FileEntry:
+    digest: str
+    """`sha256:` and the hash of the file's bytes."""
+    bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Manifest:
-    files: dict[str, dict[str, Any]]
-    """Each path with its `digest` and `bytes`."""
-    servers: tuple[str, ...] = ()
-    """The bundles inside, if several servers were audited."""
+    """Every other file of a bundle, by its path."""
 
-    def _content(self) -> dict[str, Any]:
-        return {"format": BUNDLE_FORMAT, "servers": list(self.servers), "files": self.files}
-
-    @property
-    def digest(self) -> str:
-        """Stands for the whole bundle."""
-        return digest(self._content())
+    format: str = BUNDLE_FORMAT
+    servers: tuple[str, ...]
+    """The folders that are bundles themselves, if several servers were audited."""
+    files: dict[str, FileEntry]
+    digest: str
+    """Of the other fields, as JSON with sorted keys and no spaces."""
 
     def encode(self) -> bytes:
-        return encode_json(self._content() | {"digest": self.digest})
+        return encode_json(to_data(self))
 
 
 @dataclass(frozen=True)
@@ -59,10 +63,15 @@ def encode_json(value: Any) -> bytes:
 
 def manifest_of(files: Mapping[str, bytes], servers: tuple[str, ...] = ()) -> Manifest:
     entries = {
-        path: {"digest": f"sha256:{hashlib.sha256(data).hexdigest()}", "bytes": len(data)}
+        path: FileEntry(digest=f"sha256:{hashlib.sha256(data).hexdigest()}", bytes=len(data))
         for path, data in sorted(files.items())
     }
-    return Manifest(entries, servers)
+    return _with_digest(entries, servers)
+
+
+def _with_digest(files: dict[str, FileEntry], servers: tuple[str, ...]) -> Manifest:
+    content = {"format": BUNDLE_FORMAT, "servers": servers, "files": files}
+    return Manifest(servers=servers, files=files, digest=digest(to_data(content)))
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -82,14 +91,10 @@ def read_manifest(folder: Path) -> Manifest:
     if found != BUNDLE_FORMAT and not (folder / "trace.json").exists() and b'"servers"' not in raw:
         raise UsageError(f"{folder} is not a bundle: its {MANIFEST} is not ours", _WHAT_IS_A_BUNDLE)
     try:
-        files = {
-            path: {"digest": str(entry["digest"]), "bytes": int(entry["bytes"])}
-            for path, entry in data["files"].items()
-        }
-        manifest = Manifest(files, tuple(map(str, data["servers"])))
-    except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
+        manifest = from_data(Manifest, data)
+    except ValueError:
         raise DamagedManifest(folder, "was changed: it lacks a field") from None
-    if manifest.encode() != raw:
+    if _with_digest(manifest.files, manifest.servers).encode() != raw:
         raise DamagedManifest(folder, "was changed: it does not match its own digest")
     return manifest
 
@@ -130,14 +135,14 @@ def find_damage(folder: Path, manifest: Manifest) -> list[Damage]:
     return [Damage(path, problem) for path, problem in problems.items() if problem]
 
 
-def _problem(path: Path, entry: Mapping[str, Any]) -> str:
+def _problem(path: Path, entry: FileEntry) -> str:
     try:
         if path.is_symlink() or not path.is_file():
             return "is not a regular file"
-        if (size := path.stat().st_size) < entry["bytes"]:
-            return f"is cut short: it has {size:,} of {entry['bytes']:,} bytes"
+        if (size := path.stat().st_size) < entry.bytes:
+            return f"is cut short: it has {size:,} of {entry.bytes:,} bytes"
         with path.open("rb") as stream:
             found = f"sha256:{hashlib.file_digest(stream, 'sha256').hexdigest()}"
     except OSError as error:
         return f"cannot be read: {error.strerror}"
-    return "" if found == entry["digest"] else "was changed: its digest differs"
+    return "" if found == entry.digest else "was changed: its digest differs"

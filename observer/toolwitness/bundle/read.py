@@ -9,19 +9,20 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from toolwitness.audit.result import Audit
-from toolwitness.bundle.context import CONTEXT_FORMAT, Context
+from toolwitness.bundle.context import Context
 from toolwitness.bundle.manifest import Manifest, find_damage, read_manifest
-from toolwitness.bundle.unaudited import UNAUDITED, UNAUDITED_FORMAT, Failures
+from toolwitness.bundle.unaudited import UNAUDITED, Failures, restored
 from toolwitness.errors import UsageError
-from toolwitness.grade.result import GRADE_FORMAT, Grade, to_json
+from toolwitness.grade.result import Grade, to_json
 from toolwitness.review.outcome import Unaudited
 from toolwitness.text.words import listed
 from toolwitness_policies.policy.model import Policy
-from toolwitness_policies.report import REPORT_FORMAT, Report
-from toolwitness_policies.trace import TRACE_FORMAT, Message, Trace
+from toolwitness_policies.report import Report
+from toolwitness_policies.trace import Message, Trace
 from toolwitness_sandbox.codec import from_data
 
-T = TypeVar("T")
+R = TypeVar("R")
+T = TypeVar("T", Context, Report, Trace, Grade, Failures)
 
 _REMEDY = "Get an intact copy of the bundle, or audit the server again."
 
@@ -34,14 +35,14 @@ def read_bundle(path: Path) -> Audit:
             f"{path} holds the bundles of several servers",
             f"Name one of them: {listed([str(path / name) for name in manifest.servers], 8)}.",
         )
-    return _Reader(path, manifest).audit()
+    return _audit(path, manifest)
 
 
 def read_bundles(path: Path) -> dict[Path, Audit]:
     """Every audit in a bundle of one server or of several, by its folder."""
     manifest = _intact(path)
     if not manifest.servers:
-        return {path: _Reader(path, manifest).audit()}
+        return {path: _audit(path, manifest)}
     inside = {name.partition("/")[0] for name in manifest.files}
     for name in manifest.servers:
         if name not in inside:
@@ -50,15 +51,18 @@ def read_bundles(path: Path) -> dict[Path, Audit]:
 
 
 def read_unaudited(path: Path) -> tuple[Unaudited, ...]:
-    return _Reader(path, read_manifest(path)).unaudited()
+    manifest = read_manifest(path)
+    if UNAUDITED not in manifest.files:
+        return ()
+    return tuple(map(restored, _document(path, manifest, UNAUDITED, Failures).servers))
 
 
 def read_context(path: Path) -> Context:
-    return _Reader(path, read_manifest(path)).context()
+    return _document(path, read_manifest(path), "audit.json", Context)
 
 
 def read_report(path: Path) -> Report:
-    return _Reader(path, read_manifest(path)).report()
+    return _document(path, read_manifest(path), "report.json", Report)
 
 
 def whole(audit: Audit, path: Path) -> Audit:
@@ -78,60 +82,48 @@ def _intact(path: Path) -> Manifest:
     return manifest
 
 
-class _Reader:
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self._folder = folder
-        self._manifest = manifest
+def _audit(folder: Path, manifest: Manifest) -> Audit:
+    context = _document(folder, manifest, "audit.json", Context)
+    graded = "grade.json" in manifest.files
+    return Audit(
+        target=context.target,
+        settings=context.settings,
+        policy=_read(
+            folder, manifest, "policy.json", lambda raw: Policy.model_validate(json.loads(raw))
+        ),
+        trace=_document(folder, manifest, "trace.json", Trace),
+        report=_document(folder, manifest, "report.json", Report),
+        messages=_read(folder, manifest, "messages.jsonl", _messages),
+        grade=to_json(_document(folder, manifest, "grade.json", Grade)) if graded else None,
+    )
 
-    def context(self) -> Context:
-        return self._document("audit.json", Context, CONTEXT_FORMAT)
 
-    def report(self) -> Report:
-        return self._document("report.json", Report, REPORT_FORMAT)
+def _document(folder: Path, manifest: Manifest, name: str, kind: type[T]) -> T:
+    def parse(raw: bytes) -> T:
+        data = json.loads(raw)
+        if data["format"] != kind.format:
+            raise UsageError(
+                f"{folder / name} has the format {data['format']}; "
+                f"this release reads {kind.format}",
+                "A newer toolwitness wrote it. Upgrade to read it.",
+            )
+        return from_data(kind, data)
 
-    def unaudited(self) -> tuple[Unaudited, ...]:
-        if UNAUDITED not in self._manifest.files:
-            return ()
-        return self._document(UNAUDITED, Failures, UNAUDITED_FORMAT).unaudited()
+    return _read(folder, manifest, name, parse)
 
-    def audit(self) -> Audit:
-        context = self.context()
-        graded = "grade.json" in self._manifest.files
-        return Audit(
-            target=context.target,
-            settings=context.settings,
-            policy=self._read("policy.json", lambda raw: Policy.model_validate(json.loads(raw))),
-            trace=self._document("trace.json", Trace, TRACE_FORMAT),
-            report=self.report(),
-            messages=self._read("messages.jsonl", _messages),
-            grade=to_json(self._document("grade.json", Grade, GRADE_FORMAT)) if graded else None,
-        )
 
-    def _document(self, name: str, kind: type[T], expected: str) -> T:
-        def parse(raw: bytes) -> T:
-            data = json.loads(raw)
-            if data["format"] != expected:
-                raise UsageError(
-                    f"{self._folder / name} has the format {data['format']}; "
-                    f"this release reads {expected}",
-                    "A newer toolwitness wrote it. Upgrade to read it.",
-                )
-            return from_data(kind, data)
-
-        return self._read(name, parse)
-
-    def _read(self, name: str, parse: Callable[[bytes], T]) -> T:
-        path = self._folder / name
-        if name not in self._manifest.files:
-            raise UsageError(f"{path} is missing", _REMEDY)
-        try:
-            return parse(path.read_bytes())
-        except ValidationError as error:
-            first = error.errors(include_input=False)[0]
-            problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-            raise UsageError(f"{path} is malformed at {problem}", _REMEDY) from error
-        except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
-            raise UsageError(f"{path} is malformed: {error}", _REMEDY) from error
+def _read(folder: Path, manifest: Manifest, name: str, parse: Callable[[bytes], R]) -> R:
+    path = folder / name
+    if name not in manifest.files:
+        raise UsageError(f"{path} is missing", _REMEDY)
+    try:
+        return parse(path.read_bytes())
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        raise UsageError(f"{path} is malformed at {problem}", _REMEDY) from error
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise UsageError(f"{path} is malformed: {error}", _REMEDY) from error
 
 
 def _messages(raw: bytes) -> dict[int, tuple[Message, ...]]:

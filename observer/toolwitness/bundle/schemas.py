@@ -10,7 +10,7 @@ from pydantic import ConfigDict, TypeAdapter
 
 from toolwitness.bundle import binding
 from toolwitness.bundle.context import Context
-from toolwitness.bundle.manifest import BUNDLE_FORMAT
+from toolwitness.bundle.manifest import Manifest
 from toolwitness.bundle.unaudited import Failures
 from toolwitness.grade.result import Grade
 from toolwitness.render.json_report import ServerReport, ServerReports
@@ -28,27 +28,8 @@ class MessageLine(Message):
     run: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class FileEntry:
-    digest: str
-    """`sha256:` and the hash of the file's bytes."""
-    bytes: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class ManifestFile:
-    """Every other file of a bundle, by its path."""
-
-    format: str = BUNDLE_FORMAT
-    servers: tuple[str, ...]
-    """The folders that are bundles themselves, if several servers were audited."""
-    files: dict[str, FileEntry]
-    digest: str
-    """Of the other fields, as JSON with sorted keys and no spaces."""
-
-
 _DOCUMENTS: dict[str, Any] = {
-    "manifest": ManifestFile,
+    "manifest": Manifest,
     "audit": Context,
     "report": ServerReport,
     "reports": ServerReports,

@@ -1,6 +1,5 @@
 """unaudited.json: the servers, of several, that could not be audited."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from toolwitness.errors import CannotRun, NotReached, ToolwitnessError, UsageError
@@ -26,15 +25,8 @@ class Failures:
     format: str = UNAUDITED_FORMAT
     servers: tuple[Failure, ...]
 
-    @classmethod
-    def of(cls, servers: Sequence[Unaudited]) -> "Failures":
-        return cls(servers=tuple(map(_stored, servers)))
 
-    def unaudited(self) -> tuple[Unaudited, ...]:
-        return tuple(map(_restored, self.servers))
-
-
-def _stored(server: Unaudited) -> Failure:
+def stored(server: Unaudited) -> Failure:
     error = server.error
     return Failure(
         name=server.name,
@@ -45,7 +37,7 @@ def _stored(server: Unaudited) -> Failure:
     )
 
 
-def _restored(failure: Failure) -> Unaudited:
+def restored(failure: Failure) -> Unaudited:
     kinds: tuple[type[ToolwitnessError], ...] = (UsageError, NotReached)
     kind = next((each for each in kinds if each.exit_code == failure.exit_code), CannotRun)
     return Unaudited(failure.name, kind(failure.cause, failure.remedy, failure.detail))

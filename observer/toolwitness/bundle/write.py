@@ -11,7 +11,7 @@ from toolwitness.bundle.binding import Binding, bind, summary
 from toolwitness.bundle.context import context_of
 from toolwitness.bundle.folder import write_folder
 from toolwitness.bundle.manifest import MANIFEST, encode_json, files_in, manifest_of
-from toolwitness.bundle.unaudited import UNAUDITED, Failures
+from toolwitness.bundle.unaudited import UNAUDITED, Failures, stored
 from toolwitness.render import html, json_report
 from toolwitness.review.outcome import Outcome, Review
 from toolwitness_sandbox.codec import to_data
@@ -32,7 +32,8 @@ def write_bundle(outcome: Outcome, folder: Path, *, nested: bool = False) -> Out
     outcome = replace(outcome, reviews=tuple(replace(r, bundle=folder / n) for r, n in pairs))
     files = {"report.html": html.render(outcome).encode()}
     if outcome.unaudited:
-        files[UNAUDITED] = encode_json(to_data(Failures.of(outcome.unaudited)))
+        failures = Failures(servers=tuple(map(stored, outcome.unaudited)))
+        files[UNAUDITED] = encode_json(to_data(failures))
     for name, review, source in zip(names, outcome.reviews, sources, strict=True):
         inner = _stored_files(source) if source else bundle_files(review)
         files |= {f"{name}/{path}": data for path, data in inner.items()}
