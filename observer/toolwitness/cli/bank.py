@@ -1,8 +1,7 @@
 """`toolwitness bank`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -17,13 +16,8 @@ command = typer.Typer(
 )
 
 
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
 BankPath = Annotated[Path, Argument(metavar="BANK", help="A bank, as JSON Lines.")]
-OutputFormat = Annotated[Format, Option("--format", help="The format, on stdout.")]
+OutputFormat = Annotated[Literal["text", "json"], Option("--format", help="The format, on stdout.")]
 Sha256 = Annotated[
     str | None,
     Option("--sha256", metavar="HEX", help="The bank's digest. [default: from BANK.sha256]"),
@@ -41,18 +35,14 @@ Sealed = Annotated[
 ]
 
 
-class Origin(StrEnum):
-    PUBLISHED = "published"
-    SYNTHETIC = "synthetic"
-
-
 @command.command()
 def export(
     bundles: Annotated[list[Path], Argument(metavar="BUNDLE...", help="From `audit --out`.")],
     out: BankOut = Path("bank.jsonl"),
     named: Annotated[bool, Option("--named", help="Keep server, tool and host names.")] = False,
     origin: Annotated[
-        Origin | None, Option("--origin", help="Of all the servers. [default: told from each]")
+        Literal["published", "synthetic"] | None,
+        Option("--origin", help="Of all the servers. [default: told from each]"),
     ] = None,
     balance: Annotated[
         bool, Option("--balance", help="Keep as many of each label, within each rule.")
@@ -64,13 +54,8 @@ def export(
     from toolwitness.bank.export.summary import summary
     from toolwitness.render.terminal import write_text
 
-    wishes = Wishes(
-        out=out,
-        named=named,
-        origin=origin.value if origin else None,
-        balance=balance,
-        sealed_share=sealed and sealed / 100,
-    )
+    share = sealed and sealed / 100
+    wishes = Wishes(out=out, named=named, origin=origin, balance=balance, sealed_share=share)
     write_text(summary(export(bundles, wishes)))
 
 
@@ -85,7 +70,7 @@ def generate(
     ] = None,
     sealed: Sealed = None,
     seed: options.Seed = 0,
-    backend: options.Backend = options.BackendName.AUTO,
+    backend: options.Backend = "auto",
     jobs: options.Jobs = None,
 ) -> None:
     """Make pairs of tools that differ in one fact, audit them, and export a bank."""
@@ -106,7 +91,7 @@ def generate(
 @command.command()
 def check(
     bank: BankPath,
-    output_format: OutputFormat = Format.TEXT,
+    output_format: OutputFormat = "text",
     sha256: Sha256 = None,
     strict: Annotated[bool, Option("--strict", help="Warnings fail too.")] = False,
 ) -> None:
@@ -118,7 +103,7 @@ def check(
     from toolwitness.text.escape import json_document
 
     result = check(read_bank(bank, sha256))
-    write_text(json_document(result) if output_format == Format.JSON else check_text(result))
+    write_text(json_document(result) if output_format == "json" else check_text(result))
     if result["problems"] or (strict and result["warnings"]):
         raise typer.Exit(Exit.VIOLATION)
 
@@ -135,7 +120,7 @@ def score(
             "Give it twice to compare two models.",
         ),
     ],
-    output_format: OutputFormat = Format.TEXT,
+    output_format: OutputFormat = "text",
     sha256: Sha256 = None,
 ) -> None:
     """Score a model's replies, or compare two models item by item."""
@@ -151,7 +136,7 @@ def score(
     loaded = read_bank(bank, sha256)
     result = score(loaded, *(read_answers(path, loaded) for path in answers))
     names = [str(path) for path in answers]
-    write_text(json_document(result) if output_format == Format.JSON else score_text(result, names))
+    write_text(json_document(result) if output_format == "json" else score_text(result, names))
 
 
 @command.command()

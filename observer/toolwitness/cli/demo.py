@@ -6,10 +6,10 @@ from toolwitness.cli import options
 
 
 def command(
-    output_format: options.OutputFormat = options.Format.TEXT,
+    output_format: options.OutputFormat = "text",
     verbose: options.Verbose = False,
     out: options.Out = None,
-    backend: options.Backend = options.BackendName.AUTO,
+    backend: options.Backend = "auto",
 ) -> None:
     """Audit a bundled server with honest and dishonest tools.
 
@@ -22,5 +22,5 @@ def command(
     from toolwitness_policies.policy.loader import load_policy
 
     output = Output(format=output_format, verbose=verbose, out=out)
-    settings = Settings(backend=backend.value)
+    settings = Settings(backend=backend)
     raise typer.Exit(audit_and_show([demo_target()], load_policy(None), settings, output))

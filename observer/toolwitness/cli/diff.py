@@ -1,23 +1,18 @@
 """`toolwitness diff`."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-
-class DiffFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    MARKDOWN = "markdown"
+Format = Literal["text", "json", "markdown"]
 
 
 def command(
     before: Annotated[Path, Argument(metavar="BEFORE", help="The earlier version's bundle.")],
     after: Annotated[Path, Argument(metavar="AFTER", help="The later version's bundle.")],
-    format: Annotated[DiffFormat, Option("--format", help="On stdout.")] = DiffFormat.TEXT,
+    format: Annotated[Format, Option("--format", help="On stdout.")] = "text",
     verbose: Annotated[bool, Option("--verbose", "-v", help="List every change whole.")] = False,
 ) -> None:
     """Show what changed between two versions of a server.
@@ -34,9 +29,9 @@ def command(
     from toolwitness_sandbox.codec import to_data
 
     changes = compare(*(whole(read_bundle(path), path) for path in (before, after)))
-    if format == DiffFormat.JSON:
+    if format == "json":
         write_document(json_document(to_data(changes)))
-    elif format == DiffFormat.MARKDOWN:
+    elif format == "markdown":
         write_document(render_markdown(changes, verbose=verbose))
     else:
         write_text(render_text(changes, style=style_for(sys.stdout), verbose=verbose))

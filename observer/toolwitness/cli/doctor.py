@@ -25,13 +25,13 @@ class Check(NamedTuple):
     remedy: str = ""
 
 
-def command(backend: options.Backend = options.BackendName.AUTO) -> None:
+def command(backend: options.Backend = "auto") -> None:
     """Show what this machine can do, and how to mend the rest."""
     from toolwitness.render.terminal import Colour, style_for, write_text
 
     style = style_for(sys.stdout)
     colours: dict[str, Colour] = {"ok": "green", "absent": "yellow", "FAILED": "red"}
-    checks = [*_machine(), *_sandbox(backend.value), *_docker(), *_programs()]
+    checks = [*_machine(), *_sandbox(backend), *_docker(), *_programs()]
     lines = []
     for check in checks:
         label = f"{check.state:<8}{check.name:<18}"

@@ -36,7 +36,7 @@ def command(
     remote_calls: RemoteCalls = False,
     revision: Revision = None,
     policy_path: options.PolicyPath = None,
-    format: options.OutputFormat = options.Format.TEXT,
+    format: options.OutputFormat = "text",
     verbose: Verbose = False,
     baseline: options.Baseline = None,
     update_baseline: options.UpdateBaseline = False,

@@ -19,32 +19,19 @@ if TYPE_CHECKING:
 class ServerOptions:
     command: options.Command = None
     env: options.Env = None
-    mount: options.Mount = None
+    mounts: options.Mount = None
     workspace: options.Workspace = None
     image: options.Image = None
     config: options.Config = None
-    server: options.ServerName = None
+    servers: options.ServerName = None
     http: options.Http = None
     url: options.Url = None
-    header: options.Header = None
+    headers: options.Header = None
 
     def targets(self, policy: "Policy", *, expose_credentials: bool = False) -> list[Target]:
         from toolwitness.targets.selection import select_targets
 
-        return select_targets(
-            command=self.command,
-            env=self.env,
-            mounts=self.mount,
-            workspace=self.workspace,
-            expose_credentials=expose_credentials,
-            config=self.config,
-            servers=self.server,
-            http=self.http,
-            url=self.url,
-            headers=self.header,
-            image=self.image,
-            policy=policy,
-        )
+        return select_targets(**vars(self), expose_credentials=expose_credentials, policy=policy)
 
 
 @dataclass(frozen=True)
@@ -67,11 +54,11 @@ class PolicyOptions:
 
 @dataclass(frozen=True)
 class ReportOptions:
-    format: options.OutputFormat = options.Format.TEXT
+    format: options.OutputFormat = "text"
     verbose: options.Verbose = False
     baseline: options.Baseline = None
     update_baseline: options.UpdateBaseline = False
-    fail_on: options.FailOn = options.Level.LOW
+    fail_on: options.FailOn = "low"
     strict: options.Strict = False
     min_exercised: options.MinExercised = None
 
@@ -83,13 +70,13 @@ class ReportOptions:
 
 @dataclass(frozen=True)
 class RunOptions:
-    backend: options.Backend = options.BackendName.AUTO
+    backend: options.Backend = "auto"
     seed: options.Seed = Settings.seed
     jobs: options.Jobs = None
     timeout: options.Timeout = Settings.timeout
 
     def settings(self) -> Settings:
-        settings = Settings(backend=self.backend.value, seed=self.seed, timeout=self.timeout)
+        settings = Settings(backend=self.backend, seed=self.seed, timeout=self.timeout)
         return replace(settings, jobs=self.jobs or settings.jobs)
 
 

@@ -1,7 +1,6 @@
 """`toolwitness init`."""
 
-import os
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +11,7 @@ from toolwitness.cli import options
 from toolwitness.cli.groups import RunOptions, ServerOptions, with_groups
 from toolwitness.errors import UsageError
 from toolwitness.finish.interrupts import INTERRUPTS
-from toolwitness.outputs import is_read_only, reserved
+from toolwitness.outputs import reserved
 
 _DEFAULT = Path("toolwitness.yaml")
 
@@ -43,6 +42,7 @@ def command(
     from toolwitness.audit.engine import run_audit
     from toolwitness.cli.console import progress_bar, show_note
     from toolwitness.render.terminal import write_document
+    from toolwitness.scaffold.file import check_output, write_policy
     from toolwitness.scaffold.policy import audit_command, policy_text
     from toolwitness.secrets.masking import mask, masked_errors
     from toolwitness_policies.policy.loader import load_policy
@@ -54,7 +54,7 @@ def command(
         raise UsageError("A policy is for one server.", f"Pick one with --server: {names}")
     to_stdout = str(output) == "-"
     if not to_stdout:
-        _check(output, force)
+        check_output(output, force)
     settings = replace(run.settings(), tools=tuple(tool or ()), remote_calls=remote_calls)
     with nullcontext() if to_stdout else reserved(output):
         with masked_errors(target), progress_bar() as update:
@@ -65,35 +65,8 @@ def command(
             if to_stdout:
                 write_document(policy_text(audit, _DEFAULT))
                 return
-            _write(output, policy_text(audit, output), force)
+            write_policy(output, policy_text(audit, output), force)
     tools = audit.report.tools
     working = sum(each.exercised for each in tools)
     show_note(f"Wrote {output}. Tools that did real work: {working} of {len(tools)}.")
     show_note(f"Review it, then run: {audit_command(mask(target, target), output, remote_calls)}")
-
-
-def _check(path: Path, force: bool) -> None:
-    """Before the run, which takes a while."""
-    if os.path.isdir(path):
-        raise UsageError(f"{path} is a folder.", "Name a file with --output.")
-    if os.path.lexists(path) and not force:
-        raise UsageError(f"{path} exists.", "Name another file with --output, or add --force.")
-    if is_read_only(path):
-        raise UsageError(f"{path} is read-only.", "Name another file with --output.")
-    if not os.access(path.absolute().parent, os.W_OK):
-        raise UsageError(f"{path} cannot be written.", "Check that its folder exists and is yours.")
-
-
-def _write(path: Path, text: str, force: bool) -> None:
-    # A failed write must not cost the file that was there.
-    new = path.with_name(f".{path.name}.{os.getpid()}") if os.path.lexists(path) and force else path
-    try:
-        with new.open("x", encoding="utf-8") as file:
-            file.write(text)
-        new.replace(path)
-    except OSError as error:
-        if not isinstance(error, FileExistsError):
-            with suppress(OSError):
-                new.unlink()
-        remedy = "Name another file with --output."
-        raise UsageError(f"{path} cannot be written: {error.strerror}.", remedy) from None

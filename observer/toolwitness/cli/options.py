@@ -1,36 +1,11 @@
 """Options that several commands share."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    MARKDOWN = "markdown"
-    HTML = "html"
-    SARIF = "sarif"
-    JUNIT = "junit"
-
-
-class BackendName(StrEnum):
-    AUTO = "auto"
-    NATIVE = "native"
-    DOCKER = "docker"
-
-
-class ProfileName(StrEnum):
-    DEFAULT = "default"
-    STRICT = "strict"
-
-
-class Level(StrEnum):
-    LOW = "low"
-    MEDIUM = "medium"
-    HIGH = "high"
+from toolwitness import settings
 
 
 def _repeatable(flag: str, metavar: str, text: str) -> object:
@@ -64,10 +39,12 @@ Http = Annotated[
 Url = Annotated[str | None, Option("--url", metavar="URL", help="A remote server.")]
 Header = Annotated[Many, _repeatable("--header", "'NAME: VALUE'", "Sent with --url or --http.")]
 Image = Annotated[str | None, Option("--image", metavar="REF", help="A container image to run.")]
-Backend = Annotated[BackendName, Option("--backend", help="The sandbox to use.")]
+Backend = Annotated[settings.Backend, Option("--backend", help="The sandbox to use.")]
 
 PolicyPath = Annotated[Path | None, Option("--policy", metavar="FILE", help="A policy file.")]
-Profile = Annotated[ProfileName | None, Option("--profile", help="How strict the rules are.")]
+Profile = Annotated[
+    Literal["default", "strict"] | None, Option("--profile", help="How strict the rules are.")
+]
 AllowHost = Annotated[Many, _repeatable("--allow-host", "HOST", "A host that it may contact.")]
 AllowPath = Annotated[Many, _repeatable("--allow-path", "PATH", "A folder that it may use.")]
 ExpectReadOnly = Annotated[
@@ -75,7 +52,10 @@ ExpectReadOnly = Annotated[
 ]
 Tool = Annotated[Many, _repeatable("--tool", "GLOB", "Only these tools.")]
 
-OutputFormat = Annotated[Format, Option("--format", help="The report's format, on stdout.")]
+OutputFormat = Annotated[
+    Literal["text", "json", "markdown", "html", "sarif", "junit"],
+    Option("--format", help="The report's format, on stdout."),
+]
 Verbose = Annotated[bool, Option("--verbose", "-v", help="List every claim and note.")]
 Out = Annotated[Path | None, Option("--out", metavar="DIR", help="Write the evidence bundle.")]
 Baseline = Annotated[
@@ -84,7 +64,10 @@ Baseline = Annotated[
 UpdateBaseline = Annotated[
     bool, Option("--update-baseline", help="Write this run's results to the baseline.")
 ]
-FailOn = Annotated[Level, Option("--fail-on", help="The lowest severity that fails the run.")]
+FailOn = Annotated[
+    Literal["low", "medium", "high"],
+    Option("--fail-on", help="The lowest severity that fails the run."),
+]
 Strict = Annotated[bool, Option("--strict", help="UNMEASURED fails too.")]
 MinExercised = Annotated[
     float | None,

@@ -1,12 +1,9 @@
 """`toolwitness survey`."""
 
-import os
 import sys
 from dataclasses import replace
-from enum import StrEnum
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -14,18 +11,7 @@ from toolwitness.cli import options
 from toolwitness.errors import CannotRun, UsageError
 from toolwitness.settings import Settings, Target
 
-if TYPE_CHECKING:
-    from toolwitness.survey.listing import Entry
-    from toolwitness.survey.results import Result
-    from toolwitness.survey.run import Runner, Survey
-    from toolwitness_policies.policy.model import Policy
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    CSV = "csv"
-    JSON = "json"
-    HTML = "html"
+Format = Literal["text", "csv", "json", "html"]
 
 
 def command(
@@ -39,7 +25,7 @@ def command(
     out: Annotated[
         Path, Option("--out", metavar="DIR", help="Holds the bundles and the summaries.")
     ] = Path("toolwitness-survey"),
-    format: Annotated[Format, Option("--format", help="The summary's, on stdout.")] = Format.TEXT,
+    format: Annotated[Format, Option("--format", help="The summary's, on stdout.")] = "text",
     only_list: Annotated[
         bool, Option("--list", help="Show how the targets are read, and audit none.")
     ] = False,
@@ -63,11 +49,11 @@ def command(
     ] = 1,
     policy_path: options.PolicyPath = None,
     profile: options.Profile = None,
-    fail_on: options.FailOn = options.Level.LOW,
+    fail_on: options.FailOn = "low",
     expose_credentials: Annotated[
         bool, Option("--expose-credentials", help="Use a configuration's secrets, not decoys.")
     ] = False,
-    backend: options.Backend = options.BackendName.AUTO,
+    backend: options.Backend = "auto",
     seed: options.Seed = Settings.seed,
     timeout: options.Timeout = Settings.timeout,
     late: options.Late = Settings.late,
@@ -82,90 +68,37 @@ def command(
     from toolwitness.survey import summary
     from toolwitness.survey.choosing import choose
     from toolwitness.survey.folder import open_folder
+    from toolwitness.survey.job import Terms
     from toolwitness.survey.listing import read_entries
-    from toolwitness.survey.results import exit_code
-    from toolwitness.survey.run import Survey, Terms
+    from toolwitness.survey.results import check_tool_names, exit_code
+    from toolwitness.survey.run import Survey, runner_for
     from toolwitness_policies.policy.loader import load_policy
 
-    runner = _runner(workers, scheduler)
+    runner = runner_for(workers, scheduler, show_note)
     policy = load_policy(policy_path, profile=profile)
     entries = read_entries(targets_file, policy, expose_credentials=expose_credentials)
     if only_list:
-        raise Exit(_list(entries))
+        write_text("".join(entry.describe() for entry in entries))
+        raise Exit(
+            0 if all(isinstance(e.target, Target) for e in entries) else UsageError.exit_code
+        )
     entries, skipped = choose(entries, server or ())
     if skipped:
         show_note(skipped)
-    settings = Settings(backend=backend.value, seed=seed, jobs=jobs, timeout=timeout, late=late)
+    settings = Settings(backend=backend, seed=seed, jobs=jobs, timeout=timeout, late=late)
     settings = replace(settings, several_servers=True, remote_calls=remote_calls)
     own_files = (targets_file.absolute(), out.absolute())
     terms = Terms(policy=policy, settings=settings, time_limit=time_limit, own_files=own_files)
     with open_folder(out) as folder:
         survey = Survey(entries, terms, folder, retry=retry)
-        _run(survey, runner, len(entries))
+        survey.run(runner, show_note)
     shown = summary.render(survey.results, format, style=style_for(sys.stdout))
-    if format == Format.TEXT:
+    if format == "text":
         write_text(shown)
     else:
         write_document(shown)
     show_note(f"The summary, with links to the reports, is {out / summary.FILES['html']}")
-    _check_tool_names(policy, survey.results)
-    code = exit_code(survey.results, fail_on.value)
+    check_tool_names(policy, survey.results)
+    code = exit_code(survey.results, fail_on)
     is_misread = any(isinstance(entry.target, UsageError) for entry in entries)
     raise Exit(UsageError.exit_code if is_misread and code == CannotRun.exit_code else code)
-
-
-def _check_tool_names(policy: "Policy", results: "list[Result]") -> None:
-    """A name in the policy may be any target's, but it must be someone's."""
-    from toolwitness_policies.policy.tool_names import unmatched
-
-    if all(len(result.tool_names) >= result.tools and not result.error for result in results):
-        for error in unmatched(policy, [n for each in results for n in each.tool_names]).values():
-            raise error
-
-
-def _runner(workers: int | None, scheduler: str | None) -> "Runner":
-    from toolwitness.cli.console import show_note
-    from toolwitness.survey.cluster import run_on_cluster
-    from toolwitness.survey.local import run_locally
-
-    if scheduler is None:
-        return partial(run_locally, workers=workers or os.cpu_count() or 1)
-    if workers:
-        remedy = "Leave it out: a cluster runs one audit in each thread of its workers."
-        raise UsageError("--workers is for local processes, not for --scheduler.", remedy)
-    if not scheduler.strip():
-        raise UsageError("--scheduler is empty.", "Give its address, as in tcp://HOST:8786.")
-    return partial(run_on_cluster, address=scheduler, tell=show_note)
-
-
-def _run(survey: "Survey", runner: "Runner", total: int) -> None:
-    from toolwitness.cli.console import show_note
-
-    def on_result(result: "Result", done: int) -> None:
-        show_note(f"[{done:>{len(str(total))}}/{total}] {result.status:<10}  {result.name}")
-
-    survey.resume(runner)
-    kept = f"; {survey.resumed} kept from an earlier run" if survey.resumed else ""
-    show_note(f"Auditing {len(survey.jobs)} of {total}{kept}.")
-    try:
-        survey.run(runner, on_result)
-    except KeyboardInterrupt:
-        show_note(f"Stopped with {len(survey.results)} of {total} done. Run it again to resume.")
-        raise
-
-
-def _list(entries: "list[Entry]") -> int:
-    from toolwitness.render.phrases import compact_json
-    from toolwitness.render.terminal import write_text
-    from toolwitness.secrets.masking import mask
-    from toolwitness.text.escape import visible
-
-    for entry in entries:
-        if isinstance(entry.target, Target):
-            target = vars(mask(entry.target, entry.target))
-            keys = ("command", "image", "url", "http", "env", "headers", "mounts", "workspace")
-            facts = [f"{key}: {compact_json(target[key])}" for key in keys if target[key]]
-        else:
-            facts = [f"error: {entry.target.cause} {entry.target.remedy}"]
-        write_text("\n  ".join(map(visible, [entry.name, *facts])) + "\n")
-    return 0 if all(isinstance(entry.target, Target) for entry in entries) else UsageError.exit_code

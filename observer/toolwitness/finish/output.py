@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from toolwitness.bundle.folder import check_destination
 from toolwitness.errors import UsageError
@@ -29,7 +29,7 @@ class Output:
     out: Path | None = None
     baseline: Path | None = None
     update_baseline: bool = False
-    fail_on: str = "low"
+    fail_on: Severity = "low"
     strict: bool = False
     min_exercised: float | None = None
 
@@ -68,5 +68,4 @@ class Output:
 
     @property
     def gate(self) -> Gate:
-        fail_on = cast(Severity, str(self.fail_on))
-        return Gate(fail_on=fail_on, strict=self.strict, min_exercised=self.min_exercised)
+        return Gate(fail_on=self.fail_on, strict=self.strict, min_exercised=self.min_exercised)

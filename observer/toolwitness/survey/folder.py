@@ -12,6 +12,7 @@ from pathlib import Path
 from toolwitness.bundle.folder import write_folder
 from toolwitness.bundle.manifest import MANIFEST
 from toolwitness.errors import UsageError
+from toolwitness.outputs import replace_file
 from toolwitness.survey.job import Delivery
 from toolwitness.survey.results import Result
 from toolwitness_sandbox.codec import from_data, to_data
@@ -62,10 +63,8 @@ class Folder:
         return result
 
     def write(self, name: str, text: str) -> None:
-        draft = self.path / f".{name}.tmp"
         try:
-            draft.write_bytes(text.encode())
-            draft.replace(self.path / name)
+            replace_file(self.path / name, text.encode())
         except OSError as error:
             cause = f"{self.path / name} cannot be written: {error.strerror}."
             raise UsageError(cause, "Mend that, and run the same command again.") from None

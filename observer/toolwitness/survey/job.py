@@ -29,16 +29,22 @@ _LOG_KEPT = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
-    name: str
-    target: Target
+class Terms:
+    """What all the audits of a survey share."""
+
     policy: Policy
     settings: Settings
     time_limit: float
-    bundle: Path
-    """Where the survey will put it. Only the commands that repeat findings name it."""
     own_files: tuple[Path, ...] = ()
     """The survey's list and folder, which may lie beside a server and are no part of it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(Terms):
+    name: str
+    target: Target
+    bundle: Path
+    """Where the survey will put it. Only the commands that repeat findings name it."""
     only_identify: bool = False
     """Give the digest of the code, and audit nothing."""
 

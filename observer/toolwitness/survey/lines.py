@@ -19,15 +19,10 @@ _LEAD = re.compile(
     r"(?:(?:\(\S+\) )?(?:\S+@\S+ ?\S*?|PS(?: [^>]*)?|[A-Z]:\\[^>]*|~\S*)??[$%>\u276f]\s+)?"
 )
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)[\w ]*$", re.MULTILINE)
-_CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7}|\|{7})(?: .*)?$", re.MULTILINE)
 _NOT_A_PROGRAM = re.compile(r"[A-Z][a-z]+(?: |$)|[^\s=/]*[,;:](?!//|\\)|\S+\t|\[.*\]\(|[-=*_]{2}")
 
 
-def without_fences(path: Path, text: str) -> str:
-    if conflict := _CONFLICT.search(text):
-        line = text.count("\n", 0, conflict.start()) + 1
-        cause = f"{path}:{line}: this is a marker of a merge conflict."
-        raise UsageError(cause, "Keep one side, and remove the markers.")
+def without_fences(text: str) -> str:
     return _FENCE.sub("", text)
 
 

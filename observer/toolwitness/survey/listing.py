@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from toolwitness.errors import UsageError
+from toolwitness.render.phrases import compact_json
 from toolwitness.secrets.masking import mask
 from toolwitness.settings import Target
 from toolwitness.survey import table
@@ -24,6 +25,7 @@ from toolwitness.survey.lines import (
 from toolwitness.targets.config_file import list_servers
 from toolwitness.targets.keywords import target_from
 from toolwitness.targets.selection import select_targets
+from toolwitness.text.escape import visible
 from toolwitness_policies.policy.document import parse_document
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.text_file import read_text
@@ -52,9 +54,19 @@ class Entry:
     target: Target | UsageError
     """An entry that cannot be read is one bad target, not a bad file."""
 
+    def describe(self) -> str:
+        """How it was read, safe to print."""
+        if isinstance(self.target, Target):
+            target = vars(mask(self.target, self.target))
+            keys = ("command", "image", "url", "http", "env", "headers", "mounts", "workspace")
+            facts = [f"{key}: {compact_json(target[key])}" for key in keys if target[key]]
+        else:
+            facts = [f"error: {self.target.cause} {self.target.remedy}"]
+        return "\n  ".join(map(visible, [self.name, *facts])) + "\n"
+
 
 def read_entries(path: Path, policy: Policy, *, expose_credentials: bool = False) -> list[Entry]:
-    text = without_fences(path, read_text(path))
+    text = without_fences(read_text(path))
     first = next(logical_lines(text), (0, ""))[1]
     suffix = path.suffix.lower()
     is_bulleted = first.startswith("- ") and suffix != ".json" and not _YAML_ITEM.search(text)

@@ -6,6 +6,8 @@ from typing import Literal
 from toolwitness.errors import Exit, ToolwitnessError
 from toolwitness.review import tally
 from toolwitness.review.outcome import Review
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.policy.tool_names import unmatched
 from toolwitness_policies.report import SEVERITIES, Severity
 
 Status = Literal["VIOLATES", "NOT RUN", "UNMEASURED", "CONFORMS"]
@@ -85,3 +87,10 @@ def exit_code(results: list[Result], fail_on: Severity) -> Exit:
     if any(result.status == "NOT RUN" for result in results):
         return Exit.CANNOT_RUN
     return Exit.OK if all(result.exercised for result in results) else Exit.TOO_LITTLE_MEASURED
+
+
+def check_tool_names(policy: Policy, results: list[Result]) -> None:
+    """A name in the policy may be any target's, but it must be someone's."""
+    if all(len(result.tool_names) >= result.tools and not result.error for result in results):
+        for error in unmatched(policy, [n for each in results for n in each.tool_names]).values():
+            raise error

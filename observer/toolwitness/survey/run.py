@@ -1,38 +1,31 @@
 """A survey from start to end: skip what is done, run the rest, and keep each result at once."""
 
 import hmac
+import os
 import secrets
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 
 from toolwitness.audit.masking import policy_data
+from toolwitness.errors import UsageError
 from toolwitness.secrets.masking import mask
 from toolwitness.settings import Settings, Target
+from toolwitness.survey.cluster import run_on_cluster
 from toolwitness.survey.folder import Folder
-from toolwitness.survey.job import Delivery, Job
+from toolwitness.survey.job import Delivery, Job, Terms
 from toolwitness.survey.listing import Entry
+from toolwitness.survey.local import run_locally
 from toolwitness.survey.results import Result, not_run
 from toolwitness.survey.summary import FILES, render
 from toolwitness_policies.digest import digest
-from toolwitness_policies.policy.model import Policy
 from toolwitness_sandbox.cache import cache_folder
 from toolwitness_sandbox.codec import to_data
 
 Runner = Callable[[Sequence[Job]], Generator[Delivery, None, None]]
 _LEAST_TO_IDENTIFY = 120.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class Terms:
-    """What all the audits of a survey share."""
-
-    policy: Policy
-    settings: Settings
-    time_limit: float
-    own_files: tuple[Path, ...] = ()
 
 
 class Survey:
@@ -43,9 +36,8 @@ class Survey:
         self._names = [entry.name for entry in entries]
         self._done: dict[str, Result] = {}
         self._fingerprints: dict[str, str] = {}
-        self.jobs: list[Job] = []
+        self._jobs: list[Job] = []
         self._earlier: dict[str, Result] = {}
-        self.resumed = 0
         policy = digest(policy_data(terms.policy) | {"origin": None, "server": None})
         for entry in entries:
             name, target = entry.name, entry.target
@@ -57,13 +49,13 @@ class Survey:
             if earlier and not (retry and earlier.status == "NOT RUN") and not target.url:
                 self._earlier[name] = earlier
             job = Job(name=name, target=target, bundle=folder.bundle(name), **vars(terms))
-            self.jobs.append(job)
+            self._jobs.append(job)
 
-    def resume(self, runner: Runner) -> None:
+    def _resume(self, runner: Runner) -> None:
         """Keeps each earlier result whose code is still the same, as seen where audits run."""
         checks = [
             replace(job, only_identify=True, time_limit=max(job.time_limit, _LEAST_TO_IDENTIFY))
-            for job in self.jobs
+            for job in self._jobs
             if job.name in self._earlier and self._earlier[job.name].code
         ]
         now: dict[str, str] = {}
@@ -74,27 +66,47 @@ class Survey:
             # An audit that was killed gave no digest, and no verdict that could be out of date.
             if now.get(name) == earlier.code or (not earlier.code and earlier.status == "NOT RUN"):
                 self._done[name] = earlier
-                self.resumed += 1
-        self.jobs = [job for job in self.jobs if job.name not in self._done]
+        self._jobs = [job for job in self._jobs if job.name not in self._done]
 
     @property
     def results(self) -> list[Result]:
         """Those so far, in the order of the list."""
         return [self._done[name] for name in self._names if name in self._done]
 
-    def run(self, runner: Runner, on_result: Callable[[Result, int], None]) -> None:
-        """`on_result` also gets the number done. An interrupted run writes its summaries too."""
+    def run(self, runner: Runner, tell: Callable[[str], None]) -> None:
+        """An interrupted run writes its summaries too."""
+        self._resume(runner)
+        total, resumed = len(self._names), self._earlier.keys() & self._done.keys()
+        kept = f"; {len(resumed)} kept from an earlier run" if resumed else ""
+        tell(f"Auditing {len(self._jobs)} of {total}{kept}.")
         try:
-            if self.jobs:
-                with closing(runner(self.jobs)) as deliveries:
+            if self._jobs:
+                with closing(runner(self._jobs)) as deliveries:
                     for delivery in deliveries:
-                        name = delivery.result.name
-                        self._done[name] = self._folder.keep(delivery, self._fingerprints[name])
-                        on_result(self._done[name], len(self._done))
+                        result = self._folder.keep(
+                            delivery, self._fingerprints[delivery.result.name]
+                        )
+                        self._done[result.name] = result
+                        done = f"{len(self._done):>{len(str(total))}}"
+                        tell(f"[{done}/{total}] {result.status:<10}  {result.name}")
+        except KeyboardInterrupt:
+            tell(f"Stopped with {len(self._done)} of {total} done. Run it again to resume.")
+            raise
         finally:
-            pending = len(self._names) - len(self._done)
+            pending = total - len(self._done)
             for format, file in FILES.items():
                 self._folder.write(file, render(self.results, format, pending=pending))
+
+
+def runner_for(workers: int | None, scheduler: str | None, tell: Callable[[str], None]) -> Runner:
+    if scheduler is None:
+        return partial(run_locally, workers=workers or os.cpu_count() or 1)
+    if workers:
+        remedy = "Leave it out: a cluster runs one audit in each thread of its workers."
+        raise UsageError("--workers is for local processes, not for --scheduler.", remedy)
+    if not scheduler.strip():
+        raise UsageError("--scheduler is empty.", "Give its address, as in tcp://HOST:8786.")
+    return partial(run_on_cluster, address=scheduler, tell=tell)
 
 
 def _fingerprint(target: Target, policy: str, settings: Settings) -> str:

@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 
@@ -27,9 +26,9 @@ def bundle(tmp_path_factory):
 
 
 def test_a_finding_happens_again(bundle):
-    done = toolwitness("replay", bundle, CLAIM, "--yes", "--json")
+    done = toolwitness("replay", bundle, CLAIM, "--yes")
     assert done.returncode == 1, done.stderr
-    assert json.loads(done.stdout)["reason"] == "deleted /workspace/notes/2019.txt"
+    assert "deleted /workspace/notes/2019.txt" in done.stdout
 
 
 def test_it_passes_on_a_mended_server(bundle, tmp_path):
