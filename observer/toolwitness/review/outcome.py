@@ -185,7 +185,10 @@ class Servers(Generic[R]):
         ] + [f"{server.name}: could not be {self.DONE}" for server in self.unaudited]
 
 
+@dataclass(frozen=True)
 class Outcome(Servers[Review]):
+    reviews: tuple[Review, ...]
+
     @property
     def verdict(self) -> Verdict:
         found = {review.report.verdict for review in self.reviews}
