@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toolwitness.errors import UsageError
+from toolwitness.errors import UsageError, own_errors
 from toolwitness.render.phrases import compact_json
 from toolwitness.secrets.masking import mask
 from toolwitness.settings import Target
@@ -65,6 +65,7 @@ class Entry:
         return "\n  ".join(map(visible, [self.name, *facts])) + "\n"
 
 
+@own_errors()
 def read_entries(path: Path, policy: Policy, *, expose_credentials: bool = False) -> list[Entry]:
     text = without_fences(read_text(path))
     first = next(logical_lines(text), (0, ""))[1]
