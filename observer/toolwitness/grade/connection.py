@@ -15,8 +15,9 @@ from toolwitness.grade.recording import (
     members,
     same,
 )
-from toolwitness.grade.rules.answers import INVALID_REQUEST, PARSE_ERROR
 
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
 _MAX_BYTES = 256 << 20
 _MAX_REPLIES = 50_000
 _MAX_OF_A_KIND = 1000
