@@ -10,7 +10,7 @@ from toolwitness.api.calls import ObservedCall
 from toolwitness.audit.engine import open_lab
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
-from toolwitness.errors import CannotRun, UsageError
+from toolwitness.errors import CannotRun, UsageError, own_errors
 from toolwitness.secrets.masking import masked_errors
 from toolwitness.settings import Backend, Settings, Target
 from toolwitness.targets.keywords import Command, PathLike, located, target_from
@@ -18,7 +18,6 @@ from toolwitness.text.escape import visible
 from toolwitness.text.words import listed
 from toolwitness_policies.policy.loader import load_policy
 from toolwitness_policies.trace import Probe
-from toolwitness_sandbox.errors import SandboxError
 
 _LIST_CHANGED = "notifications/tools/list_changed"
 
@@ -81,11 +80,8 @@ class RunningServer:
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
-        with masked_errors(self._target):
-            try:
-                yield
-            except SandboxError as error:
-                raise CannotRun(error.cause, error.remedy) from error
+        with masked_errors(self._target), own_errors():
+            yield
 
 
 @contextmanager
