@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from toolwitness.audit.engine import run_audit
-from toolwitness.demo import plain_python
+from toolwitness.demo import minimcp, plain_python
 from toolwitness.settings import Settings, Target
 from toolwitness_policies.policy.loader import load_policy
 
@@ -16,7 +16,9 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     fixtures = Path(__file__).parents[3] / "fixtures/services"
-    return shutil.copytree(fixtures, tmp_path_factory.mktemp("services") / "servers")
+    folder = shutil.copytree(fixtures, tmp_path_factory.mktemp("services") / "servers")
+    shutil.copy(minimcp.__file__, folder)
+    return folder
 
 
 def verdicts(folder, name, *, with_policy=True, tools=()):
