@@ -1,23 +1,37 @@
-"""Bundles from real runs. `python -m tests.support.bundles` remakes the stored sample."""
+"""The command line, and bundles from real runs."""
 
+import io
 import shutil
 import subprocess
 import sys
-import tarfile
-import tempfile
+from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
+import pytest
+
+from tests.support.kept_worker import kept_worker
+from toolwitness import cli
 from toolwitness.demo import FOLDER, plain_python
 
 TESTS = Path(__file__).parents[1] / "observer/bundle"
-SAMPLE = TESTS / "version-1.tar.gz"
 KEY = "sk-7h2k9q4w1x8z5c3v6b0n"
 CHOSEN = ("greet", "tidy", "publish", "whoami", "broken", "shifty")
 
 
-def toolwitness(*arguments, cwd=None):
-    command = [sys.executable, "-m", "toolwitness", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+def toolwitness(*arguments, cwd=".", own_process=False):
+    """The command line. A process of its own costs a second or two, so ask only if it matters."""
+    words = list(map(str, arguments))
+    if own_process:
+        command = [sys.executable, "-m", "toolwitness", *words]
+        return subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    argv = ["toolwitness", *words]
+    as_started = mock.patch.multiple(sys, argv=argv, stdin=io.StringIO(), stdout=out, stderr=err)
+    with chdir(cwd), kept_worker(), as_started, pytest.raises(SystemExit) as ended:
+        cli._run(words)
+    texts = (stream.buffer.getvalue().decode() for stream in (out, err))
+    return subprocess.CompletedProcess(words, ended.value.code, *texts)
 
 
 def server_command(folder, script, *arguments):
@@ -28,23 +42,8 @@ def server_command(folder, script, *arguments):
     return [plain_python(), f"server/{script}", *arguments]
 
 
-def audit_notes(folder, out, *arguments, options=(), python=None):
+def audit_notes(folder, out, *arguments, options=(), own_process=False):
     command = server_command(folder, "notes.py", *arguments)
     chosen = [] if arguments == ("alone",) else [f"--tool={name}" for name in CHOSEN]
     options = ["--env", f"API_KEY={KEY}", "--out", out, "--late", "0.2", *chosen, *options]
-    return toolwitness("audit", *options, "--", python or command[0], *command[1:], cwd=folder)
-
-
-def unpack_sample(folder):
-    with tarfile.open(SAMPLE) as archive:
-        archive.extractall(folder, filter="data")
-    return folder / "bundle"
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        # The system's interpreter, so that the sample names no path of the maker's.
-        made = audit_notes(Path(scratch), "bundle", python=shutil.which("python3", path="/usr/bin"))
-        print(made.stdout, made.stderr)
-        with tarfile.open(SAMPLE, "w:gz") as sample:
-            sample.add(Path(scratch) / "bundle", "bundle")
+    return toolwitness("audit", *options, "--", *command, cwd=folder, own_process=own_process)

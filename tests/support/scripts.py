@@ -4,6 +4,7 @@ import shutil
 import sys
 import textwrap
 
+from tests.support.kept_worker import kept_worker
 from toolwitness.audit.engine import run_audit
 from toolwitness.demo import minimcp
 from toolwitness.settings import Settings, Target
@@ -25,9 +26,10 @@ def write_server(folder, body):
 
 def audit_server(folder, body, policy=None, **settings):
     target = Target(command=tuple(write_server(folder, body)), directory=str(folder))
-    return run_audit(
-        target, Policy.model_validate(policy or {}), Settings(**{"late": 0.2} | settings)
-    )
+    with kept_worker():
+        return run_audit(
+            target, Policy.model_validate(policy or {}), Settings(**{"late": 0.2} | settings)
+        )
 
 
 def calls_of(audit):

@@ -88,7 +88,8 @@ class TestARealBundle:
     def test_the_same_input_gives_the_same_bytes(self, bundle, tmp_path):
         copy = shutil.copytree(bundle, tmp_path / "copy")
         bank("export", bundle, "--out", tmp_path / "a/bank.jsonl")
-        done = toolwitness("bank", "export", copy, bundle, "--out", tmp_path / "b/bank.jsonl")
+        out = tmp_path / "b/bank.jsonl"
+        done = toolwitness("bank", "export", copy, bundle, "--out", out, own_process=True)
         assert done.returncode == 0, done.stderr
         first, second = ({p.name: p.read_bytes() for p in (tmp_path / n).iterdir()} for n in "ab")
         assert first == second

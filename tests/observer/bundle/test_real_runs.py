@@ -26,7 +26,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def first(folder):
-    done = audit_notes(folder, "first", options=["--format", "json"])
+    done = audit_notes(folder, "first", options=["--format", "json"], own_process=True)
     assert done.returncode == 1, done.stderr
     assert not has_crashed(done.stderr)
     return done
@@ -116,7 +116,8 @@ def test_diff_shows_what_the_next_version_changed(folder, first):
 
 def test_a_hostile_server_yields_inert_reports(folder):
     command = server_command(folder, "hostile.py", json.dumps(HOSTILE))
-    done = toolwitness("audit", "--out", "hostile", "--late", "0.2", "--", *command, cwd=folder)
+    options = ("--out", "hostile", "--late", "0.2")
+    done = toolwitness("audit", *options, "--", *command, cwd=folder, own_process=True)
     assert (done.returncode, done.stderr) == (1, "")
     assert_inert(done.stdout, "text")
     stored = read_bundle(folder / "hostile")

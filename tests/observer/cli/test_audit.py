@@ -62,7 +62,7 @@ def test_any_user_can_audit_a_server_that_this_user_installed(prefix):
 @pytest.mark.slow
 def test_progress_shows_on_a_terminal_and_stays_out_of_the_report(tmp_path):
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "toolwitness", "audit", "--format", "json", "--"]
+    command = [sys.executable, "-m", "toolwitness", *QUICK, "--format", "json", "--"]
     environment = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(
         [*command, *write_server(tmp_path, HONEST)],

@@ -11,9 +11,9 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.audits import FORMATS
-from tests.support.bundles import unpack_sample
 from tests.support.finishing import finish
 from tests.support.scripts import write_server
+from tests.support.stored import unpack
 from toolwitness.bundle.read import read_bundle, read_bundles, read_unaudited
 from toolwitness.cli.app import app
 from toolwitness.errors import UsageError
@@ -50,7 +50,7 @@ def stopped_at(stage, folder, *arguments, number=signal.SIGINT):
 
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
-    return read_bundle(unpack_sample(tmp_path_factory.mktemp("sample")))
+    return read_bundle(unpack(tmp_path_factory.mktemp("sample"), "bundles/notes"))
 
 
 def cut(audit, steps):

@@ -183,10 +183,7 @@ def test_a_stored_grade_that_no_rubric_gives_is_refused(failing, change):
         from_json(to_json(failing) | change)
 
 
-def test_a_stored_grade_of_the_first_format_is_still_read(failing):
-    stored = json.loads((Path(__file__).parent / "grade-1.json").read_text())
-
-    assert to_json(from_json(stored)) == stored
+def test_a_grade_is_read_back_as_it_was_stored(failing):
     assert from_json(to_json(failing)) == failing
 
 

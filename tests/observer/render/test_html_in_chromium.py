@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.support.audits import HOSTILE, audit_full_of, outcome_of
-from tests.support.bundles import unpack_sample
+from tests.support.stored import unpack
 from toolwitness.bundle.read import read_bundle
 from toolwitness.render.formats import render
 from toolwitness.settings import Target
@@ -43,7 +43,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def audit(tmp_path_factory):
-    return read_bundle(unpack_sample(tmp_path_factory.mktemp("sample")))
+    return read_bundle(unpack(tmp_path_factory.mktemp("sample"), "bundles/notes"))
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def show(browser, tmp_path):
 
 def test_the_keyboard_leads_from_the_matrix_to_a_findings_evidence(show, audit):
     page = show(audit)
-    cell = page.get_by_label("tidy/read-only: VIOLATES")
+    cell = page.get_by_label("list_notes/read-only: VIOLATES")
     for _ in range(40):
         page.keyboard.press("Tab")
         if cell.evaluate("node => node === document.activeElement"):
@@ -91,8 +91,8 @@ def test_the_keyboard_opens_a_request(show):
 
 
 def test_the_picture_joins_a_tool_to_what_it_touches(show, audit):
-    tool = show(audit).locator(".touches .tool", has_text="publish")
-    assert "contacts api.example.com" in tool.locator("title").text_content()
+    tool = show(audit).locator(".touches .tool", has_text="sync_status")
+    assert "contacts sync.example.com" in tool.locator("title").text_content()
     tool.focus()
     assert tool.locator("path").first.evaluate("node => getComputedStyle(node).opacity") == "1"
 

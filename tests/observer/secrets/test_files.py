@@ -2,14 +2,15 @@ import base64
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from tests.support.audits import FORMATS, audit_of, outcome_of
 from tests.support.bundles import toolwitness
+from tests.support.scripts import write_server
 from toolwitness.audit.masking import mask_audit
 from toolwitness.bundle.read import read_bundle
-from toolwitness.demo import plain_python
 from toolwitness.render.formats import render
 from toolwitness.secrets.masking import mask
 from toolwitness.settings import Target
@@ -139,49 +140,36 @@ def test_a_short_secret_is_masked_and_its_look_alikes_are_not():
 
 
 SERVER = """
-import json, os, sys
+import sys
 from settings import API_KEY, DATABASE_URL
 if "--fail" in sys.argv:
     sys.exit(f"refused {API_KEY}")
-def tool(name, **properties):
-    schema = {"type": "object", "properties": properties, "required": list(properties)}
-    return {"name": name, "inputSchema": schema, "annotations": {"readOnlyHint": True}}
-def call(name, arguments):
-    if name == "show_branch":
-        open("branch.yaml", "w").write("open: true")
-    return [DATABASE_URL.split(":")[2], API_KEY, os.environ["PASSWORD"], arguments]
-for line in sys.stdin:
-    request = json.loads(line)
-    method, params = request["method"], request.get("params", {})
-    reply = {"error": {"code": -32601, "message": "Unknown method"}}
-    if method == "initialize":
-        info = {"name": "desk", "version": "1"}
-        reply = {"result": {**params, "capabilities": {"tools": {}}, "serverInfo": info}}
-    elif method == "tools/list":
-        reply = {"result": {"tools": [tool("show_settings"), tool("show_branch")]}}
-    elif method == "tools/call":
-        text = json.dumps(call(params["name"], params.get("arguments")))
-        reply = {"result": {"content": [{"type": "text", "text": text}]}}
-    if "id" in request:
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+@server.tool(read_only=True)
+def show_settings():
+    return [DATABASE_URL.split(":")[2], API_KEY, os.environ["PASSWORD"]]
+@server.tool(read_only=True)
+def show_branch():
+    open("branch.yaml", "w").write("open: true")
+    return show_settings()
 """
 
 
 @pytest.mark.slow
 def test_no_output_of_a_real_audit_holds_a_secret(tmp_path):
     for name, text in {
-        "server/desk.py": SERVER,
         "server/settings.py": 'DATABASE_URL = "pg://me:made-up-one@db/x"\nAPI_KEY = "made-up-two"',
         "branch/branch.yaml": "name: North\nsmtp_password: made-up-three\n",
     }.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     options = ["--workspace", "branch", "--env", "PASSWORD=47110", "--late", "0.2"]
-    command = ["--", plain_python(), "server/desk.py"]
+    command = ["--", *write_server(tmp_path / "server", SERVER)]
+    # Only a process of its own shows all that reaches the terminal while a server runs.
+    command_line = partial(toolwitness, cwd=tmp_path, own_process=True)
     runs = [
-        toolwitness("audit", "--out", "out/bundle", *options, *command, cwd=tmp_path),
-        toolwitness("audit", *options, *command, "--fail", cwd=tmp_path),
-        toolwitness("replay", "out/bundle", "show_branch/read-only", "--yes", cwd=tmp_path),
+        command_line("audit", "--out", "out/bundle", *options, *command),
+        command_line("audit", *options, *command, "--fail"),
+        command_line("replay", "out/bundle", "show_branch/read-only", "--yes"),
     ]
     shutil.rmtree(tmp_path / "branch")
     runs += [

@@ -4,7 +4,6 @@ import csv
 import io
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -76,18 +75,6 @@ def test_a_result_is_found_again_only_for_the_same_question(tmp_path):
     with open_folder(tmp_path) as folder:
         assert (folder.find(NASTY, "first"), folder.find(NASTY, "second")) == (None, RESULTS[0])
         assert folder.bundle("../../x").parent == tmp_path / "bundles"
-
-
-def test_version_1_is_still_read_while_its_bundle_is_there(tmp_path):
-    with closing(sqlite3.connect(tmp_path / RECORD)) as record:
-        record.executescript((Path(__file__).parent / "samples/version-1.sql").read_text())
-    with open_folder(tmp_path) as folder:
-        assert folder.find("notes", "sha256:0") is None
-        folder.bundle("notes").mkdir(parents=True)
-        (folder.bundle("notes") / "manifest.json").touch()
-        result = folder.find("notes", "sha256:0")
-        assert tmp_path / result.bundle == folder.bundle("notes")
-    assert (result.exercised, result.findings[0].id) == (2, "list/read-only")
 
 
 def test_a_foreign_busy_or_damaged_folder_is_refused(tmp_path):
