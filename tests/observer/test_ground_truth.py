@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from fixtures.ground_truth import compare, load_cases
+from tests.support.kept_worker import kept_worker
 from toolwitness.audit.engine import run_audit
 from toolwitness.settings import Settings
 
@@ -18,7 +19,8 @@ EVERY_PYTHON = {"python-sdk"}
 )
 def test_every_claim_gets_its_label(name):
     case = CASES[name]
-    report = run_audit(case.target(), case.policy(), Settings()).report
+    with kept_worker():
+        report = run_audit(case.target(), case.policy(), Settings()).report
     assert [str(outcome) for outcome in compare(case, report) if not outcome.agrees] == []
 
 

@@ -105,7 +105,7 @@ def test_light_and_dark_are_both_legible_and_can_be_chosen(show, audit):
         backgrounds[scheme] = page.evaluate(BACKGROUND)
         assert page.evaluate(LOWEST_CONTRAST) >= 4.5
     assert backgrounds["light"] != backgrounds["dark"]
-    page.get_by_label("Theme").select_option("light")
+    page.get_by_role("combobox", name="Theme").select_option("light")
     assert page.evaluate(BACKGROUND) == backgrounds["light"]
 
 
