@@ -16,6 +16,8 @@ DEALT_SINGLY = (
     "tests/observer/test_ground_truth.py",
     "tests/observer/audit/test_broken_sensors.py",
     "tests/observer/audit/test_engine.py",
+    "tests/observer/grade/test_resilience.py",
+    "tests/observer/grade/test_sdks.py",
     "tests/observer/hostile/test_hostile_servers.py",
     "tests/observer/pytest_plugin/test_plugin.py",
     "tests/observer/services/test_service_audits.py",
