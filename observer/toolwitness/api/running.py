@@ -10,15 +10,14 @@ from toolwitness.api.calls import ObservedCall
 from toolwitness.audit.engine import open_lab
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
-from toolwitness.errors import CannotRun, UsageError
+from toolwitness.errors import CannotRun, UsageError, own_errors
 from toolwitness.secrets.masking import masked_errors
 from toolwitness.settings import Backend, Settings, Target
 from toolwitness.targets.keywords import Command, PathLike, located, target_from
 from toolwitness.text.escape import visible
 from toolwitness.text.words import listed
-from toolwitness_policies.policy.model import Flags
+from toolwitness_policies.policy.loader import load_policy
 from toolwitness_policies.trace import Probe
-from toolwitness_sandbox.errors import SandboxError
 
 _LIST_CHANGED = "notifications/tools/list_changed"
 
@@ -81,11 +80,8 @@ class RunningServer:
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
-        with masked_errors(self._target):
-            try:
-                yield
-            except SandboxError as error:
-                raise CannotRun(error.cause, error.remedy) from error
+        with masked_errors(self._target), own_errors():
+            yield
 
 
 @contextmanager
@@ -106,7 +102,7 @@ def start_server(
 ) -> Iterator[RunningServer]:
     """Run a server in a cell for the length of a `with` block. Arguments are `audit_server`'s."""
     settings = launch.settings_from(backend, seed, timeout, jobs=1)
-    rules = launch.policy_from(located(directory, policy), Flags())
+    rules = load_policy(located(directory, policy))
     target = target_from(
         rules,
         command=command,

@@ -9,7 +9,7 @@ from toolwitness_sandbox.services.kind import SAMPLE_ROWS, NoAnswer
 from toolwitness_sandbox.services.postgres_client import PostgresClient, Row
 from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.formats.difference import Difference
-from toolwitness_sandbox.state.formats.rows import Database, Rows, compare_databases
+from toolwitness_sandbox.state.formats.rows import Database, Rows, compare_databases, quoted
 
 # Everything that initdb makes has a smaller number. Its superuser is role 10.
 _OURS = "oid >= 16384"
@@ -30,9 +30,10 @@ select name, (
   where attrelid = r.oid and attnum > 0 and not attisdropped
 ), relkind = 'r'
 from relations r where relkind in ('r', 'm') and relispopulated order by oid"""
-# Of the objects in these catalogues, only that they exist is compared.
-_BY_NAME = "\n".join(
-    f"union all select pg_describe_object(tableoid, oid, 0), '' from pg_{name} where {_OURS}"
+# Of the objects in these catalogues, the row itself is compared.
+_BY_ROW = "\n".join(
+    "union all select pg_describe_object(tableoid, oid, 0), (to_jsonb(o) - 'oid')::text"
+    f" from pg_{name} o where {_OURS}"
     for name in (
         *("cast", "collation", "event_trigger", "foreign_server", "operator", "publication"),
         *("publication_rel", "statistic_ext", "ts_config", "ts_dict", "user_mapping"),
@@ -90,7 +91,7 @@ union all select 'type ' || oid::regtype, concat_ws(' ', (
 union all select 'schema ' || nspname, concat_ws(' ', nullif(nspowner, 10)::regrole, nspacl)
   from pg_namespace where nspname !~ '^pg_'
 union all select pg_describe_object(tableoid, oid, 0), defaclacl::text from pg_default_acl
-{_BY_NAME}
+{_BY_ROW}
 union all select 'extension ' || extname, extversion from pg_extension
 union all select 'comment on ' || pg_describe_object(classoid, objoid, objsubid), description
   from pg_description where obj{_OURS}
@@ -159,7 +160,7 @@ class PostgresStore:
             if not set(seeded.columns) <= set(now.columns):
                 continue
             stored = [at for at, column in enumerate(json.loads(described)) if not column[4]]
-            columns = ", ".join(_quoted(seeded.columns[at]) for at in stored)
+            columns = ", ".join(quoted(seeded.columns[at]) for at in stored)
             rows = ", ".join(
                 f"({', '.join(_literal(row[at]) for at in stored)})" for row in seeded.rows
             )
@@ -229,10 +230,6 @@ def _read(client: PostgresClient, state: Database, prefix: str) -> None:
 
 def _short(text: str) -> str:
     return text.replace(" public.", " ").removeprefix("public.")
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _literal(value: Any) -> str:

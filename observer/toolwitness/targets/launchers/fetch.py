@@ -7,7 +7,7 @@ from toolwitness.targets.launchers import grammars
 from toolwitness.targets.launchers.node import fetch_npx, run_script
 from toolwitness.targets.launchers.options import Options, read_options
 from toolwitness.targets.launchers.python import fetch_pipx, fetch_uvx
-from toolwitness.targets.launchers.uv_project import run_in_project
+from toolwitness.targets.launchers.uv_project import run_with
 from toolwitness.targets.launchers.workshop import Fetched, Workshop
 from toolwitness_sandbox.spec import Program
 
@@ -24,7 +24,7 @@ def fetch_program(program: Program, workshop: Workshop) -> Fetched:
         name, words = "bunx", words[1:]
     if name in _NPX_AND_KIN:
         options = read_options(name, words, _NPX_AND_KIN[name])
-        return fetch_npx(options, program, workshop, local=name != "pnpx")
+        return fetch_npx(options, program, workshop, local=name != "pnpx", as_npm=name == "npx")
     if name == "uvx":
         return fetch_uvx(replace(program, command=words), workshop)
     if name == "uv":
@@ -41,7 +41,7 @@ def fetch_program(program: Program, workshop: Workshop) -> Fetched:
 def _uv(program: Program, workshop: Workshop) -> Fetched:
     verb, rest = _verb("uv", program.command[1:], grammars.UV)
     if verb == "run":
-        return run_in_project(replace(program, command=rest), workshop)
+        return run_with(read_options("uv run", rest, grammars.UV_RUN), program, workshop)
     if verb == "tool":
         verb, rest = _verb("uv tool", rest, grammars.UV)
         if verb in ("run", "uvx"):
@@ -61,7 +61,7 @@ def _node_manager(name: str, program: Program, workshop: Workshop) -> Fetched:
     if verb in ("exec", "x", "dlx"):
         if verb == "exec" and name != "npm":
             options = replace(options, given=(*options.given, ("--no", "")))
-        return fetch_npx(options, program, workshop, local=verb != "dlx")
+        return fetch_npx(options, program, workshop, local=verb != "dlx", as_npm=name == "npm")
     if name != "npm" and options.rest[1:2] == ("--",):
         options = Options(options.given, (options.rest[0], *options.rest[2:]))
     return run_script(options, program, workshop) if options.rest else Fetched(program)

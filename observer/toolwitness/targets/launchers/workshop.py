@@ -18,6 +18,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from filelock import FileLock
 from uv import find_uv_bin
 
 from toolwitness.errors import CannotRun
@@ -38,7 +39,6 @@ class Fetched:
 
     program: Program
     packages: dict[str, str] = field(default_factory=dict)
-    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,12 @@ class Workshop:
     def user_has(self, name: str) -> bool:
         return shutil.which(name) is not None
 
+    def npm_prefix(self, flags: Sequence[str]) -> Path | None:
+        """Where `npm install --global` puts packages on the user's machine, on any backend."""
+        asked = Workshop.online(self, ["npm", "prefix", "--global", *flags], "/")
+        found = re.search(r"^/.*", asked.output, re.M) if asked.ok else None
+        return Path(found[0]) if found else None
+
     def uv(self) -> str:
         return find_uv_bin()
 
@@ -96,7 +102,7 @@ class Workshop:
             if found := _read_receipt(folder):
                 return found
             folder.parent.mkdir(parents=True, exist_ok=True)
-            with _locked(folder.with_name(folder.name + ".lock")):
+            with FileLock(folder.with_name(folder.name + ".lock")):
                 return _read_receipt(folder) or self._fill(name, folder, fill)
         except OSError as error:
             cause = f"{name} could not be kept in the cache: {error}"
@@ -172,15 +178,6 @@ def _read_receipt(folder: Path) -> Installation | None:
     except (OSError, ValueError, KeyError, TypeError):
         pass
     return None
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    import fcntl  # Absent on Windows, where the CLI must still import.
-
-    with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
 
 
 def _make_readable(folder: Path) -> None:
