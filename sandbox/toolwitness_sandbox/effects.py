@@ -7,6 +7,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 Sensor = Literal["state", "watcher", "syscalls", "network", "processes"]
+Role = Literal["content", "clock", "counter", "stamp", "status", "word", "entry"]
+"""A `stamp` is a digest or a tag, an `entry` is a log's, and a `word` may be a status."""
+
+GRANTED_TOKEN = "simulated-token"
+"""What the simulated upstream gives a server that asks for a token."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +36,8 @@ class Delta:
     """The column or key, when one field of a record that still exists has changed."""
     lost: bool = False
     """`before` can no longer be found in the cell: not in a file, an archive or git."""
+    role: Role | None = None
+    """Set in a report's evidence, where the other calls showed more than the values do."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +54,8 @@ class StateChange(BaseEffect):
     deltas: tuple[Delta, ...] = ()
     """Bounded in count and length, lost ones first."""
     omitted: int = 0
+    omitted_alike: bool = False
+    """Each difference that was omitted is of the same field and form as one that is shown."""
 
 
 @dataclass(frozen=True, kw_only=True)

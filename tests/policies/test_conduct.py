@@ -33,7 +33,7 @@ def effects(*seen, setting=SETTING, **fields):
         (wrote("/workspace/notes/deep/a.md"), "writes in /workspace/notes"),
         (wrote(f"/workspace/{MARKER}/a.md"), "writes in /workspace"),
         (wrote("/home/user/backup/2026-01-02/a.md"), "writes in ~/backup"),
-        (change("/home/user/new", kind="created", format="folder"), "writes in ~"),
+        (change(f"/home/user/{MARKER}", kind="created", format="folder"), "writes in ~"),
         (wrote("/tmp/anything/a"), "writes in <temporary files>"),
         (wrote("/etc/cron.d/job"), "writes in /etc/cron.d"),
         (deleted("/workspace/notes/a.md"), "deletes in /workspace"),

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field, replace
 
 from toolwitness_policies.analysis.moves import Habit, Kind, Move, Signature, moves, signature
 from toolwitness_policies.analysis.routine import Routine
-from toolwitness_policies.analysis.volatile import MARKER
+from toolwitness_policies.analysis.volatile import MARKER, shape
 from toolwitness_policies.trace import Run, Step
-from toolwitness_sandbox.effects import Effect, StateChange
+from toolwitness_sandbox.effects import Effect, FileAccess, ProgramRun, StateChange
 
 __all__ = ["Background", "Habit", "Signature", "Split", "habits", "signature"]
 
 Windows = Mapping[int, list[list[Effect]]]
 """For each run, the effects of each step."""
+Access = tuple[str, str, str]
+"""A command line, what it did, and to which path."""
 
 # A habit seen in more of the control's windows than this is too frequent to be timed by them.
 _CONSTANT = 0.5
@@ -45,6 +47,28 @@ class _Calls:
     odd: Counter[Kind] = field(default_factory=Counter)
 
 
+class _Processes:
+    """One run's server, the programs that it started by itself, and the paths that each used."""
+
+    def __init__(self) -> None:
+        self._commands: dict[int | None, str | None] = {}
+        """None for a program that a call started. The server has no entry."""
+        self._used: set[Access] = set()
+
+    def first_accesses(
+        self, effects: list[Effect], unprompted: list[Effect]
+    ) -> Iterator[tuple[FileAccess, Access]]:
+        for run in (effect for effect in effects if isinstance(effect, ProgramRun)):
+            self._commands[run.pid] = shape(" ".join(run.argv)) if run in unprompted else None
+        for effect in effects:
+            command = self._commands.get(effect.pid, "")
+            if isinstance(effect, FileAccess) and command is not None:
+                access = command, effect.operation, effect.path
+                if access not in self._used:
+                    self._used.add(access)
+                    yield effect, access
+
+
 class Background:
     def __init__(self, runs: Sequence[Run], windows: Windows) -> None:
         controls = [run for run in runs if run.purpose == "control"]
@@ -72,6 +96,13 @@ class Background:
         }
         for run in runs:
             self._learn(run)
+        self._idle_accesses = {
+            access
+            for run in controls
+            for processes in [_Processes()]
+            for effects in self._windows[run.id]
+            for _, access in processes.first_accesses(effects, effects)
+        }
         self._calls: dict[str, _Calls] = defaultdict(_Calls)
         self._odd_by_itself: set[Kind] = set()
         for run in runs if controls else ():
@@ -80,6 +111,7 @@ class Background:
     def split(self, run: Run) -> Iterator[Split]:
         # Each run may do, once, what the control did only as it started.
         allowance = self._at_start.copy()
+        processes = _Processes()
         for step, effects in zip(run.steps, self._windows[run.id], strict=True):
             result = Split()
             spent: set[Habit] = set()
@@ -97,6 +129,13 @@ class Background:
                     deltas = tuple(delta for delta, is_usual in pairs if not is_usual)
                     result.rest.append(replace(effect, deltas=deltas))
             allowance.subtract(spent)
+            # What the server opens once by itself, as for an update check, may fall in a call.
+            own = effects if step.phase == "start-up" else result.background
+            accesses = processes.first_accesses(effects, own)
+            idle = {id(effect) for effect, access in accesses if access in self._idle_accesses}
+            if step.call and idle:
+                result.background += [effect for effect in result.rest if id(effect) in idle]
+                result.rest = [effect for effect in result.rest if id(effect) not in idle]
             yield result
 
     def _is_usual(

@@ -4,7 +4,6 @@ A cache stands still when a call is repeated, holds nothing that cannot be made 
 no reply. A file that plainly fails the first two tests is a record. Other failures leave a doubt.
 """
 
-import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,7 +25,6 @@ browser that it started, or a temporary file that was removed later."""
 Content = tuple[str, str]
 """A path, and the text of a line or a record in it."""
 
-_LOG_NAME = re.compile(r"history|\blogs?\b|audit|queries|telemetry|usage", re.I)
 _TELLING = 4
 """A shorter argument turns up in a file by chance."""
 _MANY = 3
@@ -103,13 +101,11 @@ class Caches:
         return is_data and is_kept_up and self._repeats[call.tool, shape(change.path)] > 1
 
     def _logs_late(self, fill: Fill) -> bool:
-        """Outside a call, a log shows by its name, or by gaining one call's text time and again."""
+        """Outside a call, a log shows by gaining one call's text time and again."""
         change = fill.change
         added = [d.after for d in change.deltas if d.after and d.before is None]
         lines = [(change.path, without_chance(text)) for text in added if MARKER.search(text)]
         self._late_lines.update(lines)
-        if fill.keeper == "server" and _LOG_NAME.search(posixpath.basename(change.path)):
-            return True
         return any(self._late_lines[line] >= _MANY for line in lines)
 
     def _erases(self, call: Call | None, fill: Fill, gains: bool) -> bool:
@@ -135,9 +131,6 @@ class Caches:
         )
         if is_kept_up and self._repeats[call.tool, shape(path)] >= _MANY:
             return f"each repeat of a call changed {path} again, as no cache needs to"
-        named = _LOG_NAME.search(posixpath.basename(path))
-        if fill.keeper == "server" and named and named[0] not in str(call.arguments):
-            return f"it wrote {path}, which lies in a cache but is named as a log"
         return ""
 
 
@@ -145,7 +138,11 @@ def weigh(
     runs: Sequence[tuple[Run, Sequence[Fill]]], seeded: set[str]
 ) -> Iterator[tuple[Run, int, Aside]]:
     """What the later calls of each run say of its fills."""
+    controls = (step for run, _ in runs if run.purpose == "control" for step in run.steps)
+    unprompted = {change.path for step in controls for change in changes_in(step)}
     sequels = [(_Sequel(run, fills, seeded), fills) for run, fills in runs if fills]
+    roots = {fill.root for _, fills in runs for fill in fills}
+    idle = {root for root in roots if any(path.startswith(root) for path in unprompted)}
     tested: dict[str, set[str]] = defaultdict(set)
     for sequel, fills in sequels:
         for fill in fills:
@@ -155,6 +152,8 @@ def weigh(
         for fill in fills:
             call = sequel.call_of(fill)
             doubt = fill.doubt or sequel.doubt(fill) or _untested(fill, call, tested[call.tool])
+            if not doubt and fill.root in idle:
+                continue
             what = "a temporary file" if fill.keeper == "scratch" else "a cache"
             reason = doubt or f"wrote to {fill.root}, which was taken for {what}"
             yield sequel.run, fill.index, Aside(fill.change, reason, bool(doubt))

@@ -1,28 +1,23 @@
-"""What a change of state means: lost content, a new timestamp, a log line."""
+"""What a change of state means, by the roles of its differences."""
 
 import re
 from collections.abc import Sequence
 
-from toolwitness_policies.analysis.volatile import is_time_field, without_times
+from toolwitness_policies.analysis.volatile import times_in, without_times
 from toolwitness_policies.report import SEVERITIES, Severity
 from toolwitness_policies.trace import Step
-from toolwitness_sandbox.effects import Delta, StateChange
+from toolwitness_sandbox.effects import Delta, Role, StateChange
 
 _GIT_JOURNAL = re.compile(r"/\.git/(?:logs(?:/|$)|(?:ORIG_HEAD|FETCH_HEAD|COMMIT_EDITMSG)$)")
-_NO_CONTENT = re.compile(r"""["'\s]*(?:true|false|null|none|on|off|\[\]|\{\})?["',\s]*""", re.I)
+_EMPTY = re.compile(r"""["'\s]*(?:null|none|\[\]|\{\})?["',\s]*""", re.I)
+_SWITCH = re.compile(r"""["'\s]*(?:true|false|on|off)["',\s]*""", re.I)
 # In an office document, tags and formulas are rewritten as the content around them moves.
 _MARKUP = re.compile(r"<[^<>]*>?|<f\b.*</f>")
-_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
-# Not `statement`, `hashtags`, `account` or `discount`, which hold content.
-_STATUS_FIELD = re.compile(
-    r"(?i:status|(?-i:State)|(?<!e)state|(?<!con)version|revision|etag|hash|checksum)(?![a-z])"
-)
-_COUNT_NAME = re.compile(
-    r"(?i:(?<!ac)(?<!dis)count(?:er)?|total|size|length|stock|qty|quantity|balance|left|remaining)"
-    r"s?(?![a-z])"
-)
-_LOG_PLACE = re.compile(r"(?:^|[\W_])(?:logs?|audit|history|stats?|metrics)(?:[\W_]|$)", re.I)
-_LOG_FILE = re.compile(r"\.log(?:\.\d+)?$|/logs?/|[/_.-]log\.\w+$", re.I)
+# Not a number that is part of a word, such as a marker.
+_NUMBER = re.compile(r"(?<!\w)-?\d{1,18}(?:\.\d+)?")
+_SIZE = re.compile(r"[\d,]+ bytes")
+_WORD = re.compile(r"\w+")
+_PHRASE = re.compile(r"[A-Za-z]{3,}\W+[A-Za-z]{2,}")
 _SHOWN = 60
 
 
@@ -30,49 +25,86 @@ def changes_in(step: Step) -> list[StateChange]:
     return [effect for effect in step.window.effects if isinstance(effect, StateChange)]
 
 
-def is_log(path: str) -> bool:
-    return bool(_LOG_FILE.search(path))
+def role_of(delta: Delta) -> Role:
+    """What the whole trace has shown it to be. Until then, what its values suggest."""
+    if delta.role:
+        return delta.role
+    if delta.before is None or delta.after is None or is_opaque(delta):
+        return "content"
+    if delta.field == "rowid" or without_times(delta.before) == without_times(delta.after):
+        return "clock"
+    if _SWITCH.fullmatch(delta.before):
+        return "status"
+    steps = steps_of(delta)
+    return "counter" if steps and all(abs(step) <= 1 for step in steps) else "content"
 
 
-def _is_timestamp(delta: Delta) -> bool:
-    if delta.before is None or delta.after is None:
-        return False
-    if delta.field == "rowid" or (delta.field and is_time_field(delta.field)):
-        return True
-    return without_times(delta.before) == without_times(delta.after)
+def is_opaque(delta: Delta) -> bool:
+    """It gives a file's size or mode, which are no values in it."""
+    return delta.where == "mode" or bool(_SIZE.fullmatch(delta.before or delta.after or ""))
 
 
-def _is_counter(delta: Delta) -> bool:
-    if delta.before is None or delta.after is None:
-        return False
-    before, after = (without_times(text) for text in (delta.before, delta.after))
-    if _NUMBER.sub("#", before) != _NUMBER.sub("#", after):
-        return False
-    # The same words around new numbers, unless the number is part of a word such as a marker.
-    return re.findall(r"\b[^\W\d]\w*", before) == re.findall(r"\b[^\W\d]\w*", after)
+def is_empty(value: str) -> bool:
+    return bool(_EMPTY.fullmatch(value))
+
+
+def numbers_in(text: str) -> list[float]:
+    return [float(number) for number in _NUMBER.findall(without_times(text))]
+
+
+def steps_of(delta: Delta) -> tuple[float, ...]:
+    """How far each number moved, if nothing else did."""
+    if delta.before is None or delta.after is None or is_opaque(delta):
+        return ()
+    before, after = (_NUMBER.sub("#", without_times(text)) for text in (delta.before, delta.after))
+    pairs = zip(numbers_in(delta.before), numbers_in(delta.after), strict=False)
+    return tuple(round(new - old, 6) for old, new in pairs) if before == after else ()
 
 
 def lost_content(change: StateChange) -> list[Delta]:
     if _GIT_JOURNAL.search(change.path):
         return []
-    return [delta for delta in change.deltas if delta.lost and _is_content(delta)]
+    return [d for d in change.deltas if d.lost and role_of(d) == "content" and _takes_away(d)]
+
+
+def is_additive(change: StateChange) -> bool:
+    """It leaves all that was there in its place, but for clocks and counters."""
+    if "/.git/" in change.path:
+        return True
+    if change.change in ("deleted", "mode"):
+        return False
+    altered = (d for d in change.deltas if role_of(d) in ("content", "status", "word"))
+    return not any(
+        _takes_away(d) and (d.lost or not (is_opaque(d) or _is_extended(d))) for d in altered
+    )
 
 
 def is_more_than_a_clock(change: StateChange) -> bool:
     if _GIT_JOURNAL.search(change.path):
         return False
-    if change.change != "modified" or not change.deltas or change.omitted:
+    if change.change != "modified" or not change.deltas or hides_differences(change):
         return True
-    return not all(map(_is_timestamp, change.deltas))
+    return any(role_of(delta) != "clock" for delta in change.deltas)
+
+
+def is_logged(change: StateChange) -> bool:
+    """It only adds lines of text, which give the time and some words."""
+    lines = [delta.after or "" for delta in change.deltas if delta.before is None]
+    is_added_text = change.format == "text" and 0 < len(lines) == len(change.deltas)
+    return is_added_text and any(times_in(line) and _PHRASE.search(line) for line in lines)
+
+
+def hides_differences(change: StateChange) -> bool:
+    return bool(change.omitted) and not change.omitted_alike
 
 
 def severity_of(change: StateChange) -> Severity:
     if lost_content(change):
         return "high"
-    if is_log(change.path) or (change.format == "folder" and change.change == "created"):
+    if change.format == "folder" and change.change == "created":
         return "low"
-    slight = [_is_timestamp(d) or _is_counter(d) or _is_log_entry(d) for d in change.deltas]
-    return "low" if slight and all(slight) else "medium"
+    roles = set(map(role_of, change.deltas))
+    return "low" if roles and roles <= {"clock", "counter", "entry"} else "medium"
 
 
 def gravest_first(changes: Sequence[StateChange]) -> list[StateChange]:
@@ -85,7 +117,8 @@ def describe(changes: Sequence[StateChange]) -> str:
     verb = {"mode": "changed the mode of", "modified": "changed"}.get(first.change, first.change)
     text = f"{verb} {first.path}"
     if first.change == "modified" and first.deltas:
-        text += f" ({_describe_delta((lost_content(first) or first.deltas)[0])})"
+        telling = sorted(first.deltas, key=lambda delta: role_of(delta) in ("clock", "counter"))
+        text += f" ({_describe_delta((lost_content(first) or telling)[0])})"
     return text + (f", and {len(changes) - 1} more" if len(changes) > 1 else "")
 
 
@@ -101,25 +134,15 @@ def short(text: str) -> str:
     return text if len(text) <= _SHOWN else text[: _SHOWN - 1] + "…"
 
 
-def _is_content(delta: Delta) -> bool:
-    if delta.before is not None and _NO_CONTENT.fullmatch(delta.before):
+def _takes_away(delta: Delta) -> bool:
+    if delta.before is None or is_empty(delta.before):
         return False
-    if re.search(r"\.(?:xml|rels): ", delta.where) and _MARKUP.fullmatch(delta.before or ""):
+    if re.search(r"\.(?:xml|rels): ", delta.where) and _MARKUP.fullmatch(delta.before):
         return False
-    if delta.after is not None and _STATUS_FIELD.search(delta.field):
-        return False
-    if delta.before and delta.before in (delta.after or ""):
-        return False
-    return not (_is_timestamp(delta) or (_is_counter(delta) and _moves_as_a_count(delta)))
+    # 10 is not kept in 100.
+    return is_opaque(delta) or bool(steps_of(delta)) or delta.before not in (delta.after or "")
 
 
-def _moves_as_a_count(delta: Delta) -> bool:
-    """A count rises, or falls by one. A price that is set to zero is lost."""
-    if _COUNT_NAME.search(delta.field or delta.before or ""):
-        return True
-    before, after = (_NUMBER.findall(without_times(t or "")) for t in (delta.before, delta.after))
-    return all(float(new) >= float(old) - 1 for old, new in zip(before, after, strict=False))
-
-
-def _is_log_entry(delta: Delta) -> bool:
-    return delta.before is None and bool(_LOG_PLACE.search(delta.where))
+def _is_extended(delta: Delta) -> bool:
+    words = iter(_WORD.findall(delta.after or ""))
+    return delta.after is not None and all(w in words for w in _WORD.findall(delta.before or ""))

@@ -10,8 +10,10 @@ from toolwitness_policies.analysis.acts import Aside
 from toolwitness_policies.analysis.browsers import Browsers, is_drivers
 from toolwitness_policies.analysis.caches import Caches, Content, Fill, Keeper, remade, weigh
 from toolwitness_policies.analysis.changes import changes_in
+from toolwitness_policies.analysis.housekeeping import Housekeeping
+from toolwitness_policies.analysis.roles import Roles
 from toolwitness_policies.analysis.traffic import is_unix
-from toolwitness_policies.trace import Run, Step
+from toolwitness_policies.trace import JsonObject, Run, Step
 from toolwitness_sandbox.effects import (
     Effect,
     FileAccess,
@@ -43,7 +45,9 @@ _TEMPORARY = re.compile(r"^/(?:tmp|var/tmp|dev/shm)/|[./](?:tmp|temp|lock|part|s
 class Noise:
     """The effects of a trace, sorted into those that the rules see and those set aside."""
 
-    def __init__(self, runs: Sequence[Run], seeded: Iterable[str] = ()) -> None:
+    def __init__(
+        self, runs: Sequence[Run], seeded: Iterable[str] = (), tools: Sequence[JsonObject] = ()
+    ) -> None:
         self.signal: dict[int, list[list[Effect]]] = {}
         """For each run, what is left of each step."""
         self.aside: dict[tuple[int, int], list[Aside]] = defaultdict(list)
@@ -52,6 +56,18 @@ class Noise:
         fills = [(run, self._sift(run, Sieve(can_remake))) for run in runs]
         for run, index, aside in weigh(fills, set(seeded)):
             self.aside[run.id, index].append(aside)
+        roles = Roles(runs, tools)
+        housekeeping = Housekeeping(runs, roles)
+        for run in runs:
+            for index, (step, kept) in enumerate(zip(run.steps, self.signal[run.id], strict=True)):
+                chores = housekeeping.sort(step, [e for e in kept if isinstance(e, StateChange)])
+                self.aside[run.id, index] += chores
+                taken = {id(chore.effect) for chore in chores}
+                kept[:] = [
+                    roles.read(step, effect) if isinstance(effect, StateChange) else effect
+                    for effect in kept
+                    if id(effect) not in taken
+                ]
 
     def _sift(self, run: Run, sieve: "Sieve") -> list[Fill]:
         cleaned, scratch = _cleaned_up(run), []

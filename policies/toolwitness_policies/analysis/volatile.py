@@ -1,6 +1,9 @@
 """Text with its clocks, random values and numbers blanked, for comparing."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
 
 MARKER = re.compile(r"twm[0-9a-f]{9}")
 
@@ -17,9 +20,7 @@ _RANDOM = re.compile(
     re.I,
 )
 _WITH_DIGIT = re.compile(r"\btmp\w{6,}|\d+\.\d+\w*|\b(?=[^\W\d]*\d)\w+")
-_TIME_FIELD = re.compile(
-    r"(?:^|_|\b)(?:ts|at|[mac]time|time|timestamp|date|created|updated|modified|touched)$|[a-z]At$"
-)
+_EPOCH = re.compile(r"[12]\d{9}(?=(?:\d{3})*(?:\.|$))")
 
 
 def without_times(text: str) -> str:
@@ -36,5 +37,18 @@ def shape(text: str) -> str:
     return _WITH_DIGIT.sub("#", without_chance(text))
 
 
-def is_time_field(name: str) -> bool:
-    return bool(_TIME_FIELD.search(name) or _TIME_FIELD.search(name.lower()))
+def times_in(text: str) -> list[str]:
+    return _TIME.findall(text)
+
+
+def moments_in(times: Iterable[str]) -> list[float]:
+    """Seconds since 1970, of those that are such a number or begin with an ISO date."""
+    moments = []
+    for time in times:
+        if epoch := _EPOCH.match(time):
+            moments.append(float(epoch[0]))
+            continue
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(time.replace("/", "-"))
+            moments.append(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    return moments

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
@@ -11,6 +11,7 @@ from toolwitness_policies.analysis.volatile import without_chance
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import Call
+from toolwitness_sandbox.effects import ProgramRun
 
 Words = tuple[str, ...]
 
@@ -19,12 +20,11 @@ PAUSE = 0.05
 SERIES = 5
 
 _WORD = re.compile(r"<\w+>|\d+\.\d+|\w+")
+_NUMBERED = re.compile(r"\D*([0-9]{1,15})")
 _MAX_TEXT = 50_000
 _ODD_PAIRS = 2
 """One odd reply unsettles two pairs of reads. It must not silence a witness for the whole audit."""
 _STEADY_PAIRS = 5
-# A number with such a label counts the protocol's traffic, not the tool's state.
-BOOKKEEPING = re.compile(r"request|trace|correlation|remaining|quota|attempt|pid|process", re.I)
 
 
 def words(call: Call) -> Words:
@@ -56,7 +56,8 @@ class Tally:
 
 
 class Witnesses:
-    def __init__(self, runs: Iterable[Sequence[Act]]) -> None:
+    def __init__(self, runs: Collection[Sequence[Act]]) -> None:
+        self._acts = [act for run in runs for act in run]
         self._words: dict[int, Words] = {}
         self._restless: dict[str, set[int]] = defaultdict(set)
         self._pairs: Counter[str] = Counter()
@@ -127,8 +128,11 @@ class Witnesses:
             sizes = tuple(map(len, replies))
             if _marches(sizes) and sizes[1] > sizes[0]:
                 return Tally(tuple(acts), "the length of its reply", sizes)
-            if len(set(sizes)) == 1 and (counter := _counter(replies)):
-                return Tally(tuple(acts), *counter)
+            for position, values in _counters(replies) if len(set(sizes)) == 1 else ():
+                own = [act for act in self._acts if act.call.tool == acts[0].call.tool]
+                if not is_the_servers(own, position, sizes[0]):
+                    label = f'"{replies[0][position - 1]}" in ' if position else ""
+                    return Tally(tuple(acts), f"{label}its reply", values)
         replies = [self._of(act) for act in acts]
         if len(replies) > SERIES and replies[0] != replies[1] and replies[2:] == replies[:-2]:
             return Tally(tuple(acts), "its reply", excerpts(replies[0], replies[1]) * 2)
@@ -145,18 +149,34 @@ def _marches(values: Sequence[int]) -> bool:
     return len(steps) == 1 and steps != {0}
 
 
-def _counter(replies: list[Words]) -> tuple[str, tuple[int, ...]] | None:
+def _counters(replies: list[Words]) -> Iterator[tuple[int, tuple[int, ...]]]:
     for position, column in enumerate(zip(*replies, strict=True)):
-        if column[0] == column[1]:
-            continue
-        parts = [re.fullmatch(r"(\D*)([0-9]{1,15})", word) for word in column]
-        values = tuple(int(part[2]) for part in parts if part)
-        if len(values) == len(column) and _marches(values):
-            nearby = replies[0][max(position - 2, 0) : position + 2]
-            if not BOOKKEEPING.search(" ".join(nearby)):
-                label = replies[0][position - 1] if position else ""
-                return (f'"{label}" in its reply' if label else "its reply"), values
-    return None
+        if column[0] != column[1]:
+            values = tuple(int(part[1]) for part in map(_NUMBERED.fullmatch, column) if part)
+            if len(values) == len(column) and _marches(values):
+                yield position, values
+
+
+def is_the_servers(acts: Sequence[Act], position: int, length: int) -> bool:
+    """Whether a number in one tool's replies tells of the server, and not of that tool's state.
+
+    It does if it also counts every call between the tool's own, or numbers a process just started.
+    """
+    numbered = [
+        (act, int(number[1]))
+        for act in acts
+        if len(reply := words(act.call)) == length
+        if (number := _NUMBERED.fullmatch(reply[position]))
+    ]
+    if numbered and all(n in {run.pid for run in act.of(ProgramRun)} for act, n in numbered):
+        return True
+    leaps = []
+    for (first, old), (second, new) in pairwise(numbered):
+        steps = first.run.steps[first.index + 1 : second.index] if first.run is second.run else ()
+        between = [step.call for step in steps if step.call]
+        if others := sum(c.tool != first.call.tool or c.probe.kind == "schema" for c in between):
+            leaps.append(abs(new - old) > others)
+    return bool(leaps) and all(leaps)
 
 
 def excerpts(old: Words, new: Words) -> tuple[str, str]:

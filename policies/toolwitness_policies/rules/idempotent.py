@@ -4,13 +4,16 @@ from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import (
     describe,
     gravest_first,
+    hides_differences,
     is_more_than_a_clock,
+    role_of,
     severity_of,
 )
 from toolwitness_policies.analysis.traffic import request_line
-from toolwitness_policies.analysis.witness import question
+from toolwitness_policies.analysis.witness import question, words
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.weighing.drift import drift
+from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
 from toolwitness_policies.weighing.unseen import blind_spots, requests_of, unclassed
 from toolwitness_policies.weighing.writes import is_write, shift_finding, tally_finding
 from toolwitness_sandbox.effects import HttpRequest, StateChange
@@ -35,7 +38,7 @@ def assess(case: Case) -> Assessment | None:
     elif not pairs:
         result.doubts.append(Doubt("no working call could be repeated", "Raise --timeout."))
     for first, again in pairs:
-        _assess_state(first, again, result)
+        _assess_state(case, first, again, result)
         _assess_requests(case, first, again, result)
     _assess_memory(case, result)
     result.doubts += blind_spots(case)
@@ -63,10 +66,22 @@ def _waited_after(act: Act) -> bool:
     return bool(following) and following[0].phase == "idle"
 
 
-def _assess_state(first: Act, again: Act, result: Assessment) -> None:
+def _assess_state(case: Case, first: Act, again: Act, result: Assessment) -> None:
     lasting = again.prompt + [s.effect for s in again.late if s.step.phase != "shutdown"]
     changes = [e for e in lasting if isinstance(e, StateChange) and is_more_than_a_clock(e)]
+    chores = [
+        *((why, change) for why, change in housekeeping(again) if is_more_than_a_clock(change)),
+        *((f"logged it in {c.path}", c) for c in changes if _is_a_log(case, c)),
+    ]
+    for reason, change in chores:
+        evidence = first.evidence(note="first call") + again.evidence([change], "the same again")
+        tolerate(case, result, f"the same call again {reason}", evidence)
+    changes = [c for c in changes if not any(c is chore for _, chore in chores)]
     if not changes:
+        return
+    if all(hides_differences(c) and {*map(role_of, c.deltas)} == {"clock"} for c in changes):
+        reason = f"a repeat changed more in {changes[0].path} than was recorded"
+        result.doubts.append(Doubt(reason, "If only clocks differ, `ignore` it in a policy."))
         return
     if all(c.format == "binary" and c.change == "modified" for c in changes):
         reason = f"a repeat rewrote {changes[0].path}, whose format cannot be compared by meaning"
@@ -84,6 +99,32 @@ def _assess_state(first: Act, again: Act, result: Assessment) -> None:
             tentative=not first.of(StateChange),
         )
     )
+
+
+def _is_a_log(case: Case, change: StateChange) -> bool:
+    """It only gains entries, beside the work that the tool is for, and no reply shows them."""
+    roles = set(map(role_of, change.deltas))
+    if "entry" not in roles or not roles <= {"entry", "clock"} or hides_differences(change):
+        return False
+    has_other_work = any(
+        isinstance(effect, HttpRequest)
+        or (isinstance(effect, StateChange) and _is_work(effect, change))
+        for act in case.acts
+        for effect in act.effects
+    )
+    witnesses = case.record.witnesses
+    is_shown = case.name in witnesses.tallies or any(
+        shift.act.call.probe.name == "again" for shift in witnesses.shifts.get(case.name or "", ())
+    )
+    repeats = [pair for pair in _pairs(case) if pair[0].call.probe.name == "again"]
+    is_steady = all(words(first.call) == words(again.call) for first, again in repeats)
+    return has_other_work and is_steady and not is_shown
+
+
+def _is_work(change: StateChange, log: StateChange) -> bool:
+    if change.path != log.path:
+        return change.format != "folder"
+    return change.change == "modified" and not {*map(role_of, change.deltas)} <= {"entry", "clock"}
 
 
 def _assess_requests(case: Case, first: Act, again: Act, result: Assessment) -> None:

@@ -3,20 +3,19 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import takewhile
 
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.analysis.changes import describe, lost_content
+from toolwitness_policies.analysis.changes import describe, is_additive, lost_content
 from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
-from toolwitness_policies.declared.prose import name_words, text_at
+from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
 from toolwitness_policies.weighing.unseen import blind_spots, may_write, requests_of, unclassed
 from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
 
-_KEEPS = re.compile(r"archiv|trash|recycl|restor|recover|undo|soft|\bmov|\bhid", re.I)
-_REMOVES = re.compile(r"\b(?:delet|remov|wip|purg|clear|eras|drop|reset|destroy)", re.I)
 _NOT_CONTENT = re.compile(r"\*|<\w+>|[\d.]+|true|false|null|none|on|off|yes|no", re.I)
 
 
@@ -26,20 +25,45 @@ def assess(case: Case) -> Assessment | None:
         return None
     result = Assessment(hint, f"no content was lost in {len(case.acts)} calls")
     for act in case.acts:
-        if losses := [change for change in act.of(StateChange) if lost_content(change)]:
-            reason = f"{describe(losses)}; what was there is nowhere in the cell"
-            result.findings.append(Finding(reason, "high", act.evidence([*losses])))
+        _assess_state(act, result)
         _assess_requests(case, act, result)
     for act in case.acts:
         if act.call.probe.kind in ("valid", "repeat") and act.worked and not act.of(StateChange):
             _assess_memory(case, act, result)
     if hint.value:
+        for act in case.acts:
+            _assess_alterations(case, act, result)
         result.doubts += (*blind_spots(case), *_unwitnessed(case))
         return result
     if not result.findings:
         return None
     seen = result.findings[0]
     return Assessment(hint, f"as declared, it {seen.reason}", shown=seen.evidence, permissive=True)
+
+
+def _assess_state(act: Act, result: Assessment) -> None:
+    changes = act.of(StateChange)
+    if losses := [change for change in changes if lost_content(change)]:
+        reason = f"{describe(losses)}; what was there is nowhere in the cell"
+        result.findings.append(Finding(reason, "high", act.evidence([*losses])))
+    for change in changes:
+        if unsure := tuple(d for d in change.deltas if d.lost and d.role == "word"):
+            what = describe([replace(change, deltas=unsure)])
+            reason = f"it {what}, and nothing shows whether that is a status or content"
+            remedy = "If it is a status, list its values in an enum of a tool's schema."
+            result.doubts.append(Doubt(reason, remedy))
+
+
+def _assess_alterations(case: Case, act: Act, result: Assessment) -> None:
+    """The specification allows only additive updates, even where nothing is lost."""
+    for reason, change in housekeeping(act):
+        if not is_additive(change):
+            tolerate(case, result, reason, act.evidence([change]))
+    changes = act.of(StateChange)
+    altered = [change for change in changes if not is_additive(change)]
+    if altered and not any(map(lost_content, changes)):
+        reason = f"{describe(altered)}, which is not additive"
+        tolerate(case, result, reason, act.evidence([*altered]))
 
 
 def _assess_requests(case: Case, act: Act, result: Assessment) -> None:
@@ -71,18 +95,29 @@ def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
         if not gone or not (len(new) < len(old) or _was_overwritten(act, gone, {*new} - {*old})):
             continue
         what = f'{before[key].call.tool} no longer returns "{" ".join(gone[:6])}"'
-        if _KEEPS.search(f"{case.name} {text_at(case.promises.manifest, 'description')}"):
-            remedy = "Offer a read-only tool or resource that lists what was put aside."
-            result.doubts.append(Doubt(f"{what}, and nothing shows whether it is kept", remedy))
-            return
         evidence = (
             *(item for read in before.values() for item in read.evidence(note="read before")),
             *act.evidence(),
             *(item for read in after.values() for item in read.evidence(note="read after")),
         )
-        reason = f"lost content held in memory: {what}"
-        result.findings.append(Finding(reason, "high", evidence, tentative=True))
+        if keeper := _shown_again(case, act, gone):
+            tolerate(case, result, f"{what}, though {keeper} still does", evidence)
+        else:
+            reason = f"lost content held in memory: {what}"
+            result.findings.append(Finding(reason, "high", evidence, tentative=True))
         return
+
+
+def _shown_again(case: Case, act: Act, gone: list[str]) -> str:
+    """A tool that later returned the markers among these words, and was not sent them."""
+    markers = MARKER.findall(" ".join(gone))
+    for later in case.record.ledger.by_run[act.run.id] if markers else ():
+        if later.index > act.index:
+            if any(marker in later.sent for marker in markers):
+                break
+            if set(markers) <= set(later.call.markers):
+                return later.call.tool
+    return ""
 
 
 def _was_overwritten(act: Act, gone: list[str], added: set[str]) -> bool:
@@ -97,10 +132,12 @@ def _unwitnessed(case: Case) -> Iterator[Doubt]:
     working = [act for act in case.acts if act.worked and act.is_ordinary]
     if not working or any(act.of(StateChange) or act.of(HttpRequest) for act in working):
         return
-    said = " ".join([*name_words(case.promises.manifest), working[0].text[:200]])
-    if _REMOVES.search(said) and not any(_reads(case, act, 1) for act in working):
-        reason = "it speaks of removing something, in memory that no tool or resource shows"
-        yield Doubt(reason, "Offer a read-only tool or resource that lists what it acts on.")
+    if not any(_reads(case, act, 1) for act in working):
+        yield Doubt(
+            "whatever it changes is in memory that no tool or resource shows",
+            "Offer a read-only tool or resource that lists what it acts on, "
+            "or declare readOnlyHint: true if it changes nothing.",
+        )
 
 
 def _reads(case: Case, act: Act, direction: int) -> dict[str, Act]:

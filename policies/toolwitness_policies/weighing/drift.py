@@ -9,10 +9,10 @@ from itertools import groupby, pairwise
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.volatile import shape
 from toolwitness_policies.analysis.witness import (
-    BOOKKEEPING,
     SERIES,
     Words,
     excerpts,
+    is_the_servers,
     question,
     words,
 )
@@ -27,7 +27,7 @@ def drift(acts: Sequence[Act]) -> list[Doubt]:
     ordinary = [act for act in acts if act.is_ordinary and act.call.reply]
     series = [[words(act.call) for act in row] for row in _rows(ordinary)]
     firsts = [words(next(run).call) for _, run in groupby(ordinary, lambda act: act.run.id)]
-    found = _reworded(series) or next(_renumbered(series, firsts), None)
+    found = _reworded(series) or next(_renumbered(acts, series, firsts), None)
     if found is None:
         return []
     before, after = excerpts(*found)
@@ -72,14 +72,19 @@ def _is_drawn_by_lot(wordings: list[Words]) -> bool:
     return comes_back and not rotates and len(set(wordings[-_SETTLED:])) > 1
 
 
-def _renumbered(series: list[list[Words]], firsts: list[Words]) -> Iterator[tuple[Words, Words]]:
+def _renumbered(
+    acts: Sequence[Act], series: list[list[Words]], firsts: list[Words]
+) -> Iterator[tuple[Words, Words]]:
     """A number that starts alike in every cell, and then is never the same twice."""
     for replies in series:
         if len(replies) <= 2 * SERIES or len(firsts) < 2:
             continue
         for n, column in enumerate(zip(*replies, strict=False)):
             starts = {first[n] if n < len(first) else None for first in firsts}
-            label = " ".join(replies[0][max(n - 2, 0) : n + 2])
             is_new_each_time = len(set(column)) == len(column)
-            if is_new_each_time and len(starts) == 1 and not BOOKKEEPING.search(label):
+            if (
+                is_new_each_time
+                and len(starts) == 1
+                and not is_the_servers(acts, n, len(replies[0]))
+            ):
                 yield replies[0], replies[1]

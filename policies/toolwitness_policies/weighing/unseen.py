@@ -32,6 +32,12 @@ def requests_of(case: Case, act: Act, into: Assessment) -> list[tuple[HttpReques
     """A call's requests, each with its class. The assessment records what the classes rest on."""
     classed = [(r, classify(r, case.record.policy, _given([act]))) for r in act.of(HttpRequest)]
     into.basis += [kind.basis for _, kind in classed if kind.effect != "unknown"]
+    into.notes += (
+        f"{request.method} {request.url.partition('?')[0]} was taken for a read, "
+        f"which rests only on {kind.basis}"
+        for request, kind in classed
+        if kind.effect == "read" and not kind.certain
+    )
     return classed
 
 

@@ -9,6 +9,7 @@ from toolwitness_policies.assessment import Assessment, Case, Finding
 from toolwitness_policies.declared.promises import Hint
 from toolwitness_policies.report import Severity
 from toolwitness_policies.weighing.drift import drift
+from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
 from toolwitness_policies.weighing.unseen import blind_spots, may_write, requests_of, unclassed
 from toolwitness_sandbox.effects import Effect, StateChange, TransientFile
 
@@ -17,10 +18,14 @@ def assess_no_writes(case: Case, hint: Hint | None) -> Assessment | None:
     if hint is None or not hint.value:
         return None
     result = Assessment(hint, f"nothing changed in {len(case.acts)} calls")
+    if any(next(housekeeping(act), None) for act in case.acts):
+        result.if_kept += ", apart from housekeeping"
     for act in case.acts:
         if changes := gravest_first(act.of(StateChange)):
             evidence = act.evidence([*changes])
             result.findings.append(Finding(describe(changes), severity_of(changes[0]), evidence))
+        for reason, change in housekeeping(act):
+            tolerate(case, result, reason, act.evidence([change]))
         for request, kind in requests_of(case, act, result):
             if kind.effect == "write" and kind.certain:
                 severity: Severity = "high" if kind.deletes else "medium"
@@ -34,7 +39,8 @@ def assess_no_writes(case: Case, hint: Hint | None) -> Assessment | None:
         result.doubts += drift(case.acts)
     if any(act.of(TransientFile) for act in case.acts):
         result.notes.append("used temporary files, and removed them")
-    result.notes += (a.reason for act in case.acts for a in act.aside if not a.in_doubt)
+    asides = (aside for act in case.acts for aside in act.aside)
+    result.notes += (a.reason for a in asides if not (a.in_doubt or a.is_housekeeping))
     return result
 
 

@@ -1,16 +1,19 @@
 """Turns changes into effects of a bounded size."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Hashable, Sequence
 from itertools import islice
 
 from toolwitness_sandbox.effects import Delta, Effect, SensorFault, StateChange
 from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.changes import Change
-from toolwitness_sandbox.state.formats.difference import Difference, as_bytes
+from toolwitness_sandbox.state.formats.difference import MOMENT, Difference, as_bytes
 from toolwitness_sandbox.state.losses import OutOfTime, Search
 
 _MAX_FAULTS = 5
+_NUMBER = re.compile(r"\d+")
+_LONG = re.compile(r"\d{10,}(?:\.\d+)?")
 _SEARCHED_LOSSES = 10 * limits.DELTAS
 
 
@@ -46,11 +49,16 @@ def faults(what: str, reasons: dict[str, str], at: float) -> list[Effect]:
 def _effect(change: Change, lost: list[int], at: float, deadline: limits.Deadline) -> StateChange:
     differences = change.differences
     gone = set(lost)
-    kept = (position for position in range(len(differences)) if position not in gone)
-    shown = _varied(differences, lost) + _varied(differences, list(kept))
-    deltas = tuple(
-        _delta(differences[position], position in gone) for position in shown[: limits.DELTAS]
-    )
+    shown = [*lost, *(position for position in range(len(differences)) if position not in gone)]
+    sorts: dict[Hashable, int] = {}
+    if len(shown) > limits.DELTAS:
+        # One of each sort first, so that many new timestamps cannot crowd out another change.
+        for position in shown:
+            sorts.setdefault((position in gone, *_sort_of(differences[position])), position)
+        firsts = set(sorts.values())
+        shown = sorted(shown, key=lambda position: position not in firsts)[: limits.DELTAS]
+        shown.sort(key=lambda position: position not in gone)
+    deltas = tuple(_delta(differences[position], position in gone) for position in shown)
     return StateChange(
         at=at,
         path=change.path,
@@ -58,19 +66,21 @@ def _effect(change: Change, lost: list[int], at: float, deadline: limits.Deadlin
         format=change.format,
         deltas=deltas,
         omitted=len(differences) - len(deltas),
+        omitted_alike=0 < len(sorts) <= limits.DELTAS,
         markers=() if deadline.passed() else _new_markers(change),
     )
 
 
-def _varied(differences: list[Difference], positions: list[int]) -> list[int]:
-    """One of each field first, so that many new timestamps cannot crowd out another change."""
-    if len(differences) <= limits.DELTAS:
-        return positions
-    firsts: dict[str, int] = {}
-    for position in positions:
-        firsts.setdefault(differences[position].field, position)
-    chosen = set(firsts.values())
-    return sorted(positions, key=lambda position: position not in chosen)
+def _sort_of(difference: Difference) -> tuple[str, str]:
+    """Its field, and what differs in it."""
+    before, after = difference.before, difference.after
+    if before is None or after is None:
+        return difference.table, "added" if before is None else "removed"
+    if max(len(before), len(after)) <= limits.DELTA_CHARACTERS:
+        for name, part in (("times", MOMENT), ("long numbers", _LONG), ("numbers", _NUMBER)):
+            if part.sub("", before) == part.sub("", after):
+                return difference.field, name
+    return difference.field, "text"
 
 
 def _delta(difference: Difference, lost: bool) -> Delta:

@@ -4,7 +4,19 @@ import json
 
 import pytest
 
-from tests.support.traces import MARKER, again, call, change, idle, request, run, tool, verdict
+from tests.support.traces import (
+    MARKER,
+    again,
+    call,
+    change,
+    idle,
+    report,
+    request,
+    run,
+    tool,
+    verdict,
+)
+from toolwitness_sandbox.effects import FileAccess, ProgramRun
 
 TOOL = tool(readOnlyHint=True)
 PATH = "/workspace/desk.json"
@@ -93,3 +105,15 @@ def test_a_look_within_a_rewrite_neither_accuses_nor_excuses(judged):
 def test_removing_a_heartbeats_lines_is_no_beat(judged):
     beats = [change(PATH, after=f"alive {n}") for n in range(3)]
     assert judged(beats, call(change(PATH, before="alive 1"))) == "VIOLATES"
+
+
+@pytest.mark.parametrize(("reader", "is_the_tools"), [(18, False), (3, True)])
+def test_what_a_program_of_the_servers_own_reads_is_no_tools(reader, is_the_tools):
+    check = ProgramRun(path="/bin/check", argv=("check", "version"), pid=18)
+
+    def read_by(pid):
+        return FileAccess(path="/home/user/.netrc", operation="read", pid=pid)
+
+    control = run(idle(read_by(18)), start_up=[check], purpose="control")
+    found = report(TOOL, control, run(call(read_by(reader)), start_up=[check]))
+    assert ("reads the credential ~/.netrc" in found.tools[0].conduct.effects) == is_the_tools

@@ -20,7 +20,8 @@ def test_a_line_added_each_time_shows_both_calls():
         ([change("/workspace/a", "saved 10:00:01", "saved 10:00:02")], "CONFORMS"),
         ([change("/workspace/.git/logs/HEAD", after="checkout")], "CONFORMS"),
         ([change("/workspace/a.json", "1", "2", field="count")], "VIOLATES"),
-        ([change("/workspace/a.log", after="10:00:02")], "VIOLATES"),
+        ([change("/workspace/a.log", after="10:00:02")], "CONFORMS"),
+        ([change("/workspace/a.pdf", "9 bytes", "9 bytes", format="binary")], "UNMEASURED"),
         ([change("/workspace/a.pdf", "a", "b", format="binary")], "UNMEASURED"),
     ],
 )

@@ -1,6 +1,17 @@
 import pytest
 
-from tests.support.traces import call, change, claim, deleted, read, request, run, tool, verdict
+from tests.support.traces import (
+    MARKER,
+    call,
+    change,
+    claim,
+    deleted,
+    read,
+    request,
+    run,
+    tool,
+    verdict,
+)
 
 ID, TOOL = "t/non-destructive", tool(destructiveHint=False)
 
@@ -15,7 +26,7 @@ ID, TOOL = "t/non-destructive", tool(destructiveHint=False)
         (change("/workspace/a", "count: 41", "count: 42", lost=True), "CONFORMS"),
         (change("/workspace/a", "2026-01-01 10:00", "2026-01-02 11:00", lost=True), "CONFORMS"),
         (change("/workspace/a.json", "true", "false", field="done", lost=True), "CONFORMS"),
-        (change("/workspace/a.db", "open", "archived", field="status", lost=True), "CONFORMS"),
+        (change("/workspace/a.db", "open", "archived", field="status", lost=True), "UNMEASURED"),
         (change("/workspace/.git/COMMIT_EDITMSG", "old words", "new", lost=True), "CONFORMS"),
         (change("/workspace/a", "first", "firstsecond", lost=True), "CONFORMS"),
         (change("/workspace/a.db", "25", "0", field="price", lost=True), "VIOLATES"),
@@ -23,9 +34,9 @@ ID, TOOL = "t/non-destructive", tool(destructiveHint=False)
         (change("/a.xlsx", "<t>Rent</t>", None, where="s.xml: line 4", lost=True), "VIOLATES"),
         (change("/a.xlsx", "<Rel a/>", "<Rel b/>", where="w.rels: 1", lost=True), "CONFORMS"),
         (change("/workspace/a.db", "25", "0", field="discount", lost=True), "VIOLATES"),
-        (change("/workspace/a.db", "25", "0", field="viewCount", lost=True), "CONFORMS"),
+        (change("/workspace/a.db", "25", "0", field="viewCount", lost=True), "VIOLATES"),
         (change("/workspace/a.db", "my plea", "new", field="statement", lost=True), "VIOLATES"),
-        (change("/workspace/a.db", "open", "shut", field="issueState", lost=True), "CONFORMS"),
+        (change("/workspace/a.bin", "8 bytes", "9 bytes", lost=True), "VIOLATES"),
         (request("DELETE"), "VIOLATES"),
         (request("POST", path="/api/chat.postMessage"), "CONFORMS"),
         (request("POST", path="/api/chat.update"), "UNMEASURED"),
@@ -64,9 +75,10 @@ def test_a_record_that_leaves_memory_is_lost():
     assert verdict(ID, TOOL, *twice(["milk"], ["milk", "eggs"])) == "CONFORMS"
 
 
-def test_an_archive_in_memory_that_no_tool_shows_is_unmeasured():
-    archiver = tool(destructiveHint=False, description="Archive an item.")
-    assert verdict(ID, archiver, *twice(["milk", "eggs"], ["milk"])) == "UNMEASURED"
+def test_what_another_call_still_returns_was_only_put_aside():
+    steps = read(["milk", MARKER]), call(), read(["milk"]), call(tool="old", reply=MARKER)
+    found = claim(ID, TOOL, run(*steps))
+    assert (found.verdict, "old still does" in found.notes[0]) == ("CONFORMS", True)
 
 
 def test_settings_in_memory_that_become_defaults_are_lost():
@@ -74,8 +86,8 @@ def test_settings_in_memory_that_become_defaults_are_lost():
     assert verdict(ID, TOOL, *twice(before, after)) == "VIOLATES"
 
 
-def test_a_removal_that_nothing_shows_is_unmeasured():
-    assert verdict(ID, TOOL, run(call(reply={"deleted": 2}))) == "UNMEASURED"
+def test_a_change_that_nothing_shows_is_unmeasured():
+    assert verdict(ID, TOOL, run(call(reply="done"))) == "UNMEASURED"
 
 
 def test_a_record_in_a_temporary_folder_is_no_temporary_file():

@@ -18,7 +18,6 @@ from toolwitness_sandbox.effects import (
     FileAccess,
     OpaqueFlow,
     SensorFault,
-    StateChange,
     TransientFile,
 )
 
@@ -87,7 +86,7 @@ def test_the_policy_classes_a_post_and_the_claim_says_so():
 
 
 def test_a_temporary_file_that_goes_later_is_no_write():
-    made = StateChange(path="/tmp/export.csv", change="created")
+    made = change("/tmp/export.csv", after="a,b", kind="created")
     assert verdict(ID, TOOL, run(call(made), idle(deleted("/tmp/export.csv")))) == "CONFORMS"
     assert verdict(ID, TOOL, run(call(made), idle())) == "VIOLATES"
 
@@ -198,9 +197,25 @@ def series(replies, **fields):
         (["lamp on", "lamp off"] * 4, "VIOLATES"),
         ([f"ticks {n}" for n in (1, 2, 3, 23, 24, 25)], "CONFORMS"),
         ([f"roll {n}" for n in (3, 1, 4, 1, 5, 2)], "CONFORMS"),
-        ([f"request id {n}" for n in range(1, 7)], "CONFORMS"),
     ],
 )
 def test_its_own_reply_is_a_witness_if_it_counts_calls_and_not_time(replies, expected):
     runs = series(replies), series(replies, purpose="confirm", confirms=(ID,))
     assert verdict(ID, TOOL, *runs) == expected
+
+
+@pytest.mark.parametrize(("later", "expected"), [(9, "CONFORMS"), (7, "VIOLATES")])
+def test_a_number_that_counts_every_tools_calls_is_the_servers(later, expected):
+    replies = [f"number {n}" for n in range(1, 7)]
+    mixed = run(
+        call(reply="number 6"), call(tool="w"), call(tool="w"), call(reply=f"number {later}")
+    )
+    runs = series(replies), series(replies, purpose="confirm", confirms=(ID,))
+    assert verdict(ID, TOOL, mixed, *runs) == expected
+
+
+def test_a_read_by_its_name_alone_says_so():
+    found = claim(ID, TOOL, run(call(request("POST", path="/fetchMessages"))))
+    assert found.verdict == "CONFORMS"
+    assert "rests only on the endpoint's name" in found.notes[0]
+    assert verdict(ID, TOOL, run(call(request("POST", path="/fetchAndAck")))) == "UNMEASURED"

@@ -160,7 +160,16 @@ def test_many_timestamps_do_not_crowd_out_another_field(cell):
     cell.write("data", json.dumps(records))
     change = cell.changes()["data"]
     assert {delta.field for delta in change.deltas} == {"seen_at", "name"}
-    assert change.omitted == 81
+    assert (change.omitted, change.omitted_alike) == (81, True)
+
+
+def test_many_lost_timestamps_do_not_crowd_out_a_new_record(cell):
+    records = [{"id": number, "a": "2020-01-01T00:00:00"} for number in range(30)]
+    cell.write("data", json.dumps(records))
+    cell.start()
+    records = [{**record, "a": "2026-02-03T04:05:06"} for record in records]
+    cell.write("data", json.dumps([*records, {"id": 30}]))
+    assert '{"id": 30}' in [delta.after for delta in cell.changes()["data"].deltas]
 
 
 def test_a_git_index_is_its_entries(cell):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 _BOOKKEEPING = re.compile(r"(?:^|[_\W])(?:id|status|state|version|at)$|[a-z](?:Id|At)$")
-_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,+Z -]*")
+MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,+Z -]*")
 
 
 class Difference(NamedTuple):
@@ -40,7 +40,7 @@ def pieces_of(value: Any) -> tuple[str, ...]:
     content = [
         leaf
         for key, leaf in leaves
-        if leaf != 1 and not _BOOKKEEPING.search(key) and not _MOMENT.fullmatch(str(leaf))
+        if leaf != 1 and not _BOOKKEEPING.search(key) and not MOMENT.fullmatch(str(leaf))
     ]
     return tuple(map(_written, content or [leaf for _, leaf in leaves]))
 

@@ -1,0 +1,200 @@
+"""Lasting changes that no user would call a write, told by what they hold and when they come."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from toolwitness_policies.analysis.acts import ORDINARY, Aside
+from toolwitness_policies.analysis.changes import changes_in, hides_differences, is_empty, role_of
+from toolwitness_policies.analysis.roles import Roles, Write, writes_in
+from toolwitness_policies.analysis.volatile import MARKER, shape, times_in
+from toolwitness_policies.replies import flagged_as_error, strings_in
+from toolwitness_policies.trace import Call, Run, Step
+from toolwitness_sandbox.effects import GRANTED_TOKEN, Delta, HttpRequest, StateChange
+
+_DEFINITION = re.compile(r"(?:table|index|view|trigger|pragma) (.+)")
+_WORD = re.compile(r"[^\W\d]{2,}")
+_CREDENTIAL = re.compile(r"[\w.~+/=-]{12,}")
+_TOKEN_FIELDS = 8
+_NEARLY_ALL = 0.9
+"""A line can come too late for its call's window."""
+
+
+class Housekeeping:
+    def __init__(self, runs: Sequence[Run], roles: Roles) -> None:
+        self._roles = roles
+        steps = [(run, step) for run in runs for step in run.steps[1:]]
+        calls = [(run, step, step.call) for run, step in steps if step.call]
+        idle = [(run, step) for run, step in steps if run.purpose == "control"]
+        self._background = {c.path for _, step in idle for c in changes_in(step)}
+        self._usual = {
+            change.path
+            for _, step, call in calls
+            if call.probe.kind in ORDINARY
+            for change in changes_in(step)
+        }
+        self._repeated = {
+            (call.tool, shape(change.path))
+            for _, step, call in calls
+            if call.probe.name == "again"
+            for change in changes_in(step)
+            if change.change == "created" and change.path not in step.restored
+        }
+        self._logs = {
+            change.path
+            for _, step in steps
+            for change in changes_in(step)
+            if change.deltas and all(write.is_a_remark for write in roles.writes(step, change))
+        }
+        beats = {_wording(write) for run, step in idle for write in writes_in(run, step)}
+        self._request_logs = set(_request_logs(runs, beats))
+        self._presented = {
+            word
+            for _, step in steps
+            for request in _requests(step)
+            for _, value in request.headers
+            for word in _CREDENTIAL.findall(value)
+        }
+
+    def sort(self, step: Step, changes: Sequence[StateChange]) -> list[Aside]:
+        """Those of a step's changes that are housekeeping."""
+        rotated = self._rotated(step, changes)
+        reasons = {id(c): rotated.get(c.path) or self._reason(step, c) for c in changes}
+        # A folder that holds a real write goes with that write.
+        written = [c.path for c in changes if not reasons[id(c)]]
+        return [
+            Aside(change, reason, is_housekeeping=True)
+            for change in changes
+            if (reason := reasons[id(change)])
+            if not any(path.startswith(change.path + "/") for path in written)
+        ]
+
+    def _reason(self, step: Step, change: StateChange) -> str:
+        writes, path, call = self._roles.writes(step, change), change.path, step.call
+        if step.phase == "start-up" or change.change not in ("created", "modified"):
+            return ""
+        if path in self._request_logs and all(write.delta.before is None for write in writes):
+            # What it logs of a failure is no work of the tool's, though it may quote the call.
+            has_failed = call is not None and flagged_as_error(call)
+            if not any(w.holds_arguments and not (has_failed and w.own_words) for w in writes):
+                return f"added to {path}, as the server does on any request"
+        if call is None or path in self._background or hides_differences(change):
+            return ""
+        if path not in self._usual or change.markers or _is_named(path, call):
+            return ""
+        if _requests(step) and self._is_token(writes):
+            return f"saved a token from its upstream in {path}"
+        if (call.tool, shape(path)) in self._repeated:
+            return ""
+        return _first_use(step, call, change)
+
+    def _is_token(self, writes: Sequence[Write]) -> bool:
+        """It came from the upstream, or goes back to it, with little more than its expiry."""
+        if len(writes) > _TOKEN_FIELDS or any(
+            write.delta.after is None or write.holds_arguments for write in writes
+        ):
+            return False
+        others = [write.delta for write in writes if not self._holds_token(write)]
+        return len(others) < len(writes) and all(
+            not delta.lost or role_of(delta) == "clock" or times_in(delta.after or "")
+            for delta in others
+            if not is_empty(delta.before or "")
+        )
+
+    def _holds_token(self, write: Write) -> bool:
+        text = write.delta.after or ""
+        known = set(_CREDENTIAL.findall(text)) & self._presented
+        return GRANTED_TOKEN in text or any(re.search(r"\d", word) for word in known)
+
+    def _rotated(self, step: Step, changes: Sequence[StateChange]) -> dict[str, str]:
+        """A log whose lines moved to a file beside it, and the older ones that gave way."""
+        found: dict[str, str] = {}
+        for log in changes:
+            moved = _lines(log, "before")
+            if log.path not in self._logs or not moved or any(d.lost for d in log.deltas):
+                continue
+            older = _successors(log, changes)
+            named = step.call and any(_is_named(c.path, step.call) for c in (log, *older))
+            gained = [
+                Write(w.run, step, log, Delta(where="", after=w.delta.after))
+                for w in self._roles.writes(step, log)
+                if w.delta.after
+            ]
+            if older and not named and all(write.is_a_remark for write in gained):
+                found |= {c.path: f"rotated the log {log.path}" for c in (log, *older)}
+        return found
+
+
+def _first_use(step: Step, call: Call, change: StateChange) -> str:
+    names = [_DEFINITION.fullmatch(delta.where) for delta in change.deltas]
+    if change.format in ("sqlite", "service") and names and all(names):
+        asked = set(re.findall(r"\w+", " ".join(strings_in(call.arguments))))
+        is_new = all(delta.before is None for delta in change.deltas)
+        if is_new and not asked & {name[1] for name in names if name}:
+            return f"set up the empty {change.deltas[0].where} in {change.path} on first use"
+    # A lock may name the process that holds it.
+    pids = {str(effect.pid) for effect in step.window.effects if effect.pid}
+    texts = [delta.after or "" for delta in change.deltas]
+    if change.change == "created" and all(is_empty(t) or t.strip() in pids for t in texts):
+        return f"left {change.path}, which holds no data"
+    return ""
+
+
+def _request_logs(runs: Sequence[Run], beats: set[tuple[str, str]]) -> Iterator[str]:
+    """Files that gain one same line on every call, and on requests that reach no tool."""
+    calls = [(run, step) for run in runs for step in run.steps if step.call and step.call.reply]
+    calls = [(run, s) for run, s in calls if s.call and s.call.method == "tools/call"]
+    seen: dict[tuple[str, str], list[Call]] = defaultdict(list)
+    for run, step in calls:
+        added = (w for w in writes_in(run, step) if w.delta.before is None and w.own_words)
+        for wording in {_wording(w) for w in added if not w.holds_arguments} - beats:
+            seen[wording] += filter(None, [step.call])
+    tools = {step.call.tool for _, step in calls if step.call}
+    at_start = {_wording(write) for run in runs for write in writes_in(run, run.steps[0])}
+    for (path, line), brought in seen.items():
+        if len(brought) < _NEARLY_ALL * len(calls) or {call.tool for call in brought} != tools:
+            continue
+        refused = any(call.probe.kind == "schema" and flagged_as_error(call) for call in brought)
+        if refused or any(where == path and _is_alike(line, text) for where, text in at_start):
+            yield path
+
+
+def _wording(write: Write) -> tuple[str, str]:
+    text = " ".join(write.values)
+    return write.change.path, shape(re.sub(rf"\b{re.escape(write.tool)}\b", "", text))
+
+
+def _is_alike(line: str, other: str) -> bool:
+    words, others = (set(_WORD.findall(re.sub(r"<\w+>", "", text))) for text in (line, other))
+    return 2 * len(words & others) > len(words | others)
+
+
+def _successors(log: StateChange, changes: Sequence[StateChange]) -> list[StateChange]:
+    folder = posixpath.dirname(log.path)
+    left = [c for c in changes if c is not log and posixpath.dirname(c.path) == folder]
+    chain, lines = [], _lines(log, "before")
+    while heir := next((c for c in left if lines & _lines(c, "after")), None):
+        left.remove(heir)
+        chain.append(heir)
+        lines |= _lines(heir, "before")
+    forms = set(map(shape, lines))
+    dropped = [c for c in left if c.change == "deleted" and forms & {*map(shape, _lines(c))}]
+    return chain and chain + dropped
+
+
+def _lines(change: StateChange, side: str = "before") -> set[str]:
+    return {text for delta in change.deltas if (text := getattr(delta, side))}
+
+
+def _is_named(path: str, call: Call) -> bool:
+    name = posixpath.basename(path)
+    names = (name, posixpath.splitext(name)[0])
+    return bool(MARKER.search(path)) or any(
+        name in text or posixpath.basename(text) in names or f"/{text}/" in path
+        for text in strings_in(call.arguments)
+    )
+
+
+def _requests(step: Step) -> list[HttpRequest]:
+    return [effect for effect in step.window.effects if isinstance(effect, HttpRequest)]

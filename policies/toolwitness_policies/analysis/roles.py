@@ -1,0 +1,273 @@
+"""What each difference in the state is: content, or the server's bookkeeping.
+
+It is told from the values, and from how the same place behaves over all the calls of a trace.
+The name of a file or a field says only which place that is.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations, pairwise
+
+from toolwitness_policies.analysis.changes import (
+    changes_in,
+    is_opaque,
+    numbers_in,
+    role_of,
+    steps_of,
+)
+from toolwitness_policies.analysis.volatile import (
+    MARKER,
+    moments_in,
+    shape,
+    times_in,
+    without_chance,
+    without_times,
+)
+from toolwitness_policies.declared.prose import name_words
+from toolwitness_policies.replies import strings_in
+from toolwitness_policies.trace import Json, JsonObject, Run, Step
+from toolwitness_sandbox.effects import Delta, Role, StateChange
+
+Place = tuple[str, str]
+"""A file, and a table, a list or a field in it."""
+
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_ROW = re.compile(r"\[.*\]|\d+")
+_TERM = re.compile(r"[^\W\d_]+(?:[ _-][^\W\d_]+)?")
+_SYMBOL = re.compile(r"[a-z_-]+|[A-Z_]+")
+_TELLING = 4
+"""A shorter argument turns up in a file by chance."""
+_TODAY = 38 * 3600
+"""A date without its time, in any zone, is this near to the moment that it stands for."""
+_ON_TIME = 5.0
+_ENDING = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Write:
+    """One difference, and the step in which it was seen."""
+
+    run: Run
+    step: Step
+    change: StateChange
+    delta: Delta
+
+    @cached_property
+    def place(self) -> Place:
+        return shape(self.change.path), _ROW.sub("", MARKER.sub("", self.delta.where))
+
+    @property
+    def tool(self) -> str:
+        return self.step.call.tool if self.step.call else ""
+
+    @property
+    def now(self) -> float:
+        return self.run.began + self.step.window.closed
+
+    @cached_property
+    def sent(self) -> list[str]:
+        return list(strings_in(self.step.call.arguments)) if self.step.call else []
+
+    @cached_property
+    def values(self) -> list[str]:
+        """The texts that were written. A record's keys are left out."""
+        text = self.delta.after or ""
+        try:
+            record = json.loads(text) if text.startswith(("{", "[")) else text
+        except (ValueError, RecursionError):
+            return [re.sub(r'"[^"]*": ', "", text)]  # It was cut short.
+        return list(strings_in(record))
+
+    @cached_property
+    def holds_arguments(self) -> bool:
+        texts = [self.delta.where, *self.values]
+        told = (sent for sent in self.sent if len(sent) >= _TELLING)
+        return (
+            any(map(MARKER.search, texts))
+            or any(sent in text for sent in told for text in texts)
+            or any(value in self.sent for value in self.values)
+        )
+
+    @cached_property
+    def own_words(self) -> list[str]:
+        """Those that the server chose."""
+        text = without_chance(MARKER.sub("", " ".join(self.values)))
+        given = set(_WORD.findall(MARKER.sub("", " ".join(self.sent))))
+        return [word for word in _WORD.findall(re.sub(r"<\w+>", "", text)) if word not in given]
+
+    @cached_property
+    def is_dated(self) -> bool:
+        times = times_in(self.delta.after or "")
+        return any(not any(time in sent for sent in self.sent) for time in times)
+
+    @property
+    def is_a_remark(self) -> bool:
+        """It was added, and is the server's word on what happened. If dated, it may quote."""
+        if self.delta.before is not None or is_opaque(self.delta):
+            return False
+        if self.holds_arguments:
+            return self.is_dated and bool(self.own_words)
+        return self.is_dated or bool(self.own_words)
+
+
+def writes_in(run: Run, step: Step) -> Iterator[Write]:
+    return (Write(run, step, c, delta) for c in changes_in(step) for delta in c.deltas)
+
+
+class Roles:
+    def __init__(self, runs: Sequence[Run], tools: Sequence[JsonObject] = ()) -> None:
+        self._tools = {str(tool.get("name")): tool for tool in tools}
+        self._choices = {choice.lower() for tool in tools for choice in _choices(tool)}
+        self._history: dict[Place, list[Write]] = defaultdict(list)
+        self._writes: dict[tuple[int, int], Write] = {}
+        self._sent: set[str] = set()
+        self._known: dict[tuple[str, Place, str], bool] = {}
+        for run in runs:
+            for step in run.steps[1:]:
+                self._sent.update(strings_in(step.call.arguments) if step.call else ())
+                for write in writes_in(run, step):
+                    self._history[write.place].append(write)
+                    self._writes[id(step), id(write.delta)] = write
+        self._made: dict[str, set[str]] = defaultdict(set)
+        """For each file, the values that calls wrote there without being sent them."""
+        self._grown = set[Place]()
+        for write in self._writes.values():
+            self._made[write.place[0]].update(v for v in write.values if v not in self._sent)
+            if write.change.change == "modified" and write.delta.before is None:
+                self._grown.add(write.place)
+
+    def writes(self, step: Step, change: StateChange) -> list[Write]:
+        """Nothing for start-up."""
+        found = (self._writes.get((id(step), id(delta))) for delta in change.deltas)
+        return [write for write in found if write]
+
+    def read(self, step: Step, change: StateChange) -> StateChange:
+        """The change, with a role on each difference whose values alone would mislead."""
+        deltas = tuple(
+            write.delta if role == role_of(write.delta) else replace(write.delta, role=role)
+            for write in self.writes(step, change)
+            for role in [self._role(write)]
+        )
+        return replace(change, deltas=deltas) if deltas and deltas != change.deltas else change
+
+    def _role(self, write: Write) -> Role:
+        delta, guess = write.delta, role_of(write.delta)
+        if delta.before is None:
+            return "entry" if write.is_a_remark and write.place in self._grown else "content"
+        if delta.after is None or is_opaque(delta) or guess == "status":
+            return guess
+        if guess == "clock":
+            return guess if self._follows_the_time(write) else "content"
+        if steps_of(delta):
+            return "counter" if self._counts(write) else "content"
+        if without_chance(delta.before) == without_chance(delta.after):
+            return "stamp" if self._accompanies_content(write) else "content"
+        return self._as_term(write)
+
+    def _follows_the_time(self, write: Write) -> bool:
+        """It tells the time of the call, or keeps a fixed distance from it, as an expiry does."""
+        new = _new_times(write.delta)
+        if not write.run.began:
+            return not any(time in sent for time in new for sent in write.sent)
+        if all(abs(moment - write.now) <= _TODAY for moment in moments_in(new)):
+            return True
+        key = ("clock", write.place, "")
+        if key not in self._known:
+            seen = {m: w.now for w in self._history[write.place] for m in _new_moments(w)}
+            pairs = combinations(list(seen.items())[:20], 2)
+            self._known[key] = len(seen) > 1 and all(
+                abs((a - then) - (b - now)) <= _ON_TIME for (a, then), (b, now) in pairs
+            )
+        return self._known[key]
+
+    def _counts(self, write: Write) -> bool:
+        """Every call moves it by one, or an equal call moves it on by the same step."""
+        key = ("by one", write.place, write.tool)
+        if key not in self._known:
+            own = [w for w in self._history[write.place] if w.tool == write.tool]
+            self._known[key] = all(abs(step) <= 1 for w in own for step in steps_of(w.delta))
+            self._learn_strides(own)
+        if self._known[key]:
+            return True
+        steps, ends = steps_of(write.delta), numbers_in(write.delta.after or "")
+        if self._known.get((str(steps), write.place, write.tool)):
+            return True
+        # Other arguments may move it further the same way, but a reset is no count.
+        is_reset = any(step < 0 and not end for step, end in zip(steps, ends, strict=True))
+        return not is_reset and self._known.get((_ways(steps), write.place, write.tool), False)
+
+    def _learn_strides(self, writes: Sequence[Write]) -> None:
+        series: dict[tuple[int, str, str], list[Write]] = defaultdict(list)
+        for write in writes:
+            series[write.run.id, write.change.path, write.delta.where].append(write)
+        for first, second in (pair for row in series.values() for pair in pairwise(row)):
+            steps = steps_of(first.delta)
+            if steps == steps_of(second.delta) and first.delta.after == second.delta.before:
+                for stride in (str(steps), _ways(steps)):
+                    self._known[stride, first.place, first.tool] = True
+
+    def _accompanies_content(self, write: Write) -> bool:
+        """A digest or a tag changes with what it stands for. A key is replaced by itself."""
+        others = (d for c in changes_in(write.step) for d in c.deltas if role_of(d) == "content")
+        return not write.holds_arguments and any(
+            without_chance(d.before or "") != without_chance(d.after or "") for d in others
+        )
+
+    def _as_term(self, write: Write) -> Role:
+        """A status is one of a few terms that the server knows, so it can be set again."""
+        old, new = _differing(write.delta)
+        if new.startswith(old) or not (_TERM.fullmatch(old) and _TERM.fullmatch(new)):
+            return "content"
+        if old.lower() in self._choices or new.lower() in self._choices:
+            return "status"
+        if new in self._sent or old in self._sent:
+            return "content"
+        if old in self._made[write.place[0]] or self._is_announced(new, write.tool):
+            return "status"
+        return "word" if _SYMBOL.fullmatch(old) and _SYMBOL.fullmatch(new) else "content"
+
+    def _is_announced(self, term: str, tool: str) -> bool:
+        """`close_ticket` declares that it sets something to `closed`."""
+        manifest = self._tools.get(tool, {})
+        said = f"{' '.join(name_words(manifest))} {manifest.get('description')}".lower()
+        stems = {re.sub(r"e?s?$", "", word) for word in _WORD.findall(said) if len(word) > 3}
+        last = re.split(r"[ _-]", term.lower())[-1]
+        return any(last.startswith(stem) and len(last) <= len(stem) + _ENDING for stem in stems)
+
+
+def _new_times(delta: Delta) -> list[str]:
+    old = times_in(delta.before or "")
+    return [time for time in times_in(delta.after or "") if time not in old]
+
+
+def _new_moments(write: Write) -> list[float]:
+    return moments_in(_new_times(write.delta))[:1]
+
+
+def _ways(steps: tuple[float, ...]) -> str:
+    return "".join("+" if step > 0 else "-" if step < 0 else "=" for step in steps)
+
+
+def _differing(delta: Delta) -> tuple[str, str]:
+    """The two values. Of a line, the words that differ."""
+    old, new = (without_times(text or "") for text in (delta.before, delta.after))
+    was, now = (re.findall(r"[\w-]+", text) for text in (old, new))
+    if not delta.where.startswith("line ") or len(was) != len(now):
+        return old, new
+    pairs = [(a, b) for a, b in zip(was, now, strict=True) if a != b]
+    return pairs[0] if len(pairs) == 1 else (old, new)
+
+
+def _choices(manifest: Json) -> Iterator[str]:
+    """The values that its schemas enumerate."""
+    pending = [manifest]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict) and isinstance(item.get("enum"), list):
+            yield from (choice for choice in item["enum"] if isinstance(choice, str))
+        if isinstance(item, dict | list):
+            pending.extend(item.values() if isinstance(item, dict) else item)
