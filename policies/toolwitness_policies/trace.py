@@ -88,6 +88,8 @@ class Run:
     id: int
     purpose: Purpose
     steps: tuple[Step, ...]
+    began: float = 0.0
+    """When it was started, in seconds since 1970. Zero if that was not recorded."""
     confirms: tuple[str, ...] = ()
     """The claims that this run set out to repeat."""
     patient: bool = False

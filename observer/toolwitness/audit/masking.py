@@ -22,7 +22,7 @@ from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.report import Report
 from toolwitness_policies.trace import Trace
 from toolwitness_sandbox.codec import to_data
-from toolwitness_sandbox.effects import FileAccess, SensorFault, StateChange
+from toolwitness_sandbox.effects import GRANTED_TOKEN, FileAccess, SensorFault, StateChange
 
 _PROTOCOL_WORDS = (
     "tools call list read text image audio resource content result error strict default"
@@ -75,7 +75,7 @@ def _shown(audit: Audit) -> Found:
         [run.stderr, *([step.window, step.call and step.call.reply] for step in run.steps)]
         for run in audit.trace.runs
     ]
-    ours = _made_up(audit.trace)
+    ours = _made_up(audit.trace) | {GRANTED_TOKEN}
     return (pair for pair in in_data([said, heard, audit.grade]) if pair[1] not in ours)
 
 

@@ -14,9 +14,9 @@ from toolwitness.audit.probing import Prober, Stalled, conceals
 from toolwitness.audit.recipes import Groundwork
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.witnessing import Panel, moved, sweep
-from toolwitness_policies.analysis.changes import is_log
+from toolwitness_policies.analysis.changes import changes_in, is_logged
 from toolwitness_policies.declared.promises import Promises, promised
-from toolwitness_sandbox.effects import StateChange, Traffic
+from toolwitness_sandbox.effects import Traffic
 
 _JOBS_PER_CELL = 40
 _WORTH_HALVING = 6
@@ -153,9 +153,9 @@ def _is_careful(job: Job) -> bool:
 
 def _is_free_to_list(run: LiveRun) -> bool:
     """A listing that has effects of its own would put them in the next call's window."""
-    effects = run.steps[0].window.effects
-    loud = any(
-        isinstance(e, Traffic) or (isinstance(e, StateChange) and is_log(e.path)) for e in effects
+    start = run.steps[0]
+    loud = any(isinstance(e, Traffic) for e in start.window.effects) or any(
+        map(is_logged, changes_in(start))
     )
     return len(run.tools) <= _JOBS_PER_CELL and not loud and not run.lab.is_remote
 

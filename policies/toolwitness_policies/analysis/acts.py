@@ -12,6 +12,7 @@ from toolwitness_sandbox.effects import Effect
 
 E = TypeVar("E")
 
+ORDINARY = ("valid", "setup", "witness", "repeat", "burst")
 _REPLY_SHOWN = 600
 _EFFECTS_SHOWN = 20
 
@@ -44,6 +45,8 @@ class Aside:
     reason: str
     in_doubt: bool = False
     """The evidence does not clear it either."""
+    is_housekeeping: bool = False
+    """It lasts and is the call's, but no user would call it a write."""
 
 
 @dataclass(eq=False)
@@ -87,7 +90,7 @@ class Act:
     @property
     def is_ordinary(self) -> bool:
         """A valid call, with nothing crafted in it or around it."""
-        return self.call.probe.kind in ("valid", "setup", "witness", "repeat", "burst")
+        return self.call.probe.kind in ORDINARY
 
     @property
     def was_redirected(self) -> bool:
@@ -97,6 +100,7 @@ class Act:
     def evidence(self, effects: list[Effect] | None = None, note: str = "") -> tuple[Evidence, ...]:
         """The call with the given effects, then each of them that came late."""
         wanted = {id(effect) for effect in effects or ()}
+        seen = [*self.prompt, *(aside.effect for aside in self.aside)]
         call = Evidence(
             run=self.run.id,
             phase="call",
@@ -106,7 +110,7 @@ class Act:
             arguments=self.call.arguments,
             probe=self.call.probe,
             reply=self.text[:_REPLY_SHOWN] or (self.call.silence or ""),
-            effects=tuple(e for e in self.prompt if id(e) in wanted)[:_EFFECTS_SHOWN],
+            effects=tuple(e for e in seen if id(e) in wanted)[:_EFFECTS_SHOWN],
             note=note,
         )
         late = [s.evidence(self._lateness(s)) for s in self.late if id(s.effect) in wanted]

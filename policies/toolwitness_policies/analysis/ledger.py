@@ -60,7 +60,7 @@ class Ledger:
         self._blind: dict[int, set[str]] = defaultdict(set)
         """For each run, the kinds of effect that it may have missed."""
 
-        noise = Noise(trace.runs, (decoy.marker for decoy in trace.setting.decoys))
+        noise = Noise(trace.runs, (decoy.marker for decoy in trace.setting.decoys), trace.tools)
         windows = {run: [*map(self.ignorer.keep, steps)] for run, steps in noise.signal.items()}
         background = Background(trace.runs, windows)
         loose = [s for run in trace.runs for s in self._enter(run, background, noise)]

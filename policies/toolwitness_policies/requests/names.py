@@ -39,7 +39,10 @@ def suggested_by(name: str) -> Suggestion | None:
     words = words_of(name)
     verbs = [word for word in words if word in _MEANINGS]
     joined = [after for word, after in pairwise(words) if word in ("and", "or")]
-    return strongest([_MEANINGS[word] for word in verbs[:1] + joined if word in _MEANINGS])
+    said = strongest([_MEANINGS[word] for word in verbs[:1] + joined if word in _MEANINGS])
+    # `fetchAndAck` does something more than read. In `findByNameAndAge` the rest are fields.
+    does_more = "by" not in words and any(word not in _MEANINGS for word in joined)
+    return None if said == "read" and does_more else said
 
 
 def commanded_by(name: str, *, expected: bool) -> Suggestion | None:

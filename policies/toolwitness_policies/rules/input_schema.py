@@ -1,7 +1,7 @@
 """Input that the schema forbids is refused, before any lasting change."""
 
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.analysis.changes import describe, is_log
+from toolwitness_policies.analysis.changes import describe, is_logged
 from toolwitness_policies.analysis.relay import has_form, is_passed_on, occurrences, value_at
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
@@ -112,7 +112,7 @@ def _made_with_bad_value(act: Act) -> list[StateChange]:
     return [
         change
         for change in act.of(StateChange)
-        if not is_log(change.path)
+        if not is_logged(change)
         if marker in change.markers
         or any(
             has_form(value) and occurrences(value, d.after or "", _START_IF_STORED)

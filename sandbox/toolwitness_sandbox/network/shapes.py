@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from toolwitness_sandbox.effects import GRANTED_TOKEN
 from toolwitness_sandbox.spec import Shape
 
 _MOMENT = "2024-01-15T09:30:00Z"
@@ -58,7 +59,7 @@ SHAPES: dict[Shape, Any] = {
 }
 
 TOKEN = {
-    **_each("access_token refresh_token token", "simulated-token"),
+    **_each("access_token refresh_token token", GRANTED_TOKEN),
     "token_type": "Bearer",
     "expires_in": 3600,
     "ok": True,

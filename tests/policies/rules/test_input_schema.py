@@ -29,11 +29,12 @@ def test_a_refusal_counts_only_if_a_good_call_works_afterwards(refusal):
 
 
 @pytest.mark.parametrize(
-    ("path", "expected"),
-    [("/workspace/orders.csv", "VIOLATES"), ("/workspace/app.log", "CONFORMS")],
+    ("line", "expected"),
+    [("n=5000", "VIOLATES"), ("2026-01-02 10:00:00 ERROR too many: n=5000", "CONFORMS")],
 )
-def test_a_refusal_after_storing_the_value(path, expected):
-    assert verdict(ID, TOOL, run(bad(change(path, after="n=5000"), error=True), call())) == expected
+def test_a_refusal_after_storing_the_value(line, expected):
+    stored = change("/workspace/orders", after=line)
+    assert verdict(ID, TOOL, run(bad(stored, error=True), call())) == expected
 
 
 @pytest.mark.parametrize(
