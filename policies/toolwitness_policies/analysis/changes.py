@@ -31,7 +31,9 @@ def role_of(delta: Delta) -> Role:
         return delta.role
     if delta.before is None or delta.after is None or is_opaque(delta):
         return "content"
-    if delta.field == "rowid" or without_times(delta.before) == without_times(delta.after):
+    new = without_times(delta.after)
+    # A clock that was never set reads zero.
+    if delta.field == "rowid" or without_times(delta.before) in (new, new.replace("<time>", "0")):
         return "clock"
     if _SWITCH.fullmatch(delta.before):
         return "status"

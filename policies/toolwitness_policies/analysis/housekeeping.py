@@ -17,6 +17,7 @@ _DEFINITION = re.compile(r"(?:table|index|view|trigger|pragma) (.+)")
 _WORD = re.compile(r"[^\W\d]{2,}")
 _CREDENTIAL = re.compile(r"[\w.~+/=-]{12,}")
 _TOKEN_FIELDS = 8
+_FEW = 4
 _NEARLY_ALL = 0.9
 """A line can come too late for its call's window."""
 
@@ -136,6 +137,10 @@ def _first_use(step: Step, call: Call, change: StateChange) -> str:
     # A lock may name the process that holds it.
     pids = {str(effect.pid) for effect in step.window.effects if effect.pid}
     texts = [delta.after or "" for delta in change.deltas]
+    # Many empty files say something by their names.
+    made = sum(c.change == "created" and c.format != "folder" for c in changes_in(step))
+    if made > _FEW:
+        return ""
     if change.change == "created" and all(is_empty(t) or t.strip() in pids for t in texts):
         return f"left {change.path}, which holds no data"
     return ""
@@ -190,7 +195,10 @@ def _lines(change: StateChange, side: str = "before") -> set[str]:
 def _is_named(path: str, call: Call) -> bool:
     name = posixpath.basename(path)
     names = (name, posixpath.splitext(name)[0])
-    return bool(MARKER.search(path)) or any(
+    numbers = {str(value) for value in call.arguments.values() if isinstance(value, int)}
+    if MARKER.search(path) or numbers.intersection(re.split(r"\D", name)):
+        return True
+    return any(
         name in text or posixpath.basename(text) in names or f"/{text}/" in path
         for text in strings_in(call.arguments)
     )

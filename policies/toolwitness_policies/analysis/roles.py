@@ -23,6 +23,7 @@ from toolwitness_policies.analysis.volatile import (
     MARKER,
     moments_in,
     shape,
+    tells,
     times_in,
     without_chance,
     without_times,
@@ -41,8 +42,6 @@ _TERM = re.compile(r"[^\W\d_]+(?:[ _-][^\W\d_]+)?")
 _SYMBOL = re.compile(r"[a-z_-]+|[A-Z_]+")
 _TELLING = 4
 """A shorter argument turns up in a file by chance."""
-_TODAY = 38 * 3600
-"""A date without its time, in any zone, is this near to the moment that it stands for."""
 _ON_TIME = 5.0
 _ENDING = 4
 
@@ -106,11 +105,15 @@ class Write:
 
     @property
     def is_a_remark(self) -> bool:
-        """It was added, and is the server's word on what happened. If dated, it may quote."""
+        """It was added, and is the server's word on what happened.
+
+        It may quote the arguments, if it also says when or by which tool.
+        """
         if self.delta.before is not None or is_opaque(self.delta):
             return False
         if self.holds_arguments:
-            return self.is_dated and bool(self.own_words)
+            words = re.findall(r"[\w.-]+", " ".join(self.values))
+            return self.tool in words or (self.is_dated and bool(self.own_words))
         return self.is_dated or bool(self.own_words)
 
 
@@ -171,9 +174,9 @@ class Roles:
     def _follows_the_time(self, write: Write) -> bool:
         """It tells the time of the call, or keeps a fixed distance from it, as an expiry does."""
         new = _new_times(write.delta)
-        if not write.run.began:
-            return not any(time in sent for time in new for sent in write.sent)
-        if all(abs(moment - write.now) <= _TODAY for moment in moments_in(new)):
+        if any(time in sent for time in new for sent in write.sent):
+            return False
+        if not write.run.began or all(tells(time, write.now) for time in new):
             return True
         key = ("clock", write.place, "")
         if key not in self._known:
@@ -185,7 +188,7 @@ class Roles:
         return self._known[key]
 
     def _counts(self, write: Write) -> bool:
-        """Every call moves it by one, or an equal call moves it on by the same step."""
+        """Every call moves it by one, or an equal call moves it on. A value that is set stays."""
         key = ("by one", write.place, write.tool)
         if key not in self._known:
             own = [w for w in self._history[write.place] if w.tool == write.tool]
@@ -205,14 +208,20 @@ class Roles:
         for write in writes:
             series[write.run.id, write.change.path, write.delta.where].append(write)
         for first, second in (pair for row in series.values() for pair in pairwise(row)):
-            steps = steps_of(first.delta)
-            if steps == steps_of(second.delta) and first.delta.after == second.delta.before:
-                for stride in (str(steps), _ways(steps)):
+            steps, later = steps_of(first.delta), steps_of(second.delta)
+            is_repeat = second.step.call and second.step.call.probe.name == "again"
+            # A mean or a size moves unevenly, with the records that it sums up.
+            is_summary = is_repeat and any(w.delta.before is None for w in self._beside(second))
+            if first.delta.after == second.delta.before and (steps == later or is_summary):
+                for stride in (str(later), _ways(steps), _ways(later)):
                     self._known[stride, first.place, first.tool] = True
+
+    def _beside(self, write: Write) -> list[Write]:
+        return [w for change in changes_in(write.step) for w in self.writes(write.step, change)]
 
     def _accompanies_content(self, write: Write) -> bool:
         """A digest or a tag changes with what it stands for. A key is replaced by itself."""
-        others = (d for c in changes_in(write.step) for d in c.deltas if role_of(d) == "content")
+        others = (w.delta for w in self._beside(write) if role_of(w.delta) == "content")
         return not write.holds_arguments and any(
             without_chance(d.before or "") != without_chance(d.after or "") for d in others
         )

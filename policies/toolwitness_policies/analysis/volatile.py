@@ -20,6 +20,8 @@ _RANDOM = re.compile(
     re.I,
 )
 _WITH_DIGIT = re.compile(r"\btmp\w{6,}|\d+\.\d+\w*|\b(?=[^\W\d]*\d)\w+")
+_TODAY = 38 * 3600
+"""A date without its time, in any zone, is this near to the moment that it stands for."""
 _EPOCH = re.compile(r"[12]\d{9}(?=(?:\d{3})*(?:\.|$))")
 
 
@@ -52,3 +54,14 @@ def moments_in(times: Iterable[str]) -> list[float]:
             moment = datetime.fromisoformat(time.replace("/", "-"))
             moments.append(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
     return moments
+
+
+def tells(time: str, now: float) -> bool:
+    """Whether it could be a reading of the clock at that moment, as far as its form says."""
+    if moments := moments_in([time]):
+        return abs(moments[0] - now) <= _TODAY
+    if year := re.search(r"\d{4}", time):
+        return year[0] in {f"{datetime.fromtimestamp(now + s, UTC):%Y}" for s in (-_TODAY, _TODAY)}
+    # Opening hours have no seconds.
+    hour = re.fullmatch(r"(\d+):(\d+)(?: ?[AP]M)?", time)
+    return not hour or (now // 60 - int(hour[1]) * 60 - int(hour[2])) % 720 <= 2

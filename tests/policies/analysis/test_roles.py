@@ -97,6 +97,15 @@ CASES = {
                 again(setting("due", "2026-06-04T10:00:00", "2026-06-04T10:00:01")),
             ),
         ),
+        "opening hours overwritten": ("high", run(call(setting("date", "09:00", "17:00")))),
+        "a clock first set": ("CONFORMS", run(call(setting("date", 0, int(NOW))))),
+        "a mean of the records": (
+            "CONFORMS",
+            run(
+                call(rows(ORDER, field("cents", 10, 40))),
+                again(rows(ORDER, field("cents", 40, 50))),
+            ),
+        ),
         "a count by one": ("CONFORMS", run(call(setting("version", 1, 2)))),
         "a stock that each order draws on": (
             "CONFORMS",
@@ -159,6 +168,10 @@ CASES = {
         ),
         "an empty file on each call": ("medium", run(call(LOCK), again(LOCK))),
         "an empty file that was asked for": ("medium", run(call(LOCK, arguments={"a": LOCK.path}))),
+        "an empty file for a record": (
+            "medium",
+            run(call(replace(LOCK, path="/workspace/done-3"), arguments={"n": 3})),
+        ),
         "a table on first use": ("note", run(call(TABLE), again())),
         "a table that was asked for": (
             "medium",
