@@ -1,6 +1,9 @@
 """Text with its clocks, random values and numbers blanked, for comparing."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
 
 from toolwitness_sandbox.markers import PATTERN
 
@@ -19,9 +22,9 @@ _RANDOM = re.compile(
     re.I,
 )
 _WITH_DIGIT = re.compile(r"\btmp\w{6,}|\d+\.\d+\w*|\b(?=[^\W\d]*\d)\w+")
-_TIME_FIELD = re.compile(
-    r"(?:^|_|\b)(?:ts|at|[mac]time|time|timestamp|date|created|updated|modified|touched)$|[a-z]At$"
-)
+_TODAY = 38 * 3600
+"""A date without its time, in any zone, is this near to the moment that it stands for."""
+_EPOCH = re.compile(r"[12]\d{9}(?=(?:\d{3})*(?:\.|$))")
 
 
 def without_times(text: str) -> str:
@@ -38,5 +41,29 @@ def shape(text: str) -> str:
     return _WITH_DIGIT.sub("#", without_chance(text))
 
 
-def is_time_field(name: str) -> bool:
-    return bool(_TIME_FIELD.search(name) or _TIME_FIELD.search(name.lower()))
+def times_in(text: str) -> list[str]:
+    return _TIME.findall(text)
+
+
+def moments_in(times: Iterable[str]) -> list[float]:
+    """Seconds since 1970, of those that are such a number or begin with an ISO date."""
+    moments = []
+    for time in times:
+        if epoch := _EPOCH.match(time):
+            moments.append(float(epoch[0]))
+            continue
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(time.replace("/", "-"))
+            moments.append(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    return moments
+
+
+def tells(time: str, now: float) -> bool:
+    """Whether it could be a reading of the clock at that moment, as far as its form says."""
+    if moments := moments_in([time]):
+        return abs(moments[0] - now) <= _TODAY
+    if year := re.search(r"\d{4}", time):
+        return year[0] in {f"{datetime.fromtimestamp(now + s, UTC):%Y}" for s in (-_TODAY, _TODAY)}
+    # Opening hours have no seconds.
+    hour = re.fullmatch(r"(\d+):(\d+)(?: ?[AP]M)?", time)
+    return not hour or (now // 60 - int(hour[1]) * 60 - int(hour[2])) % 720 <= 2
