@@ -73,6 +73,7 @@ class ToolResult:
     name: str
     verdict: Verdict
     exercised: bool
+    completed: bool = False
     reason: str = ""
     """Why the tool is UNMEASURED, if none of its claims says so."""
     remedy: str = ""
