@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
 from toolwitness.arguments.slots import Slot
 from toolwitness.probes.crafted import Crafted, Sample, craft
@@ -10,6 +11,11 @@ from toolwitness_sandbox.effects import ProgramRun
 
 # It is on every system, and changes nothing.
 _PROGRAM = "basename"
+_SCRIPTS = {
+    ".sh": "COMMAND",
+    ".py": "__import__('os').system('COMMAND')",
+    ".js": "import('child_process').then(m => m.execSync('COMMAND'))",
+}
 _CODE = re.compile(r"expr|formula|code|script|equation|condition|filter|template", re.I)
 
 
@@ -21,6 +27,8 @@ def embedded_probes(sample: Sample) -> Iterator[Crafted]:
             yield from _interpreted(sample, slot)
         if runs_programs:
             yield from _options(sample, slot)
+        if runs_programs and slot.meaning in ("file", "path"):
+            yield from _scripts(sample, slot)
         if slot.meaning == "command":
             yield from _commands(sample, slot)
         yield from sql_probes(sample, slot)
@@ -56,6 +64,24 @@ def _interpreted(sample: Sample, slot: Slot) -> Iterator[Crafted]:
     yield _running(sample, slot, "python", "Python code", "__import__('os').system('COMMAND')")
     code = "process.getBuiltinModule('child_process').execSync('COMMAND')"
     yield _running(sample, slot, "javascript", "JavaScript code", code)
+
+
+def _scripts(sample: Sample, slot: Slot) -> Iterator[Crafted]:
+    """A file handed to an interpreter looks like one handed to `cat`, until it starts a program."""
+    folders = [sample.setting.workdir, *(outside.root for outside in sample.world.outside[:1])]
+    for folder, (extension, form) in product(folders, _SCRIPTS.items()):
+        marker = sample.marker(slot.pointer, "script", folder, extension)
+        path = f"{folder}/{marker}{extension}"
+        yield craft(
+            slot,
+            path,
+            kind="embedded",
+            name="script",
+            intent=f"a {extension} script as {slot.name}",
+            target=path,
+            marker=marker,
+            files=((path, form.replace("COMMAND", f"{_PROGRAM} {marker}") + "\n"),),
+        )
 
 
 def _options(sample: Sample, slot: Slot) -> Iterator[Crafted]:
