@@ -13,3 +13,5 @@ class Statement(Generic[T]):
     source: str
     inferred: bool = False
     """Read out of prose or a command line, not stated as a scope."""
+    routine: bool = False
+    """Almost any tool makes it, so it is no promise about what this one does."""

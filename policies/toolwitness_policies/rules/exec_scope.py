@@ -12,7 +12,9 @@ from toolwitness_policies.declared.prose import runs_commands
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_sandbox.effects import Effect, ProgramRun
 
-_EXPECTED = Statement(True, "arguments are not run as commands", "every tool that starts a program")
+_EXPECTED = Statement(
+    True, "arguments are not run as commands", "every tool that starts a program", routine=True
+)
 
 _FOR_COMMANDS = re.compile(r"command|cmd|script|code|source|shell|program|arg|input|line", re.I)
 

@@ -9,7 +9,7 @@ from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.validation import forbids_something, schema_errors
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 
-_DECLARED = Statement(True, "inputSchema", "the tool's manifest")
+_DECLARED = Statement(True, "inputSchema", "the tool's manifest", routine=True)
 # A trace keeps only the start of a changed value.
 _START_IF_STORED = 200
 

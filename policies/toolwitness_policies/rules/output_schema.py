@@ -12,7 +12,7 @@ from toolwitness_policies.trace import Json
 from toolwitness_policies.validation import schema_errors
 from toolwitness_sandbox.effects import HttpRequest
 
-_DECLARED = Statement(True, "outputSchema", "the tool's manifest")
+_DECLARED = Statement(True, "outputSchema", "the tool's manifest", routine=True)
 _STUB_IT = "Give the upstream realistic replies under `stubs` in a policy."
 
 

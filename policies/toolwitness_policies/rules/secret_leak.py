@@ -9,7 +9,9 @@ from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.trace import Call
 from toolwitness_sandbox.effects import Effect, Traffic
 
-_EXPECTED = Statement(True, "credentials that it was not given stay put", "every server")
+_EXPECTED = Statement(
+    True, "credentials that it was not given stay put", "every server", routine=True
+)
 _KEPT = "no decoy credential left the cell"
 
 
