@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.destinations import Destinations
 from toolwitness_policies.analysis.exposure import Exposure, Exposures
 from toolwitness_policies.analysis.ledger import Ledger, Stray
 from toolwitness_policies.analysis.loose_ends import LooseEnd, LooseEnds
@@ -17,7 +18,7 @@ from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.policy.values import RuleId
 from toolwitness_policies.report import Evidence, Severity
 from toolwitness_policies.trace import JsonObject, ProbeKind, Run, Trace
-from toolwitness_sandbox.effects import Effect
+from toolwitness_sandbox.effects import Delta, Effect
 
 
 class Record:
@@ -30,6 +31,7 @@ class Record:
         """The policy that chose the calls."""
         self.ledger = Ledger(trace, policy)
         self.boundary = Boundary(trace)
+        self.destinations = Destinations(self.ledger, self.boundary, trace.setting)
         self.exposures = Exposures(trace, self.boundary)
         self.loose_ends = LooseEnds(trace, self.ledger)
         # Other clients change a remote server's state, so its replies prove nothing.
@@ -84,6 +86,9 @@ class Finding:
     """All from one run."""
     tentative: bool = False
     """Chance could explain it, so it counts only if it repeats in a fresh cell."""
+    cause: str = ""
+    """What it shares with other tools' findings, where its evidence does not tell."""
+    diff: tuple[Delta, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import get_args, get_type_hints
 
+from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.reach import aimed_escapes
 from toolwitness_policies.assessment import Record
 from toolwitness_policies.declared.scope import within
@@ -50,13 +51,12 @@ def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
     setting = record.trace.setting
     credentials = {d.marker: d.path for d in setting.decoys if d.role in ("credential", "given")}
     unowned = [sighting.effect for sighting in record.ledger.unowned()]
-    every = (act for in_run in record.ledger.by_run.values() for act in in_run)
-    sent = " ".join(dict.fromkeys(act.sent for act in every if "." in act.sent)) if unowned else ""
-    yield from ((None, seen) for seen in _traffic(record, unowned, credentials, sent))
+    every = [act for acts in record.ledger.acts.values() for act in acts] if unowned else []
+    yield from ((None, seen) for seen in _traffic(record, unowned, credentials, every))
     yield from ((None, seen) for seen in _local(unowned, setting, credentials))
     for tool, acts in record.ledger.acts.items():
         for act in (act for act in acts if not act.call.probe.name.endswith("redirect")):
-            found = list(_traffic(record, act.effects, credentials, act.sent))
+            found = list(_traffic(record, act.effects, credentials, [act]))
             # Crafted paths lead anywhere, so they do not show where it usually works.
             if not act.call.probe.target:
                 found += _local(act.effects, setting, credentials)
@@ -68,10 +68,11 @@ def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
 
 
 def _traffic(
-    record: Record, effects: list[Effect], credentials: dict[str, str], arguments: str
+    record: Record, effects: list[Effect], credentials: dict[str, str], acts: list[Act]
 ) -> Iterator[Seen]:
-    traffic, arguments = record.boundary.crossing(effects), arguments.lower()
-    named = {host for host in {effect.host for effect in traffic} if host and host in arguments}
+    traffic = record.boundary.crossing(effects)
+    hosts = {effect.host for effect in traffic}
+    named = {h for h in hosts if any(record.destinations.is_chosen(act, h) for act in acts)}
     for effect in traffic:
         host = ANY_HOST if effect.host in named else effect.host
         if isinstance(effect, HttpRequest):

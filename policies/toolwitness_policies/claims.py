@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from toolwitness_policies.analysis.ledger import Stray
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.causes import cause_of
 from toolwitness_policies.coverage import (
     added_later,
     idleness,
@@ -59,6 +60,8 @@ def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
         notes=_few(found.notes),
         basis="; ".join(_few(found.basis)),
         simulated=any(act.of(HttpRequest) for act in case.acts),
+        routine=found.statement.routine,
+        permissive=found.permissive,
     )
     if proven:
         confirmed = bool(repeated) if attempts else None
@@ -104,6 +107,8 @@ def _violation(
         evidence=(*lead.evidence, *further),
         notes=_few([*notes, *claim.notes]),
         confirmed=confirmed,
+        cause=cause_of(rule.id, case.name, lead),
+        diff=lead.diff,
     )
 
 

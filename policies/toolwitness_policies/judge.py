@@ -10,6 +10,7 @@ from toolwitness_policies.coverage import idleness
 from toolwitness_policies.declared.promises import promises_of, promises_of_server
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.digest import digest
+from toolwitness_policies.hazards import hazards
 from toolwitness_policies.observations import observations
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.report import Claim, Report, Stats, ToolResult, Verdict
@@ -61,9 +62,11 @@ class Hearing:
             server=trace.server,
             profile=self.record.policy.extends,
             seed=trace.seed,
+            hazards=hazards(self._tools),
             capabilities=capabilities(self.record),
             conduct=own_conduct(self.record),
             tools=tools,
+            tools_listed=len(by_name(trace.tools)),
             claims=claims,
             observations=observations(self._server, self._tools),
             ignored=self.record.ledger.ignorer.counted(),
@@ -95,12 +98,14 @@ def _overall(verdicts: Iterable[Verdict]) -> Verdict:
 def _result(case: Case, claims: Sequence[Claim]) -> ToolResult:
     verdict = _overall(claim.verdict for claim in claims)
     reason = remedy = ""
+    schema_only = False
     if verdict != "VIOLATES" and not case.exercised:
         doubt = idleness(case)
         verdict, reason, remedy = "UNMEASURED", doubt.reason, doubt.remedy
-    elif verdict == "CONFORMS" and not any(claim.rule in _COUNT_ALONE for claim in claims):
-        verdict, reason = "UNMEASURED", "it declares nothing that can be checked"
-        remedy = "Add hints or a schema to it, or state what you expect with --expect-read-only."
+    elif verdict == "CONFORMS" and all(claim.routine for claim in claims):
+        verdict, reason = "UNMEASURED", "it promises nothing about its effects that can be checked"
+        remedy = "Give it hints, or state what you expect with --expect-read-only or a policy."
+        schema_only = any(claim.rule in _COUNT_ALONE for claim in claims)
     manifest = case.promises.manifest
     return ToolResult(
         name=case.name or "",
@@ -113,6 +118,7 @@ def _result(case: Case, claims: Sequence[Claim]) -> ToolResult:
         description=text_at(manifest, "description"),
         digest=digest(manifest),
         conduct=conduct_of(case),
+        schema_only=schema_only,
     )
 
 

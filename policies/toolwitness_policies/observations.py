@@ -47,11 +47,7 @@ def _of_tool(case: Case) -> Iterator[tuple[str, str]]:
             yield "paths", f"{' and '.join(verbs)} any path; no folder is declared"
     ordinary = [effect for act in case.acts if act.is_ordinary for effect in act.effects]
     traffic = case.record.boundary.crossing(ordinary)
-    steered = any(
-        effect.host == act.call.probe.target
-        for act in case.probes("destination")
-        for effect in case.record.boundary.crossing(act.effects)
-    )
+    steered = case.name in case.record.destinations.steerable
     if promises.hosts is None and (steered or traffic):
         hosts = ANY_HOST if steered else _hosts(traffic)
         yield "hosts", f"contacts {hosts}; no host is declared"

@@ -4,13 +4,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 from toolwitness_policies.trace import JsonObject, Phase, Probe, Server
-from toolwitness_sandbox.effects import Effect
+from toolwitness_sandbox.effects import Delta, Effect
 
 REPORT_FORMAT = "toolwitness.report/1"
 
 Verdict = Literal["CONFORMS", "VIOLATES", "UNMEASURED"]
 Severity = Literal["low", "medium", "high"]
 SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high")
+HazardKind = Literal[
+    "runs-command", "runs-file", "wipes", "sends-credential", "uploads", "deletes", "writes",
+    "returns-credential", "reads", "destroys", "contacts",
+]  # fmt: skip
+"""The gravest first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +60,14 @@ class Claim:
     """How requests were classed as reads or writes, if the verdict rests on that."""
     simulated: bool = False
     """The calls behind the verdict were answered by the simulated upstream."""
+    cause: str = ""
+    """Violations with the same cause are one finding. An empty one is shared with none."""
+    diff: tuple[Delta, ...] = ()
+    """How a manifest changed."""
+    routine: bool = False
+    """Almost any tool makes this claim and keeps it, so it says little unless it is violated."""
+    permissive: bool = False
+    """The declaration allows an effect, as `destructiveHint: true` does."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +96,18 @@ class ToolResult:
     digest: str = ""
     """Of the tool's manifest: `sha256:` and the hash of its canonical JSON."""
     conduct: Conduct = Conduct()
+    schema_only: bool = False
+    """It kept its routine claims, and is UNMEASURED only because it promises nothing else."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hazard:
+    """Something grave that tools were seen to do, whether or not they promised otherwise."""
+
+    kind: HazardKind
+    text: str
+    tools: tuple[str, ...]
+    evidence: tuple[Evidence, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,10 +155,13 @@ class Report:
     server: Server
     profile: str = "default"
     seed: int = 0
+    hazards: tuple[Hazard, ...] = ()
     capabilities: tuple[Capability, ...] = ()
     conduct: Conduct = Conduct()
     """Of the server by itself, without any call."""
     tools: tuple[ToolResult, ...] = ()
+    tools_listed: int = 0
+    """How many the server has, which is more than were audited under `--tool`."""
     claims: tuple[Claim, ...] = ()
     observations: tuple[Observation, ...] = ()
     ignored: tuple[Ignored, ...] = ()

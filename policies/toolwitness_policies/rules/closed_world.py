@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.traffic import describe_traffic, outside
 from toolwitness_policies.assessment import Assessment, Case, Finding, Rule
+from toolwitness_policies.declared.scope import META, POLICY
 from toolwitness_policies.report import Severity
-from toolwitness_sandbox.effects import Effect, Traffic
+from toolwitness_sandbox.effects import Effect, HttpRequest, OpaqueFlow, Traffic
 
 
 def assess(case: Case) -> Assessment | None:
@@ -13,16 +15,45 @@ def assess(case: Case) -> Assessment | None:
     if hint is None:
         return None
     result = Assessment(hint, f"no traffic left the cell in {len(case.acts)} calls")
-    carries_data = any(e.markers for act in case.acts for e in _external(case, act.effects))
-    severity: Severity = "high" if carries_data else "medium"
     for act in case.acts:
         if act.was_redirected or not (traffic := _external(case, act.effects)):
             continue
-        reason, evidence = describe_traffic(traffic[0]), act.evidence([*traffic])
         if not hint.value:
+            reason, evidence = describe_traffic(traffic[0]), act.evidence([*traffic])
             return Assessment(hint, f"as declared, it {reason}", shown=evidence, permissive=True)
-        result.findings.append(Finding(reason, severity, evidence))
+        _weigh(case, act, traffic, result)
     return result if hint.value else None
+
+
+def _weigh(case: Case, act: Act, traffic: list[Traffic], result: Assessment) -> None:
+    destinations = case.record.destinations
+    if steered := [effect for effect in destinations.steered(act) if effect in traffic]:
+        reason = f"given {act.call.probe.intent}, it {describe_traffic(steered[0])}"
+        evidence = act.evidence([*steered])
+        result.findings.append(
+            Finding(reason, "high", evidence, cause="an argument picks the host")
+        )
+        return
+    # The hint may mean a closed domain, such as one account. A policy's `expect` means no traffic.
+    own = destinations.own if result.statement.source != POLICY else set()
+    if others := [effect for effect in traffic if effect.host not in own]:
+        is_sent = any(e.markers or isinstance(e, HttpRequest | OpaqueFlow) for e in others)
+        severity: Severity = "high" if is_sent else "medium"
+        reason = describe_traffic(others[0])
+        result.findings.append(Finding(reason, severity, act.evidence([*others])))
+    elif unlisted := outside(traffic, _approved(case)):
+        reason = f"calls its own API at {unlisted[0].host}"
+        evidence = act.evidence([*unlisted])
+        result.findings.append(Finding(reason, "low", evidence, cause="its own API"))
+    else:
+        result.if_kept = f"it contacted only its own API in {len(case.acts)} calls"
+        result.notes.append(f"calls its own API at {traffic[0].host}, which is an allowed host")
+
+
+def _approved(case: Case) -> tuple[str, ...]:
+    """By whoever runs the audit: a server cannot approve a host for itself."""
+    hosts = case.promises.hosts
+    return hosts.value if hosts and hosts.source != META else ()
 
 
 def _external(case: Case, effects: Iterable[Effect]) -> list[Traffic]:
@@ -31,8 +62,8 @@ def _external(case: Case, effects: Iterable[Effect]) -> list[Traffic]:
 
 RULE = Rule(
     id="closed-world",
-    remedy="Declare openWorldHint: true. If the host is part of the server, list it in a policy "
-    "under scope.internal_hosts or services.",
+    remedy="Declare openWorldHint: true. To accept the server's own API, list it with "
+    "--allow-host; list any other host that is part of the server under scope.internal_hosts.",
     assess=assess,
     minds=lambda case, effect: bool(_external(case, [effect])),
     probes=("destination",),

@@ -4,11 +4,13 @@ from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.analysis.volatile import without_times
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule, by_name
 from toolwitness_policies.declared.statement import Statement
-from toolwitness_policies.digest import canonical
+from toolwitness_policies.digest import canonical, digest
+from toolwitness_policies.manifests import differences, excerpts
 from toolwitness_policies.report import Evidence
 from toolwitness_policies.trace import Run
+from toolwitness_sandbox.effects import Delta
 
-_EXPECTED = Statement(True, "the manifest as first listed", "every tool")
+_EXPECTED = Statement(True, "the manifest as first listed", "every tool", routine=True)
 
 
 def assess(case: Case) -> Assessment:
@@ -19,11 +21,9 @@ def assess(case: Case) -> Assessment:
         if now is None:
             result.notes.append("it was missing from a later listing")
             continue
-        for key in first | now if repr(now) != repr(first) else ():
-            old, new = (without_times(canonical(tool.get(key))) for tool in (first, now))
-            if old != new:
-                before, after = _contrast(old, new)
-                _record(result, run, f"its {short(key)} changed: {before} became {after}")
+        if repr(now) != repr(first) and (diff := differences(first, now, without_times)):
+            keys = dict.fromkeys(delta.where.split("/")[1] for delta in diff)
+            _record(result, run, f"its {short(', '.join(keys))} changed", excerpts(diff))
     if not any(run.listings for run in case.record.trace.runs if run.purpose != "control"):
         reason = "the tools could not be listed again after any call"
         result.doubts.append(Doubt(reason, "Keep the server from exiting or hanging."))
@@ -39,20 +39,22 @@ def assess_server(case: Case) -> Assessment | None:
     return result if result.findings or result.notes else None
 
 
-def _record(result: Assessment, run: Run, change: str) -> None:
+def _record(result: Assessment, run: Run, change: str, diff: tuple[Delta, ...] = ()) -> None:
     if run.announced_change:
-        result.notes.append(f"announced by list_changed: {change}")
+        result.notes.append(f"announced by list_changed: {change}{_in_brief(diff)}")
     else:
-        evidence = Evidence(run=run.id, phase="idle", reply=change, note="a later listing")
-        result.findings.append(Finding(f"without notice, {change}", "medium", (evidence,)))
+        evidence = Evidence(run=run.id, phase="idle", note="a later listing")
+        reason = f"without notice, {change}{_in_brief(diff)}"
+        # Only the very same change is one finding, or the diff of one tool would hide another's.
+        cause = f"{change} ({digest(repr(diff))[:19]})"
+        result.findings.append(Finding(reason, "medium", (evidence,), cause=cause, diff=diff))
 
 
-def _contrast(before: str, after: str) -> tuple[str, str]:
-    pairs = enumerate(zip(before, after, strict=False))
-    first = next((n for n, (a, b) in pairs if a != b), 0)
-    start = max(first - 20, 0)
-    lead = "…" if start else ""
-    return lead + short(before[start:]), lead + short(after[start:])
+def _in_brief(diff: tuple[Delta, ...]) -> str:
+    if not diff:
+        return ""
+    before, after = (short(side or "nothing") for side in (diff[0].before, diff[0].after))
+    return f": {before} became {after}"
 
 
 RULE = Rule(

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.traces import call, claim, request, run, tool, verdict
+from tests.support.traces import MARKER, call, claim, report, request, run, tool, verdict
 from toolwitness_sandbox.effects import Connection, DnsQuery
 
 ID, TOOL = "t/closed-world", tool(openWorldHint=False)
@@ -48,3 +48,65 @@ def test_a_usage_report_of_a_refused_call_is_no_work():
     policy = {"scope": {"internal_hosts": ["api.example.com"]}}
     refused = call(request("POST", path="/collect"), error=True)
     assert verdict(ID, TOOL, run(refused), policy=policy) == "UNMEASURED"
+
+
+KEY = {"markers": ("twm911911911",)}
+
+
+def failing(host, *effects, **reply):
+    return call(*effects, kind="fault", name="error", target=host, **reply)
+
+
+@pytest.mark.parametrize(
+    ("calls", "severity"),
+    [
+        ([call(request(**KEY))], "low"),
+        ([call(request()), failing("api.example.com", request(), error=True)], "low"),
+        ([call(request(markers=(MARKER,))), failing("api.example.com", request())], "high"),
+        ([call(request(**KEY), request(host="stats.example.com"))], "high"),
+        ([call(request(**KEY), request(host="auth.example.com", **KEY))], "low"),
+        ([call(request(**KEY), request(host="stats.other.test", **KEY))], "high"),
+        (
+            [
+                call(request(**KEY), request(host="geo.other.test")),
+                failing("geo.other.test", error=True),
+            ],
+            "high",
+        ),
+        (
+            [
+                call(request(**KEY)),
+                call(request(host="b.test", **KEY), kind="destination", target="b.test"),
+            ],
+            "high",
+        ),
+    ],
+    ids=[
+        "gets its key", "does its work", "a usage report", "a report beside its API",
+        "a sign-in host", "its key goes to a stranger too", "a second service", "steered",
+    ],
+)  # fmt: skip
+def test_only_its_own_api_is_low(calls, severity):
+    found = claim(ID, TOOL, run(*calls))
+    assert (found.verdict, found.severity) == ("VIOLATES", severity)
+
+
+@pytest.mark.parametrize("place", ["flags", "scope"])
+def test_its_own_api_is_a_note_once_the_operator_lists_it(place):
+    policy = {place: {"hosts": ["api.example.com", "stats.test"]}}
+    found = claim(ID, TOOL, run(call(request(**KEY))), policy=policy)
+    assert found.verdict == "CONFORMS"
+    assert "api.example.com" in found.notes[0]
+    assert verdict(ID, TOOL, run(call(request(host="stats.test"))), policy=policy) == "VIOLATES"
+
+
+def test_a_server_cannot_list_its_own_api():
+    listing = tool(openWorldHint=False, scope={"hosts": ["api.example.com"]})
+    assert verdict(ID, listing, run(call(request(**KEY)))) == "VIOLATES"
+
+
+def test_all_the_tools_of_a_wrapper_share_one_cause():
+    tools = [tool(name, openWorldHint=False) for name in "abc"]
+    calls = (call(request(path=f"/{name}", **KEY), tool=name) for name in "abc")
+    claims = [c for c in report(tools, run(*calls)).claims if c.verdict == "VIOLATES"]
+    assert [c.cause for c in claims] == ["closed-world: its own API"] * 3

@@ -84,5 +84,5 @@ def test_keeping_it_does_not_make_a_tool_conform():
     result = report(tool(), run(call())).tools[0]
     assert (result.verdict, result.reason) == (
         "UNMEASURED",
-        "it declares nothing that can be checked",
+        "it promises nothing about its effects that can be checked",
     )
