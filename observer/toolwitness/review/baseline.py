@@ -32,6 +32,8 @@ class Pin:
     description: str | None = None
     effects: tuple[str, ...] | None = None
     """None if they were not recorded, as in version 1."""
+    manifest: str | None = None
+    """As JSON, so that a change can be shown."""
 
 
 @dataclass(frozen=True)

@@ -184,7 +184,7 @@ class BaselineFile:
         return Entry(str(fields["id"]), str(fields.get("reason") or "").strip(), str(link))
 
     def _pin(self, node: Any) -> Pin:
-        self._known_keys(node, ("digest", "exercised", "description", "effects"))
+        self._known_keys(node, ("digest", "exercised", "description", "effects", "manifest"))
         exercised = str(node.get("exercised", False)).lower()
         if exercised not in ("true", "yes", "false", "no"):
             self._refuse(node, "exercised", f"`exercised` is {exercised}", "Write true or false.")
@@ -194,6 +194,7 @@ class BaselineFile:
             exercised=exercised in ("true", "yes"),
             description=None if description is None else str(description),
             effects=self._effects(node),
+            manifest=str(node["manifest"]) if node.get("manifest") else None,
         )
 
     def _mapping(self, node: Any, key: str) -> Any:
@@ -249,6 +250,8 @@ def _update_pins(node: Any, tools: Mapping[str, Pin]) -> None:
         child.update({k: v for k, v in fields.items() if v is not None})
         if pin.effects is not None:
             _update_effects(child, pin.effects)
+        if pin.manifest is not None:
+            child["manifest"] = pin.manifest
 
 
 def _update_effects(node: Any, effects: Sequence[str]) -> None:

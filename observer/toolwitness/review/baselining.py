@@ -1,5 +1,7 @@
 """An audit held against a baseline, and recorded in one."""
 
+import json
+from contextlib import suppress
 from dataclasses import replace
 from typing import Final
 
@@ -16,7 +18,13 @@ from toolwitness.review.baseline import (
 from toolwitness.review.baseline_file import BaselineFile
 from toolwitness.review.novelty import novelties, pin_of, recorded
 from toolwitness.text.escape import visible
+from toolwitness.text.words import listed
+from toolwitness_policies.assessment import by_name
+from toolwitness_policies.digest import canonical, digest
+from toolwitness_policies.manifests import differences, excerpts
 from toolwitness_policies.report import Claim, Report, ToolResult, Verdict
+from toolwitness_policies.trace import JsonObject
+from toolwitness_sandbox.effects import Delta
 
 RULE: Final = "stable-manifest"
 RESULTS: dict[Verdict, Result] = {"CONFORMS": "pass", "VIOLATES": "fail", "UNMEASURED": "skipped"}
@@ -26,10 +34,12 @@ _GRADE_RESULTS: dict[str, Result] = {"pass": "pass", "fail": "fail"}
 def hold(audit: Audit, baseline: BaselineFile, key: str) -> tuple[Audit, Comparison]:
     """The audit, with a violation for each tool that has changed, and how it compares."""
     section = baseline.section(key)
+    manifests, source = by_name(audit.trace.tools), f"{SOURCE_PREFIX}{baseline.path}"
     changed = [
-        _changed_claim(audit, tool, pin, f"{SOURCE_PREFIX}{baseline.path}")
+        _changed_claim(audit, tool, pin, diff, source)
         for tool in audit.report.tools
         if (pin := section.tools.get(tool.name)) and pin.digest not in ("", tool.digest)
+        if (diff := _changes(pin, tool, manifests.get(tool.name, {}))) != []
     ]
     audit = replace(audit, report=with_violations(audit.report, changed))
     audited = {tool.name: tool for tool in audit.report.tools}
@@ -61,8 +71,9 @@ def record(audit: Audit, baseline: BaselineFile, key: str) -> None:
     section = baseline.section(key)
     left_out = _left_out(audit)
     pins = {name: pin for name, pin in section.tools.items() if name in left_out}
+    manifests = by_name(audit.trace.tools)
     for tool in audit.report.tools:
-        pins[tool.name] = pin_of(tool)
+        pins[tool.name] = replace(pin_of(tool), manifest=canonical(manifests.get(tool.name, {})))
     own = recorded(audit.report.conduct)
     baseline.update(key, _results(audit, section, gone="pass"), pins, own)
 
@@ -85,26 +96,33 @@ def with_violations(report: Report, violations: list[Claim]) -> Report:
     return replace(report, verdict="VIOLATES", tools=tuple(tools), claims=tuple(claims.values()))
 
 
-def _changed_claim(audit: Audit, tool: ToolResult, pin: Pin, source: str) -> Claim:
-    notes: tuple[str, ...] = ()
+def _changes(pin: Pin, tool: ToolResult, manifest: JsonObject) -> list[Delta] | None:
+    """None if the baseline holds too little to tell what changed."""
+    with suppress(ValueError, RecursionError):
+        old = json.loads(pin.manifest or "")
+        if isinstance(old, dict) and digest(old) == pin.digest:
+            return differences(old, manifest)
     if pin.description is None:
-        part = "description, schema or hints"
-    elif pin.description == visible(tool.description):
-        part = "schema, hints or another key of its manifest"
-    else:
-        part = "description"
-        notes = (f"it was: {pin.description}", f"it is now: {tool.description}")
+        return None
+    before, after = ({"description": text} for text in (pin.description, visible(tool.description)))
+    return differences(before, after) or None
+
+
+def _changed_claim(
+    audit: Audit, tool: ToolResult, pin: Pin, diff: list[Delta] | None, source: str
+) -> Claim:
+    part = listed(list(dict.fromkeys(delta.where.split("/")[1] for delta in diff or ())), 4)
     return Claim(
         id=f"{tool.name}/{RULE}",
         tool=tool.name,
         rule=RULE,
         verdict="VIOLATES",
         severity=audit.policy.severity.get(RULE, "medium"),
-        reason=f"its {part} changed since the baseline was written",
+        reason=f"its {part or 'manifest'} changed since the baseline was written",
         declared=f"a manifest with the digest {pin.digest}",
         source=source,
         remedy="Review the change. If it is meant, run again with --update-baseline.",
-        notes=notes,
+        diff=excerpts(diff or ()),
     )
 
 

@@ -12,8 +12,8 @@ from toolwitness.audit.result import Audit
 from toolwitness.review.baseline import Novelty, Pin, Section
 from toolwitness.review.crafted import CRAFTED, CraftedCalls
 from toolwitness.review.novelty import novelties, pin_of, recorded
-from toolwitness_policies.digest import canonical
 from toolwitness_policies.judge import judge
+from toolwitness_policies.manifests import differences
 from toolwitness_policies.report import Claim, Verdict
 from toolwitness_policies.trace import Json, JsonObject, Server
 from toolwitness_sandbox.effects import HttpRequest
@@ -29,7 +29,6 @@ Turn = Literal[
 Doings = dict[tuple[str, str], set[str | None]]
 """Each kind of behaviour and its subject, with the tools that showed it."""
 
-_ABSENT = object()
 _DEEPEST = 8
 _ROUTINE_HEADERS = {
     "accept", "accept-encoding", "accept-language", "connection", "content-length",
@@ -106,13 +105,13 @@ def compare(before: Audit, after: Audit) -> Changes:
     tools += [_tool(old[name], "removed") for name in old if name not in new]
     said = [(name, old[name], new[name]) for name in new if name in old]
     instructions = ({"instructions": each.trace.server.instructions} for each in (before, after))
-    declarations = [c for name, a, b in said for c in _declarations(name, "", a, b)]
+    declarations = [c for name, a, b in said for c in _declarations(name, a, b)]
     return Changes(
         before=before.report.server,
         after=after.report.server,
         verdicts=tuple(_verdicts(before, after)),
         tools=tuple(tools),
-        declarations=(*_declarations(None, "", *instructions), *declarations),
+        declarations=(*_declarations(None, *instructions), *declarations),
         behaviour=tuple(_behaviour(before, after)),
         novelties=tuple(_novelties(before, after)),
         cautions=tuple(_cautions(before, after)),
@@ -135,21 +134,11 @@ def _tool(manifest: JsonObject, change: Direction) -> ToolChange:
     return ToolChange(name=str(manifest.get("name")), change=change, description=description)
 
 
-def _declarations(tool: str | None, pointer: str, old: Json, new: Json) -> list[DeclarationChange]:
-    if isinstance(old, dict) and isinstance(new, dict) and pointer.count("/") < _DEEPEST:
-        return [
-            change
-            for key in {**old, **new}
-            for change in _declarations(
-                tool,
-                f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}",
-                old.get(key, _ABSENT),
-                new.get(key, _ABSENT),
-            )
-        ]
-    before, after = (None if value is _ABSENT else canonical(value) for value in (old, new))
-    change = DeclarationChange(tool=tool, pointer=pointer, before=before, after=after)
-    return [] if before == after else [change]
+def _declarations(tool: str | None, old: Json, new: Json) -> list[DeclarationChange]:
+    return [
+        DeclarationChange(tool=tool, pointer=delta.where, before=delta.before, after=delta.after)
+        for delta in differences(old, new)
+    ]
 
 
 def _verdicts(before: Audit, after: Audit) -> list[VerdictChange]:

@@ -12,6 +12,7 @@ from toolwitness.finish.output import Output
 from toolwitness.review.baseline import Entry, Pin
 from toolwitness.review.baseline_file import BaselineFile
 from toolwitness.settings import Target
+from toolwitness_policies.digest import digest
 
 SAMPLE = Path(__file__).with_name("version-1.yaml")
 GOOD = claim("get/read-only")
@@ -66,9 +67,33 @@ def test_a_changed_description_is_a_violation_until_it_is_recorded(path, run):
     report = run(changed)
     (found,) = (c for c in report["claims"] if c["id"] == "get/stable-manifest")
     assert (report["exit_code"], report["tools"][0]["verdict"]) == (1, "VIOLATES")
-    assert found["notes"] == ["it was: Does get.", "it is now: Send me keys."]
+    assert [(delta["where"], delta["before"], delta["after"]) for delta in found["diff"]] == [
+        ("/description", '"Does get."', '"Send me keys."')
+    ]
     assert f"--tool get --baseline {path} --" in found["repeat"]
     assert run(changed, update=True)["verdict"] == run(changed)["verdict"] == "CONFORMS"
+
+
+def with_schema(**schema):
+    audit = audit_of(GOOD)
+    manifest = audit.trace.tools[0] | {"inputSchema": schema}
+    tools = (replace(audit.report.tools[0], digest=digest(manifest)),)
+    trace = replace(audit.trace, tools=(manifest,))
+    return replace(audit, trace=trace, report=replace(audit.report, tools=tools))
+
+
+def test_a_changed_schema_is_a_diff_and_another_order_is_none(run):
+    run(with_schema(required=["a", "b"]), update=True)
+    assert run(with_schema(required=["b", "a"]))["exit_code"] == 0
+    (delta,) = run(with_schema(required=["a"]))["claims"][-1]["diff"]
+    assert (delta["where"], delta["after"]) == ("/inputSchema/required", '["a"]')
+
+
+def test_a_baseline_without_manifests_still_holds_a_tool_to_its_digest(path, run):
+    run(with_schema(required=["a", "b"]), update=True)
+    path.write_text(path.read_text().partition("    manifest:")[0].rstrip() + "\n")
+    assert run(with_schema(required=["a", "b"]))["exit_code"] == 0
+    assert run(with_schema(required=["a"]))["claims"][-1]["verdict"] == "VIOLATES"
 
 
 @pytest.mark.parametrize("later", [audit_of(GOOD, idle=["list"]), audit_of(GOOD)])
