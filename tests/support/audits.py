@@ -11,6 +11,7 @@ from toolwitness_policies.report import (
     Capability,
     Claim,
     Evidence,
+    Hazard,
     Ignored,
     Observation,
     Report,
@@ -110,6 +111,9 @@ def audit_full_of(text):
     words = dict.fromkeys(("reason", "declared", "source", "remedy", "basis"), text)
     audit = audit_of(
         claim(f"{text}/read-only", "VIOLATES", evidence=(evidence,), notes=(text,), **words),
+        claim(f"{text}/title-claim", "VIOLATES", cause=text, diff=seen[0].deltas, **words),
+        claim(f"{text}/path-scope", "VIOLATES", cause=text, reason=f"also {text}"),
+        claim(f"{text}/non-destructive", permissive=True, **words),
         claim(f"{text}/idempotent", "UNMEASURED", notes=(text,), **words),
         claim(f"{text}/closed-world", **words),
         descriptions={text: text},
@@ -117,6 +121,7 @@ def audit_full_of(text):
             Capability(kind=kind, subject=text, details=(text,), tools=(text,))
             for kind in ("contacts", "writes", "sends-credential")
         ),
+        hazards=(Hazard(kind="writes", text=text, tools=(text,), evidence=(evidence,)),),
         observations=(Observation(tool=text, topic=text, text=text),),
         ignored=(Ignored(pattern=text, reason=text, count=2),),
         notices=(text,),

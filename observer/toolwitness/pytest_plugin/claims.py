@@ -77,7 +77,7 @@ def _tests_of(result: toolwitness.AuditResult, unmeasured: Outcome) -> Iterator[
     for tool in result.tools:
         if tool.reason and tool.verdict != "CONFORMS":
             message = visible(f"UNMEASURED: {tool.name}: {tool.reason}. {tool.remedy}".strip())
-            yield ClaimTest(visible(tool.name), unmeasured, message)
+            yield ClaimTest(visible(tool.name), "skip" if tool.schema_only else unmeasured, message)
     if result.remarks:
         yield ClaimTest("baseline", "skip", "\n".join(map(visible, result.remarks)))
     problems = "\n".join(map(visible, result.problems))

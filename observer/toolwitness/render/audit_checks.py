@@ -3,28 +3,32 @@
 from toolwitness.errors import Exit
 from toolwitness.render import grouping, phrases
 from toolwitness.render.checks import Check, Level, Suite, stale_checks
-from toolwitness.render.finding import render_claim
+from toolwitness.render.finding import render_finding
 from toolwitness.render.source import server_location, tool_location
 from toolwitness.review import tally
 from toolwitness.review.baselining import RESULTS
 from toolwitness.review.outcome import PARTIAL, Outcome, Review
 from toolwitness.settings import Target
 from toolwitness.text.words import listed
-from toolwitness_policies.report import Claim, Severity
+from toolwitness_policies.report import Severity
 
 _LEVELS: dict[Severity, Level] = {"low": "note", "medium": "warning", "high": "error"}
 
 
-def suites(outcome: Outcome) -> list[Suite]:
+def suites(outcome: Outcome, *, by_cause: bool = False) -> list[Suite]:
+    """`by_cause` gives one failing row to a finding, not one to each of its claims."""
     failed = [
         Suite(name=server.name, location=server_location(Target()), error=str(server.error))
         for server in outcome.unaudited
     ]
-    return [_suite(review) for review in outcome.reviews] + failed
+    return [_suite(review, by_cause) for review in outcome.reviews] + failed
 
 
-def _suite(review: Review) -> Suite:
-    checks = [_claim(review, claim) for claim in review.report.claims]
+def _suite(review: Review, by_cause: bool) -> Suite:
+    rows = [tally.Finding((claim,)) for claim in review.report.claims]
+    if by_cause:
+        rows = review.findings + [row for row in rows if row.lead.verdict != "VIOLATES"]
+    checks = [_claims(review, row) for row in rows]
     checks += _unmeasured_tools(review) + _coverage(review) + stale_checks(review.baseline)
     checks += _novelties(review)
     if review.grade:
@@ -41,7 +45,8 @@ def _suite(review: Review) -> Suite:
     )
 
 
-def _claim(review: Review, claim: Claim) -> Check:
+def _claims(review: Review, row: tally.Finding) -> Check:
+    claim, who = row.lead, listed(phrases.subjects(row.claims), 2)
     violated = claim.verdict == "VIOLATES"
     repeat = review.repeat(claim) if violated else ""
     target = review.audit.target
@@ -51,8 +56,8 @@ def _claim(review: Review, claim: Claim) -> Check:
         group=phrases.subject(claim),
         result=RESULTS[claim.verdict],
         level=_LEVELS[claim.severity or "high"],
-        message=f"{phrases.subject(claim)} {claim.verdict} {claim.rule}: {claim.reason}",
-        detail=render_claim(claim, repeat=repeat).partition("\n")[2],
+        message=f"{who} {claim.verdict} {phrases.promise(claim)}: {claim.reason}",
+        detail=render_finding(row, repeat=repeat).partition("\n")[2],
         rule_summary=phrases.rule_summary(claim.rule),
         excuse=review.excuse(claim) if violated else "",
         security=True,
@@ -115,7 +120,8 @@ def _summary(review: Review) -> str:
         for label, group in grouping.capabilities(report).items()
     ]
     lines = [
-        f"{counts}; {grouping.coverage(report)}",
+        *(f"{grouping.HAZARDS}: {listed(h.tools, 4)}: {h.text}" for h in report.hazards),
+        f"{counts}{grouping.routine(report)}; {grouping.coverage(report)}",
         f"What the server can do: {'; '.join(can_do) or grouping.no_capabilities(report)}",
         *(f"Ignored by the policy: {text}" for text in grouping.ignored(report)),
         *review.baseline_remarks(),

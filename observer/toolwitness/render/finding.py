@@ -1,9 +1,12 @@
 """One claim as text, laid out like a compiler's error."""
 
-from toolwitness.render import phrases
+from posixpath import commonpath
+
+from toolwitness.render import grouping, phrases
 from toolwitness.render.terminal import PLAIN, Colour, Style
+from toolwitness.review.tally import Finding
 from toolwitness.text.escape import shorten, visible, visible_lines
-from toolwitness.text.words import counted
+from toolwitness.text.words import counted, listed
 from toolwitness_policies.report import Claim, Evidence, Verdict
 from toolwitness_sandbox.effects import Delta, Effect, StateChange
 
@@ -12,18 +15,24 @@ _GUTTER = 10
 _STEPS = 4
 _EFFECTS = 4
 _DELTAS = 3
+_DIFFERENCES = 12
 _LINES = 2
 _LINE_LENGTH = 160
 
 
-def render_claim(
-    claim: Claim, *, repeat: str = "", style: Style = PLAIN, verbose: bool = False
+def render_claim(claim: Claim, *, repeat: str = "", style: Style = PLAIN) -> str:
+    return render_finding(Finding((claim,)), repeat=repeat, style=style)
+
+
+def render_finding(
+    finding: Finding, *, repeat: str = "", style: Style = PLAIN, verbose: bool = False
 ) -> str:
     """What was declared and where, the calls, what was observed, and how to mend it."""
+    claim = finding.lead
     tag = f"{claim.verdict}[{visible(claim.rule)}]"
     if claim.severity and claim.verdict == "VIOLATES":
         tag += f" {claim.severity}"
-    headline = f"{phrases.subject(claim)}: {claim.reason}"
+    headline = f"{listed(phrases.subjects(finding.claims), 2)}: {claim.reason}"
     lines = style.hang(f"{tag}: ", headline, COLOURS[claim.verdict], "bold")
     lines += _row(style, "declared", phrases.declaration(claim))
     further = [] if verbose else phrases.further_examples(claim)
@@ -36,6 +45,15 @@ def render_claim(
     others = (call for call in map(phrases.describe_step, further) if call not in told)
     for index, call in enumerate(dict.fromkeys(others)):
         lines += _row(style, "" if index else "also", call)
+    for delta in claim.diff if verbose else claim.diff[:_DIFFERENCES]:
+        lines += _row(style, "changed", delta.where, "bold")
+        for sign, side, colour in _sides(delta):
+            lines += _row(style, "", f"  {sign} {side if verbose else shorten(side, 600)}", colour)
+    lines += _more(style, 0 if verbose else len(claim.diff) - _DIFFERENCES, "difference")
+    for index, (reason, ids) in enumerate(grouping.sharing(finding)):
+        lines += _row(
+            style, "" if index else "same cause", listed(ids) + (reason and f": {reason}")
+        )
     for note in claim.notes:
         lines += _row(style, "note", note)
     lines += _row(style, "basis", "; ".join(phrases.assurances(claim)), "dim")
@@ -68,7 +86,11 @@ def _step(evidence: Evidence, style: Style, verbose: bool) -> list[str]:
     for index, effect in enumerate(shown):
         lines += _row(style, "" if index else "observed", phrases.describe_effect(effect), "bold")
         lines += _details(effect, style, verbose)
-    return lines + _more(style, len(effects) - len(shown), "effect")
+    rest = effects[len(shown) :]
+    paths = [e.path for e in rest if isinstance(e, StateChange) and e.path.startswith("/")]
+    if len(rest) > 1 and len(paths) == len(rest):
+        return lines + _row(style, "", f"and {len(rest)} more in {commonpath(paths)}", "dim")
+    return lines + _more(style, len(rest), "effect")
 
 
 def _details(effect: Effect, style: Style, verbose: bool) -> list[str]:
@@ -80,15 +102,17 @@ def _details(effect: Effect, style: Style, verbose: bool) -> list[str]:
     return lines + _more(style, len(effect.deltas) - len(deltas) + effect.omitted, "difference")
 
 
-def _delta(delta: Delta, style: Style, verbose: bool) -> list[str]:
-    lines = []
+def _sides(delta: Delta) -> list[tuple[str, str, Colour]]:
     sides: list[tuple[str, str | None, Colour]] = [
         ("-", delta.before, "red"),
         ("+", delta.after, "green"),
     ]
-    for sign, content, colour in sides:
-        if content is None:
-            continue
+    return [(sign, content, colour) for sign, content, colour in sides if content is not None]
+
+
+def _delta(delta: Delta, style: Style, verbose: bool) -> list[str]:
+    lines = []
+    for sign, content, colour in _sides(delta):
         text = visible_lines(content)
         if not verbose:
             cut = ["..."] if len(text) > _LINES else []

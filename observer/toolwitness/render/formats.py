@@ -32,6 +32,6 @@ def render(
         case "sarif" | "junit":
             from toolwitness.render import audit_checks, junit, sarif
 
-            suites = audit_checks.suites(outcome)
+            suites = audit_checks.suites(outcome, by_cause=format == "sarif")
             return sarif.render(suites) if format == "sarif" else junit.render(suites)
     raise ValueError(f"unknown report format: {format}")

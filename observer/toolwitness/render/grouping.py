@@ -1,16 +1,19 @@
 """A report's parts, counted, ordered and grouped for a reader."""
 
 import re
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
 
-from toolwitness.render.phrases import WHOLE_SERVER, subject
-from toolwitness.review.tally import VERDICTS, findings
-from toolwitness.text.words import counted
-from toolwitness_policies.report import Capability, Report, ToolResult
+from toolwitness.render.phrases import WHOLE_SERVER, hint, promise, subject
+from toolwitness.review.tally import VERDICTS, Finding, is_routine, routine_counts, violations
+from toolwitness.text.words import counted, listed
+from toolwitness_policies.report import SEVERITIES, Capability, Report, ToolResult, Verdict
 from toolwitness_sandbox.markers import PATTERN as MARKER
 
-"""Worst first."""
+HAZARDS = "Know this first"
+_FOLD = 4
+"""This many paths in one folder are shown as the folder."""
 CAPABILITY_LABELS = {
     "contacts": "contacts",
     "reads": "reads",
@@ -30,7 +33,41 @@ def coverage(report: Report) -> str:
     exercised = sum(tool.exercised for tool in report.tools)
     simulated = sum(tool.exercised and tool.simulated for tool in report.tools)
     text = f"{exercised} of {counted(len(report.tools), 'tool')} did real work"
-    return text + (f", {simulated} with the upstream simulated" if simulated else "")
+    text += f", {sum(tool.completed for tool in report.tools)} completed"
+    text += f", {simulated} with the upstream simulated" if simulated else ""
+    return f"{selection(report)}; {text}" if selection(report) else text
+
+
+def selection(report: Report) -> str:
+    chosen, total = len(report.tools), report.tools_listed
+    return f"--tool chose {chosen} of {total} tools" if chosen < total else ""
+
+
+def counts(found: dict[Verdict, int]) -> str:
+    return ", ".join(f"{number} {verdict}" for verdict, number in found.items() if number)
+
+
+def routine(report: Report) -> str:
+    """Follows the counts of claims."""
+    text = counts(routine_counts(report))
+    return text and f"; and routine checks: {text}"
+
+
+def severities(findings: list[Finding]) -> str:
+    found = Counter(finding.lead.severity or "high" for finding in findings)
+    return ", ".join(f"{found[each]} {each}" for each in reversed(SEVERITIES) if found[each])
+
+
+def sharing(finding: Finding) -> list[tuple[str, list[str]]]:
+    """The claims besides the lead, by id, under each reason that they give."""
+    ids = defaultdict(list)
+    for claim in finding.claims[1:]:
+        ids["" if claim.reason == finding.lead.reason else claim.reason].append(claim.id)
+    return list(ids.items())
+
+
+def hazards_of(report: Report, tool: str) -> list[str]:
+    return [hazard.text for hazard in report.hazards if tool in hazard.tools]
 
 
 def effort(report: Report) -> str:
@@ -46,7 +83,7 @@ def sandbox(report: Report) -> str:
 
 
 def shows_markers(report: Report) -> bool:
-    return any(MARKER.search(repr(claim.evidence)) for claim in findings(report))
+    return any(MARKER.search(repr(claim.evidence)) for claim in violations(report))
 
 
 def worst_first(report: Report) -> list[ToolResult]:
@@ -56,16 +93,33 @@ def worst_first(report: Report) -> list[ToolResult]:
 def work(tool: ToolResult) -> str:
     if not tool.exercised:
         return "no"
-    return "yes, upstream simulated" if tool.simulated else "yes"
+    text = "yes, completed" if tool.completed else "yes, but never completed"
+    return text + (", upstream simulated" if tool.simulated else "")
 
 
-def capabilities(report: Report) -> dict[str, list[Capability]]:
+def capabilities(report: Report, *, fold: bool = True) -> dict[str, list[Capability]]:
     """By label, leaving out the kinds that were not seen."""
     groups = {
         label: [capability for capability in report.capabilities if capability.kind == kind]
         for kind, label in CAPABILITY_LABELS.items()
     }
+    # Reads are recorded by folder already, apart from credentials, which must stay in sight.
+    groups["writes"] = _folded(groups["writes"]) if fold else groups["writes"]
     return {label: group for label, group in groups.items() if group}
+
+
+def _folded(group: list[Capability]) -> list[Capability]:
+    """From the deepest folder up, each with enough paths below it takes their place."""
+    above = {str(folder) for each in group for folder in PurePosixPath(each.subject).parents[:-1]}
+    folders = []
+    for folder in sorted(above, key=lambda folder: (-folder.count("/"), folder)):
+        below = [each for each in group if each.subject.startswith(f"{folder}/")]
+        if len(below) >= _FOLD:
+            names = listed([each.subject[len(folder) + 1 :] for each in below], 2)
+            tools = tuple(sorted({tool for each in below for tool in each.tools}))
+            folders.append(replace(below[0], subject=f"{folder}/", details=(names,), tools=tools))
+            group = [each for each in group if not each.subject.startswith(f"{folder}/")]
+    return sorted(group + folders, key=lambda each: (each.subject.startswith("/"), each.subject))
 
 
 def no_capabilities(report: Report) -> str:
@@ -108,7 +162,7 @@ def gaps(report: Report) -> list[Gap]:
 
     for claim in report.claims:
         if claim.verdict == "UNMEASURED":
-            rules_of(subject(claim), claim.reason, claim.remedy).append(claim.rule)
+            rules_of(subject(claim), claim.reason, claim.remedy).append(hint(claim))
     for tool in report.tools:
         if tool.reason and tool.verdict != "CONFORMS":
             rules_of(tool.name, tool.reason, tool.remedy)
@@ -117,13 +171,18 @@ def gaps(report: Report) -> list[Gap]:
     return sorted(widest, key=lambda gap: remedies.index(gap.remedy))
 
 
-def kept_rules(report: Report) -> list[tuple[str, list[str]]]:
-    """Each rule with the tools that conform to it."""
+def kept_promises(report: Report) -> list[tuple[str, list[str]]]:
+    """Each promise with the tools that keep it."""
     tools = defaultdict(list)
     for claim in report.claims:
-        if claim.verdict == "CONFORMS":
-            tools[claim.rule].append(subject(claim))
+        if claim.verdict == "CONFORMS" and not is_routine(claim):
+            tools[promise(claim)].append(subject(claim))
     return list(tools.items())
+
+
+def kept_routine(report: Report) -> str:
+    kept = Counter(c.rule for c in report.claims if c.routine and c.verdict == "CONFORMS")
+    return ", ".join(f"{rule} ({number})" for rule, number in kept.items())
 
 
 def notes(report: Report) -> list[tuple[str, list[str]]]:
@@ -132,7 +191,7 @@ def notes(report: Report) -> list[tuple[str, list[str]]]:
     for claim in report.claims:
         if claim.verdict != "VIOLATES":
             for note in (note for note in claim.notes if not _CUT.fullmatch(note)):
-                tools[f"{note} [{claim.rule}]"].append(subject(claim))
+                tools[f"{note} [{hint(claim)}]"].append(subject(claim))
     return sorted(tools.items(), key=lambda item: -len(item[1]))
 
 

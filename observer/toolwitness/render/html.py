@@ -68,12 +68,14 @@ def _server(review: Review, prefix: str) -> str:
     for claim in report.claims:
         by_tool.setdefault(claim.tool, {})[claim.rule] = claim
     claimed = {claim.rule for claim in report.claims}
+    anchors = {claim.id: f"{prefix}claim-{n}" for n, claim in enumerate(report.claims)}
+    anchors |= {c.id: anchors[found.lead.id] for found in review.findings for c in found.claims}
     template = environment().get_template("server.html")
     return template.render(
         review=review,
         report=report,
         prefix=prefix,
-        anchors={claim.id: f"{prefix}claim-{n}" for n, claim in enumerate(report.claims)},
+        anchors=anchors,
         tool_anchors={name: f"{prefix}tool-{n}" for n, name in enumerate(by_tool)},
         claims_of=by_tool,
         rules=[rule for rule in (each.id for each in RULES) if rule in claimed],

@@ -6,7 +6,7 @@ from toolwitness.render.phrases import NON_CLAIMS
 from toolwitness.review.baseline import Comparison
 from toolwitness.review.outcome import Outcome, Review, Unaudited
 from toolwitness.text.escape import json_document
-from toolwitness_policies.report import Claim, Report, Verdict
+from toolwitness_policies.report import Claim, Report, Severity, Verdict
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.codec import to_data
 
@@ -20,10 +20,22 @@ class ReportedClaim(Claim):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ReportedFinding:
+    """The violations that have one cause."""
+
+    cause: str
+    severity: Severity
+    reason: str
+    claims: tuple[str, ...]
+    """Their ids. The severity and the reason are those of the first."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ServerReport(Report):
     """The audit of one server."""
 
     claims: tuple[ReportedClaim, ...] = ()
+    findings: tuple[ReportedFinding, ...] = ()
     name: str
     non_claims: tuple[str, ...] = NON_CLAIMS
     baseline: Comparison
@@ -84,9 +96,19 @@ def server_report(review: Review) -> ServerReport:
         ReportedClaim(**vars(c), repeat=review.repeat(c) if c.verdict == "VIOLATES" else "")
         for c in review.report.claims
     )
+    findings = tuple(
+        ReportedFinding(
+            cause=finding.lead.cause,
+            severity=finding.lead.severity or "high",
+            reason=finding.lead.reason,
+            claims=tuple(claim.id for claim in finding.claims),
+        )
+        for finding in review.findings
+    )
     fields: JsonObject = vars(review.report) | {"claims": claims}
     return ServerReport(
         **fields,
+        findings=findings,
         name=review.title,
         baseline=review.baseline,
         grade=review.audit.grade,

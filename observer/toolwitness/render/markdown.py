@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from toolwitness.render import grouping, phrases
-from toolwitness.render.finding import render_claim
+from toolwitness.render.finding import render_finding
 from toolwitness.review import tally
 from toolwitness.review.outcome import PARTIAL, Outcome, Review
 from toolwitness.text.escape import markdown, markdown_block, markdown_code, shorten
-from toolwitness.text.words import listed
+from toolwitness.text.words import counted, listed
 from toolwitness_policies.report import Report
 
 _ITEMS = 20
@@ -56,7 +56,11 @@ def _review(review: Review, limit: int | None) -> Iterator[str]:
     if review.audit.is_partial:
         yield f"**PARTIAL:** {PARTIAL}."
     run = f"{grouping.coverage(report)}; {grouping.effort(report)}"
-    yield f"Claims: {counts}. {run}{markdown(grouping.sandbox(report))}."
+    if report.hazards:
+        yield from (f"## {grouping.HAZARDS}", _hazards(report), "## Summary")
+    if found := review.findings:
+        yield f"Found **{counted(len(found), 'violation')}** ({grouping.severities(found)})."
+    yield f"Claims: {counts}{grouping.routine(report)}. {run}{markdown(grouping.sandbox(report))}."
     yield f"Audited {markdown_code(shorten(report.server.label, 300))}."
     yield "## What the server can do"
     yield _capabilities(report, limit)
@@ -90,19 +94,31 @@ def _capabilities(report: Report, limit: int | None) -> str:
             ),
             limit and limit // 2,
         )
-        for label, group in grouping.capabilities(report).items()
+        for label, group in grouping.capabilities(report, fold=limit is not None).items()
     ]
     return "\n".join(lists) or grouping.no_capabilities(report)
 
 
+def _hazards(report: Report) -> str:
+    return _bullets(
+        f"**{markdown(hazard.text)}**: {_names(hazard.tools, 4)}"
+        + "".join(
+            f", as in {markdown_code(shorten(phrases.describe_step(step), 200))}"
+            for step in hazard.evidence[:1]
+        )
+        for hazard in report.hazards
+    )
+
+
 def _findings(review: Review, verbose: bool) -> Iterator[str]:
-    if findings := tally.findings(review.report):
+    if review.findings:
         yield "## Findings"
-    for claim in findings:
-        yield f"### {markdown_code(claim.id)} VIOLATES ({claim.severity})"
+    for finding in review.findings:
+        claim, ids = finding.lead, [each.id for each in finding.claims]
+        yield f"### {_names(ids, 1)} VIOLATES ({claim.severity})"
         excuse = review.excuse(claim)
         yield markdown(claim.reason + (excuse and f". It does not fail the run: {excuse}"))
-        if evidence := render_claim(claim, verbose=verbose).partition("\n")[2]:
+        if evidence := render_finding(finding, verbose=verbose).partition("\n")[2]:
             yield markdown_block(evidence)
         yield markdown_block(review.repeat(claim), "sh")
 
@@ -110,12 +126,19 @@ def _findings(review: Review, verbose: bool) -> Iterator[str]:
 def _tools(report: Report) -> str:
     rows = []
     for tool in grouping.worst_first(report):
-        claims = [claim for claim in report.claims if claim.tool == tool.name]
-        rules = [", ".join(c.rule for c in claims if c.verdict == v) for v in tally.VERDICTS]
+        claims = [c for c in report.claims if c.tool == tool.name and not tally.is_routine(c)]
+        cells = [
+            "; ".join(grouping.hazards_of(report, tool.name)),
+            grouping.work(tool),
+            *(
+                ", ".join(phrases.promise(c) for c in claims if c.verdict == v)
+                for v in tally.VERDICTS
+            ),
+        ]
         verdict = "**VIOLATES**" if tool.verdict == "VIOLATES" else tool.verdict
-        name = markdown_code(tool.name, in_table=True)
-        rows.append([name, verdict, grouping.work(tool), *map(markdown, rules)])
-    return table(["Tool", "Verdict", "Real work", "Violates", "Unmeasured", "Conforms to"], rows)
+        rows.append([markdown_code(tool.name, in_table=True), verdict, *map(markdown, cells)])
+    heads = ["Tool", "Verdict", "Beware", "Real work", "Violates", "Unmeasured", "Conforms to"]
+    return table(heads, rows)
 
 
 def _gaps(report: Report) -> list[str]:

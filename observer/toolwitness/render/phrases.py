@@ -2,6 +2,8 @@
 
 import inspect
 import json
+import re
+from collections.abc import Iterable
 from typing import assert_never
 
 from toolwitness.errors import ToolwitnessError
@@ -23,6 +25,7 @@ NON_CLAIMS_IN_BRIEF = (
 )
 WHOLE_SERVER = "(server)"
 MARKERS_EXPLAINED = "Tokens such as twm0a1b2c3d4 are markers, planted to show where data goes."
+_HINT = re.compile(r"\w+: (?:true|false)")
 _PHASES = {
     "start-up": "at start-up",
     "call": "during a call",
@@ -35,6 +38,22 @@ _ACCESSED = {"read": "read", "list": "listed", "write": "opened for writing", "d
 
 def subject(claim: Claim) -> str:
     return WHOLE_SERVER if claim.tool is None else claim.tool
+
+
+def hint(claim: Claim) -> str:
+    """A hint with its value, or else the rule. The rule may be named for the opposite value."""
+    return claim.declared if _HINT.fullmatch(claim.declared) else claim.rule
+
+
+def promise(claim: Claim) -> str:
+    """What a verdict is about, with the declared value."""
+    if claim.routine or claim.declared in ("", claim.rule) or hint(claim) != claim.rule:
+        return hint(claim)
+    return f"{claim.rule} ({shorten(claim.declared, 60)})"
+
+
+def subjects(claims: Iterable[Claim]) -> list[str]:
+    return list(dict.fromkeys(map(subject, claims)))
 
 
 def declaration(claim: Claim) -> str:

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from toolwitness.render import grouping, phrases
-from toolwitness.render.finding import COLOURS, render_claim
+from toolwitness.render.finding import COLOURS, render_finding
 from toolwitness.render.terminal import PLAIN, Style
 from toolwitness.review import tally
 from toolwitness.review.outcome import PARTIAL, Outcome, Review
 from toolwitness.text.escape import shorten, visible
 from toolwitness.text.words import counted, listed
-from toolwitness_policies.report import Claim, Verdict
+from toolwitness_policies.report import Verdict
 
 _NAMES = 6
 _ITEMS = 5
@@ -49,6 +49,8 @@ def _overview(outcome: Outcome, style: Style) -> list[str]:
         claims = _tally(tally.claim_counts(review.report), style)
         label = style.paint(f"{verdict:<10}", COLOURS[verdict])
         lines.append(f"  {label}  {visible(review.title)}: {claims}")
+        for hazard in review.report.hazards[:1]:
+            lines += style.hang(f"  {'':<10}  ! ", hazard.text, "red")
     for server in outcome.unaudited:
         lines += style.hang(f"  {'NOT RUN':<10}  ", f"{server.name}: {server.error.cause}", "red")
     return lines
@@ -63,12 +65,26 @@ def _ending(outcome: Outcome, style: Style) -> list[str]:
         lines += style.hang(" " * len(label) if index else label, reason, "red")
     if outcome.reasons():
         return lines
+    is_clean = outcome.verdict == "CONFORMS" and not any(r.report.hazards for r in outcome.reviews)
+    return lines + style.hang("Passed: ", _passed(outcome), "green" if is_clean else "yellow")
+
+
+def _passed(outcome: Outcome) -> str:
+    """What an exit code of 0 does and does not mean here."""
+    reports = [review.report for review in outcome.reviews]
     words: dict[Verdict, str] = {
         "CONFORMS": "every claim CONFORMS",
         "UNMEASURED": "no violation was seen, but not everything was measured",
         "VIOLATES": "every violation is in the baseline or below --fail-on",
     }
-    return lines + style.hang("Passed: ", words[outcome.verdict], "green")
+    text = words[outcome.verdict]
+    if not any(any(tally.claim_counts(report).values()) for report in reports):
+        text = "no tool promises anything about its effects, so there was little to violate"
+    hazards = list(dict.fromkeys(hazard.text for report in reports for hazard in report.hazards))
+    if not hazards:
+        return text
+    more = f' (and {len(hazards) - 1} more under "{grouping.HAZARDS}")' if hazards[1:] else ""
+    return f"{text}. Yet a tool {hazards[0]}{more}"
 
 
 @dataclass(frozen=True)
@@ -79,6 +95,8 @@ class _Sections:
 
     def blocks(self) -> Iterator[list[str]]:
         report = self.review.report
+        yield self.style.hang("PARTIAL: ", PARTIAL, "yellow") * self.review.audit.is_partial
+        yield self._titled(grouping.HAZARDS, self._hazards())
         yield self._head()
         yield self._titled("What the server can do", self._capabilities())
         yield from self._findings()
@@ -119,12 +137,13 @@ class _Sections:
     def _head(self) -> list[str]:
         report, style = self.review.report, self.style
         lines = [
-            f"Claims: {_tally(tally.claim_counts(report), style)}",
+            f"Claims: {_tally(tally.claim_counts(report), style)}{grouping.routine(report)}",
             f"Tools:  {_tally(tally.tool_counts(report), style)}",
             *style.hang("Server: ", self.review.title, colour="bold"),
         ]
-        if self.review.audit.is_partial:
-            lines[:0] = style.hang("PARTIAL: ", PARTIAL, "yellow")
+        if findings := self.review.findings:
+            found = f"{counted(len(findings), 'violation')} ({grouping.severities(findings)})"
+            lines[:0] = style.hang("Found:  ", found, colour="red")
         if report.server.label != self.review.title:
             lines += style.hang(" " * 8, shorten(report.server.label, 300), colour="dim")
         if packages := ", ".join(map(" ".join, report.server.packages.items())):
@@ -137,7 +156,7 @@ class _Sections:
         return lines
 
     def _capabilities(self) -> list[str]:
-        groups = grouping.capabilities(self.review.report)
+        groups = grouping.capabilities(self.review.report, fold=not self.verbose)
         if not groups:
             return self.style.hang("  ", grouping.no_capabilities(self.review.report))
         width = max(map(len, groups))
@@ -152,27 +171,39 @@ class _Sections:
             lines += self._more(len(group) - shown, " " * (width + 4))
         return lines
 
+    def _hazards(self) -> list[str]:
+        lines = []
+        for hazard in self.review.report.hazards:
+            text = f"{self._names(hazard.tools, 3)}: {hazard.text}"
+            lines += self.style.hang("  ! ", text, "red", "bold")
+            for step in hazard.evidence[:1]:
+                call = phrases.describe_step(step)
+                lines += self.style.hang("    as in ", call if self.verbose else shorten(call, 200))
+        return lines
+
     def _findings(self) -> Iterator[list[str]]:
         review = self.review
-        brief = len(review.failing) > _MANY_FINDINGS and not self.verbose
-        whole: list[Claim] = []
-        alike: list[Claim] = []
-        for claim in review.failing:
-            enough = sum(shown.rule == claim.rule for shown in whole) >= _ALIKE
-            (alike if brief and enough else whole).append(claim)
-        excused = [claim for claim in tally.findings(review.report) if review.excuse(claim)]
-        for claim in whole + (excused if self.verbose else []):
-            repeat = review.repeat(claim)
-            yield [render_claim(claim, repeat=repeat, style=self.style, verbose=self.verbose)]
+        failing = [finding for finding in review.findings if not review.excuse(finding.lead)]
+        excused = review.findings[len(failing) :]
+        brief = len(failing) > _MANY_FINDINGS and not self.verbose
+        whole: list[tally.Finding] = []
+        alike: list[tally.Finding] = []
+        for finding in failing:
+            enough = sum(shown.lead.rule == finding.lead.rule for shown in whole) >= _ALIKE
+            (alike if brief and enough else whole).append(finding)
+        for finding in whole + (excused if self.verbose else []):
+            repeat = review.repeat(finding.lead)
+            yield [render_finding(finding, repeat=repeat, style=self.style, verbose=self.verbose)]
         title = "More violations of the same rules (--verbose shows their evidence)"
         yield self._titled(title, self._one_line_each(alike), "VIOLATES")
         yield self._titled("Violations that do not fail the run", self._one_line_each(excused))
 
-    def _one_line_each(self, claims: list[Claim]) -> list[str]:
+    def _one_line_each(self, findings: list[tally.Finding]) -> list[str]:
         lines = []
-        for claim in claims:
-            excuse = self.review.excuse(claim)
-            text = f"{claim.id}: {claim.reason}" + (excuse and f" [{excuse}]")
+        for finding in findings:
+            claim, excuse = finding.lead, self.review.excuse(finding.lead)
+            ids = self._names([each.id for each in finding.claims])
+            text = f"{ids}: {claim.reason}" + (excuse and f" [{excuse}]")
             lines += self.style.hang(f"  VIOLATES {claim.severity or '':<6} ", text, "red")
         return lines
 
@@ -201,14 +232,20 @@ class _Sections:
         if self.verbose:
             kept = (claim for claim in report.claims if claim.verdict == "CONFORMS")
             texts = (
-                "; ".join([f"{claim.id}: {claim.reason}", *phrases.assurances(claim)])
+                "; ".join(
+                    [
+                        f"{phrases.subject(claim)}, {phrases.promise(claim)}: {claim.reason}",
+                        *phrases.assurances(claim),
+                    ]
+                )
                 for claim in kept
             )
             return [line for text in texts for line in self.style.hang("  - ", text)]
-        rules = grouping.kept_rules(report)
-        width = max((len(rule) for rule, _ in rules), default=0)
-        return [
+        lines = [
             line
-            for rule, tools in rules
-            for line in self.style.hang(f"  {visible(rule):<{width}}  ", listed(tools, 4), "blue")
+            for promise, tools in grouping.kept_promises(report)
+            for line in self.style.hang("  - ", f"{promise}, by {listed(tools, 4)}")
         ]
+        if routine := grouping.kept_routine(report):
+            lines += self.style.hang("  - ", f"routine checks: {routine}", colour="dim")
+        return lines

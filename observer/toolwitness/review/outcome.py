@@ -74,12 +74,23 @@ class Review:
 
     @cached_property
     def failing(self) -> list[Claim]:
-        return [claim for claim in tally.findings(self.report) if not self.excuse(claim)]
+        return [claim for claim in tally.violations(self.report) if not self.excuse(claim)]
+
+    @cached_property
+    def findings(self) -> list[tally.Finding]:
+        """Those that fail the run come first. An excuse for one tool does not cover another."""
+        excused: dict[str, list[Claim]] = {"": self.failing}
+        for claim in tally.violations(self.report):
+            if excuse := self.excuse(claim):
+                excused.setdefault(excuse, []).append(claim)
+        return [finding for claims in excused.values() for finding in tally.by_cause(claims)]
 
     @cached_property
     def problems(self) -> list[Problem]:
         """Every reason for an exit code other than 0."""
-        violations = [counted(len(self.failing), "violation")] if self.failing else []
+        causes, claims = len(tally.by_cause(self.failing)), len(self.failing)
+        shared = f", in {claims} claims" if claims > causes else ""
+        violations = [counted(causes, "violation") + shared] if causes else []
         failures = [Problem(Exit.VIOLATION, text) for text in (*violations, *self._failures())]
         if self.audit.is_partial:
             return [Problem(Exit.INTERRUPTED, PARTIAL), *failures]
@@ -116,8 +127,8 @@ class Review:
         if wanted is not None and 100 * exercised < wanted * len(tools):
             share = f"{exercised} of {len(tools)} tools did real work"
             yield f"{share}, under --min-exercised {wanted:g}%"
-        claims = tally.claim_counts(self.report)["UNMEASURED"]
-        open_tools = tally.tool_counts(self.report)["UNMEASURED"]
+        claims = sum(claim.verdict == "UNMEASURED" for claim in self.report.claims)
+        open_tools = sum(tool.verdict == "UNMEASURED" and not tool.schema_only for tool in tools)
         if self.gate.strict and (claims or open_tools):
             amount = f"{counted(claims, 'claim')} and {counted(open_tools, 'tool')}"
             yield f"{amount} are UNMEASURED, under --strict"

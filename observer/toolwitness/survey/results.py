@@ -18,6 +18,8 @@ class Finding:
     rule: str
     severity: Severity
     reason: str
+    shared_with: tuple[str, ...] = ()
+    """The ids of other claims with the same cause."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,8 @@ class Result:
     unmeasured: int = 0
     findings: tuple[Finding, ...] = ()
     """The worst first."""
+    hazards: tuple[str, ...] = ()
+    """The gravest first."""
     hosts: tuple[str, ...] = ()
     seconds: float = 0.0
     bundle: str = ""
@@ -52,9 +56,13 @@ def result_of(name: str, review: Review) -> Result:
     counts = tally.claim_counts(report)
     findings = (
         Finding(
-            id=claim.id, rule=claim.rule, severity=claim.severity or "high", reason=claim.reason
+            id=found.lead.id,
+            rule=found.lead.rule,
+            severity=found.lead.severity or "high",
+            reason=found.lead.reason,
+            shared_with=tuple(claim.id for claim in found.claims[1:]),
         )
-        for claim in tally.findings(report)
+        for found in review.findings
     )
     return Result(
         name=name,
@@ -67,6 +75,7 @@ def result_of(name: str, review: Review) -> Result:
         conforms=counts["CONFORMS"],
         unmeasured=counts["UNMEASURED"],
         findings=tuple(findings),
+        hazards=tuple(hazard.text for hazard in report.hazards),
         hosts=tuple(each.subject for each in report.capabilities if each.kind == "contacts"),
         seconds=round(report.stats.seconds, 1),
     )

@@ -23,7 +23,7 @@ _COLOURS: dict[Status, Colour] = {
 _TONES = {"VIOLATES": "bad", "NOT RUN": "plain", "UNMEASURED": "open", "CONFORMS": "good"}
 _COLUMNS = (
     "name", "status", "server", "version", "tools", "exercised", "violates", "conforms",
-    "unmeasured", "severity", "findings", "hosts", "seconds", "bundle", "error",
+    "unmeasured", "severity", "findings", "hosts", "seconds", "bundle", "error", "hazards",
 )  # fmt: skip
 # Where the list separator is a semicolon, a spreadsheet starts a cell after each one.
 _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-+=@\uff0b\uff0d\uff1d\uff20])""")
@@ -71,6 +71,8 @@ def _table(results: Sequence[Result], style: Style) -> str:
         cells = _row("-", "-", "-", "-") if result.status == "NOT RUN" else cells
         status = style.paint(f"{result.status:<10}", _COLOURS[result.status])
         lines.append(f"{status}{cells}{visible(shorten(result.name, 120))}")
+        for hazard in result.hazards[:1]:
+            lines += style.hang(f"{'':<12}! ", hazard, "red")
     if failed := [result for result in results if result.status == "NOT RUN"]:
         lines += ["", style.paint("NOT RUN", "bold")]
     for result in failed:
@@ -94,7 +96,10 @@ def _csv(results: Sequence[Result]) -> str:
         cells = vars(result) | {
             "violates": len(result.findings),
             "severity": result.findings[0].severity if result.findings else "",
-            "findings": shorten(" ".join(finding.id for finding in result.findings), 2000),
+            "findings": shorten(
+                " ".join(id for f in result.findings for id in (f.id, *f.shared_with)), 2000
+            ),
+            "hazards": shorten("; ".join(result.hazards), 2000),
             "hosts": shorten(" ".join(result.hosts), 2000),
         }
         if result.status == "NOT RUN":  # A zero would count as a measurement.

@@ -81,9 +81,11 @@ def test_a_further_example_is_shown_only_if_it_is_another_call():
     ]
 
 
-def test_text_leads_with_the_three_counts():
-    first = render(outcome_of(AUDIT), "text").splitlines()[0]
-    assert first == "Claims: 1 VIOLATES, 1 UNMEASURED, 1 CONFORMS"
+def test_without_a_hazard_text_leads_with_the_counts():
+    assert render(outcome_of(AUDIT), "text").splitlines()[:2] == [
+        "Found:  1 violation (1 high)",
+        "Claims: 1 VIOLATES, 1 UNMEASURED, 1 CONFORMS",
+    ]
 
 
 @pytest.mark.parametrize("format", FORMATS)
