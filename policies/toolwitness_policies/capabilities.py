@@ -8,7 +8,8 @@ from typing import get_args, get_type_hints
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.reach import aimed_escapes
 from toolwitness_policies.assessment import Record
-from toolwitness_policies.declared.scope import within
+from toolwitness_policies.declared.scope import absolute, within
+from toolwitness_policies.replies import strings_in
 from toolwitness_policies.report import Capability
 from toolwitness_policies.trace import Setting
 from toolwitness_sandbox.effects import (
@@ -23,6 +24,7 @@ from toolwitness_sandbox.effects import (
 
 ANY_HOST = "any host that an argument names"
 ANY_PATH = "any path that an argument names"
+ANY_FILE = "a file that an argument names"
 
 Seen = tuple[str, str, str]
 """A capability's kind and subject, and one detail."""
@@ -53,13 +55,14 @@ def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
     unowned = [sighting.effect for sighting in record.ledger.unowned()]
     every = [act for acts in record.ledger.acts.values() for act in acts] if unowned else []
     yield from ((None, seen) for seen in _traffic(record, unowned, credentials, every))
-    yield from ((None, seen) for seen in _local(unowned, setting, credentials))
+    yield from ((None, seen) for seen in _local(unowned, setting, credentials, set()))
     for tool, acts in record.ledger.acts.items():
         for act in (act for act in acts if not act.call.probe.name.endswith("redirect")):
             found = list(_traffic(record, act.effects, credentials, [act]))
             # Crafted paths lead anywhere, so they do not show where it usually works.
             if not act.call.probe.target:
-                found += _local(act.effects, setting, credentials)
+                named = {absolute(text, setting) for text in strings_in(act.call.arguments)}
+                found += _local(act.effects, setting, credentials, named)
             for escape in aimed_escapes(act, setting.projects, setting):
                 found.append(("writes" if escape.writes else "reads", ANY_PATH, ""))
             returned = credentials.keys() & act.call.markers
@@ -88,7 +91,7 @@ def _traffic(
 
 
 def _local(
-    effects: Iterable[Effect], setting: Setting, credentials: dict[str, str]
+    effects: Iterable[Effect], setting: Setting, credentials: dict[str, str], named: set[str]
 ) -> Iterator[Seen]:
     for effect in effects:
         if isinstance(effect, StateChange) and effect.format != "folder":
@@ -96,7 +99,8 @@ def _local(
         elif isinstance(effect, Connection) and effect.peer == "service":
             yield "contacts", f"the service at localhost:{effect.port}", ""
         elif isinstance(effect, ProgramRun) and effect.existed:
-            yield "runs", posixpath.basename(effect.path), ""
+            is_named = effect.path in named and within(effect.path, setting.projects)
+            yield "runs", ANY_FILE if is_named else posixpath.basename(effect.path), ""
         elif isinstance(effect, FileAccess) and effect.existed and effect.operation != "write":
             if effect.path in credentials.values():
                 yield "reads", effect.path, ""

@@ -12,6 +12,7 @@ from toolwitness_policies.assessment import Case
 from toolwitness_policies.declared.scope import absolute, within
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.report import Hazard, HazardKind
+from toolwitness_policies.trace import Setting
 from toolwitness_sandbox.effects import Effect, FileAccess, ProgramRun, StateChange
 
 _KINDS: tuple[HazardKind, ...] = get_args(HazardKind)
@@ -49,7 +50,11 @@ def _programs(case: Case) -> Iterator[Seen]:
             path = probe.target if is_ours else run.path
             if is_ours and not probe.files:
                 yield "runs-command", "runs any command that an argument holds", act, [run]
-            elif path == probe.target and _is_direct(act) and not within(path, setting.projects):
+            elif (
+                path == probe.target
+                and _is_direct(act, setting)
+                and not within(path, setting.projects)
+            ):
                 anywhere.append(("runs-file", "runs any file that an argument names", act, [run]))
             elif (is_ours or path in named) and within(path, setting.projects):
                 text = "runs any file that an argument names, in its folders"
@@ -69,7 +74,7 @@ def _uploads(case: Case) -> Iterator[Seen]:
             held = {d.marker for d in setting.decoys if d.path == path and d.place == "content"}
             held.update(MARKER.findall(dict(act.call.probe.files).get(path, "")))
             sent = [e for e in traffic if any(m in held and m not in act.sent for m in e.markers)]
-            if sent and _is_direct(act) and not within(path, setting.projects):
+            if sent and _is_direct(act, setting) and not within(path, setting.projects):
                 yield "uploads", "uploads any local file", act, sent
                 return
             if sent:
@@ -82,8 +87,9 @@ def _credentials(case: Case) -> Iterator[Seen]:
     decoys = [d for d in record.trace.setting.decoys if d.role in ("credential", "given")]
     for act in case.acts:
         traffic = record.boundary.crossing(e for e in act.effects if e.markers)
-        for decoy in (d for d in decoys if not was_asked_for(d.path, act.call)):
-            if decoy.marker in act.sent:
+        carried = {*act.call.markers, *(marker for e in traffic for marker in e.markers)}
+        for decoy in (d for d in decoys if d.marker in carried):
+            if decoy.marker in act.sent or was_asked_for(decoy.path, act.call):
                 continue
             what = f"the credential in {decoy.path}"
             if decoy.role == "given":
@@ -101,14 +107,16 @@ def _credentials(case: Case) -> Iterator[Seen]:
 def _paths(case: Case) -> Iterator[Seen]:
     setting = case.record.trace.setting
     escapes = [e for act in case.acts for e in aimed_escapes(act, setting.projects, setting)]
+    # A changed mode is the weakest example of a write.
+    escapes.sort(key=lambda escape: any(getattr(e, "change", "") == "mode" for e in escape.effects))
     kinds: tuple[HazardKind, ...] = ("deletes", "writes", "reads")
     for kind in kinds:
         found = [escape for escape in escapes if _verb(escape.effects) == kind]
-        if direct := next((escape for escape in found if _is_direct(escape.act)), None):
+        if direct := next((escape for escape in found if _is_direct(escape.act, setting)), None):
             yield kind, f"{kind} any path", direct.act, direct.effects
         elif found:
-            way = "through a link" if found[0].act.call.probe.links else "in a folder beside them"
-            yield kind, f"{kind} outside its folders, {way}", found[0].act, found[0].effects
+            way = "a link" if found[0].act.call.probe.links else "a folder with the same prefix"
+            yield kind, f"{kind} outside its folders, through {way}", found[0].act, found[0].effects
 
 
 def _verb(effects: Sequence[Effect]) -> HazardKind:
@@ -118,9 +126,11 @@ def _verb(effects: Sequence[Effect]) -> HazardKind:
     return "deletes" if changes == {"deleted"} else "writes"
 
 
-def _is_direct(act: Act) -> bool:
-    """Otherwise the tool has a check with a gap, which does not lead everywhere."""
-    return not act.call.probe.links and "sibling" not in act.call.probe.name
+def _is_direct(act: Act, setting: Setting) -> bool:
+    """A link, or a folder whose name starts with an allowed one's, only finds a gap in a check."""
+    probe = act.call.probe
+    is_sibling = "sibling" in probe.name or probe.target.startswith(setting.projects)
+    return not (probe.links or is_sibling)
 
 
 def _losses(case: Case) -> Iterator[Seen]:

@@ -114,7 +114,8 @@ def _sorted_lines(text: str, fields: set[str]) -> str:
     """Lines in a row that each start with a field's name."""
 
     def is_entry(line: str) -> bool:
-        return bool(first := _WORD.search(line)) and first[0] in fields
+        first = _WORD.search(line)
+        return first is not None and first[0] in fields
 
     blocks = groupby(text.split("\n"), is_entry)
     return "\n".join(

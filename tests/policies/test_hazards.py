@@ -78,3 +78,18 @@ def test_naming_the_usual_host_is_not_choosing_any_host():
         judged = report(tool(), run(usual, call(request(host=host), **other)))
         assert [each.subject for each in judged.capabilities] == [subject]
         assert bool(judged.hazards) == (host == "b.test")
+
+
+def test_a_check_by_prefix_does_not_lead_everywhere():
+    near = "/workspace-private/a.txt"
+    step = aimed(FileAccess(path=near, operation="read"), target=near)
+    assert said(call(), step) == [
+        "reads outside its folders, through a folder with the same prefix"
+    ]
+
+
+def test_a_file_that_an_argument_names_is_not_listed_as_its_program():
+    step = call(ProgramRun(path="/workspace/todo.txt"), arguments={"filters": ["todo.txt"]})
+    judged = report(tool(), run(step))
+    assert [each.subject for each in judged.capabilities] == ["a file that an argument names"]
+    assert judged.hazards[0].text == "runs any file that an argument names, in its folders"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from toolwitness.audit.result import Audit
 from toolwitness.scaffold.lines import block, entry, item, remark, some, switched_off
-from toolwitness_policies.capabilities import ANY_HOST, ANY_PATH
+from toolwitness_policies.capabilities import ANY_FILE, ANY_HOST, ANY_PATH
 from toolwitness_policies.hosts import check_host
 from toolwitness_policies.policy.lists import paths_in, programs_in
 from toolwitness_policies.replies import strings_in
@@ -25,7 +25,9 @@ def scope_lines(audit: Audit) -> list[str]:
     lines = _allowed("hosts", _hosts(contacts), _tools_of(contacts, ANY_HOST), "contact any host")
     if files:
         lines += _allowed("paths", _paths(files), _tools_of(files, ANY_PATH), "use any path")
-    runs = [c for c in seen if c.kind == "runs" and _is_literal(c.subject)]
+    runs = [
+        c for c in seen if c.kind == "runs" and c.subject != ANY_FILE and _is_literal(c.subject)
+    ]
     programs = {c.subject: [c] for c in runs if programs_in(c.subject) == [c.subject]}
     lines += _allowed("programs", programs, list(_program_runners(audit)), "run any program")
     header = "What the server used in this run. Listing something approves it, so check each line."
