@@ -84,7 +84,7 @@ def test_the_keyboard_opens_a_request(show):
     page = show(audit_full_of("word"))
     request = page.locator(".timeline details pre")
     assert request.inner_text().splitlines() == ["word word", "word: word", "", "word"]
-    page.locator("article").focus()
+    page.locator("article").first.focus()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     assert not request.is_visible()
