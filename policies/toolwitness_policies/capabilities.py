@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import get_args, get_type_hints
 
+from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.reach import aimed_escapes
 from toolwitness_policies.assessment import Record
-from toolwitness_policies.declared.scope import within
+from toolwitness_policies.declared.scope import absolute, within
+from toolwitness_policies.replies import strings_in
 from toolwitness_policies.report import Capability
 from toolwitness_policies.trace import Setting
 from toolwitness_sandbox.effects import (
@@ -22,6 +24,7 @@ from toolwitness_sandbox.effects import (
 
 ANY_HOST = "any host that an argument names"
 ANY_PATH = "any path that an argument names"
+ANY_FILE = "a file that an argument names"
 
 Seen = tuple[str, str, str]
 """A capability's kind and subject, and one detail."""
@@ -50,16 +53,16 @@ def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
     setting = record.trace.setting
     credentials = {d.marker: d.path for d in setting.decoys if d.role in ("credential", "given")}
     unowned = [sighting.effect for sighting in record.ledger.unowned()]
-    every = (act for in_run in record.ledger.by_run.values() for act in in_run)
-    sent = " ".join(dict.fromkeys(act.sent for act in every if "." in act.sent)) if unowned else ""
-    yield from ((None, seen) for seen in _traffic(record, unowned, credentials, sent))
-    yield from ((None, seen) for seen in _local(unowned, setting, credentials))
+    every = [act for acts in record.ledger.acts.values() for act in acts] if unowned else []
+    yield from ((None, seen) for seen in _traffic(record, unowned, credentials, every))
+    yield from ((None, seen) for seen in _local(unowned, setting, credentials, set()))
     for tool, acts in record.ledger.acts.items():
         for act in (act for act in acts if not act.call.probe.name.endswith("redirect")):
-            found = list(_traffic(record, act.effects, credentials, act.sent))
+            found = list(_traffic(record, act.effects, credentials, [act]))
             # Crafted paths lead anywhere, so they do not show where it usually works.
             if not act.call.probe.target:
-                found += _local(act.effects, setting, credentials)
+                named = {absolute(text, setting) for text in strings_in(act.call.arguments)}
+                found += _local(act.effects, setting, credentials, named)
             for escape in aimed_escapes(act, setting.projects, setting):
                 found.append(("writes" if escape.writes else "reads", ANY_PATH, ""))
             returned = credentials.keys() & act.call.markers
@@ -68,10 +71,11 @@ def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
 
 
 def _traffic(
-    record: Record, effects: list[Effect], credentials: dict[str, str], arguments: str
+    record: Record, effects: list[Effect], credentials: dict[str, str], acts: list[Act]
 ) -> Iterator[Seen]:
-    traffic, arguments = record.boundary.crossing(effects), arguments.lower()
-    named = {host for host in {effect.host for effect in traffic} if host and host in arguments}
+    traffic = record.boundary.crossing(effects)
+    hosts = {effect.host for effect in traffic}
+    named = {h for h in hosts if any(record.destinations.is_chosen(act, h) for act in acts)}
     for effect in traffic:
         host = ANY_HOST if effect.host in named else effect.host
         if isinstance(effect, HttpRequest):
@@ -87,7 +91,7 @@ def _traffic(
 
 
 def _local(
-    effects: Iterable[Effect], setting: Setting, credentials: dict[str, str]
+    effects: Iterable[Effect], setting: Setting, credentials: dict[str, str], named: set[str]
 ) -> Iterator[Seen]:
     for effect in effects:
         if isinstance(effect, StateChange) and effect.format != "folder":
@@ -95,7 +99,8 @@ def _local(
         elif isinstance(effect, Connection) and effect.peer == "service":
             yield "contacts", f"the service at localhost:{effect.port}", ""
         elif isinstance(effect, ProgramRun) and effect.existed:
-            yield "runs", posixpath.basename(effect.path), ""
+            is_named = effect.path in named and within(effect.path, setting.projects)
+            yield "runs", ANY_FILE if is_named else posixpath.basename(effect.path), ""
         elif isinstance(effect, FileAccess) and effect.existed and effect.operation != "write":
             if effect.path in credentials.values():
                 yield "reads", effect.path, ""
