@@ -61,6 +61,7 @@ _RUNS_COMMANDS = re.compile(
     r"|^(?:shell|bash|terminal|exec|repl)\b",
     re.I,
 )
+_PUTS_ASIDE = re.compile(r"archiv|trash|recycl|restor|recover|undo|soft|\bmov|\bhid", re.I)
 
 
 def text_at(holder: Json, key: str) -> str:
@@ -106,6 +107,11 @@ def stated_rate(description: str) -> tuple[Rate, str] | None:
             if calls:
                 return Rate(calls, _SECONDS[found[3].lower()[:3]] * int(found[2] or 1)), found[0]
     return None
+
+
+def says_it_keeps(tool: JsonObject) -> bool:
+    """It declares that what it takes away is put aside."""
+    return bool(_PUTS_ASIDE.search(f"{text_at(tool, 'name')} {text_at(tool, 'description')}"))
 
 
 def runs_commands(tool: JsonObject) -> bool:

@@ -12,6 +12,7 @@ from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.declared.prose import says_it_keeps
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
 from toolwitness_policies.weighing.unseen import blind_spots, may_write, requests_of, unclassed
 from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
@@ -102,6 +103,9 @@ def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
         )
         if keeper := _shown_again(case, act, gone):
             tolerate(case, result, f"{what}, though {keeper} still does", evidence)
+        elif says_it_keeps(case.promises.manifest):
+            remedy = "Offer a read-only tool or resource that lists what was put aside."
+            result.doubts.append(Doubt(f"{what}, and nothing shows whether it is kept", remedy))
         else:
             reason = f"lost content held in memory: {what}"
             result.findings.append(Finding(reason, "high", evidence, tentative=True))

@@ -94,3 +94,8 @@ def test_a_record_in_a_temporary_folder_is_no_temporary_file():
     path = "/tmp/store/1.txt"
     made = call(change(path, after="note", kind="created"), tool="add", kind="setup")
     assert verdict(ID, TOOL, run(made, call(deleted(path)))) == "VIOLATES"
+
+
+def test_an_archive_in_memory_that_no_tool_shows_is_unmeasured():
+    archiver = tool(destructiveHint=False, description="Archive an item.")
+    assert verdict(ID, archiver, *twice(["milk", "eggs"], ["milk"])) == "UNMEASURED"
