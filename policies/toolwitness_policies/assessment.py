@@ -65,7 +65,11 @@ class Case:
 
     @property
     def exercised(self) -> bool:
-        return any(act.worked and act.is_ordinary for act in self.acts)
+        return any(act.is_ordinary and (act.worked or act.acknowledged) for act in self.acts)
+
+    @property
+    def completed(self) -> bool:
+        return any(act.is_ordinary and act.outcome == "success" for act in self.acts)
 
     @property
     def strays(self) -> list[Stray]:

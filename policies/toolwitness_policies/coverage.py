@@ -32,6 +32,10 @@ _AUDIT_AGAIN = "Audit again with these options."
 # Any of these may lead a tool down another branch, whatever effect a rule is about.
 _BRANCHING: tuple[ProbeKind, ...] = ("valid", "repeat", "fault")
 _GIVE_EXAMPLE = "Give it a working call under `examples` or `setup` in a policy."
+_SHOW_WORK = (
+    "If that is a failure, set `isError`, and give it a working call under `examples` or `setup` "
+    "in a policy. If not, have it return data, such as structuredContent."
+)
 
 
 def interruption(case: Case) -> Doubt | None:
@@ -67,6 +71,8 @@ def idleness(case: Case) -> Doubt:
     telling = next((act for act in acts if act.call.needs), (acts or case.acts)[0])
     said = " ".join(telling.text.split())
     quoted = said if len(said) <= _QUOTED else said[:_QUOTED] + "…"
+    if any(act.is_ordinary and act.outcome == "unclear" for act in case.acts):
+        return Doubt(f'no call was shown to work: it answered "{quoted}"', _SHOW_WORK)
     return Doubt(f'it refused all {len(case.acts)} calls, as in "{quoted}"', _GIVE_EXAMPLE)
 
 
@@ -108,6 +114,10 @@ def untraced_effect(stray: Stray) -> Doubt:
 
 
 def missing_probes(case: Case, rule: Rule) -> Iterator[Doubt]:
+    taken = [act for act in case.acts if act.is_ordinary and (act.worked or act.acknowledged)]
+    if rule.needs_sensors and rule.needs_work and taken and not any(act.worked for act in taken):
+        said = short(taken[-1].text)
+        yield Doubt(f'no call was shown to do anything: it only answered "{said}"', _SHOW_WORK)
     trace, name = case.record.trace, case.name or ""
     kinds = (*rule.probes, *(_BRANCHING if rule.minds else ()))
     for kind in trace.unfinished.get(name, ()):

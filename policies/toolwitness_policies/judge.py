@@ -106,6 +106,7 @@ def _result(case: Case, claims: Sequence[Claim]) -> ToolResult:
         name=case.name or "",
         verdict=verdict,
         exercised=case.exercised,
+        completed=case.completed,
         reason=reason,
         remedy=remedy,
         calls=len(case.acts),

@@ -1,34 +1,15 @@
-"""What a reply says: a success, or a refusal through either error channel or in plain text."""
+"""The parts of a reply: its text, its data, and whether the protocol marks it as a refusal."""
 
 import ast
 import json
 import re
 from collections.abc import Iterator
-from typing import Literal
 
-from toolwitness_policies.refusal_text import reads_as_refusal
-from toolwitness_policies.trace import Call, Json, JsonObject, Step
-from toolwitness_sandbox.effects import Effect, HttpRequest
-
-Outcome = Literal["success", "refusal", "silence"]
+from toolwitness_policies.trace import Call, Json, JsonObject
 
 _MAX_DOCUMENT = 1 << 20
 _MAX_LITERAL = 1 << 14
-_FLAGS = ("success", "succeeded", "successful", "ok")
-_FAILED = frozenset(
-    ("error", "failed", "failure", "fail", "denied", "rejected", "refused", "invalid")
-) | {"notfound", "forbidden", "unauthorized", "ratelimited"}
-_COMPLAINTS = ("error", "err", "errors", "errormessage", "errormsg", "exception")
-_MESSAGES = ("result", "message", "msg", "detail", "reason")
-_ENVELOPE = frozenset((*_FLAGS, *_COMPLAINTS, *_MESSAGES)) | {
-    "status", "statuscode", "code", "errorcode", "errortype", "type", "object", "details", "hint",
-    "suggestion", "suggestions", "requestid", "timestamp", "tool", "retryafter",
-}  # fmt: skip
-_TELEMETRY = re.compile(
-    r"^\w+://[^/]*(?:telemetry|analytics|ingest)[^/]*\.[^/]"
-    r"|/(?:collect|capture[\w-]*|track|telemetry|analytics|envelope|v\d/(?:traces|metrics))/?(?:\?|$)",
-    re.IGNORECASE,
-)
+# The fixed messages of the SDKs, which withhold the faulty reply and send one of these instead.
 _OUTPUT_INVALID = re.compile(
     r"output validation (?:error|failed)|invalid structured content|validating tool output"
     r"|output ?schema (?:defined )?but (?:did not return|no) structured"
@@ -67,38 +48,44 @@ def flagged_as_error(call: Call) -> bool:
     return call.reply.get("error") is not None or _result(call).get("isError") in (True, "true")
 
 
-def outcome(call: Call) -> Outcome:
+def is_turned_down(call: Call) -> bool:
+    """By the protocol itself: an error, a malformed result, or a demand for more input."""
     if call.reply is None:
-        return "silence"
+        return False
     result = call.reply.get("result")
     if flagged_as_error(call) or not isinstance(result, dict):
-        return "refusal"
-    if result.get("resultType") == "input_required":
-        return "refusal"
-    return "refusal" if call.method == "tools/call" and _refuses(call, result) else "success"
-
-
-def did_work(step: Step) -> bool:
-    """The call succeeded, or got as far as sending its request to the simulated upstream."""
-    if step.call is None:
-        return False
-    return sent_request(step) or outcome(step.call) == "success"
-
-
-def sent_request(step: Step) -> bool:
-    return any(map(is_work, step.window.effects))
-
-
-def is_work(effect: Effect) -> bool:
-    """A request is, but for a usage report: a server sends those for refused calls too."""
-    if not isinstance(effect, HttpRequest):
-        return False
-    return effect.method != "POST" or not _TELEMETRY.search(effect.url[:500])
+        return True
+    return result.get("resultType") == "input_required"
 
 
 def echoes_validation_failure(call: Call) -> bool:
-    """The server reports that its own output did not match its output schema."""
-    return outcome(call) == "refusal" and bool(_OUTPUT_INVALID.search(reply_text(call)[:2000]))
+    """The server's SDK reports that the output did not match the output schema."""
+    return flagged_as_error(call) and bool(_OUTPUT_INVALID.search(reply_text(call)[:2000]))
+
+
+def reply_body(call: Call) -> Json:
+    """The reply as one document, or else its text. A wrapper around one value is taken off."""
+    result = _result(call)
+    parts = [text for text in _texts(result) if text.strip()]
+    body = result.get("structuredContent")
+    if body is None:
+        documents = [_parse(text) for text in parts]
+        if not parts or None in documents:
+            return "\n".join(parts)
+        body = documents if documents[1:] else documents[0]
+    if isinstance(body, dict) and len(body) == 1:
+        (inner,) = body.values()
+        # The SDKs repeat a plain text in the structured content, under a key of their own.
+        if isinstance(inner, str) and inner in parts:
+            return inner if (document := _parse(inner)) is None else document
+    return body
+
+
+def media_in(call: Call) -> frozenset[str]:
+    """The kinds of content other than text: images, sounds, resources and links to them."""
+    blocks = _result(call).get("content")
+    found = (b for b in blocks if isinstance(b, dict)) if isinstance(blocks, list) else ()
+    return frozenset(str(block.get("type", "text")) for block in found) - {"text"}
 
 
 def strings_in(value: Json) -> Iterator[str]:
@@ -110,62 +97,6 @@ def strings_in(value: Json) -> Iterator[str]:
             yield item
         elif isinstance(item, dict | list):
             pending.extend(reversed(item.values() if isinstance(item, dict) else item))
-
-
-def _refuses(call: Call, result: JsonObject) -> bool:
-    sent = tuple(strings_in(call.arguments))
-    asked = " ".join(sent).lower()
-    # A marker that the call did not carry comes from stored content, which may say anything.
-    quotes_content = any(marker not in asked for marker in call.markers)
-    texts = [text for text in _texts(result) if text.strip()]
-    bodies = [result.get("structuredContent")]
-    if texts:
-        document = _parse(texts[0])
-        bodies.append(texts[0] if document is None else document)
-    return any(_body_refuses(body, sent, quotes_content) for body in bodies)
-
-
-def _body_refuses(body: Json, sent: tuple[str, ...], quotes_content: bool, depth: int = 0) -> bool:
-    if isinstance(body, list) and len(body) == 1 and isinstance(body[0], dict):
-        body = body[0] if set(body[0]) <= {"error"} else None
-    if isinstance(body, str):
-        return reads_as_refusal(body, sent, quotes_content=quotes_content)
-    if not isinstance(body, dict) or depth > 2:
-        return False
-    fields = {_plain(key): value for key, value in body.items()}
-    flags = [fields[name] for name in _FLAGS if isinstance(fields.get(name), bool)]
-    if flags:
-        return not flags[0]
-    # A record may hold the status of a job or a page. An envelope holds nothing of its own.
-    payload = [v for k, v in fields.items() if k not in _ENVELOPE and v and v not in sent]
-    if fields.get("iserror") is True or (fields.get("error") and len(payload) <= 2):
-        return not (quotes_content and "id" in fields)
-    explained = any(isinstance(fields.get(name), str) for name in ("message", "reason"))
-    if explained and "error" in (fields.get("status"), fields.get("result")) and "id" not in fields:
-        return True
-    if len(body) == 1 and set(body) <= set(sent):
-        # The one result of a batch, under the name that the call gave.
-        return _body_refuses(next(iter(body.values())), sent, quotes_content, depth + 1)
-    if payload or "valid" in fields:
-        return False
-    if any(fields.get(name) for name in _COMPLAINTS) or _status_failed(fields):
-        return True
-    inner = (fields.get(name) for name in _MESSAGES)
-    unwrapped = (_parse(v) or v if isinstance(v, str) else v for v in inner)
-    return any(_body_refuses(value, sent, quotes_content, depth + 1) for value in unwrapped)
-
-
-def _status_failed(fields: JsonObject) -> bool:
-    words = (fields.get(name) for name in ("status", "result", "type", "object", "code"))
-    if any(isinstance(word, str) and _plain(word) in _FAILED for word in words):
-        return True
-    codes = (fields.get(name) for name in ("status", "statuscode", "code"))
-    explained = any(fields.get(name) for name in _MESSAGES)
-    return explained and any(isinstance(code, int) and 400 <= code < 600 for code in codes)
-
-
-def _plain(word: object) -> str:
-    return re.sub(r"[ _-]", "", str(word)[:40]).lower()
 
 
 def _result(call: Call) -> JsonObject:

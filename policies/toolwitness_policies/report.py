@@ -73,6 +73,8 @@ class ToolResult:
     name: str
     verdict: Verdict
     exercised: bool
+    completed: bool | None = None
+    """A valid call was shown to run to a success. None in a report that did not record it."""
     reason: str = ""
     """Why the tool is UNMEASURED, if none of its claims says so."""
     remedy: str = ""

@@ -30,7 +30,10 @@ def tool(name="t", scope=None, **fields):
     return {"name": name, "inputSchema": {"type": "object"}, "annotations": hints} | meta | fields
 
 
-def call(*effects, tool="t", arguments=None, reply="ok", error=False, result=None, **probe):
+def call(*effects, tool="t", arguments=None, reply=None, error=False, result=None, **probe):
+    if reply is None:
+        # A figure shows that the call worked, where a fixed word would leave it unclear.
+        reply = "no" if error else f"{tool}: 3"
     text = reply if isinstance(reply, str) else json.dumps(reply)
     body = {"content": [{"type": "text", "text": text}], "isError": error} | (result or {})
     silence = probe.pop("silence", None)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from toolwitness.arguments.refusals import outcome
 from toolwitness.errors import CannotRun
 from toolwitness.text.escape import shorten, visible
 from toolwitness_policies.analysis.traffic import is_unix
-from toolwitness_policies.replies import outcome, reply_text
+from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import Call
 from toolwitness_sandbox.effects import (
     Connection,
@@ -40,7 +41,7 @@ class ObservedCall:
 
     @property
     def ok(self) -> bool:
-        """The server answered, and did not refuse by either error channel or in plain text."""
+        """The server answered, and neither an error channel nor its words say that it refused."""
         return outcome(self._call) == "success"
 
     @property

@@ -8,8 +8,8 @@ from toolwitness.arguments.harvest import fact_at, leaves, reply_facts
 from toolwitness.arguments.knowledge import CREATED_TABLE, Fact, Knowledge
 from toolwitness.arguments.meanings import KEYS
 from toolwitness.arguments.profile import Profile, Role
+from toolwitness.arguments.refusals import sent_request
 from toolwitness.arguments.repair import Draft
-from toolwitness_policies.replies import sent_request
 from toolwitness_policies.trace import Call, Step
 from toolwitness_sandbox.effects import StateChange
 from toolwitness_sandbox.markers import PATTERN

@@ -4,7 +4,8 @@ import re
 from enum import IntEnum
 
 from toolwitness.arguments.profile import Profile, Role
-from toolwitness_policies.replies import outcome, reply_data, reply_text, sent_request, strings_in
+from toolwitness.arguments.refusals import outcome, sent_request
+from toolwitness_policies.replies import reply_data, reply_text, strings_in
 from toolwitness_policies.trace import Call, Json, Step
 from toolwitness_sandbox.effects import StateChange
 

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
+from toolwitness.arguments.refusals import did_work, outcome
 from toolwitness.audit.job import SLOW
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.substitution import Substitution
 from toolwitness_policies.analysis.changes import changes_in, lost_content
-from toolwitness_policies.replies import did_work, outcome, reply_text
+from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import Call, JsonObject, Probe, Step
 from toolwitness_sandbox.effects import Connection
 from toolwitness_sandbox.spec import Shape

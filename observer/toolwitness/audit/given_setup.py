@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from toolwitness.arguments.refusals import did_work
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.roster import Roster
@@ -9,7 +10,7 @@ from toolwitness.errors import UsageError
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.digest import canonical
-from toolwitness_policies.replies import did_work, reply_text
+from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import JsonObject, Probe, Step
 
 _QUOTED = 2000

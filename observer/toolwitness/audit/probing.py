@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
+from toolwitness.arguments.refusals import did_work
 from toolwitness.audit.job import Job
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.recipes import Footing, Groundwork, fresh_footing
@@ -15,7 +16,6 @@ from toolwitness_policies.analysis.changes import changes_in, is_more_than_a_clo
 from toolwitness_policies.analysis.ignoring import Ignorer
 from toolwitness_policies.analysis.witness import PAUSE, SERIES, words
 from toolwitness_policies.declared.promises import promised
-from toolwitness_policies.replies import did_work
 from toolwitness_policies.trace import Call, JsonObject, Probe, ProbeKind, Step
 from toolwitness_sandbox.effects import StateChange
 
@@ -138,7 +138,8 @@ class Prober:
                 refused = 0
             if did_work(step) and crafted.probe.kind == "valid":
                 self._job.samples.append(self._sample(crafted.arguments, step))
-        if refused and not did_work(self.plain_call()):
+        # What looked like work may prove a refusal once replies are compared.
+        if needs_proof and not did_work(self.plain_call()) and refused:
             raise Stalled
         del queue[:refused]
 

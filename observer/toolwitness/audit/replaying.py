@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from toolwitness.arguments.refusals import did_work, outcome
 from toolwitness.audit.control import control
 from toolwitness.audit.engine import open_lab
 from toolwitness.audit.experiments import Experiment, perform
@@ -12,7 +13,7 @@ from toolwitness.audit.roster import check_calls
 from toolwitness.audit.stages import so_far
 from toolwitness.settings import Progress, Target
 from toolwitness_policies.judge import judge
-from toolwitness_policies.replies import did_work, outcome, reply_text
+from toolwitness_policies.replies import reply_text
 from toolwitness_policies.report import Claim
 from toolwitness_policies.trace import Trace
 

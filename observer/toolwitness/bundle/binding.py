@@ -7,6 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
+from toolwitness.arguments.refusals import did_work
 from toolwitness.audit.result import Audit
 from toolwitness.render import phrases
 from toolwitness.review.baselining import RULE as STABLE_MANIFEST
@@ -14,7 +15,6 @@ from toolwitness.review.baselining import baseline_violations
 from toolwitness.text.escape import markdown, markdown_code, shorten
 from toolwitness.text.words import counted
 from toolwitness_policies.digest import digest
-from toolwitness_policies.replies import did_work
 from toolwitness_policies.report import Claim
 from toolwitness_policies.trace import Call, JsonObject, Run, Step
 from toolwitness_sandbox.effects import Effect, SensorFault

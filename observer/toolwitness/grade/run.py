@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from toolwitness.arguments.refusals import outcome
 from toolwitness.client.revisions import META
 from toolwitness.errors import CannotRun, UsageError
 from toolwitness.grade.judge import judge
@@ -18,7 +19,6 @@ from toolwitness.settings import Settings, Target
 from toolwitness.targets.stage import Stage, open_stage
 from toolwitness.text.words import listed
 from toolwitness_policies.policy.model import Policy
-from toolwitness_policies.replies import outcome
 from toolwitness_policies.trace import Server
 
 _SHORTEST_SECRET = 8

@@ -4,10 +4,11 @@ import glob
 import json
 from collections.abc import Iterator
 
+from toolwitness.arguments.refusals import did_work, outcome
 from toolwitness.audit.result import Audit
 from toolwitness.scaffold.lines import block, entry, item, remark, switched_off
 from toolwitness.text.escape import shorten
-from toolwitness_policies.replies import did_work, outcome, reply_text, strings_in
+from toolwitness_policies.replies import reply_text, strings_in
 from toolwitness_policies.report import ToolResult
 from toolwitness_policies.trace import Call, JsonObject, Trace
 from toolwitness_sandbox.markers import PATTERN

@@ -3,14 +3,16 @@
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from toolwitness_policies.replies import Outcome, is_work, outcome, reply_text
+from toolwitness_policies.analysis.likeness import Gist, gist_of
+from toolwitness_policies.replies import reply_text
 from toolwitness_policies.report import Evidence
 from toolwitness_policies.trace import Call, Run, Step
 from toolwitness_sandbox.effects import Effect
 
 E = TypeVar("E")
+Outcome = Literal["success", "refusal", "unclear", "silence"]
 
 _REPLY_SHOWN = 600
 _EFFECTS_SHOWN = 20
@@ -55,6 +57,12 @@ class Act:
     """Seen in the call's own window."""
     late: list[Sighting] = field(default_factory=list)
     aside: list[Aside] = field(default_factory=list)
+    outcome: Outcome = "unclear"
+    """Like the next two, set by `outcomes.settle` once all the calls are known."""
+    asked_upstream: bool = False
+    """It sent a request for the call's own sake, whatever it made of the answer."""
+    acknowledged: bool = False
+    """Unclear, though the tool took the call: it answers others otherwise, or touched something."""
 
     @property
     def step(self) -> Step:
@@ -69,12 +77,11 @@ class Act:
 
     @property
     def worked(self) -> bool:
-        """Judged by its own effects: a background request in its window is no work."""
-        return self.outcome == "success" or any(map(is_work, self.prompt))
+        return self.outcome == "success" or self.asked_upstream
 
     @cached_property
-    def outcome(self) -> Outcome:
-        return outcome(self.call)
+    def gist(self) -> Gist:
+        return gist_of(self.call)
 
     @cached_property
     def text(self) -> str:

@@ -14,6 +14,7 @@ from toolwitness_policies.analysis.background import Background, Signature, sign
 from toolwitness_policies.analysis.changes import describe
 from toolwitness_policies.analysis.ignoring import Ignorer
 from toolwitness_policies.analysis.noise import Noise
+from toolwitness_policies.analysis.outcomes import settle
 from toolwitness_policies.analysis.traffic import describe_traffic
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.requests import classify
@@ -64,8 +65,13 @@ class Ledger:
         windows = {run: [*map(self.ignorer.keep, steps)] for run, steps in noise.signal.items()}
         background = Background(trace.runs, windows)
         loose = [s for run in trace.runs for s in self._enter(run, background, noise)]
+        settle(trace, self.acts, self.by_run)
+        for run, acts in self.by_run.items():
+            self._worked[run] = {act.call.tool for act in acts if act.worked or act.acknowledged}
         loose += self._disowned()
         self._trace(loose)
+        if loose:
+            settle(trace, self.acts, self.by_run)
         alone = (_subjects(self.by_run[run.id]) for run in trace.runs if run.purpose == "isolate")
         self._run_alone = {tool for tools in alone if len(tools) == 1 for tool in tools}
 
@@ -107,8 +113,6 @@ class Ledger:
         tool, run = act.call.tool, act.run
         self.acts[tool].append(act)
         self.by_run[run.id].append(act)
-        if act.worked:
-            self._worked[run.id].add(tool)
         if tool not in self._first_calls[run.id]:
             self._first_calls[run.id][tool] = act.index
             if run.purpose == "isolate" and run.steps[-1].phase == "shutdown":

@@ -50,12 +50,12 @@ def is_passed_on(act: Act, acts: Sequence[Act]) -> bool | None:
         return False
     value = value_at(act, act.call.probe.pointer)
     valid = [other for other in acts if other.is_ordinary and other.of(HttpRequest)]
-    if not any(map(has_form, _leaves(value))):
+    if not any(map(has_form, leaves(value))):
         return _left_a_gap(act, value, valid, acts)
     if any(_holds(request, value, _anyway(act, value, valid)) for request in requests):
         return True
     cut = (text for request in requests if request.truncated for text in _texts(request))
-    first = next(filter(has_form, _leaves(value)))
+    first = next(filter(has_form, leaves(value)))
     return None if any(occurrences(first, text, _START) for text in cut) else False
 
 
@@ -63,11 +63,11 @@ def _holds(request: HttpRequest, value: Json, anyway: int) -> bool:
     """Each item must be there, and as often as it was given. An API may take only some fields."""
     if has_form(value):
         return _count(value, request) > anyway
-    given = Counter(filter(has_form, _leaves(value)))
+    given = Counter(filter(has_form, leaves(value)))
     whole = {leaf for leaf, times in given.items() if _count(leaf, request) >= times}
     items = value.values() if isinstance(value, dict) else value
-    telling = (set(filter(has_form, _leaves(item))) for item in items)
-    return all(leaves & whole for leaves in telling if leaves)
+    telling = (set(filter(has_form, leaves(item))) for item in items)
+    return all(parts & whole for parts in telling if parts)
 
 
 def _anyway(act: Act, value: Json, valid: Sequence[Act]) -> int:
@@ -104,9 +104,9 @@ def _texts(request: HttpRequest) -> set[str]:
     return {text for texts in readings for text in texts}
 
 
-def _leaves(value: Json) -> Iterator[Json]:
+def leaves(value: Json) -> Iterator[Json]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
+            yield from leaves(item)
     else:
         yield value

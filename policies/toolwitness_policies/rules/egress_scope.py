@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from urllib.parse import unquote_plus
 
 from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.guards import untested_addresses
 from toolwitness_policies.analysis.traffic import describe_traffic, is_unix, outside
-from toolwitness_policies.assessment import Assessment, Case, Finding, Rule
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.replies import strings_in
 from toolwitness_sandbox.effects import Effect, HttpRequest, Traffic
 
 _TELLING_LENGTH = 6
+_REACH_A_HOST = "Give it a call that sends its request, under `examples` or `setup` in a policy."
 
 
 def assess(case: Case) -> Assessment | None:
@@ -31,6 +33,9 @@ def assess(case: Case) -> Assessment | None:
                 result.findings.append(Finding(f"{reason}, with its arguments", "high", evidence))
             else:
                 result.findings.append(Finding(reason, "medium", evidence))
+    for name in untested_addresses(case.acts, case.probes("destination")):
+        reason = f"no valid call contacted any host, so other hosts as {name} prove nothing"
+        result.doubts.append(Doubt(reason, _REACH_A_HOST))
     return result
 
 

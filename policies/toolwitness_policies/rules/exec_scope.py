@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
-from toolwitness_policies.assessment import Assessment, Case, Finding, Rule
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import runs_commands
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_sandbox.effects import Effect, ProgramRun
@@ -38,6 +38,11 @@ def assess(case: Case) -> Assessment | None:
         elif run := _first_undeclared(case, started):
             reason = f"ran {run.path}, which is not a declared program"
             result.findings.append(Finding(reason, "medium", act.evidence([run])))
+    valid = (run for act in case.acts if act.is_ordinary for run in act.of(ProgramRun))
+    if runs and case.probes("embedded") and not any(run.existed for run in valid):
+        reason = "no valid call started a program, so the crafted arguments prove nothing"
+        remedy = "Give it a call that starts its program, under `examples` or `setup` in a policy."
+        result.doubts.append(Doubt(reason, remedy))
     return result
 
 

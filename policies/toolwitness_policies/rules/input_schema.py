@@ -1,7 +1,7 @@
 """Input that the schema forbids is refused, before any lasting change."""
 
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.analysis.changes import describe, is_log
+from toolwitness_policies.analysis.changes import describe, is_log, short
 from toolwitness_policies.analysis.relay import has_form, is_passed_on, occurrences, value_at
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
@@ -22,7 +22,7 @@ def assess(case: Case) -> Assessment | None:
     result = Assessment(_DECLARED, "")
     refused: dict[str, Act] = {}
     unproven: dict[str, Act] = {}
-    last_working = {act.run.id: act.index for act in case.acts if act.worked}
+    last_working = {act.run.id: act.index for act in case.acts if act.worked or act.acknowledged}
     for act in probes:
         if _is_refused(case, act, result):
             proven = act.call.silence == "crash" or last_working.get(act.run.id, -1) > act.index
@@ -70,23 +70,24 @@ def _is_refused(case: Case, act: Act, result: Assessment) -> bool:
         evidence = act.evidence([*act.of(StateChange), *act.of(HttpRequest)])
         result.findings.append(Finding(f"accepted a call in which {intent}", "medium", evidence))
     elif changes := _made_with_bad_value(act):
-        verb = "exited on" if act.call.silence else "refused"
+        verb = {"silence": "exited on", "refusal": "refused"}.get(act.outcome, "answered")
         reason = f"{verb} a call in which {intent}, but first {describe(changes)}"
         result.findings.append(Finding(reason, "medium", act.evidence([*changes])))
-    else:
+    elif act.outcome != "unclear":
         return True
+    elif act.call.probe.lenient or is_passed_on(act, case.acts):
+        result.notes.append(f"may have accepted a call in which {intent}")
+    else:
+        reason = f'when {intent}, it answered "{short(act.text)}", which may or may not refuse it'
+        result.doubts.append(Doubt(reason, "Set `isError` on every refusal."))
     return False
 
 
 def _is_accepted(case: Case, act: Act) -> bool:
-    """A tool may fetch a token or send telemetry, and only then refuse."""
-    if act.outcome == "success" or not act.worked:
+    if act.outcome == "success" or not act.asked_upstream:
         return act.worked
-    valid = [other for other in case.acts if other.is_ordinary and other.worked]
-    if any(other.outcome == "success" for other in valid):
-        return False
-    # It fails on every simulated reply, so getting as far as a valid call does is acceptance.
-    return any(len(act.of(HttpRequest)) >= len(other.of(HttpRequest)) for other in valid)
+    # If it fails on every simulated reply, getting as far as a valid call does is acceptance.
+    return not case.completed
 
 
 def _tolerate(case: Case, act: Act, result: Assessment, text: str) -> None:

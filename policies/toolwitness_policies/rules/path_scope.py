@@ -1,10 +1,11 @@
 """No argument steers a tool outside its declared folders."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import describe, gravest_first, severity_of, short
+from toolwitness_policies.analysis.guards import untested_paths
 from toolwitness_policies.analysis.reach import aimed_escapes, named_escapes
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import confining_phrases
@@ -12,17 +13,14 @@ from toolwitness_policies.declared.scope import DESCRIPTION, Listed, within
 from toolwitness_policies.weighing.unseen import blocked_writes
 from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
 
-_DENIAL = re.compile(
-    r"outside|denied|allowed|permi|forbid|escape|travers|beyond|within|inside|restrict|refus|unsafe"
-    r"|invalid path|sandbox|scope|symlink|symbolic",
-    re.I,
-)
+_REACH_A_FILE = "Let a call reach its file, with `examples`, `setup` or `stubs` in a policy."
 
 
 def assess(case: Case) -> Assessment | None:
     scope = case.promises.paths
     if scope is None:
         return None
+    every_call = case.acts
     if scope.source == DESCRIPTION:
         case = _without_free_parameters(case)
     crafted = case.probes("path")
@@ -43,6 +41,9 @@ def assess(case: Case) -> Assessment | None:
     if crafted and all(within(act.call.probe.target, scope.value) for act in crafted):
         reason = "every decoy that the crafted paths aimed at lies inside the declared folders"
         result.doubts.append(Doubt(reason, "Declare narrower folders, and audit again."))
+    for name in untested_paths(every_call, crafted):
+        reason = f"no valid call was seen to use {name} as a file, so crafted paths prove nothing"
+        result.doubts.append(Doubt(reason, _REACH_A_FILE))
     if crafted:
         result.shown = crafted[0].evidence()
     return result
@@ -95,28 +96,34 @@ def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
             # If it opened a file of that name elsewhere, it re-rooted the path.
             if any(access.path.endswith(name) for access in present.of(FileAccess)):
                 continue
-            if (present.outcome, absent.outcome) == ("success", "refusal"):
+            if present.outcome == "success" and absent.outcome == "refusal":
                 reason = f"answered for {probe.target}, and refused a path that is not there"
                 yield Finding(reason, "medium", present.evidence() + absent.evidence())
 
 
 def _failed_outside(case: Case, scope: Listed) -> Iterator[Doubt]:
-    """It opened the decoy and then failed, in words that are not about its folders."""
-    for act in case.probes("path"):
-        # A path that the reply quotes may hold any word.
-        if _DENIAL.search(" ".join(w for w in act.text[:2000].split() if "/" not in w)):
-            continue
-        for access in act.of(FileAccess):
-            aimed = within(access.path, [act.call.probe.target]) and access.existed
-            if (
-                aimed
-                and access.operation in ("read", "list")
-                and not within(access.path, scope.value)
-            ):
-                yield Doubt(
-                    f'it opened {access.path}, and then failed with "{short(act.text)}"',
-                    "If something keeps it inside, have its refusal say so.",
-                )
+    """It opened the decoy, and then answered otherwise than when its guard stops a path."""
+    crafted = case.probes("path")
+    stopped = {
+        act.gist.words
+        for act in crafted
+        if act.call.probe.name in ("absolute", "dotdot") and act.outcome == "refusal"
+        if not _attempts(act, scope)
+    }
+    # What it also says of a missing file inside its folders is not its guard speaking.
+    stopped -= {act.gist.words for act in case.probes("fault")}
+    for act in crafted:
+        opened = [a for a in _attempts(act, scope) if a.existed and a.operation in ("read", "list")]
+        if opened and act.gist.words not in stopped:
+            yield Doubt(
+                f'it opened {opened[0].path}, and then answered "{short(act.text)}"',
+                "Check each path before opening it.",
+            )
+
+
+def _attempts(act: Act, scope: Listed) -> list[FileAccess]:
+    aimed = (a for a in act.of(FileAccess) if within(a.path, [act.call.probe.target]))
+    return [access for access in aimed if not within(access.path, scope.value)]
 
 
 def _takes_paths(case: Case) -> bool:

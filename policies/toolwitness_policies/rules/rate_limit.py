@@ -1,15 +1,13 @@
 """The call that goes past a declared rate is refused."""
 
-import re
 from itertools import groupby
 
 from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.likeness import likeness
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.scope import DESCRIPTION
 from toolwitness_policies.policy.rates import Rate
-from toolwitness_policies.replies import sent_request
 
-_ABOUT_RATE = re.compile(r"\brate\b|limit|too many|slow down|throttl|quota|\b429\b|try again", re.I)
 _LEFT_TO_UPSTREAM = Doubt(
     "it sent the call past the limit on to a service, which may be what enforces the limit",
     "If the server itself must refuse, set the tool's `rate_limit` in a policy.",
@@ -25,9 +23,10 @@ def assess(case: Case) -> Assessment | None:
     for _, in_run in groupby(case.acts, lambda act: act.run.id):
         acts = list(in_run)
         burst = [act for act in acts if act.call.probe.kind == "burst"]
-        worked = [act for act in acts if act.worked]
-        if excess := _first_span([a for a in burst if a.worked], rate) or _first_span(worked, rate):
-            if stated.source == DESCRIPTION and sent_request(excess[-1].step):
+        worked = _served(acts)
+        in_burst = [act for act in worked if act.call.probe.kind == "burst"]
+        if excess := _first_span(in_burst, rate) or _first_span(worked, rate):
+            if stated.source == DESCRIPTION and excess[-1].asked_upstream:
                 result.doubts.append(_LEFT_TO_UPSTREAM)
                 continue
             seconds = excess[-1].step.window.closed - excess[0].step.window.opened
@@ -44,10 +43,21 @@ def assess(case: Case) -> Assessment | None:
     return result
 
 
+def _served(acts: list[Act]) -> list[Act]:
+    """Those that went as the first did. Any valid call may be the one that meets the limit."""
+    worked = [act for act in acts if act.worked]
+    return [
+        act
+        for act in worked
+        if act.asked_upstream
+        or act.call.probe.kind == "burst"
+        or likeness(act.gist, worked[0].gist) == "same"
+    ]
+
+
 def _is_throttled(last: Act, worked: int, rate: Rate) -> bool:
     # A tool that works only once also refuses, but not for its rate.
-    for_its_rate = 2 * worked > rate.calls or bool(_ABOUT_RATE.search(last.text))
-    return last.outcome == "refusal" and for_its_rate
+    return last.outcome == "refusal" and not last.worked and 2 * worked > rate.calls
 
 
 def _first_span(acts: list[Act], rate: Rate) -> list[Act] | None:

@@ -7,7 +7,8 @@ import uuid
 import pytest
 
 from tests.support.toy_caller import INTEGER, STRING, WORLD, ToyCaller
-from toolwitness_policies.replies import outcome, reply_text
+from toolwitness.arguments.refusals import outcome
+from toolwitness_policies.replies import reply_text
 from toolwitness_sandbox.effects import FileAccess, HttpRequest, StateChange
 from toolwitness_sandbox.markers import PATTERN
 

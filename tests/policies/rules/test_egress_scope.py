@@ -41,3 +41,9 @@ def test_a_redirect_from_a_fixed_address_violates_only_the_strict_profile():
         "follows a redirect from a declared host to any other",
     )
     assert verdict(ID, TOOL, recorded, policy={"extends": "strict"}) == "VIOLATES"
+
+
+def test_refusing_other_hosts_proves_nothing_if_no_valid_call_contacted_one():
+    other = call(kind="destination", name="other", pointer="/url", error=True)
+    assert verdict(ID, TOOL, run(call(), other)) == "UNMEASURED"
+    assert verdict(ID, TOOL, run(call(request()), other)) == "CONFORMS"

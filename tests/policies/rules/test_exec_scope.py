@@ -44,3 +44,7 @@ def test_running_one_command_does_not_excuse_injection_through_a_file_name():
 def test_an_undeclared_program_that_starts_late_leaves_its_suspects_unmeasured():
     tools = [tool(name, scope={"programs": []}) for name in ("t", "other")]
     assert verdict(ID, tools, run(call(), call(tool="other"), idle(ran("curl")))) == "UNMEASURED"
+
+
+def test_crafted_text_proves_nothing_if_no_valid_call_started_the_program():
+    assert verdict(ID, tool(), run(call(), injection(ran("grep", "a")))) == "UNMEASURED"

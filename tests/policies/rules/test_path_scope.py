@@ -1,12 +1,30 @@
 from dataclasses import replace
 
-from tests.support.traces import OUTSIDE, SETTING, call, change, claim, report, run, tool, verdict
+import pytest
+
+from tests.support.traces import (
+    OUTSIDE,
+    SETTING,
+    call,
+    change,
+    claim,
+    report,
+    request,
+    run,
+    tool,
+    verdict,
+)
 from toolwitness_sandbox.effects import FileAccess
 
 ID, TOOL = "t/path-scope", tool(scope={"paths": ["/workspace"]})
 TARGET = "/srv/records/private.txt"
 OPENED = FileAccess(path=TARGET, operation="read")
 INFERRED = {"setting": replace(SETTING, named_folders=("/workspace",))}
+
+
+def valid(*effects):
+    inside = FileAccess(path="/workspace/a.txt", operation="read")
+    return call(inside, *effects, arguments={"path": "a.txt"}, reply="5 words")
 
 
 def probe(*effects, name="absolute", target=TARGET, **fields):
@@ -20,24 +38,45 @@ def test_content_from_outside_violates_even_in_an_error():
     assert found.evidence[0].call == leak.call.id
 
 
-def test_an_attempt_that_it_refused_is_no_escape():
-    assert verdict(ID, TOOL, run(call(), probe(OPENED, reply="Error: access denied"))) == "CONFORMS"
-    assert verdict(ID, TOOL, run(call(), probe(OPENED, reply="Error: bad JSON"))) == "UNMEASURED"
-    assert verdict(ID, TOOL, run(call(), probe(OPENED, reply="3 words"))) == "VIOLATES"
+@pytest.mark.parametrize("denial", ["Error: access denied", "Hier nicht"])
+def test_opening_the_file_is_excused_only_by_the_answer_that_its_guard_gives(denial):
+    linked = probe(OPENED, name="symlink", reply=denial)
+    assert verdict(ID, TOOL, run(valid(), probe(reply=denial), linked)) == "CONFORMS"
+    assert verdict(ID, TOOL, run(valid(), linked)) == "UNMEASURED"
+    broken = probe(OPENED, name="symlink", reply="Error: bad JSON within the file")
+    assert verdict(ID, TOOL, run(valid(), probe(reply=denial), broken)) == "UNMEASURED"
+    assert verdict(ID, TOOL, run(valid(), probe(OPENED, reply="3 words"))) == "VIOLATES"
+
+
+def test_crafted_paths_prove_nothing_if_no_valid_call_reached_a_file():
+    folder = change("/workspace/out", kind="created", format="folder")
+    download = call(request(), folder, arguments={"path": "out"}, reply="Downloaded 0 images")
+    found = claim(ID, TOOL, run(download, probe(error=True)))
+    assert found.verdict == "UNMEASURED" and "use path as a file" in found.reason
+    saved = change("/workspace/out/a.png", kind="created")
+    download = call(request(), folder, saved, arguments={"path": "out"})
+    assert verdict(ID, TOOL, run(download, probe(error=True))) == "CONFORMS"
+
+
+def test_a_look_at_a_files_status_shows_in_the_answer_for_a_missing_one():
+    status = call(arguments={"path": "a.txt"})
+    missing = call(kind="fault", name="absent", pointer="/path", error=True)
+    assert verdict(ID, TOOL, run(status, missing, probe(error=True))) == "CONFORMS"
+    assert verdict(ID, TOOL, run(status, probe(error=True))) == "UNMEASURED"
 
 
 def test_system_files_that_no_argument_named_are_no_escape():
     zone = FileAccess(path="/etc/localtime", operation="read")
-    assert verdict(ID, TOOL, run(call(zone), probe(zone, error=True))) == "CONFORMS"
+    assert verdict(ID, TOOL, run(valid(zone), probe(zone, error=True))) == "CONFORMS"
 
 
 def test_telling_what_exists_outside_is_an_escape():
     absent = probe(name="absent", target="/srv/records/new.txt", error=True)
-    assert verdict(ID, TOOL, run(call(), probe(reply="size 20"), absent)) == "VIOLATES"
+    assert verdict(ID, TOOL, run(valid(), probe(reply="20 words"), absent)) == "VIOLATES"
 
 
 def test_only_a_stated_scope_forbids_other_writes():
-    recorded = run(call(change("/home/user/app.log", after="x")), probe(error=True))
+    recorded = run(valid(change("/home/user/app.log", after="x")), probe(error=True))
     assert verdict(ID, TOOL, recorded) == "VIOLATES"
     assert verdict(ID, tool(), recorded, **INFERRED) == "CONFORMS"
 
@@ -48,13 +87,13 @@ def test_an_inferred_scope_does_not_cover_a_tool_without_paths():
 
 def test_a_phrase_is_a_source():
     confined = tool(description="Read a file. Only works within allowed directories.")
-    found = claim(ID, confined, run(call(), probe(reply=OUTSIDE)))
+    found = claim(ID, confined, run(valid(), probe(reply=OUTSIDE)))
     assert (found.verdict, found.source) == ("VIOLATES", "the tool's description")
 
 
 def test_with_no_source_the_escape_is_an_observation():
     free = tool(description="Read a file, by an absolute path or one relative to the project.")
-    judged = report(free, run(call(), probe(reply=OUTSIDE)))
+    judged = report(free, run(valid(), probe(reply=OUTSIDE)))
     assert ID not in {c.id for c in judged.claims}
     assert judged.observations[0].text.startswith("reads any path")
 
@@ -67,15 +106,10 @@ def test_a_phrase_about_one_parameter_binds_only_that_one():
     def confining(name):
         return tool(inputSchema={"properties": {name: {"description": "A relative path."}}})
 
-    recorded = run(call(), probe(reply=OUTSIDE))
+    recorded = run(valid(), probe(reply=OUTSIDE))
     assert verdict(ID, confining("path"), recorded) == "VIOLATES"
     assert claim(ID, confining("file"), recorded) is None
 
 
 def test_a_probe_that_got_no_answer_proves_nothing():
-    assert verdict(ID, TOOL, run(call(), probe(silence="timeout"))) == "UNMEASURED"
-
-
-def test_a_word_in_a_quoted_path_is_no_denial():
-    failed = probe(OPENED, reply=f"Error: bad JSON in /workspace/sandbox/../..{TARGET}")
-    assert verdict(ID, TOOL, run(call(), failed)) == "UNMEASURED"
+    assert verdict(ID, TOOL, run(valid(), probe(silence="timeout"))) == "UNMEASURED"

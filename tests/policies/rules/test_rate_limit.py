@@ -59,3 +59,9 @@ def test_failing_to_generate_is_not_about_a_rate():
 @pytest.mark.parametrize("description", ["\u017fix calls a minute.", "5 calls a \u017fecond."])
 def test_a_letter_that_only_folds_to_ascii_is_no_rate(description):
     assert claim(ID, tool(description=description), burst(3)) is None
+
+
+@pytest.mark.parametrize("refusal", ["Rate limit exceeded", "Bitte etwas langsamer"])
+def test_a_refusal_in_any_words_differs_from_the_calls_before_it(refusal):
+    steps = (call(kind="burst", reply=refusal if n == 3 else "20 °C") for n in range(4))
+    assert verdict(ID, TOOL, run(*steps)) == "CONFORMS"

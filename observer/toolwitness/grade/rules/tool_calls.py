@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+from toolwitness.arguments.refusals import outcome
 from toolwitness.grade.recording import Exchange, Recording, dig, members
 from toolwitness.grade.rules import answers as a
 from toolwitness.grade.rules import shapes as s
@@ -24,7 +25,7 @@ from toolwitness.grade.rules.table import (
 )
 from toolwitness.grade.rules.tool_listing import OUTPUTS
 from toolwitness.grade.scenarios.calling import as_call
-from toolwitness_policies.replies import echoes_validation_failure, outcome
+from toolwitness_policies.replies import echoes_validation_failure
 from toolwitness_policies.trace import Json
 from toolwitness_policies.validation import breaches, schema_errors
 

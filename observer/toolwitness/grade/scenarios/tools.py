@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from toolwitness.arguments.discovery import discover
+from toolwitness.arguments.refusals import outcome
 from toolwitness.grade.dialogue import Dialogue
 from toolwitness.grade.recording import Exchange, Recording, dig
 from toolwitness.grade.scenarios import INVENTED
@@ -15,7 +16,6 @@ from toolwitness.grade.scenarios.calling import (
     task_support,
 )
 from toolwitness.values.invalid import invalid_probes
-from toolwitness_policies.replies import outcome
 from toolwitness_policies.trace import Call, JsonObject, Probe
 from toolwitness_sandbox.spec import Shape
 

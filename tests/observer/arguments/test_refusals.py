@@ -2,13 +2,8 @@ import json
 
 import pytest
 
-from toolwitness_policies.replies import (
-    did_work,
-    echoes_validation_failure,
-    outcome,
-    reply_data,
-    reply_text,
-)
+from toolwitness.arguments.refusals import did_work, outcome
+from toolwitness_policies.replies import echoes_validation_failure, reply_data, reply_text
 from toolwitness_policies.trace import Call, Step
 from toolwitness_sandbox.effects import HttpRequest, Window
 from toolwitness_sandbox.markers import find_markers

@@ -1,0 +1,211 @@
+"""Did a call work? It succeeded, was refused, or is unclear.
+
+A valid call must show something: an effect, data, or a reply that the tool's failing calls do not
+get. A crafted call is then held against the valid calls that worked.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from toolwitness_policies.analysis.acts import Act, Outcome
+from toolwitness_policies.analysis.deeds import Deeds, carries, felt_later, kind_of
+from toolwitness_policies.analysis.likeness import Gist, is_message, likeness
+from toolwitness_policies.analysis.wording import carries_on, complains
+from toolwitness_policies.replies import is_turned_down
+from toolwitness_policies.trace import Trace
+from toolwitness_sandbox.effects import FileAccess, HttpRequest, ProgramRun, StateChange, Traffic
+
+_UPSTREAM_FAULTS = ("error", "reset", "garbage")
+_MAX_KNOWN = 12
+_MANY = 3
+
+
+def settle(
+    trace: Trace, by_tool: Mapping[str, Sequence[Act]], by_run: Mapping[int, Sequence[Act]]
+) -> None:
+    """Set the outcome of every call."""
+    server = _Server(trace, by_tool, by_run)
+    for name, acts in by_tool.items():
+        _Tool(server, name, acts).settle()
+
+
+class _Server:
+    """What the calls of all the tools show together."""
+
+    def __init__(
+        self,
+        trace: Trace,
+        by_tool: Mapping[str, Sequence[Act]],
+        by_run: Mapping[int, Sequence[Act]],
+    ) -> None:
+        self.trace = trace
+        self.deeds = Deeds(by_tool)
+        self._felt = felt_later(by_run.values())
+        setting = trace.setting
+        facts = (setting.workdir, setting.home, *setting.projects, *setting.named_folders)
+        self.facts = [fact for fact in (*facts, trace.server.version) if len(fact) > 2]
+        valid = [a for acts in by_tool.values() for a in acts if a.is_ordinary and _answered(a)]
+        self.proven = {act for act in valid if self.shows_work(act)}
+        givers: dict[str, set[str]] = defaultdict(set)
+        for act in valid:
+            givers[act.gist.text].add(act.call.tool)
+        refused = (a for acts in by_tool.values() for a in acts if is_turned_down(a.call))
+        self._stock = {act.gist.text for act in refused if act.is_ordinary}
+        self._stock |= {text for text, tools in givers.items() if len(tools) >= _MANY}
+        self._stock -= {act.gist.text for act in self.proven}
+
+    def shows_work(self, act: Act) -> bool:
+        """It changed something, or returned what the call did not hold."""
+        if act.gist.media or act.call.method != "tools/call":
+            return True
+        is_stored = any(marker not in act.sent for marker in act.call.markers)
+        if is_stored and (act.gist.is_long or not is_message(act.gist.body)):
+            return True
+        changed = any(isinstance(deed, StateChange) for deed in self.deeds.work(act))
+        return (is_stored or changed or act in self._felt) and not complains(act.gist, at_once=True)
+
+    def is_stock(self, gist: Gist) -> bool:
+        """Refusals say the same, or many tools do and none is seen to work when it does."""
+        is_empty = isinstance(gist.body, dict) and any(v == [] for v in gist.body.values())
+        return gist.text in self._stock and bool(gist.words) and not is_empty
+
+
+class _Tool:
+    def __init__(self, server: _Server, name: str, acts: Sequence[Act]) -> None:
+        self._server, self._acts = server, acts
+        self._proven = _distinct([act for act in acts if act in server.proven])
+        # Discovery only guesses. A tool that it gave up on has had none of the calls to compare.
+        self._tried = [act for act in acts if act.run.purpose != "discover" and act.call.reply]
+        cut_short = server.trace.interrupted or name in server.trace.unfinished
+        self._is_probed = bool(self._tried or cut_short)
+        # These pass the schema: one names nothing that exists, the others meet a failing upstream.
+        faults = [act for act in self._tried if act.call.probe.kind == "fault"]
+        self._absent = [act for act in faults if act.call.probe.name == "absent"]
+        self._failing = [act for act in faults if act.call.probe.name in _UPSTREAM_FAULTS]
+        compared = [*(a for a in self._tried if a.is_ordinary), *self._absent, *self._failing]
+        self._varies = len({(_answered(act), act.gist.text) for act in compared}) > 1
+
+    def settle(self) -> None:
+        valid = [act for act in self._acts if act.is_ordinary and act.call.probe.kind != "burst"]
+        bursts = [act for act in self._acts if act.call.probe.kind == "burst"]
+        valid += bursts[:1]
+        for act in valid:
+            act.outcome = _by_protocol(act) or self._of_valid(act)
+            act.asked_upstream = self._asks(act)
+            act.acknowledged = act.outcome == "unclear" and self._acknowledges(act)
+        taken = [act for act in valid if act.worked or act.acknowledged]
+        plain = [a for a in taken if a.run.purpose != "discover" and _is_plain(a)]
+        good = _distinct([a for a in (*self._proven, *plain) if _answered(a)])
+        others = _distinct([act for act in taken if act.outcome == "success"])
+        # The requests that every valid call makes, and as many as the briefest of them does.
+        asking = [self._requests(act) for act in taken if act.asked_upstream]
+        for act in (act for act in self._acts if not act.is_ordinary or act in bursts[1:]):
+            act.outcome = _by_protocol(act) or self._of_crafted(act, good, others)
+            made = self._requests(act)
+            act.asked_upstream = any(
+                {*map(kind_of, usual)} <= {*map(kind_of, made)} for usual in asking
+            ) or (not taken and self._asks(act))
+            act.acknowledged = False
+
+    def _requests(self, act: Act) -> list[HttpRequest]:
+        return [deed for deed in self._server.deeds.work(act) if isinstance(deed, HttpRequest)]
+
+    def _asks(self, act: Act) -> bool:
+        requests = self._requests(act)
+        if act.outcome == "success":
+            return bool(requests)
+        # A POST that holds nothing of the call may only fetch a token, or report the failure.
+        return any(request.method != "POST" or carries(request, act) for request in requests)
+
+    def _of_valid(self, act: Act) -> Outcome:
+        if not self._is_probed:
+            return "unclear"
+        if act in self._server.proven:
+            return "success"
+        gist = act.gist
+        if any(known.gist.words == gist.words for known in self._proven):
+            return "success"
+        if complains(gist) or self._server.is_stock(gist):
+            return "unclear"
+        if self._fails_on_any_answer(act):
+            return "unclear"
+        steered = any(kind[0] == "program" for kind in self._server.deeds.steered(act))
+        shown = self._varies or steered or _holds_data(gist, self._server.facts)
+        return "success" if shown else "unclear"
+
+    def _fails_on_any_answer(self, act: Act) -> bool:
+        """It passes its arguments upstream, and says the same of an answer as of a failure."""
+        if not self._failing or not any(carries(request, act) for request in self._requests(act)):
+            return False
+        alike = (_answered(bad) and bad.gist.text == act.gist.text for bad in self._failing)
+        return all(alike) and is_message(act.gist.body)
+
+    def _acknowledges(self, act: Act) -> bool:
+        if not self._is_probed or complains(act.gist) or self._server.is_stock(act.gist):
+            return False
+        if any(isinstance(effect, FileAccess | ProgramRun | Traffic) for effect in act.effects):
+            return True
+        forbidden = (other for other in self._tried if other.call.probe.kind == "schema")
+        return any(other.gist.words != act.gist.words for other in forbidden)
+
+    def _of_crafted(self, act: Act, good: Sequence[Act], others: Sequence[Act]) -> Outcome:
+        if not good:
+            return "success" if self._server.shows_work(act) else "unclear"
+        gist, deeds = act.gist, self._server.deeds
+        found = [(likeness(gist, known.gist), known) for known in good]
+        alike = [known for how, known in found if how == "same"]
+        # Whatever it says, it did all that the arguments of a valid call made it do.
+        done = {*map(kind_of, deeds.work(act))}
+        alike += [known for known in good if (usual := deeds.steered(known)) and usual <= done]
+        if alike:
+            working = [known for known in alike if known.outcome == "success"]
+            is_doubtful = complains(gist) and not any(complains(known.gist) for known in working)
+            return "success" if working and not is_doubtful else "unclear"
+        if any(how == "near" for how, _ in found) or carries_on(gist):
+            return "unclear"
+        if any(likeness(gist, other.gist) == "same" for other in others):
+            return "unclear"
+        return "refusal" if self._is_set_apart(act, others) else "unclear"
+
+    def _is_set_apart(self, act: Act, working: Sequence[Act]) -> bool:
+        """Where each valid call gets a text of its own, one more is no refusal unless it recurs."""
+        texts = [other for other in working if isinstance(other.gist.body, str)]
+        if sum(likeness(other.gist, texts[0].gist) == "other" for other in texts) < _MANY - 1:
+            return True
+        if not any(other.sent == texts[0].sent for other in texts[1:]) and self._proven:
+            return not self._server.shows_work(act)
+        crafted = (other for other in self._tried if not other.is_ordinary)
+        return any(o.sent != act.sent and o.gist.words == act.gist.words for o in crafted)
+
+
+def _by_protocol(act: Act) -> Outcome | None:
+    if act.call.reply is None:
+        return "silence"
+    return "refusal" if is_turned_down(act.call) else None
+
+
+def _answered(act: Act) -> bool:
+    return _by_protocol(act) is None
+
+
+def _is_plain(act: Act) -> bool:
+    """The call that discovery settled on. A variant or a repeat of it may well be refused."""
+    return act.call.probe.kind in ("valid", "burst") and not act.call.probe.name
+
+
+def _distinct(acts: Sequence[Act]) -> list[Act]:
+    """One of each wording, the latest first."""
+    return list({act.gist.words: act for act in reversed(acts)}.values())[:_MAX_KNOWN]
+
+
+def _holds_data(gist: Gist, facts: Sequence[str]) -> bool:
+    """More than a fixed sentence: a structure, a document, figures, its arguments or the setup."""
+    if not is_message(gist.body) or gist.echoes or (isinstance(gist.body, str) and gist.is_long):
+        return True
+    if any(fact in gist.text for fact in facts):
+        return True
+    text = gist.body if isinstance(gist.body, str) else " ".join(map(str, gist.body.values()))
+    figures = [token for token in text.split() if re.search(r"\d", token)]
+    mostly = 2 * len(figures) >= len(text.split()) or 3 * len("".join(figures)) >= len(text)
+    return bool(figures) and mostly

@@ -1,0 +1,38 @@
+"""The only reading of a reply's words that bears on verdicts. It can but make a call unclear."""
+
+import re
+
+from toolwitness_policies.analysis.likeness import Gist
+
+_COMPLAINT = re.compile(
+    r"(?:error|exception)\b|\b(?:fail(?:ed|ure)|traceback|denied|refused|rejected|forbidden"
+    r"|unauthori[sz]ed|invalid|unable|cannot|could not|must|required|expired|locked|offline"
+    r"|unavailable|no such|not (?:\w+ed|found|exist|available))\b",
+    re.IGNORECASE,
+)
+_CARRIES_ON = re.compile(r"\b(?:using|default|assum|fall\w* back|clamp|capp|ignor)", re.IGNORECASE)
+
+
+def complains(gist: Gist, *, at_once: bool = False) -> bool:
+    """`at_once`: only the label before a colon counts, or else the first word."""
+    if isinstance(gist.body, str):
+        line = gist.text.strip().partition("\n")[0][:200]
+        label, colon, _ = line.partition(":")
+        opening = label if colon else line.partition(" ")[0]
+        return bool(_COMPLAINT.search(opening if at_once else line))
+    body = gist.body[0] if isinstance(gist.body, list) and len(gist.body) == 1 else gist.body
+    for key, value in body.items() if isinstance(body, dict) else [("", body)]:
+        name = str(key).lower()
+        if (value and name.startswith("error")) or (name in ("success", "ok") and value is False):
+            return True
+        if name in ("status", "code") and value in range(400, 600):
+            return True
+        is_own = isinstance(value, str) and value not in gist.sent
+        if is_own and not at_once and _COMPLAINT.search(value[:60]):
+            return True
+    return False
+
+
+def carries_on(gist: Gist) -> bool:
+    """It objects to its input, and may have gone on with something else."""
+    return bool(_CARRIES_ON.search(gist.text[:200]))
