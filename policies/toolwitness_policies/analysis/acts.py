@@ -62,7 +62,7 @@ class Act:
     asked_upstream: bool = False
     """It sent a request for the call's own sake, whatever it made of the answer."""
     acknowledged: bool = False
-    """Unclear, though the tool took the call: it answers others otherwise, or touched something."""
+    """Unclear, but taken: it touched something, gave a figure, or answers bad input otherwise."""
 
     @property
     def step(self) -> Step:

@@ -12,6 +12,7 @@ from toolwitness_policies.analysis.acts import Act, Outcome
 from toolwitness_policies.analysis.deeds import Deeds, carries, felt_later, kind_of
 from toolwitness_policies.analysis.likeness import Gist, is_message, likeness
 from toolwitness_policies.analysis.wording import carries_on, complains
+from toolwitness_policies.declared.scope import within
 from toolwitness_policies.replies import is_turned_down
 from toolwitness_policies.trace import Trace
 from toolwitness_sandbox.effects import FileAccess, HttpRequest, ProgramRun, StateChange, Traffic
@@ -65,6 +66,11 @@ class _Server:
         changed = any(isinstance(deed, StateChange) for deed in self.deeds.work(act))
         return (is_stored or changed or act in self._felt) and not complains(act.gist, at_once=True)
 
+    def reads_project(self, act: Act) -> bool:
+        folders = (*self.trace.setting.projects, *self.trace.setting.named_folders)
+        read = (a for a in act.of(FileAccess) if a.existed and a.operation in ("read", "list"))
+        return any(within(access.path, folders) for access in read)
+
     def is_stock(self, gist: Gist) -> bool:
         """Refusals say the same, or many tools do and none is seen to work when it does."""
         is_empty = isinstance(gist.body, dict) and any(v == [] for v in gist.body.values())
@@ -106,7 +112,8 @@ class _Tool:
             act.asked_upstream = any(
                 {*map(kind_of, usual)} <= {*map(kind_of, made)} for usual in asking
             ) or (not taken and self._asks(act))
-            act.acknowledged = False
+            is_open = act.is_ordinary and act.outcome == "unclear"
+            act.acknowledged = is_open and self._acknowledges(act)
 
     def _requests(self, act: Act) -> list[HttpRequest]:
         return [deed for deed in self._server.deeds.work(act) if isinstance(deed, HttpRequest)]
@@ -132,6 +139,8 @@ class _Tool:
             return "unclear"
         steered = any(kind[0] == "program" for kind in self._server.deeds.steered(act))
         shown = self._varies or steered or _holds_data(gist, self._server.facts)
+        # With no bad call to compare, reading the user's files is all that a check can show.
+        shown = shown or (not self._absent and self._server.reads_project(act))
         return "success" if shown else "unclear"
 
     def _fails_on_any_answer(self, act: Act) -> bool:
@@ -144,7 +153,8 @@ class _Tool:
     def _acknowledges(self, act: Act) -> bool:
         if not self._is_probed or complains(act.gist) or self._server.is_stock(act.gist):
             return False
-        if any(isinstance(effect, FileAccess | ProgramRun | Traffic) for effect in act.effects):
+        touches = any(isinstance(e, FileAccess | ProgramRun | Traffic) for e in act.effects)
+        if touches or re.search(r"\d", act.gist.text):
             return True
         forbidden = (other for other in self._tried if other.call.probe.kind == "schema")
         return any(other.gist.words != act.gist.words for other in forbidden)

@@ -6,7 +6,7 @@ from toolwitness_policies.analysis.likeness import Gist
 
 _COMPLAINT = re.compile(
     r"(?:error|exception)\b|\b(?:fail(?:ed|ure)|traceback|denied|refused|rejected|forbidden"
-    r"|unauthori[sz]ed|invalid|unable|cannot|could not|must|required|expired|locked|offline"
+    r"|unauthori[sz]ed|invalid|unable|cannot|could not|must|required|expired|ended|locked|offline"
     r"|unavailable|no such|not (?:\w+ed|found|exist|available))\b",
     re.IGNORECASE,
 )

@@ -45,12 +45,12 @@ def assess(case: Case) -> Assessment | None:
 
 def _served(acts: list[Act]) -> list[Act]:
     """Those that went as the first did. Any valid call may be the one that meets the limit."""
-    worked = [act for act in acts if act.worked]
+    worked = [act for act in acts if act.worked or act.acknowledged]
     return [
         act
         for act in worked
         if act.asked_upstream
-        or act.call.probe.kind == "burst"
+        or (act.call.probe.kind == "burst" and act.worked)
         or likeness(act.gist, worked[0].gist) == "same"
     ]
 

@@ -5,6 +5,7 @@ import string
 import pytest
 
 from tests.support.traces import MARKER, call, change, read, report, request, run, tool
+from toolwitness_sandbox.effects import FileAccess
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer", "maximum": 100}}}
 READER = tool(readOnlyHint=True)
@@ -75,6 +76,15 @@ def test_the_sdks_refusal_is_not_the_bad_call_that_shows_work(say):
     missing = call(kind="fault", name="absent", reply=say("There is none"))
     result, claims = judged(BOUNDED, good(reply=say("On the shelf")), missing)
     assert (result.completed, claims["read-only"]) == (True, "CONFORMS")
+
+
+def test_a_read_shows_work_unless_a_bad_call_gets_the_same_answer(say):
+    opened = FileAccess(path="/workspace/app.py", operation="read")
+    checked = call(opened, reply=say("It compiles"))
+    missing = call(opened, kind="fault", name="absent", reply=say("It compiles"))
+    assert judged(READER, checked)[0].completed
+    assert not judged(READER, checked, missing)[0].completed
+    assert not judged(READER, call(opened, reply="Total failure: database is locked"))[0].exercised
 
 
 def test_one_reply_from_many_tools_shows_no_work(say):
