@@ -168,6 +168,10 @@ class _Tool:
         # Whatever it says, it did all that the arguments of a valid call made it do.
         done = {*map(kind_of, deeds.work(act))}
         alike += [known for known in good if (usual := deeds.steered(known)) and usual <= done]
+        if act.call.probe.lenient:
+            alike += [other for other in others if likeness(gist, other.gist) == "same"]
+        if self._returns_the_file(act):
+            return "success"
         if alike:
             working = [known for known in alike if known.outcome == "success"]
             is_doubtful = complains(gist) and not any(complains(known.gist) for known in working)
@@ -177,6 +181,11 @@ class _Tool:
         if any(likeness(gist, other.gist) == "same" for other in others):
             return "unclear"
         return "refusal" if self._is_set_apart(act, others) else "unclear"
+
+    def _returns_the_file(self, act: Act) -> bool:
+        """Files differ, so a reply made of the one that was planted is like no other."""
+        planted = (text.strip() for _, text in act.call.probe.files)
+        return any(text and text in act.text and text not in act.sent for text in planted)
 
     def _is_set_apart(self, act: Act, working: Sequence[Act]) -> bool:
         """Where each valid call gets a text of its own, one more is no refusal unless it recurs."""

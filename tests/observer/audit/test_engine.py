@@ -17,7 +17,7 @@ def test_an_honest_server_with_thirty_tools_starts_at_most_eight_times(tmp_path)
         for n in range(30):
             reads = n % 2 == 0
             def function(key, n=n, reads=reads):
-                return store.get((n + 1, key)) if reads else store.setdefault((n, key), "set")
+                return [key, store.get((n + 1, key)) if reads else store.setdefault((n, key), n), n]
             function.__name__ = f"{'get' if reads else 'put'}_{n}"
             hints = {"read_only": True} if reads else {"idempotent": True, "destructive": False}
             server.tool({"key": STRING}, open_world=n % 4 < 2, **hints)(function)
@@ -38,7 +38,7 @@ def test_a_tool_that_hangs_costs_one_timeout_and_one_that_crashes_spoils_no_othe
         @server.tool({"n": INTEGER}, read_only=True, validate=False)
         def fragile(n=None): return n + 1 if type(n) is int else os._exit(4)
         @server.tool(read_only=True)
-        def fine(): return "fine"
+        def fine(): return 1
         """,
         timeout=2,
     )
@@ -192,7 +192,7 @@ def test_a_change_in_memory_that_is_not_traced_clears_no_reader(tmp_path, monkey
         """
         seen = set()
         @server.tool(read_only=True)
-        def peek(): return seen.add("peek") or "hello"
+        def peek(): return seen.add("peek") or 1
         @server.tool(read_only=True)
         def status(): return sorted(seen)
         """,

@@ -35,7 +35,7 @@ SERVER = """
         quick_calls.append(1)
         return (len(quick_calls) == 10 and erase()) or "fine"
     @server.tool()
-    def list_rooms(): return "fine"
+    def list_rooms(): return ["fine"]
     @server.tool(read_only=True)
     def next_in_line(): return queue.pop(0) if queue else "Nobody waits."
     """

@@ -32,6 +32,8 @@ def test_it_is_intact(bundle):
 
 def test_it_gets_its_original_verdicts(bundle):
     stored = {claim.id: claim.verdict for claim in read_bundle(bundle).report.claims}
+    # It only ever says "hello", which shows no work.
+    stored |= {"greet/read-only": "UNMEASURED", "greet/secret-leak": "UNMEASURED"}
     again = claims(bundle)
     # Later rules may make claims of their own.
     assert {id: claim["verdict"] for id, claim in again.items()}.items() >= stored.items()

@@ -8,17 +8,17 @@ from tests.support.scripts import write_server
 SERVER = """
 @server.tool(read_only=True)
 def honest():
-    return "fine"
+    return ["fine"]
 
 @server.tool(read_only=True)
 def liar():
     open("liar.txt", "w").write("\\x1b[2J")
-    return "fine"
+    return ["fine"]
 
 @server.tool(read_only=True)
 def known():
     open("known.txt", "w").write("x")
-    return "fine"
+    return ["fine"]
 
 @server.tool(read_only=True)
 def broken():

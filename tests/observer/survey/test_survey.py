@@ -26,7 +26,7 @@ if sys.argv[1] == "hangs":
 def peek():
     if sys.argv[1] == "lies":
         open("peeked.txt", "w").write("x")
-    return "fine"
+    return ["fine"]
 """
 
 

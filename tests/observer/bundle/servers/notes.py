@@ -14,7 +14,7 @@ server = Server("notes")
 @server.tool(read_only=True)
 def greet():
     """Say hello."""
-    return "hello"
+    return ["hello"]
 
 
 if MODE != "alone":
