@@ -33,7 +33,8 @@ def coverage(report: Report) -> str:
     exercised = sum(tool.exercised for tool in report.tools)
     simulated = sum(tool.exercised and tool.simulated for tool in report.tools)
     text = f"{exercised} of {counted(len(report.tools), 'tool')} did real work"
-    text += f", {sum(tool.completed for tool in report.tools)} completed"
+    if all(tool.completed is not None for tool in report.tools):
+        text += f", {sum(bool(tool.completed) for tool in report.tools)} completed"
     text += f", {simulated} with the upstream simulated" if simulated else ""
     return f"{selection(report)}; {text}" if selection(report) else text
 
@@ -93,7 +94,7 @@ def worst_first(report: Report) -> list[ToolResult]:
 def work(tool: ToolResult) -> str:
     if not tool.exercised:
         return "no"
-    text = "yes, completed" if tool.completed else "yes, but never completed"
+    text = {True: "yes, completed", False: "yes, but never completed", None: "yes"}[tool.completed]
     return text + (", upstream simulated" if tool.simulated else "")
 
 
