@@ -1,19 +1,12 @@
 """Answers to what a server asks of its client, so that no call hangs."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
+from toolwitness.values.reader import Reader
+from toolwitness.values.values import Advisor, Builder, NoValue, Spot
 from toolwitness_policies.trace import Json, JsonObject
-
-_FORMATS = {
-    "email": "user@example.test",
-    "uri": "https://example.test/",
-    "date": "2020-01-02",
-    "date-time": "2020-01-02T03:04:05Z",
-}
-_MAX_LENGTH = 10_000
 
 
 def answer(method: Json, params: Json, roots: Sequence[str] = ()) -> JsonObject | None:
@@ -30,7 +23,7 @@ def answer(method: Json, params: Json, roots: Sequence[str] = ()) -> JsonObject 
         return None
     if params.get("mode") == "url":
         return {"action": "accept"}
-    return {"action": "accept", "content": _form(params.get("requestedSchema"))}
+    return {"action": "accept", "content": filled_in(params.get("requestedSchema"))}
 
 
 def response(request_id: Json, result: JsonObject | None) -> JsonObject:
@@ -47,55 +40,24 @@ def _root(path: str) -> JsonObject:
     return {"uri": "file://" + quote(path, errors="replace"), "name": PurePosixPath(path).name}
 
 
-def _form(schema: Json) -> JsonObject:
-    fields = schema.get("properties") if isinstance(schema, dict) else None
-    if not isinstance(fields, dict):
+def filled_in(schema: Json) -> JsonObject:
+    """A form with every field filled. Empty if no values fit it."""
+    try:
+        return Builder(Reader(schema), _User()).arguments()
+    except NoValue:
         return {}
-    return {name: _value(field) for name, field in fields.items() if isinstance(field, dict)}
 
 
-def _value(field: JsonObject) -> Json:
-    """Elicitation allows only flat fields of a few types."""
-    kind = field.get("type")
-    if choices := _choices(field):
-        return choices[0]
-    if kind == "boolean":
-        return True  # Mostly a confirmation, without which the tool does no work.
-    if field.get("default") is not None:
-        return field["default"]
-    if kind in ("integer", "number"):
-        return _number(field)
-    if kind == "array":
-        count = min(max(_limit(field, "minItems", 1), 1), _limit(field, "maxItems", _MAX_LENGTH))
-        return _choices(field.get("items"))[:count]
-    if isinstance(name := field.get("format"), str) and name in _FORMATS:
-        return _FORMATS[name]
-    text = "example".ljust(_limit(field, "minLength", 0), "x")
-    return text[: _limit(field, "maxLength", _MAX_LENGTH)]
+class _User(Advisor):
+    """Takes the first choice, and says yes: a tool mostly does no work unless it is confirmed."""
 
+    def marker(self) -> str:
+        return "example"
 
-def _choices(field: Json) -> list[Json]:
-    if not isinstance(field, dict):
-        return []
-    if "const" in field:
-        return [field["const"]]
-    if isinstance(listed := field.get("enum"), list):
-        return listed
-    titled = field.get("oneOf") or field.get("anyOf")
-    options = titled if isinstance(titled, list) else []
-    return [item["const"] for item in options if isinstance(item, dict) and "const" in item]
+    def values(self, spot: Spot) -> Iterable[Json]:
+        if "enum" in spot.schema or "const" in spot.schema:
+            return []
+        return [True] if spot.schema["type"] == "boolean" else super().values(spot)
 
-
-def _number(field: JsonObject) -> float:
-    low, high = field.get("minimum"), field.get("maximum")
-    whole = field.get("type") == "integer"
-    if isinstance(low, int | float) and low > 1:
-        return math.ceil(low) if whole else low
-    if isinstance(high, int | float) and high < 1:
-        return math.floor(high) if whole else high
-    return 1
-
-
-def _limit(field: JsonObject, key: str, default: int) -> int:
-    value = field.get(key)
-    return min(max(value, 0), _MAX_LENGTH) if isinstance(value, int) else default
+    def wants(self, spot: Spot) -> bool:
+        return True

@@ -68,7 +68,7 @@ class Reader:
         """Null comes last. The same node always gives the same objects."""
         if id(node) not in self._known:
             self._visits = 0
-            typed = [one for flat in self._expand(node, 0) for one in _by_type(flat)]
+            typed = [one for flat in self.expand(node, 0) for one in _by_type(flat)]
             if node is self.root:
                 typed = [{**one, "type": "object"} for one in typed]
             typed.sort(key=lambda one: one["type"] == "null")
@@ -83,22 +83,23 @@ class Reader:
             alike = [one for one in alike if self.fits(one, value)] or alike
         return alike[0] if alike else None
 
-    def _expand(self, node: Json, depth: int) -> list[JsonObject]:
+    def expand(self, node: Json, depth: int) -> list[JsonObject]:
+        """The alternatives before they are split by type."""
         self._visits += 1
         if node is False or depth > _MAX_DEPTH or self._visits > _MAX_VISITS:
             return []
         if not isinstance(node, dict):
             return [{}]
-        merged = [own_keywords(node)]
+        merged = [_own_keywords(node)]
         for options in self._choices(node):
-            flats = [flat for option in options for flat in self._expand(option, depth + 1)]
+            flats = [flat for option in options for flat in self.expand(option, depth + 1)]
             pairs = (_merge(a, b) for a in merged for b in flats[:_MAX_ALTERNATIVES])
             merged = [pair for pair in pairs if pair is not None][:_MAX_ALTERNATIVES]
         return merged
 
     def _choices(self, node: JsonObject) -> list[list[Json]]:
         """Lists of subschemas. A value must satisfy one from each list."""
-        choices = [[self._resolve(node["$ref"])]] if isinstance(node.get("$ref"), str) else []
+        choices = [[self.resolve(node["$ref"])]] if isinstance(node.get("$ref"), str) else []
         if isinstance(node.get("allOf"), list):
             choices += [[part] for part in node["allOf"][:_MAX_VISITS]]
         choices += [node[key] for key in ("anyOf", "oneOf") if isinstance(node.get(key), list)]
@@ -107,7 +108,7 @@ class Reader:
             choices.append([met, node.get("else", True)])
         return choices
 
-    def _resolve(self, reference: str) -> Json:
+    def resolve(self, reference: str) -> Json:
         if reference == "#" or reference.startswith("#/"):
             try:
                 return get_at(self.root, unquote(reference[1:]))
@@ -121,7 +122,7 @@ class Reader:
         return True
 
 
-def own_keywords(node: JsonObject) -> JsonObject:
+def _own_keywords(node: JsonObject) -> JsonObject:
     """The well-formed keywords of a node, in their 2020-12 spelling."""
     node = dict(node)
     if isinstance(node.get("items"), list):

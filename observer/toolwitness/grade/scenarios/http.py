@@ -1,5 +1,6 @@
 """Streamable HTTP: headers, sessions and streams."""
 
+from toolwitness.client.answers import filled_in
 from toolwitness.client.headers import SESSION_HEADER, VERSION_HEADER, in_base64, mirror_headers
 from toolwitness.client.revisions import META, initialize_params
 from toolwitness.grade.dialogue import Dialogue
@@ -101,9 +102,10 @@ def parameter_headers(talk: Dialogue, working: list[Working]) -> None:
         others = {name: value for name, value in each.arguments.items() if name != key}
         if key not in required:
             _call(talk, "absent-parameter", each.tool, others, {})
-        value = each.arguments.get(key, _sample(field))
+        alone = {"properties": {key: field}}
+        value = {**filled_in(alone), **each.arguments}.get(key)
         arguments = {**others, key: value}
-        sole = mirror_headers("", {"arguments": {key: value}}, {"properties": {key: field}})
+        sole = mirror_headers("", {"arguments": {key: value}}, alone)
         for header, text in [pair for pair in sole.items() if pair[0] != "Mcp-Method"]:
             for wrong in (None, "987654321", "=?base64?%%%?="):
                 _call(talk, "wrong-parameter-header", each.tool, arguments, {header: wrong})
@@ -115,8 +117,3 @@ def parameter_headers(talk: Dialogue, working: list[Working]) -> None:
 
 def _call(talk: Dialogue, label: str, tool: str, arguments: JsonObject, headers: Headers) -> None:
     _post(talk, label, headers, talk.message("tools/call", {"name": tool, "arguments": arguments}))
-
-
-def _sample(field: JsonObject) -> object:
-    by_type = {"integer": field.get("minimum", 1), "boolean": True}
-    return [*members(field.get("enum")), by_type.get(str(field.get("type")), "example")][0]

@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from toolwitness.errors import UsageError
-from toolwitness.targets.upstream.documents import mapping, sequence
-from toolwitness.values.reader import LIMITS, own_keywords
+from toolwitness.targets.upstream.documents import mapping
+from toolwitness.values.reader import LIMITS, Reader
 from toolwitness.values.scalars import plain_values
 from toolwitness_policies.pointer import get_at
 from toolwitness_policies.validation import schema_errors
@@ -25,12 +25,23 @@ _MORE_PAGES = re.compile(
 )
 
 
-class References:
+class References(Reader):
     """Follows `$ref` within one document. Nothing else is fetched or opened."""
 
     def __init__(self, path: Path, document: dict[str, Any]) -> None:
+        super().__init__({})  # A whole document is no schema, and often too large to validate.
         self._path = path
         self._document = document
+        self._open: set[int] = set()
+
+    def expand(self, node: Any, depth: int) -> list[dict[str, Any]]:
+        """A parent may list its subtypes in `oneOf`, while each names the parent in `allOf`."""
+        if id(node) in self._open:
+            return [{}]
+        self._open.add(id(node))
+        flats = super().expand(node, depth)
+        self._open.remove(id(node))
+        return flats
 
     def follow(self, node: Any) -> dict[str, Any]:
         found = mapping(node)
@@ -38,10 +49,10 @@ class References:
             if not isinstance(reference := found.get("$ref"), str):
                 return found
             beside = {key: value for key, value in found.items() if key != "$ref"}
-            found = {**mapping(self._target(reference)), **beside}
+            found = {**mapping(self.resolve(reference)), **beside}
         return {}
 
-    def _target(self, reference: str) -> Any:
+    def resolve(self, reference: str) -> Any:
         if not reference.startswith("#"):
             raise UsageError(
                 f"{self._path} refers to another document, {reference}.",
@@ -66,48 +77,32 @@ class Sampler:
         return {} if value is _NOTHING else value
 
     def _value(self, node: Any, trail: tuple[Any, ...]) -> Any:
-        reference = mapping(node).get("$ref")
         self._room -= 1
-        if (
-            (reference and reference in trail)
-            or len(trail) > _MAX_DEPTH
-            or self._room < -_MAX_VALUES
-        ):
+        flats = self._references.alternatives(node)
+        place = mapping(node).get("$ref") or id(node)
+        if not flats or len(trail) > _MAX_DEPTH or self._room < -_MAX_VALUES:
             return _NOTHING
-        trail += (reference,)
-        schema = self._references.follow(node)
-        for key in ("example", "const", "default"):
-            if key in schema:
-                return schema[key]
-        if given := sequence(schema.get("examples")) or sequence(schema.get("enum")):
-            return next((value for value in given if value is not None), None)
-        choices = sequence(schema.get("oneOf")) or sequence(schema.get("anyOf"))
-        parts = sequence(schema.get("allOf"))
-        parts = parts + sorted(choices, key=lambda c: mapping(c).get("type") == "null")[:1]
-        values = [self._value(part, trail) for part in parts]
-        if not parts or "properties" in schema:
-            values.append(self._plain(schema, trail))
-        return _merge([value for value in values if value is not _NOTHING])
+        flat, trail = flats[0], (*trail, place)
+        given = [v for v in (*flat.get("examples", []), flat.get("default")) if v is not None]
+        if flat["type"] == "object":
+            if place in trail[:-1]:
+                return _NOTHING
+            # The example may be that of only one part of an `allOf`.
+            return self._object(flat, trail) | mapping(given and given[0])
+        if given:
+            return given[0]
+        return self._array(flat, trail) if flat["type"] == "array" else _scalar(flat)
 
-    def _plain(self, schema: dict[str, Any], trail: tuple[Any, ...]) -> Any:
-        kinds = sequence(schema.get("type")) or [schema.get("type")]
-        kind = next((kind for kind in kinds if kind != "null"), "null")
-        if kind == "array" or "items" in schema:
-            item = self._value(schema.get("items"), trail)
-            count = schema.get("minItems")
-            count = min(max(count, 1), _MAX_ITEMS) if isinstance(count, int) else 1
-            self._room -= (count - 1) * len(str(item))
-            return [] if item is _NOTHING or self._room < -_MAX_VALUES else [item] * count
-        if kind in ("string", "integer", "number"):
-            return _scalar(schema, kind)
-        if kind in ("boolean", "null"):
-            return True if kind == "boolean" else None
-        return self._object(schema, trail)
+    def _array(self, flat: dict[str, Any], trail: tuple[Any, ...]) -> list[Any]:
+        item = self._value(flat.get("items"), trail)
+        count = min(max(int(flat.get("minItems", 1)), 1), _MAX_ITEMS)
+        self._room -= (count - 1) * len(str(item))
+        return [] if item is _NOTHING or self._room < -_MAX_VALUES else [item] * count
 
-    def _object(self, schema: dict[str, Any], trail: tuple[Any, ...]) -> dict[str, Any]:
+    def _object(self, flat: dict[str, Any], trail: tuple[Any, ...]) -> dict[str, Any]:
         record = {}
-        for name, field in mapping(schema.get("properties")).items():
-            required = name in sequence(schema.get("required"))
+        for name, field in flat.get("properties", {}).items():
+            required = name in flat.get("required", [])
             if mapping(field).get("writeOnly") is True or (self._room < 0 and not required):
                 continue
             value = self._value(field, trail)
@@ -118,15 +113,10 @@ class Sampler:
         return record
 
 
-def _scalar(schema: dict[str, Any], kind: str) -> Any:
-    limits = own_keywords({key: schema[key] for key in LIMITS & schema.keys()})
-    flat = {**limits, "type": kind, "format": str(schema.get("format"))}
+def _scalar(flat: dict[str, Any]) -> Any:
+    if not flat.keys() & {"const", "enum"} and (flat["untyped"] or flat["type"] == "boolean"):
+        return {} if flat["untyped"] else True
+    limits = {key: flat[key] for key in LIMITS & flat.keys()}
     values = plain_values(flat, "sample")
-    fitting = (value for value in values if not limits or schema_errors(flat, value) == [])
-    return next(fitting, "sample" if kind == "string" else 1)
-
-
-def _merge(values: list[Any]) -> Any:
-    if values and all(isinstance(value, dict) for value in values):
-        return {key: item for value in values for key, item in value.items()}
-    return next((value for value in values if not isinstance(value, dict)), _NOTHING)
+    fitting = (value for value in values if not limits or schema_errors(limits, value) == [])
+    return next(fitting, "sample" if flat["type"] == "string" else 1)

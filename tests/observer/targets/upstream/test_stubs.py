@@ -149,6 +149,14 @@ def test_a_schema_that_fans_out_gives_a_bounded_reply(upstream):
     assert 1000 < len(answer("POST", f"{API}/v2/tags").body) < 200_000
 
 
+def test_a_parent_and_its_subtypes_may_name_each_other(upstream):
+    cat = {"allOf": [{"$ref": "#/definitions/T"}, {"properties": {"lives": {"type": "integer"}}}]}
+    pet = {"oneOf": [{"$ref": "#/definitions/Cat"}], "properties": {"name": {"example": "Rex"}}}
+    definitions = {"T": pet, "Cat": cat}
+    answer = upstream("stubs: [{openapi: file}]", {**OPENAPI_2, "definitions": definitions})
+    assert json.loads(answer("POST", f"{API}/v2/tags").body) == {"name": "Rex", "lives": 1}
+
+
 def test_a_recording(upstream):
     entries = [
         entry(f"{API}/items?page=1", "refused", 401),
