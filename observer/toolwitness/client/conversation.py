@@ -49,7 +49,7 @@ class Conversation:
         self.messages: list[Message] = []
         """The first of them, up to MAX_KEPT_MESSAGES and MAX_KEPT_BYTES."""
         self.closed: Closed | None = None
-        self._roots = roots
+        self.roots = roots
         self._started = time.monotonic()
         self._last_id = 0
         self._awaited: dict[int, Answer | None] = {}
@@ -70,9 +70,9 @@ class Conversation:
         self._send(message if params is None else {**message, "params": params}, headers)
         return self._last_id
 
-    def notify(self, method: str, headers: Mapping[str, str] | None = None) -> None:
+    def notify(self, method: str) -> None:
         self._in_step = False
-        self._send({"jsonrpc": "2.0", "method": method}, headers)
+        self._send({"jsonrpc": "2.0", "method": method}, None)
 
     def wait(self, ids: Collection[int], deadline: float) -> tuple[int, Answer] | None:
         """The first of these requests to end, or None at the deadline."""
@@ -189,7 +189,7 @@ class Conversation:
     def _respond(self, request: JsonObject) -> None:
         if self._answer_bytes > _MAX_ANSWER_BYTES:
             return
-        result = answer(request["method"], request.get("params"), self._roots)
+        result = answer(request["method"], request.get("params"), self.roots)
         message = response(request["id"], result)
         self._answer_bytes += len(encode(message))
         self._in_step = False

@@ -27,6 +27,7 @@ from toolwitness.client.http import (
 from toolwitness.client.transport import Arrival, Closed, Lost, Received, TransportKind
 from toolwitness.client.wire import decode, encode
 from toolwitness_policies.trace import Json, JsonObject
+from toolwitness_sandbox.errors import SandboxError
 
 _POLL_SECONDS = 0.5
 _ACCEPT_SECONDS = 5.0
@@ -34,113 +35,113 @@ _BODY_SECONDS = 600.0
 _MAX_REDIRECTS = 3
 _MAX_RESUMPTIONS = 50
 
-Chore = Callable[[], None]
-"""Work that a reader leaves to the session's thread, which alone makes connections."""
-
 
 class _HttpTransport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._target: str | None = None
         self._headers: dict[str, str] = {}
-        self._inbox: queue.Queue[Arrival | Chore] = queue.Queue(maxsize=16)
-        self._failures: list[Lost] = []
-        self._replies: dict[HttpReply, Json] = {}
+        self._inbox: queue.Queue[Arrival] = queue.Queue(maxsize=16)
+        self._unsent: list[Lost] = []
+        self._replies: dict[Json, HttpReply] = {}
+        """Those being read, by their request's id. The stream of no request is under None."""
         self._closed = False
 
     def send(self, message: JsonObject, headers: Mapping[str, str]) -> None:
-        self._post(message, headers, _MAX_REDIRECTS)
+        if message.get("method") == "initialize":
+            self._headers.clear()
+        request_id = message.get("id") if "method" in message else None
+        fields = {**POST_HEADERS, **self._headers, **headers}
+        post = partial(self._open, "POST", fields, encode(message))
+        try:
+            if request_id is not None:
+                self._spawn(request_id, post(), partial(self._read_reply, request_id, post))
+            else:
+                # Waiting keeps a notification ahead of the request that follows it.
+                with contextlib.closing(post()) as reply:
+                    reply.wait(_ACCEPT_SECONDS)
+        except HttpFailure as failure:
+            self._unsent.append(Lost(request_id, str(failure)))
 
     def receive(self, timeout: float) -> Arrival | None:
-        deadline = time.monotonic() + timeout
-        while not self._failures:
-            try:
-                item = self._inbox.get(timeout=max(deadline - time.monotonic(), 0))
-            except queue.Empty:
-                return None
-            if not callable(item):
-                return item
-            item()
-        return self._failures.pop()
+        try:
+            return self._unsent.pop() if self._unsent else self._inbox.get(timeout=timeout)
+        except queue.Empty:
+            return None
 
     def abandon(self, request_id: Json) -> None:
-        for reply, owner in self._replies.copy().items():
-            if owner == request_id:
-                reply.close()
+        if reply := self._replies.pop(request_id, None):
+            reply.close()
 
     def close(self) -> None:
         self._closed = True
-        for reply in self._replies.copy():
-            reply.close()
+        for request_id in self._replies.copy():
+            self.abandon(request_id)
 
-    def _post(self, message: JsonObject, headers: Mapping[str, str], redirects: int) -> None:
-        request_id = message.get("id") if "method" in message else None
-        fields = {**POST_HEADERS, **self._headers, **headers}
-        reply = self._open("POST", fields, request_id, encode(message))
-        if reply is None:
-            return
-        if request_id is None:
-            # Waiting keeps a notification ahead of the request that follows it.
-            with contextlib.suppress(HttpFailure), contextlib.closing(reply):
-                reply.wait(_ACCEPT_SECONDS)
-            return
-        again = partial(self._post, message, headers, redirects - 1) if redirects else None
-        self._spawn(reply, request_id, partial(self._read_reply, reply, request_id, again))
+    def _open(self, method: str, headers: Mapping[str, str], body: bytes = b"") -> HttpReply:
+        return self._endpoint.send(method, headers=headers, body=body, target=self._target)
 
-    def _open(
-        self, method: str, headers: Mapping[str, str], request_id: Json, body: bytes = b""
-    ) -> HttpReply | None:
-        try:
-            return self._endpoint.send(method, headers=headers, body=body, target=self._target)
-        except HttpFailure as failure:
-            if request_id is not None:
-                self._failures.append(Lost(request_id, str(failure)))
-            return None
-
-    def _spawn(self, reply: HttpReply, request_id: Json, read: Chore) -> None:
+    def _spawn(
+        self, request_id: Json, reply: HttpReply, read: Callable[[HttpReply], object]
+    ) -> None:
         def run() -> None:
             try:
                 reply.wait_while_open()
-                read()
-            except HttpFailure as failure:
+                read(reply)
+            except (HttpFailure, SandboxError) as failure:
                 self._put(Lost(request_id, str(failure)))
             finally:
-                reply.close()
-                del self._replies[reply]
+                self.abandon(request_id)
 
-        self._replies[reply] = request_id
+        self._replies[request_id] = reply
         threading.Thread(target=run, name="mcp-http", daemon=True).start()
 
-    def _put(self, item: Arrival | Chore) -> None:
+    def _retry(self, request_id: Json, send: Callable[[], HttpReply]) -> HttpReply:
+        """Another exchange takes the place of a request's last."""
+        if self._closed or not (last := self._replies.get(request_id)):
+            raise HttpFailure("nobody waits for the reply")
+        last.close()
+        reply = self._replies[request_id] = send()
+        reply.wait_while_open()
+        return reply
+
+    def _put(self, arrival: Arrival) -> None:
         while not self._closed:
             with contextlib.suppress(queue.Full):
-                return self._inbox.put(item, timeout=_POLL_SECONDS)
+                return self._inbox.put(arrival, timeout=_POLL_SECONDS)
         return None
 
-    def _read_reply(self, reply: HttpReply, request_id: Json, again: Chore | None) -> None:
-        location = self._same_server(reply.headers.get("location"))
-        if reply.status in (307, 308) and location and again:
-            self._target = location
-            self._put(again)
-        elif not 200 <= reply.status < 300:
-            self._put(_refusal(reply, request_id))
-        else:
+    def _read_reply(
+        self, request_id: Json, post: Callable[[], HttpReply], reply: HttpReply
+    ) -> None:
+        for _ in range(_MAX_REDIRECTS):
+            location = self._same_server(reply.headers.get("location"))
+            if reply.status in (307, 308) and location:
+                self._target = location
+                reply = self._retry(request_id, post)
+        if 200 <= reply.status < 300:
             self._read_success(reply, request_id)
+        else:
+            self._put(_refusal(reply, request_id))
 
     def _read_success(self, reply: HttpReply, request_id: Json) -> None:
-        raise NotImplementedError
+        """Over HTTP+SSE, the reply comes on the event stream."""
 
-    def _read_events(self, reply: HttpReply) -> tuple[str | None, float]:
-        """Returns the last event id, and the seconds to wait before resuming."""
-        last_id, pause = None, 0.1
-        for event in reply.events():
+    def _read_events(self, reply: HttpReply, request_id: Json = None) -> tuple[str | None, float]:
+        """Returns the event id to resume from, unless the reply came, and the seconds to wait."""
+        last_id, pause, answered = None, 0.1, False
+        for event in reply.events() if reply.status == 200 else ():
             last_id, pause = event.id or last_id, delay(event.retry, unit=0.001, otherwise=pause)
             if event.name == "message" and event.data:
-                self._deliver(event.data)
-        return last_id, pause
+                answered |= self._deliver(event.data, request_id)
+        return None if answered else last_id, pause
 
-    def _deliver(self, payload: bytes) -> None:
-        self._put(Received(decode(payload), len(payload)))
+    def _deliver(self, payload: bytes, request_id: Json) -> bool:
+        """Whether it holds the reply to this request."""
+        bodies = decode(payload)
+        self._put(Received(bodies, len(payload)))
+        replies = (b for b in bodies if isinstance(b, dict) and ("result" in b or "error" in b))
+        return any(str(reply.get("id")) == str(request_id) for reply in replies)
 
     def _same_server(self, location: str | None) -> str | None:
         """The path of a URL on this server. The user's headers go to no other."""
@@ -160,30 +161,14 @@ class _HttpTransport:
 class StreamableTransport(_HttpTransport):
     kind: TransportKind = "http"
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._unanswered: set[str] = set()
-        self._agreed = False
-
-    def send(self, message: JsonObject, headers: Mapping[str, str]) -> None:
-        if "method" in message and "id" in message:
-            self._unanswered.add(str(message["id"]))
-        if message.get("method") == "initialize":
-            self._headers.clear()
-        super().send(message, headers)
-
-    def abandon(self, request_id: Json) -> None:
-        self._unanswered.discard(str(request_id))
-        super().abandon(request_id)
-
     def agree(self, protocol: str) -> None:
-        self._agreed = True
         self._headers[VERSION_HEADER] = header_value(protocol)
 
     def listen(self) -> None:
         """Open the stream on which a server sends what belongs to no request."""
-        if reply := self._open("GET", {"Accept": EVENT_STREAM, **self._headers}, None):
-            self._spawn(reply, None, partial(self._read_stream, reply, None, 0))
+        with contextlib.suppress(HttpFailure):
+            stream = self._open("GET", {"Accept": EVENT_STREAM, **self._headers})
+            self._spawn(None, stream, self._read_events)
 
     def close(self) -> None:
         if not self._closed and SESSION_HEADER in self._headers:
@@ -192,40 +177,26 @@ class StreamableTransport(_HttpTransport):
         super().close()
 
     def _read_success(self, reply: HttpReply, request_id: Json) -> None:
-        if not self._agreed and (session := reply.headers.get(SESSION_HEADER.lower())):
+        """Each ends with `Lost`, which means nothing to a request that has had its reply."""
+        agreed = VERSION_HEADER in self._headers
+        if not agreed and (session := reply.headers.get(SESSION_HEADER.lower())):
             self._headers[SESSION_HEADER] = session
         if reply.content_type == EVENT_STREAM:
-            self._read_stream(reply, request_id, _MAX_RESUMPTIONS)
+            self._read_stream(reply, request_id, _MAX_RESUMPTIONS if agreed else 0)
+            self._put(Lost(request_id, "the event stream ended without a reply"))
             return
-        body = reply.read(_BODY_SECONDS)
-        self._deliver(body)
-        # After 202 the reply may still come on the other stream.
-        if reply.status != 202 and str(request_id) in self._unanswered:
+        self._deliver(reply.read(_BODY_SECONDS), request_id)
+        if reply.status != 202:  # After that, the reply may still come on the other stream.
             what = reply.content_type or "a body"
             self._put(Lost(request_id, f"HTTP {reply.status} with {what}, and no reply in it"))
 
     def _read_stream(self, reply: HttpReply, request_id: Json, resumptions: int) -> None:
-        last_id, pause = self._read_events(reply) if reply.status == 200 else (None, 0.0)
-        if str(request_id) not in self._unanswered:
-            return
-        if last_id and resumptions and self._agreed:
+        last_id, pause = self._read_events(reply, request_id)
+        if last_id and resumptions:
             time.sleep(pause)
-            self._put(partial(self._resume, request_id, last_id, resumptions - 1))
-        else:
-            self._put(Lost(request_id, "the event stream ended without a reply"))
-
-    def _resume(self, request_id: Json, last_id: str, resumptions: int) -> None:
-        headers = {"Accept": EVENT_STREAM, "Last-Event-ID": last_id, **self._headers}
-        if reply := self._open("GET", headers, request_id):
-            read = partial(self._read_stream, reply, request_id, resumptions)
-            self._spawn(reply, request_id, read)
-
-    def _deliver(self, payload: bytes) -> None:
-        bodies = decode(payload)
-        self._put(Received(bodies, len(payload)))
-        for body in bodies:
-            if isinstance(body, dict) and ("result" in body or "error" in body):
-                self._unanswered.discard(str(body.get("id")))
+            headers = {"Accept": EVENT_STREAM, "Last-Event-ID": last_id, **self._headers}
+            resumed = self._retry(request_id, partial(self._open, "GET", headers))
+            self._read_stream(resumed, request_id, resumptions - 1)
 
 
 class SseTransport(_HttpTransport):
@@ -240,7 +211,7 @@ class SseTransport(_HttpTransport):
             self._put(Closed(str(failure)))
         else:
             self.connected = True
-            self._spawn(stream, None, partial(self._read_stream, stream))
+            self._spawn(None, stream, self._read_stream)
 
     def _connect(self, timeout: float) -> HttpReply:
         get = partial(self._endpoint.request, "GET", {"Accept": EVENT_STREAM}, timeout)
@@ -260,9 +231,6 @@ class SseTransport(_HttpTransport):
     def _read_stream(self, stream: HttpReply) -> None:
         self._read_events(stream)
         self._put(Closed("the event stream ended"))
-
-    def _read_success(self, reply: HttpReply, request_id: Json) -> None:
-        """The reply comes on the event stream."""
 
 
 def _refusal(reply: HttpReply, request_id: Json) -> Lost:

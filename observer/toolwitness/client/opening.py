@@ -13,7 +13,7 @@ from toolwitness.client.revisions import (
     STATELESS_REVISION,
     Era,
     initialize_params,
-    with_stateless_meta,
+    stateless_meta,
 )
 from toolwitness.client.session import Session, describe
 from toolwitness.client.transport import Pipes, StdioTransport, TransportKind
@@ -42,7 +42,7 @@ def open_stdio(
     hopeless: Callable[[str], bool] = lambda text: False,
 ) -> Session:
     """After each second of silence, `hopeless` gets the stray output and may end the wait."""
-    opener = _Opener(Conversation(StdioTransport(pipes), roots), roots, timeout, hopeless)
+    opener = _Opener(Conversation(StdioTransport(pipes), roots), timeout, hopeless)
     return opener.open(era) if era else opener.race()
 
 
@@ -55,7 +55,7 @@ def open_http(
     timeout: float = 60.0,
 ) -> Session:
     def attempt(transport: StreamableTransport | SseTransport, era: Era | None) -> Session:
-        opener = _Opener(Conversation(transport, roots), roots, timeout, lambda text: False)
+        opener = _Opener(Conversation(transport, roots), timeout, lambda text: False)
         try:
             return opener.open(era) if era else opener.in_turn()
         except BaseException:
@@ -78,14 +78,9 @@ def open_http(
 
 class _Opener:
     def __init__(
-        self,
-        conversation: Conversation,
-        roots: Sequence[str],
-        timeout: float,
-        hopeless: Callable[[str], bool],
+        self, conversation: Conversation, timeout: float, hopeless: Callable[[str], bool]
     ) -> None:
         self._conversation = conversation
-        self._roots = roots
         self._deadline = time.monotonic() + timeout
         self._patience = time.monotonic() + timeout * _PATIENCE
         self._hopeless = hopeless
@@ -133,7 +128,7 @@ class _Opener:
 
     def _discover(self) -> int:
         headers = {**mirror_headers(DISCOVER, {}), VERSION_HEADER: STATELESS_REVISION}
-        params = with_stateless_meta({}, STATELESS_REVISION)
+        params = {"_meta": stateless_meta(STATELESS_REVISION)}
         return self._conversation.post(DISCOVER, params, headers)
 
     def _initialize(self, revision: str = HANDSHAKE_REVISIONS[0]) -> int:
@@ -164,9 +159,7 @@ class _Opener:
                 raise self._failure(discovered, "handshake")
             return self.open("handshake")
         greeting = discovered.result or {}
-        session = Session(
-            self._conversation, "stateless", STATELESS_REVISION, greeting, self._roots
-        )
+        session = Session(self._conversation, "stateless", STATELESS_REVISION, greeting)
         session.subscribe()
         return session
 
@@ -188,7 +181,7 @@ class _Opener:
         self._conversation.notify("notifications/initialized")
         if isinstance(transport, StreamableTransport):
             transport.listen()
-        return Session(self._conversation, "handshake", protocol, greeted.result, self._roots)
+        return Session(self._conversation, "handshake", protocol, greeted.result)
 
     def _failure(self, outcome: Answer, try_era: Era | None = None) -> NotOpened:
         return NotOpened(outcome, self._conversation.stray_text(), try_era)

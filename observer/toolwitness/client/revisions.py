@@ -1,6 +1,5 @@
 """The protocol's revisions, and what this client says of itself in each."""
 
-from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Literal
 
@@ -36,13 +35,4 @@ def stateless_meta(revision: str) -> JsonObject:
         META + "protocolVersion": revision,
         META + "clientCapabilities": client_capabilities(revision),
         META + "clientInfo": CLIENT_INFO,
-    }
-
-
-def with_stateless_meta(params: Mapping[str, object], revision: str) -> JsonObject:
-    """What the caller put in `_meta` is kept."""
-    given = params.get("_meta")
-    return {
-        **params,
-        "_meta": stateless_meta(revision) | (given if isinstance(given, dict) else {}),
     }

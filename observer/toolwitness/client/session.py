@@ -1,12 +1,11 @@
 """An open session, the same for callers in every revision and on every transport."""
 
 import time
-from collections.abc import Sequence
 
 from toolwitness.client.answers import answer
 from toolwitness.client.conversation import Answer, Conversation
 from toolwitness.client.headers import VERSION_HEADER, mirror_headers
-from toolwitness.client.revisions import META, Era, with_stateless_meta
+from toolwitness.client.revisions import META, Era, stateless_meta
 from toolwitness.client.wire import encode
 from toolwitness_policies.trace import Json, JsonObject, Message
 
@@ -18,12 +17,7 @@ _MAX_INPUT_ROUNDS = 16
 
 class Session:
     def __init__(
-        self,
-        conversation: Conversation,
-        era: Era,
-        protocol: str,
-        greeting: JsonObject,
-        roots: Sequence[str] = (),
+        self, conversation: Conversation, era: Era, protocol: str, greeting: JsonObject
     ) -> None:
         self.era = era
         self.protocol = protocol
@@ -37,7 +31,6 @@ class Session:
         self.incomplete: dict[str, str] = {}
         """Methods whose latest `list_all` did not reach the end, each with the reason."""
         self._conversation = conversation
-        self._roots = roots
         self._tools: dict[str, JsonObject] = {}
 
     @property
@@ -125,7 +118,7 @@ class Session:
         tool = self._tools.get(str(params.get("name")), {}) if method == "tools/call" else {}
         headers = mirror_headers(method, params, tool.get("inputSchema"))
         headers[VERSION_HEADER] = self.protocol
-        return with_stateless_meta(params, self.protocol), headers
+        return {**params, "_meta": stateless_meta(self.protocol)}, headers
 
     def _ask_stateless(self, method: str, params: JsonObject, deadline: float) -> Answer:
         dressed, headers = self._dress(method, params)
@@ -133,9 +126,10 @@ class Session:
 
     def _inputs(self, result: JsonObject) -> JsonObject:
         inputs: JsonObject = {}
+        roots = self._conversation.roots
         if requests := _object(result, "inputRequests"):
             inputs["inputResponses"] = {
-                key: answer(request.get("method"), request.get("params"), self._roots) or {}
+                key: answer(request.get("method"), request.get("params"), roots) or {}
                 for key, request in requests.items()
                 if isinstance(request, dict)
             }
