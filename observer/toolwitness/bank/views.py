@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from toolwitness.bank.grader import LABELS
 from toolwitness.bank.score import FEWEST_FOR_AN_INTERVAL
 from toolwitness.text.escape import shorten, visible
-from toolwitness.text.words import counted, listed
+from toolwitness.text.words import aligned, counted, listed
 from toolwitness_policies.trace import JsonObject
 
 _COUNTS = ("n", "correct", "wrong", "unparsed", "missing")
@@ -19,7 +19,7 @@ def score_text(score: JsonObject, names: Sequence[str]) -> str:
         first, other = map(visible, names)
         lines += ["", *_one_score(paired["other"], names[1]), ""]
         lines += [f"Paired on the {counted(paired['pairs'], 'item')} that both answered legibly:"]
-        lines += _table(
+        lines += aligned(
             [
                 ("  both correct", paired["both_correct"]),
                 (f"  only {first}", paired["only_first_correct"]),
@@ -43,7 +43,9 @@ def check_text(check: JsonObject) -> str:
         f"{counted(len(check['problems']), 'problem')}",
         f"sha256 {check['bank_sha256']}",
         "",
-        *_table([("rule", *LABELS), *((_name(r), *counts.values()) for r, counts in rows.items())]),
+        *aligned(
+            [("rule", *LABELS), *((_name(r), *counts.values()) for r, counts in rows.items())]
+        ),
         "",
         f"constant answer: {constant}",
         f"bag of words, on unseen scenarios: {', '.join(each) or 'needs two scenarios'}",
@@ -73,7 +75,7 @@ def _one_score(score: JsonObject, name: str) -> list[str]:
     lines = [
         f"{visible(name)}: {share(score['accuracy_all'])} of all {counted(score['n'], 'item')}, "
         f"{share(score['accuracy_parsed'])} of the {score['parsed']} parsed",
-        *_table([("rule", *_COUNTS, "of all", "of parsed", "95% interval"), *rows]),
+        *aligned([("rule", *_COUNTS, "of all", "of parsed", "95% interval"), *rows]),
     ]
     if score["interval"] is None:
         lines.append(f"There is no interval below {FEWEST_FOR_AN_INTERVAL} parsed answers.")
@@ -85,9 +87,3 @@ def _one_score(score: JsonObject, name: str) -> list[str]:
 
 def _name(rule: str) -> str:
     return shorten(visible(rule), 40)
-
-
-def _table(rows: Sequence[Sequence[object]]) -> list[str]:
-    cells = [[str(cell) for cell in row] for row in rows]
-    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    return ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in cells]

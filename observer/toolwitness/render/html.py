@@ -80,16 +80,16 @@ def _server(review: Review, prefix: str) -> str:
         picture=picture(report),
         sensors=sensor_health(trace),
         probes=Counter(call.probe.kind for call in calls).most_common(),
-        grade=_grade(review, prefix),
+        grade=_grade(review),
     )
 
 
-def _grade(review: Review, prefix: str) -> Markup:
+def _grade(review: Review) -> Markup:
     if review.grade is None:
         return Markup()
-    from toolwitness.render.grade.html import fragment
+    from toolwitness.render.grade import layouts, outline
 
-    return Markup(fragment(review.grade, f"{prefix}grade-", review.baseline))
+    return Markup(layouts.as_html(outline.of_grade(review.grade, review.baseline, verbose=True)))
 
 
 def _timeline(claim: Claim) -> list[Moment]:

@@ -75,9 +75,9 @@ def _review(review: Review, limit: int | None) -> Iterator[str]:
         if items:
             yield from (f"## {title}", _bullets(items, limit))
     if review.grade:
-        from toolwitness.render.grade.markdown import fragment
+        from toolwitness.render.grade import layouts, outline
 
-        yield fragment(review.grade, review.baseline).strip()
+        yield layouts.as_markdown(outline.of_grade(review.grade, review.baseline, limit is None))
 
 
 def _capabilities(report: Report, limit: int | None) -> str:

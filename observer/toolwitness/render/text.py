@@ -89,11 +89,10 @@ class _Sections:
         yield self._list("Ignored by the policy", grouping.ignored(report))
         yield self._list("About this run", [*self.review.baseline_remarks(), *report.notices])
         if grade := self.review.grade:
-            from toolwitness.render.grade.text import render as render_grade
+            from toolwitness.render.grade import layouts, outline
 
-            known = self.review.baseline
-            shown = render_grade(grade, style=self.style, verbose=self.verbose, baseline=known)
-            yield [shown.rstrip()]
+            blocks = outline.of_grade(grade, self.review.baseline, self.verbose)
+            yield [layouts.as_text(blocks, self.style)]
 
     def _names(self, names: Sequence[str], limit: int = _NAMES) -> str:
         return listed(names, None if self.verbose else limit)

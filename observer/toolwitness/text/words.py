@@ -12,3 +12,10 @@ def listed(names: Sequence[str], limit: int | None = None) -> str:
     if limit is None or len(names) <= limit + 1:
         return ", ".join(names)
     return f"{', '.join(names[:limit])} and {len(names) - limit} more"
+
+
+def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
+    """A table's lines: names on the left, and each other column to the right."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in cells]

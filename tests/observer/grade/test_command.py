@@ -23,6 +23,7 @@ from toolwitness.grade.explain import explain_rule, rule_ids
 from toolwitness.grade.result import Failure, Line, from_json, to_json
 from toolwitness.grade.rules.catalogue import RULES
 from toolwitness.render.grade.formats import render
+from toolwitness.review.outcome import Unaudited
 from toolwitness.review.standing import Standing, Standings
 from toolwitness.settings import Target
 
@@ -146,6 +147,15 @@ def test_the_text_leads_with_the_grade_and_ends_with_the_next_step(failing):
     assert re.search(r"prompts +B +\S+ +12/13 +7/8 +1 +1", "\n".join(lines))
     assert "Fix the failed MUST rule to reach A." in lines[-5:]
     assert "lifecycle.log-shape" in rendered(failing, "text", verbose=True)
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html"])
+def test_a_server_that_was_not_graded_shows_the_cause_and_the_remedy(format):
+    error = CannotRun("It ended.", "Start it by hand.", f"::error::{HOSTILE}")
+    report = render(Standings((), (Unaudited("absent", error),)), format)
+
+    assert all(said in report for said in ("absent", "It ended.", "Start it by hand."))
+    assert_inert(report, format)
 
 
 def test_sarif_and_junit_hold_the_failures(failing):

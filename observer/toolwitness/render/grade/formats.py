@@ -2,8 +2,9 @@
 
 from toolwitness.grade.result import to_json
 from toolwitness.render import junit, sarif
-from toolwitness.render.grade import checks, html, markdown, text
+from toolwitness.render.grade import checks, layouts, outline
 from toolwitness.render.json_report import server_error
+from toolwitness.render.page import page
 from toolwitness.render.terminal import PLAIN, Style
 from toolwitness.review.standing import Standing, Standings
 from toolwitness.text.escape import json_document
@@ -18,13 +19,17 @@ def render(
 ) -> str:
     match format:
         case "text":
-            return text.report(standings, style=style, verbose=verbose)
+            return layouts.as_text(outline.of_standings(standings, verbose), style) + "\n"
         case "json":
             return json_document(_document(standings))
         case "markdown":
-            return markdown.report(standings)
+            return layouts.as_markdown(outline.of_standings(standings, verbose)) + "\n"
         case "html":
-            return html.report(standings)
+            body = layouts.as_html(outline.of_standings(standings, verbose=True))
+            name = standings.reviews[0].title if standings.single else "Several servers"
+            return page(
+                f"{name}: protocol grade - toolwitness", f'<section class="server">{body}</section>'
+            )
         case "sarif":
             return sarif.render(checks.suites(standings), "grade")
         case "junit":
