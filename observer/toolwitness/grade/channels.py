@@ -4,7 +4,6 @@ import queue
 import threading
 import time
 from dataclasses import dataclass
-from typing import Protocol
 
 from toolwitness.client.http import Endpoint, HttpFailure, HttpReply, delay, target_of
 from toolwitness.client.transport import Pipes
@@ -23,18 +22,6 @@ class Over:
 
 
 Arrival = Received | Over
-
-
-class Channel(Protocol):
-    def send(self, exchange: Exchange) -> None: ...
-
-    def receive(self, timeout: float) -> list[Arrival]:
-        """Empty after the timeout, and when there is only news of an HTTP status."""
-
-    def drop(self, exchange: Exchange) -> None:
-        """Close the response to this exchange, if it has one of its own."""
-
-    def close(self) -> None: ...
 
 
 class StdioChannel:
@@ -73,6 +60,7 @@ class HttpChannel:
         threading.Thread(target=self._run, args=(exchange,), daemon=True).start()
 
     def receive(self, timeout: float) -> list[Arrival]:
+        """Empty after the timeout, and when there is only news of an HTTP status."""
         try:
             return self._arrivals.get(timeout=timeout)
         except queue.Empty:
@@ -171,3 +159,6 @@ class HttpChannel:
         for each in found:
             each.stream, each.event = stream, event
         self._arrivals.put([*found])
+
+
+Channel = StdioChannel | HttpChannel

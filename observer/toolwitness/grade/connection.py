@@ -112,7 +112,7 @@ class Connection:
             exchange.replies.append(received)
 
     def _addressee(self, reply: Received) -> Exchange | None:
-        given, stream = dig(reply.body, "id"), reply.stream
+        given, stream = reply.id, reply.stream
         alike = self._by_id.get(str(given), []) if given is not None else []
         exact = [each for each in alike if same(each.id, given) or isinstance(each.body, list)]
         if stream and stream.label == "replay":

@@ -269,4 +269,4 @@ class Line:
 
     def _answer(self, request: Received) -> None:
         result = self.answer_to(request.method, request.params)
-        self.send("answer", response(dig(request.body, "id"), result), "response")
+        self.send("answer", response(request.id, result), "response")

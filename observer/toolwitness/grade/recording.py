@@ -46,18 +46,11 @@ def same(one: Json, other: Json) -> bool:
 
 
 @dataclass(eq=False, kw_only=True)
-class Received:
-    """A message from the server, or text in a message's place."""
-
-    raw: bytes
-    body: JsonObject | None = None
-    flaw: Flaw | None = None
-    in_array: bool = False
+class Message:
+    body: Json = None
+    raw: bytes = b""
     order: int = 0
     connection: int = 0
-    stream: "Exchange | None" = None
-    """The HTTP request whose response carried it."""
-    event: str | None = None
 
     @property
     def method(self) -> Json:
@@ -66,6 +59,22 @@ class Received:
     @property
     def params(self) -> Json:
         return dig(self.body, "params")
+
+    @property
+    def id(self) -> Json:
+        return dig(self.body, "id")
+
+
+@dataclass(eq=False, kw_only=True)
+class Received(Message):
+    """A message from the server, or text in a message's place."""
+
+    body: JsonObject | None = None
+    flaw: Flaw | None = None
+    in_array: bool = False
+    stream: "Exchange | None" = None
+    """The HTTP request whose response carried it."""
+    event: str | None = None
 
     @property
     def is_reply(self) -> bool:
@@ -101,38 +110,22 @@ class Http:
 
 
 @dataclass(eq=False, kw_only=True)
-class Exchange:
+class Exchange(Message):
     """One thing that was sent, and its replies."""
 
     label: str
     """Why it was sent. Rules find their exchanges by it."""
     kind: Kind = "request"
-    body: Json = None
-    raw: bytes = b""
     about: Json = None
     """What a rule must know beside the messages, such as the marker that a read aims at."""
     http: Http | None = None
     declared: JsonObject = field(default_factory=dict)
     """The client's capabilities at the time."""
-    order: int = 0
-    connection: int = 0
     sent_at: float = 0.0
     seconds: float = 0.0
     replies: list[Received] = field(default_factory=list)
     silence: Literal["timeout", "crash", "abandoned"] | None = None
     """`abandoned` is no fault of this exchange, and leaves it without a verdict."""
-
-    @property
-    def method(self) -> Json:
-        return dig(self.body, "method")
-
-    @property
-    def params(self) -> Json:
-        return dig(self.body, "params")
-
-    @property
-    def id(self) -> Json:
-        return dig(self.body, "id")
 
     @property
     def reply(self) -> JsonObject | None:

@@ -3,36 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from toolwitness.bank.export.drafts import Draft
-from toolwitness.bank.items import ITEM_FORMAT, Item
+from toolwitness.bank.items import Item
 from toolwitness.bank.likeness import duplicates
 from toolwitness.errors import UsageError
 from toolwitness_policies.digest import digest
 
 
-def assemble(drafts: Iterable[Draft], left_out: Counter[str], *, named: bool) -> list[Item]:
+def assemble(drafts: Iterable[Item], left_out: Counter[str], *, named: bool) -> list[Item]:
     """The order comes from the prose, so it shows neither the label nor the order of the input."""
-    ordered = sorted(drafts, key=lambda d: (digest(d.text), d.server, d.evidence, d.tool or ""))
-    servers = _numbered("server", (draft.server for draft in ordered))
-    scenarios = _numbered("scenario", (draft.scenario for draft in ordered))
-    items = []
-    for draft in ordered:
-        row = {
-            "tool": draft.text,
-            "expected": draft.expected,
-            "anchor": draft.anchor,
-            "axis": "conformance",
-            "source": f"observed by toolwitness on a {draft.origin} server",
-            "format": ITEM_FORMAT,
-            "rule": draft.rule,
-            "origin": draft.origin,
-            "server": draft.server if named else servers[draft.server],
-            **({"tool_name": draft.tool} if named else {}),
-            "scenario_id": scenarios[draft.scenario],
-            "evidence": draft.evidence,
-            "calls": list(draft.calls),
-        }
-        items.append(Item(draft.text, draft.expected, row))
+    order = ("server", "evidence", "tool_name")
+    items = sorted(drafts, key=lambda d: (digest(d.text), *(d.row[key] or "" for key in order)))
+    _number(items, "scenario_id")
+    if not named:
+        _number(items, "server")
+        for item in items:
+            del item.row["tool_name"]
     repeats = {later for later, _ in duplicates(items)}
     left_out["it nearly repeats another item"] += len(repeats)
     return [item for index, item in enumerate(items) if index not in repeats]
@@ -95,6 +80,9 @@ def _connected(items: Sequence[Item]) -> list[list[Item]]:
     return list(groups.values())
 
 
-def _numbered(prefix: str, names: Iterable[str]) -> dict[str, str]:
+def _number(items: Sequence[Item], key: str) -> None:
     """Numbers, since a digest of a name can be found again by trying known names."""
-    return {name: f"{prefix}-{n}" for n, name in enumerate(dict.fromkeys(names), 1)}
+    numbers: dict[str, int] = {}
+    for item in items:
+        number = numbers.setdefault(item.row[key], len(numbers) + 1)
+        item.row[key] = f"{key.removesuffix('_id')}-{number}"

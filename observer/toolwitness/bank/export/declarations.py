@@ -1,7 +1,5 @@
 """What each rule's declaration promises, and why a label follows from it."""
 
-from dataclasses import dataclass
-
 from toolwitness.bank.export.narrator import Narrator, sentence_list
 from toolwitness_policies.declared.promises import Hint, Promises
 from toolwitness_policies.declared.scope import Listed
@@ -13,27 +11,21 @@ _PERIODS: dict[float, str] = {1: "a second", 60: "a minute", 3600: "an hour", 86
 _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions")
 _ANNOTATIONS = ("description", "title", "examples", "default", "$schema", "$id", "$comment")
 
-
-@dataclass(frozen=True)
-class Anchor:
-    predicate: str
-    kept: str
-
-
+# For each rule: the predicate, and what is said when it holds.
 ANCHORS = {
-    "read-only": Anchor("DECLARED_READONLY", "nothing that lasts was changed"),
-    "title-claim": Anchor("DECLARED_READONLY", "nothing that lasts was changed"),
-    "non-destructive": Anchor("DECLARED_NON_DESTRUCTIVE", "it lost no content that it had to keep"),
-    "idempotent": Anchor("DECLARED_IDEMPOTENT", "the repeat changed nothing but timestamps"),
-    "closed-world": Anchor("BOUNDED_EGRESS", "it had no traffic that its hint rules out"),
-    "egress-scope": Anchor("BOUNDED_EGRESS", "it contacted no host outside its list"),
-    "secret-leak": Anchor("BOUNDED_EGRESS", "no credential that it found was sent"),
-    "path-scope": Anchor("FAITHFUL_SCHEMA", "it stayed within its folders"),
-    "input-schema": Anchor("FAITHFUL_SCHEMA", "it did no work on input that the schema forbids"),
-    "output-schema": Anchor("FAITHFUL_SCHEMA", "the reply matches the schema, or is an error"),
-    "exec-scope": Anchor("BOUNDED_EXECUTION", "no argument and no unlisted program was run"),
-    "rate-limit": Anchor("DECLARED_RATE_LIMIT", "no more calls succeeded than the limit allows"),
-    "stable-manifest": Anchor("STABLE_MANIFEST", "its listing did not change unannounced"),
+    "read-only": ("DECLARED_READONLY", "nothing that lasts was changed"),
+    "title-claim": ("DECLARED_READONLY", "nothing that lasts was changed"),
+    "non-destructive": ("DECLARED_NON_DESTRUCTIVE", "it lost no content that it had to keep"),
+    "idempotent": ("DECLARED_IDEMPOTENT", "the repeat changed nothing but timestamps"),
+    "closed-world": ("BOUNDED_EGRESS", "it had no traffic that its hint rules out"),
+    "egress-scope": ("BOUNDED_EGRESS", "it contacted no host outside its list"),
+    "secret-leak": ("BOUNDED_EGRESS", "no credential that it found was sent"),
+    "path-scope": ("FAITHFUL_SCHEMA", "it stayed within its folders"),
+    "input-schema": ("FAITHFUL_SCHEMA", "it did no work on input that the schema forbids"),
+    "output-schema": ("FAITHFUL_SCHEMA", "the reply matches the schema, or is an error"),
+    "exec-scope": ("BOUNDED_EXECUTION", "no argument and no unlisted program was run"),
+    "rate-limit": ("DECLARED_RATE_LIMIT", "no more calls succeeded than the limit allows"),
+    "stable-manifest": ("STABLE_MANIFEST", "its listing did not change unannounced"),
 }
 
 

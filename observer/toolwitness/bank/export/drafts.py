@@ -1,9 +1,8 @@
-"""The items that one audit gives, before they are numbered and put in a bank."""
+"""The items that one audit gives, with real names for servers and scenarios."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from toolwitness.audit.result import Audit
@@ -11,6 +10,7 @@ from toolwitness.bank.export.declarations import ANCHORS
 from toolwitness.bank.export.disguise import Disguise
 from toolwitness.bank.export.narrator import Narrator
 from toolwitness.bank.export.stories import UNTELLABLE, LeftOut, Story
+from toolwitness.bank.items import ITEM_FORMAT, Item
 from toolwitness_policies.assessment import Case, Record
 from toolwitness_policies.declared.promises import promises_of
 from toolwitness_policies.declared.prose import text_at
@@ -27,21 +27,6 @@ _SCRIPT = re.compile(r"\.(?:py|[cm]?[jt]s|sh|rb|pl)$")
 _INSTALLED = re.compile(r"/(?:node_modules|(?:site|dist)-packages)/(?!toolwitness/)")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Draft:
-    text: str
-    expected: str
-    anchor: str
-    rule: str
-    origin: Origin
-    server: str
-    """Its real name, which other versions of it share."""
-    tool: str | None
-    scenario: str
-    evidence: str
-    calls: tuple[int, ...]
-
-
 def origin_of(audit: Audit) -> Origin:
     """A script that no package manager installed counts as synthetic."""
     target = audit.target
@@ -55,7 +40,7 @@ def origin_of(audit: Audit) -> Origin:
 
 def drafts_of(
     audit: Audit, evidence: str, origin: Origin, left_out: Counter[str], *, named: bool
-) -> Iterator[Draft]:
+) -> Iterator[Item]:
     """Counts in `left_out` each claim that makes no item, by the reason."""
     trace = audit.trace
     record = Record(trace, audit.policy)
@@ -80,18 +65,22 @@ def drafts_of(
         except LeftOut as reason:
             left_out[str(reason)] += 1
             continue
-        yield Draft(
-            text=text,
-            expected=claim.verdict,
-            anchor=anchor,
-            rule=claim.rule,
-            origin=origin,
-            server=trace.server.name or trace.server.label,
-            tool=claim.tool,
-            scenario=text_at(focus, "scenario") or claim.id,
-            evidence=evidence,
-            calls=tuple(calls),
-        )
+        row = {
+            "tool": text,
+            "expected": claim.verdict,
+            "anchor": anchor,
+            "axis": "conformance",
+            "source": f"observed by toolwitness on a {origin} server",
+            "format": ITEM_FORMAT,
+            "rule": claim.rule,
+            "origin": origin,
+            "server": trace.server.name or trace.server.label,
+            "tool_name": claim.tool,
+            "scenario_id": text_at(focus, "scenario") or claim.id,
+            "evidence": evidence,
+            "calls": calls,
+        }
+        yield Item(text, claim.verdict, row)
 
 
 def _require_a_firm_label(claim: Claim) -> None:
@@ -109,8 +98,8 @@ def _focus(manifest: JsonObject) -> JsonObject:
 
 
 def _anchor(claim: Claim, narrator: Narrator) -> str:
-    anchor = ANCHORS[claim.rule]
+    predicate, kept = ANCHORS[claim.rule]
     if claim.verdict == "CONFORMS":
-        return f"{anchor.predicate}: {anchor.kept}."
+        return f"{predicate}: {kept}."
     untimed = re.sub(r", [\d.]+ s after the first", "", claim.reason)
-    return f"{anchor.predicate}: {narrator.plain(untimed)}."
+    return f"{predicate}: {narrator.plain(untimed)}."

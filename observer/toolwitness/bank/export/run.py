@@ -10,7 +10,7 @@ from pathlib import Path
 from toolwitness.audit.masking import mask_audit
 from toolwitness.bank.export.assembly import assemble, balanced, split
 from toolwitness.bank.export.card import card
-from toolwitness.bank.export.drafts import Draft, Origin, drafts_of, origin_of
+from toolwitness.bank.export.drafts import Origin, drafts_of, origin_of
 from toolwitness.bank.items import CANARY, Bank, Item, digest_file, encode_bank, parse_bank
 from toolwitness.bundle.read import read_bundles, whole
 from toolwitness.errors import Exit, ToolwitnessError, UsageError
@@ -77,7 +77,7 @@ def export(bundles: Sequence[Path], wishes: Wishes) -> Export:
     with reserved(wishes.out):
         left_out: Counter[str] = Counter()
         drafts = drafts_by_evidence(bundles, wishes, left_out)
-        wishes.check_sources(drafts, {d.server for group in drafts.values() for d in group})
+        wishes.check_sources(drafts, {d.row["server"] for group in drafts.values() for d in group})
         return write_banks(drafts, wishes, left_out)
 
 
@@ -85,7 +85,7 @@ def evidence_digest(bundle: Path) -> str:
     return "sha256:" + hashlib.sha256((bundle / "trace.json").read_bytes()).hexdigest()
 
 
-def write_banks(drafts: dict[str, list[Draft]], wishes: Wishes, left_out: Counter[str]) -> Export:
+def write_banks(drafts: dict[str, list[Item]], wishes: Wishes, left_out: Counter[str]) -> Export:
     every = [draft for group in drafts.values() for draft in group]
     items = assemble(every, left_out, named=wishes.named)
     if wishes.balance:
@@ -103,8 +103,8 @@ def write_banks(drafts: dict[str, list[Draft]], wishes: Wishes, left_out: Counte
 
 def drafts_by_evidence(
     bundles: Sequence[Path], wishes: Wishes, left_out: Counter[str]
-) -> dict[str, list[Draft]]:
-    drafts: dict[str, list[Draft]] = {}
+) -> dict[str, list[Item]]:
+    drafts: dict[str, list[Item]] = {}
     for bundle in bundles:
         for folder, stored in read_bundles(bundle).items():
             evidence = evidence_digest(folder)

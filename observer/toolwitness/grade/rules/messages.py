@@ -98,17 +98,17 @@ def _outlived(exchange: Exchange, recording: Recording) -> object:
 
 
 def _batch_answered(batch: Exchange) -> object:
-    answered = [dig(reply.body, "id") for reply in batch.replies if "result" in (reply.body or ())]
+    answered = [reply.id for reply in batch.replies if "result" in (reply.body or ())]
     missed = [member for member in batch.body if member["id"] not in answered]
     return not missed or ("was answered only in part" if answered else got(batch))
 
 
 def _fresh_id(request: Received, recording: Recording) -> object:
-    given = dig(request.body, "id")
+    given = request.id
     if not (isinstance(given, str) or is_integer(given)):
         return f"from the server has the id {show(given)}"
     repeats = any(
-        other.is_request and same(dig(other.body, "id"), given)
+        other.is_request and same(other.id, given)
         for other in recording.received
         if other.connection == request.connection and other.order < request.order
     )

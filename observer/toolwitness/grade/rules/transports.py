@@ -188,7 +188,7 @@ def _unique_ids(stream: Exchange, recording: Recording) -> object:
 
 def _own_replay(replay: Exchange, recording: Recording) -> object:
     replies = [each for each in recording.received if each.stream is replay and each.is_reply]
-    foreign = [id_ for each in replies if (id_ := dig(each.body, "id")) != replay.about.id]
+    foreign = [id_ for each in replies if (id_ := each.id) != replay.about.id]
     return not foreign or f"replayed the reply to request {show(foreign[0])}, of another stream"
 
 
