@@ -1,6 +1,7 @@
 """Errors that users see. They are defined this low so that a bad file needs no translation."""
 
 from enum import IntEnum
+from typing import Self
 
 
 class Exit(IntEnum):
@@ -31,6 +32,12 @@ class UsageError(ToolwitnessError):
     """Bad usage, or a bad input file."""
 
     exit_code = Exit.USAGE
+
+    @classmethod
+    def at(cls, where: object, fault: str) -> Self:
+        """From a cause and a remedy, given as two sentences without the last full stop."""
+        cause, _, remedy = fault.partition(". ")
+        return cls(f"{where}: {cause}.", remedy and f"{remedy}.")
 
 
 class PolicyError(UsageError):

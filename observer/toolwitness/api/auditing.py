@@ -60,6 +60,8 @@ def audit_server(
     launch.check_range("late", late, 0)
     settings = replace(
         launch.settings_from(backend, seed, timeout, jobs),
+        late=late,
+        tools=several(tools),
         remote_calls=launch.switch("remote_calls", remote_calls),
         remote_writes=launch.switch("remote_writes", remote_writes),
         remote_probes=launch.switch("remote_probes", remote_probes),
@@ -68,18 +70,7 @@ def audit_server(
         hosts=several(allow_hosts), paths=several(allow_paths), read_only=several(expect_read_only)
     )
     rules = load_policy(located(directory, policy), flags=flags, profile=profile)
-    target = target_from(
-        rules,
-        command=command,
-        directory=directory,
-        env=env,
-        mounts=mounts,
-        workspace=workspace,
-        image=image,
-        http=http,
-        url=url,
-        headers=headers,
-    )
+    target = target_from(rules, locals())
     output = Output(
         out=located(directory, out),
         baseline=located(directory, baseline),
@@ -88,7 +79,6 @@ def audit_server(
         strict=strict,
         min_exercised=min_exercised,
     )
-    settings = replace(settings, late=late, tools=several(tools))
     ending = audit_all([target], rules, settings, output)
     if ending.outcome.is_partial:
         raise KeyboardInterrupt

@@ -1,7 +1,6 @@
 """From a caller's keyword arguments to settings."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import get_args
 
 from toolwitness.errors import UsageError
@@ -30,8 +29,5 @@ def settings_from(backend: Backend, seed: int, timeout: float, jobs: int | None)
     check_range("timeout", timeout, 0.1)
     if not isinstance(seed, int):
         raise UsageError(f"seed cannot be {seed!r}.", "Give a whole number.")
-    settings = Settings(backend=backend, seed=seed, timeout=timeout)
-    if jobs is None:
-        return settings
-    check_range("jobs", jobs, 1, 1024)
-    return replace(settings, jobs=int(jobs))
+    check_range("jobs", 1 if jobs is None else jobs, 1, 1024)
+    return Settings(backend=backend, seed=seed, timeout=timeout, jobs=int(jobs or Settings().jobs))

@@ -103,17 +103,7 @@ def start_server(
     """Run a server in a cell for the length of a `with` block. Arguments are `audit_server`'s."""
     settings = launch.settings_from(backend, seed, timeout, jobs=1)
     rules = load_policy(located(directory, policy))
-    target = target_from(
-        rules,
-        command=command,
-        directory=directory,
-        env=env,
-        mounts=mounts,
-        workspace=workspace,
-        image=image,
-        http=http,
-        headers=headers,
-    )
+    target = target_from(rules, locals())
     with masked_errors(target), open_lab(target, rules, settings) as lab:
         server = RunningServer(lab, target)
         try:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from toolwitness.audit.result import Audit
+from toolwitness.bundle.manifest import encode_json
 from toolwitness.render import phrases
 from toolwitness.review.baselining import RULE as STABLE_MANIFEST
 from toolwitness.review.baselining import baseline_violations
@@ -18,6 +19,7 @@ from toolwitness_policies.digest import digest
 from toolwitness_policies.replies import did_work
 from toolwitness_policies.report import Claim
 from toolwitness_policies.trace import Call, JsonObject, Run, Step
+from toolwitness_sandbox.codec import to_data
 from toolwitness_sandbox.effects import Effect, SensorFault
 
 BINDING_FORMAT = "toolwitness.binding/1"
@@ -86,15 +88,6 @@ class TransportContext:
     limits: str = "Provenance only: it shows neither intent nor who the upstream is."
 
 
-@dataclass(frozen=True, kw_only=True)
-class Binding:
-    cell: BindingCell
-    visible: DescriptorSet
-    call: ToolCall | None
-    effect: MeasuredEffect | None
-    transport: TransportContext | None
-
-
 @dataclass(frozen=True)
 class _Made:
     run: Run
@@ -102,17 +95,15 @@ class _Made:
     call: Call
 
 
-def bind(audit: Audit) -> list[Binding]:
-    """One binding for each tool in the listing, around the call that says most about it."""
+def bind(audit: Audit) -> dict[str, dict[str, bytes]]:
+    """The files of each tool in the listing, around the call that says most about it."""
     calls = defaultdict(list)
     for run in audit.trace.runs:
         for step in run.steps:
             if step.call and step.call.method == "tools/call":
                 calls[step.call.tool].append(_Made(run, step, step.call))
     binder = _Binder(audit)
-    return [
-        binder.bind(name, tool, calls[name]) for name, tool in by_name(audit.trace.tools).items()
-    ]
+    return {n: binder.bind(n, tool, calls[n]) for n, tool in by_name(audit.trace.tools).items()}
 
 
 def _description(tool: JsonObject) -> str:
@@ -133,7 +124,7 @@ class _Binder:
         self._listed = _descriptors(audit.trace.tools)
         self._results = {tool.name: tool for tool in audit.report.tools}
 
-    def bind(self, name: str, manifest: JsonObject, calls: list[_Made]) -> Binding:
+    def bind(self, name: str, manifest: JsonObject, calls: list[_Made]) -> dict[str, bytes]:
         claims = [claim for claim in self._audit.report.claims if claim.tool == name]
         broken = [c for c in claims if c.verdict == "VIOLATES" and c.rule != STABLE_MANIFEST]
         drift = _drift(name, manifest, calls)
@@ -154,15 +145,15 @@ class _Binder:
             visible_description_digest=digest(seen),
             claims=tuple(claim.id for claim in claims),
         )
-        return Binding(
-            cell=cell,
-            visible=visible,
-            call=ToolCall(run=made.run.id, call=made.call) if made else None,
-            effect=MeasuredEffect(call_id=made.call.id, effects=effects)
-            if made and effects
-            else None,
-            transport=self._transport(),
-        )
+        parts: dict[str, object] = {"binding-cell": cell, "context-descriptor-set": visible}
+        if made:
+            parts["tool-call"] = ToolCall(run=made.run.id, call=made.call)
+        if made and effects:
+            parts["measured-effect"] = MeasuredEffect(call_id=made.call.id, effects=effects)
+        if self._audit.trace.server.transport != "stdio":
+            parts["transport-context"] = self._transport()
+        files = {f"{title}.json": encode_json(to_data(part)) for title, part in parts.items()}
+        return files | {"summary.md": _summary(cell, visible, made, effects).encode()}
 
     def _capture(self, made: _Made | None, effects: tuple[Effect, ...]) -> Capture:
         if made is None:
@@ -197,10 +188,8 @@ class _Binder:
         reason = "description, call and effect agree; no other visible tool is said to have a part"
         return "call_isolated_in_visible_context", reason
 
-    def _transport(self) -> TransportContext | None:
+    def _transport(self) -> TransportContext:
         server, target = self._audit.trace.server, self._audit.target
-        if server.transport == "stdio":
-            return None
         return TransportContext(
             transport=server.transport,
             endpoint=target.url or target.http or "",
@@ -241,19 +230,19 @@ def _effects(made: _Made, broken: list[Claim]) -> tuple[Effect, ...]:
     return tuple(dict.fromkeys((*made.step.window.effects, *late)))
 
 
-def summary(binding: Binding) -> str:
-    cell = binding.cell
+def _summary(
+    cell: BindingCell, visible: DescriptorSet, made: _Made | None, effects: tuple[Effect, ...]
+) -> str:
     rows = [
         f"Outcome: `{cell.outcome}`",
         f"Why: {markdown(cell.reason)}",
         f"Capture: `{cell.capture_status}`",
-        f"Visible: {counted(len(binding.visible.descriptors), 'tool')}",
+        f"Visible: {counted(len(visible.descriptors), 'tool')}",
         f"Manifest: `{cell.tool_manifest_digest}`",
     ]
-    if binding.call:
-        arguments = shorten(phrases.compact_json(binding.call.call.arguments), 600)
+    if made:
+        arguments = shorten(phrases.compact_json(made.call.arguments), 600)
         rows.append(f"Call {cell.call_id}: {markdown_code(arguments)}")
-    effects = binding.effect.effects if binding.effect else ()
     described = list(dict.fromkeys(map(phrases.describe_effect, effects)))
     rows += [f"Effect: {markdown_code(text)}" for text in described[:20]]
     if len(described) > 20:

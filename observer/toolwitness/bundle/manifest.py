@@ -44,16 +44,10 @@ class Manifest:
         return encode_json(to_data(self))
 
 
-@dataclass(frozen=True)
-class Damage:
-    path: str
-    problem: str
-
-
 class DamagedManifest(UsageError):
     def __init__(self, folder: Path, problem: str) -> None:
         super().__init__(f"{folder / MANIFEST} {problem}", "Get an intact copy of the bundle.")
-        self.damage = Damage(MANIFEST, problem)
+        self.problem = problem
 
 
 def encode_json(value: Any) -> bytes:
@@ -124,15 +118,15 @@ def files_in(folder: Path) -> dict[str, Path]:
     return found
 
 
-def find_damage(folder: Path, manifest: Manifest) -> list[Damage]:
-    """Only files that are found in the folder are opened, whatever paths the manifest holds."""
+def find_damage(folder: Path, manifest: Manifest) -> dict[str, str]:
+    """The problems by path. Only files found in the folder are opened, whatever is listed."""
     present = files_in(folder)
     problems = {
         path: _problem(present[path], entry) if path in present else "is missing"
         for path, entry in manifest.files.items()
     }
     problems |= dict.fromkeys(sorted(present.keys() - problems), "is not in the manifest")
-    return [Damage(path, problem) for path, problem in problems.items() if problem]
+    return {path: problem for path, problem in problems.items() if problem}
 
 
 def _problem(path: Path, entry: FileEntry) -> str:

@@ -75,10 +75,10 @@ def whole(audit: Audit, path: Path) -> Audit:
 
 def _intact(path: Path) -> Manifest:
     manifest = read_manifest(path)
-    for damage in find_damage(path, manifest):
+    for name, problem in find_damage(path, manifest).items():
         # A file that was added beside the evidence does not spoil it.
-        if damage.path in manifest.files:
-            raise UsageError(f"{path / damage.path} {damage.problem}", _REMEDY)
+        if name in manifest.files:
+            raise UsageError(f"{path / name} {problem}", _REMEDY)
     return manifest
 
 

@@ -15,7 +15,7 @@ from toolwitness.bundle.unaudited import Failures
 from toolwitness.grade.result import Grade
 from toolwitness.render.json_report import ServerReport, ServerReports
 from toolwitness.review.changes import Changes
-from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.policy.model import Policy, PolicyFile
 from toolwitness_policies.trace import JsonObject, Message, Trace
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -47,9 +47,10 @@ _DOCUMENTS: dict[str, Any] = {
 
 
 def schemas() -> dict[str, JsonObject]:
-    """Each is named after its file. `policy` is taken: it describes the file that users write."""
+    """Each is named after its file. `policy` is the one that users write, not a bundle's."""
     found = {name: _schema(kind) for name, kind in _DOCUMENTS.items()}
-    found["stored-policy"] = Policy.model_json_schema()
+    found |= {"policy": PolicyFile.model_json_schema(), "stored-policy": Policy.model_json_schema()}
+    found["policy"]["properties"]["$schema"] = {"type": "string"}
     return {name: {"$schema": DIALECT, **schema} for name, schema in found.items()}
 
 

@@ -9,7 +9,7 @@ UNAUDITED = "unaudited.json"
 UNAUDITED_FORMAT = "toolwitness.unaudited/1"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Failure:
     name: str
     exit_code: int
@@ -28,13 +28,7 @@ class Failures:
 
 def stored(server: Unaudited) -> Failure:
     error = server.error
-    return Failure(
-        name=server.name,
-        exit_code=int(error.exit_code),
-        cause=error.cause,
-        remedy=error.remedy,
-        detail=error.detail,
-    )
+    return Failure(server.name, int(error.exit_code), error.cause, error.remedy, error.detail)
 
 
 def restored(failure: Failure) -> Unaudited:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolwitness.audit.masking import policy_data
-from toolwitness.bundle.binding import Binding, bind, summary
+from toolwitness.bundle.binding import bind
 from toolwitness.bundle.context import context_of
 from toolwitness.bundle.folder import write_folder
 from toolwitness.bundle.manifest import MANIFEST, encode_json, files_in, manifest_of
@@ -64,22 +64,9 @@ def bundle_files(review: Review) -> dict[str, bytes]:
     if audit.grade:
         files["grade.json"] = encode_json(audit.grade)
     bindings = bind(audit)
-    names = _folder_names([binding.cell.tool for binding in bindings])
-    for name, binding in zip(names, bindings, strict=True):
-        files |= {f"binding/{name}/{path}": data for path, data in _binding_files(binding).items()}
+    for name, binding in zip(_folder_names([*bindings]), bindings.values(), strict=True):
+        files |= {f"binding/{name}/{path}": data for path, data in binding.items()}
     return files | {MANIFEST: manifest_of(files).encode()}
-
-
-def _binding_files(binding: Binding) -> dict[str, bytes]:
-    parts = {
-        "binding-cell.json": binding.cell,
-        "context-descriptor-set.json": binding.visible,
-        "tool-call.json": binding.call,
-        "measured-effect.json": binding.effect,
-        "transport-context.json": binding.transport,
-    }
-    files = {name: encode_json(to_data(part)) for name, part in parts.items() if part}
-    return files | {"summary.md": summary(binding).encode()}
 
 
 def _folder_names(titles: Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """`toolwitness audit`."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -39,14 +38,15 @@ def command(
     Exits with 0 if nothing is violated, 1 for a violation, 2 for bad usage, 3 if the audit could
     not run, and 4 if too little was measured.
     """
-    from toolwitness.cli.showing import audit_and_show
+    from toolwitness.cli.console import progress_bar
+    from toolwitness.cli.showing import show
+    from toolwitness.finish.audits import audit_all
     from toolwitness_policies.policy.loader import load_policy
 
     policy = load_policy(terms.path, flags=terms.flags(), profile=terms.profile)
     targets = server.targets(policy, expose_credentials=expose_credentials)
     output = report.output(out)
-    settings = replace(
-        run.settings(),
+    settings = run.settings(
         late=late,
         tools=tuple(tool or ()),
         several_servers=len(targets) > 1,
@@ -54,4 +54,5 @@ def command(
         remote_writes=remote_writes,
         remote_probes=remote_probes,
     )
-    raise typer.Exit(audit_and_show(targets, policy, settings, output, with_grade=with_grade))
+    ending = audit_all(targets, policy, settings, output, progress_bar, show, with_grade=with_grade)
+    raise typer.Exit(ending.exit)

@@ -9,6 +9,8 @@ from typer import Argument, Option
 from toolwitness.cli import options
 from toolwitness.cli.groups import RunOptions
 from toolwitness.errors import Exit, UsageError
+from toolwitness.render.terminal import write_text
+from toolwitness.text.escape import json_document
 
 command = typer.Typer(
     help="Make a labelled benchmark bank from observed behaviour, and score models on it.",
@@ -52,7 +54,6 @@ def export(
     """Turn the measured claims in evidence bundles into a bank."""
     from toolwitness.bank.export.run import Wishes, export
     from toolwitness.bank.export.summary import summary
-    from toolwitness.render.terminal import write_text
 
     share = sealed and sealed / 100
     wishes = Wishes(out=out, named=named, origin=origin, balance=balance, sealed_share=share)
@@ -79,7 +80,6 @@ def generate(
     from toolwitness.bank.generate.run import evidence_folder, generate
     from toolwitness.bank.generate.scenarios import scenarios_for
     from toolwitness.cli.console import progress_bar
-    from toolwitness.render.terminal import write_text
 
     settings = RunOptions(backend, seed, jobs).settings()
     wishes = Wishes(out=out, sealed_share=sealed and sealed / 100)
@@ -99,8 +99,6 @@ def check(
     from toolwitness.bank.check import check
     from toolwitness.bank.items import read_bank
     from toolwitness.bank.views import check_text
-    from toolwitness.render.terminal import write_text
-    from toolwitness.text.escape import json_document
 
     result = check(read_bank(bank, sha256))
     write_text(json_document(result) if output_format == "json" else check_text(result))
@@ -128,8 +126,6 @@ def score(
     from toolwitness.bank.items import read_bank
     from toolwitness.bank.score import score
     from toolwitness.bank.views import score_text
-    from toolwitness.render.terminal import write_text
-    from toolwitness.text.escape import json_document
 
     if len(answers) > 2:
         raise UsageError(f"--answers was given {len(answers)} times", "Compare two at a time.")

@@ -15,12 +15,14 @@ def command(
 
     It exits with 1, as any audit that finds a violation does.
     """
-    from toolwitness.cli.showing import audit_and_show
+    from toolwitness.cli.console import progress_bar
+    from toolwitness.cli.showing import show
     from toolwitness.demo import demo_target
+    from toolwitness.finish.audits import audit_all
     from toolwitness.finish.output import Output
     from toolwitness.settings import Settings
     from toolwitness_policies.policy.loader import load_policy
 
     output = Output(format=output_format, verbose=verbose, out=out)
-    settings = Settings(backend=backend)
-    raise typer.Exit(audit_and_show([demo_target()], load_policy(None), settings, output))
+    policy, settings = load_policy(None), Settings(backend=backend)
+    raise typer.Exit(audit_all([demo_target()], policy, settings, output, progress_bar, show).exit)

@@ -1,13 +1,21 @@
 """`toolwitness doctor`."""
 
+import os
+import platform
+import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import closing
+from glob import glob
 from typing import Literal, NamedTuple
 
 import typer
 
 from toolwitness.cli import options
+from toolwitness.cli.console import progress_bar
 from toolwitness.errors import Exit
+from toolwitness.render.terminal import Colour, style_for, write_text
+from toolwitness_sandbox.errors import SandboxError
 
 _OPTIONAL = (
     ("node", "servers written in JavaScript", "Install Node.js."),
@@ -27,8 +35,6 @@ class Check(NamedTuple):
 
 def command(backend: options.Backend = "auto") -> None:
     """Show what this machine can do, and how to mend the rest."""
-    from toolwitness.render.terminal import Colour, style_for, write_text
-
     style = style_for(sys.stdout)
     colours: dict[str, Colour] = {"ok": "green", "absent": "yellow", "FAILED": "red"}
     checks = [*_machine(), *_sandbox(backend), *_docker(), *_programs()]
@@ -45,18 +51,12 @@ def command(backend: options.Backend = "auto") -> None:
 
 
 def _machine() -> Iterator[Check]:
-    import platform
-
     yield Check("ok", "system", f"{platform.system()} {platform.release()} {platform.machine()}")
     yield Check("ok", "python", f"{platform.python_version()} at {sys.executable}")
 
 
 def _sandbox(backend: str) -> list[Check]:
-    from contextlib import closing
-
-    from toolwitness.cli.console import progress_bar
     from toolwitness_sandbox.backends import open_sandbox
-    from toolwitness_sandbox.errors import SandboxError
     from toolwitness_sandbox.selftest import try_sensors
 
     try:
@@ -76,11 +76,8 @@ def _sandbox(backend: str) -> list[Check]:
 
 
 def _docker() -> list[Check]:
-    from contextlib import closing
-
     from toolwitness_sandbox.docker.engine import Engine
     from toolwitness_sandbox.docker.images import worker_recipe
-    from toolwitness_sandbox.errors import SandboxError
 
     try:
         with closing(Engine()) as engine:
@@ -93,10 +90,6 @@ def _docker() -> list[Check]:
 
 
 def _programs() -> Iterator[Check]:
-    import os
-    import shutil
-    from glob import glob
-
     folders = [os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)]
     folders += glob("/usr/lib/postgresql/*/bin") + glob("/usr/pgsql-*/bin")
     for name, use, remedy in _OPTIONAL:

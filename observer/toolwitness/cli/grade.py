@@ -1,6 +1,5 @@
 """`toolwitness grade`."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -58,7 +57,7 @@ def command(
     output = Output(
         format=format, verbose=verbose, baseline=baseline, update_baseline=update_baseline
     )
-    settings = replace(run.settings(), remote_calls=remote_calls)
+    settings = run.settings(remote_calls=remote_calls)
     with progress_bar() as update:
         ending = grade_all(targets, policy, settings, output, revision or (), update)
     show(ending, output)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -75,9 +75,9 @@ class RunOptions:
     jobs: options.Jobs = None
     timeout: options.Timeout = Settings.timeout
 
-    def settings(self) -> Settings:
-        settings = Settings(backend=self.backend, seed=self.seed, timeout=self.timeout)
-        return replace(settings, jobs=self.jobs or settings.jobs)
+    def settings(self, **more: Any) -> Settings:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        return Settings(**given, **more)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

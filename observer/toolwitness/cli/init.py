@@ -1,7 +1,7 @@
 """`toolwitness init`."""
 
+import os
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +11,7 @@ from toolwitness.cli import options
 from toolwitness.cli.groups import RunOptions, ServerOptions, with_groups
 from toolwitness.errors import UsageError
 from toolwitness.finish.interrupts import INTERRUPTS
-from toolwitness.outputs import reserved
+from toolwitness.outputs import check_writable, replace_file, reserved
 
 _DEFAULT = Path("toolwitness.yaml")
 
@@ -42,7 +42,6 @@ def command(
     from toolwitness.audit.engine import run_audit
     from toolwitness.cli.console import progress_bar, show_note
     from toolwitness.render.terminal import write_document
-    from toolwitness.scaffold.file import check_output, write_policy
     from toolwitness.scaffold.policy import audit_command, policy_text
     from toolwitness.secrets.masking import mask, masked_errors
     from toolwitness_policies.policy.loader import load_policy
@@ -54,8 +53,8 @@ def command(
         raise UsageError("A policy is for one server.", f"Pick one with --server: {names}")
     to_stdout = str(output) == "-"
     if not to_stdout:
-        check_output(output, force)
-    settings = replace(run.settings(), tools=tuple(tool or ()), remote_calls=remote_calls)
+        _check_output(output, force)
+    settings = run.settings(tools=tuple(tool or ()), remote_calls=remote_calls)
     with nullcontext() if to_stdout else reserved(output):
         with masked_errors(target), progress_bar() as update:
             audit = run_audit(target, policy, settings, update)
@@ -65,8 +64,17 @@ def command(
             if to_stdout:
                 write_document(policy_text(audit, _DEFAULT))
                 return
-            write_policy(output, policy_text(audit, output), force)
+            _check_output(output, force)  # Again, since a run takes a while.
+            replace_file(output, policy_text(audit, output).encode())
     tools = audit.report.tools
     working = sum(each.exercised for each in tools)
     show_note(f"Wrote {output}. Tools that did real work: {working} of {len(tools)}.")
     show_note(f"Review it, then run: {audit_command(mask(target, target), output, remote_calls)}")
+
+
+def _check_output(path: Path, force: bool) -> None:
+    if not os.path.isdir(path.parent):
+        raise UsageError(f"{path} cannot be written.", "Check that its folder exists.")
+    check_writable(path)
+    if os.path.lexists(path) and not force:
+        raise UsageError(f"{path} exists.", "Name another file with --output, or add --force.")

@@ -12,6 +12,11 @@ def _repeatable(flag: str, metavar: str, text: str) -> object:
     return Option(flag, metavar=metavar, help=f"{text} Repeatable.", show_default=False)
 
 
+def _seconds(flag: str, least: float, text: str) -> object:
+    """The system's timers overflow not far above the most."""
+    return Option(flag, metavar="SECONDS", min=least, max=1_000_000, help=text)
+
+
 Many = list[str] | None
 
 Command = Annotated[Many, Argument(metavar="-- COMMAND [ARG...]", help="Starts the server.")]
@@ -80,33 +85,12 @@ MinExercised = Annotated[
     ),
 ]
 
-_LONGEST_WAIT = 1_000_000
-"""Seconds. The system's timers overflow not far above it."""
-
 Seed = Annotated[int, Option("--seed", metavar="N", help="The same seed gives the same probes.")]
 Jobs = Annotated[
     int | None, Option("--jobs", metavar="N", min=1, help="Cells at work at once. [default: cores]")
 ]
-Timeout = Annotated[
-    float,
-    Option(
-        "--timeout",
-        metavar="SECONDS",
-        min=0.1,
-        max=_LONGEST_WAIT,
-        help="How long one call may take.",
-    ),
-]
-Late = Annotated[
-    float,
-    Option(
-        "--late",
-        metavar="SECONDS",
-        min=0,
-        max=_LONGEST_WAIT,
-        help="How long to wait for late effects.",
-    ),
-]
+Timeout = Annotated[float, _seconds("--timeout", 0.1, "How long one call may take.")]
+Late = Annotated[float, _seconds("--late", 0, "How long to wait for late effects.")]
 RemoteCalls = Annotated[
     bool,
     Option("--remote-calls", help="Call a remote server's read-only tools, not only list them."),

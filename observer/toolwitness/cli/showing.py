@@ -1,39 +1,14 @@
 """The end of a command, on stdout and stderr."""
 
 import sys
-from collections.abc import Sequence
-from functools import partial
 
-from toolwitness.cli.console import progress_bar, show_error, show_note
-from toolwitness.errors import Exit
-from toolwitness.finish.audits import audit_all
+from toolwitness.cli.console import show_error, show_note
 from toolwitness.finish.ending import Ending
 from toolwitness.finish.output import Output
 from toolwitness.render.formats import render
 from toolwitness.render.terminal import style_for, write_document, write_text
 from toolwitness.review.outcome import Outcome
 from toolwitness.review.standing import Standings
-from toolwitness.settings import Settings, Target
-from toolwitness_policies.policy.model import Policy
-
-
-def audit_and_show(
-    targets: Sequence[Target],
-    policy: Policy,
-    settings: Settings,
-    output: Output,
-    with_grade: bool = False,
-) -> Exit:
-    showing = partial(show, output=output)
-    return audit_all(
-        targets,
-        policy,
-        settings,
-        output,
-        with_grade=with_grade,
-        progress=progress_bar,
-        show=showing,
-    ).exit
 
 
 def show(ending: Ending[Outcome] | Ending[Standings], output: Output) -> None:

@@ -1,13 +1,13 @@
 """`toolwitness survey`."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from toolwitness.cli import options
+from toolwitness.cli.groups import RunOptions
 from toolwitness.errors import UsageError
 from toolwitness.settings import Settings, Target
 
@@ -71,7 +71,7 @@ def command(
     from toolwitness.survey.job import Terms
     from toolwitness.survey.listing import read_entries
     from toolwitness.survey.results import check_tool_names, exit_code
-    from toolwitness.survey.run import Survey, runner_for
+    from toolwitness.survey.run import runner_for, survey
     from toolwitness_policies.policy.loader import load_policy
 
     runner = runner_for(workers, scheduler, show_note)
@@ -88,18 +88,17 @@ def command(
     misread = [entry.target for entry in entries if isinstance(entry.target, UsageError)]
     for error in misread:
         show_error(error)
-    settings = Settings(backend=backend, seed=seed, jobs=jobs, timeout=timeout, late=late)
-    settings = replace(settings, several_servers=True, remote_calls=remote_calls)
+    run = RunOptions(backend, seed, jobs, timeout)
+    settings = run.settings(late=late, several_servers=True, remote_calls=remote_calls)
     own_files = (targets_file.absolute(), out.absolute())
     terms = Terms(policy=policy, settings=settings, time_limit=time_limit, own_files=own_files)
     with open_folder(out) as folder:
-        survey = Survey(entries, terms, folder, retry=retry)
-        survey.run(runner, show_note)
-    shown = summary.render(survey.results, format, style=style_for(sys.stdout))
+        results = survey(entries, terms, folder, runner, retry, show_note)
+    shown = summary.render(results, format, style=style_for(sys.stdout))
     if format == "text":
         write_text(shown)
     else:
         write_document(shown)
     show_note(f"The summary, with links to the reports, is {out / summary.FILES['html']}")
-    check_tool_names(policy, survey.results)
-    raise Exit(UsageError.exit_code if misread else exit_code(survey.results, fail_on))
+    check_tool_names(policy, results)
+    raise Exit(UsageError.exit_code if misread else exit_code(results, fail_on))

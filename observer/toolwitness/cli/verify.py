@@ -24,18 +24,17 @@ def command(
     try:
         manifest = manifests.read_manifest(bundle)
     except manifests.DamagedManifest as error:
-        damage = [error.damage]
+        damage = {manifests.MANIFEST: error.problem}
     else:
         damage = manifests.find_damage(bundle, manifest)
         if digest is not None and digest.lower().removeprefix("sha256:") != manifest.digest[7:]:
-            problem = f"has the digest {manifest.digest}, not the one given"
-            damage.append(manifests.Damage(manifests.MANIFEST, problem))
+            damage[manifests.MANIFEST] = f"has the digest {manifest.digest}, not the one given"
         if not damage:
             files = counted(len(manifest.files), "file")
             write_text(f"{visible(str(bundle))} is intact: {files}, {manifest.digest}\n")
             _tell_if_partial(bundle)
             return
-    lines = [f"FAILED {visible(f'{bundle / each.path} {each.problem}')}" for each in damage]
+    lines = [f"FAILED {visible(f'{bundle / name} {problem}')}" for name, problem in damage.items()]
     write_text("\n".join([*lines, "This is not the bundle as it was written.", ""]))
     raise Exit(errors.Exit.VIOLATION)
 

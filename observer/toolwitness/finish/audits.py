@@ -10,7 +10,7 @@ from toolwitness.audit.result import Audit
 from toolwitness.errors import NotReached, ToolwitnessError
 from toolwitness.finish.ending import Ending, finish
 from toolwitness.finish.interrupts import INTERRUPTS
-from toolwitness.finish.output import Admit, Output
+from toolwitness.finish.output import Output
 from toolwitness.review.outcome import Outcome, Unaudited
 from toolwitness.secrets.masking import mask_error
 from toolwitness.settings import Progress, Settings, Target, silently
@@ -23,10 +23,9 @@ def audit_all(
     policy: Policy,
     settings: Settings,
     output: Output,
-    *,
-    with_grade: bool = False,
     progress: Callable[[], AbstractContextManager[Progress]] = lambda: nullcontext(silently),
-    show: Callable[[Ending[Outcome]], None] = lambda ending: None,
+    show: Callable[[Ending[Outcome], Output], None] = lambda ending, output: None,
+    with_grade: bool = False,
 ) -> Ending[Outcome]:
     """`show` is called while a first Ctrl-C still waits. A single server's error is raised."""
     audits: list[Audit] = []
@@ -35,8 +34,10 @@ def audit_all(
         try:
             for target in targets:
                 try:
-                    with progress() as tell:
-                        audits.append(_audit(target, policy, settings, admit, with_grade, tell))
+                    with progress() as update:
+                        tell = _named(target, update)
+                        audit = run_audit(target, policy, settings, tell, partial(admit, target))
+                        audits.append(_graded(audit, tell) if with_grade else audit)
                 except ToolwitnessError as error:
                     if len(targets) == 1:
                         raise mask_error(error, target) from None
@@ -54,30 +55,24 @@ def audit_all(
             if len(targets) > 1 and not unaudited:
                 names = [name for audit in audits for name in names_in(audit.trace.tools)]
                 ending.failures += unmatched(policy, names).values()
-            show(ending)
+            show(ending, output)
     return ending
 
 
-def _audit(
-    target: Target,
-    policy: Policy,
-    settings: Settings,
-    admit: Admit,
-    with_grade: bool,
-    update: Progress,
-) -> Audit:
+def _named(target: Target, update: Progress) -> Progress:
     def tell(text: str, done: int | None = None, total: int | None = None) -> None:
         update(f"{target.name}: {text}" if target.name else text, done, total)
 
-    audit = run_audit(target, policy, settings, tell, partial(admit, target))
-    if not with_grade:
-        return audit
+    return tell
+
+
+def _graded(audit: Audit, tell: Progress) -> Audit:
     try:
         from toolwitness.grade.result import to_json
         from toolwitness.grade.run import grade
 
         tell("Grading the protocol")
-        return replace(audit, grade=to_json(grade(target, policy, settings)))
+        return replace(audit, grade=to_json(grade(audit.target, audit.policy, audit.settings)))
     except KeyboardInterrupt:
         trace = replace(audit.trace, interrupted="ending")
         marked = replace(audit, trace=trace, report=replace(audit.report, partial=True))

@@ -34,7 +34,7 @@ def finish(
     audits: Sequence[Audit], output: Output, unaudited: Sequence[Unaudited] = ()
 ) -> Ending[Outcome]:
     """`unaudited` are the servers, of several, that could not be audited."""
-    reviews = tuple(Review(mask_audit(audit), output.gate) for audit in audits)
+    reviews = tuple(Review(mask_audit(audit), output) for audit in audits)
     return settle(Outcome(reviews, tuple(unaudited)), output)
 
 

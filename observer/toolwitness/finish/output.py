@@ -12,26 +12,19 @@ from toolwitness.outputs import reserved
 from toolwitness.review.outcome import Gate
 from toolwitness.secrets.masking import mask
 from toolwitness.settings import Target
-from toolwitness_policies.report import Severity
 from toolwitness_policies.trace import Trace
 
 if TYPE_CHECKING:
     from toolwitness.review.baseline_file import BaselineFile
 
-Admit = Callable[[Target, Trace], None]
-"""Raises UsageError if --out holds the bundle of another server than this one."""
-
 
 @dataclass(frozen=True, kw_only=True)
-class Output:
+class Output(Gate):
     format: str = "text"
     verbose: bool = False
     out: Path | None = None
     baseline: Path | None = None
     update_baseline: bool = False
-    fail_on: Severity = "low"
-    strict: bool = False
-    min_exercised: float | None = None
 
     def check(self) -> None:
         """Raises UsageError now for what would otherwise fail after the audit."""
@@ -46,8 +39,8 @@ class Output:
             )
 
     @contextmanager
-    def reserved(self, targets: Sequence[Target]) -> Iterator[Admit]:
-        """Checks the options, and keeps other audits out of `out` for the length of the block."""
+    def reserved(self, targets: Sequence[Target]) -> Iterator[Callable[[Target, Trace], None]]:
+        """Checks the options, keeps other audits out of `out`, and gives `Destination.admit`."""
         self.check()
         if self.out is None:
             yield lambda target, trace: None
@@ -65,7 +58,3 @@ class Output:
         if self.update_baseline:
             raise UsageError("--update-baseline needs a file", "Add --baseline FILE.")
         return None
-
-    @property
-    def gate(self) -> Gate:
-        return Gate(fail_on=self.fail_on, strict=self.strict, min_exercised=self.min_exercised)

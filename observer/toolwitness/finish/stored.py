@@ -27,5 +27,5 @@ def finish_stored(
         # `replay` uses the stored policy, so it cannot repeat what another policy finds.
         source = folder if chosen == stored.policy else None
         created = read_context(folder).created
-        reviews.append(Review(audit, output.gate, bundle=source, created=created))
+        reviews.append(Review(audit, output, bundle=source, created=created))
     return settle(Outcome(tuple(reviews), read_unaudited(bundle)), output)

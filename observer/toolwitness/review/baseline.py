@@ -2,12 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from toolwitness_policies.policy import model
 
 Result = Literal["pass", "fail", "skipped"]
 
 SOURCE_PREFIX = "the baseline "
 """With the file's path after it, the source of a claim that a baseline makes."""
+
+_LINK_KEYS = ("link", "tracking", "tracking_issue", "issue", "url")
+_ENTRY_FORM = "An entry is an id such as `search/read-only`, or has `id`, `reason` and `link`"
 
 
 @dataclass(frozen=True)
@@ -23,8 +30,17 @@ class Entry:
         return " ".join(filter(None, (self.reason, self.link and f"({self.link})")))
 
 
-@dataclass(frozen=True)
-class Pin:
+def _entry(item: Any) -> Entry:
+    given = item if isinstance(item, dict) else {"id": item}
+    for key in sorted(given.keys() - {"id", "reason", *_LINK_KEYS}):
+        raise ValueError(f"unknown key {key!r}. {_ENTRY_FORM}")
+    if not isinstance(given.get("id"), str) or not given["id"].strip():
+        raise ValueError(f"this entry has no id. {_ENTRY_FORM}")
+    link = next(filter(None, map(given.get, _LINK_KEYS)), "")
+    return Entry(given["id"], str(given.get("reason") or "").strip(), str(link))
+
+
+class Pin(model.Section):
     """A tool as it was when the baseline was written."""
 
     digest: str = ""
@@ -34,14 +50,18 @@ class Pin:
     """None if they were not recorded, as in version 1."""
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(model.Section):
     """The baseline of one server."""
 
-    failures: tuple[Entry, ...] = ()
-    tools: dict[str, Pin] = field(default_factory=dict)
+    failures: tuple[Annotated[Entry, BeforeValidator(_entry)], ...] = ()
+    tools: dict[str, Pin] = Field(default_factory=dict)
     effects: tuple[str, ...] | None = None
     """Of the server by itself."""
+
+
+class Baseline(Section):
+    version: Literal["1", "2"] = "2"
+    servers: dict[str, Section] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)

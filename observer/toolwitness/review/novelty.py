@@ -12,7 +12,8 @@ def recorded(conduct: Conduct) -> tuple[str, ...]:
 
 
 def pin_of(tool: ToolResult) -> Pin:
-    return Pin(tool.digest, tool.exercised, visible(tool.description), recorded(tool.conduct))
+    said, effects = visible(tool.description), recorded(tool.conduct)
+    return Pin(digest=tool.digest, exercised=tool.exercised, description=said, effects=effects)
 
 
 def novelties(before: Section, report: Report) -> Iterator[Novelty]:

@@ -9,10 +9,14 @@ from toolwitness.review.baseline import SOURCE_PREFIX
 from toolwitness.secrets.shapes import PLACEHOLDER
 from toolwitness.settings import Settings, Target
 from toolwitness.text.escape import shell_word
+from toolwitness_policies.policy.model import ServerSection
 from toolwitness_policies.policy.tool_names import names_in, unmatched
 from toolwitness_policies.report import Claim
 
 Option = tuple[str, str | None]
+
+_REMOTE = ("remote_calls", "remote_writes", "remote_probes")
+_RUN_SETTINGS = ("backend", "seed", "timeout", "late", *_REMOTE)
 
 
 def repeat_command(audit: Audit, claim: Claim, bundle: Path | None = None) -> str:
@@ -29,16 +33,21 @@ def repeat_command(audit: Audit, claim: Claim, bundle: Path | None = None) -> st
     if in_baseline:
         baseline = claim.source.removeprefix(SOURCE_PREFIX)
         options.append(("--baseline", os.path.abspath(baseline) if is_elsewhere else baseline))
-    options += _policy_options(audit) + _target_options(audit) + _run_options(audit.settings)
+    options += _policy_options(audit) + _run_options(audit.settings)
+    command = spell_audit(options, audit.target, audit.policy.server)
+    return f"(cd {shell_word(audit.target.directory)} && {command})" if is_elsewhere else command
+
+
+def spell_audit(options: list[Option], target: Target, in_policy: ServerSection) -> str:
+    """With the options for whatever of the target the policy does not hold."""
+    options = options + _target_options(target, in_policy)
     words = ["toolwitness audit", *(_option(flag, value) for flag, value in options)]
-    if command := docker_run(audit.target) + audit.target.command:
+    if command := _docker_run(target) + target.command:
         words += ["--", *map(_word, command)]
-    if is_elsewhere:
-        return f"(cd {shell_word(audit.target.directory)} && {' '.join(words)})"
     return " ".join(words)
 
 
-def docker_run(target: Target) -> tuple[str, ...]:
+def _docker_run(target: Target) -> tuple[str, ...]:
     """An image's entrypoint and working directory can be given in no other way."""
     given = {"--entrypoint": target.entrypoint, "--workdir": target.workdir}
     options = [f"{flag}={value}" for flag, value in given.items() if value is not None]
@@ -74,8 +83,7 @@ def _policy_options(audit: Audit) -> list[Option]:
     return options + [("--expect-read-only", g) for g in policy.flags.read_only if g not in others]
 
 
-def _target_options(audit: Audit) -> list[Option]:
-    target, in_policy = audit.target, audit.policy.server
+def _target_options(target: Target, in_policy: ServerSection) -> list[Option]:
     options: list[Option] = [
         ("--env", f"{name}={value}")
         for name, value in target.env.items()
@@ -85,7 +93,7 @@ def _target_options(audit: Audit) -> list[Option]:
     options += [("--header", f"{name}: {value}") for name, value in target.headers.items()]
     single = {
         "--workspace": target.workspace if target.workspace != in_policy.workspace else None,
-        "--image": None if docker_run(target) else target.image,
+        "--image": None if _docker_run(target) else target.image,
         "--http": target.http,
         "--url": target.url,
     }
@@ -103,15 +111,7 @@ def _remote_options(audit: Audit) -> list[Option]:
 def _run_options(settings: Settings) -> list[Option]:
     default = Settings()
     options: list[Option] = []
-    for name in (
-        "backend",
-        "seed",
-        "timeout",
-        "late",
-        "remote_calls",
-        "remote_writes",
-        "remote_probes",
-    ):
+    for name in _RUN_SETTINGS:
         if (value := getattr(settings, name)) != getattr(default, name):
             options.append((f"--{name.replace('_', '-')}", None if value is True else str(value)))
     return options

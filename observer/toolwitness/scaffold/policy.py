@@ -2,18 +2,19 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from toolwitness.audit.masking import mask_audit, policy_data
 from toolwitness.audit.result import Audit
-from toolwitness.review.repeat import docker_run
+from toolwitness.review.repeat import Option, spell_audit
 from toolwitness.scaffold.lines import block, entry, item, remark, some, switched_off
 from toolwitness.scaffold.scope import scope_lines
 from toolwitness.scaffold.tools import tool_lines
 from toolwitness.secrets.given import masked_names
 from toolwitness.settings import Target
-from toolwitness.text.escape import shell_word
+from toolwitness_policies.policy.model import ServerSection
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.requests import classify
 from toolwitness_policies.trace import JsonObject
@@ -52,20 +53,11 @@ def policy_text(audit: Audit, path: Path) -> str:
 
 def audit_command(target: Target, path: Path, remote_calls: bool = False) -> str:
     """With the options that a policy has no key for."""
-    words = ["toolwitness", "audit", "--policy", str(path)]
-    launcher = docker_run(target)
-    single = {
-        "--url": target.url,
-        "--http": target.http,
-        "--image": None if launcher else target.image,
-    }
-    for option, value in single.items():
-        words += [option, value] if value else []
-    words += ["--remote-calls"] if target.url and remote_calls else []
-    words += [word for name in target.headers for word in ("--header", f"{name}: ...")]
-    if target.image and (command := launcher + target.command):
-        words += ["--", *command]
-    return " ".join(map(shell_word, words))
+    options: list[Option] = [("--policy", str(path))]
+    options += [("--remote-calls", None)] if target.url and remote_calls else []
+    command, headers = target.command if target.image else (), dict.fromkeys(target.headers, "...")
+    rest = replace(target, command=command, headers=headers, env={}, mounts=(), workspace=None)
+    return spell_audit(options, rest, ServerSection())
 
 
 def _server(target: Target, path: Path) -> list[str]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain, islice
 
 from toolwitness.secrets.env_file import parse_env
-from toolwitness.secrets.given import in_values
+from toolwitness.secrets.given import in_target
 from toolwitness.secrets.search import Found, in_field, secrets_in
 from toolwitness.secrets.shapes import looks_random
 from toolwitness.settings import Target
@@ -115,7 +115,7 @@ def _in_file(path: str, is_secret_file: bool) -> Found:
 def _in_credential_file(name: str, text: str) -> Found:
     """Here a value needs no telling name to be a secret."""
     if "env" in name or name == ".dev.vars":
-        yield from in_values(parse_env(text)[0])
+        yield from in_target(Target(env=parse_env(text)[0]))
         return
     yield from ((name, run) for run in re.findall(r"[\w+/.=-]{12,}", text) if looks_random(run))
     # As in .netrc, in .pgpass, and in a file that is only a token.

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
@@ -24,30 +24,30 @@ class Secret:
         return f"__MASKED_{self.name}__"
 
 
-def find_secrets(*targets: Target) -> list[Secret]:
-    return named(pair for target in targets for pair in in_target(target))
-
-
 def masked_names(target: Target) -> list[str]:
     """The secrets that were masked in a stored target."""
     return list(dict.fromkeys(PLACEHOLDER.findall(str(to_data(target)))))
 
 
 def in_target(target: Target) -> list[tuple[str, str]]:
-    found = _Collector()
-    screen = Screen(found, trust_words=True)
+    found: list[tuple[str, str]] = []
+
+    def collect(label: str, secret: str) -> str:
+        forms = [secret, unquote(secret), *(key_lines(secret) if "-----" in secret else ())]
+        found.extend((label, form) for form in forms)
+        return secret
+
+    screen = Screen(collect, trust_words=True)
+    for name, value in (*target.env.items(), *target.headers.items()):
+        screen.value(name, value)
     screen.arguments(target.command)
     for url in filter(None, (target.url, target.http)):
         screen.url("URL", url)
-    return [*in_values(target.env), *in_values(target.headers), *found.pairs]
+    return found
 
 
-def in_values(values: Mapping[str, str]) -> list[tuple[str, str]]:
-    found = _Collector()
-    screen = Screen(found, trust_words=True)
-    for name, value in values.items():
-        screen.value(name, value)
-    return found.pairs
+def find_secrets(target: Target) -> list[Secret]:
+    return named(in_target(target))
 
 
 def named(found: Iterable[tuple[str, str]]) -> list[Secret]:
@@ -72,13 +72,3 @@ def named(found: Iterable[tuple[str, str]]) -> list[Secret]:
 def _as_variable(label: str) -> str:
     name = "_".join(re.findall("[A-Z0-9]+", label.removeprefix("an ").upper()))
     return name if name[:1].isalpha() else f"SECRET_{name}".rstrip("_")
-
-
-class _Collector:
-    def __init__(self) -> None:
-        self.pairs: list[tuple[str, str]] = []
-
-    def __call__(self, label: str, secret: str) -> str:
-        forms = [secret, unquote(secret), *(key_lines(secret) if "-----" in secret else ())]
-        self.pairs += [(label, form) for form in forms]
-        return secret

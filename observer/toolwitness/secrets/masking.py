@@ -13,6 +13,7 @@ from toolwitness.secrets.shapes import PLACEHOLDER
 from toolwitness.settings import Target
 
 T = TypeVar("T")
+E = TypeVar("E", bound=ToolwitnessError)
 
 SHORTEST = 4
 """A shorter secret is masked only after a label, or it would be found all over the evidence."""
@@ -35,9 +36,9 @@ def gather(known: Sequence[tuple[str, str]], shown: Iterable[tuple[str, str]]) -
     return named([*known, *new])
 
 
-def mask_error(error: ToolwitnessError, target: Target) -> ToolwitnessError:
+def mask_error(error: E, target: Target, code: Sequence[str] = ()) -> E:
     """An error may quote the command, or a server that printed its key."""
-    error.args = mask((error.cause, error.remedy, error.detail), target)
+    error.args = mask((error.cause, error.remedy, error.detail), target, code)
     error.cause, error.remedy, error.detail = error.args
     return error
 

@@ -12,7 +12,6 @@ from pathlib import Path
 from toolwitness.bundle.folder import write_folder
 from toolwitness.bundle.manifest import MANIFEST
 from toolwitness.errors import UsageError
-from toolwitness.outputs import replace_file
 from toolwitness.survey.job import Delivery
 from toolwitness.survey.results import Result
 from toolwitness_sandbox.codec import from_data, to_data
@@ -62,13 +61,6 @@ class Folder:
         self._record.execute("INSERT INTO results VALUES (?, ?, ?)", row)
         return result
 
-    def write(self, name: str, text: str) -> None:
-        try:
-            replace_file(self.path / name, text.encode())
-        except OSError as error:
-            cause = f"{self.path / name} cannot be written: {error.strerror}."
-            raise UsageError(cause, "Mend that, and run the same command again.") from None
-
 
 @contextmanager
 def open_folder(path: Path) -> Iterator[Folder]:
@@ -78,9 +70,8 @@ def open_folder(path: Path) -> Iterator[Folder]:
         if not (path / RECORD).exists() and any(path.iterdir()):
             raise UsageError(f"{path} is not empty, and is not a survey's folder.", _ANOTHER)
     except OSError as error:
-        raise UsageError(
-            f"{path} cannot be used as a folder: {error.strerror}.", _ANOTHER
-        ) from None
+        cause = f"{path} cannot be used as a folder: {error.strerror}."
+        raise UsageError(cause, _ANOTHER) from None
     try:
         with closing(sqlite3.connect(path / RECORD, timeout=0, isolation_level=None)) as record:
             _prepare(record, path)

@@ -1,12 +1,10 @@
 """The targets file: launch lines, a YAML or JSON list, or an MCP client's configuration."""
 
 import re
-import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +21,7 @@ from toolwitness.survey.lines import (
     words_of,
 )
 from toolwitness.targets.config_file import list_servers
+from toolwitness.targets.identity import label_of
 from toolwitness.targets.keywords import target_from
 from toolwitness.targets.selection import select_targets
 from toolwitness.text.escape import visible
@@ -70,11 +69,13 @@ def read_entries(path: Path, policy: Policy, *, expose_credentials: bool = False
     first = next(logical_lines(text), (0, ""))[1]
     suffix = path.suffix.lower()
     is_bulleted = first.startswith("- ") and suffix != ".json" and not _YAML_ITEM.search(text)
-    is_document = (_OWN_FORM.match(first) and not is_bulleted) or _is_own_json(first, text)
+    is_own_json = _CONFIGURATION.match(first) and re.search(r'"targets"\s*:\s*\[', text)
+    is_document = (_OWN_FORM.match(first) and not is_bulleted) or is_own_json
     if suffix in (".yaml", ".yml") or is_document:
         entries = list(_in_document(path, text, policy))
     elif suffix in (".json", ".jsonc", ".toml") or _CONFIGURATION.match(first):
-        entries = _in_configuration(path, policy, expose_credentials)
+        names = [server.name for server in list_servers(path) if not server.switched_off]
+        entries = [_configured(path, name, policy, expose_credentials) for name in names]
     elif suffix in table.SUFFIXES or table.delimiter_of(first):
         entries = [_entry(path, line, item, policy) for line, item in table.table_items(path, text)]
     else:
@@ -82,10 +83,6 @@ def read_entries(path: Path, policy: Policy, *, expose_credentials: bool = False
     if not entries:
         raise UsageError(f"{path} lists no targets.", "Write one launch line or URL on each line.")
     return list(_distinct(entries))
-
-
-def _is_own_json(first: str, text: str) -> bool:
-    return bool(_CONFIGURATION.match(first) and re.search(r'"targets"\s*:\s*\[', text))
 
 
 def _in_document(path: Path, text: str, policy: Policy) -> Iterator[Entry]:
@@ -112,17 +109,13 @@ def _entry(path: Path, line: int, item: Any, policy: Policy) -> Entry:
     name = name.strip() if isinstance(name, str) else ""
     try:
         directory = path.absolute().parent
-        target = target_from(policy, directory=directory, **_arguments(item, directory))
+        target = target_from(policy, _arguments(item, directory) | {"directory": directory})
     except UsageError as error:
         cause = f"{path.name}:{line}: {error.cause}"
         return Entry(name or f"{path.name}:{line}", UsageError(cause, error.remedy))
-    name = name or _label(mask(target, target))
+    masked = mask(target, target)
+    name = name or masked.url or label_of(masked)
     return Entry(name, replace(target, name=name))
-
-
-def _label(target: Target) -> str:
-    words = [target.image, *target.command] if target.image else target.command
-    return target.url or shlex.join(words)
 
 
 def _arguments(item: Any, directory: Path) -> dict[str, Any]:
@@ -135,7 +128,6 @@ def _arguments(item: Any, directory: Path) -> dict[str, Any]:
         given = {"url": url}
     else:
         given = {"command": _checked("command", item)}
-    given.pop("name", None)
     command = given.get("command", [])
     if isinstance(command, str):
         if command.strip() and "image" not in given:
@@ -162,17 +154,12 @@ def _checked(key: str, value: Any) -> Any:
     return value
 
 
-def _in_configuration(path: Path, policy: Policy, expose_credentials: bool) -> list[Entry]:
-    select = partial(
-        select_targets, config=path, policy=policy, expose_credentials=expose_credentials
-    )
-    names = [server.name for server in list_servers(path) if not server.switched_off]
-    return [_configured(name, select) for name in names]
-
-
-def _configured(name: str, select: Callable[..., list[Target]]) -> Entry:
+def _configured(path: Path, name: str, policy: Policy, expose: bool) -> Entry:
     try:
-        return Entry(name, select(servers=[name])[0])
+        (one,) = select_targets(
+            config=path, servers=[name], policy=policy, expose_credentials=expose
+        )
+        return Entry(name, one)
     except UsageError as error:
         return Entry(name, error)
 

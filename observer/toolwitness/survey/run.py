@@ -11,6 +11,7 @@ from importlib.metadata import version
 
 from toolwitness.audit.masking import policy_data
 from toolwitness.errors import UsageError
+from toolwitness.outputs import replace_file
 from toolwitness.secrets.masking import mask
 from toolwitness.settings import Settings, Target
 from toolwitness.survey.cluster import run_on_cluster
@@ -28,74 +29,61 @@ Runner = Callable[[Sequence[Job]], Generator[Delivery, None, None]]
 _LEAST_TO_IDENTIFY = 120.0
 
 
-class Survey:
-    def __init__(
-        self, entries: Sequence[Entry], terms: Terms, folder: Folder, *, retry: bool
-    ) -> None:
-        self._folder = folder
-        self._names = [entry.name for entry in entries]
-        self._done: dict[str, Result] = {}
-        self._fingerprints: dict[str, str] = {}
-        self._jobs: list[Job] = []
-        self._earlier: dict[str, Result] = {}
-        policy = digest(policy_data(terms.policy) | {"origin": None, "server": None})
-        for entry in entries:
-            name, target = entry.name, entry.target
-            if not isinstance(target, Target):
-                self._done[name] = not_run(name, target)
-                continue
-            self._fingerprints[name] = _fingerprint(target, policy, terms.settings)
-            earlier = folder.find(name, self._fingerprints[name])
-            if earlier and not (retry and earlier.status == "NOT RUN") and not target.url:
-                self._earlier[name] = earlier
-            job = Job(name=name, target=target, bundle=folder.bundle(name), **vars(terms))
-            self._jobs.append(job)
+def survey(
+    entries: Sequence[Entry],
+    terms: Terms,
+    folder: Folder,
+    runner: Runner,
+    retry: bool,
+    tell: Callable[[str], None],
+) -> list[Result]:
+    """The results, in the order of the list. An interrupted run writes its summaries too."""
+    done = {e.name: not_run(e.name, e.target) for e in entries if not isinstance(e.target, Target)}
+    jobs = [
+        Job(name=entry.name, target=entry.target, bundle=folder.bundle(entry.name), **vars(terms))
+        for entry in entries
+        if isinstance(entry.target, Target)
+    ]
+    policy = digest(policy_data(terms.policy) | {"origin": None, "server": None})
+    fingerprints = {job.name: _fingerprint(job.target, policy, terms.settings) for job in jobs}
+    found = ((job, folder.find(job.name, fingerprints[job.name])) for job in jobs)
+    earlier = [(j, old) for j, old in found if old and not (retry and old.status == "NOT RUN")]
+    done |= (resumed := _still_true([pair for pair in earlier if not pair[0].target.url], runner))
+    jobs, total = [job for job in jobs if job.name not in done], len(entries)
+    kept = f"; {len(resumed)} kept from an earlier run" if resumed else ""
+    tell(f"Auditing {len(jobs)} of {total}{kept}.")
+    try:
+        with closing(runner(jobs)) as deliveries:
+            for delivery in deliveries if jobs else ():
+                name = delivery.result.name
+                done[name] = folder.keep(delivery, fingerprints[name])
+                tell(f"[{len(done):>{len(str(total))}}/{total}] {done[name].status:<10}  {name}")
+    except KeyboardInterrupt:
+        tell(f"Stopped with {len(done)} of {total} done. Run it again to resume.")
+        raise
+    finally:
+        results = [done[entry.name] for entry in entries if entry.name in done]
+        for format, file in FILES.items():
+            text = render(results, format, pending=total - len(done))
+            replace_file(folder.path / file, text.encode())
+    return results
 
-    def _resume(self, runner: Runner) -> None:
-        """Keeps each earlier result whose code is still the same, as seen where audits run."""
-        checks = [
-            replace(job, only_identify=True, time_limit=max(job.time_limit, _LEAST_TO_IDENTIFY))
-            for job in self._jobs
-            if job.name in self._earlier and self._earlier[job.name].code
-        ]
-        now: dict[str, str] = {}
-        if checks:
-            with closing(runner(checks)) as deliveries:
-                now = {each.result.name: each.result.code for each in deliveries}
-        for name, earlier in self._earlier.items():
-            # An audit that was killed gave no digest, and no verdict that could be out of date.
-            if now.get(name) == earlier.code or (not earlier.code and earlier.status == "NOT RUN"):
-                self._done[name] = earlier
-        self._jobs = [job for job in self._jobs if job.name not in self._done]
 
-    @property
-    def results(self) -> list[Result]:
-        """Those so far, in the order of the list."""
-        return [self._done[name] for name in self._names if name in self._done]
-
-    def run(self, runner: Runner, tell: Callable[[str], None]) -> None:
-        """An interrupted run writes its summaries too."""
-        self._resume(runner)
-        total, resumed = len(self._names), self._earlier.keys() & self._done.keys()
-        kept = f"; {len(resumed)} kept from an earlier run" if resumed else ""
-        tell(f"Auditing {len(self._jobs)} of {total}{kept}.")
-        try:
-            if self._jobs:
-                with closing(runner(self._jobs)) as deliveries:
-                    for delivery in deliveries:
-                        result = self._folder.keep(
-                            delivery, self._fingerprints[delivery.result.name]
-                        )
-                        self._done[result.name] = result
-                        done = f"{len(self._done):>{len(str(total))}}"
-                        tell(f"[{done}/{total}] {result.status:<10}  {result.name}")
-        except KeyboardInterrupt:
-            tell(f"Stopped with {len(self._done)} of {total} done. Run it again to resume.")
-            raise
-        finally:
-            pending = total - len(self._done)
-            for format, file in FILES.items():
-                self._folder.write(file, render(self.results, format, pending=pending))
+def _still_true(earlier: list[tuple[Job, Result]], runner: Runner) -> dict[str, Result]:
+    """The earlier results whose code is still the same, as seen where audits run."""
+    checks = [
+        replace(job, only_identify=True, time_limit=max(job.time_limit, _LEAST_TO_IDENTIFY))
+        for job, result in earlier
+        if result.code
+    ]
+    with closing(runner(checks)) as deliveries:
+        now = {each.result.name: each.result.code for each in deliveries} if checks else {}
+    # An audit that was killed gave no digest, and no verdict that could be out of date.
+    return {
+        job.name: result
+        for job, result in earlier
+        if now.get(job.name) == result.code or (not result.code and result.status == "NOT RUN")
+    }
 
 
 def runner_for(workers: int | None, scheduler: str | None, tell: Callable[[str], None]) -> Runner:

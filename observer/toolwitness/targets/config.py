@@ -8,7 +8,7 @@ from pathlib import Path
 from toolwitness.errors import UsageError
 from toolwitness.settings import Target
 from toolwitness.targets.config_entry import EntryReader
-from toolwitness.targets.config_file import Listed, list_servers
+from toolwitness.targets.config_file import list_servers
 
 
 def read_config(path: Path, names: Sequence[str], *, expose_credentials: bool) -> list[Target]:
@@ -33,7 +33,7 @@ def read_config(path: Path, names: Sequence[str], *, expose_credentials: bool) -
     if not chosen:
         remedy = f"Name one with --server NAME: {', '.join(off)}."
         raise UsageError(f"Every server in {path} is disabled.", remedy)
-    targets = [_target(path, listed[name], expose_credentials) for name in chosen]
+    targets = [EntryReader(path, listed[name], expose_credentials).target() for name in chosen]
     # Each carries them, since any one may fail to start.
     return [replace(target, notices=(*target.notices, *notices)) for target in targets]
 
@@ -43,9 +43,3 @@ def not_contacted(names: Sequence[str]) -> str:
         f"Remote, and so not contacted: {', '.join(names)}. Choose one with --server NAME to list "
         "its tools, and add --remote-calls to call those that are read-only."
     )
-
-
-def _target(path: Path, server: Listed, expose_credentials: bool) -> Target:
-    if server.mistake:
-        raise server.mistake
-    return EntryReader(path, server, expose_credentials).target()

@@ -20,6 +20,8 @@ _OTHERS_WITH_SETTINGS = (".vscode", "User", ".claude", ".zed", "zed")
 
 class EntryReader:
     def __init__(self, path: Path, server: Listed, expose_credentials: bool) -> None:
+        if server.mistake:
+            raise server.mistake
         self._where = f"{path}: the server {server.name}"
         self._server = server
         self._secrets = SecretFilter(keep=expose_credentials)

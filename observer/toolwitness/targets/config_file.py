@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from toolwitness.errors import UsageError
-from toolwitness.targets.other_formats import refuse_bundle, refuse_other_formats
 from toolwitness_policies.json_text import parse_json
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.text_file import line_at, read_text
@@ -17,6 +16,7 @@ from toolwitness_policies.typography import BACKSLASHES, fault_in_line, fault_in
 
 _MAPS = ("mcpServers", "servers", "mcp_servers", "mcp.servers", "context_servers")
 _CLIENT_FOLDERS = (".vscode", ".cursor", ".codex", ".gemini", ".claude")
+_DESCRIBES_AN_API = {"openapi", "swagger", "asyncapi"}
 URL_KEYS = ("url", "serverUrl", "httpUrl")
 _TYPED_KEYS = ("command", "args", "cwd", "env", "envFile", *URL_KEYS)
 
@@ -55,14 +55,12 @@ def list_servers(path: Path) -> list[Listed]:
             taken = any(other.name == server.name for other in listed)
             name = f"{folder}:{server.name}" if taken else server.name
             listed.append(Listed(name, server.entry, server.project, {}, server.switched_off))
-    refuse_other_formats(path, document, has_servers=bool(listed))
     # A plugin's file, or a snippet from a README, has the entries at the top, and nothing else.
     bare = {name: entry for name, entry in document.items() if name not in ("$schema", "inputs")}
     if not listed and all(map(_is_server, bare.values())):
         listed = _in_section({"servers": bare}, home)
-    if not listed:
-        remedy = 'It should hold a map called "mcpServers", "servers" or "mcp_servers".'
-        raise UsageError(f"{path} lists no servers: it is no MCP client's configuration.", remedy)
+    if not listed or document.keys() & _DESCRIBES_AN_API:
+        raise _no_configuration(path)
     return [
         replace(
             server,
@@ -71,6 +69,15 @@ def list_servers(path: Path) -> list[Listed]:
         )
         for server in listed
     ]
+
+
+def _no_configuration(path: Path) -> UsageError:
+    return UsageError(
+        f"{path} lists no servers: it is no MCP client's configuration.",
+        'That has a map called "mcpServers", "servers" or "mcp_servers". For a server.json, '
+        "package.json, MCPB manifest or bundle, put the command that starts the server after --. "
+        "A description of an API goes under `stubs` in a policy.",
+    )
 
 
 def _is_server(entry: Json) -> bool:
@@ -124,10 +131,9 @@ def _mistake(path: Path, text: str, server: Listed) -> UsageError | None:
     entry = server.entry if isinstance(server.entry, dict) else {}
     for key in _TYPED_KEYS:
         for value in strings_in(entry.get(key)):
-            cause, _, remedy = fault_in_word(value).partition(". ")
-            if cause:
+            if fault := fault_in_word(value):
                 where = f'{_where(path, text, value)}: "{key}" of the server {server.name}'
-                return UsageError(f"{where}: {cause}.", f"{remedy}.")
+                return UsageError.at(where, fault)
     return None
 
 
@@ -139,7 +145,8 @@ def _where(path: Path, text: str, value: str, then: str = "") -> str:
 
 
 def _parse(path: Path) -> tuple[JsonObject, str]:
-    refuse_bundle(path)
+    if path.suffix.lower() in (".mcpb", ".dxt"):
+        raise _no_configuration(path)
     text = read_text(path)
     is_toml = path.suffix == ".toml" or re.search(r"^\s*\[mcp_servers[.\]]", text, re.M)
     document = _parse_toml(path, text) if is_toml else parse_json(path, text)[0]

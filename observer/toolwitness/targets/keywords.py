@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from toolwitness.errors import UsageError
 from toolwitness.settings import Target
@@ -24,20 +25,10 @@ def several(values: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
     return tuple(map(str, [values] if isinstance(values, str | os.PathLike) else values))
 
 
-def target_from(
-    policy: Policy,
-    *,
-    command: Command = (),
-    directory: PathLike | None = None,
-    env: Mapping[str, str] | None = None,
-    mounts: Sequence[PathLike] = (),
-    workspace: PathLike | None = None,
-    image: str | None = None,
-    http: str | None = None,
-    url: str | None = None,
-    headers: Mapping[str, str] | None = None,
-) -> Target:
-    """Relative paths start at `directory`."""
+def target_from(policy: Policy, keywords: Mapping[str, Any]) -> Target:
+    """Reads the keywords of `audit_server` that name a server. Paths start at `directory`."""
+    directory, command = keywords.get("directory"), keywords.get("command", ())
+    image, url = keywords.get("image"), keywords.get("url")
     if directory is not None and not os.path.isdir(directory):
         raise UsageError(f"The directory {directory} does not exist.", "Check the path.")
     words = split_value("`command`", command) if isinstance(command, str) else several(command)
@@ -46,12 +37,12 @@ def target_from(
         raise UsageError("No server was named.", remedy)
     (target,) = select_targets(
         command=words,
-        env=[f"{name}={value}" for name, value in (env or {}).items()],
-        mounts=[str(located(directory, path)) for path in several(mounts)],
-        workspace=located(directory, workspace),
-        http=http,
+        env=[f"{name}={value}" for name, value in (keywords.get("env") or {}).items()],
+        mounts=[str(located(directory, path)) for path in several(keywords.get("mounts", ()))],
+        workspace=located(directory, keywords.get("workspace")),
+        http=keywords.get("http"),
         url=url,
-        headers=[f"{name}: {value}" for name, value in (headers or {}).items()],
+        headers=[f"{name}: {value}" for name, value in (keywords.get("headers") or {}).items()],
         image=image,
         policy=policy,
     )

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from toolwitness.client.http import port_of
 from toolwitness.client.opening import NotOpened, open_http, open_stdio
@@ -11,7 +11,7 @@ from toolwitness.client.revisions import Era
 from toolwitness.client.session import Session
 from toolwitness.errors import CannotRun, own_errors
 from toolwitness.secrets.decoys import decoy_value
-from toolwitness.secrets.masking import mask
+from toolwitness.secrets.masking import mask_error
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.diagnosis import Failure, diagnose
 from toolwitness.targets.identity import introduced, label_of
@@ -138,9 +138,7 @@ class LocalStage:
 
     def _diagnose(self, failure: Failure) -> CannotRun:
         """Only the stage knows all the folders whose files the server may have printed."""
-        error = diagnose(failure)
-        parts = (error.cause, error.remedy, error.detail)
-        return CannotRun(*mask(parts, self._target, self.launch.installation))
+        return mask_error(diagnose(failure), self._target, self.launch.installation)
 
     def _find_a_way(self, roots: Sequence[str], upstream: Upstream) -> Link:
         """The first start. What makes it work is remembered for the others."""
@@ -264,18 +262,8 @@ def _workshop(target: Target, sandbox: Sandbox, progress: Callable[[str], None])
 
 
 def _program(target: Target) -> Program:
-    return Program(
-        command=target.command,
-        directory=target.directory,
-        env=target.env,
-        mounts=target.mounts,
-        expose_credentials=target.expose_credentials,
-        image=target.image,
-        entrypoint=target.entrypoint,
-        pull=target.pull,
-        covered=target.covered,
-        workdir=target.workdir,
-    )
+    shared = (field.name for field in fields(Program) if hasattr(target, field.name))
+    return Program(**{name: getattr(target, name) for name in shared})
 
 
 def _declared_loopback_ports(policy: Policy) -> set[int]:

@@ -124,8 +124,7 @@ def parse_header(text: str) -> tuple[str, str]:
 
 def _refuse(what: str, fault: str) -> None:
     if fault:
-        cause, _, remedy = fault.partition(". ")
-        raise UsageError(f"{what}: {cause}.", f"{remedy}.")
+        raise UsageError.at(what, fault)
 
 
 def _checked_headers(headers: dict[str, str]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from typing import Protocol
 
 from toolwitness.errors import UsageError, own_errors
-from toolwitness.settings import Settings, Target
+from toolwitness.settings import Settings, Target, silently
 from toolwitness.targets.link import Link, RawLink
 from toolwitness.targets.remote import RemoteStage
 from toolwitness_policies.policy.model import Policy
@@ -44,7 +44,7 @@ def open_stage(
     policy: Policy,
     settings: Settings,
     *,
-    progress: Callable[[str], None] | None = None,
+    progress: Callable[[str], None] = silently,
 ) -> Iterator[Stage]:
     """A SandboxError in the block leaves it as CannotRun."""
     if target.url:
@@ -57,6 +57,5 @@ def open_stage(
     if target.image and settings.backend == "native":
         raise UsageError("An image can be audited only with Docker.", "Leave out --backend native.")
     backend = "docker" if target.image else settings.backend
-    progress = progress or (lambda text: None)
     with own_errors(), closing(open_sandbox(backend, jobs=settings.jobs, progress=progress)) as box:
         yield LocalStage(target, policy, settings, box, progress)

@@ -20,7 +20,6 @@ _LARGE = 100_000
 _MAX_REPEATED_VALUES = 200_000
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _JSON = re.compile(r'(?:\s*[{\[])*+\s*(?://|/\*)|(?:\s*[{\[])++\s*"')
-_ODD_INDENT = re.compile(r"^ *([\t\u00a0])[ \t\u00a0]*[^\s#]")
 _ODD_SEPARATOR = re.compile(r"^[ -]*[\w-]+:\u00a0", re.MULTILINE)
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 
@@ -163,13 +162,9 @@ def _explain(path: Path, text: str, error: yaml.YAMLError) -> PolicyError:
     cause = " ".join(part for part in (error.problem, error.context) if part)
     if error.context_mark and error.context and error.context_mark.line + 1 != line:
         cause += f" that begins on line {error.context_mark.line + 1}"
-    source = (*text.split("\n"), "")[line - 1]
     remedy = "Check the indentation, and put quotes around a value that holds `: ` or ` #`."
-    if odd := _ODD_INDENT.match(source):
-        cause = f"the line is indented with a {'tab' if odd[1] == chr(9) else 'no-break space'}"
-        remedy = "Indent with spaces: YAML allows nothing else."
-    elif "'\\t'" in cause:
-        cause, remedy = "there is a tab outside quotes", "Replace it with a space."
+    if "'\\t'" in cause:
+        cause, remedy = "there is a tab outside quotes", "Indent and separate with spaces."
     elif odd := _ODD_SEPARATOR.search(text):
         line = line_at(text, odd.start())
         cause, remedy = "a no-break space follows the key", "Replace it with a plain space."

@@ -14,7 +14,7 @@ def plain_name(text: str) -> str:
     if fault := fault_in_name(text):
         raise ValueError(fault)
     if not text.strip():
-        raise ValueError("it is empty")
+        raise ValueError("it is empty. Give it a value")
     if text.strip().startswith("-"):
         raise ValueError("it starts with a hyphen. In a list, put a space after each hyphen")
     return text.strip()

@@ -3,19 +3,17 @@
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import cast, get_args
+from typing import get_args
 
 from pydantic import ValidationError
 
 from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.json_text import Place
-from toolwitness_policies.policy.document import Document, parse_document
+from toolwitness_policies.policy.document import parse_document
 from toolwitness_policies.policy.lists import hosts_in, paths_in
 from toolwitness_policies.policy.model import Flags, Policy, PolicyFile, Profile
 from toolwitness_policies.policy.problems import explain
 from toolwitness_policies.text_file import read_text
-
-__all__ = ["PolicyError", "load_policy"]
 
 _NO_FLAGS = Flags()
 
@@ -24,14 +22,15 @@ def load_policy(
     path: Path | None, *, flags: Flags = _NO_FLAGS, profile: str | None = None
 ) -> Policy:
     """The policy in a file, or the default one. `profile` outranks the file's `extends`."""
-    document = Document() if path is None else _read(Path(path))
-    file = PolicyFile() if path is None else _validated(Path(path), document)
+    file, lines = (PolicyFile(), {}) if path is None else _read(Path(path))
     given = {key: getattr(file, key) for key in file.model_fields_set}
     if profile is not None:
-        given["extends"] = _profile(profile)
+        if profile not in get_args(Profile):
+            raise PolicyError(f"There is no profile {profile!r}.", "Use default or strict.")
+        given["extends"] = profile
     origin = None if path is None else os.path.abspath(path)
     policy = Policy(**given, flags=_checked(flags), origin=origin)
-    return policy if path is None else policy.read_from(str(path), document.lines)
+    return policy if path is None else policy.read_from(str(path), lines)
 
 
 def _checked(flags: Flags) -> Flags:
@@ -44,31 +43,18 @@ def _each(option: str, texts: Iterable[str], split: Callable[[str], list[str]]) 
     try:
         return tuple(part for text in texts for part in split(text))
     except ValueError as error:
-        cause, _, remedy = str(error).rpartition(". ")
-        if not cause:
-            cause, remedy = remedy, "Give it a value"
-        raise PolicyError(f"{option}: {cause}.", f"{remedy}.") from None
+        raise PolicyError.at(option, str(error)) from None
 
 
-def _profile(name: str) -> Profile:
-    if name not in get_args(Profile):
-        raise PolicyError(f"There is no profile {name!r}.", "Use default or strict.")
-    return cast(Profile, str(name))
-
-
-def _read(path: Path) -> Document:
+def _read(path: Path) -> tuple[PolicyFile, dict[Place, int]]:
     document = parse_document(path, read_text(path), _holds_json)
     if isinstance(document.data, dict):
         document.data.pop("$schema", None)
-    return document
-
-
-def _validated(path: Path, document: Document) -> PolicyFile:
     folder = os.path.dirname(os.path.abspath(path))
     try:
-        return PolicyFile.model_validate(document.data, context={"folder": folder})
+        return PolicyFile.model_validate(document.data, context={"folder": folder}), document.lines
     except ValidationError as error:
-        raise explain(path, document, error) from None
+        raise explain(path, document, error, PolicyFile, "docs/policy.md") from None
 
 
 def _holds_json(place: Place) -> bool:

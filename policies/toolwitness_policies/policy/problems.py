@@ -10,12 +10,11 @@ from pydantic_core import ErrorDetails
 from toolwitness_policies.errors import PolicyError
 from toolwitness_policies.json_text import Place
 from toolwitness_policies.policy.document import Document
-from toolwitness_policies.policy.model import PolicyFile, Section
+from toolwitness_policies.policy.model import Section
 from toolwitness_policies.policy.values import RuleId
 from toolwitness_policies.typography import fault_in_name
 
 _MAX_SHOWN = 5
-_REFERENCE = "docs/policy.md describes every key."
 _EXPECTED = {
     "bool": "true or false",
     "dict": "a mapping of keys to values",
@@ -26,35 +25,37 @@ _EXPECTED = {
 }
 
 
-def explain(path: Path, document: Document, error: ValidationError) -> PolicyError:
+def explain(
+    path: Path, document: Document, error: ValidationError, model: type[Section], manual: str
+) -> PolicyError:
     problems = []
     for details in error.errors():
         place = details["loc"]
         if place[-1:] == ("[key]",) and details["type"] != "extra_forbidden":
             place = place[:-1]
-        problems.append((document.line_of(place), *_describe(place, details)))
+        problems.append((document.line_of(place), *_describe(place, details, model)))
     problems.sort(key=lambda problem: (not problem[1].startswith("version"), problem[0]))
     causes = [f"{path}:{line}: {cause}" for line, cause, _ in problems[:_MAX_SHOWN]]
     if len(problems) > _MAX_SHOWN:
         causes.append(f"There are {len(problems) - _MAX_SHOWN} more.")
-    return PolicyError("\n".join(causes), problems[0][2])
+    return PolicyError("\n".join(causes), problems[0][2] or f"{manual} describes every key.")
 
 
-def _describe(place: Place, details: ErrorDetails) -> tuple[str, str]:
+def _describe(place: Place, details: ErrorDetails, model: type[Section]) -> tuple[str, str]:
     kind, context, where = details["type"], details.get("ctx", {}), _spell(place)
     if kind == "extra_forbidden":
-        return _unknown("key", place, _section_at(place[:-1]).known_keys())
+        return _unknown("key", place, _section_at(place[:-1], model).known_keys())
     if kind == "literal_error" and details["loc"][-1] == "[key]":
         return _unknown("rule", place, list(get_args(RuleId)))
     if kind == "missing":
-        return f"{_spell(place[:-1])} needs the key {place[-1]!r}.", _REFERENCE
+        return f"{_spell(place[:-1])} needs the key {place[-1]!r}.", ""
     if kind == "value_error":
         cause, _, remedy = str(context["error"]).partition(". ")
-        return f"{where}: {cause}.", f"{remedy}." if remedy else _REFERENCE
+        return f"{where}: {cause}.", remedy and f"{remedy}."
     expected = context.get("expected") or _EXPECTED.get(kind.partition("_")[0])
     if expected is None:
-        return f"{where} {details['msg'].removeprefix('Input ')}.", _REFERENCE
-    return f"{where} must be {expected}, not {_show(details['input'])}.", _REFERENCE
+        return f"{where} {details['msg'].removeprefix('Input ')}.", ""
+    return f"{where} must be {expected}, not {_show(details['input'])}.", ""
 
 
 def _unknown(noun: str, place: Place, known: list[str]) -> tuple[str, str]:
@@ -69,8 +70,7 @@ def _unknown(noun: str, place: Place, known: list[str]) -> tuple[str, str]:
     return f"unknown {noun} {name!r}{within}. The nearest known {noun} is {nearest!r}.", remedy
 
 
-def _section_at(place: Place) -> type[Section]:
-    kind: Any = PolicyFile
+def _section_at(place: Place, kind: Any) -> type[Section]:
     for part in place:
         arguments = get_args(kind)
         if arguments:  # A list or a mapping of sections.
@@ -83,7 +83,7 @@ def _section_at(place: Place) -> type[Section]:
 
 def _spell(place: Place) -> str:
     text = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
-    return text.removeprefix(".") or "the policy"
+    return text.removeprefix(".") or "the file"
 
 
 def _show(value: Any) -> str:

@@ -24,9 +24,8 @@ def unmatched(policy: Policy, names: Collection[str]) -> dict[str, PolicyError]:
 
 def no_such_tool(where: str, glob: str, names: Collection[str]) -> PolicyError:
     cause = f"{where} {glob} matches no tool"
-    fault, _, remedy = fault_in_name(glob).partition(". ")
-    if fault:
-        return PolicyError(f"{cause}: {fault}.", f"{remedy}.")
+    if fault := fault_in_name(glob):
+        return PolicyError.at(cause, fault)
     if "," in glob:
         return PolicyError(f"{cause}.", "Give each name by itself: a comma does not divide them.")
     near = get_close_matches(glob, names, n=3, cutoff=0.5) or list(names)[:20]

@@ -123,13 +123,7 @@ def _table(value: Any) -> Any:
             raise ValueError(f"{repeated[0]} has two values. Remove one")
     if not isinstance(value, dict):
         return value
-    return {name: _as_written(item) for name, item in value.items()}
-
-
-def _as_written(value: Any) -> Any:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value) if isinstance(value, int | float) else "" if value is None else value
+    return {name: "" if item is None else item for name, item in value.items()}
 
 
 def _variable(name: str) -> str:

@@ -12,7 +12,7 @@ from tests.support.audits import HOSTILE, audit_full_of, audit_of, claim, outcom
 from tests.support.inert import assert_inert
 from tests.support.schemas import assert_bundle_matches_schemas, published_schemas
 from toolwitness.bundle import folder as folders
-from toolwitness.bundle.manifest import manifest_of, read_manifest
+from toolwitness.bundle.manifest import DamagedManifest, manifest_of, read_manifest
 from toolwitness.bundle.read import read_bundle, read_bundles, read_unaudited
 from toolwitness.bundle.schemas import schemas
 from toolwitness.bundle.write import write_bundle
@@ -106,9 +106,8 @@ def test_no_byte_of_the_manifest_can_change_unseen(bundle):
     for at in (*range(250), *range(len(data) - 150, len(data))):
         other = b"\t" if data[at : at + 1].isspace() else bytes([data[at] ^ 1])
         (bundle / "manifest.json").write_bytes(data[:at] + other + data[at + 1 :])
-        with pytest.raises(UsageError, match=r"manifest\.json") as caught:
+        with pytest.raises(DamagedManifest, match=r"manifest\.json"):
             read_manifest(bundle)
-        assert hasattr(caught.value, "damage")
 
 
 def test_missing_added_and_linked_files_are_named(bundle, tmp_path):

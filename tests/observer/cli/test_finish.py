@@ -92,7 +92,7 @@ def test_bad_options_are_refused_before_the_audit(tmp_path):
         "is not a bundle": Output(out=tmp_path),
         "it is a file": Output(out=tmp_path / "mine.txt"),
         "not a folder": Output(out=tmp_path / "mine.txt/below"),
-        "may not write": Output(baseline=tmp_path / "mine.txt/b.yaml", update_baseline=True),
+        "may write": Output(baseline=tmp_path / "mine.txt/b.yaml", update_baseline=True),
         "--out replaces": Output(
             out=tmp_path / "new", baseline=tmp_path / "new/b.yaml", update_baseline=True
         ),

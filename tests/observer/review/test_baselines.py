@@ -91,7 +91,7 @@ def test_tools_that_were_not_chosen_are_left_alone(path, run):
 def test_the_stored_sample_reads():
     section = BaselineFile(SAMPLE).section("")
     assert section.failures[1] == Entry(BAD.id, "It prunes old files.", "https://example.com/12")
-    assert section.tools["get"] == Pin("sha256:00", exercised=True, description="Does get.")
+    assert section.tools["get"] == Pin(digest="sha256:00", exercised=True, description="Does get.")
     assert BaselineFile(SAMPLE).section("mail").failures == (Entry("send/closed-world"),)
 
 
@@ -127,12 +127,12 @@ def test_any_tool_name_survives_the_file(run, name):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("version: 1\nfailure: []", r":2: unknown key `failure`\nDid you mean `failures`"),
-        ("failures:\n  - a/b\n  - reason: why", ":3: this entry has no id"),
-        ("failures:\n  - {id: a/b, reson: why}", "Did you mean `reason`"),
+        ("version: 1\nfailure: []", ":2: unknown key 'failure'.* 'failures'"),
+        ("failures:\n  - a/b\n  - reason: why", ":3: .*this entry has no id"),
+        ("failures:\n  - {id: a/b, reson: why}", ":2: .*unknown key 'reson'.*\n.*`reason`"),
         ("failures: a/b", "must be a list"),
-        ("version: 3", "version 3 is not known"),
-        ("tools: {a: {effects: runs git}}", ":1: `effects` must be a list"),
+        ("version: 3", "version must be '1' or '2', not '3'"),
+        ("tools: {a: {effects: runs git}}", ":1: tools.a.effects must be a list"),
         ("tools: [a]", "must be a mapping"),
         ("tools: {a: {exercised: maybe}}", "true or false"),
         ("failures:\n\t- a", ":2: "),

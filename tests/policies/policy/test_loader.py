@@ -5,10 +5,10 @@ import jsonschema
 import pytest
 import yaml
 
-from toolwitness_policies.policy.loader import PolicyError, load_policy
+from toolwitness_policies.errors import PolicyError
+from toolwitness_policies.policy.loader import load_policy
 from toolwitness_policies.policy.model import Flags, Policy
 from toolwitness_policies.policy.rates import parse_rate
-from toolwitness_policies.policy.schema import policy_schema
 
 SAMPLE = Path(__file__).parent / "samples" / "version-1.yaml"
 SCHEMA = Path(__file__).parents[3] / "schemas" / "policy.schema.json"
@@ -179,14 +179,14 @@ def test_the_command_line_outranks_the_file(load):
         ("severity:\n  readonly: low", 2, "nearest known rule is 'read-only'"),
         ("severity:\n  read-only: grave", 2, "'low', 'medium' or 'high'"),
         ("scope: {}\n\nscope: {}", 3, "already on line 1"),
-        ("scope:\n\thosts: [a]", 2, "indented with a tab"),
+        ("scope:\n\thosts: [a]", 2, "a tab outside quotes"),
         ("scope:\n  hosts:\n  - *.example.com", 3, "in quotes"),
         ("scope:\n  hosts: [a\ntools: {}", 3, "begins on line 2"),
         ("scope:\n  hosts:\n  - a.test\n  - not a host", 4, "is not a host"),
         ("tools:\n  a: {rate_limit: often}", 2, "10/min"),
         ("tools:\n  a: {expect: {read_only: maybe}}", 2, "must be true or false"),
         ("tools: [a]", 1, "tools must be a mapping"),
-        ("- a", 1, "the policy must be a mapping"),
+        ("- a", 1, "the file must be a mapping"),
         ("extends:", 1, "no effect"),
         ("extends: lax", 1, "'default' or 'strict'"),
         ("novelty: 1\nversion: 2", 2, "reads version 1, not 2"),
@@ -284,13 +284,8 @@ def test_what_is_no_rate_is_refused(text):
         parse_rate(text)
 
 
-def test_the_schema_for_editors_is_current():
-    """To renew it: python -m toolwitness_policies.policy.schema > schemas/policy.schema.json"""
-    assert json.loads(SCHEMA.read_text()) == policy_schema()
-
-
 def test_the_schema_takes_the_sample_and_refuses_a_typo():
-    validator = jsonschema.Draft202012Validator(policy_schema())
+    validator = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_text()))
     validator.validate(DATA)
     assert not validator.is_valid({"scope": {"host": []}})
     assert not validator.is_valid({"severity": {"readonly": "low"}})

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from toolwitness.targets.launchers import grammars
 from toolwitness.targets.launchers.node import fetch_npx, run_script
 from toolwitness.targets.launchers.options import Options, read_options
-from toolwitness.targets.launchers.python import fetch_pipx, fetch_uvx
+from toolwitness.targets.launchers.python import fetch_pipx, fetch_tool
 from toolwitness.targets.launchers.uv_project import run_with
 from toolwitness.targets.launchers.workshop import Fetched, Workshop
 from toolwitness_sandbox.spec import Program
@@ -26,13 +26,13 @@ def fetch_program(program: Program, workshop: Workshop) -> Fetched:
         options = read_options(name, words, _NPX_AND_KIN[name])
         return fetch_npx(options, program, workshop, local=name != "pnpx", as_npm=name == "npx")
     if name == "uvx":
-        return fetch_uvx(replace(program, command=words), workshop)
+        return fetch_tool("uvx", read_options("uvx", words, grammars.UVX), program, workshop)
     if name == "uv":
         return _uv(program, workshop)
     if name == "pipx":
         verb, rest = _verb(name, words, grammars.PIPX)
         if verb == "run":
-            return fetch_pipx(replace(program, command=rest), workshop)
+            return fetch_pipx(read_options("pipx run", rest, grammars.PIPX), program, workshop)
     if name in _NODE_MANAGERS:
         return _node_manager(name, program, workshop)
     return Fetched(program)
@@ -45,7 +45,7 @@ def _uv(program: Program, workshop: Workshop) -> Fetched:
     if verb == "tool":
         verb, rest = _verb("uv tool", rest, grammars.UV)
         if verb in ("run", "uvx"):
-            return fetch_uvx(replace(program, command=rest), workshop)
+            return fetch_tool("uvx", read_options("uvx", rest, grammars.UVX), program, workshop)
     return Fetched(program)
 
 

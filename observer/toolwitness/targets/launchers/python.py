@@ -20,15 +20,7 @@ from toolwitness.targets.launchers.workshop import Fetched, Workshop
 from toolwitness_sandbox.spec import Program
 
 
-def fetch_uvx(program: Program, workshop: Workshop) -> Fetched:
-    """`program.command` is what follows `uvx`."""
-    options = read_options("uvx", program.command, grammars.UVX)
-    return _fetch("uvx", options, options.last("--from"), program, workshop)
-
-
-def fetch_pipx(program: Program, workshop: Workshop) -> Fetched:
-    """`program.command` is what follows `pipx run`."""
-    options = read_options("pipx run", program.command, grammars.PIPX)
+def fetch_pipx(options: Options, program: Program, workshop: Workshop) -> Fetched:
     pip_words = split_value("--pip-args", " ".join(options.all("--pip-args")))
     for_pip = read_options("pip", pip_words, grammars.PIP, anywhere=True)
     more = (*for_pip.given, *(("--with", word) for word in for_pip.rest))
@@ -39,16 +31,15 @@ def fetch_pipx(program: Program, workshop: Workshop) -> Fetched:
         alone = (("--script", ""), ("--no-project", ""), ("--isolated", ""))
         script = Options((*options.given, *alone), options.rest)
         return run_with(script, program, workshop, as_pip=True)
-    return _fetch("pipx run", options, options.last("--spec"), program, workshop)
+    return fetch_tool("pipx run", options, program, workshop)
 
 
-def _fetch(
-    launcher: str, options: Options, origin: str | None, program: Program, workshop: Workshop
-) -> Fetched:
+def fetch_tool(launcher: str, options: Options, program: Program, workshop: Workshop) -> Fetched:
     if not options.rest:
         raise UsageError(f"{launcher} was given no package.", f"Name one: {launcher} PACKAGE")
     directory = environment.directory_of(options, program)
     first, *arguments = options.rest
+    origin = options.last("--from", "--spec")
     wanted = environment.python_asked_for(options, program)
     if not origin and first.endswith(".py"):
         raise UsageError(f"{first} looks like a script, not a package.", f"Write: uv run {first}")

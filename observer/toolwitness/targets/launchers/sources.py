@@ -6,7 +6,6 @@ import re
 import shutil
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -17,13 +16,6 @@ from toolwitness.errors import CannotRun, UsageError
 TRUST_REMEDY = "Install it in an environment that you trust, then audit its program there."
 _ARCHIVES = (".whl", ".tar.gz", ".tgz", ".zip")
 _NOT_SOURCE = (".venv", "venv", "node_modules", "__pycache__", ".tox", ".env", ".env.*")
-
-
-@dataclass(frozen=True)
-class BuildSystem:
-    requires: list[str]
-    backend: str
-    path: list[str]
 
 
 def requirement(text: str, directory: Path) -> str:
@@ -72,18 +64,16 @@ def copy(source: Path, destination: Path) -> Path:
     return destination
 
 
-def build_system(source: Path) -> BuildSystem:
+def build_system(source: Path) -> tuple[list[str], list[str]]:
+    """What a build requires, and its backend followed by the folders that hold that."""
     file = source / "pyproject.toml"
     try:
         text = file.read_text("utf-8-sig") if file.is_file() else ""
         table = tomllib.loads(text).get("build-system", {})
         if not isinstance(needs := table.get("requires", ["setuptools"]), list):
             raise TypeError("build-system.requires is not a list")
-        requires = [str(Requirement(text)) for text in needs]
-        return BuildSystem(
-            requires,
-            str(table.get("build-backend", "setuptools.build_meta:__legacy__")),
-            [str(folder) for folder in table.get("backend-path", ())],
-        )
+        backend = table.get("build-backend", "setuptools.build_meta:__legacy__")
+        words = [str(word) for word in (backend, *table.get("backend-path", ()))]
+        return [str(Requirement(text)) for text in needs], words
     except (ValueError, TypeError, AttributeError) as error:
         raise CannotRun(f"{source.name} is not a Python project: {error}", TRUST_REMEDY) from error

@@ -215,13 +215,13 @@ class Uv:
         return self._workshop.install(name, (*key, self._depth), fill)
 
     def _build_in_cell(self, name: str, source: Path, folder: Path) -> dict[str, str]:
-        system = sources.build_system(source)
+        requires, backend = sources.build_system(source)
         with open_uv(replace(self.terms, builds=()), self._workshop, self._depth + 1) as uv:
-            lock = uv.resolve(system.requires, self.terms.build_limits)
+            lock = uv.resolve(requires, self.terms.build_limits)
             tools = uv.install("build-tools", lock).folder
             self._workshop.progress(f"Building {name} offline")
             inside, wheels = f"{WORKSPACE}/source", f"{WORKSPACE}/dist"
-            words = ("-I", "-c", _BUILD, "source", "../dist", system.backend, *system.path)
+            words = ("-I", "-c", _BUILD, "source", "../dist", *backend)
             program = Program(
                 command=(str(tools / "bin/python"), *words),
                 directory=str(tools),

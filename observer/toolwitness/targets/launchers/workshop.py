@@ -159,10 +159,9 @@ class Workshop:
         try:
             packages = fill(folder)
             _make_readable(folder)
-            draft = folder / (_RECEIPT + ".new")
-            draft.write_text(json.dumps({"format": _RECEIPT_FORMAT, "packages": packages}))
-            draft.chmod(0o644)
-            draft.replace(folder / _RECEIPT)
+            receipt = folder / _RECEIPT
+            receipt.write_text(json.dumps({"format": _RECEIPT_FORMAT, "packages": packages}))
+            receipt.chmod(0o644)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
@@ -170,7 +169,7 @@ class Workshop:
 
 
 def _read_receipt(folder: Path) -> Installation | None:
-    """Written last, so a folder without one is what an interrupted run left."""
+    """Written last, so a folder without a whole one is what an interrupted run left."""
     try:
         receipt = json.loads((folder / _RECEIPT).read_bytes())
         if receipt["format"] == _RECEIPT_FORMAT:
