@@ -17,7 +17,7 @@ from toolwitness.finish.ending import finish
 from toolwitness.finish.output import Output
 from toolwitness.settings import Target
 from toolwitness.survey.code import code_of
-from toolwitness.survey.job import GRACE, Delivery, Job, failure
+from toolwitness.survey.job import GRACE, STEP, Delivery, Job, failure
 from toolwitness.survey.results import Result, result_of
 
 
@@ -60,7 +60,7 @@ def _audit(job: Job, target: Target) -> Delivery:
 
 
 def _tell(text: str, done: int | None = None, total: int | None = None) -> None:
-    print(f"step: {text}", file=sys.stderr, flush=True)
+    print(STEP + text, file=sys.stderr, flush=True)
 
 
 def _end_with(lifeline: int) -> None:

@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from toolwitness.errors import CannotRun, ToolwitnessError
 from toolwitness.secrets.masking import mask_error
@@ -19,6 +20,8 @@ from toolwitness_policies.policy.model import Policy
 
 GRACE = 15.0
 """Seconds that a child has to remove its cells, once its stdin is closed."""
+STEP = "step: "
+"""Starts the lines of progress on a child's stderr."""
 
 _CHILD = (sys.executable, "-P", "-m", "toolwitness.survey.child")
 _POLL = 0.1
@@ -81,13 +84,12 @@ def perform(job: Job, stop: threading.Event | None = None) -> Delivery:
             answer.seek(0)
             delivery: Delivery = pickle.load(answer)
             return delivery
-        log.seek(max(0, os.fstat(log.fileno()).st_size - _LOG_KEPT))
-        said = log.read().decode(errors="replace")
+        step, complaints = _read_log(log)
     if is_late:
-        cause = f"The audit did not end within {job.time_limit:g} s."
-        return failure(job, CannotRun(cause, "Raise --time-limit, and add --retry.", said))
-    cause = f"The audit's process ended with status {child.returncode}."
-    return failure(job, CannotRun(cause, "Run again with --retry.", said))
+        cause = f"The audit did not end within {job.time_limit:g} s{step}."
+        return failure(job, CannotRun(cause, "Raise --time-limit, and add --retry."))
+    cause = f"The audit's process ended with status {child.returncode}{step}."
+    return failure(job, CannotRun(cause, "Run again with --retry.", complaints))
 
 
 def _end(child: "subprocess.Popen[bytes]") -> None:
@@ -99,3 +101,12 @@ def _end(child: "subprocess.Popen[bytes]") -> None:
     except subprocess.TimeoutExpired:
         child.kill()
         child.wait()
+
+
+def _read_log(log: IO[bytes]) -> tuple[str, str]:
+    """The last step, and the end of all else."""
+    log.seek(max(0, os.fstat(log.fileno()).st_size - 32 * _LOG_KEPT))
+    lines = log.read().decode(errors="replace").splitlines()
+    steps = [f" (last {line})" for line in lines if line.startswith(STEP)]
+    rest = "\n".join(line for line in lines if not line.startswith(STEP))
+    return "".join(steps[-1:]), rest[-_LOG_KEPT:]

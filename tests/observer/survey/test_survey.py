@@ -154,8 +154,7 @@ def test_an_audit_that_is_killed_is_one_result(targets):
         (audit,) = psutil.Process(process.pid).children()
         audit.kill()
         code, (result,), _ = ending(process)
-    assert code == 3 and "status -9" in result["error"]
-    assert result["detail"].endswith("step: Starting the server\n")
+    assert code == 3 and "status -9 (last step: Starting the server)" in result["error"]
     assert have_ended(family)
 
 
