@@ -61,6 +61,12 @@ def verdicts(report):
     return {claim["id"]: claim["verdict"] for claim in report["claims"]}
 
 
+def verdicts_today(report):
+    """The first release passed two tools whose one fixed sentence shows no work."""
+    unproven = ("check_spelling/read-only", "rate_delivery/secret-leak")
+    return {id: "UNMEASURED" if id in unproven else was for id, was in verdicts(report).items()}
+
+
 def test_a_loss_would_be_noticed():
     old = {"kept": 1, "gone": None, "changed": [{"a": 1}], "shorter": [1, 2]}
     new = {"kept": 1, "added": 2, "changed": [{"a": 2}], "shorter": [1]}
@@ -96,7 +102,9 @@ def test_a_bundle_gets_its_original_verdicts(stored, name):
     folder = stored / name
     original, result = load(folder / "report.json"), read_result(bundle=folder)
     # Later rules may make claims of their own.
-    assert lost(verdicts(original), {claim.id: claim.verdict for claim in result.claims}) == []
+    assert (
+        lost(verdicts_today(original), {claim.id: claim.verdict for claim in result.claims}) == []
+    )
     tools = {tool["name"]: tool["verdict"] for tool in original["tools"]}
     assert {tool.name: tool.verdict for tool in result.tools} == tools
     failure = result.failures[0].id
@@ -110,7 +118,7 @@ def test_the_report_under_its_baseline_is_as_it_was(stored):
     original, shown = load(folder / "report.json"), json.loads(done.stdout)
     assert done.exit_code == 0
     assert lost({key: original[key] for key in OF_THE_SHOWING}, shown) == []
-    assert lost(verdicts(original), verdicts(shown)) == []
+    assert lost(verdicts_today(original), verdicts(shown)) == []
     assert lost(load(folder / "grade.json"), shown["grade"]) == []
     repeats = {claim["id"]: claim.get("repeat") for claim in shown["claims"]}
     assert repeats["list_notes/read-only"] == f"toolwitness replay {folder} list_notes/read-only"
