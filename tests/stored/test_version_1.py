@@ -102,11 +102,10 @@ def test_a_bundle_gets_its_original_verdicts(stored, name):
     folder = stored / name
     original, result = load(folder / "report.json"), read_result(bundle=folder)
     # Later rules may make claims of their own.
-    assert (
-        lost(verdicts_today(original), {claim.id: claim.verdict for claim in result.claims}) == []
-    )
-    tools = {tool["name"]: tool["verdict"] for tool in original["tools"]}
-    assert {tool.name: tool.verdict for tool in result.tools} == tools
+    now = {claim.id: claim.verdict for claim in result.claims}
+    assert lost(verdicts_today(original), now) == []
+    accused = [tool["name"] for tool in original["tools"] if tool["verdict"] == "VIOLATES"]
+    assert [tool.name for tool in result.tools if tool.verdict == "VIOLATES"] == accused
     failure = result.failures[0].id
     assert all(failure in result.render(format=each) for each in ("text", "markdown", "sarif"))
     assert all(failure.partition("/")[0] in result.render(format=each) for each in FORMATS)

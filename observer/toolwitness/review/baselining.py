@@ -74,7 +74,8 @@ def record(audit: Audit, baseline: BaselineFile, key: str) -> None:
     pins = {name: pin for name, pin in section.tools.items() if name in left_out}
     manifests = by_name(audit.trace.tools)
     for tool in audit.report.tools:
-        pins[tool.name] = replace(pin_of(tool), manifest=canonical(manifests.get(tool.name, {})))
+        manifest = canonical(manifests.get(tool.name, {}))
+        pins[tool.name] = pin_of(tool).model_copy(update={"manifest": manifest})
     own = recorded(audit.report.conduct)
     baseline.update(key, _results(audit, section, gone="pass"), pins, own)
 
