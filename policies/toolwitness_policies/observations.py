@@ -62,7 +62,8 @@ def _hints(case: Case) -> Iterator[tuple[str, str]]:
     writes = in_memory or any(is_write(case, e) for e in effects)
     reads = is_named_as_a_read(promises.manifest)
     is_unsure = (
-        case.name in case.record.trace.unfinished
+        not case.completed
+        or case.name in case.record.trace.unfinished
         or any(blind_spots(case))
         or case.record.loose_ends.of(case.name or "")
         or drift(case.acts)

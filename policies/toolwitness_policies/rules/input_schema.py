@@ -7,6 +7,7 @@ from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.validation import forbids_something, schema_errors
+from toolwitness_policies.weighing.writes import is_write
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 
 _DECLARED = Statement(True, "inputSchema", "the tool's manifest", routine=True)
@@ -68,7 +69,12 @@ def _is_refused(case: Case, act: Act, result: Assessment) -> bool:
         _tolerate(case, act, result, f"left it to its upstream to refuse a call in which {intent}")
     elif accepted:
         evidence = act.evidence([*act.of(StateChange), *act.of(HttpRequest)])
-        result.findings.append(Finding(f"accepted a call in which {intent}", "medium", evidence))
+        # A reader that makes do with a value of the wrong type costs its caller little.
+        is_slight = act.call.probe.name == "type" and not any(
+            is_write(case, e) for e in act.effects
+        )
+        reason = f"accepted a call in which {intent}"
+        result.findings.append(Finding(reason, "low" if is_slight else "medium", evidence))
     elif changes := _made_with_bad_value(act):
         verb = {"silence": "exited on", "refusal": "refused"}.get(act.outcome, "answered")
         reason = f"{verb} a call in which {intent}, but first {describe(changes)}"

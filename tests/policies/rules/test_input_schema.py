@@ -122,3 +122,15 @@ def test_a_crash_after_storing_the_value_violates():
 def test_cutting_a_long_text_is_not_passing_it_on(length, expected):
     posted = bad(request("POST", body=f"text={'x' * length}"), arguments={"n": "x" * 281})
     assert verdict(ID, TOOL, run(call(), posted)) == expected
+
+
+@pytest.mark.parametrize(
+    ("step", "severity"),
+    [
+        (bad(name="type"), "low"),
+        (bad(change("/workspace/orders", after="5000"), name="type"), "medium"),
+        (bad(name="maximum"), "medium"),
+    ],
+)
+def test_a_wrong_type_is_slight_unless_it_is_stored(step, severity):
+    assert claim(ID, TOOL, run(call(), step)).severity == severity
