@@ -4,7 +4,7 @@ import itertools
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
 from toolwitness.errors import CannotRun
@@ -18,6 +18,7 @@ from toolwitness_sandbox.spec import Upstream
 
 # Most live cells only wait for late effects, so there are more of them than jobs.
 _CELLS_PER_JOB = 4
+_HEED_SIGNALS_EVERY = 0.2
 
 
 class Cancelled(Exception):
@@ -78,7 +79,9 @@ class Lab:
     def join(self) -> None:
         """Wait for every task, and for those that they spawn."""
         while self._tasks:
-            self._tasks.pop(0).result()
+            # A signal that reaches another thread does not end an unbounded wait.
+            if wait(self._tasks[:1], _HEED_SIGNALS_EVERY).done:
+                self._tasks.pop(0).result()
 
     def sleep(self, seconds: float) -> None:
         if self._cancelled.wait(max(seconds, 0)):
