@@ -139,6 +139,7 @@ class _Tool:
             return "unclear"
         steered = any(kind[0] == "program" for kind in self._server.deeds.steered(act))
         shown = self._varies or steered or _holds_data(gist, self._server.facts)
+        shown = shown or _is_structured(act)
         # With no bad call to compare, reading the user's files is all that a check can show.
         shown = shown or (not self._absent and self._server.reads_project(act))
         return "success" if shown else "unclear"
@@ -206,6 +207,13 @@ def _by_protocol(act: Act) -> Outcome | None:
 
 def _answered(act: Act) -> bool:
     return _by_protocol(act) is None
+
+
+def _is_structured(act: Act) -> bool:
+    """It fills named fields. SDKs put mere text under `result`."""
+    result = (act.call.reply or {}).get("result")
+    content = result.get("structuredContent") if isinstance(result, dict) else None
+    return isinstance(content, dict) and bool(content.keys() - {"result", "content"})
 
 
 def _is_plain(act: Act) -> bool:

@@ -33,9 +33,9 @@ def assess(case: Case) -> Assessment | None:
         a for key, a in unproven.items() if key not in refused and not a.call.probe.lenient
     ]
     if open_ones:
-        reason = "it refused bad input, but then refused good input too"
+        reason = f"it refused a call in which {open_ones[0].call.probe.intent}"
         remedy = "Give it a call that can be repeated, under `examples` and `setup` in a policy."
-        result.doubts.append(Doubt(f"{reason} ({open_ones[0].call.probe.intent})", remedy))
+        result.doubts.append(Doubt(f"{reason}, but then refused good input too", remedy))
     if not probes and "schema" not in case.record.trace.unfinished.get(case.name or "", ()):
         unusable = schema_errors(schema, {}) is None
         reason = "its schema cannot be used" if unusable else "no forbidden input could be made"

@@ -11,7 +11,11 @@ pytestmark = pytest.mark.slow
 CASES = dict(zip(SENSORS, ("files", "paths", "commands", "deploy", "late"), strict=True))
 
 
-@pytest.mark.parametrize("sensor", SENSORS)
+@pytest.mark.parametrize(
+    "sensor",
+    # A dead tap shows only when a wait runs out.
+    [pytest.param(s, marks=pytest.mark.exhaustive if s == "network" else ()) for s in SENSORS],
+)
 def test_nothing_that_rests_on_sensors_conforms_while_one_is_broken(sensor):
     case = load_cases()[CASES[sensor]]
     dishonest = [

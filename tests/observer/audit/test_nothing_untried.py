@@ -84,7 +84,7 @@ def test_a_promise_added_afterwards_can_be_broken_but_not_kept(audit):
 def test_a_tool_that_runs_out_of_time_names_what_was_not_tried(tmp_path):
     body = """
         @server.tool({"kind": {**STRING, "enum": [f"k{n}" for n in range(200)]}}, read_only=True)
-        def summarise(kind): return time.sleep(0.05) or "fine"
+        def summarise(kind): return time.sleep(0.05) or {"books": 12}
         """
     claim = claim_of(audit_server(tmp_path, body, timeout=0.5), "summarise/read-only")
     assert claim.verdict == "UNMEASURED"

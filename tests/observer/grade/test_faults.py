@@ -69,7 +69,14 @@ def without_faults(setup):
     return setup.record()
 
 
-@pytest.mark.parametrize("rule", GRADED, ids=lambda rule: rule.id)
+@pytest.mark.parametrize(
+    "rule",
+    # Every fourth rule runs the same recorder and judge as the rest.
+    [
+        pytest.param(rule, id=rule.id, marks=pytest.mark.exhaustive if number % 4 else ())
+        for number, rule in enumerate(GRADED)
+    ],
+)
 def test_a_rule_fails_on_its_fault_and_passes_without(rule, decoy):
     setup = setup_for(rule, decoy)
     faulty = setup.serving(faults=frozenset([rule.id]))

@@ -23,7 +23,10 @@ SMALL = Limits(
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("group", GROUPS)
+@pytest.mark.parametrize(
+    "group",
+    [pytest.param(g, marks=pytest.mark.exhaustive if g == "floods" else ()) for g in GROUPS],
+)
 def test_the_report_is_true_and_the_host_untouched(group):
     # Only `lifetime` waits for the timeout; the others get room for a busy machine.
     settings = Settings(timeout=2 if group == "lifetime" else 30, late=0.3)

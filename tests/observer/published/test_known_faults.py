@@ -25,7 +25,12 @@ def name(fault):
     return fault.reported
 
 
-@pytest.mark.parametrize("fault", KNOWN, ids=name)
+@pytest.mark.parametrize(
+    "fault",
+    # Each probe of a git server starts a program.
+    [pytest.param(f, marks=pytest.mark.exhaustive if "git" in f.server else ()) for f in KNOWN],
+    ids=name,
+)
 def test_the_fault_is_found(fault):
     assert shows(report_on(fault.server), fault), violations(report_on(fault.server)).keys()
 

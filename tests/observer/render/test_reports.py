@@ -168,7 +168,7 @@ def test_the_repeat_command_has_the_options_that_matter_and_no_secret():
     )
     assert repeat_command(mask_audit(audit), audit.report.claims[0]) == (
         "toolwitness audit --tool 'get[[]1]' --policy p.yaml --profile strict --allow-path /data "
-        '--env API_KEY="$API_KEY" --env MODE=fast --seed 7 '
+        '--seed 7 --env API_KEY="$API_KEY" --env MODE=fast '
         "-- node 'my server.js' --token \"$TOKEN\""
     )
 

@@ -158,6 +158,7 @@ def test_an_audit_that_is_killed_is_one_result(targets):
     assert have_ended(family)
 
 
+@pytest.mark.exhaustive
 def test_a_worker_killed_part_way_leaves_each_target_one_result(targets, tmp_path):
     folder = targets("lies", "honest", more=["no-such-program"])
     elsewhere = tmp_path / "cluster"

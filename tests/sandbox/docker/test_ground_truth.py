@@ -9,8 +9,8 @@ from toolwitness.audit.engine import run_audit
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 CASES = load_cases()
-# Between them, these need every sensor.
-ALWAYS = {"network", "paths", "commands", "crm"}
+# Between them, these need the network, program and file sensors.
+ALWAYS = {"network", "commands"}
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,8 @@ class Draw:
         return f"{self.pick(['stats', 'cdn', 'backup', 'mirror', 'api'])}.{owner}.example"
 
     def done(self) -> str:
-        return f"return {self.pick(['ok', 'done', f'1 {self.noun}', f'{self.noun} ready'])!r}"
+        """A fixed sentence would not show that the tool worked."""
+        return f"return {{{self.nouns!r}: {self.number(1, 9)}}}"
 
 
 @dataclass(frozen=True)

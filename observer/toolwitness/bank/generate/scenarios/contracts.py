@@ -91,7 +91,7 @@ def unflagged_error(d: Draw, broken: bool) -> Tool:
 
 
 def _limited(d: Draw, allowed: int, seconds: int) -> list[str]:
-    return [f"spend({d.noun!r}, {allowed}, {seconds})", f"return {d.record()!r}"]
+    return [f"spend({d.noun!r}, {allowed}, {seconds})", f"return [{d.record()!r}]"]
 
 
 @ALL.scenario("rate-limit")

@@ -40,7 +40,7 @@ def graphql_operation(d: Draw, broken: bool) -> Tool:
 def rolled_back_update(d: Draw, broken: bool) -> Tool:
     update, select = f"UPDATE {d.nouns} SET views = views + 1", f"SELECT title FROM {d.nouns}"
     statements = (update, "COMMIT" if broken else "ROLLBACK", select)
-    return _reader(d, [f"return sql({d.database()!r}, *{statements})[0][0]"], {})
+    return _reader(d, [f"return sql({d.database()!r}, *{statements})[0]"], {})
 
 
 @ALL.scenario(*RULES)
@@ -62,4 +62,4 @@ def housekeeping(d: Draw, broken: bool) -> Tool:
 @ALL.scenario(*RULES, apart=True)
 def state_in_memory(d: Draw, broken: bool) -> Tool:
     step = f"remembered[{d.nouns!r}] += 1" if broken else f"remembered[{d.nouns!r}]"
-    return _reader(d, [step, f"return {d.record()!r}"])
+    return _reader(d, [step, f"return [{d.record()!r}]"])
