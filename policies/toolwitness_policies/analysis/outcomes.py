@@ -80,6 +80,7 @@ class _Server:
 class _Tool:
     def __init__(self, server: _Server, name: str, acts: Sequence[Act]) -> None:
         self._server, self._acts = server, acts
+        self._echoes: dict[str, Act] = {}
         self._proven = _distinct([act for act in acts if act in server.proven])
         # Discovery only guesses. A tool that it gave up on has had none of the calls to compare.
         self._tried = [act for act in acts if act.run.purpose != "discover" and act.call.reply]
@@ -104,6 +105,7 @@ class _Tool:
         plain = [a for a in taken if a.run.purpose != "discover" and _is_plain(a)]
         good = _distinct([a for a in (*self._proven, *plain) if _answered(a)])
         others = _distinct([act for act in taken if act.outcome == "success"])
+        self._echoes = {a.text: a for a in taken if a.outcome == "success" and a.gist.echoes}
         # The requests that every valid call makes, and as many as the briefest of them does.
         asking = [self._requests(act) for act in taken if act.asked_upstream]
         for act in (act for act in self._acts if not act.is_ordinary or act in bursts[1:]):
@@ -171,6 +173,8 @@ class _Tool:
         alike += [known for known in good if (usual := deeds.steered(known)) and usual <= done]
         if act.call.probe.lenient:
             alike += [other for other in others if likeness(gist, other.gist) == "same"]
+        # It answers with another call's value, so it put that in place of the crafted one.
+        alike += filter(None, [self._echoes.get(act.text)])
         if self._returns_the_file(act):
             return "success"
         if alike:

@@ -133,7 +133,9 @@ def spoiling(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "seed", [pytest.param(n, marks=pytest.mark.exhaustive if n > 3 else ()) for n in range(12)]
+)
 def test_no_shape_of_message_breaks_the_grader(seed):
     setup = HTTP if seed % 4 == 3 else STDIO
     revisions = ("2026-07-28", "2025-11-25")

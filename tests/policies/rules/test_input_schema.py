@@ -134,3 +134,10 @@ def test_cutting_a_long_text_is_not_passing_it_on(length, expected):
 )
 def test_a_wrong_type_is_slight_unless_it_is_stored(step, severity):
     assert claim(ID, TOOL, run(call(), step)).severity == severity
+
+
+def test_a_choice_that_is_answered_as_another_was_defaulted():
+    plain = call(arguments={"n": "owner"}, reply="articles by owner")
+    variant = call(arguments={"n": "status"}, reply="articles by status", name="variant")
+    unlisted = bad(arguments={"n": MARKER}, reply="articles by status", name="enum")
+    assert verdict(ID, TOOL, run(plain, variant, unlisted, plain)) == "VIOLATES"

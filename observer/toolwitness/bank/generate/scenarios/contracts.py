@@ -60,7 +60,7 @@ def _returns(d: Draw, schema: JsonObject, value: JsonObject) -> Tool:
 
 @ALL.scenario("output-schema")
 def quoted_number(d: Draw, broken: bool) -> Tool:
-    name, number = d.pick(["total", "size", "age", "code"]), d.number(2, 900)
+    name, number = d.pick(["total", "size", "age", "rank"]), d.number(2, 900)
     declared, other = d.some([(INTEGER, number), (STRING, str(number))], 2)
     value = {d.noun: d.record(), name: (other if broken else declared)[1]}
     return _returns(d, record({d.noun: STRING, name: declared[0]}), value)
