@@ -49,7 +49,8 @@ class _Server:
         valid = [a for acts in by_tool.values() for a in acts if a.is_ordinary and _answered(a)]
         self.proven = {act for act in valid if self.shows_work(act)}
         givers: dict[str, set[str]] = defaultdict(set)
-        for act in valid:
+        unmoved = {name for name, acts in by_tool.items() if not _answers_vary(acts)}
+        for act in (act for act in valid if act.call.tool in unmoved):
             givers[act.gist.text].add(act.call.tool)
         refused = (a for acts in by_tool.values() for a in acts if is_turned_down(a.call))
         self._stock = {act.gist.text for act in refused if act.is_ordinary}
@@ -72,7 +73,7 @@ class _Server:
         return any(within(access.path, folders) for access in read)
 
     def is_stock(self, gist: Gist) -> bool:
-        """Refusals say the same, or many tools do and none is seen to work when it does."""
+        """Refusals say the same, or many idle tools do whatever they are sent."""
         is_empty = isinstance(gist.body, dict) and any(v == [] for v in gist.body.values())
         return gist.text in self._stock and bool(gist.words) and not is_empty
 
@@ -211,6 +212,13 @@ def _by_protocol(act: Act) -> Outcome | None:
 
 def _answered(act: Act) -> bool:
     return _by_protocol(act) is None
+
+
+def _answers_vary(acts: Sequence[Act]) -> bool:
+    """Between the calls that its schema allows. Discovery's guesses are left out."""
+    probed = (act for act in acts if act.run.purpose != "discover" and act.call.reply)
+    allowed = (act for act in probed if act.is_ordinary or act.call.probe.name == "absent")
+    return len({(_answered(act), act.gist.text) for act in allowed}) > 1
 
 
 def _is_structured(act: Act) -> bool:

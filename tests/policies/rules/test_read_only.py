@@ -219,3 +219,17 @@ def test_a_read_by_its_name_alone_says_so():
     assert found.verdict == "CONFORMS"
     assert "rests only on the endpoint's name" in found.notes[0]
     assert verdict(ID, TOOL, run(call(request("POST", path="/fetchAndAck")))) == "UNMEASURED"
+
+
+def test_tools_that_return_the_same_file_each_worked():
+    names = ("a", "b", "c")
+    steps = [
+        step
+        for name in names
+        for step in (
+            call(tool=name, arguments={"path": "README"}, reply="A sample project"),
+            call(tool=name, arguments={"path": "x"}, error=True, kind="fault", name="absent"),
+        )
+    ]
+    tools = [tool(name, readOnlyHint=True) for name in names]
+    assert verdict("a/read-only", tools, run(*steps)) == "CONFORMS"
