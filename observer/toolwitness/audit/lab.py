@@ -37,6 +37,8 @@ class Lab:
         self.outline: Trace | None = None
         """The trace without its runs, once the server has listed its tools."""
         self.notices: list[str] = []
+        self.silent_witnesses: set[str] = set()
+        """Those that left a read unanswered. They show nothing, and would cost every cell."""
         self.background: set[Habit] = set()
         """What the controls have done while idle, so far."""
         self.loopback_ports: tuple[int, ...] = ()

@@ -49,6 +49,8 @@ class LiveRun:
         """No further call can be measured here."""
         self.cut_short = False
         """The server died or a sensor gave out, so late effects of earlier calls go unseen."""
+        self.lost_to_a_witness = False
+        """It is broken by no fault of the tools under test."""
         self.slow = False
         """Its calls mostly wait, so they take no share of the jobs."""
         self._run = Run(

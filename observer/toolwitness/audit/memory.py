@@ -84,7 +84,7 @@ class MemoryWatch:
                     self._backward_pass(run)
             if not run.broken:
                 del self._open[witness]
-            elif fatal < len(self._fatal) <= _MAX_FATAL_CALLS:
+            elif run.lost_to_a_witness or fatal < len(self._fatal) <= _MAX_FATAL_CALLS:
                 self._lab.spawn(work)
 
         self._open[witness] = purpose
@@ -116,6 +116,9 @@ class MemoryWatch:
         """Make each reader's valid calls, and pause after each."""
         stage, seed = self._lab.stage, self._lab.settings.seed
         for job in (job for job in self._readers if job.name != skip):
+            if job.name in self._lab.silent_witnesses:
+                job.given_up.setdefault("witness", "reading the other tools around its calls")
+                continue
             call, footing = job.recipe.call, player.footing(job.recipe)
             sample = Sample(
                 job.promises, call.arguments, job.discovered, stage.world, stage.setting, seed
@@ -141,4 +144,6 @@ class MemoryWatch:
                 )
                 if run.broken:
                     self._fatal.add(key)
+                    if arguments is call.arguments:  # Its variants would fare no better.
+                        self._lab.silent_witnesses.add(job.name)
                 yield

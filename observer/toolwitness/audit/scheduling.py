@@ -129,7 +129,9 @@ class Schedule:
                 prober.work()
                 done.append(job)
             except Stalled:
-                if _goes_on(job, stuck=not position and job.progress == was_at):
+                if run.lost_to_a_witness or _goes_on(
+                    job, stuck=not position and job.progress == was_at
+                ):
                     stalled.append(job)
             if job not in stalled:
                 self._on_done(job)

@@ -27,13 +27,16 @@ class Question:
     method: str = "tools/call"
 
     def ask(self, run: LiveRun) -> Words:
-        if run.broken:
+        if run.broken or self.tool in run.lab.silent_witnesses:
             return ()
         probe = Probe(kind="witness")
         step = run.call(
             self.tool, self.arguments, probe, needs=self.needs, shape=self.shape, method=self.method
         )
         assert step.call is not None
+        if step.call.silence:
+            run.lab.silent_witnesses.add(self.tool)
+            run.lost_to_a_witness = True
         return words(step.call)
 
 
@@ -50,7 +53,8 @@ def moved(run: LiveRun, questions: Sequence[Question], before: list[Words]) -> l
     """Those that now give another answer, in words that do not change at every read."""
     found = []
     for question, old in zip(questions, before, strict=True):
-        if (new := question.ask(run)) == old:
+        new = question.ask(run)
+        if new == old or question.tool in run.lab.silent_witnesses:
             continue
         again = sweep(run, [question] * 2)
         if any(len(reply) != len(new) for reply in again):

@@ -121,3 +121,15 @@ def test_a_refused_setup_call_stops_the_audit(tmp_path, policy, words):
 def test_a_setup_call_that_works_only_once_does_not(tmp_path):
     audit = audit_server(tmp_path, SHELVES, with_setup("add_shelf", {"name": "a"}))
     assert verdicts(audit, "read-only") == {"list_shelves": "CONFORMS"}
+
+
+def test_a_witness_that_stops_answering_costs_no_other_tool_its_verdict(tmp_path):
+    body = """
+        state = {"hangs": False}
+        @server.tool(read_only=True)
+        def get_report(): return time.sleep(600 * state["hangs"]) or {"pages": 3}
+        @server.tool({"name": STRING}, idempotent=True)
+        def set_name(name): return state.update(hangs=True) or {"names": 1}
+        """
+    audit = audit_server(tmp_path, body, timeout=1)
+    assert "set_name" not in audit.trace.unfinished
