@@ -18,6 +18,7 @@ _WORD = re.compile(r"[^\W\d]{2,}")
 _CREDENTIAL = re.compile(r"[\w.~+/=-]{12,}")
 _TOKEN_FIELDS = 8
 _FEW = 4
+_FEW_FOLDERS = 8
 _NEARLY_ALL = 0.9
 """A line can come too late for its call's window."""
 
@@ -137,9 +138,9 @@ def _first_use(step: Step, call: Call, change: StateChange) -> str:
     # A lock may name the process that holds it.
     pids = {str(effect.pid) for effect in step.window.effects if effect.pid}
     texts = [delta.after or "" for delta in change.deltas]
-    # Many empty files say something by their names.
-    made = sum(c.change == "created" and c.format != "folder" for c in changes_in(step))
-    if made > _FEW:
+    # Many empty files or folders say something by their names.
+    made = [c.format for c in changes_in(step) if c.change == "created"]
+    if len(made) - made.count("folder") > _FEW or made.count("folder") > _FEW_FOLDERS:
         return ""
     if change.change == "created" and all(is_empty(t) or t.strip() in pids for t in texts):
         return f"left {change.path}, which holds no data"
