@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from toolwitness_policies.inside import Code, Inside
 from toolwitness_sandbox.effects import Window
 
 TRACE_FORMAT = "toolwitness.trace/1"
@@ -70,6 +71,8 @@ class Step:
     call: Call | None = None
     restored: tuple[str, ...] = ()
     """Paths returned to their seeded state just before this step."""
+    inside: Inside | None = None
+    """None if the step was not traced."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -166,6 +169,7 @@ class Trace:
     loopback_ports: tuple[int, ...] = ()
     """Ports on which the tap answered because a tool expected a web service there."""
     runs: tuple[Run, ...] = ()
+    code: Code = field(default_factory=Code)
     notices: tuple[str, ...] = ()
     server_starts: int = 0
     """Also counts starts that gave no run, such as those that lacked a credential."""

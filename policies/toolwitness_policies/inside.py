@@ -1,0 +1,81 @@
+"""What the tracer says of a server's own code. The server can forge all of it: it is a guide."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Deed = Literal["writes", "deletes", "sends", "runs"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    """A line as its author sees it: after source maps, and relative to the server's own root."""
+
+    file: str
+    line: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """A constant in a condition: `loan.age > 365` has the name `age`."""
+
+    name: str
+    operator: str
+    value: str | int | float | bool | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Block:
+    """A function's body, or a branch of it."""
+
+    id: str
+    """`FILE:LINE:COLUMN` of its first statement in the file that runs. Columns count from 0."""
+    place: Place
+    last_line: int
+    function: str
+    """The id of the block that is its function's body."""
+    parent: str = ""
+    """The id of the block around it, in the same function."""
+    condition: str = ""
+    compared: tuple[Comparison, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    """Where the server's own code caused an effect."""
+
+    kind: Literal["file", "program", "network", "sql"]
+    subject: str
+    """An absolute path, a program, a host or a statement."""
+    deed: Deed | None = None
+    """None for a read."""
+    stack: tuple[str, ...] = ()
+    """`FILE:LINE:COLUMN` of each frame of own code, the innermost first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    """A field that the code looked for in an upstream reply, and did not find or accept."""
+
+    path: tuple[str | int, ...]
+    type: str = ""
+    """A JSON type, if the code showed one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inside:
+    """What ran during one step."""
+
+    blocks: tuple[str, ...] = ()
+    sites: tuple[Site, ...] = ()
+    wanted: tuple[Wanted, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Code:
+    """The server's own files that were seen to run."""
+
+    blocks: tuple[Block, ...] = ()
+    sources: dict[str, str] = field(default_factory=dict)
+    """The text of each file that a place names."""
+    absent: str = ""
+    """Why there is none, for a reader."""
