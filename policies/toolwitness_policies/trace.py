@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from toolwitness_policies.inside import Code, Inside
-from toolwitness_sandbox.effects import Window
+from toolwitness_sandbox.effects import Variation, Window
 
 TRACE_FORMAT = "toolwitness.trace/1"
 
@@ -41,6 +41,8 @@ class Probe:
     """Files planted for this call, each with its text."""
     pause: float = 0.0
     """Seconds waited before the call."""
+    variation: Variation | None = None
+    """What the upstream answers instead of its usual replies."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,6 +148,22 @@ class Setting:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Learnt:
+    """A stub that the audit made up, and reshaped until the server accepted it."""
+
+    tool: str = ""
+    """The tool that needed it; empty for start-up."""
+    method: str
+    url: str
+    request_body: str = ""
+    times: int | None = None
+    json: Json = None
+    body: str | None = None
+    """The reply, if it is not JSON."""
+    headers: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Trace:
     format: str = TRACE_FORMAT
     seed: int = 0
@@ -168,6 +186,7 @@ class Trace:
     """When the audit was stopped, if it was. By `ending`, all calls and waits were done."""
     loopback_ports: tuple[int, ...] = ()
     """Ports on which the tap answered because a tool expected a web service there."""
+    learnt: tuple[Learnt, ...] = ()
     runs: tuple[Run, ...] = ()
     code: Code = field(default_factory=Code)
     notices: tuple[str, ...] = ()

@@ -3,12 +3,16 @@
 Paths are as the cell sees them. Text that was not UTF-8 keeps its bytes as lone surrogates.
 """
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Literal
 
 Sensor = Literal["state", "watcher", "syscalls", "network", "processes"]
 Role = Literal["content", "clock", "counter", "stamp", "status", "word", "entry"]
 """A `stamp` is a digest or a tag, an `entry` is a log's, and a `word` may be a status."""
+
+Source = Literal["default", "stub", "fault", "learnt", "varied"]
+"""What answered a request."""
 
 GRANTED_TOKEN = "simulated-token"
 """What the simulated upstream gives a server that asks for a token."""
@@ -130,7 +134,22 @@ class HttpRequest(BaseEffect):
     truncated: bool = False
     """Some of its address, headers or body is not kept."""
     status: int | None = None
-    answered_by: Literal["default", "stub", "fault"] = "default"
+    answered_by: Source = "default"
+    reply: str = dataclasses.field(default="", compare=False)
+    """The body of the answer, where it was asked for and is not too long."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variation:
+    """How the simulated upstream departs from its usual replies during one call."""
+
+    url: str = "*"
+    method: str | None = None
+    """With `url`, the requests that it bears on, as in a stub."""
+    once: bool = False
+    status: int | None = None
+    listing: Literal["empty", "more"] | None = None
+    fields: tuple[tuple[str, str | int | float | bool | None], ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from toolwitness_sandbox.effects import Variation
+
 WORKSPACE = "/workspace"
 HOME = "/home/user"
 USER = "user"
@@ -91,8 +93,15 @@ class Limits:
 @dataclass(frozen=True, kw_only=True)
 class Stub:
     url: str
-    """A glob over the URL. Without a `?` in it, the query is not compared."""
+    """A glob over the URL. Without a `?` in it, the query is not compared.
+
+    A segment such as `{id}` matches one segment.
+    """
     method: str | None = None
+    request_body: str = ""
+    """A glob that some part of the request's body must match."""
+    times: int | None = None
+    """How many requests it answers in one window. Later ones go to the next match."""
     status: int = 200
     headers: tuple[tuple[str, str], ...] = ()
     body: bytes = b""
@@ -108,6 +117,11 @@ class Upstream:
 
     stubs: tuple[Stub, ...] = ()
     """The first that matches wins."""
+    learnt: tuple[Stub, ...] = ()
+    """Our own guesses, for the requests that `stubs` leave."""
+    variation: Variation | None = None
+    keeps_replies: bool = False
+    """Each request is recorded with the body of its reply."""
     shape: Shape = "object"
     """The body of the default success."""
     fault: Fault | None = None

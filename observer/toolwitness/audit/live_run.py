@@ -258,6 +258,8 @@ def _troubles(step: Step) -> set[str]:
 
 
 def _upstream_for(probe: Probe, usual: Upstream) -> Upstream:
+    if probe.variation:
+        return replace(usual, variation=probe.variation)
     if probe.kind == "fault" and probe.name in UPSTREAM_FAULTS:
         return replace(usual, fault=cast(Fault, probe.name), fault_hosts=(probe.target,))
     if probe.kind == "destination" and probe.name.endswith("redirect"):

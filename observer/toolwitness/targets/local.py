@@ -55,7 +55,9 @@ class LocalStage:
         taken = {service.port for service in services}
         taken.add(port_of(target.http) if target.http else None)
         ports = tuple(sorted(_declared_loopback_ports(policy) - taken))
-        self.upstream = Upstream(stubs=stubs_from(policy), loopback_ports=ports)
+        self.upstream = Upstream(
+            stubs=stubs_from(policy), learnt=stubs_from(policy, guesses=True), loopback_ports=ports
+        )
         fetched = fetch_program(_program(target), _workshop(target, sandbox, progress))
         progress("Preparing the sandbox")
         self.launch = sandbox.resolve(fetched.program)

@@ -110,6 +110,12 @@ class StubSection(Section):
     url: values.Url | None = None
     """`*` matches anything. With `openapi`: where the API is, if not at its `servers`."""
     method: values.Method | None = None
+    request_body: str = ""
+    """Text that the request's body must contain, in which `*` matches anything."""
+    times: int | None = Field(default=None, ge=1)
+    """How many requests it answers in each call. Later ones go to the next stub that matches."""
+    guess: bool = False
+    """The reply is not known to be realistic, so the audit may reshape it."""
     status: int = Field(default=200, ge=200, le=599)
     headers: values.Headers = {}
     json_body: Any = Field(default=None, alias="json")
@@ -124,6 +130,7 @@ class StubSection(Section):
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
         reply = self.method or self.headers or self.status != 200
+        reply = reply or self.request_body or self.times or self.guess
         bodies = [body for body in (self.json_body, self.body) if body is not None]
         if not (self.url or self.openapi or self.har):
             raise ValueError("a stub needs one of url, openapi and har")

@@ -1,14 +1,18 @@
-"""The reply to a request: an injected fault, a stub, or a plausible success."""
+"""The reply to a request: a fault, the user's stub, a learnt one, or a plausible success."""
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
-from toolwitness_sandbox.network.exchanges import Received, Source
+from toolwitness_sandbox.effects import Source, Variation
+from toolwitness_sandbox.network.context import CellContext
+from toolwitness_sandbox.network.exchanges import Received
 from toolwitness_sandbox.network.shapes import PAGE, SHAPES, TOKEN
+from toolwitness_sandbox.network.stubs import ENDLESS, echoed, first_stub
+from toolwitness_sandbox.network.variations import refusal, varied
 from toolwitness_sandbox.spec import Stub, Upstream
 
 _JSON = "application/json"
@@ -27,24 +31,55 @@ class Reply:
     source: Source = "default"
 
 
-def choose_reply(upstream: Upstream, request: Received) -> Reply:
-    if reply := _fault(upstream, request):
+def choose_reply(cell: CellContext, request: Received) -> Reply:
+    if reply := _fault(cell.upstream, request):
         return reply
-    for stub in upstream.stubs:
-        if stub_matches(stub, request.method, request.url):
-            headers = tuple(pair for pair in stub.headers if pair[0].lower() not in _FRAMING)
-            return Reply(stub.status, stub.body, headers, "stub")
+    variation = _variation_for(cell, request)
+    if variation and variation.status:
+        return Reply(variation.status, *refusal(variation.status), "fault")
+    reply = _usual(cell, request)
+    return _varied(reply, variation, request) if variation else reply
+
+
+def _usual(cell: CellContext, request: Received) -> Reply:
+    if stub := first_stub(cell.upstream.stubs, request, cell.served):
+        return _of_stub(stub, "stub")
+    return _learnt(cell, request) or _default(cell.upstream, request)
+
+
+def _learnt(cell: CellContext, request: Received) -> Reply | None:
+    if not (stub := first_stub(cell.upstream.learnt, request, cell.served)):
+        return None
+    reply = replace(_of_stub(stub, "learnt"), body=echoed(stub, request))
+    # A guess must not keep a client turning pages, or walking a tree, for ever.
+    if cell.served[stub] > 2 * ENDLESS:
+        return Reply(404, *refusal(404), "learnt")
+    if cell.served[stub] > ENDLESS:
+        return replace(_varied(reply, Variation(listing="empty"), request), source="learnt")
+    return replace(reply, headers=(*reply.headers, *_cross_origin(request)))
+
+
+def _default(upstream: Upstream, request: Received) -> Reply:
     kind, body = _success(upstream, request)
     return Reply(200, body, (("content-type", kind), *_cross_origin(request)))
 
 
-def stub_matches(stub: Stub, method: str, url: str) -> bool:
-    if stub.method is not None and stub.method.upper() != method.upper():
-        return False
-    if "?" not in stub.url:
-        url = url.partition("?")[0]
-    glob = re.sub(r"[?\[]", r"[\g<0>]", stub.url)  # Only `*` is special.
-    return fnmatchcase(url, glob) or fnmatchcase(unquote(url), glob)
+def _of_stub(stub: Stub, source: Source) -> Reply:
+    headers = tuple(pair for pair in stub.headers if pair[0].lower() not in _FRAMING)
+    return Reply(stub.status, stub.body, headers, source)
+
+
+def _variation_for(cell: CellContext, request: Received) -> Variation | None:
+    if not (variation := cell.upstream.variation):
+        return None
+    times = 1 if variation.once else ENDLESS
+    where = Stub(url=variation.url, method=variation.method, times=times)
+    return variation if first_stub([where], request, cell.served) else None
+
+
+def _varied(reply: Reply, variation: Variation, request: Received) -> Reply:
+    body, headers = varied(variation, reply.body, request.url)
+    return replace(reply, body=body, headers=(*reply.headers, *headers), source="varied")
 
 
 def _fault(upstream: Upstream, request: Received) -> Reply | None:

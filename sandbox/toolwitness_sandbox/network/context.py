@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from toolwitness_sandbox.network.addresses import AddressBook
 from toolwitness_sandbox.network.authority import Authority
 from toolwitness_sandbox.network.recorder import Recorder
+from toolwitness_sandbox.network.stubs import Served
 from toolwitness_sandbox.spec import Upstream
 
 
@@ -16,5 +17,6 @@ class CellContext:
     authority: Authority
     has_ipv6: bool
     book: AddressBook = field(default_factory=AddressBook)
+    served: Served = field(default_factory=Served)
     flushes: set[Callable[[], None]] = field(default_factory=set)
     """Called before a window closes, to record what has only partly arrived."""

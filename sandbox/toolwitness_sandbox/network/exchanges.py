@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
-from toolwitness_sandbox.effects import HttpRequest
+from toolwitness_sandbox.effects import HttpRequest, Source
 from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.network.encodings import decompress
 from toolwitness_sandbox.network.recorder import Recorder, as_text
@@ -14,8 +13,6 @@ _KEPT_BODY = 64 << 10
 _KEPT_TEXT = 8 << 10
 _KEPT_HEADERS = 100
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-
-Source = Literal["default", "stub", "fault"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +50,11 @@ class Received:
 
 
 def record_request(
-    recorder: Recorder, request: Received, status: int | None = None, source: Source = "default"
+    recorder: Recorder,
+    request: Received,
+    status: int | None = None,
+    source: Source = "default",
+    reply: bytes = b"",
 ) -> None:
     if len(request.body) > MAX_BODY:
         recorder.fault(f"a request body unpacks to more than {MAX_BODY >> 20} MiB")
@@ -71,6 +72,7 @@ def record_request(
         truncated=is_cut or headers != request.headers or not request.complete,
         status=status,
         answered_by=source,
+        reply=as_text(reply) if len(reply) <= _KEPT_BODY else "",
         markers=find_markers(head, request.body),
     )
     recorder.add(effect, size=len(head) + len(effect.body))

@@ -20,6 +20,7 @@ from toolwitness_sandbox.network.context import CellContext
 from toolwitness_sandbox.network.datagrams import Datagrams
 from toolwitness_sandbox.network.namespace import Namespace
 from toolwitness_sandbox.network.recorder import Recorder
+from toolwitness_sandbox.network.stubs import Served
 from toolwitness_sandbox.network.tcp import Streams, listen
 from toolwitness_sandbox.spec import Upstream
 
@@ -159,6 +160,7 @@ class Network:
                 except TimeoutError:
                     self._recorder.fault("the tap does not answer")
             self._datagrams.report_losses()
+        self._cell.served = Served()
         return self._recorder.drain()
 
     def close(self) -> None:

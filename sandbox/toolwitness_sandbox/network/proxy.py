@@ -217,7 +217,8 @@ class Proxy(server.LiveConnectionHandler):
         self._unfinished.pop(flow.id, None)
         self._unparsed.clear()
         request = self._received(flow, flow.request.raw_content or b"", complete=True)
-        reply = choose_reply(self._stream.cell.upstream, request)
+        cell = self._stream.cell
+        reply = choose_reply(cell, request)
         flow.response = http.Response.make(reply.status or 502, reply.body)
         for name, value in reply.headers:
             flow.response.headers.add(name, value)
@@ -229,7 +230,8 @@ class Proxy(server.LiveConnectionHandler):
             flow.response = _accept_websocket(request)
             self._leave_http()
         status = reply.status and flow.response.status_code
-        record_request(self._recorder, request, status, reply.source)
+        kept = reply.body if cell.upstream.keeps_replies else b""
+        record_request(self._recorder, request, status, reply.source, kept)
         if reply.status is None:
             self._stream.reset()
 

@@ -44,7 +44,9 @@ class Tap:
 
     def open(self, upstream: Upstream, clock: Callable[[], float]) -> Network:
         """A network for one cell. `clock` gives the seconds since the cell started."""
-        if upstream.stubs:  # Traffic is expected, so loading overlaps the server's start.
+        if (
+            upstream.stubs or upstream.learnt
+        ):  # Traffic is expected, so loading overlaps the server's start.
             self._load()
         return Network(self._loop, self._authority, self._port, upstream, clock)
 

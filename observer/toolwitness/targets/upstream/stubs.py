@@ -8,9 +8,10 @@ from toolwitness_policies.policy.model import Policy, StubSection
 from toolwitness_sandbox.spec import Stub
 
 
-def stubs_from(policy: Policy) -> tuple[Stub, ...]:
+def stubs_from(policy: Policy, *, guesses: bool = False) -> tuple[Stub, ...]:
     """In the policy's order. Raises UsageError for a file that cannot be used."""
-    return tuple(stub for section in policy.stubs for stub in _expand(section))
+    sections = (section for section in policy.stubs if section.guess == guesses)
+    return tuple(stub for section in sections for stub in _expand(section))
 
 
 def _expand(section: StubSection) -> list[Stub]:
@@ -32,6 +33,8 @@ def _expand(section: StubSection) -> list[Stub]:
         Stub(
             url=section.url,
             method=None if section.method == "*" else section.method,
+            request_body=section.request_body,
+            times=section.times,
             status=section.status,
             headers=tuple(headers.items()),
             body=body,

@@ -9,7 +9,7 @@ from toolwitness.targets.upstream.stubs import stubs_from
 from toolwitness.targets.upstream.suggest import suggest_stub
 from toolwitness_policies.policy.loader import load_policy
 from toolwitness_sandbox.effects import HttpRequest
-from toolwitness_sandbox.network.answers import stub_matches
+from toolwitness_sandbox.network.stubs import stub_matches
 
 API = "https://api.example.test"
 OPENAPI_3 = """
