@@ -24,6 +24,19 @@ class Comparison:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Operation:
+    """A call or an SQL literal, as read from the source."""
+
+    name: str
+    """What is called, as written: `os.remove`, `self.save`. For SQL, the statement's start."""
+    line: int
+    deed: Deed | None = None
+    """None unless it is SQL or a function of the runtime: it may be one of the server's own."""
+    method: str = ""
+    """The HTTP method that the call spells out."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Block:
     """A function's body, or a branch of it."""
 
@@ -37,6 +50,16 @@ class Block:
     """The id of the block around it, in the same function."""
     condition: str = ""
     compared: tuple[Comparison, ...] = ()
+    kind: Literal["function", "branch", "loop", "handler", "rest"] = "branch"
+    """A `handler` catches an error. The `rest` of a block is what follows an early exit."""
+    head: int = 0
+    """The line of its condition, or of its function's name."""
+    name: str = ""
+    """Only for a function's body: the function's name, if it has one."""
+    within: str = ""
+    """Only for a function's body: the id of the block that defines the function, if any."""
+    operations: tuple[Operation, ...] = ()
+    """Its own, without those of the blocks in it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,5 +100,9 @@ class Code:
     blocks: tuple[Block, ...] = ()
     sources: dict[str, str] = field(default_factory=dict)
     """The text of each file that a place names."""
+    places: dict[str, Place] = field(default_factory=dict)
+    """For the frames of sites in a file with a source map. Any other frame is its own place."""
+    rebuilt: tuple[str, ...] = ()
+    """Sources that were not shipped: each of their lines holds what it was compiled to."""
     absent: str = ""
     """Why there is none, for a reader."""

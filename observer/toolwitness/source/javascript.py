@@ -1,0 +1,201 @@
+"""The blocks of a JavaScript file."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+
+import tree_sitter_javascript
+from tree_sitter import Language, Node, Parser
+
+from toolwitness.source import deeds
+from toolwitness.source.javascript_names import Names, bare, dotted, parts, text_of
+from toolwitness.source.outline import (
+    Condition,
+    Draft,
+    Kind,
+    Outline,
+    Position,
+    Unreadable,
+    brief,
+    condition,
+)
+
+_DECLARED = ("function_declaration", "generator_function_declaration")
+_FUNCTIONS = (
+    *_DECLARED,
+    *("function_expression", "generator_function", "arrow_function", "method_definition"),
+)
+_LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
+_HOLDERS = ("statement_block", "else_clause", "catch_clause", "switch_body", "switch_case")
+# A bundler heads each module with its path.
+_MODULE = re.compile(r"//(?:#region)? (\S+\.[cm]?[jt]sx?)")
+
+
+def outline(text: str) -> list[Draft]:
+    data = text.encode(errors="replace")
+    tree = Parser(Language(tree_sitter_javascript.language())).parse(data)
+    if tree.root_node.has_error:
+        raise Unreadable("is not plain JavaScript")
+    own, is_foreign = [], False
+    for node in tree.root_node.named_children:
+        if node.type == "comment" and (module := _MODULE.fullmatch(text_of(node))):
+            is_foreign = "node_modules/" in module[1]
+        elif not is_foreign or node.type == "import_statement":
+            own.append(node)
+    reader = _Reader(data, Names(tree.root_node, own))
+    for node in own:
+        reader.visit(node, None)
+    return list(reader.outline.drafts.values())
+
+
+class _Reader:
+    def __init__(self, data: bytes, names: Names) -> None:
+        self.data, self.names = data, names
+        self.starts = [0, *(found.end() for found in re.finditer(b"\n", data))]
+        self.is_ascii = data.isascii()
+        self.outline = Outline()
+
+    def at(self, offset: int) -> Position:
+        line = bisect_right(self.starts, offset)
+        if self.is_ascii:
+            return line, offset - self.starts[line - 1]
+        before = self.data[self.starts[line - 1] : offset].decode(errors="replace")
+        return line, len(before.encode("utf-16-le")) // 2
+
+    def open(
+        self, kind: Kind, body: Sequence[Node], head: Node, around: Draft | None, test: Condition
+    ) -> Draft | None:
+        """Coverage counts a function's text as run only if it was called, so none starts one."""
+        first = next((node for node in body if node.type not in _FUNCTIONS), None)
+        if first is None or (around is None and kind != "function"):
+            return around
+        draft = Draft(
+            kind=kind,
+            start=self.at(first.start_byte),
+            end=self.at(body[-1].end_byte),
+            head=self.at(head.start_byte),
+            around=around,
+            condition=test,
+            name=_name_of(head) if kind == "function" else "",
+        )
+        return self.outline.add(draft)
+
+    def run(self, body: Sequence[Node], block: Draft | None) -> None:
+        for index, node in enumerate(body):
+            self.visit(node, block)
+            rest = body[index + 1 : index + 2]
+            if rest and block and rest[0].type != "break_statement" and _may_leave(node):
+                block = self.open("rest", body[index + 1 :], node, block, self.passed(node))
+
+    def passed(self, node: Node) -> Condition:
+        """What holds for the code after a statement that may leave early."""
+        if node.type != "if_statement":
+            return Condition()
+        test, then = parts(node)[:2]
+        return self.names.condition(test, not _may_leave(then))
+
+    def branch(
+        self, kind: Kind, body: Sequence[Node], head: Node, block: Draft | None, test: Condition
+    ) -> None:
+        while len(body) == 1 and body[0].type == "statement_block":
+            body = parts(body[0])
+        self.run(body, self.open(kind, body, head, block, test))
+
+    def visit(self, node: Node, block: Draft | None) -> None:
+        kind = node.type
+        if kind in _FUNCTIONS:
+            self.branch("function", parts(node)[-1:], node, block, Condition())
+        elif kind == "statement_block":
+            self.run(parts(node), block)
+        elif not (block and (self.statement(node, block) or self.expression(node, block))):
+            for child in node.named_children:
+                self.visit(child, block)
+
+    def statement(self, node: Node, block: Draft) -> bool:
+        kind, names = node.type, self.names
+        if kind == "if_statement":
+            test, then, *otherwise = parts(node)
+            self.visit(test, block)
+            self.branch("branch", [then], node, block, names.condition(test, True))
+            for other in (inner for clause in otherwise for inner in parts(clause)):
+                if other.type == "if_statement":
+                    self.visit(other, block)
+                else:
+                    self.branch("branch", [other], node, block, names.condition(test, False))
+        elif kind in _LOOPS and kind != "do_statement":
+            *heading, body = parts(node)
+            for part in heading:
+                self.visit(part, block)
+            each = condition(self.data[node.start_byte : body.start_byte].decode(errors="replace"))
+            if kind == "while_statement":
+                each = names.condition(heading[0], True)
+            self.branch("loop", [body], node, block, each)
+        elif kind == "catch_clause":
+            self.branch("handler", parts(node)[-1:], node, block, condition("catch"))
+        elif kind == "switch_statement":
+            self.switch(node, block)
+        else:
+            return kind == "throw_statement"
+        return True
+
+    def switch(self, node: Node, block: Draft) -> None:
+        subject, cases = parts(node)
+        self.visit(subject, block)
+        values: list[Node] = []
+        for case in parts(cases):
+            body = parts(case)
+            if case.type == "switch_case":
+                values.append(body.pop(0))
+            if body:
+                self.branch("branch", body, case, block, self.names.case(subject, values))
+                values = []
+
+    def expression(self, node: Node, block: Draft) -> bool:
+        kind, names = node.type, self.names
+        if kind == "ternary_expression":
+            test, then, otherwise = parts(node)
+            self.visit(test, block)
+            self.maybe(then, node, block, test, True)
+            self.maybe(otherwise, node, block, test, False)
+            return True
+        if kind == "binary_expression":
+            operator = text_of(node.child_by_field_name("operator"))
+            if operator in ("&&", "||", "??"):
+                left, right = parts(node)
+                self.visit(left, block)
+                self.maybe(right, node, block, left, operator == "&&")
+                return True
+        elif kind == "call_expression":
+            block.note(names.call(node), self.at(node.start_byte))
+            return dotted(parts(node)[0]).endswith(("startsWith", "endsWith"))
+        elif kind in ("string", "template_string", "identifier") and (text := names.string(node)):
+            block.note(deeds.statement(text), self.at(node.start_byte))
+        return False
+
+    def maybe(self, node: Node, head: Node, block: Draft, test: Node, holds: bool) -> None:
+        """A part of an expression is worth a block only if it is a call that may do something."""
+        if bare(node).type == "call_expression" and self.names.may_act(bare(node)):
+            self.branch("branch", [node], head, block, self.names.condition(test, holds))
+        else:
+            self.visit(node, block)
+
+
+def _name_of(function: Node) -> str:
+    name, holder = function.child_by_field_name("name"), function.parent
+    for field in ("name", "key", "property", "left"):
+        name = name or (holder.child_by_field_name(field) if holder else None)
+    return brief(text_of(name).strip("\"'").rpartition(".")[2])
+
+
+def _may_leave(node: Node, enclosed: bool = False) -> bool:
+    kind = node.type
+    if kind in ("return_statement", "throw_statement"):
+        return True
+    if kind in ("break_statement", "continue_statement"):
+        return not enclosed
+    if kind == "expression_statement" or not (
+        kind.endswith(("_statement", "_default")) or kind in _HOLDERS
+    ):
+        return False
+    enclosed = enclosed or kind in (*_LOOPS, "switch_statement")
+    return any(_may_leave(child, enclosed) for child in node.named_children)
