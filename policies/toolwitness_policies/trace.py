@@ -75,6 +75,8 @@ class Step:
     """Paths returned to their seeded state just before this step."""
     inside: Inside | None = None
     """None if the step was not traced."""
+    beside: Call | None = None
+    """A second call to the same tool that was in flight at once. The window is that of both."""
 
 
 @dataclass(frozen=True, kw_only=True)

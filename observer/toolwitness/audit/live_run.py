@@ -97,14 +97,23 @@ class LiveRun:
         shape: Shape = "object",
         method: str = "tools/call",
         timeout: float | None = None,
+        beside: JsonObject | None = None,
     ) -> Step:
-        """The run keeps the whole step. What is returned lacks noise and known background."""
+        """The run keeps the whole step. What is returned lacks noise and known background.
+
+        `beside` holds the arguments of a second call, to be in flight at the same time.
+        """
         self.lab.sleep(probe.pause)
         mostly_waits = self.slow or (self._is_brisk and self.lab.settings.jobs > 1)
         with nullcontext() if mostly_waits else self.lab.at_work, self._planted(probe):
             began = time.monotonic()
             self._answer_as(probe, shape)
-            answer = self._ask(method, tool, arguments, timeout or self.lab.settings.timeout)
+            timeout = timeout or self.lab.settings.timeout
+            if beside is None:
+                answer, *others = [self._ask(method, tool, arguments, timeout)]
+            else:
+                both = (arguments, beside)
+                answer, *others = self.session.call_at_once(tool, both, 2 * timeout * _overload())
             call = Call(
                 id=next(self.lab.call_ids),
                 tool=tool,
@@ -118,6 +127,11 @@ class LiveRun:
                 shape=shape,
             )
             step = self._record("call", self._observe(), call)
+            for other in others:
+                second = replace(call, id=next(self.lab.call_ids), arguments=beside or {})
+                second = replace(second, reply=other.reply, silence=other.silence, markers=())
+                self.steps[-1] = replace(self.steps[-1], beside=second)
+                self.broken |= other.silence is not None
         self._last_call = time.monotonic()
         self._is_brisk = self._last_call - began < _BRISK
         is_newly_blind = bool(_troubles(step) - _troubles(self.steps[0]))

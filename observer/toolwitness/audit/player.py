@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from toolwitness.arguments.caller import Recipe
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.scenario import Cue, Scenario
-from toolwitness.audit.substitution import Substitution
+from toolwitness.probes.substitution import Substitution
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.trace import Step
 from toolwitness_sandbox.markers import PATTERN, make_marker
@@ -46,6 +46,7 @@ class Player:
             needs=self.here(old.needs),
             shape=old.shape,
             method=old.method,
+            beside=cue.beside and self.substitution.apply(cue.beside.arguments),
         )
         assert step.call is not None
         self.made[old.id] = step.call.id

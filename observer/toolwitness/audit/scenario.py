@@ -22,6 +22,8 @@ class Cue:
     call: Call
     tidies: bool = False
     """The seeded files are put back first."""
+    beside: Call | None = None
+    """A second call, in flight at the same time."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Scenario:
             call_id = pending.pop()
             if call_id in steps and call_id not in cues:
                 call, step = steps[call_id]
-                cues[call_id] = Cue(_role(call, subjects), call, bool(step.restored))
+                cues[call_id] = Cue(_role(call, subjects), call, bool(step.restored), step.beside)
                 pending += call.needs
         return cls(tuple(cue for _, cue in sorted(cues.items())))
 

@@ -100,7 +100,9 @@ class Conversation:
         deadline: float,
         headers: Mapping[str, str] | None = None,
     ) -> Answer:
-        request_id = self.post(method, params, headers)
+        return self.outcome(self.post(method, params, headers), deadline)
+
+    def outcome(self, request_id: int, deadline: float) -> Answer:
         if ended := self.wait([request_id], deadline):
             return ended[1]
         # No cancellation is sent: what the tool goes on to do is evidence.

@@ -1,6 +1,7 @@
 """An open session, the same for callers in every revision and on every transport."""
 
 import time
+from collections.abc import Sequence
 
 from toolwitness.client.answers import answer
 from toolwitness.client.conversation import Answer, Conversation
@@ -68,6 +69,16 @@ class Session:
         if task_id is None:
             return created
         return self.request("tasks/result", {"taskId": task_id}, deadline - time.monotonic())
+
+    def call_at_once(self, name: str, calls: Sequence[Json], timeout: float) -> list[Answer]:
+        """Every call is sent before any reply is read."""
+        deadline = time.monotonic() + timeout
+        talk, ids = self._conversation, []
+        talk.drain()
+        for params in ({"name": name, "arguments": arguments} for arguments in calls):
+            dressed = self._dress("tools/call", params) if self.era == "stateless" else (params, {})
+            ids.append(talk.post("tools/call", *dressed))
+        return [talk.outcome(request_id, deadline) for request_id in ids]
 
     def list_all(self, method: str, key: str, timeout: float = 30.0) -> list[JsonObject]:
         """Every page's items. If that is not all of them, `incomplete` says why."""

@@ -1,5 +1,5 @@
 from tests.support.traces import call
-from toolwitness.audit.substitution import Substitution
+from toolwitness.probes.substitution import Substitution
 
 OLD, NEW = "twm111111111", "twm222222222"
 
