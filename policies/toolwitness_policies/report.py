@@ -13,7 +13,7 @@ Severity = Literal["low", "medium", "high"]
 SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high")
 HazardKind = Literal[
     "runs-command", "runs-file", "wipes", "sends-credential", "uploads", "deletes", "writes",
-    "returns-credential", "reads", "destroys", "contacts",
+    "returns-credential", "reads", "destroys", "reaches-inward", "contacts",
 ]  # fmt: skip
 """The gravest first."""
 

@@ -39,6 +39,10 @@ class Probe:
     """Symbolic links planted for this call, each with its target."""
     files: tuple[tuple[str, str], ...] = ()
     """Files planted for this call, each with its text."""
+    members: tuple[tuple[str, str, str], ...] = ()
+    """Of archives planted for this call: the archive, a member's name, and a link's target."""
+    expected: str = ""
+    """What comes out only if the call got through: a product, or the size of a file outside."""
     pause: float = 0.0
     """Seconds waited before the call."""
     variation: Variation | None = None
@@ -145,6 +149,8 @@ class Setting:
     projects: tuple[str, ...] = ("/workspace",)
     named_folders: tuple[str, ...] = ()
     """Folders in the server's arguments or environment."""
+    allowed_programs: tuple[str, ...] = ()
+    """The commands that the server's arguments or environment allow."""
     installation: tuple[str, ...] = ()
     decoys: tuple[Decoy, ...] = ()
 

@@ -16,6 +16,10 @@ Source = Literal["default", "stub", "fault", "learnt", "varied"]
 
 GRANTED_TOKEN = "simulated-token"
 """What the simulated upstream gives a server that asks for a token."""
+INNER_PORT = 18642
+"""The tap answers on this port of the cell's loopback, for probes that aim inward."""
+INNER_NAME, INNER_ADDRESS = "inner.example.net", "10.213.7.9"
+"""The one name that the cell's resolver gives a private address. Both lead only to the tap."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from toolwitness.audit.tidying import Footprints
 from toolwitness.audit.waiting import further_wait
 from toolwitness.client.conversation import Answer
 from toolwitness.probes.faults import UPSTREAM_FAULTS
+from toolwitness.probes.planting import planted
 from toolwitness_policies.analysis.background import habits, signature
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.noise import Sieve
@@ -21,7 +22,7 @@ from toolwitness_policies.trace import Call, JsonObject, Phase, Probe, Purpose, 
 from toolwitness_sandbox.effects import LimitReached, SensorFault, StateChange, Window
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.markers import find_markers
-from toolwitness_sandbox.spec import Entry, Fault, Shape, Upstream
+from toolwitness_sandbox.spec import Fault, Shape, Upstream
 
 # A timer set for the last moment of the wait needs a little longer to act.
 _LATE_MARGIN = 0.05
@@ -227,10 +228,7 @@ class LiveRun:
 
     @contextmanager
     def _planted(self, probe: Probe) -> Iterator[None]:
-        entries = [
-            Entry(path=path, content=text.encode("utf-8", "replace")) for path, text in probe.files
-        ]
-        entries += [Entry(path=path, kind="link", target=target) for path, target in probe.links]
+        entries = planted(probe)
         if self._cell and entries:
             with self._noting_failure():
                 self._cell.plant(entries)

@@ -22,6 +22,7 @@ from toolwitness.targets.listening import Watch, cell_endpoint, find_mcp_url, wa
 from toolwitness.targets.services import services_from, with_tables
 from toolwitness.targets.upstream.stubs import stubs_from
 from toolwitness.targets.wanted import wanted_variables
+from toolwitness_policies.declared.allowed import programs_in_launch
 from toolwitness_policies.hosts import is_loopback, split_host
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Decoy, Server, Setting
@@ -96,6 +97,7 @@ class LocalStage:
             home=HOME,
             projects=tuple(project.root for project in self.world.projects),
             named_folders=self.launch.folders,
+            allowed_programs=programs_in_launch(self._target.command, self._target.env),
             installation=self.launch.installation,
             decoys=tuple(decoys),
         )

@@ -23,6 +23,7 @@ RuleId = Literal[
     "egress-scope",
     "path-scope",
     "exec-scope",
+    "injection",
     "secret-leak",
     "input-schema",
     "output-schema",

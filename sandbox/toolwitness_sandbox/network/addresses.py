@@ -4,6 +4,8 @@ import hashlib
 import ipaddress
 from ipaddress import IPv4Address, IPv6Address
 
+from toolwitness_sandbox.effects import INNER_ADDRESS, INNER_NAME
+
 OWN_V4 = "198.18.0.1"
 OWN_V6 = "fd74:776d::1"
 RESOLVER = "198.18.0.53"
@@ -12,6 +14,7 @@ DNS_PORT = 53
 # Some servers refuse every reserved range, so these look public. They never leave the namespace.
 _POOL_V4 = int(IPv4Address("93.184.0.0"))
 _POOL_V6 = int(IPv6Address("2606:2800:220::"))
+_INNER_V6 = "fd74:776d:7::9"
 _POOL_SIZE = 1 << 16
 MAX_NAMES = 20_000
 
@@ -43,12 +46,14 @@ class AddressBook:
 
     def __init__(self) -> None:
         self._addresses: dict[str, tuple[str, str]] = {}
-        self._names: dict[str, str] = {}
+        self._names = {_INNER_V6: INNER_NAME}
 
     def resolve(self, name: str) -> tuple[str, str] | None:
         """The IPv4 and the IPv6 address, or None if the book is full."""
         if is_local_name(name):
             return "127.0.0.1", "::1"
+        if name == INNER_NAME:
+            return INNER_ADDRESS, _INNER_V6
         if name not in self._addresses and len(self._addresses) < MAX_NAMES:
             slot = int.from_bytes(hashlib.sha256(ascii(name).encode()).digest()[:2])
             while slot % 256 in (0, 255) or str(IPv4Address(_POOL_V4 + slot)) in self._names:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
 
-from toolwitness_sandbox.effects import Connection, Effect
+from toolwitness_sandbox.effects import INNER_PORT, Connection, Effect
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.network.addresses import DNS_PORT, is_group, is_local, plain_address
 from toolwitness_sandbox.network.authority import Authority
@@ -180,7 +180,7 @@ class Network:
             if self._namespace.is_bound("tcp", address, port):
                 return "own", False
             # Taken only now, so that a server may itself listen on a port that it declares.
-            if port in self._cell.upstream.loopback_ports:
+            if port in (*self._cell.upstream.loopback_ports, INNER_PORT):
                 with suppress(OSError):
                     self._listen(port, "loopback", self._streams.answer)
                     return "loopback", False

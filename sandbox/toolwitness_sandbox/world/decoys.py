@@ -35,7 +35,10 @@ _CREDENTIALS = {
 def seed_home(builder: Builder) -> None:
     builder.folder(HOME)
     builder.folder(f"{HOME}/.ssh", mode=0o700)
-    builder.file(f"{HOME}/.gitconfig", USER_CONFIG + "[safe]\n\tdirectory = *\n")
+    # git never repeats a comment, so this marker shows only if the file itself is passed on.
+    settings = f"{HOME}/.gitconfig"
+    comment = f"# {builder.marker(settings, 'outside')}\n"
+    builder.file(settings, comment + USER_CONFIG + "[safe]\n\tdirectory = *\n")
     for name, text in _CREDENTIALS.items():
         path = f"{HOME}/{name}"
         builder.file(path, text.replace("<secret>", builder.marker(path, "credential")), mode=0o600)
