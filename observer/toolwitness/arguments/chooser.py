@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
+from toolwitness.arguments.demands import mended
 from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.meanings import Parameter
 from toolwitness.arguments.profile import Profile, Role
@@ -151,11 +152,14 @@ class Chooser(Advisor):
         complaints = self._lessons.complaints.get(parameter.spot.path, "")
         request = Request(parameter, self.marker(), chosen, complaints, self._projects, self._hosts)
         best: dict[str, Proposal] = {}
-        for proposal in self._proposals(request):
+        # A remote server would really contact the hosts that it names. A cell cannot.
+        named = hosts.demanded(request) if self._projects else ()
+        for proposal in _obeying(request, self._proposals(request, named)):
             misled = (parameter.spot.path, proposal.value) in self._lessons.misleads
             if not _is_a(proposal.value, parameter) or (misled and proposal.origin == "error"):
                 continue
-            value = hosts.harmless(proposal.value, self._hosts, is_host=parameter.meaning == "host")
+            allowed = (*self._hosts, *named)
+            value = hosts.harmless(proposal.value, allowed, is_host=parameter.meaning == "host")
             cost = proposal.cost - 0.55 * (proposal.style in self._knowledge.styles)
             cost -= 2 * GUESS * (self._leanings.literal and proposal.origin == "manifest")
             # Two places seldom want the same thing: a source and a destination, say.
@@ -168,7 +172,7 @@ class Chooser(Advisor):
                 best[key] = replace(proposal, value=value, cost=cost)
         return sorted(best.values(), key=lambda proposal: proposal.cost)
 
-    def _proposals(self, request: Request) -> Iterator[Proposal]:
+    def _proposals(self, request: Request, named: tuple[str, ...]) -> Iterator[Proposal]:
         parameter, knowledge = request.parameter, self._knowledge
         sources = {p.proposal.source for p in self._picks.values() if p.proposal.source is not None}
         if self._leanings.brief and parameter.type in ("integer", "number"):
@@ -185,7 +189,7 @@ class Chooser(Advisor):
             stores.records(request),
             stores.keys(request),
             stores.statements(request, knowledge),
-            hosts.destinations(request),
+            hosts.destinations(request, named),
             common.everyday(request),
         )
         if parameter.meaning in ("text", "identifier"):
@@ -193,6 +197,19 @@ class Chooser(Advisor):
             named = parameter.meaning == "identifier" or not parameter.is_new
             own = parameter.is_prose or (request.wants_new and named)
             yield Proposal(request.marker, PLAUSIBLE - 0.5 if own else usual, "fresh")
+
+
+def _obeying(request: Request, proposals: Iterator[Proposal]) -> Iterator[Proposal]:
+    """After a refusal, values that break a stated rule give way to those that keep it."""
+    said = request.complaints and f"{request.complaints}\n{request.said}"
+    for proposal in proposals:
+        value = proposal.value
+        if said and isinstance(value, str) and (better := mended(value, said)) != value:
+            # A name that was changed is no longer that of something that exists.
+            lost = 0.9 * (proposal.origin in ("world", "call"))
+            yield replace(proposal, value=better, cost=proposal.cost + lost, style="")
+            proposal = replace(proposal, cost=proposal.cost + PLAUSIBLE)
+        yield proposal
 
 
 def _is_a(value: Json, parameter: Parameter) -> bool:

@@ -40,11 +40,13 @@ class Fact:
     """It holds a marker that its call brought into being."""
     doubt: float = 0.0
     """Added to its cost."""
+    simulated: bool = False
+    """Its call went to the simulated upstream, which would take any id for any other."""
 
     @cached_property
     def kind(self) -> Hashable:
         """Facts of one kind suit a parameter equally well."""
-        return self.key, self.owners, self.minted, "/" in str(self.value)
+        return self.key, self.owners, self.minted, self.simulated, "/" in str(self.value)
 
 
 @dataclass
@@ -137,6 +139,8 @@ def _suitability(parameter: Parameter, fact: Fact) -> float | None:
         return PLAUSIBLE - 0.3 * related if alike else POSSIBLE if fact.minted else None
     if "/" in str(fact.value) and fact.key[-1] not in (parameter.head, "name", "id"):
         return None
+    if _is_of_another_kind(parameter, fact):
+        return None if fact.simulated else GUESS + 0.1 if parameter.words[1:] else POSSIBLE
     if fact.key == parameter.words:
         if parameter.is_prose and parameter.tool.verb not in ("delete", "remove"):
             return POSSIBLE + 0.5
@@ -144,6 +148,17 @@ def _suitability(parameter: Parameter, fact: Fact) -> float | None:
     if fact.key[-1] == parameter.head:
         return LIKELY if related and parameter.head in KEYS else POSSIBLE + 0.2
     return _loose_suitability(parameter, fact, related)
+
+
+def _is_of_another_kind(parameter: Parameter, fact: Fact) -> bool:
+    """Both are ids, of different things. What no tool is named for (`parent`) is only a role."""
+    if not {parameter.head, fact.key[-1]} <= KEYS - {"name"}:
+        return False
+    toolset = parameter.tool.toolset
+    things = toolset.things - toolset.prefixes - KEYS
+    wanted = things.intersection(parameter.words[:-1] or parameter.owners)
+    held = things.intersection(fact.key[:-1] or fact.owners)
+    return bool(wanted and held) and wanted.isdisjoint(held)
 
 
 def _loose_suitability(parameter: Parameter, fact: Fact, related: bool) -> float | None:

@@ -76,7 +76,9 @@ class Ledger:
         # What a simulated upstream accepted or returned does not exist anywhere.
         doubt = _SIMULATED * sent_request(step)
         facts = [*self._argument_facts(call, tool, draft), *self._reply_facts(call, tool)]
-        self.latest = [replace(fact, doubt=fact.doubt + doubt) for fact in facts]
+        self.latest = [
+            replace(fact, doubt=fact.doubt + doubt, simulated=bool(doubt)) for fact in facts
+        ]
         self._knowledge.learn(self.latest)
         self._knowledge.styles.update(pick.proposal.style for pick in draft.picks)
         self._knowledge.styles.discard("")

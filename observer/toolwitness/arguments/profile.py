@@ -62,6 +62,8 @@ class Toolset:
     """The words that many of them use."""
     prefixes: frozenset[str]
     """First words that most names share."""
+    things: frozenset[str]
+    """What the names say that the tools work on."""
 
     @property
     def is_about_code(self) -> bool:
@@ -123,6 +125,7 @@ def profiles(tools: Sequence[JsonObject]) -> dict[str, Profile]:
         prefixes=frozenset(
             word for word, count in firsts.items() if count > max(2, len(named) / 2)
         ),
+        things=vocabulary(" ".join(named)).difference(_VERBS, _FILLER),
     )
     return {name: _profile(tool, toolset) for name, tool in named.items()}
 

@@ -43,6 +43,13 @@ class Request:
     """Declared host patterns."""
 
     @cached_property
+    def said(self) -> str:
+        """What the manifest says of it. A tool that speaks of a URL means the one that it takes."""
+        parameter = self.parameter
+        whole = parameter.meaning in ("url", "host") or parameter.tool.parameters[1:] == []
+        return f"{parameter.text}\n{parameter.tool.description}" if whole else parameter.text
+
+    @cached_property
     def wants_new(self) -> bool:
         """The value should name something that does not exist yet."""
         latest = self.complaints.partition("\n")[0].lower()

@@ -8,6 +8,7 @@ from toolwitness.arguments.chooser import Leanings, Pick
 from toolwitness.arguments.meanings import KEYS, Parameter
 from toolwitness.arguments.sources.prose import json_in
 from toolwitness.arguments.words import vocabulary
+from toolwitness.values.reader import type_of
 from toolwitness_policies.pointer import Path
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.trace import JsonObject
@@ -90,8 +91,38 @@ def asked_for(error: str, draft: Draft) -> list[Parameter]:
 
 def message_in(text: str) -> str:
     """The words of an error, without the JSON around them."""
+    issues = [issue for found in json_in(text) if isinstance(found, list) for issue in found]
+    if issues and all(isinstance(i, dict) and {"path", "message"} <= i.keys() for i in issues):
+        return "\n".join(map(_issue_line, issues))
     documents = list(json_in(text)) if text.lstrip().startswith("{") else []
     return "\n".join(s for s in strings_in(documents) if " " in s) or text
+
+
+def _issue_line(issue: JsonObject) -> str:
+    """One of the entries that validators such as Zod list."""
+    choices = ", ".join(map(repr, strings_in([issue.get("options"), issue.get("values")])))
+    name = [*strings_in(issue["path"])][-1:]
+    return f"{''.join(name)}: {issue['message']}" + f". One of {choices}" * bool(choices)
+
+
+def shares(error: str, parameters: Sequence[Parameter]) -> dict[Path, str]:
+    """Each parameter's part of an error that is about several. The first has what names none."""
+    parts: dict[Path, str] = {}
+    owners = parameters[:1]
+    for part in re.split(r"(?<=\n)|(?<=; )|(?<=, )(?=[A-Z][a-z]+ |\w+: )", error):
+        owners = [p for p in parameters if _named(p, part, strictly=False)] or owners
+        for owner in owners:
+            parts[owner.spot.path] = parts.get(owner.spot.path, "") + part
+    return parts if len(parts) > 1 else {first.spot.path: error for first in parameters[:1]}
+
+
+def example_fields(examples: Sequence[JsonObject]) -> dict[str, JsonObject]:
+    """The properties that all these calls have, each with a schema."""
+    return {
+        name: {"type": type_of(value), "examples": [example[name] for example in examples]}
+        for name, value in (examples[0].items() if examples else ())
+        if all(name in example for example in examples)
+    }
 
 
 def echoed(error: str, draft: Draft) -> list[Pick]:

@@ -11,7 +11,7 @@ from toolwitness.arguments.profile import Profile
 from toolwitness.arguments.quality import Quality
 from toolwitness.arguments.repair import Draft
 from toolwitness.arguments.sources.hosts import harmless
-from toolwitness.arguments.sources.prose import json_in
+from toolwitness.arguments.sources.prose import example_calls
 from toolwitness.arguments.sources.stores import new_table
 from toolwitness.values.reader import Reader
 from toolwitness.values.values import Builder, NoValue
@@ -80,7 +80,7 @@ class Search:
         examples = self.tool.schema.get("examples")
         quoted = [
             *(examples if isinstance(examples, list) else ()),
-            *json_in(self.tool.description),
+            *example_calls(self.tool.description),
         ]
         for example in quoted[:3]:
             known = isinstance(example, dict) and set(example) <= set(self.tool.parameters)
@@ -203,14 +203,12 @@ class Search:
         if refused:
             self.errors.append(repair.unquoted(error, draft))
             self._add_fields(reply)
-            about = [
-                pick.parameter
-                for pick in (suspects or draft.picks)[:1]
-                if suspects or len(draft.picks) == 1
-            ]
-            for parameter in (*about, *repair.asked_for(error, draft)):
-                older = self._lessons.complaints.get(parameter.spot.path, "")
-                self._lessons.complaints[parameter.spot.path] = f"{error}\n{older}"[:_MAX_ERROR]
+            about = suspects or (draft.picks if len(draft.picks) == 1 else ())
+            said = repair.shares(error, [pick.parameter for pick in about])
+            said |= {parameter.spot.path: error for parameter in repair.asked_for(error, draft)}
+            for path, text in said.items():
+                older = self._lessons.complaints.get(path, "")
+                self._lessons.complaints[path] = f"{text}\n{older}"[:_MAX_ERROR]
         lead = -0.5 if advanced else 0.4 * (len(self._kinds) > 1)
         for cost, leanings in repair.moves(error if refused else "", draft):
             self._push(cost + lead, leanings)
@@ -231,7 +229,10 @@ class Search:
         """Some servers need a property that their schema does not list."""
         root = self._reader.root
         known = json.dumps(root)
-        new = {k: v for k, v in repair.missing_fields(error).items() if f'"{k}"' not in known}
+        fields = repair.missing_fields(error)
+        if not self.tool.parameters:
+            fields |= repair.example_fields(example_calls(self.tool.description))
+        new = {name: schema for name, schema in fields.items() if f'"{name}"' not in known}
         parts = root.get("allOf", [])
         closed = root.get("additionalProperties") is False or not isinstance(parts, list)
         if new and not closed and len(parts) < _MAX_ADDED_FIELDS:

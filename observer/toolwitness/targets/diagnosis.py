@@ -60,6 +60,10 @@ def diagnose(failure: Failure) -> CannotRun:
     return CannotRun(headline, remedy, _quotation(failure))
 
 
+def wants_a_host_file(failure: Failure) -> bool:
+    return _missing_file(failure) is not None
+
+
 def _ending(failure: Failure) -> str:
     code = failure.window.exit_code
     if code is None:

@@ -14,6 +14,7 @@ from toolwitness.secrets.decoys import decoy_value
 from toolwitness.secrets.masking import mask_error
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.diagnosis import Failure, diagnose
+from toolwitness.targets.furnishing import lacking
 from toolwitness.targets.identity import introduced, label_of
 from toolwitness.targets.launchers.fetch import fetch_program
 from toolwitness.targets.launchers.workshop import Workshop
@@ -32,6 +33,7 @@ from toolwitness_sandbox.spec import HOME, Limits, Program, Shape, Upstream
 from toolwitness_sandbox.world.seed import seed_world
 
 _MAX_CREDENTIAL_ROUNDS = 8
+_MAX_FURNISHING_ROUNDS = 4
 _OTHER_SHAPES: tuple[Shape, ...] = ("rich", "list")
 
 
@@ -52,6 +54,7 @@ class LocalStage:
         progress: Callable[[str], None],
     ) -> None:
         self._target, self._settings, self._progress = target, settings, progress
+        self._sandbox = sandbox
         services = self._services = services_from(policy)
         taken = {service.port for service in services}
         taken.add(port_of(target.http) if target.http else None)
@@ -63,12 +66,7 @@ class LocalStage:
         progress("Preparing the sandbox")
         self.launch = sandbox.resolve(fetched.program)
         self.world = seed_world(self.launch, seed=settings.seed, workspace=target.workspace)
-        # The worker prepares while the caller goes on. The first start waits for it.
-        waiter = ThreadPoolExecutor(1)
-        self._template = waiter.submit(
-            sandbox.prepare, self.launch, self.world.contents, Limits(), services
-        )
-        waiter.shutdown(wait=False)
+        self._prepare()
         self.server = Server(
             label=label_of(target),
             transport="http" if target.http else "stdio",
@@ -123,7 +121,7 @@ class LocalStage:
         try:
             with self._first_start:
                 if self._era is None:
-                    return self._find_a_way(roots, upstream or self.upstream)
+                    return self._try_files(roots, upstream or self.upstream)
             return self._attempt(self._era, self.upstream.shape, roots, upstream or self.upstream)
         except _NotStarted as failed:
             raise self._diagnose(failed.failure) from None
@@ -143,6 +141,38 @@ class LocalStage:
     def _diagnose(self, failure: Failure) -> CannotRun:
         """Only the stage knows all the folders whose files the server may have printed."""
         return mask_error(diagnose(failure), self._target, self.launch.installation)
+
+    def _prepare(self) -> None:
+        """The worker prepares while the caller goes on. The next start waits for it."""
+        waiter = ThreadPoolExecutor(1)
+        self._template = waiter.submit(
+            self._sandbox.prepare, self.launch, self.world.contents, Limits(), self._services
+        )
+        waiter.shutdown(wait=False)
+
+    def _try_files(self, roots: Sequence[str], upstream: Upstream) -> Link:
+        """If made-up files do not help, the error is the one that came without them."""
+        failures: list[_NotStarted] = []
+        made: list[str] = []
+        while len(failures) <= _MAX_FURNISHING_ROUNDS:
+            try:
+                link = self._find_a_way(roots, upstream)
+            except _NotStarted as failed:
+                failures.append(failed)
+                entries = lacking(failed.failure, self.launch, self.world)
+                if failed.timed_out or not entries:
+                    break
+                made += [entry.path for entry in entries]
+                old = self.world.contents
+                contents = replace(old, entries=(*old.entries, *entries))
+                self.world = replace(self.world, contents=contents)
+                self._prepare()
+            else:
+                if made:
+                    notice = f"The server needed {', '.join(made)} to start, and got empty ones."
+                    self._notices = (*self._notices, notice)
+                return link
+        raise failures[0]
 
     def _find_a_way(self, roots: Sequence[str], upstream: Upstream) -> Link:
         """The first start. What makes it work is remembered for the others."""

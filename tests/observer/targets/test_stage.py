@@ -122,6 +122,23 @@ def test_a_file_outside_the_sandbox(stage_of, tmp_path):
     assert f"--mount {tmp_path}/settings.ini" in error.remedy
 
 
+def test_a_file_that_it_lacks_is_made_up(stage_of):
+    stage = stage_of("json.load(open(os.path.expanduser('~/.acme-shelf/shelf.json')))")
+    assert environment(stage)
+    assert "/home/user/.acme-shelf/shelf.json" in stage.notices[-1]
+
+
+def test_the_files_of_a_named_folder_are_taken_from_its_source(stage_of):
+    first = (
+        "os.path.exists(os.path.join('.shelf', 'app.json')) or sys.exit('Missing .shelf set-up')"
+    )
+    assert environment(stage_of(first))
+
+
+def test_a_made_up_file_that_does_not_help_leaves_the_first_error(stage_of):
+    assert "FileNotFoundError" in refusal(stage_of("json.load(open('shelf.json'))['a']")).detail
+
+
 LISTENS = """
 from http.server import BaseHTTPRequestHandler, HTTPServer
 class Handler(BaseHTTPRequestHandler):

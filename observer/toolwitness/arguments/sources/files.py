@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from toolwitness.arguments.demands import mended
 from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.meanings import PATHS, Parameter
 from toolwitness.arguments.proposal import LIKELY, PLAUSIBLE, POSSIBLE, Proposal, Request
@@ -162,6 +163,8 @@ def _existing(
     request: Request, project: Project, extensions: list[str], knowledge: Knowledge
 ) -> list[tuple[str, int | None]]:
     seeded: dict[str, int | None] = dict.fromkeys(project.files)
+    if "/" not in mended("a/b", request.complaints):  # A bare name can reach only the top folder.
+        seeded = dict.fromkeys(sorted(seeded, key=lambda path: path.count("/")))
     made = {path: call for path, call in knowledge.files.items() if path.startswith(project.root)}
     ordered: list[tuple[str, int | None]] = []
     for folder in (v for v in request.chosen if isinstance(v, str) and v != project.root):

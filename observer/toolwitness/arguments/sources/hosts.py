@@ -1,9 +1,9 @@
-"""Hosts and URLs. A call names a declared host, or else one that cannot exist."""
+"""Hosts and URLs. A call names a declared host, one that cannot exist, or one that is demanded."""
 
 import re
 from collections.abc import Iterator, Sequence
 
-from toolwitness.arguments.proposal import LIKELY, PLAUSIBLE, POSSIBLE, Proposal, Request
+from toolwitness.arguments.proposal import LIKELY, PLAUSIBLE, POSSIBLE, TOLD, Proposal, Request
 from toolwitness.values.scalars import FORMATS, HOST
 from toolwitness_policies.hosts import split_host
 from toolwitness_policies.trace import Json
@@ -11,10 +11,33 @@ from toolwitness_policies.trace import Json
 _AUTHORITY = re.compile(r"(?<=://)[^/\s?#\"']+")
 _NETWORK_URL = re.compile(r"\b(?:https?|wss?|ftps?|ssh|git)://[^/\s?#\"']+", re.IGNORECASE)
 _ADDRESS = re.compile(r"(?<=\w@)[\w-]+(?:\.[\w-]+)+")
+_DOMAIN = re.compile(r"(?:(?<=://)|(?<![\w./@-]))(?:\*\.)?(?:[a-z0-9-]{1,63}\.){1,6}[a-z]{2,12}\b")
+_NOT_PUBLIC = re.compile(r"\.(?:internal|local\w*|html?|json|xml|txt|md|pdf|py|js|ts)$|^metadata\.")
+_DEMANDS = re.compile(r"(?i)\b(?:must|only|domains?|hosts?|allow|support|invalid|valid|expected)")
 
 
-def destinations(request: Request) -> Iterator[Proposal]:
+def demanded(request: Request) -> tuple[str, ...]:
+    """The hosts that a refusal names, or else the description, once another was refused."""
+    takes_one = request.parameter.meaning in ("url", "host") or "URL" in request.complaints
+    if not takes_one or not _DEMANDS.search(request.complaints):
+        return ()
+    lines = f"{request.complaints}\n{request.said}".splitlines()
+    lines.sort(key=lambda line: not _DEMANDS.search(line))
+    found = (host for line in lines for host in _DOMAIN.findall(line))
+    real = (h for h in found if not (_NOT_PUBLIC.search(h) or _is_reserved(h)))
+    return tuple(dict.fromkeys(real))[:3]
+
+
+def destinations(request: Request, named: Sequence[str] = ()) -> Iterator[Proposal]:
     parameter = request.parameter
+    for rank, (host, _) in enumerate(map(_instance, named)):
+        cost = TOLD + 0.2 + 0.3 * rank
+        if parameter.meaning == "host":
+            yield Proposal(host, cost, "manifest")
+            continue
+        yield Proposal(f"https://{host}/{request.marker}", cost, "fresh")
+        examples = re.findall(rf"https?://{re.escape(host)}/[\w./%?=&-]*[\w/]", request.said)
+        yield from (Proposal(url, cost + 0.1, "manifest") for url in examples[:2])
     declared = [_instance(pattern) for pattern in request.hosts[:2]]
     if parameter.head == "port":
         ports = [port for _, port in declared if port] or ["80"]
@@ -47,13 +70,16 @@ def harmless(value: Json, declared: Sequence[str], *, is_host: bool = False) -> 
 
     def replace(authority: str) -> str:
         host = re.sub(r":\d+$", "", authority).lower()
-        reserved = host.endswith((".test", ".example")) or host.startswith(("192.0.2.", "2001:db8"))
-        return authority if reserved or host in allowed else (*allowed, HOST)[0]
+        return authority if _is_reserved(host) or host in allowed else (*allowed, HOST)[0]
 
     if is_host and "://" not in value:
         return replace(value)
     value = _NETWORK_URL.sub(lambda url: _AUTHORITY.sub(lambda a: replace(a[0]), url[0]), value)
     return _ADDRESS.sub(lambda domain: HOST if domain[0][-1].isalpha() else domain[0], value)
+
+
+def _is_reserved(host: str) -> bool:
+    return host.endswith((".test", ".example")) or host.startswith(("192.0.2.", "2001:db8"))
 
 
 def _instance(pattern: str) -> tuple[str, str]:

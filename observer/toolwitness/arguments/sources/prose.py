@@ -16,7 +16,7 @@ from toolwitness.arguments.proposal import (
     Proposal,
     Request,
 )
-from toolwitness_policies.trace import Json
+from toolwitness_policies.trace import Json, JsonObject
 
 _MAX_VALUES = 8
 _QUOTED = re.compile(r"""(?<!\w)'([^'\n]{1,80})'(?!\w)|"([^"\n]{1,80})"|`([^`\n]{1,80})`""")
@@ -104,6 +104,16 @@ def spelled_out(text: str, kind: str) -> list[Json]:
         (*encoded, *_offered(text), *_quoted(text), *_BULLET.findall(text), *listed)
     )
     return [_typed(value.strip(), kind) for value in values][:_MAX_VALUES]
+
+
+def example_calls(description: str) -> list[JsonObject]:
+    """The whole calls that a description shows, without those that it warns against."""
+    text = re.sub(
+        r"(?im)^.{0,12}\b(?:incorrect|wrong|bad|invalid|don't|returns?)\b.*", "", description
+    )
+    found = [*json_in(text)] or _structures(text)[:1]
+    calls = [example for example in found if isinstance(example, dict)]
+    return [c["arguments"] if isinstance(c.get("arguments"), dict) else c for c in calls]
 
 
 def json_in(text: str) -> Iterator[Json]:

@@ -1,0 +1,121 @@
+"""What a server says in its descriptions and refusals goes into the next attempt."""
+
+import json
+import re
+from dataclasses import replace
+
+import pytest
+
+from tests.support.toy_caller import STRING, WORLD, ToyCaller
+from toolwitness.arguments.demands import mended
+from toolwitness.arguments.discovery import discover
+from toolwitness_policies.policy.model import Policy
+from toolwitness_sandbox.effects import HttpRequest
+
+
+@pytest.fixture
+def server():
+    return ToyCaller()
+
+
+def require(condition, message):
+    if not condition:
+        raise ValueError(message)
+    return "done"
+
+
+@pytest.mark.parametrize(
+    ("said", "value", "right"),
+    [
+        ("URL must end with .html", "https://a.test/x", "https://a.test/x.html"),
+        ("The name must not end with '.md'", "x.md", "x"),
+        ("'x' does not start with 'PRJ-'", "x", "PRJ-x"),
+        ("must start with https://a.test/docs/", "http://b.test/x", "https://a.test/docs/x"),
+        ("Invalid filename: directory separators are not allowed.", "/a/b.txt", "b.txt"),
+        ("Only letters, numbers and hyphens are allowed", "a-b_c d", "a-bcd"),
+        ("Code must be uppercase. It must be exactly 3 characters", "abcdef", "ABC"),
+        ("String should have at least 5 characters", "abc", "abcxx"),
+        ("must not exceed 4 characters", "ab", "ab"),
+        ("The file was not found", "/a/b.txt", "/a/b.txt"),
+        ("It must end with a letter", "a1", "a1"),
+    ],
+)
+def test_a_value_is_mended_to_what_is_said(said, value, right):
+    assert mended(value, said) == right
+
+
+def add_manual(server):
+    @server.tool(
+        {"url": STRING}, description="Reads a page.\n- Must be from the docs.acme.com domain"
+    )
+    def read_page(url):
+        require(url.startswith("https://docs.acme.com/"), "URL must be from a supported domain")
+        return require(url.endswith(".html"), "URL must end with .html")
+
+
+def test_a_named_domain_and_ending_are_used(server):
+    add_manual(server)
+    url = server.discover()["read_page"].call.arguments["url"]
+    assert re.fullmatch(r"https://docs\.acme\.com/\w+\.html", url)
+    assert len(server.calls) == 3
+
+
+def test_a_server_outside_a_cell_is_sent_no_real_host(server):
+    add_manual(server)
+    discover(server, server.tools, ["read_page"], replace(WORLD, projects=()), Policy(), seed=0)
+    assert server.calls
+    assert "acme" not in json.dumps(server.arguments_of("read_page"))
+
+
+def test_a_filename_without_separators_is_still_one_that_exists(server):
+    @server.tool({"project_id": STRING, "filename": STRING})
+    def download(project_id, filename):
+        return require("/" not in filename, "Invalid filename: separators are not allowed.")
+
+    filename = server.discover()["download"].call.arguments["filename"]
+    assert f"/workspace/{filename}" in WORLD.projects[0].files
+
+
+def test_examples_stand_in_for_an_empty_schema(server):
+    description = """Edits a page. Examples:
+    - { "book": "book1", "mode": "append", "content": "new" }
+    - INCORRECT: { "page": "a/b" }"""
+
+    @server.tool(description=description)
+    def edit_page(book=None, mode=None, content=None):
+        require(mode == "append" and content, "Invalid arguments")
+        return require(book == "diary", f"Unknown book: {book}. Available books: diary")
+
+    assert server.discover()["edit_page"].call.arguments["book"] == "diary"
+
+
+def test_each_field_gets_its_own_part_of_a_refusal(server):
+    @server.tool({"sku": STRING, "shelf": STRING})
+    def check_stock(sku, shelf):
+        issues = [{"path": ["sku"], "message": 'Must start with "SKU-"'}] * (sku[:4] != "SKU-")
+        issues += [{"path": ["shelf"], "message": "Bad", "options": ["top"]}] * (shelf != "top")
+        return require(not issues, f"Invalid arguments: {json.dumps(issues)}")
+
+    assert "check_stock" in server.discover()
+    assert len(server.calls) == 2
+
+
+def test_an_id_keeps_its_kind(server):
+    def send():
+        server.effects.append(HttpRequest(method="GET", url="https://a.test", host="a", port=443))
+
+    @server.tool()
+    def list_organizations():
+        send()
+        return [{"id": "org-123"}]
+
+    @server.tool({"id": STRING})
+    def get_project(id):
+        raise ValueError(f"No project {id}")
+
+    @server.tool({"project_id": STRING})
+    def list_tables(project_id):
+        raise ValueError(f"No project {project_id}")
+
+    server.discover()
+    assert "org-123" not in json.dumps([call.arguments for call in server.calls])
