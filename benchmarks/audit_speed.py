@@ -75,7 +75,7 @@ def describe(costs):
 
 def set_up_peer(folder):
     """It gets the store, the tables and one working call for each tool, as its manual asks."""
-    uv = (sys.executable, "-m", "uv", "--quiet", "--native-tls")
+    uv = (sys.executable, "-m", "uv", "--quiet", "--system-certs")
     home = folder.parent / "peer"
     subprocess.run([*uv, "venv", "--python", sys.executable, home], check=True)
     subprocess.run([*uv, "pip", "install", "--compile-bytecode", "-p", home, PEER], check=True)

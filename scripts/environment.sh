@@ -33,7 +33,7 @@ make_environment() {
   local wanted=(--constraint "$root/constraints.txt" --editable "$requirement")
   [ -x "$folder/bin/uv" ] || "${pip[@]}" install --constraint "$root/constraints.txt" uv >&2
   # uv is much quicker, but only pip reads pip's own registry settings.
-  "$folder/bin/uv" pip install --quiet --native-tls \
+  "$folder/bin/uv" pip install --quiet --system-certs \
     --python "$folder/bin/python" "${wanted[@]}" >&2 || "${pip[@]}" install "${wanted[@]}" >&2
   echo "$requirement" >>"$stamp"
 }

@@ -1,6 +1,7 @@
 """The product as users install it, away from the checkout."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 from tests.support.pytest_runs import run_pytest
 
 ROOT = Path(__file__).parents[1]
-UV = (sys.executable, "-m", "uv", "--quiet", "--native-tls")
+UV = (sys.executable, "-m", "uv", "--quiet", "--system-certs")
 
 
 def sh(*command, **options):
@@ -20,17 +21,55 @@ def sh(*command, **options):
 
 
 @pytest.fixture(scope="module")
-def programs(tmp_path_factory):
-    """Those of a fresh environment with our wheel."""
-    folder = tmp_path_factory.mktemp("installed")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("built")
     sh(*UV, "build", "--wheel", "--out-dir", folder, ROOT, check=True)
     (wheel,) = folder.glob("*.whl")
     tops = {name.split("/")[0] for name in ZipFile(wheel).namelist()}
     assert all(top.startswith("toolwitness") for top in tops)
-    sh(*UV, "venv", "--python", sys.executable, folder / "venv", check=True)
+    return wheel
+
+
+@pytest.fixture(scope="module")
+def programs(wheel, tmp_path_factory):
+    """Those of a fresh environment with our wheel."""
+    folder = tmp_path_factory.mktemp("installed")
+    sh(*UV, "venv", "--python", sys.executable, folder, check=True)
     pinned = ("--constraint", ROOT / "constraints.txt")
-    sh(*UV, "pip", "install", "--python", folder / "venv", *pinned, wheel, check=True)
-    return folder / "venv/bin"
+    sh(*UV, "pip", "install", "--python", folder, *pinned, wheel, check=True)
+    assert not [*folder.glob("lib/*/site-packages/mitmproxy")]
+    return folder / "bin"
+
+
+def with_uvx(source, folder):
+    return (*UV, "tool", "run", "--python", sys.executable, "--from", source, "toolwitness")
+
+
+def with_pipx(source, folder):
+    pipx = (*UV, "tool", "run", "--python", sys.executable, "pipx")
+    places = {"PIPX_HOME": str(folder / "pipx"), "PIPX_BIN_DIR": str(folder)}
+    sh(*pipx, "install", source, env=os.environ | places, check=True)
+    return (folder / "toolwitness",)
+
+
+def with_conda(source, folder):
+    conda = shutil.which("micromamba") or shutil.which("conda") or pytest.skip("There is no conda.")
+    sh(conda, "create", "-yp", folder / "env", "-c", "conda-forge", "python=3.12", check=True)
+    sh(*UV, "pip", "install", "--python", folder / "env/bin/python", source, check=True)
+    return (folder / "env/bin/toolwitness",)
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("install", [with_uvx, with_pipx, with_conda])
+def test_each_installer_gives_a_working_audit(install, origin, wheel, tmp_path):
+    command = install(wheel if origin == "wheel" else f"git+{ROOT.as_uri()}", tmp_path)
+    demo = sh(*command, "demo", "--backend", "native", "--format", "json", cwd=tmp_path)
+    assert demo.returncode == 1, demo.stderr
+    report = json.loads(demo.stdout)
+    assert "contacts" in {capability["kind"] for capability in report["capabilities"]}
 
 
 @pytest.mark.slow
@@ -55,11 +94,11 @@ def test_the_demo_and_the_manual_work_from_a_wheel(programs, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.exhaustive
-def test_the_example_passes_until_its_read_only_tool_writes(programs, tmp_path):
+def test_the_example_passes_until_its_read_only_tool_writes(programs, wheel, tmp_path):
     example = shutil.copytree(ROOT / "examples/notes-server", tmp_path / "example")
     python = programs / "python"
-    wanted = ("--constraint", ROOT / "constraints.txt", "pytest", "mcp")
-    sh(*UV, "pip", "install", "--python", python, *wanted, check=True)
+    newest = ("--upgrade", "pytest", "mcp>=2", "fastmcp>=4")
+    sh(*UV, "pip", "install", "--python", python, wheel, *newest, check=True)
     sh(python, "-c", "import mcp.server", check=True)  # Else each audit compiles it again.
 
     found = run_pytest(example, python=python)

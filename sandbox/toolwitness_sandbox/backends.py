@@ -1,8 +1,10 @@
 """Chooses a backend. There is no unsandboxed fallback."""
 
+import platform
 from collections.abc import Callable
+from contextlib import closing, suppress
 
-from toolwitness_sandbox.errors import SandboxUnavailable
+from toolwitness_sandbox.errors import KernelLimit, SandboxUnavailable
 from toolwitness_sandbox.interface import Sandbox
 from toolwitness_sandbox.native import NativeSandbox
 from toolwitness_sandbox.remedies import USE_DOCKER
@@ -18,14 +20,25 @@ def open_sandbox(
         return _docker(jobs, progress)
     try:
         return _native(jobs)
-    except SandboxUnavailable as native:
-        try:
-            return _docker(jobs, progress, f"The Docker backend was used. {native.cause}")
-        except SandboxUnavailable as docker:
-            raise SandboxUnavailable(
-                f"{native.cause} {docker.cause}",
-                f"{native.remedy.removesuffix(USE_DOCKER).strip()} For Docker: {docker.remedy}",
-            ) from docker
+    except SandboxUnavailable as error:
+        native = error  # Docker is tried outside this block, so that its error has its own cause.
+    if isinstance(native, KernelLimit) and not _engine_has_another_kernel():
+        raise native
+    try:
+        return _docker(jobs, progress, f"The Docker backend was used. {native.cause}")
+    except SandboxUnavailable as docker:
+        raise SandboxUnavailable(
+            f"{native.cause} {docker.cause}",
+            f"{native.remedy.removesuffix(USE_DOCKER).strip()} For Docker: {docker.remedy}",
+        ) from docker
+
+
+def _engine_has_another_kernel() -> bool:
+    from toolwitness_sandbox.docker.engine import Engine
+
+    with suppress(SandboxUnavailable), closing(Engine()) as engine:
+        return engine.kernel != platform.release()
+    return False
 
 
 def _native(jobs: int) -> Sandbox:

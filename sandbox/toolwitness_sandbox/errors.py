@@ -14,5 +14,9 @@ class SandboxUnavailable(SandboxError):
     """This machine cannot run this backend."""
 
 
+class KernelLimit(SandboxUnavailable):
+    """A container on the same kernel would meet it too."""
+
+
 class ProgramNotFound(SandboxError):
     """The command names nothing that can be run."""

@@ -1,4 +1,4 @@
-"""System calls that `os` lacks on Python 3.11."""
+"""System calls that `os` lacks on Python 3.11, or in builds for an old glibc such as conda's."""
 
 import ctypes
 import errno
@@ -23,6 +23,8 @@ MS_BIND = 1 << 12
 MS_REC = 1 << 14
 MS_PRIVATE = 1 << 18
 
+NETLINK_NETFILTER = 12
+
 PR_SET_DUMPABLE = 4
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
@@ -30,6 +32,8 @@ PR_SET_NO_NEW_PRIVS = 38
 _MNT_DETACH = 2
 _CAPABILITY_VERSION = 0x20080522
 # Calls added since Linux 5.1 have one number on every architecture.
+_PIDFD_SEND_SIGNAL = 424
+_PIDFD_OPEN = 434
 _CLOSE_RANGE = 436
 _PIDFD_GETFD = 438
 _LOCKED_FLAGS = MS_NOSUID | MS_NODEV | MS_NOEXEC
@@ -93,9 +97,17 @@ def drop_capabilities() -> None:
     checked(libc.capset(struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24)), "capset")
 
 
+def open_process(pid: int) -> int:
+    return syscall(_PIDFD_OPEN, "pidfd_open", pid, 0)
+
+
+def signal_process(process: int, signal: int) -> None:
+    syscall(_PIDFD_SEND_SIGNAL, "pidfd_send_signal", process, signal, 0, 0)
+
+
 def copy_descriptor(pid: int, descriptor: int) -> int:
     """A duplicate of another process's descriptor."""
-    process = os.pidfd_open(pid)
+    process = open_process(pid)
     try:
         return syscall(_PIDFD_GETFD, "pidfd_getfd", process, descriptor, 0)
     finally:

@@ -7,8 +7,9 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
+from pathlib import Path
 
-from toolwitness_sandbox import remedies
+from toolwitness_sandbox import libraries, remedies
 from toolwitness_sandbox.exposure.resolve import resolve
 from toolwitness_sandbox.remote.pool import Pool
 from toolwitness_sandbox.spec import Launch, Program
@@ -25,7 +26,7 @@ _early: list["ChildWorker"] = []
 
 def start_worker_early() -> None:
     """It loads while the caller does. If no sandbox takes it, it ends with the caller."""
-    if sys.platform.startswith("linux"):
+    if sys.platform.startswith("linux") and (libraries.own_folder() or Path("/")).is_dir():
         with suppress(OSError):  # Whoever needs a worker meets the error again, and reports it.
             _early.append(ChildWorker())
 
@@ -47,7 +48,9 @@ class ChildWorker:
         env = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
         env["MALLOC_ARENA_MAX"] = "1"  # Else each thread keeps the memory that it has freed.
         # The working directory comes last, since it may be the audited server's.
-        folders = [path for path in sys.path if os.path.isabs(path)]
+        folders = [
+            path for path in (str(libraries.own_folder() or ""), *sys.path) if os.path.isabs(path)
+        ]
         env["PYTHONPATH"] = os.pathsep.join(sorted(folders, key=lambda path: path == os.getcwd()))
         self._stream, theirs = socket.socketpair()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115

@@ -1,10 +1,9 @@
-"""Why a machine refuses namespaces or mounts, and what mends it."""
+"""Why a machine cannot make a cell, and what mends it."""
 
 import errno
 import os
-import sys
 
-from toolwitness_sandbox.errors import SandboxUnavailable
+from toolwitness_sandbox.errors import KernelLimit, SandboxUnavailable
 
 USE_DOCKER = "Or use `--backend docker`."
 
@@ -34,20 +33,19 @@ def refused(error: OSError) -> SandboxUnavailable:
     detail = error.strerror or str(error)
     for name, value in _SWITCHES.items():
         if setting(name) == "0":
-            return SandboxUnavailable(
+            return KernelLimit(
                 f"User namespaces are switched off on this machine ({name} is 0).",
-                f"Switch them on: `sudo sysctl -w {name}={value}`. {USE_DOCKER}",
+                f"Switch them on: {_sysctl(name, value)}",
             )
     if setting(_APPARMOR) == "1":
-        return SandboxUnavailable(
+        return KernelLimit(
             f"AppArmor restricts user namespaces here, as on Ubuntu 24.04 ({detail}).",
-            f"Lift that until the next boot: `sudo sysctl -w {_APPARMOR}=0`, or give "
-            f"{os.path.realpath(sys.executable)} an AppArmor profile with `userns,`. {USE_DOCKER}",
+            f"Lift the restriction: {_sysctl(_APPARMOR, '0')}",
         )
     if error.errno == errno.ENOSPC:
-        return SandboxUnavailable(
+        return KernelLimit(
             f"No more user namespaces may be made here ({detail}).",
-            f"Raise the limit: `sudo sysctl -w user.max_user_namespaces=15000`. {USE_DOCKER}",
+            f"Raise the limit: {_sysctl('user.max_user_namespaces', '15000')}",
         )
     remedy = "Allow unprivileged user namespaces, with mounts in them."
     if any(map(os.path.exists, _CONTAINER_SIGNS)):
@@ -58,4 +56,29 @@ def refused(error: OSError) -> SandboxUnavailable:
     return SandboxUnavailable(
         f"This machine refuses the user namespaces that a cell needs ({detail}).",
         f"{remedy} {USE_DOCKER}",
+    )
+
+
+def _sysctl(name: str, value: str) -> str:
+    return f"`sudo sysctl -w {name}={value}`. That holds until the next boot."
+
+
+def no_listener(error: OSError) -> SandboxUnavailable:
+    if error.errno == errno.EBUSY:
+        return KernelLimit(
+            "Another program already listens to this process's system calls, as WSL 2 does with "
+            "mirrored networking, and the kernel allows only one.",
+            "Put `networkingMode=nat` under `[wsl2]` in `%UserProfile%\\.wslconfig`, and run "
+            "`wsl --shutdown`.",
+        )
+    return SandboxUnavailable(
+        f"The syscall sensor cannot listen here ({error.strerror}).",
+        f"Use a kernel with CONFIG_SECCOMP_FILTER, outside any other sandbox. {USE_DOCKER}",
+    )
+
+
+def no_nftables(error: OSError) -> SandboxUnavailable:
+    return KernelLimit(
+        f"The kernel lacks nftables with NAT, which leads traffic to the tap ({error.strerror}).",
+        "Load it: `sudo modprobe -a nf_tables nft_chain_nat nft_redir`.",
     )

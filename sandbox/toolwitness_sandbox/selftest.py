@@ -32,7 +32,6 @@ _EXPECTED: dict[effects.Sensor, tuple[str, type[effects.BaseEffect]]] = {
 _REMEDIES: dict[effects.Sensor, str] = {
     "watcher": "Raise fs.inotify.max_user_instances and fs.inotify.max_user_watches.",
     "syscalls": "Allow process_vm_readv and pidfd_getfd: kernel.yama.ptrace_scope must be below 3.",
-    "network": "The kernel needs nftables with NAT: `sudo modprobe -a nft_chain_nat nft_redir`.",
 }
 
 

@@ -13,7 +13,7 @@ import typer
 
 from toolwitness.cli import options
 from toolwitness.cli.console import progress_bar
-from toolwitness.errors import Exit
+from toolwitness.errors import CannotRun, Exit
 from toolwitness.render.terminal import Colour, style_for, write_text
 from toolwitness_sandbox.errors import SandboxError
 
@@ -56,18 +56,17 @@ def _machine() -> Iterator[Check]:
 
 
 def _sandbox(backend: str) -> list[Check]:
+    from toolwitness.targets.worker_libraries import provide
     from toolwitness_sandbox.backends import open_sandbox
     from toolwitness_sandbox.selftest import try_sensors
 
     try:
-        with (
-            progress_bar() as update,
-            closing(open_sandbox(backend, jobs=1, progress=update)) as sandbox,
-        ):
-            findings = try_sensors(
-                sandbox, sys.executable if sandbox.name == "native" else "python3"
-            )
-    except SandboxError as error:
+        with progress_bar() as update:
+            provide(backend, update)
+            with closing(open_sandbox(backend, jobs=1, progress=update)) as sandbox:
+                python = sys.executable if sandbox.name == "native" else "python3"
+                findings = try_sensors(sandbox, python)
+    except (SandboxError, CannotRun) as error:
         return [Check("FAILED", "sandbox", error.cause, error.remedy)]
     return [Check("ok", "sandbox", f"the {sandbox.name} backend ran a program in a cell")] + [
         Check("ok" if each.works else "FAILED", f"{each.sensor} sensor", each.detail, each.remedy)

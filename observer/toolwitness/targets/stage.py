@@ -52,10 +52,12 @@ def open_stage(
         return
     # A remote server needs none of the sandbox.
     from toolwitness.targets.local import LocalStage
+    from toolwitness.targets.worker_libraries import provide
     from toolwitness_sandbox.backends import open_sandbox
 
     if target.image and settings.backend == "native":
         raise UsageError("An image can be audited only with Docker.", "Leave out --backend native.")
     backend = "docker" if target.image else settings.backend
+    provide(backend, progress)
     with own_errors(), closing(open_sandbox(backend, jobs=settings.jobs, progress=progress)) as box:
         yield LocalStage(target, policy, settings, box, progress)

@@ -100,7 +100,9 @@ def compile_filter(watched: Iterable[str], named: Iterable[str] = ()) -> Filter:
         addressed = [pyseccomp.Arg(4, pyseccomp.NE, 0)] if name == "sendto" else []
         add(pyseccomp.NOTIFY, name, *addressed)
 
-    with open(os.memfd_create("filter"), "w+b") as exported:
+    name = ctypes.create_string_buffer(b"filter")
+    memory = linux.syscall(number_of("memfd_create"), "memfd_create", ctypes.addressof(name), 0)
+    with open(memory, "w+b") as exported:
         rules.export_bpf(exported)
         exported.seek(0)
         numbers = {name: number_of(name) for name in (*watched, *named, "seccomp", "pivot_root")}

@@ -16,10 +16,10 @@ RUN missing=""; \
 COPY sandbox/toolwitness_sandbox/docker/requirements.txt /.worker/requirements.txt
 # A cell sees /usr but not /.worker, so uv is moved. A server's files keep their path, even in /root.
 RUN python3 -m venv /.worker/venv \
-    && /.worker/venv/bin/pip install --no-cache-dir uv \
+    && /.worker/venv/bin/pip install --no-cache-dir uv==0.13.15 \
     && mkdir -p /usr/local/bin /root && chmod 755 /root \
     && mv /.worker/venv/bin/uv /.worker/venv/bin/uvx /usr/local/bin/ \
-    && uv pip install --no-cache --native-tls --python /.worker/venv -r /.worker/requirements.txt \
+    && uv pip install --no-cache --system-certs --python /.worker/venv -r /.worker/requirements.txt \
     && { command -v python || ln -s "$(command -v python3)" /usr/local/bin/python; }
 
 FROM runtimes AS worker
@@ -38,7 +38,7 @@ CMD ["/.worker/venv/bin/python", "-I", "-X", "utf8", "-m", "toolwitness_sandbox.
 FROM runtimes AS cli
 COPY . /.worker/checkout
 RUN chmod -R a+rX /.worker/checkout \
-    && uv pip install --no-cache --native-tls --python /.worker/venv /.worker/checkout
+    && uv pip install --no-cache --system-certs --python /.worker/venv /.worker/checkout
 ENV PATH=/.worker/venv/bin:$PATH
 USER 65533:65533
 WORKDIR /.worker/checkout

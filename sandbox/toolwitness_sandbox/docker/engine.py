@@ -24,9 +24,18 @@ class Engine:
             self._client = docker.from_env(timeout=_GREETING_SECONDS)
             self.api: Any = self._client.api
             self._info = self.api.info()
+            parts = self.api.version().get("Components") or ()
         except (DockerException, OSError, ValueError) as error:
             raise _unreachable(error) from error
         self.api.timeout = _REQUEST_SECONDS
+        self.kernel: str = self._info.get("KernelVersion", "")
+        if any("Podman" in part.get("Name", "") for part in parts):
+            self.close()
+            raise SandboxUnavailable(
+                "The engine is Podman, which does not take the worker's seccomp profile.",
+                "Use the native backend, which needs no engine: on Linux, or inside "
+                "`podman machine ssh`. For `--image`, name a Docker engine with DOCKER_HOST.",
+            )
         if self._info.get("OSType") != "linux":
             self.close()
             raise SandboxUnavailable(

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
-from toolwitness_sandbox import linux
+from toolwitness_sandbox import linux, remedies
 from toolwitness_sandbox.errors import SandboxError, SandboxUnavailable
 from toolwitness_sandbox.network import redirect
 from toolwitness_sandbox.network.addresses import plain_address
@@ -52,18 +52,15 @@ class Namespace:
         except OSError as error:
             raise SandboxUnavailable(
                 f"A network namespace could not be made: {error.strerror}.",
-                "Raise the sysctl user.max_net_namespaces, or use --backend docker.",
+                "Raise the sysctl user.max_net_namespaces.",
             ) from error
         refuse_any_way_out()
         try:
             # Kept open: closing it straight after a change waits for the kernel's clean-up.
-            self._netfilter = _netlink(redirect.NETLINK_NETFILTER)
+            self._netfilter = _netlink(linux.NETLINK_NETFILTER)
             redirect.redirect_tcp(self._netfilter, self.families, tap_port)
         except OSError as error:
-            raise SandboxUnavailable(
-                f"The kernel refused the nftables redirect to the tap: {error.strerror}.",
-                "Load its modules: sudo modprobe -a nf_tables nft_chain_nat nft_redir",
-            ) from error
+            raise remedies.no_nftables(error) from error
 
     def _route(self) -> None:
         with _netlink(socket.NETLINK_ROUTE) as routing:

@@ -19,7 +19,6 @@ from pyroute2.nftables.expressions import genex, verdict
 
 from toolwitness_sandbox.network.addresses import OWN_V4, OWN_V6
 
-NETLINK_NETFILTER = 12
 _CREATE = NLM_F_REQUEST | NLM_F_ACK | NLM_F_CREATE
 _LOOPBACK_INDEX = 1
 _LOCAL_TABLE, _LOCAL_ROUTE, _HOST_SCOPE, _STATIC = 255, 2, 254, 4

@@ -6,12 +6,17 @@ import threading
 from contextlib import suppress
 from typing import Any, Protocol
 
-from toolwitness_sandbox.errors import ProgramNotFound, SandboxError, SandboxUnavailable
+from toolwitness_sandbox.errors import (
+    KernelLimit,
+    ProgramNotFound,
+    SandboxError,
+    SandboxUnavailable,
+)
 from toolwitness_sandbox.wire import Channel, Stream
 
 ANSWER_SECONDS = 300.0
 
-_ERRORS = {kind.__name__: kind for kind in (SandboxUnavailable, ProgramNotFound)}
+_ERRORS = {kind.__name__: kind for kind in (SandboxUnavailable, KernelLimit, ProgramNotFound)}
 _GREETING = 0
 
 Answer = tuple[Any, ...] | None

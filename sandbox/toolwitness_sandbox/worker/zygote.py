@@ -53,7 +53,7 @@ class Child:
     def kill(self) -> None:
         """Returns when the child has ended, and with it all in its PID namespace."""
         with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self._process, signal.SIGKILL)
+            linux.signal_process(self._process, signal.SIGKILL)
         ended = select.poll()
         ended.register(self._process, select.POLLIN)
         ended.poll(_EXIT_SECONDS * 1000)
@@ -123,7 +123,7 @@ def _be_child(control: socket.socket, kind: bytes, rules: Filter) -> NoReturn:
     channel = Channel(control)
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        socket.send_fds(control, [b"\n"], [os.pidfd_open(os.getpid())])
+        socket.send_fds(control, [b"\n"], [linux.open_process(os.getpid())])
         linux.close_all_but(0, 1, 2, control.fileno())
         if kind == _CELL:
             init.run_cell(control, rules)

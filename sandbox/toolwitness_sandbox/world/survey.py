@@ -23,6 +23,8 @@ from dulwich.repo import Repo
 from toolwitness_sandbox.exposure.credentials import is_credential
 from toolwitness_sandbox.world.facts import Project, Repository, Table
 
+# Windows has neither flag, and no FIFOs to block on.
+_READ_PLAINLY = os.O_RDONLY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 _MAX_VISITS = 5000
 _MAX_FILES = 200
 _MAX_FOLDERS = 40
@@ -110,7 +112,7 @@ def _spread(files: list[Path]) -> list[Path]:
 
 def _read(path: Path, limit: int) -> bytes:
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        with open(os.open(path, _READ_PLAINLY), "rb") as file:
             return file.read(limit) or b""
     except OSError:
         return b""

@@ -17,9 +17,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.exhaustive, pytest.mark.timeout(900)
 
 ROOT = Path(__file__).parents[3]
 PINS = (
-    "inspect-ai==0.3.259; python_version >= '3.12'",
-    "openai==3.76.1; python_version >= '3.12'",
-    "openai==2.54.0; python_version < '3.12'",
+    "inspect-ai==0.3.259",
+    "openai==3.76.1",
     "lm-eval==0.4.13",
     "datasets==5.2.0",
 )
@@ -78,7 +77,7 @@ def programs(tmp_path_factory):
     """The extras go into an environment of their own, so no other test depends on them."""
     venv = tmp_path_factory.mktemp("frameworks")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    install = [sys.executable, "-m", "uv", "pip", "install", "--native-tls", "--python", venv]
+    install = [sys.executable, "-m", "uv", "pip", "install", "--system-certs", "--python", venv]
     subprocess.run([*install, f"{ROOT}[inspect,lm-eval]", *PINS], check=True)
     return venv / "bin"
 

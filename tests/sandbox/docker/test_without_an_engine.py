@@ -72,7 +72,8 @@ def test_the_image_asks_for_the_projects_own_versions():
     def versions(lines):
         return {(each.name, each.specifier) for each in map(Requirement, lines)}
 
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    table = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    project = table["dependencies"] + table["optional-dependencies"]["proxy"]
     _, files = images.worker_recipe()
     own = versions(files["sandbox/toolwitness_sandbox/docker/requirements.txt"].decode().split())
     assert versions(line for line in project if "linux" in line) <= own <= versions(project)
