@@ -138,8 +138,8 @@ class Setup:
         recorder.record()
         return recorder.recordings
 
-    def grade(self):
-        return judge(self.record(), trace.Server(label="fixture", name="conformant"))
+    def grade(self, **options):
+        return judge(self.record(), trace.Server(label="fixture", name="conformant"), **options)
 
 
 STDIO = Setup()

@@ -11,6 +11,7 @@ from toolwitness.grade.rubric import Judged, mark
 from toolwitness.grade.rules.catalogue import RULES, SECTIONS
 from toolwitness.grade.rules.table import Finding, Rule
 from toolwitness.grade.transcript import transcript
+from toolwitness.text.words import listed
 from toolwitness_policies.trace import Server
 
 _WORST_FIRST: tuple[Outcome, ...] = ("fail", "pass", "untested", "not-applicable")
@@ -48,10 +49,12 @@ def _verdict(rule: Rule, recording: Recording) -> Verdict:
     return Verdict("not-applicable" if rule.level == "MAY" else "untested", reason)
 
 
-def judge(recordings: Sequence[Recording], server: Server) -> Grade:
-    """A rule fails if it fails in any revision. Recordings come newest first."""
+def judge(recordings: Sequence[Recording], server: Server, *, all_count: bool = False) -> Grade:
+    """Recordings come newest first. The newest with a handshake counts, and the newest without."""
     sdk = sdks.recognise(recordings)
-    results = tuple(_result(rule, recordings, sdk) for rule in RULES.values())
+    newest = {each.stateless: each for each in reversed(recordings)}.values()
+    counted = {each.revision for each in (recordings if all_count else newest)}
+    results = tuple(_result(rule, recordings, counted, sdk) for rule in RULES.values())
     judged = [Judged(result.id, result.level, result.outcome) for result in results]
     marked = _without_letter if any(each.only_listed for each in recordings) else mark
     overall = marked(judged)
@@ -78,21 +81,33 @@ def judge(recordings: Sequence[Recording], server: Server) -> Grade:
         },
         revisions=by_revision,
         rules=results,
+        notices=_older_failures(results),
     )
+
+
+def _older_failures(results: Sequence[RuleResult]) -> tuple[str, ...]:
+    older = [
+        f"{rule.id} in {revision}"
+        for rule in results
+        for revision, outcome in rule.revisions.items()
+        if rule.level == "MUST" and outcome == "fail" != rule.outcome
+    ]
+    text = "MUST rules that fail only in older revisions, which count if --revision names them"
+    return (f"{text}: {listed(older, 6)}.",) if older else ()
 
 
 def _without_letter(rules: Sequence[Judged]) -> Mark:
     return replace(mark(rules), grade=None, score=None, next_step="")
 
 
-def _result(rule: Rule, recordings: Sequence[Recording], sdk: str) -> RuleResult:
+def _result(rule: Rule, recordings: Sequence[Recording], counted: set[str], sdk: str) -> RuleResult:
     verdicts = {r.revision: verdict(rule, r) for r in recordings if rule.covers(r.revision)}
     worst = min(
-        verdicts.values(),
+        (each for revision, each in verdicts.items() if revision in counted),
         key=lambda each: _WORST_FIRST.index(each.outcome),
-        default=Verdict("not-applicable", "No revision that was graded has this rule."),
+        default=Verdict("not-applicable", "No revision that counts has this rule."),
     )
-    failures = _failures(rule, verdicts, sdk)
+    failures = _failures(rule, verdicts, sdk) if worst.outcome == "fail" else []
     more = f" (and {len(failures) - 1} more)" if len(failures) > 1 else ""
     return RuleResult(
         id=rule.id,

@@ -47,8 +47,9 @@ def grade(
 
         recorder = _record(stage, record, settings)
         recordings = recorder.recordings
-        graded = judge(recordings, _introduced(stage.server, recordings[0]))
-        notices = [*stage.notices, *_notices(recordings, remote=bool(target.url))]
+        server = _introduced(stage.server, recordings[0])
+        graded = judge(recordings, server, all_count=bool(revisions))
+        notices = [*stage.notices, *graded.notices, *_notices(recordings, remote=bool(target.url))]
         graded = replace(
             graded,
             notices=tuple(dict.fromkeys(notices)),

@@ -26,7 +26,6 @@ _DEFAULTS: tuple[tuple[str, tuple[str, ...], str], ...] = (
     ("lifecycle.logging-declared", (PYTHON_1,), ""),
     ("lifecycle.log-bad-level", (TYPESCRIPT_1,), "got error -32603"),
     ("lifecycle.per-request-context", (TYPESCRIPT_2,), "succeeded"),
-    ("lifecycle.unsupported-version", (TYPESCRIPT_2,), "got a result"),
     ("lifecycle.meta-required", (TYPESCRIPT_2,), "got a result"),
     ("tools.cursor-invalid", _EVERY, "got a result"),
     ("resources.cursor-invalid", _EVERY, "got a result"),

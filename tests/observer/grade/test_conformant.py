@@ -51,7 +51,7 @@ def test_each_setup_gets_a_plus_in_the_revisions_that_it_speaks(setup, revisions
 
 def test_a_rule_is_held_only_against_its_own_revisions():
     faulty = STDIO.serving(faults=frozenset(["lifecycle.batch-accepted"]), tools=False)
-    graded = faulty.grade()
+    graded = faulty.grade(all_count=True)
 
     assert graded.failed == ("lifecycle.batch-accepted",)
     assert [r for r, mark in graded.revisions.items() if mark.grade != "A+"] == ["2025-03-26"]

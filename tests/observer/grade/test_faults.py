@@ -85,3 +85,22 @@ def test_a_rule_fails_on_its_fault_and_passes_without(rule, decoy):
 
     assert verdict(rule, without_faults(setup)[0]).outcome == "pass"
     assert verdict(rule, faulty.record()[0]).outcome == "fail"
+
+
+def outcome_of(name, setup):
+    return verdict(RULES[name], replace(setup, revisions=(TASKS,)).record()[0]).outcome
+
+
+def test_a_server_that_serves_guests_must_still_refuse_a_bad_token():
+    mixed = PROTECTED.serving(guests=True, tools=False)
+    recording = replace(mixed, revisions=(TASKS,)).record()[0]
+    found = {id: verdict(rule, recording).outcome for id, rule in RULES.items() if ".auth-" in id}
+    assert found["transport-auth.auth-invalid-token"] == found["transport-auth.auth-pkce"] == "pass"
+    assert "fail" not in found.values()
+    faulty = mixed.serving(faults=frozenset(["transport-auth.auth-invalid-token"]))
+    assert outcome_of("transport-auth.auth-invalid-token", faulty) == "fail"
+
+
+def test_an_issuer_without_https_fails_unfetched():
+    setup = PROTECTED.serving(issuer="http://auth.example", tools=False)
+    assert outcome_of("transport-auth.auth-https", setup) == "fail"

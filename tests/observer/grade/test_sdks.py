@@ -28,7 +28,7 @@ FAILED_MUSTS = (
     {"unknown-method", "batch-accepted", "logging-declared"},
     {"batch-accepted"},
     {"batch-accepted", "task-ignored"},
-    {"batch-accepted", "per-request-context", "unsupported-version"},
+    {"batch-accepted", "per-request-context"},
 )
 # fmt: on
 COLUMNS = [
@@ -41,7 +41,7 @@ COLUMNS = [
 def test_an_sdk_answers_as_documented_and_its_failures_are_called_its_own(column, sdk, monkeypatch):
     recordings, judge = [], run.judge
     monkeypatch.setattr(
-        run, "judge", lambda found, server: judge(recordings.extend(found) or found, server)
+        run, "judge", lambda found, *a, **k: judge(recordings.extend(found) or found, *a, **k)
     )
     revisions = ["2026-07-28", "2025-11-25", "2025-03-26"]
 
@@ -58,6 +58,11 @@ def test_an_sdk_answers_as_documented_and_its_failures_are_called_its_own(column
     ]
     assert {failure.sdk_default for rule in failed for failure in rule.failures} == {sdk}
     assert any("coerces" in notice for notice in graded.notices) == sdk.startswith("Python")
+
+    by_default = judge(recordings, graded.server)
+    musts = {r.id for r in by_default.rules if (r.level, r.outcome) == ("MUST", "fail")}
+    assert {id.partition(".")[2] for id in musts} == FAILED_MUSTS[column] - {"batch-accepted"}
+    assert "lifecycle.batch-accepted in 2025-03-26" in by_default.notices[0]
 
 
 @pytest.mark.parametrize(

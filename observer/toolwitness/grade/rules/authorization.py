@@ -44,6 +44,7 @@ def _documents(name: str, *labels: str) -> Source:
 ANONYMOUS = sent("a request without a token", "no-token").where(
     lambda e: e.status, "The request got no response."
 )
+REFUSALS = ANONYMOUS.where(lambda e: e.status >= 400, "The server serves anyone.")
 CHALLENGES = ANONYMOUS.where(lambda e: e.status == 401, "No request got 401.")
 RESOURCE = _documents("the resource's metadata", "resource-metadata")
 SERVER = _documents("the authorization server's metadata", "server-metadata")
@@ -108,10 +109,16 @@ def _same_issuer(fetch: Exchange) -> object:
     return issuer == fetch.about or f"names the issuer {show(issuer)}, not {show(fetch.about)}"
 
 
+def _still_refused(exchange: Exchange, recording: Recording) -> object:
+    is_locked = any(True for _ in REFUSALS.find(recording))
+    return (not exchange.finished or "was served") if is_locked else None
+
+
 def _secure(metadata: JsonObject) -> object:
-    for key, url in pairs(metadata):
-        is_endpoint = key.endswith("_endpoint") and isinstance(url, str)
-        if is_endpoint and not (url.lower().startswith("https:") or is_loopback(url)):
+    urls = [(key, url) for key, url in pairs(metadata) if key.endswith("_endpoint")]
+    urls += [("authorization_servers", u) for u in members(metadata.get("authorization_servers"))]
+    for key, url in urls:
+        if isinstance(url, str) and not (url.lower().startswith("https:") or is_loopback(url)):
             return f"has `{key}` at {show(url)}"
     return True
 
@@ -131,15 +138,15 @@ RULES = given(ON_HTTP,
     *given(seen(SIGNS_OF_OAUTH),
         must("auth-401", since(R2503), _PAGE + "error-handling",
              "A request without a token gets 401.",
-             each(ANONYMOUS, has_status(401))),
+             each(REFUSALS, has_status(401))),
         must("auth-invalid-token", since(R2503), _PAGE + "token-handling",
              "An invalid token gets 401.",
              each(sent("an invalid token", "bad-token"), has_status(401))),
         must("auth-every-request", since(R2503), _PAGE + "token-requirements",
              "Each request needs the token, also within a session.",
-             each(sent("a later request without the token", "token-dropped").where(
-                      bool, "It needs a valid token, given with --header."),
-                  lambda e: not e.finished or "was served")),
+             in_context(sent("a later request without the token", "token-dropped").where(
+                            bool, "It needs a valid token, given with --header."),
+                        _still_refused)),
         must("auth-malformed-400", since(R2503), _PAGE + "error-handling",
              "A malformed `Authorization` header gets 400, or 401.",
              each(sent("a malformed token", "broken-token"),
@@ -178,7 +185,7 @@ RULES = given(ON_HTTP,
              each(ANY_SERVER, having({"code_challenge_methods_supported": _S256}))),
         must("auth-https", since(R2503), _SECURITY + "communication-security",
              "The authorization server's endpoints use HTTPS.",
-             each(ANY_SERVER, _secure)),
+             each(ANY_SERVER + RESOURCE, _secure)),
         should("auth-client-metadata", since(R2511), _PAGE + "overview",
                "The authorization server supports client ID metadata documents.",
                each(ANY_SERVER, having({"client_id_metadata_document_supported": _TRUE}))),

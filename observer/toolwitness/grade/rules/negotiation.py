@@ -228,7 +228,9 @@ RULES = [
          each(sent("{} without `clientInfo`", "no-client-info"), served)),
     must("unsupported-version", STATELESS, "basic/versioning#protocol-version-negotiation",
          "An unknown version gets error -32022, with the supported and the requested versions.",
-         each(sent("an unknown version", "unknown-version"), _names_versions)),
+         each(sent("an unknown version", "unknown-version").where(
+                  lambda e: not e.finished, "It was served, which `per-request-context` judges."),
+              _names_versions)),
     *given(STATELESS_ONLY,
         should("initialize-diagnostic", STATELESS, _OLD_CLIENTS,
                "A server without the handshake names its versions when it refuses `initialize`.",

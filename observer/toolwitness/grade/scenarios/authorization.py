@@ -37,11 +37,17 @@ def tokens(talk: Dialogue) -> None:
     if talk.recording.hello and anonymous:
         _knock(talk, "token-dropped", anonymous, fresh=False)
     refused = _knock(talk, "no-token", anonymous)
-    if refused.status < 400:
+    base, path = _split(talk.recording.url)
+    named = challenge(refused).get("resource_metadata")
+    addresses = [named] if named else [base + _RESOURCE + path, base + _RESOURCE]
+    resource = _first(talk, "resource-metadata", addresses)
+    # A server may greet anyone, and still protect some of its tools.
+    if refused.status < 400 and not dig(resource, "authorization_servers"):
         return
     _knock(talk, "bad-token", {**anonymous, "Authorization": "Bearer not-a-token"})
     _knock(talk, "broken-token", {**anonymous, "Authorization": 'Bearer "two words'})
-    _metadata(talk, refused)
+    _first(talk, "origin-metadata", [base + _SERVER], about=base)
+    _issuer_metadata(talk, resource)
 
 
 def _knock(talk: Dialogue, label: str, headers: Headers, *, fresh: bool = True) -> Exchange:
@@ -61,12 +67,7 @@ def _knock(talk: Dialogue, label: str, headers: Headers, *, fresh: bool = True) 
     return sent
 
 
-def _metadata(talk: Dialogue, refused: Exchange) -> None:
-    base, path = _split(talk.recording.url)
-    named = challenge(refused).get("resource_metadata")
-    addresses = [named] if named else [base + _RESOURCE + path, base + _RESOURCE]
-    resource = _first(talk, "resource-metadata", addresses)
-    _first(talk, "origin-metadata", [base + _SERVER], about=base)
+def _issuer_metadata(talk: Dialogue, resource: JsonObject | None) -> None:
     for issuer in members(dig(resource, "authorization_servers"))[:1]:
         if isinstance(issuer, str) and origin(issuer):
             base, path = _split(issuer)
