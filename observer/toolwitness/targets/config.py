@@ -22,13 +22,20 @@ def read_config(path: Path, names: Sequence[str], *, expose_credentials: bool) -
     unnamed = [] if names else listed.values()
     off = [server.name for server in unnamed if server.switched_off]
     remote = [server.name for server in unnamed if server.is_remote and not server.switched_off]
-    chosen = dict.fromkeys(names or (name for name in listed if name not in (*off, *remote)))
+    extensions = [server.name for server in unnamed if server.is_extension]
+    left_out = (*off, *remote, *extensions)
+    chosen = dict.fromkeys(names or (name for name in listed if name not in left_out))
     notices = []
+    if extensions:
+        notices.append(
+            f"Started by an extension, and not audited: {', '.join(extensions)}. "
+            "Give such a server's own command after --."
+        )
     if off:
         notices.append(f"Disabled in the configuration, and not audited: {', '.join(off)}.")
     if remote:
         notices.append(not_contacted(remote))
-    if not chosen and remote:
+    if not chosen and (remote or extensions):
         raise UsageError(f"{path} has no server to start here.", " ".join(notices))
     if not chosen:
         remedy = f"Name one with --server NAME: {', '.join(off)}."

@@ -14,6 +14,7 @@ from toolwitness_policies.trace import Json
 
 _PLACEHOLDER = re.compile(r"\$\{(?:(input|env):)?([^{}:]+)(?::-([^{}]*))?\}")
 _ALSO_BARE = re.compile(_PLACEHOLDER.pattern + r"|\$([A-Za-z_]\w*)")
+_OPENCODE = re.compile(r"(?<!\$)\{(env|file):([^{}]+)\}")
 _GEMINI_KEYS = {"httpUrl", "trust", "includeTools", "excludeTools"}
 _OTHERS_WITH_SETTINGS = (".vscode", "User", ".claude", ".zed", "zed")
 
@@ -60,9 +61,8 @@ class EntryReader:
         if file := self._entry.get("envFile"):
             path = project / self._text(file, "envFile")
             env = read_env_file(path) if os.path.exists(path) else {}
-        env = {
-            name: self._secrets.value(name, text) for name, text in (env | self._map("env")).items()
-        }
+        env |= self._map("env") | self._map("environment")
+        env = {name: self._secrets.value(name, text) for name, text in env.items()}
         for name in self._list("env_vars"):
             env.setdefault(name, self._inherited(name))
         return Target(
@@ -85,6 +85,8 @@ class EntryReader:
         items = self._entry.get(key) or []
         if not isinstance(items, list):
             raise self._error(f'has "{key}" that is not a list')
+        if key == "env_vars":  # Codex allows a table with the name and where its value is from.
+            items = [item.get("name") if isinstance(item, dict) else item for item in items]
         return [self._text(item, key) for item in items]
 
     def _map(self, key: str) -> dict[str, str]:
@@ -100,7 +102,15 @@ class EntryReader:
             raise self._error(f'has something other than text in "{key}"')
         if re.search(r"[\0\ud800-\udfff]", str(value)):
             raise self._error(f'has a NUL, or a character that is not Unicode, in "{key}"')
-        return self._placeholder.sub(self._expand, str(value))
+        text = self._placeholder.sub(self._expand, str(value))
+        return _OPENCODE.sub(self._expand_for_opencode, text)
+
+    def _expand_for_opencode(self, found: re.Match[str]) -> str:
+        """A file named there holds a secret, as a rule, and is not read."""
+        if found[1] == "env":
+            return self._inherited(found[2])
+        self._made_up[found[0]] = None
+        return decoy_secret(found[2])
 
     def _expand(self, found: re.Match[str]) -> str:
         kind, name, default, *bare = found.groups()

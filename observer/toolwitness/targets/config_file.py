@@ -4,21 +4,24 @@ import json
 import os
 import re
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from toolwitness.errors import UsageError
 from toolwitness_policies.json_text import parse_json
+from toolwitness_policies.pointer import get_at
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.text_file import line_at, read_text
 from toolwitness_policies.trace import Json, JsonObject
 from toolwitness_policies.typography import BACKSLASHES, fault_in_line, fault_in_word
 
 _MAPS = ("mcpServers", "servers", "mcp_servers", "mcp.servers", "context_servers")
-_CLIENT_FOLDERS = (".vscode", ".cursor", ".codex", ".gemini", ".claude")
+_SECTIONS = ("/mcp", "/customizations/vscode/mcp")
+_CLIENT_FOLDERS = (".vscode", ".cursor", ".codex", ".gemini", ".claude", ".zed", ".devcontainer")
 _DESCRIBES_AN_API = {"openapi", "swagger", "asyncapi"}
 URL_KEYS = ("url", "serverUrl", "httpUrl")
-_TYPED_KEYS = ("command", "args", "cwd", "env", "envFile", *URL_KEYS)
+_TYPED_KEYS = ("command", "args", "cwd", "env", "environment", "envFile", *URL_KEYS)
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,12 @@ class Listed:
         entry = self.entry if isinstance(self.entry, dict) else {}
         return not entry.get("command") and any(map(entry.get, URL_KEYS))
 
+    @property
+    def is_extension(self) -> bool:
+        """Zed's extensions know their command themselves, and the entry has only settings."""
+        entry = self.entry if isinstance(self.entry, dict) else {}
+        return not _is_server(entry) and ("settings" in entry or entry.get("source") == "extension")
+
 
 def list_servers(path: Path) -> list[Listed]:
     path = Path(os.path.expanduser(path))
@@ -46,8 +55,12 @@ def list_servers(path: Path) -> list[Listed]:
     home = path.absolute().parent
     home = home.parent if home.name in _CLIENT_FOLDERS else home
     listed = _in_section(document, home)
-    if isinstance(document.get("mcp"), dict):
-        listed += _in_section(document["mcp"], home)
+    for pointer in _SECTIONS:
+        with suppress(LookupError):
+            if isinstance(section := get_at(document, pointer), dict):
+                # OpenCode has its entries straight in the section.
+                direct = {name: entry for name, entry in section.items() if _is_server(entry)}
+                listed += _in_section(section, home) or _in_section({"servers": direct}, home)
     _refuse_namesakes(path, text, listed)
     projects = document.get("projects")
     for folder, section in projects.items() if isinstance(projects, dict) else ():

@@ -185,3 +185,40 @@ def test_backslashes_and_line_breaks_that_are_meant_stay(tmp_path):
 def test_a_misspelt_server():
     with pytest.raises(UsageError, match="Did you mean search"):
         read(DESKTOP, servers=["serch"])
+
+
+OPENCODE = {
+    "type": "local",
+    "command": ["node", "server.js"],
+    "environment": {"REGION": "{env:REGION}", "TOKEN": "{env:MY_TOKEN}", "KEY": "{file:~/key}"},
+}
+
+
+@pytest.mark.parametrize("section", [{"notes": OPENCODE}, {"servers": {"notes": OPENCODE}}])
+def test_opencode(section, tmp_path, monkeypatch):
+    monkeypatch.setenv("REGION", "eu")
+    notes = read(written(tmp_path, {"$schema": "s", "mcp": section}))["notes"]
+    assert notes.command == ("node", "server.js")
+    assert notes.env["REGION"] == "eu"
+    assert find_markers(notes.env["TOKEN"]) and find_markers(notes.env["KEY"])
+
+
+def test_a_zed_extension_is_skipped_and_paths_start_in_the_project(tmp_path):
+    (tmp_path / ".zed").mkdir()
+    servers = {"github": {"settings": {"token": "t"}}, "own": {"command": "./server"}}
+    targets = read(written(tmp_path / ".zed", {"context_servers": servers}))
+    assert list(targets) == ["own"]
+    assert targets["own"].directory == str(tmp_path)
+    assert "Started by an extension, and not audited: github" in targets["own"].notices[-1]
+
+
+def test_codex_names_a_variable_in_a_table(tmp_path, monkeypatch):
+    monkeypatch.setenv("REGION", "eu")
+    text = '[mcp_servers.a]\ncommand = "a"\nenv_vars = [{name = "REGION", source = "local"}]\n'
+    assert read(written(tmp_path, text))["a"].env == {"REGION": "eu"}
+
+
+def test_a_dev_container(tmp_path):
+    vscode = {"mcp": {"servers": {"a": {"command": "a"}}}}
+    document = {"image": "node", "customizations": {"vscode": vscode}}
+    assert read(written(tmp_path, document))["a"].command == ("a",)
