@@ -27,7 +27,7 @@ inputs:
     description: Names the evidence folder, its artifact and the code scanning category.
     default: toolwitness-evidence
   upload-sarif:
-    description: Send the findings to code scanning. Needs the security-events permission.
+    description: "Send the findings to code scanning. Needs security-events: write, actions: read."
     default: "true"
   upload-evidence:
     description: Keep the evidence bundle as an artifact.
@@ -47,7 +47,7 @@ outputs:
     description: The path of the evidence bundle.
     value: ${{ steps.audit.outputs.bundle }}
   sarif:
-    description: The path of the SARIF file.
+    description: The path of the SARIF file. Empty if no server was audited.
     value: ${{ steps.audit.outputs.sarif }}
 
 runs:
@@ -67,7 +67,7 @@ runs:
       run: |
         # shellcheck source=/dev/null
         . "$GITHUB_ACTION_PATH/scripts/environment.sh"
-        make_environment "$RUNNER_TEMP/toolwitness" "$PYTHON" "$GITHUB_ACTION_PATH"
+        make_environment "$RUNNER_TEMP/toolwitness" "$PYTHON" "${GITHUB_ACTION_PATH}[proxy]"
 
     # Inputs travel as variables, so that no shell ever reads them as code.
     - id: audit

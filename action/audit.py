@@ -144,10 +144,12 @@ def publish(bundle: Path, gate: list[str]) -> None:
         return done.stdout
 
     append("GITHUB_OUTPUT", f"bundle={bundle}\n")
-    sarif = Path(os.environ["RUNNER_TEMP"], f"{bundle.name}.sarif")
-    sarif.write_text(report("sarif"), encoding="utf-8")
-    verdict = json.loads(report("json"))["verdict"]
-    append("GITHUB_OUTPUT", f"sarif={sarif}\nverdict={verdict}\n")
+    append("GITHUB_OUTPUT", f"verdict={json.loads(report('json'))['verdict']}\n")
+    findings = report("sarif")
+    if json.loads(findings)["runs"][0]["invocations"][0]["executionSuccessful"]:
+        sarif = Path(os.environ["RUNNER_TEMP"], f"{bundle.name}.sarif")
+        sarif.write_text(findings, encoding="utf-8")
+        append("GITHUB_OUTPUT", f"sarif={sarif}\n")
     summary = report("markdown")
     if len(summary.encode()) > LONGEST_SUMMARY:
         summary = "The report is too long for this page. Open report.html in the artifact.\n"

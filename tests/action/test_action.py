@@ -127,8 +127,7 @@ def test_a_violation_fails_the_step_with_sarif_and_a_summary(runner, tmp_path):
 
     (tmp_path / "my server/known.yaml").write_text("- peek/read-only")
     assert runner.run(AUDIT, tmp_path, **inputs, baseline="known.yaml") == 0, runner.log
-    (result,) = json.loads(Path(runner.outputs["sarif"]).read_text())["runs"][0]["results"]
-    assert result["suppressions"]
+    assert json.loads(Path(runner.outputs["sarif"]).read_text())["runs"][0]["results"] == []
 
     inputs = {"command": "no-such-program", "allow_user_namespaces": "false"}
     assert runner.run(AUDIT, tmp_path, **inputs) == 3
@@ -144,6 +143,8 @@ def test_a_violation_fails_the_step_with_sarif_and_a_summary(runner, tmp_path):
     assert "another server" in runner.log and "bundle" not in runner.outputs
     assert runner.run(AUDIT, tmp_path, options=options, name="both") == 3, runner.log
     assert runner.outputs["verdict"] == "UNMEASURED"
+    (run,) = json.loads(Path(runner.outputs["sarif"]).read_text())["runs"]
+    assert run["invocations"][0]["executionSuccessful"], "One server was audited."
 
 
 @pytest.mark.slow

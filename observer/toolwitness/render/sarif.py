@@ -19,7 +19,8 @@ _LONGEST_MESSAGE = 4000
 
 def render(suites: Sequence[Suite], category: str = "audit") -> str:
     """One run for all servers: GitHub refuses several of one tool and category in a file."""
-    failed = [(s, check) for s in suites for check in s.checks if check.result == "fail"]
+    # Code scanning ignores `suppressions`, so what is excused would open an alert.
+    failed = [(s, c) for s in suites for c in s.checks if c.result == "fail" and not c.excuse]
     rules = list(dict.fromkeys(check.rule for _, check in failed))
     driver = {
         "name": "toolwitness",
@@ -27,7 +28,8 @@ def render(suites: Sequence[Suite], category: str = "audit") -> str:
         "rules": [_rule([check for _, check in failed if check.rule == rule]) for rule in rules],
     }
     invocation = {
-        "executionSuccessful": not any(suite.error for suite in suites),
+        # Code scanning refuses the whole file if this is false.
+        "executionSuccessful": not all(suite.error for suite in suites),
         "toolExecutionNotifications": [note for suite in suites for note in _notifications(suite)],
     }
     several = len(suites) > 1
@@ -78,7 +80,7 @@ def _result(suite: Suite, check: Check, rule_index: int, several: bool) -> JsonO
         },
         "logicalLocations": [{"fullyQualifiedName": visible(check.id)}],
     }
-    result = {
+    return {
         "ruleId": visible(check.rule),
         "ruleIndex": rule_index,
         "level": check.level,
@@ -86,15 +88,13 @@ def _result(suite: Suite, check: Check, rule_index: int, several: bool) -> JsonO
         "locations": [place],
         "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:1"},
     }
-    if check.excuse:
-        result["suppressions"] = [{"kind": "external", "justification": visible(check.excuse)}]
-    return result
 
 
 def _notifications(suite: Suite) -> list[JsonObject]:
     """What is not an alert, but must not pass in silence."""
     texts = [("error", suite.error), ("note", suite.summary)]
     texts += [("warning", f"{c.id}: {c.message}") for c in suite.checks if c.result == "skipped"]
+    texts += [("note", f"{c.id}: {c.message} ({c.excuse})") for c in suite.checks if c.excuse]
     return [
         {"level": level, "message": _message(f"{visible(suite.name)}: {text}")}
         for level, text in texts

@@ -7,7 +7,9 @@ on:
 
 permissions:
   contents: read
-  security-events: write # For code scanning. Without it, set upload-sarif to false.
+  # For code scanning. Without these two, set upload-sarif to false.
+  security-events: write
+  actions: read
 
 jobs:
   audit:
