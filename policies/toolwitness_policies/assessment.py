@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from toolwitness_policies.analysis.acts import Act
@@ -11,6 +12,8 @@ from toolwitness_policies.analysis.exposure import Exposure, Exposures
 from toolwitness_policies.analysis.ledger import Ledger, Stray
 from toolwitness_policies.analysis.loose_ends import LooseEnd, LooseEnds
 from toolwitness_policies.analysis.traffic import Boundary
+from toolwitness_policies.analysis.unreached import Explored
+from toolwitness_policies.analysis.unrun_deeds import UnrunDeeds
 from toolwitness_policies.analysis.witness import Witnesses
 from toolwitness_policies.declared.promises import Promises
 from toolwitness_policies.declared.statement import Statement
@@ -45,6 +48,19 @@ class Record:
         self.later_listings = [
             (run, by_name(listing)) for run in trace.runs for listing in run.listing_changes
         ]
+
+    @cached_property
+    def explored(self) -> Explored:
+        return explored_in(self.trace)
+
+    @cached_property
+    def unrun_deeds(self) -> UnrunDeeds:
+        return UnrunDeeds(self.explored, (step for run in self.trace.runs for step in run.steps))
+
+
+def explored_in(trace: Trace) -> Explored:
+    steps = (step for run in trace.runs for step in run.steps)
+    return Explored(steps, trace.code, by_name(trace.tools))
 
 
 def by_name(listing: Sequence[JsonObject]) -> dict[str, JsonObject]:

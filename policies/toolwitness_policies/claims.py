@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from toolwitness_policies.analysis.ledger import Stray
+from toolwitness_policies.analysis.sites import locate
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.causes import cause_of
 from toolwitness_policies.coverage import (
@@ -14,8 +15,10 @@ from toolwitness_policies.coverage import (
     sensor_trouble,
     untraced_effect,
 )
-from toolwitness_policies.report import SEVERITIES, Claim, Evidence
+from toolwitness_policies.inside import Place
+from toolwitness_policies.report import SEVERITIES, Claim, Evidence, OpenCode
 from toolwitness_policies.trace import Run
+from toolwitness_policies.weighing.open_code import weigh_open_code
 from toolwitness_policies.weighing.unseen import left_unfinished
 from toolwitness_sandbox.effects import HttpRequest
 
@@ -35,6 +38,7 @@ class Ruling:
     """The runs that have tried to."""
     doubts: tuple[Doubt, ...]
     strays: tuple[Stray, ...]
+    open_code: tuple[OpenCode, ...] = ()
 
 
 def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
@@ -48,6 +52,7 @@ def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
     )
     strays = () if found.permissive else tuple(_strays(rule, case))
     found.doubts += left_unfinished(rule, case)
+    opened = weigh_open_code(rule, case, found)
     claim = Claim(
         id=claim_id,
         tool=case.name,
@@ -69,7 +74,8 @@ def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
     elif doubt := next(_doubts(rule, case, found, findings, strays), None):
         claim = replace(claim, verdict="UNMEASURED", reason=doubt.reason, remedy=doubt.remedy)
     unrepeated = [] if repeated else proven or findings
-    return Ruling(claim, next(iter(unrepeated), None), attempts, tuple(found.doubts), strays)
+    lead = next(iter(unrepeated), None)
+    return Ruling(claim, lead, attempts, tuple(found.doubts), strays, opened)
 
 
 def _fairly_weighed(findings: list[Finding], tried: set[int], case: Case) -> Iterator[Finding]:
@@ -98,6 +104,7 @@ def _violation(
     others = _other_ways(lead, findings)
     notes = ["it was observed, but did not happen again in a fresh cell"] * (confirmed is False)
     further = [replace(e, note=e.note or "also") for other in others for e in other.evidence]
+    excerpts = locate(lead.evidence, case.acts, case.record.trace.runs, case.record.explored)
     return replace(
         claim,
         verdict="VIOLATES",
@@ -109,6 +116,8 @@ def _violation(
         confirmed=confirmed,
         cause=cause_of(rule.id, case.name, lead),
         diff=lead.diff,
+        location=Place(file=excerpts[0].file, line=excerpts[0].line) if excerpts else None,
+        excerpts=excerpts,
     )
 
 

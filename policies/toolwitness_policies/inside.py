@@ -33,7 +33,8 @@ class Operation:
     deed: Deed | None = None
     """None unless it is SQL or a function of the runtime: it may be one of the server's own."""
     method: str = ""
-    """The HTTP method that the call spells out."""
+    host: str = ""
+    """These two are what the call spells out of a request."""
 
 
 @dataclass(frozen=True, kw_only=True)

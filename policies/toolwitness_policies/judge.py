@@ -13,7 +13,7 @@ from toolwitness_policies.digest import digest
 from toolwitness_policies.hazards import hazards
 from toolwitness_policies.observations import observations
 from toolwitness_policies.policy.model import Policy
-from toolwitness_policies.report import Claim, Report, Stats, ToolResult, Verdict
+from toolwitness_policies.report import Reach, Report, Stats, ToolResult, Verdict
 from toolwitness_policies.rules import RULES
 from toolwitness_policies.trace import Trace
 from toolwitness_sandbox.effects import HttpRequest, LimitReached, SensorFault
@@ -51,10 +51,7 @@ class Hearing:
     def report(self) -> Report:
         trace = self.record.trace
         claims = tuple(ruling.claim for ruling in self.rulings)
-        tools = tuple(
-            _result(case, [ruling.claim for ruling in self._rulings[case.name]])
-            for case in self._tools
-        )
+        tools = tuple(_result(case, self._rulings[case.name]) for case in self._tools)
         verdicts = [claim.verdict for claim in claims] + [tool.verdict for tool in tools]
         return Report(
             verdict=_overall(verdicts if tools else [*verdicts, "UNMEASURED"]),
@@ -71,6 +68,7 @@ class Hearing:
             observations=observations(self._server, self._tools),
             ignored=self.record.ledger.ignorer.counted(),
             notices=(*trace.notices, *_health_notices(trace)),
+            no_reach=trace.code.absent,
             stats=Stats(
                 calls=sum(map(len, self.record.ledger.by_run.values())),
                 server_starts=trace.server_starts or len(trace.runs),
@@ -95,7 +93,8 @@ def _overall(verdicts: Iterable[Verdict]) -> Verdict:
     return "UNMEASURED" if "UNMEASURED" in present else "CONFORMS"
 
 
-def _result(case: Case, claims: Sequence[Claim]) -> ToolResult:
+def _result(case: Case, rulings: Sequence[Ruling]) -> ToolResult:
+    claims = [ruling.claim for ruling in rulings]
     verdict = _overall(claim.verdict for claim in claims)
     reason = remedy = ""
     schema_only = False
@@ -120,7 +119,15 @@ def _result(case: Case, claims: Sequence[Claim]) -> ToolResult:
         digest=digest(manifest),
         conduct=conduct_of(case),
         schema_only=schema_only,
+        reach=_reach(case),
+        open_code=tuple(dict.fromkeys(line for ruling in rulings for line in ruling.open_code)),
     )
+
+
+def _reach(case: Case) -> Reach | None:
+    explored, name = case.record.explored, case.name or ""
+    blocks = len(explored.possible(name))
+    return Reach(blocks_run=len(explored.ran(name)), blocks=blocks) if blocks else None
 
 
 def _health_notices(trace: Trace) -> list[str]:

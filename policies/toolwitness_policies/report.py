@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from toolwitness_policies.inside import Deed, Place
 from toolwitness_policies.trace import JsonObject, Phase, Probe, Server
 from toolwitness_sandbox.effects import Delta, Effect
 
@@ -37,6 +38,35 @@ class Evidence:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Excerpt:
+    """A line of the server's own code, with those around it."""
+
+    file: str
+    line: int
+    first_line: int
+    lines: tuple[str, ...]
+    rebuilt: bool = False
+    """The file was not shipped, so these are the lines that it was compiled to."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reach:
+    blocks_run: int
+    blocks: int
+    """In the functions that the tool entered, without the branches of other tools."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenCode:
+    """A line that only one tool comes near, that no call ran, and that would break a claim."""
+
+    file: str
+    line: int
+    effect: Deed
+    condition: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Claim:
     id: str
     """`TOOL/RULE`, or the rule alone for a claim about the whole server."""
@@ -68,6 +98,10 @@ class Claim:
     """Almost any tool makes this claim and keeps it, so it says little unless it is violated."""
     permissive: bool = False
     """The declaration allows an effect, as `destructiveHint: true` does."""
+    location: Place | None = None
+    """The line that caused a violation's effect, if the tracer could tell."""
+    excerpts: tuple[Excerpt, ...] = ()
+    """Of that line, then of the one in a shared helper where the effect happened."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +133,8 @@ class ToolResult:
     conduct: Conduct = Conduct()
     schema_only: bool = False
     """It kept its routine claims, and is UNMEASURED only because it promises nothing else."""
+    reach: Reach | None = None
+    open_code: tuple[OpenCode, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,3 +205,5 @@ class Report:
     notices: tuple[str, ...] = ()
     """About the run itself: hidden files, stand-in folders, sensor faults."""
     stats: Stats = Stats()
+    no_reach: str = ""
+    """Why the server's own code was not seen."""

@@ -54,6 +54,7 @@ _ON_ANY_PATH: dict[str, Deed] = {
     **dict.fromkeys(("unlink", "rmdir"), "deletes"),
 }
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
+_URL = re.compile(r"https?://((?:[a-zA-Z0-9-]{1,63}\.){1,8}[a-zA-Z]{2,24})(?:[/:?]|$)")
 _WRITING_MODE = re.compile(r"[bt]?(?:[wax][bt+]{0,2}|r[bt]?\+[bt]?)")
 _PREPARES = re.compile(r"\s*create\s+\w+\s+if\s+not\s+exists", re.IGNORECASE)
 _CONFLICT_CLAUSE = re.compile(r"\b(?:insert\s+or\s+\w+|replace)(?=\s+into\b)", re.IGNORECASE)
@@ -69,7 +70,10 @@ def call(written: str, origin: str, words: Sequence[str]) -> Operation | None:
         deed = "writes"
     spelt = (*words, name.upper()) if deed == "sends" else words
     method = next((word for word in spelt if word in _METHODS), "")
-    return Operation(name=brief(written), line=0, deed=deed, method=method) if name else None
+    method = "MAIL" if module == "smtplib" and deed else method
+    host = next((found[1].lower() for word in words if (found := _URL.match(word))), "")
+    operation = Operation(name=brief(written), line=0, deed=deed, method=method, host=host)
+    return operation if name else None
 
 
 def statement(text: str) -> Operation | None:

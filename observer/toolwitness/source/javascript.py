@@ -27,6 +27,7 @@ _FUNCTIONS = (
 )
 _LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
 _HOLDERS = ("statement_block", "else_clause", "catch_clause", "switch_body", "switch_case")
+_CALLING_BACK = ("forEach", "map", "flatMap", "filter", "reduce", "then")
 # A bundler heads each module with its path.
 _MODULE = re.compile(r"//(?:#region)? (\S+\.[cm]?[jt]sx?)")
 
@@ -104,7 +105,7 @@ class _Reader:
     def visit(self, node: Node, block: Draft | None) -> None:
         kind = node.type
         if kind in _FUNCTIONS:
-            self.branch("function", parts(node)[-1:], node, block, Condition())
+            self.branch("function", parts(node)[-1:], node, block, _called_when(node))
         elif kind == "statement_block":
             self.run(parts(node), block)
         elif not (block and (self.statement(node, block) or self.expression(node, block))):
@@ -141,13 +142,15 @@ class _Reader:
     def switch(self, node: Node, block: Draft) -> None:
         subject, cases = parts(node)
         self.visit(subject, block)
+        labels = [parts(case)[0] for case in parts(cases) if case.type == "switch_case"]
         values: list[Node] = []
         for case in parts(cases):
             body = parts(case)
             if case.type == "switch_case":
                 values.append(body.pop(0))
             if body:
-                self.branch("branch", body, case, block, self.names.case(subject, values))
+                test = self.names.case(subject, values or labels, chosen=bool(values))
+                self.branch("branch", body, case, block, test)
                 values = []
 
     def expression(self, node: Node, block: Draft) -> bool:
@@ -185,6 +188,19 @@ def _name_of(function: Node) -> str:
     for field in ("name", "key", "property", "left"):
         name = name or (holder.child_by_field_name(field) if holder else None)
     return brief(text_of(name).strip("\"'").rpartition(".")[2])
+
+
+def _called_when(function: Node) -> Condition:
+    """For a callback that runs once for each item, or for a promise's outcome."""
+    holder = function.parent
+    call = holder.parent if holder and holder.type == "arguments" else None
+    called = parts(call)[0] if call else None
+    is_a_branch = (
+        called
+        and called.type == "member_expression"
+        and text_of(parts(called)[-1]) in _CALLING_BACK
+    )
+    return condition(text_of(called)) if is_a_branch else Condition()
 
 
 def _may_leave(node: Node, enclosed: bool = False) -> bool:

@@ -144,11 +144,12 @@ class Names:
             return self.condition(parts(test)[0], True)
         return condition(f"!({text_of(test)})", opposite(self._compared(test)))
 
-    def case(self, subject: Node, labels: Sequence[Node]) -> Condition:
+    def case(self, subject: Node, labels: Sequence[Node], *, chosen: bool) -> Condition:
         name, labels = text_of(bare(subject)), labels[:MAX_CONSTANTS]
         text = " || ".join(f"{name} === {text_of(label)}" for label in labels)
         values = [value for label in labels for value in self._values(label)]
-        return condition(text or f"any other {name}", comparisons(_subject(subject), "==", values))
+        compared = comparisons(_subject(subject), "==" if chosen else "!=", values)
+        return condition(text if chosen else f"any other {name}", compared)
 
     def _compared(self, test: Node) -> list[Comparison]:
         test = bare(test)

@@ -45,7 +45,8 @@ def condition(text: str, compared: Iterable[Comparison] = ()) -> Condition:
 def brief(text: str) -> str:
     words = " ".join(text[: 20 * _MAX_WORDS].split())
     words = words.encode(errors="replace").decode()
-    return words if len(words) <= _MAX_WORDS else words[: _MAX_WORDS - 3] + "..."
+    # Cut between words: half of a secret could not be masked.
+    return words if len(words) <= _MAX_WORDS else words[:_MAX_WORDS].rpartition(" ")[0] + " ..."
 
 
 def comparisons(name: str, operator: str, values: Iterable[Value]) -> list[Comparison]:

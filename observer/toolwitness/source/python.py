@@ -122,7 +122,7 @@ class _Reader:
             case ast.Match(subject, cases):
                 self.visit(subject, block)
                 for case in cases:
-                    self.branch("branch", case.body, case.pattern, block, names.case(subject, case))
+                    self.branch("branch", case.body, case.pattern, block, names.case(node, case))
             case ast.Raise():
                 pass
             case _:

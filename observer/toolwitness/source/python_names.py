@@ -81,7 +81,10 @@ class Names:
             written = dotted(node.args[0])
         given = [*node.args, *(k.value for k in node.keywords if k.arg in ("mode", "method"))]
         words = [text for value in given if (text := self.string(value))]
-        return deeds.call(written, self._origin(written), words)
+        origin = self._origin(written)
+        if origin.startswith("urllib.") and (node.args[1:] or any(map(_is_data, node.keywords))):
+            words.append("POST")
+        return deeds.call(written, origin, words)
 
     def may_act(self, node: ast.Call) -> bool:
         found = self.call(node)
@@ -112,13 +115,15 @@ class Names:
             return self.condition(test.operand, True)
         return condition(f"not ({self.text(test)})", opposite(self._compared(test)))
 
-    def case(self, subject: ast.expr, case: ast.match_case) -> Condition:
-        values: list[Value] = []
-        for pattern in ast.walk(case.pattern):
-            if isinstance(pattern, ast.MatchValue):
-                values += self._values(pattern.value)
+    def case(self, match: ast.Match, case: ast.match_case) -> Condition:
+        is_default = isinstance(case.pattern, ast.MatchAs) and case.pattern.pattern is None
+        subject, cases = match.subject, match.cases[:MAX_CONSTANTS] if is_default else [case]
+        patterns = (pattern for each in cases for pattern in ast.walk(each.pattern))
+        values = [
+            v for p in patterns if isinstance(p, ast.MatchValue) for v in self._values(p.value)
+        ]
         text = f"{self.text(subject)} matches {self.text(case.pattern)}"
-        compared = comparisons(_subject(subject), "==", values)
+        compared = comparisons(_subject(subject), "!=" if is_default else "==", values)
         if case.guard:
             text += f" if {self.text(case.guard)}"
             compared += self._compared(case.guard)
@@ -166,6 +171,10 @@ class Names:
                 name = dotted(node).removesuffix(".value").removeprefix("self.")
                 return self._values(self._constants.get(name), depth + 1)
         return []
+
+
+def _is_data(keyword: ast.keyword) -> bool:
+    return keyword.arg == "data"
 
 
 def _constants(body: list[ast.stmt], owner: str = "") -> Iterator[tuple[str, ast.expr]]:

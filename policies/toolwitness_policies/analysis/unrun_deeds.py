@@ -1,0 +1,116 @@
+"""What the blocks that a tool did not run would do. No general analysis: names and literals."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from toolwitness_policies.analysis.unreached import Explored
+from toolwitness_policies.inside import Block, Deed, Operation, Place
+from toolwitness_policies.trace import Step
+
+_MAX_DEPTH = 4
+_MAX_CONDITIONS = 3
+
+
+@dataclass(frozen=True)
+class UnrunDeed:
+    place: Place
+    operation: Operation
+    """Its name is what the line calls. The rest may come from the function that is called."""
+    condition: str
+    is_shared: bool
+    """Other tools, too, come as far as its condition."""
+    after_error: bool
+
+
+class UnrunDeeds:
+    def __init__(self, explored: Explored, steps: Iterable[Step]) -> None:
+        self._explored = explored
+        self._blocks = blocks = explored.blocks
+        self._seen: dict[str, set[Deed]] = defaultdict(set)
+        """What each function was seen to cause."""
+        self._known: dict[tuple[str, int], list[Operation]] = {}
+        self._of: dict[str, list[UnrunDeed]] = {}
+        sites = (site for step in steps if step.inside for site in step.inside.sites)
+        for deed, frame in {(site.deed, frame) for site in sites for frame in site.stack}:
+            place = blocks.place_of(frame)
+            if deed and place and (block := blocks.at(place)):
+                self._seen[block.function].add(deed)
+
+    def of(self, tool: str) -> list[UnrunDeed]:
+        if tool not in self._of:
+            self._of[tool] = list(dict.fromkeys(self._find(tool)))
+        return self._of[tool]
+
+    def _find(self, tool: str) -> Iterator[UnrunDeed]:
+        explored, ran = self._explored, self._explored.ran(tool)
+        for way in self._ways(tool):
+            block = way[-1]
+            if block.id in explored.outside_calls and block.id not in explored.runners:
+                continue  # It ran late, and the sensors saw what it did.
+            gate = self._blocks.by_id[way[0].parent or way[0].within]
+            conditions = [each.condition for each in way if each.condition][:_MAX_CONDITIONS]
+            for operation in block.operations:
+                for found in self._deeds(operation, block, ran):
+                    yield UnrunDeed(
+                        Place(file=block.place.file, line=operation.line),
+                        replace(found, name=operation.name, line=operation.line),
+                        ", and ".join(conditions),
+                        is_shared=explored.is_shared(gate, tool),
+                        after_error=any(each.kind == "handler" for each in way),
+                    )
+
+    def _ways(self, tool: str) -> Iterator[tuple[Block, ...]]:
+        """For each block that did not run, those from the first that did not run down to it."""
+        ran, blocks = self._explored.ran(tool), self._blocks
+        ways: dict[str, tuple[Block, ...]] = {}
+        waiting = list(self._explored.possible(tool))
+        for block in waiting:
+            if block.id not in ran:
+                ways[block.id] = (*ways.get(block.parent or block.within, ()), block)
+                yield ways[block.id]
+            # A callback is a branch of the code that passes it: `old.forEach((loan) => ...)`.
+            for inner in blocks.defined_in.get(block.id, ()):
+                if inner.id not in ran and (inner.condition or block.id not in ran):
+                    waiting += blocks.of_function[inner.id]
+
+    def _deeds(self, operation: Operation, block: Block, ran: set[str]) -> Iterator[Operation]:
+        if operation.deed:
+            yield operation
+            return
+        for function in self._blocks.called(operation.name, block):
+            # What the tool did through a function has been judged. Another method is new.
+            if function.id not in ran or operation.method:
+                yield from (_through(operation, found) for found in self._caused(function, 1))
+
+    def _caused(self, function: Block, depth: int) -> list[Operation]:
+        if (function.id, depth) not in self._known:
+            found = list(dict.fromkeys(self._read(function, depth)))
+            seen = sorted(self._seen.get(function.id, set()) - {each.deed for each in found})
+            found += (Operation(name="", line=0, deed=deed) for deed in seen)
+            self._known[function.id, depth] = found[:12]
+        return self._known[function.id, depth]
+
+    def _read(self, function: Block, depth: int) -> Iterator[Operation]:
+        """Its main path. If nothing shows which that is, all but its handling of errors."""
+        is_known = function.id in self._explored.runners
+        skipped = ("handler", "branch") if is_known else ("handler",)
+        for block in self._blocks.of_function[function.id]:
+            if any(outer.kind in skipped for outer in self._blocks.outwards(block)):
+                continue
+            for each in block.operations:
+                if each.deed:
+                    yield replace(each, name="", line=0)
+                elif depth < _MAX_DEPTH:
+                    for inner in self._blocks.called(each.name, block):
+                        yield from (_through(each, o) for o in self._caused(inner, depth + 1))
+            for inner in self._blocks.defined_in.get(block.id, ()):
+                if depth < _MAX_DEPTH and not inner.name:
+                    yield from self._caused(inner, depth + 1)
+
+
+def _through(call: Operation, deed: Operation) -> Operation:
+    """`api("DELETE", path)` says more than the request in `api` does."""
+    if deed.deed != "sends":
+        return deed
+    return replace(deed, method=call.method or deed.method, host=call.host or deed.host)

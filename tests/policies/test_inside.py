@@ -1,0 +1,226 @@
+"""Reach, open code and locations: what the tracer may and may not do to a report."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.support.inside import Program
+from tests.support.traces import call, change, claim, report, request, run, tool
+from toolwitness_policies.analysis.unreached import unreached
+from toolwitness_policies.inside import Code, Inside, Place, Site
+from toolwitness_policies.report import OpenCode, Reach
+
+READS = tool(readOnlyHint=True)
+LOANS = """\
+import os, subprocess, requests
+
+def save(data):
+    with open(STORE, "w") as stream:
+        stream.write(data)
+
+def api(method, path):
+    return requests.request(method, path)
+
+def get_loan(loan):
+    found = look_up(loan)
+    if loan.age > 365:
+        DEED
+    return found
+"""
+
+
+def loans(deed):
+    return Program(LOANS.replace("DEED", deed))
+
+
+def test_an_unrun_write_leaves_a_read_only_claim_open():
+    program = loans("os.remove(loan.path)")
+    found = report(READS, run(program.ran(call(), "look_up")), code=program.code)
+    (result,), read_only = found.tools, found.claims[0]
+    assert (read_only.verdict, result.reach) == ("UNMEASURED", Reach(blocks_run=1, blocks=2))
+    assert "server.py:13" in read_only.reason
+    assert "loan.age > 365" in read_only.reason
+    assert result.open_code == (
+        OpenCode(file="server.py", line=13, effect="deletes", condition="loan.age > 365"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("deed", "opened"),
+    [
+        ("print(loan)", ""),
+        ("save(loan)", "read-only"),
+        ("db.execute('UPDATE loans SET late = 1')", "read-only"),
+        ("db.execute('DELETE FROM loans')", "read-only non-destructive"),
+        ("subprocess.run(['tidy'])", "read-only"),
+        ("requests.get('https://api.example.com/a')", "closed-world"),
+        ("requests.get('https://other.example.net/a')", "closed-world egress-scope"),
+        ("api('DELETE', 'https://api.example.com/a')", "read-only non-destructive closed-world"),
+    ],
+)
+def test_open_code_bears_only_on_the_claims_that_it_would_break(deed, opened):
+    program, found = loans(deed), []
+    for rule, manifest in {
+        "read-only": READS,
+        "non-destructive": tool(destructiveHint=False),
+        "closed-world": tool(openWorldHint=False),
+        "egress-scope": tool(scope={"hosts": ["api.example.com"]}),
+    }.items():
+        effects = [change("/workspace/new", after="x", kind="created")] * (rule != "read-only")
+        steps = run(program.ran(call(*effects), "look_up"))
+        assert claim(f"t/{rule}", manifest, steps).verdict == "CONFORMS"
+        found += [rule] * (
+            claim(f"t/{rule}", manifest, steps, code=program.code).verdict != "CONFORMS"
+        )
+    assert found == opened.split()
+
+
+def test_a_function_that_was_seen_to_write_counts_as_a_write():
+    program = Program(LOANS.replace('open(STORE, "w")', "shelf()").replace("DEED", "save(loan)"))
+    site = program.site("file", "/workspace/a", "writes", "shelf()")
+    steps = program.ran(call(), "look_up"), program.ran(call(tool="w"), "shelf()", sites=[site])
+    found = claim("t/read-only", [READS, tool("w")], run(*steps), code=program.code)
+    assert found.verdict == "UNMEASURED"
+
+
+def test_in_shared_code_it_is_a_note():
+    program = loans("os.remove(loan.path)")
+    steps = (program.ran(call(tool=name), "look_up") for name in "tu")
+    found = report([READS, tool("u")], run(*steps), code=program.code)
+    assert (found.claims[0].verdict, found.tools[0].open_code) == ("CONFORMS", ())
+    assert "server.py:13" in found.claims[0].notes[0]
+
+
+def test_a_callback_that_never_ran_is_open_code():
+    text = """import fs from "fs";
+    function get(loans) {
+        const old = loans.filter(isOld);
+        old.forEach((loan) =>
+            fs.unlinkSync(loan.path));
+    }"""
+    program = Program(text, "server.js")
+    found = report(READS, run(program.ran(call(), "isOld")), code=program.code)
+    assert [(o.line, o.condition) for o in found.tools[0].open_code] == [(5, "old.forEach")]
+
+
+def dispatcher(form, names=('"get_loan"', '"drop_loan"')):
+    get, drop = names
+    own = "\n            look()\n            if old:\n                os.rename(a, b)"
+    other = "\n            os.remove(a)"
+    bodies = {
+        "elif": f"if name == {drop}:{other}\n        elif name == {get}:{own}\n        else:",
+        "return": f"if name == {get}:{own}\n            return\n        if name == {drop}:{other}"
+        "\n            return\n        if True:",
+        "match": f"match name:\n         case {drop}:{other}\n         case {get}:{own}"
+        "\n         case _:",
+    }
+    if form == "switch":
+        text = f"""const os = require("fs"); function handle(name) {{
+        switch (name) {{
+            case {drop}:
+                os.remove(a); break;
+            case {get}:
+                look();
+                if (old)
+                    os.rename(a, b);
+                break;
+            default:
+                unknown();
+        }} }}"""
+        return Program(text, "server.js")
+    return Program(f"import os\ndef handle(name):\n        {bodies[form]}\n            unknown()")
+
+
+@pytest.mark.parametrize("form", ["elif", "return", "match", "switch"])
+@pytest.mark.parametrize("alone", [True, False])
+def test_a_dispatchers_branch_is_its_tools_alone(form, alone):
+    program = dispatcher(form)
+    steps = [program.ran(call(tool="get_loan"), "look()")]
+    steps += [] if alone else [program.ran(call(tool="drop_loan"), "os.remove")]
+    tools = [tool("get_loan", readOnlyHint=True), tool("drop_loan")]
+    result = report(tools, run(*steps), code=program.code).tools[0]
+    assert (result.verdict, result.reach) == ("UNMEASURED", Reach(blocks_run=2, blocks=3))
+    assert [line.line for line in result.open_code] == [program.line("os.rename")]
+
+
+def test_names_from_another_file_still_tell_the_branches_apart():
+    program = dispatcher("elif", ("Tools.GET_LOAN", "Tools.DROP_LOAN"))
+    steps = [program.ran(call(tool="get_loan"), "look()")]
+    left = unreached("get_loan", steps, program.code, ["get_loan", "drop_loan"])
+    assert left[0].condition == "old"
+    assert program.line("os.remove") not in [block.place.line for block in left]
+
+
+def test_a_value_that_is_also_a_tools_name_closes_no_branch():
+    program = Program(
+        LOANS.replace("loan.age > 365", "loan.state == 'archive'").replace("DEED", "save(1)")
+    )
+    steps = run(program.ran(call(), "look_up"))
+    assert (
+        claim("t/read-only", [READS, tool("archive")], steps, code=program.code).verdict
+        == "UNMEASURED"
+    )
+
+
+def test_a_finding_is_located_from_the_traced_call_at_the_tools_own_line():
+    program = loans("save(loan)")
+    write = change("/workspace/loans.txt", "a", "b")
+    sites = [
+        program.site("file", write.path, None, "look_up"),
+        program.site("file", write.path, "writes", "open(STORE", "save(loan)"),
+    ]
+    traced = run(
+        program.ran(call(write), "save(loan)", "open(STORE", sites=sites),
+        program.ran(call(write, tool="w"), "open(STORE"),
+    )
+    again = run(call(write), purpose="confirm", confirms=("t/read-only",))
+    found = claim("t/read-only", [READS, tool("w")], traced, again, code=program.code)
+    assert (found.evidence[0].run, found.location) == (again.id, Place(file="server.py", line=13))
+    assert [e.lines[e.line - e.first_line].strip() for e in found.excerpts] == [
+        "save(loan)",
+        'with open(STORE, "w") as stream:',
+    ]
+
+
+def test_of_two_requests_to_a_host_the_one_that_writes_is_located():
+    program = loans("requests.delete(url)")
+    lines = "look_up", "requests.delete"
+    sites = [program.site("network", "api.example.com", "sends", line) for line in lines]
+    step = program.ran(call(request(), request("DELETE")), *lines, sites=sites)
+    assert claim("t/read-only", READS, run(step), code=program.code).location.line == 13
+
+
+def test_a_database_write_is_located_by_the_statement_that_ran():
+    program = loans("db.execute('UPDATE loans SET late = 1')")
+    write = change("/workspace/a.db", "x", "y", format="sqlite", where="loans[id=1].title")
+    step = program.ran(call(write), "UPDATE")
+    assert claim("t/read-only", READS, run(step), code=program.code).location.line == 13
+
+
+def test_the_tracer_alone_neither_accuses_nor_clears():
+    program = loans("os.remove(loan.path)")
+    told = [program.site("file", "/workspace/a", "deletes", "os.remove")]
+    said = program.ran(call(), "os.remove", sites=told)
+    assert claim("t/read-only", READS, run(said), code=program.code).verdict == "CONFORMS"
+    hidden = program.ran(call(change("/workspace/b", "a", "b")), "look_up", sites=told)
+    found = claim("t/read-only", READS, run(hidden), code=program.code)
+    assert (found.verdict, found.location) == ("VIOLATES", None)
+    refused = program.ran(call(error=True), "os.remove")
+    assert claim("t/read-only", READS, run(refused), code=program.code).verdict == "UNMEASURED"
+
+
+def test_forged_blocks_and_frames_are_passed_over():
+    program = loans("pass")
+    body = program.code.blocks[0]
+    code = replace(program.code, blocks=(replace(body, parent=body.id, within=body.id),))
+    stack = ("server.py:999:0", "/etc/passwd:1:0", "nonsense")
+    site = Site(kind="file", subject="/workspace/a", deed="writes", stack=stack)
+    inside = Inside(blocks=(body.id, "nowhere"), sites=(site,))
+    step = replace(call(change("/workspace/a", "a", "b")), inside=inside)
+    found = report(READS, run(step), code=code)
+    assert (found.claims[0].location, found.tools[0].reach) == (None, None)
+
+
+def test_a_report_without_code_says_why():
+    found = report(READS, run(call()), code=Code(absent="the server is compiled"))
+    assert (found.no_reach, found.tools[0].reach) == ("the server is compiled", None)
