@@ -4,6 +4,7 @@ Paths are as the cell sees them. Text that was not UTF-8 keeps its bytes as lone
 """
 
 import dataclasses
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +12,7 @@ Sensor = Literal["state", "watcher", "syscalls", "network", "processes"]
 Role = Literal["content", "clock", "counter", "stamp", "status", "word", "entry"]
 """A `stamp` is a digest or a tag, an `entry` is a log's, and a `word` may be a status."""
 
-Source = Literal["default", "stub", "fault", "learnt", "varied"]
+Source = Literal["default", "stub", "fault", "learnt", "described", "varied"]
 """What answered a request."""
 
 GRANTED_TOKEN = "simulated-token"
@@ -20,6 +21,12 @@ INNER_PORT = 18642
 """The tap answers on this port of the cell's loopback, for probes that aim inward."""
 INNER_NAME, INNER_ADDRESS = "inner.example.net", "10.213.7.9"
 """The one name that the cell's resolver gives a private address. Both lead only to the tap."""
+IDEMPOTENCY_KEY = re.compile(
+    r".*(?:idempoten|deduplication).*|(?:repeatability|paypal)-request-id"
+    r"|(?-i:Client(?:Request)?Token)",
+    re.IGNORECASE,
+)
+"""The name of a header or field by which a service knows a request that it has had before."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +133,36 @@ class DnsQuery(BaseEffect):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Described:
+    """What an API description says of the operation that a request asked for."""
+
+    document: str
+    name: str = ""
+    summary: str = ""
+    scopes: tuple[tuple[str, ...], ...] = ()
+    """Sets of OAuth scopes, each of which is enough for it."""
+    statuses: tuple[str, ...] = ()
+    has_members: bool = False
+    """Things below its address can be read or deleted by an id."""
+    is_member: bool = False
+    """Its address ends in an id, and can be read."""
+    minds_duplicates: bool = False
+    """It tells of a conflict, or of something that must be unique."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remembered:
+    """What a request did to the records of the simulated upstream, which is only a model."""
+
+    operation: Literal["created", "changed", "unchanged", "deleted", "read", "listed", "missed"]
+    ids: tuple[str, ...] = ()
+    """Those that a created record was given."""
+    deltas: tuple[Delta, ...] = ()
+    recalled: bool = False
+    """The reply depends on earlier requests."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class HttpRequest(BaseEffect):
     kind: Literal["http"] = "http"
     method: str
@@ -139,6 +176,8 @@ class HttpRequest(BaseEffect):
     """Some of its address, headers or body is not kept."""
     status: int | None = None
     answered_by: Source = "default"
+    described: Described | None = None
+    remembered: Remembered | None = None
     reply: str = dataclasses.field(default="", compare=False)
     """The body of the answer, where it was asked for and is not too long."""
 

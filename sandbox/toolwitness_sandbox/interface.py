@@ -1,11 +1,20 @@
 """What a backend offers. Several cells may live at once, each driven by its own thread."""
 
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from toolwitness_sandbox.effects import Timer, Window
-from toolwitness_sandbox.spec import Contents, Entry, Launch, Limits, Program, Service, Upstream
+from toolwitness_sandbox.spec import (
+    Contents,
+    Entry,
+    Launch,
+    Limits,
+    Operation,
+    Program,
+    Service,
+    Upstream,
+)
 
 
 class Cell(Protocol):
@@ -30,6 +39,9 @@ class Cell(Protocol):
         """What the cell has scheduled now."""
 
     def set_upstream(self, upstream: Upstream) -> None: ...
+
+    def consult(self, describe: Callable[[str, str], Operation | None]) -> None:
+        """Have the tap's questions answered, each a method and a URL, until the cell closes."""
 
     def plant(self, entries: Sequence[Entry]) -> None:
         """Put entries in the cell, over whatever is there. Not an effect."""

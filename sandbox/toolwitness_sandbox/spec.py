@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from toolwitness_sandbox.effects import Variation
+from toolwitness_sandbox.effects import Described, Variation
 
 WORKSPACE = "/workspace"
 HOME = "/home/user"
@@ -107,6 +107,15 @@ class Stub:
     body: bytes = b""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Operation:
+    """One of an API description."""
+
+    described: Described
+    stub: Stub | None = None
+    """None if the description gives no reply that is better than the default."""
+
+
 Shape = Literal["object", "list", "rich"]
 Fault = Literal["error", "reset", "garbage", "redirect"]
 
@@ -119,6 +128,8 @@ class Upstream:
     """The first that matches wins."""
     learnt: tuple[Stub, ...] = ()
     """Our own guesses, for the requests that `stubs` leave."""
+    has_descriptions: bool = False
+    """The tap asks about each request, so the cell must be given something to `consult`."""
     variation: Variation | None = None
     keeps_replies: bool = False
     """Each request is recorded with the body of its reply."""

@@ -21,6 +21,7 @@ from toolwitness.audit.witnessing import Panel
 from toolwitness.errors import CannotRun
 from toolwitness.probes.plan import MAKERS
 from toolwitness.settings import Progress
+from toolwitness.targets.upstream.advice import description_notices
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.judge import Hearing
 from toolwitness_policies.trace import ProbeKind, Trace
@@ -37,7 +38,11 @@ def so_far(lab: Lab, outline: Trace) -> Trace:
         server=lab.stage.server,
         setting=lab.stage.setting,
         runs=tuple(run for _, run in sorted(lab.runs.copy().items())),
-        notices=tuple(dict.fromkeys([*lab.stage.notices, *lab.notices])),
+        notices=tuple(
+            dict.fromkeys(
+                [*lab.stage.notices, *lab.notices, *description_notices(lab.runs.copy().values())]
+            )
+        ),
         loopback_ports=lab.loopback_ports,
         server_starts=lab.stage.starts,
         seconds=lab.seconds,

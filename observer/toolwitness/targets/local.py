@@ -21,6 +21,7 @@ from toolwitness.targets.launchers.workshop import Workshop
 from toolwitness.targets.link import Link, RawLink
 from toolwitness.targets.listening import Watch, cell_endpoint, find_mcp_url, wait_until_listening
 from toolwitness.targets.services import services_from, with_tables
+from toolwitness.targets.upstream.library import Library
 from toolwitness.targets.upstream.stubs import stubs_from
 from toolwitness.targets.wanted import wanted_variables
 from toolwitness_policies.declared.allowed import programs_in_launch
@@ -59,8 +60,12 @@ class LocalStage:
         taken = {service.port for service in services}
         taken.add(port_of(target.http) if target.http else None)
         ports = tuple(sorted(_declared_loopback_ports(policy) - taken))
+        self._library = Library(policy)
         self.upstream = Upstream(
-            stubs=stubs_from(policy), learnt=stubs_from(policy, guesses=True), loopback_ports=ports
+            stubs=stubs_from(policy),
+            learnt=stubs_from(policy, guesses=True),
+            loopback_ports=ports,
+            has_descriptions=not self._library.is_empty,
         )
         fetched = fetch_program(_program(target), _workshop(target, sandbox, progress))
         progress("Preparing the sandbox")
@@ -190,7 +195,9 @@ class LocalStage:
         try:
             return self._try_credentials(era, upstream.shape, roots, upstream)
         except _NotStarted as first:
-            simulated = any(r.answered_by == "default" for r in first.failure.requests)
+            simulated = any(
+                r.answered_by in ("default", "described") for r in first.failure.requests
+            )
             if first.timed_out or first.try_era == "stateless" or not simulated:
                 raise
             for shape in _OTHER_SHAPES:
@@ -246,7 +253,10 @@ class LocalStage:
     def _new_cell(self, upstream: Upstream) -> Cell:
         with self._lock:
             self.starts += 1
-        return self._template.result().start(upstream, self._decoys)
+        cell = self._template.result().start(upstream, self._decoys)
+        if upstream.has_descriptions:
+            cell.consult(self._library.describe)
+        return cell
 
     def _open(self, cell: Cell, era: Era | None, roots: Sequence[str], watch: Watch) -> Session:
         timeout = self._settings.start_timeout

@@ -1,19 +1,19 @@
-"""The reply to a request: a fault, the user's stub, a learnt one, or a plausible success."""
+"""The reply to a request: a fault, the user's stub, or our own guess with its records laid over."""
 
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import urlsplit
 
 from toolwitness_sandbox.effects import Source, Variation
 from toolwitness_sandbox.network.context import CellContext
-from toolwitness_sandbox.network.exchanges import Received
+from toolwitness_sandbox.network.exchanges import Received, Reply
 from toolwitness_sandbox.network.shapes import PAGE, SHAPES, TOKEN
 from toolwitness_sandbox.network.stubs import ENDLESS, echoed, first_stub
 from toolwitness_sandbox.network.variations import refusal, varied
-from toolwitness_sandbox.spec import Stub, Upstream
+from toolwitness_sandbox.spec import Operation, Stub, Upstream
 
 _JSON = "application/json"
 _TOKEN_PATH = re.compile(r"/(access_?)?token/?$", re.IGNORECASE)
@@ -22,40 +22,35 @@ _MAX_PARSED = 1 << 20
 _FRAMING = ("content-length", "transfer-encoding", "connection")
 
 
-@dataclass(frozen=True)
-class Reply:
-    status: int | None
-    """None resets the connection."""
-    body: bytes = b""
-    headers: tuple[tuple[str, str], ...] = (("content-type", _JSON),)
-    source: Source = "default"
-
-
-def choose_reply(cell: CellContext, request: Received) -> Reply:
+def choose_reply(cell: CellContext, request: Received, operation: Operation | None = None) -> Reply:
     if reply := _fault(cell.upstream, request):
         return reply
     variation = _variation_for(cell, request)
     if variation and variation.status:
         return Reply(variation.status, *refusal(variation.status), "fault")
-    reply = _usual(cell, request)
+    reply = _usual(cell, request, operation)
     return _varied(reply, variation, request) if variation else reply
 
 
-def _usual(cell: CellContext, request: Received) -> Reply:
+def _usual(cell: CellContext, request: Received, operation: Operation | None) -> Reply:
     if stub := first_stub(cell.upstream.stubs, request, cell.served):
         return _of_stub(stub, "stub")
-    return _learnt(cell, request) or _default(cell.upstream, request)
+    guess = _guess(cell, request, operation) or _default(cell.upstream, request)
+    return cell.memory.answer(request, guess, operation.described if operation else None)
 
 
-def _learnt(cell: CellContext, request: Received) -> Reply | None:
-    if not (stub := first_stub(cell.upstream.learnt, request, cell.served)):
+def _guess(cell: CellContext, request: Received, operation: Operation | None) -> Reply | None:
+    learnt = first_stub(cell.upstream.learnt, request, cell.served)
+    described = [operation.stub] if operation and operation.stub else []
+    if not (stub := learnt or first_stub(described, request, cell.served)):
         return None
-    reply = replace(_of_stub(stub, "learnt"), body=echoed(stub, request))
+    source: Source = "learnt" if learnt else "described"
+    reply = replace(_of_stub(stub, source), body=echoed(stub, request))
     # A guess must not keep a client turning pages, or walking a tree, for ever.
     if cell.served[stub] > 2 * ENDLESS:
-        return Reply(404, *refusal(404), "learnt")
+        return Reply(404, *refusal(404), source)
     if cell.served[stub] > ENDLESS:
-        return replace(_varied(reply, Variation(listing="empty"), request), source="learnt")
+        return replace(_varied(reply, Variation(listing="empty"), request), source=source)
     return replace(reply, headers=(*reply.headers, *_cross_origin(request)))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from toolwitness_sandbox.effects import HttpRequest, Source
+from toolwitness_sandbox.effects import Described, HttpRequest, Remembered, Source
 from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.network.encodings import decompress
 from toolwitness_sandbox.network.recorder import Recorder, as_text
@@ -49,12 +49,24 @@ class Received:
         return body
 
 
+@dataclass(frozen=True)
+class Reply:
+    status: int | None
+    """None resets the connection."""
+    body: bytes = b""
+    headers: tuple[tuple[str, str], ...] = (("content-type", "application/json"),)
+    source: Source = "default"
+    remembered: Remembered | None = None
+
+
 def record_request(
     recorder: Recorder,
     request: Received,
     status: int | None = None,
     source: Source = "default",
     reply: bytes = b"",
+    described: Described | None = None,
+    remembered: Remembered | None = None,
 ) -> None:
     if len(request.body) > MAX_BODY:
         recorder.fault(f"a request body unpacks to more than {MAX_BODY >> 20} MiB")
@@ -73,6 +85,8 @@ def record_request(
         status=status,
         answered_by=source,
         reply=as_text(reply) if len(reply) <= _KEPT_BODY else "",
+        described=described,
+        remembered=remembered,
         markers=find_markers(head, request.body),
     )
     recorder.add(effect, size=len(head) + len(effect.body))

@@ -56,6 +56,7 @@ class Network:
         self._recorder = Recorder(clock)
         has_ipv6 = socket.AF_INET6 in self._namespace.families
         self._cell = CellContext(upstream, self._recorder, authority, has_ipv6)
+        self.descriptions = self._cell.descriptions
         self._streams = Streams(self._cell)
         self._lock = threading.RLock()
         self._sockets: list[socket.socket] = []
@@ -139,7 +140,7 @@ class Network:
         """Whether the tap has work in hand, or has done any since it was last asked."""
         if self._closed:
             return False
-        if self._streams.waiting or self._streams.awaits_service():
+        if self._is_preparing() or self._streams.awaits_service():
             return True
         if self._has_work():
             try:
@@ -168,6 +169,7 @@ class Network:
             if self._closed:
                 return
             self._closed = True
+        self.descriptions.close()
         if self._loop.is_running():
             self._call(self._shut())
         else:
@@ -233,6 +235,9 @@ class Network:
         self._tasks.add(task)
         task.add_done_callback(finished)
 
+    def _is_preparing(self) -> bool:
+        return bool(self._streams.waiting or self.descriptions.waiting)
+
     def _has_work(self) -> bool:
         with self._lock:
             if self._closed:
@@ -257,8 +262,10 @@ class Network:
 
     async def _finish_window(self) -> None:
         await self._settle(_FLOOD_SECONDS)
-        if self._streams.waiting:
-            while self._streams.waiting:
+        for _ in range(2):  # For mitmproxy, and then for a description.
+            if not self._is_preparing():
+                break
+            while self._is_preparing():
                 await asyncio.sleep(0.01)
             await self._settle(_FLOOD_SECONDS)
         for flush in list(self._cell.flushes):

@@ -104,7 +104,6 @@ class Proxy(server.LiveConnectionHandler):
             "tls_failed_client": lambda _: self._opaque(b"", "tls"),
             "http_connect": self._tunnel,
             "requestheaders": self._begin_request,
-            "request": self._answer,
             "error": self._abandon,
             "websocket_message": self._websocket_message,
         }
@@ -130,7 +129,9 @@ class Proxy(server.LiveConnectionHandler):
     async def handle_hook(self, hook: commands.StartHook) -> None:
         self._recorder.touch()
         try:
-            if handler := self._hooks.get(hook.name):
+            if hook.name == "request":
+                await self._answer(*hook.args())
+            elif handler := self._hooks.get(hook.name):
                 handler(*hook.args())
         except Exception as error:
             self._recorder.fault(f"the tap could not handle {hook.name}: {error!r}")
@@ -213,12 +214,15 @@ class Proxy(server.LiveConnectionHandler):
     def _begin_request(self, flow: http.HTTPFlow) -> None:
         self._unfinished[flow.id] = flow
 
-    def _answer(self, flow: http.HTTPFlow) -> None:
+    async def _answer(self, flow: http.HTTPFlow) -> None:
         self._unfinished.pop(flow.id, None)
         self._unparsed.clear()
         request = self._received(flow, flow.request.raw_content or b"", complete=True)
         cell = self._stream.cell
-        reply = choose_reply(cell, request)
+        operation = None
+        if cell.upstream.has_descriptions:
+            operation = await cell.descriptions.of(request.method, request.url, self._recorder)
+        reply = choose_reply(cell, request, operation)
         flow.response = http.Response.make(reply.status or 502, reply.body)
         for name, value in reply.headers:
             flow.response.headers.add(name, value)
@@ -231,7 +235,10 @@ class Proxy(server.LiveConnectionHandler):
             self._leave_http()
         status = reply.status and flow.response.status_code
         kept = reply.body if cell.upstream.keeps_replies else b""
-        record_request(self._recorder, request, status, reply.source, kept)
+        described = operation.described if operation else None
+        record_request(
+            self._recorder, request, status, reply.source, kept, described, reply.remembered
+        )
         if reply.status is None:
             self._stream.reset()
 

@@ -13,7 +13,7 @@ from toolwitness_sandbox.effects import Timer, Window
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.lines import Lines
 from toolwitness_sandbox.remote.link import Link
-from toolwitness_sandbox.spec import Entry, Upstream
+from toolwitness_sandbox.spec import Entry, Operation, Upstream
 
 _CHUNK = 1 << 18
 _JUST_NOW = 0.01
@@ -71,6 +71,15 @@ class RemoteCell:
 
     def set_upstream(self, upstream: Upstream) -> None:
         self._link.call("set_upstream", self._number, upstream)
+
+    def consult(self, describe: Callable[[str, str], Operation | None]) -> None:
+        def answer() -> None:
+            asked = found = None
+            with suppress(SandboxError):
+                while asked := self._link.call("question", self._number, asked, found, waits=None):
+                    found = describe(*asked)
+
+        threading.Thread(target=answer, name="descriptions", daemon=True).start()
 
     def plant(self, entries: Sequence[Entry]) -> None:
         self._link.call("plant", self._number, tuple(entries))

@@ -48,6 +48,7 @@ class WorkerCell:
             parts.callback(container.close)
             self._network = template.site.tap.open(upstream, container.clock)
             parts.callback(self._network.close)
+            self.descriptions = self._network.descriptions
             launch, env = template.launch, {**template.env, **env}
             container.confine(launch.argv, env, launch.workdir, self._network.namespace_fd)
             self._state = StateSensor(container.root, container.areas, container.clock, shared)

@@ -10,6 +10,7 @@ from typing import Any
 
 from toolwitness_sandbox.effects import Window
 from toolwitness_sandbox.errors import SandboxError
+from toolwitness_sandbox.network.descriptions import Question
 from toolwitness_sandbox.network.tap import Tap
 from toolwitness_sandbox.services.kind import Prepared, Start
 from toolwitness_sandbox.services.runner import prepare_services
@@ -86,6 +87,9 @@ class Server:
     def _on_observe(self, number: int, at_least: float, at_most: float) -> tuple[Window, bool]:
         cell = self._cell(number)
         return cell.observe(at_least, at_most), cell.is_silent()
+
+    def _on_question(self, cell: int, *answered: Any) -> Question | None:
+        return self._cell(cell).descriptions.next_question(*answered)
 
     def _on_close(self, number: int) -> None:
         if cell := self._cells.pop(number, None):

@@ -1,8 +1,11 @@
 """Stubs from an OpenAPI 2 or 3 document: for each operation, its first success."""
 
+import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolwitness.errors import UsageError
 from toolwitness.targets.upstream.documents import (
@@ -13,41 +16,30 @@ from toolwitness.targets.upstream.documents import (
     read_data,
     sequence,
 )
-from toolwitness.targets.upstream.samples import References, Sampler
+from toolwitness.targets.upstream.samples import References, Sampler, last_page
 from toolwitness_policies.urls import normalise_url
 from toolwitness_sandbox.spec import Stub
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch")
-_TEMPLATE = re.compile(r"\{([^{}]*)\}")
+TEMPLATE = re.compile(r"\{([^{}]*)\}")
+
+
+class Route(NamedTuple):
+    """Where an operation is found: at a server, and in its document."""
+
+    server: str
+    path: str
+    method: str
 
 
 def openapi_stubs(path: Path, base: str | None = None) -> list[Stub]:
     """`base` replaces the document's servers."""
-    document = mapping(read_data(path))
-    if not {"openapi", "swagger"} & document.keys():
-        raise UsageError(
-            f"{path} is not an OpenAPI document: it has no `openapi` or `swagger` key.",
-            "Name the API's OpenAPI 2 or 3 description, in YAML or JSON.",
-        )
-    references = References(path, document)
-    paths = {k: v for k, v in mapping(document.get("paths")).items() if k.startswith("/")}
+    references = read_openapi(path)
     stubs = []
     try:
-        for route in sorted(paths, key=_precedence):
-            item = references.follow(paths[route])
-            for method in (method for method in _METHODS if method in item):
-                operation = mapping(item[method])
-                status, kind, body = _reply(references, operation)
-                stubs += [
-                    Stub(
-                        url=normalise_url(server + _TEMPLATE.sub("*", re.split("[?#]", route)[0])),
-                        method=method.upper(),
-                        status=status,
-                        headers=(("content-type", kind),),
-                        body=body,
-                    )
-                    for server in _servers(base, operation, item, document)
-                ]
+        for route in routes_in(references, base):
+            url = route.server + TEMPLATE.sub("*", re.split("[?#]", route.path)[0])
+            stubs.append(stub_for(references, route, normalise_url(url)))
     except ValueError as error:
         cause = str(error).partition(". ")[0]
         remedy = "Mend it, or give the API's address as `url` beside `openapi`."
@@ -57,10 +49,41 @@ def openapi_stubs(path: Path, base: str | None = None) -> list[Stub]:
     return stubs
 
 
+def read_openapi(path: Path) -> References:
+    document = mapping(read_data(path))
+    if not {"openapi", "swagger"} & document.keys():
+        raise UsageError(
+            f"{path} is not an OpenAPI document: it has no `openapi` or `swagger` key.",
+            "Name the API's OpenAPI 2 or 3 description, in YAML or JSON.",
+        )
+    return References(path, document)
+
+
+def routes_in(references: References, base: str | None = None) -> Iterator[Route]:
+    """The most specific first."""
+    document = references.document
+    paths = {k: v for k, v in mapping(document.get("paths")).items() if k.startswith("/")}
+    for path in sorted(paths, key=_precedence):
+        item = references.follow(paths[path])
+        for method in (method for method in _METHODS if method in item):
+            for server in _servers(base, mapping(item[method]), item, document):
+                yield Route(server, path, method)
+
+
+def operation_at(references: References, route: Route) -> dict[str, Any]:
+    return mapping(references.follow(references.document["paths"][route.path])[route.method])
+
+
+def stub_for(references: References, route: Route, url: str) -> Stub:
+    status, kind, body = _reply(references, operation_at(references, route))
+    headers = (("content-type", kind),)
+    return Stub(url=url, method=route.method.upper(), status=status, headers=headers, body=body)
+
+
 def _precedence(route: str) -> tuple[int, list[bool], int]:
     """`*` also matches slashes, so longer routes come first, then those with fixed segments."""
     segments = route.split("/")
-    return -len(segments), ["{" in part for part in segments], -len(_TEMPLATE.sub("", route))
+    return -len(segments), ["{" in part for part in segments], -len(TEMPLATE.sub("", route))
 
 
 def _servers(base: str | None, *levels: dict[str, Any]) -> list[str]:
@@ -82,7 +105,7 @@ def _server_url(server: dict[str, Any]) -> str:
         is_port = variable.string[: variable.start()].endswith(":")
         return value if value and (is_port or "/" in value) else "*"
 
-    url = _TEMPLATE.sub(default, str(server.get("url") or "")).removeprefix(".").rstrip("/")
+    url = TEMPLATE.sub(default, str(server.get("url") or "")).removeprefix(".").rstrip("/")
     if url.startswith("//"):
         return "*:" + url
     return (
@@ -100,9 +123,17 @@ def _reply(references: References, operation: dict[str, Any]) -> tuple[int, str,
         return status, JSON, b"" if status == 204 else b"{}"
     kind = min(content, key=lambda kind: ("json" not in kind, "*" not in kind))
     value = _example(references, mapping(content[kind]))
-    if isinstance(value, str) and ("json" not in kind or value.lstrip().startswith(("{", "["))):
+    is_written_out = isinstance(value, str) and value.lstrip().startswith(("{", "["))
+    if is_written_out and "json" in kind:
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    if isinstance(value, str) and ("json" not in kind or is_written_out):
         return status, "text/plain" if "*" in kind else kind, encode_text(value)
-    return status, kind if "json" in kind and "*" not in kind else JSON, encode_json(value)
+    return (
+        status,
+        kind if "json" in kind and "*" not in kind else JSON,
+        encode_json(last_page(value)),
+    )
 
 
 def _as_content(response: dict[str, Any]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ _MAX_ITEMS = 20
 _NOTHING = object()
 # A client that follows pages must come to an end.
 _MORE_PAGES = re.compile(
-    r"(?i)(has|is)_?(more|next|truncated).*|next(_?(page|cursor|token|link|url))*"
+    r"(?i)(has|is)_?(more|next|truncated).*|(@odata\.)?next(_?(page|cursor|token|link|ur[il]))*"
 )
 
 
@@ -31,7 +31,7 @@ class References(Reader):
     def __init__(self, path: Path, document: dict[str, Any]) -> None:
         super().__init__({})  # A whole document is no schema, and often too large to validate.
         self._path = path
-        self._document = document
+        self.document = document
         self._open: set[int] = set()
 
     def expand(self, node: Any, depth: int) -> list[dict[str, Any]]:
@@ -59,7 +59,7 @@ class References(Reader):
                 "Bundle the description into one file, for example with `redocly bundle`.",
             )
         try:
-            return get_at(self._document, unquote(reference))
+            return get_at(self.document, unquote(reference))
         except LookupError:
             cause = f"{self._path} has nothing at {reference}."
             raise UsageError(cause, "Mend that `$ref`.") from None
@@ -111,6 +111,21 @@ class Sampler:
             if value is not _NOTHING or required:
                 record[name] = None if value is _NOTHING else value
         return record
+
+
+def last_page(value: Any, depth: int = 0) -> Any:
+    """An example, without its promise of another page."""
+    if isinstance(value, list) and depth < _MAX_DEPTH:
+        return [last_page(item, depth + 1) for item in value]
+    if not isinstance(value, dict) or depth >= _MAX_DEPTH:
+        return value
+    page = {}
+    for name, item in value.items():
+        if not (item and _MORE_PAGES.fullmatch(str(name))):
+            page[name] = last_page(item, depth + 1)
+        elif not name.endswith(("Token", "Link")):  # Services with such names leave them out.
+            page[name] = False if isinstance(item, bool) else None
+    return page
 
 
 def _scalar(flat: dict[str, Any]) -> Any:
