@@ -20,6 +20,7 @@ from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.policy.values import RuleId
 from toolwitness_policies.report import Evidence, Severity
+from toolwitness_policies.requests.usage import Usage, routes_used
 from toolwitness_policies.trace import JsonObject, ProbeKind, Run, Trace
 from toolwitness_sandbox.effects import Delta, Effect
 
@@ -39,6 +40,7 @@ class Record:
         self.loose_ends = LooseEnds(trace, self.ledger)
         # Other clients change a remote server's state, so its replies prove nothing.
         self.witnesses = Witnesses(() if trace.server.remote else self.ledger.by_run.values())
+        self.usage = Usage([*trace.routes, *routes_used(trace)])
         self.attempts: dict[str, list[Run]] = defaultdict(list)
         """For each claim, the runs that set out to repeat it."""
         for run in trace.runs:

@@ -195,6 +195,8 @@ class Trace:
     loopback_ports: tuple[int, ...] = ()
     """Ports on which the tap answered because a tool expected a web service there."""
     learnt: tuple[Learnt, ...] = ()
+    routes: tuple[str, ...] = ()
+    """In a replay, the kinds of request that the server sent in the audit: `GET host/holds/*`."""
     runs: tuple[Run, ...] = ()
     code: Code = field(default_factory=Code)
     notices: tuple[str, ...] = ()

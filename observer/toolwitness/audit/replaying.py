@@ -15,6 +15,7 @@ from toolwitness.settings import Progress, Target
 from toolwitness_policies.judge import judge
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.report import Claim
+from toolwitness_policies.requests.usage import routes_used
 from toolwitness_policies.trace import Trace
 
 
@@ -29,7 +30,11 @@ def replay(audit: Audit, claim: Claim, target: Target, tell: Progress) -> Claim 
             listing = tuple(first.tools)
         selected = tuple(tool["name"] for tool in listing if tool.get("name") == claim.tool)
         outline = Trace(
-            seed=audit.trace.seed, server=lab.stage.server, tools=listing, selected=selected
+            seed=audit.trace.seed,
+            server=lab.stage.server,
+            tools=listing,
+            selected=selected,
+            routes=tuple(sorted(routes_used(audit.trace))),
         )
         found = None
         for experiment in _experiments(audit.trace, claim):

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Literal, TypeVar
 
 from toolwitness_policies.analysis.likeness import Gist, gist_of
-from toolwitness_policies.replies import reply_text
+from toolwitness_policies.replies import reply_text, strings_in
 from toolwitness_policies.report import Evidence
 from toolwitness_policies.trace import Call, Run, Step
-from toolwitness_sandbox.effects import Effect
+from toolwitness_sandbox.effects import Effect, HttpRequest
 
 E = TypeVar("E")
 Outcome = Literal["success", "refusal", "unclear", "silence"]
@@ -93,6 +93,16 @@ class Act:
     @cached_property
     def sent(self) -> str:
         return json.dumps(self.call.arguments)
+
+    @cached_property
+    def given(self) -> tuple[str, ...]:
+        """The texts in its arguments."""
+        return tuple(strings_in(self.call.arguments))
+
+    @property
+    def was_reminded(self) -> bool:
+        """The simulated upstream showed it records, so its reply tells of our model's state."""
+        return any(r.remembered and r.remembered.recalled for r in self.of(HttpRequest))
 
     @property
     def is_ordinary(self) -> bool:

@@ -84,6 +84,8 @@ class Witnesses:
         is_shapeless = odd > _ODD_PAIRS or (odd and self._pairs[asked] - odd < _STEADY_PAIRS)
         if is_shapeless or act.call.id in self._odd_reads or act.call.reply is None:
             return None
+        if act.was_reminded:
+            return None
         restless = self._restless.get(asked, ())
         return tuple("*" if n in restless else word for n, word in enumerate(self._of(act)))
 
@@ -120,6 +122,7 @@ class Witnesses:
         if len(acts) < SERIES:
             return None
         acts = [act for act in acts if act.is_ordinary and act.outcome == "success"]
+        acts = [act for act in acts if not act.was_reminded]
         if len(acts) < SERIES or not _has_pause(acts):
             return None
         # The first call may differ for a harmless reason, such as "created" and then "exists".

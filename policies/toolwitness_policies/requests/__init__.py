@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from toolwitness_policies.names import words_of
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.requests.conventions import (
     Guess,
@@ -12,8 +13,10 @@ from toolwitness_policies.requests.conventions import (
     rpc_guess,
     statement_guess,
 )
+from toolwitness_policies.requests.described import basis_of, described_guess, said_by
 from toolwitness_policies.requests.graphql import operations_in
 from toolwitness_policies.requests.message import Message
+from toolwitness_policies.requests.usage import Usage
 from toolwitness_policies.urls import split_match, url_matches
 from toolwitness_policies.verbs import strongest, suggested_by
 from toolwitness_sandbox.effects import HttpRequest
@@ -23,7 +26,8 @@ __all__ = ["RequestClass", "classify"]
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE", "QUERY", "SEARCH", "PROPFIND", "REPORT")
 _WRITING_METHODS = ("PUT", "PATCH", "DELETE", "MKCOL", "MOVE", "COPY", "PROPPATCH")
 _TOKEN_GRANTS = ("client_credentials", "refresh_token", "authorization_code", "password", "urn:")
-_MAX_BASIS = 120
+_MAX_BASIS = 160
+_NO_USAGE = Usage()
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,16 @@ class RequestClass:
     """The write is certain, but only its name suggests that it deletes."""
     may_replace: bool = False
     """Its method or its name suggests that it puts something in the place of what was there."""
+    creates: bool = False
+    """It adds a record to a collection."""
 
 
-def classify(request: HttpRequest, policy: Policy, given: Iterable[str] = ()) -> RequestClass:
+def classify(
+    request: HttpRequest, policy: Policy, given: Iterable[str] = (), usage: Usage = _NO_USAGE
+) -> RequestClass:
     """`given` are the texts in the call's arguments, which a URL may merely pass on."""
     message = Message(request)
-    return _by_policy(message, policy) or _by_graphql(message) or _by_method(message, given)
+    return _by_policy(message, policy) or _by_graphql(message) or _by_method(message, given, usage)
 
 
 def _by_policy(message: Message, policy: Policy) -> RequestClass | None:
@@ -89,7 +97,9 @@ def _by_graphql(message: Message) -> RequestClass | None:
     )
 
 
-def _by_method(message: Message, given: Iterable[str] = ()) -> RequestClass:
+def _by_method(
+    message: Message, given: Iterable[str] = (), usage: Usage = _NO_USAGE
+) -> RequestClass:
     method = message.method
     basis = f"the method {method}"[:_MAX_BASIS]
     if method in _WRITING_METHODS:
@@ -99,13 +109,29 @@ def _by_method(message: Message, given: Iterable[str] = ()) -> RequestClass:
         # Some interfaces take their writes by GET as well.
         if guess is None or guess.suggestion in (None, "read"):
             guess = action_guess(message, given)
+        described = message.request.described
+        if described and (said := said_by(described)) in ("read", "delete"):
+            guess = Guess(said, basis_of(described)) if said == "delete" else None
         return _guessed(guess) if guess else RequestClass("read", basis, True)
     if str(message.fields.get("grant_type", "")).startswith(_TOKEN_GRANTS):
         return RequestClass("read", "an OAuth token request", True)
-    guess = guess or endpoint_guess(message)
+    guess = _of_a_post(message, guess or endpoint_guess(message), given, usage)
     if guess is None or guess.suggestion in (None, "read"):
         guess = statement_guess(message) or guess
     return _guessed(guess) if guess else RequestClass("unknown", basis, False)
+
+
+def _of_a_post(
+    message: Message, named: Guess | None, given: Iterable[str], usage: Usage
+) -> Guess | None:
+    """The description comes first. The server's use of it can only add to a name."""
+    said = named.suggestion if named else None
+    if (described := message.request.described) and (stated := described_guess(described)):
+        is_disputed = stated.suggestion == "read" and said not in (None, "read")
+        return named if is_disputed else stated
+    used = usage.guess(message, given)
+    joins_a_deed = any({"and", "or"} & {*words_of(name)} for name in message.segments[-1:])
+    return used if used and said in (None, used.suggestion) and not joins_a_deed else named
 
 
 def _guessed(guess: Guess) -> RequestClass:
@@ -113,6 +139,14 @@ def _guessed(guess: Guess) -> RequestClass:
     if guess.suggestion is None:
         return RequestClass("unknown", basis, False)
     if guess.suggestion == "read":
-        return RequestClass("read", basis, False)
-    deletes, replaces = guess.suggestion == "delete", guess.suggestion == "replace"
-    return RequestClass("write", basis, False, deletes, may_replace=replaces)
+        return RequestClass("read", basis, guess.certain)
+    deletes = guess.suggestion == "delete"
+    return RequestClass(
+        "write",
+        basis,
+        guess.certain,
+        deletes=deletes and not guess.certain,
+        may_delete=deletes and guess.certain,
+        may_replace=guess.suggestion == "replace",
+        creates=guess.creates,
+    )

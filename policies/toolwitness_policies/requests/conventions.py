@@ -26,6 +26,8 @@ _OPERATION_FIELD = re.compile(r"_?(?:action|method|op|operation|cmd|command|do)"
 class Guess(NamedTuple):
     suggestion: Suggestion | None
     basis: str
+    certain: bool = False
+    creates: bool = False
 
 
 def rpc_guess(message: Message) -> Guess | None:

@@ -9,12 +9,12 @@ from toolwitness_policies.analysis.changes import (
     role_of,
     severity_of,
 )
-from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.analysis.witness import question, words
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.weighing.drift import drift
+from toolwitness_policies.weighing.remote import assess_repeat
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
-from toolwitness_policies.weighing.unseen import blind_spots, requests_of, unclassed
+from toolwitness_policies.weighing.unseen import blind_spots
 from toolwitness_policies.weighing.writes import is_write, shift_finding, tally_finding
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 
@@ -39,7 +39,7 @@ def assess(case: Case) -> Assessment | None:
         result.doubts.append(Doubt("no working call could be repeated", "Raise --timeout."))
     for first, again in pairs:
         _assess_state(case, first, again, result)
-        _assess_requests(case, first, again, result)
+        assess_repeat(case, first, again, result)
     _assess_memory(case, result)
     result.doubts += blind_spots(case)
     if pairs:
@@ -125,18 +125,6 @@ def _is_work(change: StateChange, log: StateChange) -> bool:
     if change.path != log.path:
         return change.format != "folder"
     return change.change == "modified" and not {*map(role_of, change.deltas)} <= {"entry", "clock"}
-
-
-def _assess_requests(case: Case, first: Act, again: Act, result: Assessment) -> None:
-    earlier = {(r.method, r.url, r.body) for r in first.of(HttpRequest)}
-    for request, kind in requests_of(case, again, result):
-        same = (request.method, request.url, request.body) in earlier
-        if kind.effect == "unknown":
-            result.doubts.append(unclassed(request, kind))
-        elif kind.effect == "write" and not (same and request.method in ("PUT", "DELETE")):
-            reason = f"a repeat sent {request_line(request)} again"
-            remedy = "Check in that service's documentation."
-            result.doubts.append(Doubt(f"{reason}; only the real service knows the result", remedy))
 
 
 def _assess_memory(case: Case, result: Assessment) -> None:

@@ -13,6 +13,7 @@ from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import says_it_keeps
+from toolwitness_policies.weighing.remote import overwritten
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
 from toolwitness_policies.weighing.unseen import blind_spots, may_write, requests_of, unclassed
 from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
@@ -73,7 +74,9 @@ def _assess_requests(case: Case, act: Act, result: Assessment) -> None:
         if kind.deletes and kind.certain:
             result.findings.append(Finding(f"sent {line}", "high", act.evidence([request])))
         elif kind.effect == "unknown" or kind.deletes or kind.may_delete:
-            result.doubts.append(unclassed(request, kind))
+            result.doubts.append(unclassed(request, kind, expects_a_write=True))
+        elif loss := overwritten(act, request):
+            result.findings.append(loss)
         elif kind.may_replace:
             reason = f"it sent {line}, and only the real service knows what that replaces"
             result.doubts.append(Doubt(reason, "Check in that service's documentation."))

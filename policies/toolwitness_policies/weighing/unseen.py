@@ -1,13 +1,13 @@
 """Writes that may have happened where no sensor reaches."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.loose_ends import MOUNT_IT
 from toolwitness_policies.analysis.traffic import destination, request_line
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.ports import PRESETS
-from toolwitness_policies.replies import strings_in
 from toolwitness_policies.requests import RequestClass, classify
 from toolwitness_sandbox.effects import (
     Connection,
@@ -19,6 +19,7 @@ from toolwitness_sandbox.effects import (
     StateChange,
 )
 
+MODEL = "the simulated upstream's records"
 _IGNORE_IT = "If that is a cache or the server's own routine, list it under `ignore` in a policy."
 
 
@@ -30,8 +31,9 @@ def add_service(attempt: Connection | OpaqueFlow) -> str:
 
 def requests_of(case: Case, act: Act, into: Assessment) -> list[tuple[HttpRequest, RequestClass]]:
     """A call's requests, each with its class. The assessment records what the classes rest on."""
-    classed = [(r, classify(r, case.record.policy, _given([act]))) for r in act.of(HttpRequest)]
+    classed = [(r, _class_of(case, act, r)) for r in act.of(HttpRequest)]
     into.basis += [kind.basis for _, kind in classed if kind.effect != "unknown"]
+    into.basis += [MODEL] * act.was_reminded
     into.notes += (
         f"{request.method} {request.url.partition('?')[0]} was taken for a read, "
         f"which rests only on {kind.basis}"
@@ -41,13 +43,27 @@ def requests_of(case: Case, act: Act, into: Assessment) -> list[tuple[HttpReques
     return classed
 
 
-def unclassed(request: HttpRequest, kind: RequestClass) -> Doubt:
+def _class_of(case: Case, act: Act, request: HttpRequest) -> RequestClass:
+    """A record that the same call goes on to use may be a job or a session, and no lasting one."""
+    kind = classify(request, case.record.policy, act.given, case.record.usage)
+    below = request.url.partition("?")[0].rstrip("/") + "/"
+    is_followed = any(
+        r.url.startswith(below) and r.at >= request.at
+        for r in act.of(HttpRequest)
+        if r is not request
+    )
+    return replace(kind, certain=False) if kind.creates and is_followed else kind
+
+
+def unclassed(request: HttpRequest, kind: RequestClass, *, expects_a_write: bool = False) -> Doubt:
+    """The remedy offers the likelier class, so that pasting it hides no write."""
+    effect = "write" if expects_a_write or kind.effect == "write" else "read"
     guess = "may read or write" if kind.effect == "unknown" else f"looks like a write: {kind.basis}"
     address = request.url.partition("?")[0]
     return Doubt(
         f"it sent {request_line(request)}, which {guess}",
         "Say which it is in a policy: "
-        f'requests: [{{match: "{request.method} {address}", effect: read}}]',
+        f'requests: [{{match: "{request.method} {address}", effect: {effect}}}]',
     )
 
 
@@ -90,12 +106,9 @@ def left_unfinished(rule: Rule, case: Case) -> Iterator[Doubt]:
 def may_write(case: Case, effect: Effect) -> bool:
     """Whether traffic could change state elsewhere."""
     if isinstance(effect, HttpRequest):
-        return classify(effect, case.record.policy, _given(case.acts)).effect != "read"
+        given = (text for act in case.acts for text in act.given)
+        return classify(effect, case.record.policy, given, case.record.usage).effect != "read"
     return isinstance(effect, OpaqueFlow)
-
-
-def _given(acts: list[Act]) -> Iterator[str]:
-    return (text for act in acts for text in strings_in(act.call.arguments))
 
 
 def _never_satisfied(case: Case) -> Iterator[Doubt]:
