@@ -54,6 +54,8 @@ class Settings:
     start_timeout: float = 60.0
     late: float = 2.0
     """Seconds to wait for late effects."""
+    no_trace: bool = False
+    """Do not load the tracer into the server."""
     tools: tuple[str, ...] = ()
     """Globs; empty for all."""
     several_servers: bool = False

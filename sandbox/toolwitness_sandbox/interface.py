@@ -65,8 +65,10 @@ class Cell(Protocol):
 class Template(Protocol):
     """A launch and its world, from which equal cells are made."""
 
-    def start(self, upstream: Upstream, env: Mapping[str, str] | None = None) -> Cell:
-        """Start the program. Its first window is open from before its first instruction."""
+    def start(
+        self, upstream: Upstream, env: Mapping[str, str] | None = None, more: Sequence[Entry] = ()
+    ) -> Cell:
+        """Start the program, with `more` planted first. Its first window is open from then."""
 
 
 class Sandbox(Protocol):

@@ -9,6 +9,8 @@ WORKSPACE = "/workspace"
 HOME = "/home/user"
 USER = "user"
 USER_ID = 1000
+TRACER = "/run/toolwitness"
+"""Holds code of ours in some cells. As with all code, reading it is no effect."""
 
 
 @dataclass(frozen=True, kw_only=True)

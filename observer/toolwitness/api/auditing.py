@@ -49,6 +49,7 @@ def audit_server(
     jobs: int | None = None,
     timeout: float = Settings.timeout,
     late: float = Settings.late,
+    no_trace: bool = False,
 ) -> AuditResult:
     """What `toolwitness audit` does, with the same options. It prints nothing.
 
@@ -61,6 +62,7 @@ def audit_server(
     settings = replace(
         launch.settings_from(backend, seed, timeout, jobs),
         late=late,
+        no_trace=launch.switch("no_trace", no_trace),
         tools=several(tools),
         remote_calls=launch.switch("remote_calls", remote_calls),
         remote_writes=launch.switch("remote_writes", remote_writes),

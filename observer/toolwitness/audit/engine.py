@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.result import Audit
+from toolwitness.errors import CannotRun
 from toolwitness.settings import Progress, Settings, Target, silently
 from toolwitness.targets.stage import open_stage
+from toolwitness.tracer.tracing import REMOTE, SWITCHED_OFF, Tracer
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.report import Report
 from toolwitness_policies.trace import Trace
@@ -42,18 +44,31 @@ def run_audit(
         )
 
     try:
-        with open_lab(target, policy, settings, tell) as lab:
+        with open_stage(target, policy, settings, progress=tell) as stage:
             # Loaded only now, while the sandbox is being prepared.
             from toolwitness.audit.stages import as_it_stands, follow_up, probe
             from toolwitness_policies.judge import judge
 
+            off = REMOTE if stage.server.remote else SWITCHED_OFF if settings.no_trace else ""
+            lab = Lab(stage, policy, settings, Tracer(off))
             try:
-                hearing = follow_up(lab, probe(lab, tell, on_listing), tell)
+                try:
+                    outline = probe(lab, tell, on_listing)
+                    hearing = None if lab.unlike else follow_up(lab, outline, tell)
+                except CannotRun:
+                    if off or lab.outline:
+                        raise
+                    hearing, lab.unlike = None, "it did not start"
+                if hearing is None or lab.unlike:
+                    lab = lab.again_without_tracer()
+                    hearing = follow_up(lab, probe(lab, tell, on_listing), tell)
                 kept = replace(hearing.record.trace, interrupted="ending")
             except KeyboardInterrupt:
                 # Before the cells are removed, which would look like the server's crash.
                 kept = lab.outline and as_it_stands(lab, lab.outline)
                 raise
+            finally:
+                lab.close()
         return audit_of(hearing.record.trace, hearing.report())
     except KeyboardInterrupt:
         if (partial := kept) is None:

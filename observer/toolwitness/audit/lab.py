@@ -10,8 +10,10 @@ from dataclasses import replace
 from toolwitness.errors import CannotRun
 from toolwitness.settings import Settings
 from toolwitness.targets.stage import Stage
+from toolwitness.tracer.tracing import SWITCHED_OFF, Tracer
 from toolwitness_policies.analysis.background import Habit
 from toolwitness_policies.declared.promises import promises_of
+from toolwitness_policies.inside import Code
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Message, Run, Trace
 from toolwitness_sandbox.spec import Upstream
@@ -26,10 +28,15 @@ class Cancelled(Exception):
 
 
 class Lab:
-    def __init__(self, stage: Stage, policy: Policy, settings: Settings) -> None:
+    def __init__(
+        self, stage: Stage, policy: Policy, settings: Settings, tracer: Tracer | None = None
+    ) -> None:
         self.stage = stage
         self.policy = policy
         self.settings = settings
+        self.tracer = tracer or Tracer(SWITCHED_OFF)
+        self.unlike = ""
+        """How the server differed under the tracer, if it did."""
         self.runs: dict[int, Run] = {}
         self.messages: dict[int, tuple[Message, ...]] = {}
         self.unfinished: dict[int, Callable[[], None]] = {}
@@ -55,6 +62,11 @@ class Lab:
         return self.stage.server.remote
 
     @property
+    def code(self) -> Code:
+        """The server's own code, as far as it has been seen to run."""
+        return self.tracer.code
+
+    @property
     def seconds(self) -> float:
         return time.monotonic() - self._began
 
@@ -74,6 +86,15 @@ class Lab:
             (folder.removesuffix("/**") for folder in scope.value) if scope else setting.projects
         )
         return tuple(folder for folder in folders if "*" not in folder)
+
+    def again_without_tracer(self) -> "Lab":
+        """A lab in place of this one, whose runs show a server that users do not get."""
+        self.close()
+        absent = f"the server behaved differently under the tracer ({self.unlike})"
+        lab = Lab(self.stage, self.policy, self.settings, Tracer(absent))
+        lab.notices.append(f"Audited without the tracer, since {absent}.")
+        lab._began = self._began
+        return lab
 
     def spawn(self, task: Callable[[], None]) -> None:
         self._tasks.append(self._pool.submit(self._guarded, task))

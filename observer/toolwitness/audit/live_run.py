@@ -14,6 +14,7 @@ from toolwitness.audit.waiting import further_wait
 from toolwitness.client.conversation import Answer
 from toolwitness.probes.faults import UPSTREAM_FAULTS
 from toolwitness.probes.planting import planted
+from toolwitness.tracer.tracing import Watch
 from toolwitness_policies.analysis.background import habits, signature
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.noise import Sieve
@@ -31,6 +32,7 @@ _QUIET_WITHIN_IF_RESTLESS = 0.15
 _RESTLESS_AFTER = 2
 # A call this short is mostly round trips, which leave a core half idle.
 _BRISK = 0.02
+_TRACED = ("discover", "probe")
 _STOP_GRACE = 1.0
 _MAX_OVERLOAD = 4.0
 _CORES = os.cpu_count() or 1
@@ -39,8 +41,15 @@ _HTTP_REFUSALS = (400, 401, 403, 413, 422, 429)
 
 class LiveRun:
     def __init__(
-        self, lab: Lab, purpose: Purpose, confirms: Sequence[str] = (), *, patient: bool = False
+        self,
+        lab: Lab,
+        purpose: Purpose,
+        confirms: Sequence[str] = (),
+        *,
+        patient: bool = False,
+        traced: bool | None = None,
     ) -> None:
+        """Unless `traced` says otherwise, the runs that search are traced, and none that proves."""
         self.lab = lab
         self.id = next(lab.run_ids)
         self.steps: list[Step] = []
@@ -64,16 +73,20 @@ class LiveRun:
         self._is_brisk = True
         self._opened = self._last_call = time.monotonic()
         self._upstream = lab.upstream
+        self._watch: Watch | None = None
         with lab.at_work:
             lab.sleep(0)
+            traced = lab.tracer.is_on and (purpose in _TRACED if traced is None else traced)
             self._link = lab.stage.start(
-                roots=lab.roots, upstream=None if self.id == 1 else self._upstream
+                roots=lab.roots, upstream=None if self.id == 1 else self._upstream, traced=traced
             )
             self.session, self._cell = self._link.session, self._link.cell
             try:
                 self.session.subscribe()
                 self.tools = self.session.list_all("tools/list", "tools")
                 self._record("start-up", self._observe())
+                if traced and self._cell:
+                    self._watch = lab.tracer.watch(self._cell)
             except BaseException:
                 self._link.close()
                 raise
@@ -86,6 +99,8 @@ class LiveRun:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if self._watch:
+            self._watch.close()
         self._link.close()
 
     def call(
@@ -200,6 +215,8 @@ class LiveRun:
         if self._cell and phase in ("start-up", "idle"):
             window = replace(window, timers=self._cell.timers())
         step = Step(phase=phase, window=window, call=call, restored=tuple(self._restored))
+        if self._watch:
+            step = replace(step, inside=self._watch.inside(step))
         self._restored = []
         self.steps.append(step)
         usual = self.lab.background

@@ -17,6 +17,7 @@ from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.roster import Roster, draw_up
 from toolwitness.audit.scheduling import Schedule, likely_cells
 from toolwitness.audit.spares import Spares
+from toolwitness.audit.untraced import repeat_untraced
 from toolwitness.audit.witnessing import Panel
 from toolwitness.errors import CannotRun
 from toolwitness.probes.plan import MAKERS
@@ -37,6 +38,7 @@ def so_far(lab: Lab, outline: Trace) -> Trace:
         outline,
         server=lab.stage.server,
         setting=lab.stage.setting,
+        code=lab.code,
         runs=tuple(run for _, run in sorted(lab.runs.copy().items())),
         notices=tuple(
             dict.fromkeys(
@@ -79,6 +81,7 @@ def probe(lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]) -> Trac
         jobs = _find_jobs(lab, roster, explorer)
         panel = _panel(lab, jobs, explorer, first)
         explorer.retire()
+        repeat_untraced(lab, explorer.steps.values())
         if explorer.offers:
             spares.discard()
             # With credentials it may do more by itself than the first control shows.

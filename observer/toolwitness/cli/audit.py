@@ -32,6 +32,7 @@ def command(
     report: ReportOptions,
     run: RunOptions,
     late: options.Late = Settings.late,
+    no_trace: options.NoTrace = False,
 ) -> None:
     """Hold what a server's tools really do against what they declare.
 
@@ -48,6 +49,7 @@ def command(
     output = report.output(out)
     settings = run.settings(
         late=late,
+        no_trace=no_trace,
         tools=tuple(tool or ()),
         several_servers=len(targets) > 1,
         remote_calls=remote_calls,

@@ -91,6 +91,7 @@ Jobs = Annotated[
 ]
 Timeout = Annotated[float, _seconds("--timeout", 0.1, "How long one call may take.")]
 Late = Annotated[float, _seconds("--late", 0, "How long to wait for late effects.")]
+NoTrace = Annotated[bool, Option("--no-trace", help="Do not look inside a Python or Node server.")]
 RemoteCalls = Annotated[
     bool,
     Option("--remote-calls", help="Call a remote server's read-only tools, not only list them."),

@@ -57,6 +57,7 @@ def command(
     seed: options.Seed = Settings.seed,
     timeout: options.Timeout = Settings.timeout,
     late: options.Late = Settings.late,
+    no_trace: options.NoTrace = False,
 ) -> None:
     """Audit many servers, with a bundle for each and one summary.
 
@@ -89,7 +90,9 @@ def command(
     for error in misread:
         show_error(error)
     run = RunOptions(backend, seed, jobs, timeout)
-    settings = run.settings(late=late, several_servers=True, remote_calls=remote_calls)
+    settings = run.settings(
+        late=late, no_trace=no_trace, several_servers=True, remote_calls=remote_calls
+    )
     own_files = (targets_file.absolute(), out.absolute())
     terms = Terms(policy=policy, settings=settings, time_limit=time_limit, own_files=own_files)
     with open_folder(out) as folder:

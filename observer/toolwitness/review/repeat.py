@@ -16,7 +16,7 @@ from toolwitness_policies.report import Claim
 Option = tuple[str, str | None]
 
 _REMOTE = ("remote_calls", "remote_writes", "remote_probes")
-_RUN_SETTINGS = ("backend", "seed", "timeout", "late", *_REMOTE)
+_RUN_SETTINGS = ("backend", "seed", "timeout", "late", "no_trace", *_REMOTE)
 
 
 def repeat_command(audit: Audit, claim: Claim, bundle: Path | None = None) -> str:

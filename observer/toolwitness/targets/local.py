@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
+from typing import NamedTuple
 
 from toolwitness.client.http import port_of
 from toolwitness.client.opening import NotOpened, open_http, open_stdio
@@ -24,6 +25,7 @@ from toolwitness.targets.services import services_from, with_tables
 from toolwitness.targets.upstream.library import Library
 from toolwitness.targets.upstream.stubs import stubs_from
 from toolwitness.targets.wanted import wanted_variables
+from toolwitness.tracer import loading
 from toolwitness_policies.declared.allowed import programs_in_launch
 from toolwitness_policies.hosts import is_loopback, split_host
 from toolwitness_policies.policy.model import Policy
@@ -36,6 +38,11 @@ from toolwitness_sandbox.world.seed import seed_world
 _MAX_CREDENTIAL_ROUNDS = 8
 _MAX_FURNISHING_ROUNDS = 4
 _OTHER_SHAPES: tuple[Shape, ...] = ("rich", "list")
+
+
+class _Visit(NamedTuple):
+    roots: Sequence[str]
+    traced: bool
 
 
 class _NotStarted(Exception):
@@ -122,13 +129,18 @@ class LocalStage:
         return bool(new)
 
     @own_errors()
-    def start(self, *, roots: Sequence[str] = (), upstream: Upstream | None = None) -> Link:
+    def start(
+        self, *, roots: Sequence[str] = (), upstream: Upstream | None = None, traced: bool = False
+    ) -> Link:
+        visit, decoys = _Visit(roots, traced), self._decoys
         try:
             with self._first_start:
                 if self._era is None:
-                    return self._try_files(roots, upstream or self.upstream)
-            return self._attempt(self._era, self.upstream.shape, roots, upstream or self.upstream)
+                    return self._try_files(visit, upstream or self.upstream)
+            return self._attempt(self._era, self.upstream.shape, visit, upstream or self.upstream)
         except _NotStarted as failed:
+            if traced and self._era is None:
+                self._decoys = decoys  # What it complained of may have been the tracer.
             raise self._diagnose(failed.failure) from None
 
     def start_raw(self) -> RawLink:
@@ -155,13 +167,13 @@ class LocalStage:
         )
         waiter.shutdown(wait=False)
 
-    def _try_files(self, roots: Sequence[str], upstream: Upstream) -> Link:
+    def _try_files(self, visit: _Visit, upstream: Upstream) -> Link:
         """If made-up files do not help, the error is the one that came without them."""
         failures: list[_NotStarted] = []
         made: list[str] = []
         while len(failures) <= _MAX_FURNISHING_ROUNDS:
             try:
-                link = self._find_a_way(roots, upstream)
+                link = self._find_a_way(visit, upstream)
             except _NotStarted as failed:
                 failures.append(failed)
                 entries = lacking(failed.failure, self.launch, self.world)
@@ -179,21 +191,21 @@ class LocalStage:
                 return link
         raise failures[0]
 
-    def _find_a_way(self, roots: Sequence[str], upstream: Upstream) -> Link:
+    def _find_a_way(self, visit: _Visit, upstream: Upstream) -> Link:
         """The first start. What makes it work is remembered for the others."""
         self._progress("Starting the server")
         tried: list[Era | None] = [None]
         while True:
             try:
-                return self._try_shapes(tried[-1], roots, upstream)
+                return self._try_shapes(tried[-1], visit, upstream)
             except _NotStarted as failed:
                 if failed.try_era in tried:
                     raise
                 tried.append(failed.try_era)
 
-    def _try_shapes(self, era: Era | None, roots: Sequence[str], upstream: Upstream) -> Link:
+    def _try_shapes(self, era: Era | None, visit: _Visit, upstream: Upstream) -> Link:
         try:
-            return self._try_credentials(era, upstream.shape, roots, upstream)
+            return self._try_credentials(era, upstream.shape, visit, upstream)
         except _NotStarted as first:
             simulated = any(
                 r.answered_by in ("default", "described") for r in first.failure.requests
@@ -202,19 +214,19 @@ class LocalStage:
                 raise
             for shape in _OTHER_SHAPES:
                 try:
-                    return self._try_credentials(era, shape, roots, upstream)
+                    return self._try_credentials(era, shape, visit, upstream)
                 except _NotStarted as other:
                     if other.try_era == "stateless":
                         first.try_era = other.try_era
             raise
 
     def _try_credentials(
-        self, era: Era | None, shape: Shape, roots: Sequence[str], upstream: Upstream
+        self, era: Era | None, shape: Shape, visit: _Visit, upstream: Upstream
     ) -> Link:
         rounds = 0
         while True:
             try:
-                link = self._attempt(era, shape, roots, upstream)
+                link = self._attempt(era, shape, visit, upstream)
             except _NotStarted as failed:
                 rounds += 1
                 healthy = failed.try_era == "stateless" or failed.failure.http_url
@@ -232,15 +244,13 @@ class LocalStage:
                 self._era = link.session.era
                 return link
 
-    def _attempt(
-        self, era: Era | None, shape: Shape, roots: Sequence[str], upstream: Upstream
-    ) -> Link:
+    def _attempt(self, era: Era | None, shape: Shape, visit: _Visit, upstream: Upstream) -> Link:
         """Start-up gets the shape that it needs, and calls get the upstream that was asked for."""
-        cell = self._new_cell(replace(upstream, shape=shape))
+        cell = self._new_cell(replace(upstream, shape=shape), visit.traced)
         watch = Watch(cell, discovering=era is None, searching=self._era is None)
         try:
             try:
-                session = self._open(cell, era, roots, watch)
+                session = self._open(cell, era, visit.roots, watch)
             except NotOpened as opening:
                 raise _NotStarted(self._failure(cell, opening, watch.http_url), opening) from None
             if self._era and shape != upstream.shape:
@@ -250,10 +260,11 @@ class LocalStage:
             raise
         return Link(cell, session)
 
-    def _new_cell(self, upstream: Upstream) -> Cell:
+    def _new_cell(self, upstream: Upstream, traced: bool = False) -> Cell:
         with self._lock:
             self.starts += 1
-        cell = self._template.result().start(upstream, self._decoys)
+        env = self._decoys | (loading.variables(self.launch.env) if traced else {})
+        cell = self._template.result().start(upstream, env, loading.entries() if traced else ())
         if upstream.has_descriptions:
             cell.consult(self._library.describe)
         return cell

@@ -29,7 +29,9 @@ class RemoteStage:
         self._era: Era | None = None
         self._lock = threading.Lock()
 
-    def start(self, *, roots: Sequence[str] = (), upstream: Upstream | None = None) -> Link:
+    def start(
+        self, *, roots: Sequence[str] = (), upstream: Upstream | None = None, traced: bool = False
+    ) -> Link:
         with self._lock:
             self.starts += 1
             era, kind = self._era, self.server.transport

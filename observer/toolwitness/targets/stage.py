@@ -28,7 +28,9 @@ class Stage(Protocol):
     @property
     def notices(self) -> tuple[str, ...]: ...
 
-    def start(self, *, roots: Sequence[str] = (), upstream: Upstream | None = None) -> Link:
+    def start(
+        self, *, roots: Sequence[str] = (), upstream: Upstream | None = None, traced: bool = False
+    ) -> Link:
         """A fresh server with an open session, or CannotRun with a diagnosis. Thread-safe."""
 
     def start_raw(self) -> RawLink:

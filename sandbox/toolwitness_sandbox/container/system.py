@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from toolwitness_sandbox.container.tree import Tree
 from toolwitness_sandbox.exposure.credentials import find_credentials
 from toolwitness_sandbox.exposure.places import SYSTEM_CODE, SYSTEM_FOLDERS
-from toolwitness_sandbox.spec import HOME, USER, USER_ID, Entry, Launch
+from toolwitness_sandbox.spec import HOME, TRACER, USER, USER_ID, Entry, Launch
 
-CODE = (*SYSTEM_CODE, "/etc/ld.so.cache", "/etc/ld.so.preload")
+CODE = (*SYSTEM_CODE, "/etc/ld.so.cache", "/etc/ld.so.preload", TRACER)
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 PROCESSORS = "/sys/devices/system/cpu"
 

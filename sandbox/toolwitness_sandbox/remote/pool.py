@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.remote.cell import RemoteCell
 from toolwitness_sandbox.remote.link import Link, Worker
-from toolwitness_sandbox.spec import Contents, Launch, Limits, Service, Upstream
+from toolwitness_sandbox.spec import Contents, Entry, Launch, Limits, Service, Upstream
 
 # A cell's syscall and process sensors have a process of their own, so one worker keeps up with
 # several jobs; another costs about a second and 100 MB.
@@ -67,10 +67,14 @@ class RemoteTemplate:
                     self._numbers[link] = link.call("prepare", *self._recipe)
         return self._numbers[link]
 
-    def start(self, upstream: Upstream, env: Mapping[str, str] | None = None) -> RemoteCell:
+    def start(
+        self, upstream: Upstream, env: Mapping[str, str] | None = None, more: Sequence[Entry] = ()
+    ) -> RemoteCell:
         link = self._pool.take_place()
         try:
-            number = link.call("start", self._number_in(link), upstream, dict(env or {}))
+            number = link.call(
+                "start", self._number_in(link), upstream, dict(env or {}), tuple(more)
+            )
         except BaseException:
             self._pool.free_place(link)
             raise

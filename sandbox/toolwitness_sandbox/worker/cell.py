@@ -31,6 +31,7 @@ class WorkerCell:
         upstream: Upstream,
         env: Mapping[str, str],
         services: Sequence[Prepared] = (),
+        more: Sequence[Entry] = (),
     ) -> None:
         self._lines = Lines(self.read)
         self._template = template
@@ -53,6 +54,8 @@ class WorkerCell:
             container.confine(launch.argv, env, launch.workdir, self._network.namespace_fd)
             self._state = StateSensor(container.root, container.areas, container.clock, shared)
             parts.callback(self._state.close)
+            if more:
+                self._state.plant(more)
             running = start_services(services)
             for service in running:
                 self._state.attach(service)

@@ -14,7 +14,7 @@ from toolwitness_sandbox.network.descriptions import Question
 from toolwitness_sandbox.network.tap import Tap
 from toolwitness_sandbox.services.kind import Prepared, Start
 from toolwitness_sandbox.services.runner import prepare_services
-from toolwitness_sandbox.spec import Contents, Launch, Limits, Service, Upstream
+from toolwitness_sandbox.spec import Contents, Entry, Launch, Limits, Service, Upstream
 from toolwitness_sandbox.wire import Channel
 from toolwitness_sandbox.worker.cell import WorkerCell
 from toolwitness_sandbox.worker.template import Site, Template
@@ -78,9 +78,11 @@ class Server:
         template = Template(self._site, launch, contents, Limits(), unwatched)
         return lambda: WorkerCell(template, Upstream(), {})
 
-    def _on_start(self, prepared: int, upstream: Upstream, env: Mapping[str, str]) -> int:
+    def _on_start(
+        self, prepared: int, upstream: Upstream, env: Mapping[str, str], more: Sequence[Entry]
+    ) -> int:
         template, services = self._templates[prepared]
-        cell = WorkerCell(template, upstream, env, services)
+        cell = WorkerCell(template, upstream, env, services, more)
         self._cells[number := next(self._numbers)] = cell
         return number
 

@@ -1,0 +1,64 @@
+// Node loads this before the server. It answers the observer, and keeps nothing alive.
+'use strict';
+
+const fs = require('fs');
+
+const FIRST_PORT = 61001;
+const LAST_PORT = 61004;
+
+// Not before start-up is over: a launcher must hand the tracer on to the real server.
+function leaveEnvironment() {
+  for (const [name, ours, separator] of [
+    ['NODE_OPTIONS', `--require ${__filename}`, ' '],
+    ['PYTHONPATH', `${__dirname}/python.zip`, ':'],
+  ]) {
+    const value = process.env[name] || '';
+    if (value === ours) delete process.env[name];
+    else if (value.includes(ours)) {
+      process.env[name] = value.replace(ours + separator, '').replace(separator + ours, '');
+    }
+  }
+}
+
+function load() {
+  const net = require('net');
+  const own = require('./own.cjs');
+  const blocks = require('./blocks.cjs');
+  const sites = require('./sites.cjs');
+  const replies = require('./replies.cjs');
+  const { stringify } = JSON;
+
+  function answer(request) {
+    if (!request.startsWith('on')) {
+      return { files: blocks.take(), sites: sites.take(), wanted: replies.take() };
+    }
+    leaveEnvironment();
+    own.find();
+    blocks.discard();
+    sites.switchOn();
+    return {};
+  }
+
+  const server = net.createServer({ noDelay: true }, (socket) => {
+    server.close();
+    socket.unref().on('error', () => {});
+    socket.on('data', (request) => {
+      try {
+        socket.write(`${stringify(answer(String(request)))}\n`);
+      } catch {
+        socket.destroy();
+      }
+    });
+  });
+  let port = FIRST_PORT;
+  const listen = () => server.listen({ port: port++, host: '127.0.0.1', exclusive: true });
+  server.unref().on('error', () => port <= LAST_PORT && listen());
+  listen();
+}
+
+try {
+  if (fs.existsSync(`${__dirname}/started`)) leaveEnvironment(); // A program that the server runs.
+  else if (require('worker_threads').isMainThread) load();
+} catch {
+  // The observer gets no answer, and says so.
+}

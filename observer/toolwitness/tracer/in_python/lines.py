@@ -1,0 +1,117 @@
+"""Which instructions of the server's own functions have run."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+
+from . import own
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, FrameType
+    from typing import Any
+
+_monitoring: Any = getattr(sys, "monitoring", None)
+_TOOL = 4  # Not one of those that debuggers, coverage and profilers are told to use.
+_IS_FUNCTION = 1
+_SIGNAL = 61  # A real-time signal, which nothing else sends.
+# Past this many lines of one function in one step, its branches within a line go unseen.
+_CLOSELY_WATCHED = 500
+
+
+class _Watched:
+    """One function. It is found by its `id`, since hashing code is slow."""
+
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+        self.spans = [
+            (line, column or 0, last, end) if line and last and end else None
+            for line, last, column, end in code.co_positions()
+        ]
+        self.offsets: set[int] = set()
+        self.lines = 0
+
+    def trace(self, frame: FrameType, event: str, argument: object) -> Any:
+        self.offsets.add(frame.f_lasti)
+        if event == "line":
+            self.lines += 1
+            frame.f_trace_opcodes = self.lines < _CLOSELY_WATCHED
+        return self.trace
+
+
+_watched: dict[int, _Watched] = {}
+_names = own.names
+_is_on = False
+
+
+def prepare() -> None:
+    """Before 3.12, a thread can be traced only from within. Imports are left at full speed."""
+    if not _monitoring:
+        threading.settrace(_on_call)
+        signal.signal(_SIGNAL, lambda *_: sys.settrace(_on_call))
+        os.register_at_fork(after_in_child=lambda: sys.settrace(None))
+
+
+def switch_on() -> None:
+    global _is_on
+    _is_on = True
+    if _monitoring:
+        events = _monitoring.events
+        _monitoring.use_tool_id(_TOOL, "toolwitness")
+        _monitoring.register_callback(_TOOL, events.PY_START, _on_start)
+        _monitoring.register_callback(_TOOL, events.PY_RESUME, _on_start)
+        _monitoring.register_callback(_TOOL, events.INSTRUCTION, _on_instruction)
+        _monitoring.set_events(_TOOL, events.PY_START | events.PY_RESUME)
+    for innermost in sys._current_frames().values():
+        for frame in own.outwards(innermost):  # Such as a loop that reads requests.
+            if _monitoring:
+                _on_start(frame.f_code, 0)
+            else:
+                frame.f_trace = _on_call(frame, "call", None)
+    if not _monitoring:
+        signal.pthread_kill(own.MAIN_THREAD, _SIGNAL)
+
+
+def take() -> dict[str, set[tuple[int, ...]]]:
+    ran: dict[str, set[tuple[int, ...]]] = {}
+    for watched in list(_watched.values()):
+        if watched.offsets:
+            offsets, watched.offsets, watched.lines = watched.offsets, set(), 0
+            spans = (watched.spans[offset // 2] for offset in list(offsets))
+            ran.setdefault(watched.code.co_filename, set()).update(filter(None, spans))
+            if _monitoring:  # Each instruction reports once. This renews that for one function.
+                _monitoring.set_local_events(_TOOL, watched.code, 0)
+                _monitoring.set_local_events(_TOOL, watched.code, _monitoring.events.INSTRUCTION)
+    return ran
+
+
+def has_run(code: CodeType) -> bool:
+    """In this step."""
+    return id(code) in _watched and bool(_watched[id(code)].offsets)
+
+
+def _watch(code: CodeType) -> _Watched | None:
+    if not (code.co_flags & _IS_FUNCTION and own.name_of(code.co_filename)):
+        return None
+    return _watched.get(id(code)) or _watched.setdefault(id(code), _Watched(code))
+
+
+def _on_call(frame: FrameType, event: str, argument: object) -> Any:
+    if _names.get(frame.f_code.co_filename, _is_on) and (watched := _watch(frame.f_code)):
+        frame.f_trace_opcodes = watched.lines < _CLOSELY_WATCHED
+        return watched.trace
+    return None
+
+
+def _on_start(code: CodeType, offset: int) -> object:
+    if _watch(code):
+        _monitoring.set_local_events(_TOOL, code, _monitoring.events.INSTRUCTION)
+    return _monitoring.DISABLE
+
+
+def _on_instruction(code: CodeType, offset: int) -> object:
+    _watched[id(code)].offsets.add(offset)
+    return _monitoring.DISABLE
