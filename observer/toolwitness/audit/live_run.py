@@ -14,6 +14,7 @@ from toolwitness.audit.waiting import further_wait
 from toolwitness.client.conversation import Answer
 from toolwitness.probes.faults import UPSTREAM_FAULTS
 from toolwitness.probes.planting import planted
+from toolwitness.tracer.loading import without_loading
 from toolwitness.tracer.tracing import Watch
 from toolwitness_policies.analysis.background import habits, signature
 from toolwitness_policies.analysis.changes import changes_in
@@ -84,9 +85,11 @@ class LiveRun:
             try:
                 self.session.subscribe()
                 self.tools = self.session.list_all("tools/list", "tools")
-                self._record("start-up", self._observe())
-                if traced and self._cell:
-                    self._watch = lab.tracer.watch(self._cell)
+                window = self._observe()
+                if traced:
+                    window = without_loading(window, lab.stage.setting.workdir)
+                self._record("start-up", window)
+                self._watch = lab.tracer.watch(self._cell) if traced and self._cell else None
             except BaseException:
                 self._link.close()
                 raise

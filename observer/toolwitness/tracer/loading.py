@@ -2,13 +2,17 @@
 
 import io
 import marshal
+import posixpath
 import struct
 import zipfile
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from importlib.util import MAGIC_NUMBER
 
+from toolwitness_sandbox.effects import FileAccess, Window
+from toolwitness_sandbox.paths import upwards
 from toolwitness_sandbox.spec import TRACER, Entry
 
 STARTED = Entry(path=f"{TRACER}/started")
@@ -24,6 +28,20 @@ def variables(env: Mapping[str, str]) -> dict[str, str]:
         "PYTHONPATH": ":".join(filter(None, [_ARCHIVE, env.get("PYTHONPATH")])),
         "NODE_OPTIONS": f"--require {TRACER}/index.cjs {env.get('NODE_OPTIONS', '')}".strip(),
     }
+
+
+def without_loading(start_up: Window, workdir: str) -> Window:
+    """Node looks for a package around its folder before any `--require`.
+
+    If the server reads those files too, its untraced runs show that.
+    """
+    looked_for = {posixpath.join(folder, "package.json") for folder in upwards(workdir)}
+    effects = (
+        e
+        for e in start_up.effects
+        if not (isinstance(e, FileAccess) and e.operation == "read" and e.path in looked_for)
+    )
+    return replace(start_up, effects=tuple(effects))
 
 
 @cache

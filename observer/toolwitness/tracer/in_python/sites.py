@@ -184,14 +184,15 @@ def _own(frames: Iterator[FrameType]) -> list[FrameType]:
 
 def _waiting() -> list[FrameType]:
     """The own frames that wait for this work, which a pool or another task does for them."""
-    stacks = [_own(own.outwards(frame)) for frame in sys._current_frames().values()]
-    tasks = sys.modules.get("asyncio.tasks")
-    for name in ("_all_tasks", "_scheduled_tasks"):
-        for reference in list(getattr(getattr(tasks, name, None), "data", ())):
-            if task := reference():
-                stacks.append(_own(reversed(list(_awaited(task.get_coro())))))
-    stacks = [stack for stack in stacks if stack and lines.has_run(stack[0].f_code)]
-    return max(stacks, key=len, default=[])
+    module = sys.modules.get("asyncio.tasks")
+    sets = (getattr(module, name, None) for name in ("_all_tasks", "_scheduled_tasks"))
+    tasks = [reference() for found in sets for reference in list(getattr(found, "data", ()))]
+    of_tasks = (_own(reversed([*_awaited(task.get_coro())])) for task in tasks if task)
+    of_threads = (_own(own.outwards(frame)) for frame in sys._current_frames().values())
+    for stacks in (of_tasks, of_threads):
+        if busy := [stack for stack in stacks if stack and lines.has_run(stack[0].f_code)]:
+            return max(busy, key=len)
+    return []
 
 
 def _awaited(coroutine: Any) -> Iterator[FrameType]:
