@@ -60,6 +60,7 @@ def entries() -> tuple[Entry, ...]:
     scripts = _scripts("in_node", ".cjs").items()
     return (
         Entry(path=_ARCHIVE, content=packed.getvalue()),
+        Entry(path=f"{TRACER}/package.json", content=b"{}"),  # Or Node looks further up.
         *(Entry(path=f"{TRACER}/{name}", content=text) for name, text in scripts),
     )
 

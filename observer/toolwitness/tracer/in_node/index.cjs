@@ -51,7 +51,8 @@ function load() {
     });
   });
   let port = FIRST_PORT;
-  const listen = () => server.listen({ port: port++, host: '127.0.0.1', exclusive: true });
+  // Naming a host would load the resolver, which reads files. The cell's network is sealed.
+  const listen = () => server.listen({ port: port++, exclusive: true });
   server.unref().on('error', () => port <= LAST_PORT && listen());
   listen();
 }
