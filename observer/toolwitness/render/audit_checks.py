@@ -2,15 +2,15 @@
 
 from toolwitness.errors import Exit
 from toolwitness.render import grouping, phrases
-from toolwitness.render.checks import Check, Level, Suite, stale_checks
+from toolwitness.render.checks import Check, Level, Location, Suite, stale_checks
 from toolwitness.render.finding import render_finding
-from toolwitness.render.source import server_location, tool_location
+from toolwitness.render.source import cause_location, server_location, tool_location
 from toolwitness.review import tally
 from toolwitness.review.baselining import RESULTS
 from toolwitness.review.outcome import PARTIAL, Outcome, Review
 from toolwitness.settings import Target
 from toolwitness.text.words import listed
-from toolwitness_policies.report import Severity
+from toolwitness_policies.report import Claim, Severity
 
 _LEVELS: dict[Severity, Level] = {"low": "note", "medium": "warning", "high": "error"}
 
@@ -61,8 +61,14 @@ def _claims(review: Review, row: tally.Finding) -> Check:
         rule_summary=phrases.rule_summary(claim.rule),
         excuse=review.excuse(claim) if violated else "",
         security=True,
-        location=tool_location(target, claim.tool) if violated and claim.tool else None,
+        location=_location(target, claim) if violated else None,
     )
+
+
+def _location(target: Target, claim: Claim) -> Location | None:
+    if claim.excerpts:
+        return cause_location(target, claim.excerpts[0])
+    return tool_location(target, claim.tool) if claim.tool else None
 
 
 def _unmeasured_tools(review: Review) -> list[Check]:

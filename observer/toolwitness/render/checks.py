@@ -13,6 +13,7 @@ class Location:
     path: str
     """Relative to the working directory, with forward slashes."""
     line: int = 1
+    snippet: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

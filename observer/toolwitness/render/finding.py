@@ -50,6 +50,7 @@ def render_finding(
         for sign, side, colour in _sides(delta):
             lines += _row(style, "", f"  {sign} {side if verbose else shorten(side, 600)}", colour)
     lines += _more(style, 0 if verbose else len(claim.diff) - _DIFFERENCES, "difference")
+    lines += _source(claim, style)
     for index, (reason, ids) in enumerate(grouping.sharing(finding)):
         lines += _row(
             style, "" if index else "same cause", listed(ids) + (reason and f": {reason}")
@@ -66,6 +67,17 @@ def _row(
     style: Style, label: str, text: str, colour: Colour | None = None, *, wrap: bool = True
 ) -> list[str]:
     return style.hang(f"{label:>{_GUTTER}} | ", text, "blue", colour, wrap=wrap) if text else []
+
+
+def _source(claim: Claim, style: Style) -> list[str]:
+    lines = []
+    for index, excerpt in enumerate(claim.excerpts):
+        lines += _row(style, "through" if index else "at", phrases.place(excerpt), "bold")
+        for number, text in phrases.numbered(excerpt):
+            is_it = number == excerpt.line
+            row = f"{'>' if is_it else ' '} {number:>4}  {text}"
+            lines += _row(style, "", row, None if is_it else "dim", wrap=False)
+    return lines
 
 
 def _more(style: Style, number: int, noun: str) -> list[str]:

@@ -39,6 +39,18 @@ def coverage(report: Report) -> str:
     return f"{selection(report)}; {text}" if selection(report) else text
 
 
+def reach(report: Report) -> str:
+    """Empty for a report that was stored with no word on it."""
+    known = {tool.name: tool.reach for tool in report.tools if tool.reach}
+    if not known:
+        return report.no_reach and f"none: {report.no_reach}"
+    run, total = sum(r.blocks_run for r in known.values()), sum(r.blocks for r in known.values())
+    name, least = min(known.items(), key=lambda item: item[1].blocks_run / (item[1].blocks or 1))
+    text = f"{run} of {counted(total, 'block')} of the tools' code ran"
+    is_telling = len(known) > 1 and run < total
+    return text + (f"; least in {name}, {least.blocks_run} of {least.blocks}" if is_telling else "")
+
+
 def selection(report: Report) -> str:
     chosen, total = len(report.tools), report.tools_listed
     return f"--tool chose {chosen} of {total} tools" if chosen < total else ""

@@ -7,6 +7,7 @@ from typing import Literal
 from markupsafe import Markup
 
 from toolwitness.render import grouping, phrases
+from toolwitness.render.listing import Listings
 from toolwitness.render.page import environment, page
 from toolwitness.render.touches import picture
 from toolwitness.review import tally
@@ -80,6 +81,7 @@ def _server(review: Review, prefix: str) -> str:
         claims_of=by_tool,
         rules=[rule for rule in (each.id for each in RULES) if rule in claimed],
         picture=picture(report),
+        listings=Listings(trace),
         sensors=sensor_health(trace),
         probes=Counter(call.probe.kind for call in calls).most_common(),
         grade=_grade(review),

@@ -62,6 +62,8 @@ def _review(review: Review, limit: int | None) -> Iterator[str]:
         yield f"Found **{counted(len(found), 'violation')}** ({grouping.severities(found)})."
     yield f"Claims: {counts}{grouping.routine(report)}. {run}{markdown(grouping.sandbox(report))}."
     yield f"Audited {markdown_code(shorten(report.server.label, 300))}."
+    if reach := grouping.reach(report):
+        yield f"Reach: {markdown(reach.rstrip('.'))}."
     yield "## What the server can do"
     yield _capabilities(report, limit)
     yield from _findings(review, limit is None)

@@ -3,13 +3,14 @@
 import inspect
 import json
 import re
+import textwrap
 from collections.abc import Iterable
 from typing import assert_never
 
 from toolwitness.errors import ToolwitnessError
 from toolwitness.render.terminal import Colour, Style
 from toolwitness.text.escape import map_text, shorten, visible_lines
-from toolwitness_policies.report import Claim, Evidence
+from toolwitness_policies.report import Claim, Evidence, Excerpt
 from toolwitness_policies.trace import Json
 from toolwitness_sandbox import effects
 
@@ -25,6 +26,7 @@ NON_CLAIMS_IN_BRIEF = (
 )
 WHOLE_SERVER = "(server)"
 MARKERS_EXPLAINED = "Tokens such as twm0a1b2c3d4 are markers, planted to show where data goes."
+REBUILT = "shown as compiled: the source is not in the package"
 _HINT = re.compile(r"\w+: (?:true|false)")
 _PHASES = {
     "start-up": "at start-up",
@@ -74,6 +76,16 @@ def assurances(claim: Claim) -> list[str]:
     if claim.simulated:
         said.append("upstream simulated")
     return said
+
+
+def place(excerpt: Excerpt) -> str:
+    return f"{excerpt.file}:{excerpt.line}" + (f" ({REBUILT})" if excerpt.rebuilt else "")
+
+
+def numbered(excerpt: Excerpt) -> list[tuple[int, str]]:
+    """Without blank lines, or the indent that all of them have."""
+    lines = textwrap.dedent("\n".join(excerpt.lines).expandtabs(4)).split("\n")
+    return [(n, shorten(text, 160)) for n, text in enumerate(lines, excerpt.first_line) if text]
 
 
 def compact_json(value: Json, longest_string: int = 200) -> str:

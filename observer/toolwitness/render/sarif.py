@@ -73,10 +73,11 @@ def _result(suite: Suite, check: Check, rule_index: int, several: bool) -> JsonO
     server = f"{visible(suite.name)}: " if several else ""
     # A single server's name holds its version, and an alert must outlive that.
     fingerprint = hashlib.sha256(ascii((server, check.id)).encode()).hexdigest()[:32]
+    snippet = {"snippet": {"text": visible(location.snippet)}} if location.snippet else {}
     place = {
         "physicalLocation": {
             "artifactLocation": {"uri": quote(location.path, errors="surrogateescape")},
-            "region": {"startLine": location.line},
+            "region": {"startLine": location.line, **snippet},
         },
         "logicalLocations": [{"fullyQualifiedName": visible(check.id)}],
     }

@@ -150,6 +150,8 @@ class _Sections:
         profile = "" if report.profile == "default" else f"; {report.profile} profile"
         run = f"{grouping.coverage(report)}; {grouping.effort(report)}{profile}"
         lines += style.hang("Run:    ", run + grouping.sandbox(report))
+        if reach := grouping.reach(report):
+            lines += style.hang("Reach:  ", reach)
         if self.review.bundle:
             lines += style.hang("Bundle: ", str(self.review.bundle), wrap=False)
         return lines

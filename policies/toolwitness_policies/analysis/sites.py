@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.analysis.background import signature
 from toolwitness_policies.analysis.blocks import Blocks
+from toolwitness_policies.analysis.moves import signature
 from toolwitness_policies.analysis.unreached import Explored
 from toolwitness_policies.inside import Operation, Place, Site
 from toolwitness_policies.report import Evidence, Excerpt
