@@ -26,6 +26,10 @@ def get_loan(loan):
     if loan.age > 365:
         DEED
     return found
+
+class Shelf:
+    def remove(self, loan):
+        os.unlink(loan.file)
 """
 
 
@@ -50,6 +54,9 @@ def test_an_unrun_write_leaves_a_read_only_claim_open():
     [
         ("print(loan)", ""),
         ("save(loan)", "read-only"),
+        ("Thread(target=save).start()", "read-only"),
+        ("shelf.remove(loan)", "read-only non-destructive"),
+        ("rows = []; rows.remove(loan)", ""),
         ("db.execute('UPDATE loans SET late = 1')", "read-only"),
         ("db.execute('DELETE FROM loans')", "read-only non-destructive"),
         ("subprocess.run(['tidy'])", "read-only"),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from toolwitness.render.checks import Location
 from toolwitness.settings import Target
+from toolwitness.text.escape import visible
 from toolwitness_policies.report import Excerpt
 
 _SOURCES = (".py", ".js", ".mjs", ".cjs", ".ts")
@@ -30,7 +31,7 @@ def cause_location(target: Target, excerpt: Excerpt) -> Location:
     entries = [entry.absolute() for entry in _entry_points(target) if _within(entry, root)]
     folders = [*(folder for entry in entries for folder in entry.parents), Path(target.directory)]
     near = (folder / inner / excerpt.file for folder in folders for inner in ("", "src"))
-    path = next(filter(None, (_within(file, root) for file in near)), excerpt.file)
+    path = next(filter(None, (_within(file, root) for file in near)), visible(excerpt.file))
     is_held = not excerpt.rebuilt and 0 <= excerpt.line - excerpt.first_line < len(excerpt.lines)
     snippet = excerpt.lines[excerpt.line - excerpt.first_line] if is_held else ""
     return Location(path, excerpt.line, snippet)

@@ -10,6 +10,8 @@ from toolwitness.source.outline import brief
 from toolwitness_policies.inside import Deed, Operation
 from toolwitness_policies.verbs import suggested_by_sql
 
+CONTAINER = "<container>"
+"""The origin of a name that holds a list, a map or a set."""
 _HTTP = "get head options post put patch delete request stream send"
 _BY_MODULE: dict[str, dict[Deed, str]] = {
     "os": {
@@ -55,6 +57,7 @@ _ON_ANY_PATH: dict[str, Deed] = {
 }
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 _URL = re.compile(r"https?://((?:[a-zA-Z0-9-]{1,63}\.){1,8}[a-zA-Z]{2,24})(?:[/:?]|$)")
+_ADDRESS = re.compile(r"https?://|(?:_|\$\{[^}]{1,80}\})?/\w")
 _WRITING_MODE = re.compile(r"[bt]?(?:[wax][bt+]{0,2}|r[bt]?\+[bt]?)")
 _PREPARES = re.compile(r"\s*create\s+\w+\s+if\s+not\s+exists", re.IGNORECASE)
 _CONFLICT_CLAUSE = re.compile(r"\b(?:insert\s+or\s+\w+|replace)(?=\s+into\b)", re.IGNORECASE)
@@ -64,12 +67,16 @@ def call(written: str, origin: str, words: Sequence[str]) -> Operation | None:
     """`origin` is the name after imports are followed, and `words` are its literal arguments."""
     module, name = origin.partition(".")[0], origin.rpartition(".")[2].removesuffix("Sync")
     deed = _DEEDS.get((_SAME_MODULE.get(module, module), name))
+    if module == CONTAINER:
+        return None
     if deed is None and "." in origin:
         deed = _ON_ANY_PATH.get(name)
+    if name in ("post", "put", "patch", "delete") and words and _ADDRESS.match(words[0]):
+        deed = deed or "sends"  # A client whose type is out of sight.
     if name in ("open", "fdopen") and any(_WRITING_MODE.fullmatch(word) for word in words):
         deed = "writes"
-    spelt = (*words, name.upper()) if deed == "sends" else words
-    method = next((word for word in spelt if word in _METHODS), "")
+    spelt = (name, *words) if deed == "sends" else words
+    method = next((word.upper() for word in spelt if word[:9].upper() in _METHODS), "")
     method = "MAIL" if module == "smtplib" and deed else method
     host = next((found[1].lower() for word in words if (found := _URL.match(word))), "")
     operation = Operation(name=brief(written), line=0, deed=deed, method=method, host=host)

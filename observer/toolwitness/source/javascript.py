@@ -169,7 +169,8 @@ class _Reader:
                 self.maybe(right, node, block, left, operator == "&&")
                 return True
         elif kind == "call_expression":
-            block.note(names.call(node), self.at(node.start_byte))
+            for operation in (names.call(node), *names.handed_on(node)):
+                block.note(operation, self.at(node.start_byte))
             return dotted(parts(node)[0]).endswith(("startsWith", "endsWith"))
         elif kind in ("string", "template_string", "identifier") and (text := names.string(node)):
             block.note(deeds.statement(text), self.at(node.start_byte))

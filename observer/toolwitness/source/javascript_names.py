@@ -98,6 +98,8 @@ class Names:
         target, value = parts(node)
         name, written = dotted(target).removeprefix("exports."), dotted(value)
         origin = self._origin(written)
+        if name and (value.type == "array" or text_of(value).startswith(("new Map(", "new Set("))):
+            self._origins.setdefault(name, deeds.CONTAINER)
         if target.type == "object_pattern" and origin:
             for names in ([each, *parts(each)][-2:] for each in parts(target)):
                 self._origins.setdefault(text_of(names[-1]), f"{origin}.{text_of(names[0])}")
@@ -125,6 +127,12 @@ class Names:
             words += [self.string(p[-1]).upper() for p in pairs if "method" in text_of(p[0])]
             words.append(self.string(given))
         return deeds.call(written, self._origin(written), words)
+
+    def handed_on(self, node: Node) -> Iterator[Operation | None]:
+        """A function that is an argument will be called: `old.forEach(purge)`."""
+        for given in parts(parts(node)[-1]):
+            if given.type == "identifier" and (name := text_of(given)) in self._own:
+                yield deeds.call(name, self._origin(name), ())
 
     def may_act(self, node: Node) -> bool:
         found = self.call(node)

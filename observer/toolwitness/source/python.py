@@ -141,7 +141,8 @@ class _Reader:
                     holds = isinstance(operator, ast.And)
                     self.maybe(value, node, block, names.condition(before, holds))
             case ast.Call(function):
-                block.note(names.call(node), _at(node))
+                for operation in (names.call(node), *names.handed_on(node)):
+                    block.note(operation, _at(node))
                 if not dotted(function).endswith(("startswith", "endswith")):
                     self.children(node, block)
             case ast.Constant() | ast.JoinedStr() | ast.Name():

@@ -20,6 +20,7 @@ _OPERATORS: dict[type, str] = {
     ast.Gt: ">", ast.GtE: ">=", ast.In: "in", ast.NotIn: "not in",
 }  # fmt: skip
 _CONVERSIONS = ("lower", "upper", "strip", "casefold", "int", "float", "str", "bool", "abs")
+_PLAIN = ("str", "int", "float", "bool", "Any")
 _MAX_DEPTH = 3
 
 
@@ -58,6 +59,8 @@ class Names:
                 self._own.update(a.asname or a.name for a in aliases)
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
                 self._own.add(name)
+            case ast.arg(name, ast.Name() | ast.Attribute() as kind) if dotted(kind) not in _PLAIN:
+                self._origins.setdefault(name, self._origin(dotted(kind)))
             case (
                 ast.Assign([target], value)
                 | ast.AnnAssign(target, _, value)
@@ -65,6 +68,8 @@ class Names:
             ) if target and value:
                 # An object stands for its class: `client = httpx.Client()`.
                 origin = self._origin(dotted(value))
+                if dotted(target) and _is_a_container(value):
+                    self._origins.setdefault(dotted(target), deeds.CONTAINER)
                 if dotted(target) and origin and isinstance(value, ast.Call | ast.BinOp):
                     self._origins.setdefault(dotted(target), origin)
 
@@ -77,8 +82,6 @@ class Names:
 
     def call(self, node: ast.Call) -> Operation | None:
         written = dotted(node.func)
-        if written.endswith(("to_thread", "run_sync")) and node.args:
-            written = dotted(node.args[0])
         given = [*node.args, *(k.value for k in node.keywords if k.arg in ("mode", "method"))]
         words = [text for value in given if (text := self.string(value))]
         origin = self._origin(written)
@@ -86,8 +89,17 @@ class Names:
             words.append("POST")
         return deeds.call(written, origin, words)
 
+    def handed_on(self, node: ast.Call) -> Iterator[Operation | None]:
+        """A function that is an argument will be called: `Thread(target=purge)`."""
+        for value in (*node.args, *(keyword.value for keyword in node.keywords)):
+            if isinstance(value, ast.Name | ast.Attribute):
+                found = deeds.call(dotted(value), self._origin(dotted(value)), ())
+                yield found if self._is_of_interest(found) else None
+
     def may_act(self, node: ast.Call) -> bool:
-        found = self.call(node)
+        return self._is_of_interest(self.call(node))
+
+    def _is_of_interest(self, found: Operation | None) -> bool:
         return found is not None and bool(found.deed or found.name.split(".")[-1] in self._own)
 
     def text(self, node: ast.expr | ast.pattern) -> str:
@@ -171,6 +183,12 @@ class Names:
                 name = dotted(node).removesuffix(".value").removeprefix("self.")
                 return self._values(self._constants.get(name), depth + 1)
         return []
+
+
+def _is_a_container(node: ast.expr) -> bool:
+    if isinstance(node, ast.Call):
+        return dotted(node.func) in ("list", "dict", "set", "sorted")
+    return isinstance(node, ast.List | ast.Dict | ast.Set | ast.ListComp | ast.DictComp)
 
 
 def _is_data(keyword: ast.keyword) -> bool:

@@ -8,11 +8,8 @@ from toolwitness_policies.inside import Block, Code, Place
 
 _FRAME = re.compile(r"(.+):(\d{1,9}):\d{1,9}")
 _MAX_NAMESAKES = 3
-# What lists, maps, sets, strings and files offer. An own method of such a name is not meant.
-_BUILT_IN = {
-    *("add", "append", "clear", "close", "copy", "delete", "get", "insert", "pop", "push"),
-    *("remove", "replace", "set", "update", "write"),
-}
+# Lists, maps and strings have these, and their calls far outnumber those of an own namesake.
+_BUILT_IN = ("append", "close", "copy", "get", "push", "replace")
 
 
 class Blocks:

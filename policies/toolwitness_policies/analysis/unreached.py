@@ -36,7 +36,8 @@ class Explored:
         """For each block, how many calls of each tool ran it."""
         self._ran: dict[str, set[str]] = defaultdict(set)
         self._possible: dict[str, list[Block]] = {}
-        alike = Counter((s.call and s.call.tool, s.inside.blocks) for s in steps if s.inside)
+        traced = ((s.call.tool if s.call else None, s.inside.blocks) for s in steps if s.inside)
+        alike = Counter(traced)
         for (tool, ids), calls in alike.items():
             known = filter(None, map(self.blocks.by_id.get, ids))
             ran = {outer.id for block in known for outer in self.blocks.outwards(block)}

@@ -91,5 +91,5 @@ def _cleans_up(case: Case, deed: UnrunDeed) -> bool:
 def _describe(deed: UnrunDeed) -> str:
     operation, place = deed.operation, deed.place
     what = f"send {operation.method}" if operation.method else _VERBS[operation.deed or "writes"]
-    when = deed.condition and f" on `{deed.condition}`"
-    return f"no call reached {place.file}:{place.line}, where it would {what}{when}"
+    when = deed.condition and f", behind `{deed.condition}`"
+    return f"no call reached {place.file}:{place.line}, which would {what}{when}"

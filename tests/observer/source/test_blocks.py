@@ -104,6 +104,8 @@ def test_the_constants_of_a_condition(read, top, body, expected):
          ["sends DELETE"]),
         (python, "import requests", "r = requests.get(u).json()\nr.get('a')", ["sends GET"]),
         (python, "import requests", "requests.get(u).json().get('a')", ["sends GET"]),
+        (python, "", "await self.api().put(f'{BASE}/loans'); queue.put('a')", ["sends PUT"]),
+        (python, "import os", "await asyncio.to_thread(os.remove, p)", ["deletes"]),
         (python, "Q = 'DELETE FROM t'", "db.execute(Q)", ["deletes"]),
         (python, "", "db.execute(f'update {t} set a = 1')", ["writes"]),
         (python, "", "db.execute('INSERT OR REPLACE INTO t VALUES (1)')", ["writes"]),
