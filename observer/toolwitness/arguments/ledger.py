@@ -11,7 +11,7 @@ from toolwitness.arguments.profile import Profile, Role
 from toolwitness.arguments.refusals import sent_request
 from toolwitness.arguments.repair import Draft
 from toolwitness_policies.trace import Call, Step
-from toolwitness_sandbox.effects import StateChange
+from toolwitness_sandbox.effects import HttpRequest, StateChange
 from toolwitness_sandbox.markers import PATTERN
 from toolwitness_sandbox.world.facts import World
 
@@ -73,11 +73,16 @@ class Ledger:
         )
         if tool.role is not Role.READS:
             self.history.append(call)
-        # What a simulated upstream accepted or returned does not exist anywhere.
+        # What a simulated upstream accepted or returned exists only if it made a record of it.
+        made = (e.remembered for e in effects if isinstance(e, HttpRequest) and tool.makes)
+        ids = {name for record in made if record for name in record.ids}
         doubt = _SIMULATED * sent_request(step)
         facts = [*self._argument_facts(call, tool, draft), *self._reply_facts(call, tool)]
         self.latest = [
-            replace(fact, doubt=fact.doubt + doubt, simulated=bool(doubt)) for fact in facts
+            replace(
+                fact, doubt=fact.doubt + doubt * (str(fact.value) not in ids), simulated=bool(doubt)
+            )
+            for fact in facts
         ]
         self._knowledge.learn(self.latest)
         self._knowledge.styles.update(pick.proposal.style for pick in draft.picks)

@@ -8,6 +8,9 @@ from toolwitness_policies.requests.conventions import Guess
 from toolwitness_policies.verbs import Suggestion, suggested_by
 from toolwitness_sandbox.effects import Described
 
+# Services allow these under a scope for reading.
+_HAS_A_HOOK_CALLED = ("ping", "subscribe", "watch")
+
 
 def described_guess(described: Described) -> Guess | None:
     """Of a POST. Words alone prove no write: "Create a completion" changes nothing."""
@@ -15,12 +18,13 @@ def described_guess(described: Described) -> Guess | None:
     basis = basis_of(described)
     access = [{_access(scope) for scope in scopes} for scopes in described.scopes]
     creates = described.has_members and ("201" in described.statuses or said == "write")
-    if {"read"} in access or said == "read":
-        is_disputed = creates or said not in ("read", None)
-        return Guess(None, basis) if is_disputed else Guess("read", basis, certain=True)
+    needs_to_write = bool(access) and all("write" in kinds for kinds in access)
+    signs_of_a_read = ({"read"} in access, said == "read")
+    if any(signs_of_a_read):
+        is_disputed = creates or needs_to_write or said not in ("read", None)
+        return Guess(None, basis) if is_disputed else Guess("read", basis, all(signs_of_a_read))
     if creates:
         return Guess(said or "write", basis, certain=True, creates=said in ("write", None))
-    needs_to_write = bool(access) and all("write" in kinds for kinds in access)
     if said:
         return Guess(said, basis, certain=needs_to_write or described.is_member)
     return None
@@ -33,6 +37,8 @@ def said_by(described: Described) -> Suggestion | None:
     for words in (words_of(described.summary), name[name[:1] == ["post"] :]):
         first = words[0] if words else ""
         for verb in (first, first.removesuffix("s"), first.removesuffix("es")):
+            if verb in _HAS_A_HOOK_CALLED:
+                return "write"
             if suggested_by(verb):
                 return suggested_by(" ".join([verb, *map(_stem, words[1:])]))
     return None

@@ -5,6 +5,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,8 @@ _MAX_SCOPES = 12
 _SPANS = re.compile(r"(?i).*path.*|ref|branch|.*\+.*")
 """Parameters whose values may hold slashes."""
 _MEMBER = re.compile(r"/\{[^{}/]*\}(?:\.json)?/?")
+_RPC_METHOD = re.compile(r"/[a-z]\w*(?:\.\w+)+(?<!\.json)(?<!\.xml)$")
+"""Such as `users.list`, which is described as a GET and which clients send as a POST."""
 _DUPLICATES = re.compile(r"(?i)unique|already|duplicat|idempot|upsert|existing|if not|or update")
 _FAULTS_OF_A_DOCUMENT = (
     UsageError, LookupError, TypeError, ValueError, RecursionError, sqlite3.Error, zlib.error,
@@ -64,11 +67,15 @@ class Finder:
             if found := _best(own, address.path):
                 route, name = found
                 return Operation(described=_facts(self._documents[name], route, Path(name).name))
-            if found := _best(self._routes(address.hostname or "", method), address.path):
+            host, path = address.hostname or "", address.path
+            found = _best(self._routes(host, method), path)
+            if not found and method == "post" and _RPC_METHOD.search(path):
+                found = _best(self._routes(host, "get"), path)
+            if found:
                 route, name = found
                 references = self._installed(name)
                 # One stub for all of a route's addresses, so that the tap sees an endless walk.
-                stub = stub_for(references, route, "*")
+                stub = replace(stub_for(references, route, "*"), method=None)
                 is_of_use = stub.body != b"{}" or stub.status != 200
                 return Operation(
                     described=_facts(references, route, name), stub=stub if is_of_use else None
