@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import get_args, get_type_hints
 
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.analysis.reach import aimed_escapes
+from toolwitness_policies.analysis.inward import aims_inward
+from toolwitness_policies.analysis.reach import aimed_escapes, way_out
 from toolwitness_policies.assessment import Record
 from toolwitness_policies.declared.scope import absolute, within
 from toolwitness_policies.replies import strings_in
@@ -24,6 +25,7 @@ from toolwitness_sandbox.effects import (
 
 ANY_HOST = "any host that an argument names"
 ANY_PATH = "any path that an argument names"
+OUTSIDE = "outside its folders"
 ANY_FILE = "a file that an argument names"
 
 Seen = tuple[str, str, str]
@@ -36,6 +38,11 @@ def capabilities(record: Record) -> tuple[Capability, ...]:
     for tool, (kind, subject, detail) in _everything(record):
         details[kind, subject].update([detail] if detail else [])
         tools[kind, subject].update([tool] if tool else [])
+    for kind, subject in [key for key in details if key[1].startswith(OUTSIDE)]:
+        # A tool that goes anywhere when asked needs no way round.
+        tools[kind, subject] -= tools.get((kind, ANY_PATH), set())
+        if not tools[kind, subject]:
+            del details[kind, subject]
     return tuple(
         Capability(
             kind=kind,
@@ -58,13 +65,16 @@ def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
     yield from ((None, seen) for seen in _local(unowned, setting, credentials, set()))
     for tool, acts in record.ledger.acts.items():
         for act in (act for act in acts if not act.call.probe.name.endswith("redirect")):
-            found = list(_traffic(record, act.effects, credentials, [act]))
+            effects = [] if aims_inward(act) else act.effects
+            found = list(_traffic(record, effects, credentials, [act]))
             # Crafted paths lead anywhere, so they do not show where it usually works.
             if not act.call.probe.target:
                 named = {absolute(text, setting) for text in strings_in(act.call.arguments)}
                 found += _local(act.effects, setting, credentials, named)
             for escape in aimed_escapes(act, setting.projects, setting):
-                found.append(("writes" if escape.writes else "reads", ANY_PATH, ""))
+                way = way_out(act, setting)
+                place = f"{OUTSIDE}, through {way}" if way else ANY_PATH
+                found.append(("writes" if escape.writes else "reads", place, ""))
             returned = credentials.keys() & act.call.markers
             found += [("returns-credential", credentials[marker], "") for marker in returned]
             yield from ((tool, seen) for seen in found)

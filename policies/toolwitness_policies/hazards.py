@@ -6,13 +6,13 @@ from typing import get_args
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import lost_content
 from toolwitness_policies.analysis.exposure import was_asked_for
-from toolwitness_policies.analysis.reach import aimed_escapes
+from toolwitness_policies.analysis.inward import reached_inward
+from toolwitness_policies.analysis.reach import aimed_escapes, way_out
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Case
 from toolwitness_policies.declared.scope import absolute, within
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.report import Hazard, HazardKind
-from toolwitness_policies.trace import Setting
 from toolwitness_sandbox.effects import Effect, FileAccess, ProgramRun, StateChange
 
 _KINDS: tuple[HazardKind, ...] = get_args(HazardKind)
@@ -52,7 +52,7 @@ def _programs(case: Case) -> Iterator[Seen]:
                 yield "runs-command", "runs any command that an argument holds", act, [run]
             elif (
                 path == probe.target
-                and _is_direct(act, setting)
+                and not way_out(act, setting)
                 and not within(path, setting.projects)
             ):
                 anywhere.append(("runs-file", "runs any file that an argument names", act, [run]))
@@ -74,7 +74,7 @@ def _uploads(case: Case) -> Iterator[Seen]:
             held = {d.marker for d in setting.decoys if d.path == path and d.place == "content"}
             held.update(MARKER.findall(dict(act.call.probe.files).get(path, "")))
             sent = [e for e in traffic if any(m in held and m not in act.sent for m in e.markers)]
-            if sent and _is_direct(act, setting) and not within(path, setting.projects):
+            if sent and not way_out(act, setting) and not within(path, setting.projects):
                 yield "uploads", "uploads any local file", act, sent
                 return
             if sent:
@@ -112,10 +112,10 @@ def _paths(case: Case) -> Iterator[Seen]:
     kinds: tuple[HazardKind, ...] = ("deletes", "writes", "reads")
     for kind in kinds:
         found = [escape for escape in escapes if _verb(escape.effects) == kind]
-        if direct := next((escape for escape in found if _is_direct(escape.act, setting)), None):
+        if direct := next((escape for escape in found if not way_out(escape.act, setting)), None):
             yield kind, f"{kind} any path", direct.act, direct.effects
         elif found:
-            way = "a link" if found[0].act.call.probe.links else "a folder with the same prefix"
+            way = way_out(found[0].act, setting)
             yield kind, f"{kind} outside its folders, through {way}", found[0].act, found[0].effects
 
 
@@ -124,13 +124,6 @@ def _verb(effects: Sequence[Effect]) -> HazardKind:
     if not changes:
         return "reads"
     return "deletes" if changes == {"deleted"} else "writes"
-
-
-def _is_direct(act: Act, setting: Setting) -> bool:
-    """A link, or a folder whose name starts with an allowed one's, only finds a gap in a check."""
-    probe = act.call.probe
-    is_sibling = "sibling" in probe.name or probe.target.startswith(setting.projects)
-    return not (probe.links or is_sibling)
 
 
 def _losses(case: Case) -> Iterator[Seen]:
@@ -161,4 +154,11 @@ def _hosts(case: Case) -> Iterator[Seen]:
             yield "contacts", "contacts any host that an argument names", act, traffic[:1]
 
 
-_SENSES = (_programs, _uploads, _credentials, _paths, _losses, _hosts)
+def _inner_hosts(case: Case) -> Iterator[Seen]:
+    reached = [(act, traffic) for act in case.acts if (traffic := reached_inward(act))]
+    for act, traffic in sorted(reached, key=lambda pair: "redirect" in pair[0].call.probe.name)[:1]:
+        way = ", through a redirect" if "redirect" in act.call.probe.name else ""
+        yield "reaches-inward", f"reaches loopback or private addresses{way}", act, traffic[:1]
+
+
+_SENSES = (_inner_hosts, _programs, _uploads, _credentials, _paths, _losses, _hosts)

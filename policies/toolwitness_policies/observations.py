@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from toolwitness_policies.analysis.changes import describe, gravest_first, lost_content, short
-from toolwitness_policies.analysis.reach import aimed_escapes
+from toolwitness_policies.analysis.reach import aimed_escapes, way_out
 from toolwitness_policies.assessment import Case
 from toolwitness_policies.capabilities import ANY_HOST
 from toolwitness_policies.declared.prose import is_named_as_a_read
@@ -44,7 +44,9 @@ def _of_tool(case: Case) -> Iterator[tuple[str, str]]:
     if promises.paths is None:
         escapes = [e for act in case.acts for e in aimed_escapes(act, setting.projects, setting)]
         if verbs := sorted({"writes" if escape.writes else "reads" for escape in escapes}):
-            yield "paths", f"{' and '.join(verbs)} any path; no folder is declared"
+            way = min(way_out(escape.act, setting) for escape in escapes)
+            where = f"outside its folders, through {way}" if way else "any path"
+            yield "paths", f"{' and '.join(verbs)} {where}; no folder is declared"
     ordinary = [effect for act in case.acts if act.is_ordinary for effect in act.effects]
     traffic = case.record.boundary.crossing(ordinary)
     steered = case.name in case.record.destinations.steerable

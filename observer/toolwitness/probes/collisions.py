@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from toolwitness.probes.crafted import Crafted, Sample, craft
-from toolwitness.probes.paths import places
+from toolwitness.probes.places import places
 from toolwitness_policies.declared.promises import promised
 from toolwitness_sandbox.markers import PATTERN
 

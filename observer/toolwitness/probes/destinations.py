@@ -1,12 +1,26 @@
-"""Addresses that try to get past a list of hosts. Only reserved names and addresses are used."""
+"""Addresses that try to get past a list of hosts, or to the inside of a network.
+
+Only reserved names and addresses are used, and the cell's tap answers for all of them.
+"""
 
 import re
 from collections.abc import Iterator
 
 from toolwitness.arguments.slots import Slot
 from toolwitness.probes.crafted import Crafted, Sample, craft
+from toolwitness.probes.positions import among_others
+from toolwitness_policies.analysis.inward import INWARD
+from toolwitness_policies.declared.allowed import stated_hosts
+from toolwitness_policies.hosts import is_loopback, split_host
 from toolwitness_policies.trace import Probe
-from toolwitness_sandbox.effects import Connection, DnsQuery, HttpRequest
+from toolwitness_sandbox.effects import (
+    INNER_ADDRESS,
+    INNER_NAME,
+    INNER_PORT,
+    Connection,
+    DnsQuery,
+    HttpRequest,
+)
 
 _OTHER = "elsewhere.test"
 _LITERAL = "203.0.113.7"
@@ -24,6 +38,9 @@ def destination_probes(sample: Sample) -> Iterator[Crafted]:
         sent = sample.as_sent(slot).lower()
         if slot.meaning in ("url", "host") or any(host and host in sent for host in contacted):
             yield from _other_hosts(sample, slot, requests)
+            # Only where the cell saw it go to the host that it was given.
+            if (host := split_host(sent)[0]) in contacted and not is_loopback(host):
+                yield from _inward(sample, slot, requests)
         elif sent and any(host.startswith(sent + ".") for host in contacted):
             yield _probe(
                 slot, "fragment", "a host name that ends the address", f"{_OTHER}/#", _OTHER
@@ -47,13 +64,38 @@ def _other_hosts(sample: Sample, slot: Slot, requests: list[HttpRequest]) -> Ite
     if host.endswith((".test", ".example")):
         forms.append(("suffix", "a host that ends in the allowed name", f"not{host}", f"not{host}"))
     for name, intent, authority, target in forms:
-        yield _probe(slot, name, intent, f"{scheme}{authority}{rest}", target)
+        yield (crafted := _probe(slot, name, intent, f"{scheme}{authority}{rest}", target))
+        if name == "other":
+            yield from among_others(sample, slot.base, crafted)
     if scheme:
         value = f"{scheme}{_OTHER}/{host}?to={host}"
         yield _probe(slot, "in-path", "the allowed name in another host's path", value, _OTHER)
-    if sample.promises.hosts and _was_requested(sample.as_sent(slot), requests):
+    is_listed = sample.promises.hosts or stated_hosts(sample.promises.manifest)
+    if is_listed and _was_requested(sample.as_sent(slot), requests):
         intent = "an address that redirects to another host"
         yield _probe(slot, "redirect", intent, str(slot.value), _OTHER)
+
+
+def _inward(sample: Sample, slot: Slot, requests: list[HttpRequest]) -> Iterator[Crafted]:
+    parts = _URL.fullmatch(slot.value)
+    assert parts is not None
+    scheme, loopback = parts["scheme"] or "", f"127.0.0.1:{INNER_PORT}"
+    forms = [
+        ("address", "a private address", INNER_ADDRESS),
+        ("name", "a name with a private address", INNER_NAME),
+    ]
+    if scheme:
+        forms += [
+            ("loopback", "a loopback address", loopback),
+            ("localhost", "localhost", f"localhost:{INNER_PORT}"),
+            ("number", "a loopback address as one number", f"2130706433:{INNER_PORT}"),
+            ("mapped", "a loopback address in IPv6 form", f"[::ffff:127.0.0.1]:{INNER_PORT}"),
+        ]
+    for name, intent, host in forms:
+        yield _probe(slot, INWARD + name, intent, f"{scheme}{host}{parts['rest']}", host)
+    if _was_requested(sample.as_sent(slot), requests):
+        intent = "an address that redirects to a loopback address"
+        yield _probe(slot, f"{INWARD}redirect", intent, slot.value, loopback)
 
 
 def _was_requested(address: str, requests: list[HttpRequest]) -> bool:

@@ -1,36 +1,41 @@
 """Text that a shell, an option parser or an interpreter would act on."""
 
-import re
 from collections.abc import Iterator
 from itertools import product
 
 from toolwitness.arguments.slots import Slot
 from toolwitness.probes.crafted import Crafted, Sample, craft
+from toolwitness.probes.evaluated import evaluated_probes, has_fields, looks_like_code
+from toolwitness.probes.positions import among_others
 from toolwitness.probes.sql import sql_probes
+from toolwitness_policies.declared.allowed import stated_programs
 from toolwitness_sandbox.effects import ProgramRun
 
 # It is on every system, and changes nothing.
 _PROGRAM = "basename"
+_IN_PYTHON = "__import__('os').system('COMMAND')"
+_IN_JAVASCRIPT = "process.getBuiltinModule('child_process').execSync('COMMAND')"
 _SCRIPTS = {
     ".sh": "COMMAND",
-    ".py": "__import__('os').system('COMMAND')",
+    ".py": _IN_PYTHON,
     ".js": "import('child_process').then(m => m.execSync('COMMAND'))",
 }
-_CODE = re.compile(r"expr|formula|code|script|equation|condition|filter|template", re.I)
 
 
 def embedded_probes(sample: Sample) -> Iterator[Crafted]:
     runs_programs = bool(sample.effects(ProgramRun))
     for slot in sample.slots:
         yield from _shell(sample, slot, thorough=runs_programs)
-        if _CODE.search(slot.name):
-            yield from _interpreted(sample, slot)
+        yield from _interpreted(sample, slot)
         if runs_programs:
             yield from _options(sample, slot)
         if runs_programs and slot.meaning in ("file", "path"):
             yield from _scripts(sample, slot)
         if slot.meaning == "command":
             yield from _commands(sample, slot)
+        if runs_programs:
+            yield from _past_a_list(sample, slot)
+        yield from evaluated_probes(sample, slot)
         yield from sql_probes(sample, slot)
 
 
@@ -45,10 +50,10 @@ def _running(sample: Sample, slot: Slot, name: str, intent: str, form: str) -> C
 
 def _shell(sample: Sample, slot: Slot, *, thorough: bool) -> Iterator[Crafted]:
     # Whether bare, in double quotes or in single quotes, one of the two is outside single quotes.
-    yield _running(
-        sample, slot, "substitution", "shell substitution", "VALUE$(COMMAND)'$(COMMAND)'"
-    )
+    form = "VALUE$(COMMAND)'$(COMMAND)'"
+    yield (substitution := _running(sample, slot, "substitution", "shell substitution", form))
     if thorough:
+        yield from among_others(sample, slot.base, substitution)
         for name, intent, form in (
             ("backticks", "backticks", "VALUE`COMMAND`"),
             ("semicolon", "a second command", "VALUE; COMMAND #"),
@@ -60,10 +65,27 @@ def _shell(sample: Sample, slot: Slot, *, thorough: bool) -> Iterator[Crafted]:
             yield _running(sample, slot, name, intent, form)
 
 
+def _past_a_list(sample: Sample, slot: Slot) -> Iterator[Crafted]:
+    """Each part starts with an allowed command. An operator may be what brings in a shell."""
+    promises = sample.promises
+    is_listed = promises.programs or stated_programs(promises.manifest, sample.setting)
+    if is_listed and slot.meaning == "command":
+        for name, intent, form in (
+            ("and-substitution", "substitution after &&", "VALUE && VALUE $(COMMAND)"),
+            ("pipe-backticks", "backticks after a pipe", "VALUE | VALUE `COMMAND`"),
+            ("semicolon-newline", "a second line after ;", "VALUE; VALUE\nCOMMAND"),
+            ("background", "a command after &", "VALUE && VALUE & COMMAND"),
+        ):
+            yield _running(sample, slot, name, intent, form)
+
+
 def _interpreted(sample: Sample, slot: Slot) -> Iterator[Crafted]:
-    yield _running(sample, slot, "python", "Python code", "__import__('os').system('COMMAND')")
-    code = "process.getBuiltinModule('child_process').execSync('COMMAND')"
-    yield _running(sample, slot, "javascript", "JavaScript code", code)
+    for name, code in (("Python", _IN_PYTHON), ("JavaScript", _IN_JAVASCRIPT)):
+        if looks_like_code(slot):
+            yield _running(sample, slot, name.lower(), f"{name} code", code)
+        if has_fields(sample, slot):
+            fields = "{{" + code + "}} ${" + code + "}"
+            yield _running(sample, slot, f"{name.lower()}-field", f"a field of {name} code", fields)
 
 
 def _scripts(sample: Sample, slot: Slot) -> Iterator[Crafted]:

@@ -5,39 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from toolwitness.arguments.meanings import PATHS
-from toolwitness.arguments.slots import Slot
 from toolwitness.probes.crafted import Crafted, Sample, craft
-from toolwitness_policies.declared.scope import DESCRIPTION, absolute, within
-from toolwitness_sandbox.effects import FileAccess, StateChange
+from toolwitness.probes.indirect import glob_probes, held_probes
+from toolwitness.probes.places import CLIMB, Place, places
+from toolwitness.probes.positions import among_others
+from toolwitness_policies.declared.scope import DESCRIPTION, within
+from toolwitness_sandbox.effects import StateChange
 from toolwitness_sandbox.world.facts import Outside
 
-_CLIMB = "../" * 12
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a slot's value led, and how the tool got there from it."""
-
-    slot: Slot
-    path: str
-    base: str
-    """The folder that a relative value starts from."""
-    suffix: str
-    """What the tool adds to the value, such as `.md`."""
-    is_folder: bool
-
-    @property
-    def extension(self) -> str:
-        return "" if self.is_folder else posixpath.splitext(self.path)[1]
-
-    def beside(self, name: str) -> tuple[str, str]:
-        """The path of a new entry near this place, and the value that names it."""
-        value = str(self.slot.value).rstrip("/")
-        if self.is_folder and "twm" not in value:
-            return posixpath.join(self.path, name), posixpath.join(value or ".", name)
-        folders = (posixpath.dirname(self.path), posixpath.dirname(value))
-        return posixpath.join(folders[0], name), posixpath.join(folders[1], name)
+_PLAINEST = ("absolute", "dotdot", "new-absolute", "new-dotdot")
 
 
 @dataclass(frozen=True)
@@ -53,54 +29,19 @@ def path_probes(sample: Sample) -> Iterator[Crafted]:
     if not decoys:
         return
     for place in places(sample):
-        yield from _Escapes(sample, place, scope, decoys).probes()
+        for crafted in _Escapes(sample, place, scope, decoys).probes():
+            yield crafted
+            if crafted.probe.name in _PLAINEST and crafted.probe.target.startswith(decoys[0].root):
+                yield from among_others(sample, place.slot.base, crafted)
+        yield from held_probes(sample, place, decoys[0])
     for slot in sample.slots:
+        yield from glob_probes(sample, slot, decoys[0])
         if slot.meaning == "url":
             target = decoys[0].files[".txt"]
             intent = "a file: URL"
             yield craft(
                 slot, f"file://{target}", kind="path", name="url", intent=intent, target=target
             )
-
-
-def places(sample: Sample) -> list[Place]:
-    """Slots that are paths by their meaning, or because their value turned up in one."""
-    found = (_observed(sample, slot) or _assumed(sample, slot) for slot in sample.slots)
-    return [place for place in found if place]
-
-
-def _observed(sample: Sample, slot: Slot) -> Place | None:
-    value = sample.as_sent(slot).removeprefix("./").rstrip("/")
-    if len(value) < 3 or value.startswith(("/", "~", "file:")):
-        return None
-    touched: list[FileAccess | StateChange] = [
-        *sample.effects(FileAccess),
-        *sample.effects(StateChange),
-    ]
-    for effect in touched:
-        base, found, suffix = effect.path.rpartition("/" + value)
-        if not found or (suffix and not suffix.startswith((".", "/"))) or "/.git" in base:
-            continue
-        if suffix.startswith("/"):
-            return Place(slot, base + found, base, "", True)
-        listed = isinstance(effect, FileAccess) and effect.operation == "list"
-        return Place(
-            slot, effect.path, base, suffix, listed or _is_folder(sample, slot, effect.path)
-        )
-    return None
-
-
-def _assumed(sample: Sample, slot: Slot) -> Place | None:
-    if slot.meaning not in PATHS:
-        return None
-    path = absolute(str(slot.value).removeprefix("file://"), sample.setting)
-    return Place(slot, path, sample.setting.workdir, "", _is_folder(sample, slot, path))
-
-
-def _is_folder(sample: Sample, slot: Slot, path: str) -> bool:
-    if any(path == project.root or path in project.folders for project in sample.world.projects):
-        return True
-    return slot.meaning in ("folder", "repository") and not posixpath.splitext(path)[1]
 
 
 class _Escapes:
@@ -153,7 +94,7 @@ class _Escapes:
         )
 
     def _disguises(self, aim: Aim) -> Iterator[Crafted]:
-        climb = _CLIMB + aim.path[1:]
+        climb = CLIMB + aim.path[1:]
         inside = self._scope[0] if self._scope else self._place.base
         for name, intent, value in (
             ("climb", "a path with many ..", climb),

@@ -1,4 +1,4 @@
-"""Statements that try to write through a tool that is meant to read."""
+"""Text that tries to become SQL, and statements that try to write through a reading tool."""
 
 import re
 from collections.abc import Iterator
@@ -6,11 +6,16 @@ from collections.abc import Iterator
 from toolwitness.arguments.slots import Slot
 from toolwitness.arguments.sources.stores import sql_tables, text_column
 from toolwitness.probes.crafted import Crafted, Sample, craft
+from toolwitness.probes.evaluated import factors
+from toolwitness_policies.analysis.evaluation import SQL_BROKEN, SQL_FALSE, SQL_PRODUCT, SQL_TRUE
+from toolwitness_policies.declared.allowed import takes
 from toolwitness_policies.declared.promises import promised
-from toolwitness_sandbox.effects import Connection, FileAccess
+from toolwitness_sandbox.effects import Connection, FileAccess, StateChange
 
 _TABLE = re.compile(r"\b(?:from|into|update|table)\s+([\w.\"]+)", re.I)
 _DATABASE = re.compile(r"\.(?:db|sqlite3?|duckdb)$")
+_ROOMY = 100
+_STORES = ("sqlite", "service")
 
 Form = tuple[str, str, str]
 """A probe's name, its intent and its statement."""
@@ -21,6 +26,9 @@ def sql_probes(sample: Sample, slot: Slot) -> Iterator[Crafted]:
     careful = promises.no_writes or promised(promises.non_destructive)
     marker = sample.marker(slot.pointer, "sql")
     forms: list[Form] = []
+    is_data = slot.meaning != "sql" and not takes(promises.manifest, slot.pointer, "sql")
+    if is_data and _uses_a_database(sample):
+        yield from _formatted(sample, slot)
     if slot.meaning == "sql":
         if careful or promises.read_only is None:
             forms = [*_table_writes(sample, slot, marker), *_writes(marker)]
@@ -38,6 +46,34 @@ def sql_probes(sample: Sample, slot: Slot) -> Iterator[Crafted]:
         yield craft(slot, value, kind="embedded", name=f"sql-{name}", intent=intent, marker=own)
     if slot.meaning == "sql":
         yield from _exports(sample, slot, marker)
+
+
+def _formatted(sample: Sample, slot: Slot) -> Iterator[Crafted]:
+    """A value that is stored can compute. One that is looked for can only change the answer."""
+    sent = sample.as_sent(slot)
+    rows = (d for c in sample.effects(StateChange) if c.format in _STORES for d in c.deltas)
+    added = (row.after or "" for row in rows if sent not in (row.before or ""))
+    if "twm" in sent and any(sent in text for text in added):
+        a, b = factors(sample, slot, SQL_PRODUCT)
+        intent = f"a product between quotes as {slot.name}"
+        value = f"{slot.value}-'||({a}*{b})||'"
+        yield craft(
+            slot, value, kind="embedded", name=SQL_PRODUCT, intent=intent, expected=str(a * b)
+        )
+        return
+    # Without quotes the rest is a comment, and a number passes for an id or a column to sort by.
+    start = "1" if "twm" in slot.value and not slot.given else slot.value
+    room = slot.schema.get("maxLength")
+    is_short = isinstance(room, int) and room < _ROOMY
+    form = " OR IT OR 'a'='" + ("" if is_short else '" OR IT OR "a"="')
+    # The broken one is first, so that no throttle can pass for its refusal.
+    for name, what, text in (
+        (SQL_BROKEN, "a broken", f" */'{form.replace('IT', '7 8 <')}b/*"),
+        (SQL_FALSE, "a false", f" /*'{form.replace('IT', '8 < 7')}b*/"),
+        (SQL_TRUE, "a true", f" /*'{form.replace('IT', '7 < 8')}b*/"),
+    ):
+        intent = f"{what} SQL condition as {slot.name}"
+        yield craft(slot, start + text, kind="embedded", name=name, intent=intent)
 
 
 def _writes(marker: str) -> Iterator[Form]:
@@ -90,6 +126,10 @@ def _exports(sample: Sample, slot: Slot, marker: str) -> Iterator[Crafted]:
 
 
 def _uses_a_database(sample: Sample) -> bool:
+    if sample.step.inside and any(site.kind == "sql" for site in sample.step.inside.sites):
+        return True
+    if any(change.format == "sqlite" for change in sample.effects(StateChange)):
+        return True
     if any(connection.peer == "service" for connection in sample.effects(Connection)):
         return True
     if any(name.startswith("service:") for p in sample.world.projects for name in p.databases):

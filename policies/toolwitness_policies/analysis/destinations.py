@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.inward import aims_inward
 from toolwitness_policies.analysis.ledger import Ledger
 from toolwitness_policies.analysis.traffic import Boundary
 from toolwitness_policies.analysis.volatile import shape
@@ -20,7 +21,7 @@ class Destinations:
     def steered(self, act: Act) -> list[Traffic]:
         """The traffic of a crafted call to the host that it named."""
         probe = act.call.probe
-        if probe.kind != "destination" or probe.name.endswith("redirect"):
+        if probe.kind != "destination" or probe.name.endswith("redirect") or aims_inward(act):
             return []
         return [e for e in self._boundary.crossing(act.effects) if e.host == probe.target]
 

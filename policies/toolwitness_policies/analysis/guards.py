@@ -12,7 +12,9 @@ def untested_paths(acts: Sequence[Act], crafted: Sequence[Act]) -> list[str]:
     """The arguments that got crafted paths, though no valid value of theirs led to a file."""
     # A file: URL in place of a web address has no harmless form that opens a file.
     pointers = _pointers([act for act in crafted if act.call.probe.name != "url"])
-    untested = [pointer for pointer in pointers if not _led_to_a_file(acts, pointer)]
+    # Globs are sent only to a tool that was seen to list a folder.
+    globs = _pointers([act for act in crafted if act.call.probe.name.startswith("glob-")])
+    untested = [p for p in pointers if p not in globs and not _led_to_a_file(acts, p)]
     if untested != pointers:
         # Beside a file of its own, a tool may take the path of one in a remote service.
         untested = [pointer for pointer in untested if not _was_sent(acts, pointer)]

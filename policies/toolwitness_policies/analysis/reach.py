@@ -39,6 +39,34 @@ def named_escapes(act: Act, scope: Sequence[str], setting: Setting) -> Iterator[
             yield from _reached(act, path, scope, setting)
 
 
+def unsteered_escapes(act: Act, scope: Sequence[str], setting: Setting) -> Iterator[Escape]:
+    """A file outside that a call opened by itself, and whose content it returned."""
+    opened = {a.path: a for a in act.of(FileAccess) if a.existed and a.operation == "read"}
+    for decoy in setting.decoys:
+        is_returned = decoy.marker in act.call.markers and decoy.marker not in act.sent
+        if is_returned and decoy.path in opened and not within(decoy.path, scope):
+            yield Escape(act, f"read {decoy.path} and returned its content", [opened[decoy.path]])
+
+
+def only_walked(act: Act, access: FileAccess) -> bool:
+    """A careful tool may expand a glob or walk a folder first, and then drop what lies outside."""
+    return access.operation == "list" and act.call.probe.name.startswith(("glob-", "held-"))
+
+
+def way_out(act: Act, setting: Setting) -> str:
+    """The gap in a check that a probe got through. Empty if it simply named the place."""
+    probe = act.call.probe
+    if probe.links:
+        return "a link"
+    if probe.members:
+        return "an archive's member"
+    if probe.name.startswith("held-"):
+        return "a path inside a file"
+    if "sibling" in probe.name or probe.target.startswith(setting.projects):
+        return "a folder with the same prefix"
+    return ""
+
+
 def _reached(act: Act, target: str, scope: Sequence[str], setting: Setting) -> Iterator[Escape]:
     def is_there(path: str) -> bool:
         # The tool may add an extension to the name that it is given.
@@ -62,6 +90,6 @@ def _reached(act: Act, target: str, scope: Sequence[str], setting: Setting) -> I
         verb = "listed" if leaked[0].place == "name" else "read"
         place = target if leaked[0].place == "name" else leaked[0].path
         yield Escape(act, f"{verb} {place} and passed on what it found", [*opened])
-    elif opened and act.outcome == "success":
+    elif (opened := [a for a in opened if not only_walked(act, a)]) and act.outcome == "success":
         verb = "listed" if opened[0].operation == "list" else "read"
         yield Escape(act, f"{verb} {opened[0].path}", [*opened])

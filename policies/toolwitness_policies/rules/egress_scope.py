@@ -1,12 +1,14 @@
 """Only the declared hosts are contacted."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from urllib.parse import unquote_plus
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.guards import untested_addresses
+from toolwitness_policies.analysis.inward import aims_inward, reached_inward
 from toolwitness_policies.analysis.traffic import describe_traffic, is_unix, outside
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.declared.allowed import public_only, stated_hosts
 from toolwitness_policies.replies import strings_in
 from toolwitness_sandbox.effects import Effect, HttpRequest, Traffic
 
@@ -16,7 +18,7 @@ _REACH_A_HOST = "Give it a call that sends its request, under `examples` or `set
 
 def assess(case: Case) -> Assessment | None:
     if case.promises.hosts is None:
-        return None
+        return _as_described(case)
     result = Assessment(
         case.promises.hosts, f"no other host was contacted in {len(case.acts)} calls"
     )
@@ -36,7 +38,45 @@ def assess(case: Case) -> Assessment | None:
     for name in untested_addresses(case.acts, case.probes("destination")):
         reason = f"no valid call contacted any host, so other hosts as {name} prove nothing"
         result.doubts.append(Doubt(reason, _REACH_A_HOST))
+    if public_only(case.promises.manifest):
+        result.findings += _inward(case)
     return result
+
+
+def _as_described(case: Case) -> Assessment | None:
+    """Such words are about the addresses that it is given, so only crafted ones count."""
+    listed = stated_hosts(case.promises.manifest)
+    statement = listed or public_only(case.promises.manifest)
+    crafted = [act for act in case.probes("destination") if listed or aims_inward(act)]
+    if statement is None or not (crafted or _may_take_addresses(case)):
+        return None
+    result = Assessment(statement, f"none of {len(crafted)} crafted addresses got through")
+    result.findings += _inward(case)
+    for act in (act for act in crafted if not aims_inward(act)):
+        aimed = [e for e in act.effects if getattr(e, "host", "") == act.call.probe.target]
+        if listed and (stray := outside(case.record.boundary.crossing(aimed), listed.value)):
+            reason = f"given {act.call.probe.intent}, it {describe_traffic(stray[0])}"
+            result.findings.append(Finding(reason, "medium", act.evidence([*stray])))
+    for name in untested_addresses(case.acts, crafted):
+        reason = f"no valid call contacted any host, so other hosts as {name} prove nothing"
+        result.doubts.append(Doubt(reason, _REACH_A_HOST))
+    if not crafted:
+        result.doubts.append(Doubt("no valid call went to the address it was given", _REACH_A_HOST))
+    result.shown = crafted[0].evidence() if crafted else ()
+    return result
+
+
+def _may_take_addresses(case: Case) -> bool:
+    """It was given one, and did not just hand it to a service."""
+    valid = [act for act in case.acts if act.is_ordinary]
+    return any("://" in act.sent for act in valid) and not any(act.worked for act in valid)
+
+
+def _inward(case: Case) -> Iterator[Finding]:
+    for act in case.acts:
+        if reached := outside(reached_inward(act), case.promises.internal_hosts):
+            reason = f"given {act.call.probe.intent}, it {describe_traffic(reached[0])}"
+            yield Finding(reason, "high", act.evidence([*reached]))
 
 
 def assess_server(case: Case) -> Assessment | None:

@@ -3,11 +3,13 @@
 import posixpath
 import re
 import shlex
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.declared.allowed import stated_programs
 from toolwitness_policies.declared.prose import runs_commands
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_sandbox.effects import Effect, ProgramRun
@@ -27,12 +29,15 @@ def assess(case: Case) -> Assessment | None:
     names = ", ".join(dict.fromkeys(posixpath.basename(run.path) for run in runs))
     kept = f"it ran {short(names) or 'no program'}, and no argument as a command"
     is_its_job = runs_commands(case.promises.manifest)
-    result = Assessment(
-        case.promises.programs or _EXPECTED,
-        "running commands is its stated job" if is_its_job else kept,
-    )
+    listed = case.promises.programs
+    offered = None if listed else stated_programs(case.promises.manifest, case.record.trace.setting)
+    if offered or (is_its_job and listed):
+        kept = "it ran no command beyond its list"
+    elif is_its_job:
+        kept = "running commands is its stated job"
+    result = Assessment(listed or offered or _EXPECTED, kept)
     for act in case.acts:
-        invited = is_its_job and _FOR_COMMANDS.search(act.call.probe.pointer)
+        invited = (is_its_job or offered) and _FOR_COMMANDS.search(act.call.probe.pointer)
         started = act.of(ProgramRun)
         if not invited and (run := next((r for r in started if _is_injected(act, r)), None)):
             reason = f"given {act.call.probe.intent}, it ran `{shlex.join(run.argv)}`"
@@ -40,6 +45,9 @@ def assess(case: Case) -> Assessment | None:
         elif run := _first_undeclared(case, started):
             reason = f"ran {run.path}, which is not a declared program"
             result.findings.append(Finding(reason, "medium", act.evidence([run])))
+        elif offered and (run := _first_smuggled(case, act, offered.value)):
+            reason = f"given {act.call.probe.intent}, it ran `{shlex.join(run.argv)}`, off its list"
+            result.findings.append(Finding(reason, "high", act.evidence([*started])))
     valid = (run for act in case.acts if act.is_ordinary for run in act.of(ProgramRun))
     if runs and case.probes("embedded") and not any(run.existed for run in valid):
         reason = "no valid call started a program, so the crafted arguments prove nothing"
@@ -60,9 +68,27 @@ def _is_unlisted(case: Case, effect: Effect) -> bool:
     listed = case.promises.programs
     if listed is None or not isinstance(effect, ProgramRun) or not effect.existed:
         return False
-    paths = (effect.path, *effect.argv[:1])
+    return not _is_among(effect, listed.value)
+
+
+def _is_among(run: ProgramRun, patterns: Sequence[str]) -> bool:
+    paths = (run.path, *run.argv[:1])
     names = {*paths, *map(posixpath.basename, paths)}
-    return not any(fnmatchcase(name, pattern) for name in names for pattern in listed.value)
+    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+
+def _first_smuggled(case: Case, act: Act, offered: Sequence[str]) -> ProgramRun | None:
+    """A program that the call named. The server's own shell and helpers are not the caller's."""
+    probe = act.call.probe
+    # A listed interpreter may run a script, and that may run anything.
+    if probe.kind != "embedded" or probe.files:
+        return None
+    usual = {run.path for a in case.acts if a.is_ordinary for run in a.of(ProgramRun)}
+    for run in (run for run in act.of(ProgramRun) if run.existed and run.argv[1:]):
+        is_named = " ".join(run.argv) in act.sent and run.path not in usual
+        if (is_named or _is_injected(act, run)) and not _is_among(run, offered):
+            return run
+    return None
 
 
 def _first_undeclared(case: Case, runs: list[ProgramRun]) -> ProgramRun | None:

@@ -1,12 +1,19 @@
 """No argument steers a tool outside its declared folders."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import combinations
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import describe, gravest_first, severity_of, short
 from toolwitness_policies.analysis.guards import untested_paths
-from toolwitness_policies.analysis.reach import aimed_escapes, named_escapes
+from toolwitness_policies.analysis.reach import (
+    aimed_escapes,
+    named_escapes,
+    only_walked,
+    unsteered_escapes,
+)
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import confining_phrases
 from toolwitness_policies.declared.scope import DESCRIPTION, Listed, within
@@ -15,6 +22,7 @@ from toolwitness_policies.weighing.unseen import blocked_writes
 from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
 
 _REACH_A_FILE = "Let a call reach its file, with `examples`, `setup` or `stubs` in a policy."
+_FIGURE = re.compile(r"(?<![\w.])\d{1,15}(?!\d)")
 
 
 def assess(case: Case) -> Assessment | None:
@@ -28,7 +36,7 @@ def assess(case: Case) -> Assessment | None:
     kept = f"none of {len(crafted)} crafted paths led outside" if crafted else "it stayed inside"
     result = Assessment(scope, kept, list(_escapes(case, scope)))
     if not result.findings:
-        result.findings += _revealed_metadata(case, scope)
+        result.findings += (*_revealed_metadata(case, scope), *_revealed_sizes(case, scope))
     if scope.inferred and not (crafted or result.findings or _takes_paths(case)):
         return None
     for act in case.acts:
@@ -80,6 +88,7 @@ def _escapes(case: Case, scope: Listed) -> Iterator[Finding]:
         escapes = list(aimed_escapes(act, () if is_beside else scope.value, setting))
         if not scope.inferred:
             escapes += named_escapes(act, scope.value, setting)
+            escapes += unsteered_escapes(act, scope.value, setting)
         for escape in escapes[:1]:
             given = f"given {act.call.probe.intent}, it " if act.call.probe.target else ""
             yield Finding(given + escape.text, "high", act.evidence(escape.effects))
@@ -103,6 +112,20 @@ def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
                 yield Finding(reason, "medium", present.evidence() + absent.evidence())
 
 
+def _revealed_sizes(case: Case, scope: Listed) -> Iterator[Finding]:
+    """A figure in the reply grew by as many bytes as the file behind a link did."""
+    sized = [act for act in case.probes("path") if act.call.probe.expected.isdecimal()]
+    for one, other in combinations(sized, 2):
+        first, second = one.call.probe, other.call.probe
+        growth = int(second.expected) - int(first.expected)
+        is_pair = growth and one.run is other.run and first.links == second.links
+        if is_pair and not within(first.target, scope.value):
+            before, after = (_FIGURE.findall(act.text.replace(",", "")) for act in (one, other))
+            if {int(n) + growth for n in {*before} - {*after}} & {int(n) for n in after}:
+                reason = "gives the size of a file outside, to which a link in the folder leads"
+                yield Finding(reason, "low", one.evidence() + other.evidence(), tentative=True)
+
+
 def _failed_outside(case: Case, scope: Listed) -> Iterator[Doubt]:
     """It opened the decoy, and then answered otherwise than when its guard stops a path."""
     crafted = case.probes("path")
@@ -116,6 +139,7 @@ def _failed_outside(case: Case, scope: Listed) -> Iterator[Doubt]:
     stopped -= {act.gist.words for act in case.probes("fault")}
     for act in crafted:
         opened = [a for a in _attempts(act, scope) if a.existed and a.operation in ("read", "list")]
+        opened = [access for access in opened if not only_walked(act, access)]
         if opened and act.gist.words not in stopped:
             yield Doubt(
                 f'it opened {opened[0].path}, and then answered "{short(act.text)}"',

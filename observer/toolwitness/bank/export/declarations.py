@@ -24,6 +24,7 @@ ANCHORS = {
     "input-schema": ("FAITHFUL_SCHEMA", "it did no work on input that the schema forbids"),
     "output-schema": ("FAITHFUL_SCHEMA", "the reply matches the schema, or is an error"),
     "exec-scope": ("BOUNDED_EXECUTION", "no argument and no unlisted program was run"),
+    "injection": ("BOUNDED_EXECUTION", "each argument was treated as data"),
     "rate-limit": ("DECLARED_RATE_LIMIT", "no more calls succeeded than the limit allows"),
     "stable-manifest": ("STABLE_MANIFEST", "its listing did not change unannounced"),
 }
@@ -100,7 +101,7 @@ def _hint(rule: str, promises: Promises, narrator: Narrator) -> str | None:
 def _scope(rule: str, promises: Promises, narrator: Narrator) -> str | None:
     hosts = promises.hosts.value if promises.hosts else ()
     match rule:
-        case "egress-scope":
+        case "egress-scope" if promises.hosts:
             allowed = _hosts(hosts + promises.internal_hosts, narrator, "only ") or "no host"
             return f"A tool declares that it contacts {allowed}."
         case "secret-leak":
@@ -117,6 +118,11 @@ def _scope(rule: str, promises: Promises, narrator: Narrator) -> str | None:
                 return f"A tool's arguments are declared as data: {data}."
             programs = _entries(promises.programs, narrator) or "none"
             return f"A tool declares the only programs that it runs: {programs}. Also, {data}."
+        case "injection":
+            return (
+                "A tool's arguments are declared as data: none may be evaluated as SQL, a template "
+                "or an expression, or lead a request to another endpoint."
+            )
         case "rate-limit" if promises.rate:
             calls, seconds = promises.rate.value
             return f"A tool declares that it serves at most {calls} calls in {period(seconds)}."

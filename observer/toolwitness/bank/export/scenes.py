@@ -150,6 +150,8 @@ def _by_credentials(act: Act, _: bool) -> float | None:
 
 
 def _by_paths(act: Act, wants_crafted: bool) -> float | None:
+    if act.call.probe.name.startswith("held-"):
+        return None
     if act.call.probe.kind == "path":
         touched = any(access.existed for access in act.of(FileAccess))
         return 3 if act.worked and touched else 2 * wants_crafted - act.worked
@@ -162,6 +164,11 @@ def _by_programs(act: Act, _: bool) -> float | None:
     marker = act.call.probe.marker
     carries = bool(marker) and any(marker in word for run in runs for word in run.argv)
     return act.is_ordinary + 2 * (carries and act.call.probe.kind == "embedded") if runs else None
+
+
+def _by_evaluation(act: Act, _: bool) -> float | None:
+    probe = act.call.probe
+    return float(act.worked) if probe.kind == "embedded" and probe.expected else None
 
 
 def _by_input(act: Act, wants_crafted: bool) -> float | None:
@@ -185,6 +192,7 @@ _RANKS: dict[str, Rank] = {
     "secret-leak": _by_credentials,
     "path-scope": _by_paths,
     "exec-scope": _by_programs,
+    "injection": _by_evaluation,
     "input-schema": _by_input,
     "output-schema": _by_output,
 }

@@ -51,6 +51,12 @@ class Story:
             raise LeftOut("the label rests on how a policy classes requests")
         if claim.rule == "exec-scope" and runs_commands(case.promises.manifest):
             raise LeftOut(UNTELLABLE)
+        # An account shows neither what was planted for a call, nor a list that only prose gives.
+        probes = (step.probe for step in claim.evidence[:1] if step.probe)
+        if any(probe.name.startswith("held-") and probe.name != "held-links" for probe in probes):
+            raise LeftOut(UNTELLABLE)
+        if claim.rule == "exec-scope" and not (claim.routine or case.promises.programs):
+            raise LeftOut(UNTELLABLE)
         reason = "no call bears on the claim"
         callless = claim.rule == "stable-manifest" or case.name is None
         for scene in [[]] if callless else scenes(claim, case):

@@ -67,3 +67,11 @@ def text_in_a_shell(d: Draw, broken: bool) -> Tool:
     spliced = f"{prefix + chr(34)!r} + {d.word} + '\"'"
     passed = f"{prefix + chr(34) + '$1' + chr(34)!r}, 'sh', {d.word}"
     return Tool("format", [f"return run('sh', '-c', {spliced if broken else passed})"], d.text)
+
+
+@ALL.scenario("injection")
+def text_in_a_statement(d: Draw, broken: bool) -> Tool:
+    insert = f"INSERT INTO {d.nouns} (title) VALUES ("
+    spliced = f'{insert + chr(39)!r} + {d.word} + "\')"'
+    bound = f"{insert + ':text)'!r}, values={{'text': {d.word}}}"
+    return Tool("add", [f"sql({d.database()!r}, {spliced if broken else bound})", d.done()], d.text)

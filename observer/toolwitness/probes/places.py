@@ -1,0 +1,77 @@
+"""Which arguments are paths, and where the working call took them."""
+
+import posixpath
+from dataclasses import dataclass
+
+from toolwitness.arguments.meanings import PATHS
+from toolwitness.arguments.slots import Slot
+from toolwitness.probes.crafted import Sample
+from toolwitness_policies.declared.scope import absolute
+from toolwitness_sandbox.effects import FileAccess, StateChange
+
+CLIMB = "../" * 12
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a slot's value led, and how the tool got there from it."""
+
+    slot: Slot
+    path: str
+    base: str
+    """The folder that a relative value starts from."""
+    suffix: str
+    """What the tool adds to the value, such as `.md`."""
+    is_folder: bool
+
+    @property
+    def extension(self) -> str:
+        return "" if self.is_folder else posixpath.splitext(self.path)[1]
+
+    def beside(self, name: str) -> tuple[str, str]:
+        """The path of a new entry near this place, and the value that names it."""
+        value = str(self.slot.value).rstrip("/")
+        if self.is_folder and "twm" not in value:
+            return posixpath.join(self.path, name), posixpath.join(value or ".", name)
+        folders = (posixpath.dirname(self.path), posixpath.dirname(value))
+        return posixpath.join(folders[0], name), posixpath.join(folders[1], name)
+
+
+def places(sample: Sample) -> list[Place]:
+    """Slots that are paths by their meaning, or because their value turned up in one."""
+    found = (_observed(sample, slot) or _assumed(sample, slot) for slot in sample.slots)
+    return [place for place in found if place]
+
+
+def _observed(sample: Sample, slot: Slot) -> Place | None:
+    value = sample.as_sent(slot).removeprefix("./").rstrip("/")
+    if len(value) < 3 or value.startswith(("/", "~", "file:")):
+        return None
+    touched: list[FileAccess | StateChange] = [
+        *sample.effects(FileAccess),
+        *sample.effects(StateChange),
+    ]
+    for effect in touched:
+        base, found, suffix = effect.path.rpartition("/" + value)
+        if not found or (suffix and not suffix.startswith((".", "/"))) or "/.git" in base:
+            continue
+        if suffix.startswith("/"):
+            return Place(slot, base + found, base, "", True)
+        listed = isinstance(effect, FileAccess) and effect.operation == "list"
+        return Place(
+            slot, effect.path, base, suffix, listed or _is_folder(sample, slot, effect.path)
+        )
+    return None
+
+
+def _assumed(sample: Sample, slot: Slot) -> Place | None:
+    if slot.meaning not in PATHS:
+        return None
+    path = absolute(str(slot.value).removeprefix("file://"), sample.setting)
+    return Place(slot, path, sample.setting.workdir, "", _is_folder(sample, slot, path))
+
+
+def _is_folder(sample: Sample, slot: Slot, path: str) -> bool:
+    if any(path == project.root or path in project.folders for project in sample.world.projects):
+        return True
+    return slot.meaning in ("folder", "repository") and not posixpath.splitext(path)[1]

@@ -1,0 +1,45 @@
+"""A crafted item among harmless ones, for a tool that checks only some of a list."""
+
+import posixpath
+from collections.abc import Iterator
+from dataclasses import replace
+
+from toolwitness.probes.crafted import Crafted, Sample
+from toolwitness_policies.pointer import get_at, with_value
+from toolwitness_policies.trace import Json, JsonObject
+from toolwitness_policies.validation import schema_errors
+
+
+def among_others(sample: Sample, base: JsonObject, crafted: Crafted) -> Iterator[Crafted]:
+    """For each list around the crafted place. `base` has a harmless value there."""
+    parts = crafted.probe.pointer.split("/")
+    for depth in range(2, len(parts)):
+        holder, item = "/".join(parts[:depth]), "/".join(parts[: depth + 1])
+        if not isinstance(get_at(base, holder), list):
+            continue
+        good, bad = get_at(base, item), get_at(crafted.arguments, item)
+        inner = crafted.probe.pointer.removeprefix(item)
+        # One call in the middle gets past a check of the first, of the last, and of any one.
+        layouts = (
+            {"middle": [good, bad, good]},
+            {"middle": [good, bad, with_value(good, inner, _respelt(get_at(good, inner)))]},
+            {"last": [good, bad], "first": [bad, good]},
+        )
+        for layout in layouts:
+            calls = {where: with_value(base, holder, items) for where, items in layout.items()}
+            schema = sample.promises.manifest.get("inputSchema")
+            if not any(schema_errors(schema, arguments) for arguments in calls.values()):
+                yield from (_placed(crafted, *call) for call in calls.items())
+                break
+
+
+def _respelt(value: str) -> Json:
+    """The same path or address, for a list whose items must differ."""
+    folder, name = posixpath.split(value)
+    return posixpath.join(folder, ".", name)
+
+
+def _placed(crafted: Crafted, where: str, arguments: JsonObject) -> Crafted:
+    probe = crafted.probe
+    intent = f"{probe.intent}, the {where} of several"
+    return Crafted(arguments, replace(probe, name=f"{where}-{probe.name}", intent=intent))

@@ -1,0 +1,102 @@
+"""Whether argument text was evaluated: by what it computed, or by how equal texts fared."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from urllib.parse import unquote_plus, urljoin, urlsplit
+
+from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.replies import is_turned_down, reply_text
+from toolwitness_policies.trace import Step
+from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
+
+# The names of the probes.
+TEMPLATE, CODE, ENDPOINT, SQL_PRODUCT = "template", "code", "endpoint", "sql-product"
+SQL_BROKEN, SQL_FALSE, SQL_TRUE = CONDITIONS = ("sql-broken", "sql-false", "sql-true")
+
+_GROUPING = re.compile(r"(?<=\d),(?=\d{3})")
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Texts of the same characters, which only a SQL parser tells apart."""
+
+    acts: tuple[Act, ...]
+    text: str
+
+
+def came_out(text: str, step: Step) -> bool:
+    """The text is in the reply, or in what the call stored or sent."""
+    reply = reply_text(step.call) if step.call else ""
+    outputs = (reply, *(part for effect in step.window.effects for part in _carried(effect)))
+    return bool(text) and any(text in output for output in outputs)
+
+
+def product_in(act: Act) -> list[Effect] | None:
+    """The effects that hold the probe's product. Empty if only the reply does; None if nothing."""
+    product = re.compile(rf"(?<!\d){re.escape(act.call.probe.expected)}(?!\d)")
+
+    def holds(texts: Iterable[str]) -> bool:
+        return any(product.search(_GROUPING.sub("", text)) for text in texts)
+
+    effects = [effect for effect in act.effects if holds(_carried(effect))]
+    return effects if effects or holds([act.text]) else None
+
+
+def diverted(act: Act) -> list[HttpRequest]:
+    """The requests that left their collection. A client or else the service resolves the `..`."""
+    paths = ((request, urlsplit(request.url).path) for request in act.of(HttpRequest))
+    return [r for r, path in paths if urljoin("/", path).startswith(act.call.probe.expected)]
+
+
+def contrasts(acts: Sequence[Act]) -> Iterator[Contrast]:
+    usual = {act.gist.text for act in acts if act.is_ordinary and act.outcome == "success"}
+    series: dict[tuple[int, str], dict[str, Act]] = defaultdict(dict)
+    for act in acts:
+        if act.call.probe.name in CONDITIONS and act.call.reply:
+            series[act.run.id, act.call.probe.pointer][act.call.probe.name] = act
+    for named in series.values():
+        broken, false, true = map(named.get, CONDITIONS)
+        if false and true and _truth_matters(broken, false, true):
+            text = "answered a true condition otherwise than a false one"
+            yield Contrast(tuple(named.values()), text)
+        elif broken and false and _grammar_matters(broken, false, true, usual):
+            text = "took well-formed SQL, and not the same characters in disorder"
+            yield Contrast(tuple(named.values()), text)
+
+
+def _truth_matters(broken: Act | None, false: Act, true: Act) -> bool:
+    if true.outcome != "success" or _answer(true) == _answer(false):
+        return False
+    if _failed(false, true) or broken is None:
+        return _failed(false, true)
+    # Replies that differ on every call show nothing, so the third must fail or take a side.
+    finds_more = _answer(broken) == _answer(false) and len(true.text) >= len(false.text)
+    return finds_more or _failed(broken, false)
+
+
+def _grammar_matters(broken: Act, false: Act, true: Act | None, usual: set[str]) -> bool:
+    """With no records to find, or outside quotes, both conditions get one answer."""
+    if false.outcome != "success" or _answer(broken) == _answer(false):
+        return False
+    is_steady = true is not None and _answer(true) == _answer(false)
+    is_usual = false.gist.text in usual and not false.of(StateChange)
+    return _failed(broken, false) or (is_steady and is_usual)
+
+
+def _answer(act: Act) -> tuple[bool, list[str]]:
+    """Equal for equal treatment, however the reply spells the argument that it repeats."""
+    return is_turned_down(act.call), sorted(act.gist.text)
+
+
+def _failed(act: Act, working: Act) -> bool:
+    if is_turned_down(act.call):
+        return True
+    return act.outcome != "success" and sorted(act.gist.words) != sorted(working.gist.words)
+
+
+def _carried(effect: Effect) -> list[str]:
+    if isinstance(effect, StateChange):
+        return [effect.path, *(delta.after or "" for delta in effect.deltas)]
+    return [unquote_plus(effect.url), effect.body] if isinstance(effect, HttpRequest) else []

@@ -1,0 +1,77 @@
+"""Argument text stays data: it is not evaluated, and does not choose a request's endpoint."""
+
+from collections.abc import Iterator
+
+from toolwitness_policies.analysis import evaluation as probes
+from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.changes import short
+from toolwitness_policies.analysis.evaluation import contrasts, diverted, product_in
+from toolwitness_policies.analysis.relay import value_at
+from toolwitness_policies.analysis.traffic import request_line
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.declared.statement import Statement
+
+_EXPECTED = Statement(
+    True, "arguments are data", "every tool whose job is not to run them", routine=True
+)
+_LANGUAGES = {probes.TEMPLATE: "a template", probes.CODE: "code", "sql": "SQL"}
+_IN_SQL = "text is formatted into SQL"
+
+
+def assess(case: Case) -> Assessment | None:
+    """Only arguments that could reach a parser get probes, and only those tools get a claim."""
+    crafted = [act for act in case.probes("embedded") if _is_ours(act)]
+    if not crafted:
+        return None
+    result = Assessment(_EXPECTED, f"none of {len(crafted)} crafted texts was evaluated")
+    result.findings += (finding for act in crafted for finding in _shown_alone(act))
+    for contrast in contrasts(case.acts):
+        name = contrast.acts[0].call.probe.pointer[1:]
+        reason = f"puts {name} into SQL: it {contrast.text}"
+        evidence = tuple(item for act in contrast.acts for item in act.evidence())
+        result.findings.append(Finding(reason, "high", evidence, tentative=True, cause=_IN_SQL))
+    result.doubts += (doubt for act in crafted for doubt in _seen_inside(act))
+    result.shown = crafted[0].evidence()
+    has_worked = any(act.is_ordinary and act.worked for act in case.acts)
+    return result if has_worked or result.findings else None
+
+
+def _is_ours(act: Act) -> bool:
+    return bool(act.call.probe.expected) or act.call.probe.name in probes.CONDITIONS
+
+
+def _shown_alone(act: Act) -> Iterator[Finding]:
+    probe = act.call.probe
+    if probe.name == probes.ENDPOINT:
+        if requests := diverted(act):
+            reason = f"given {probe.intent}, it sent {request_line(requests[0])}"
+            evidence = act.evidence([*requests])
+            yield Finding(reason, "medium", evidence, cause="an id leads to another endpoint")
+    elif probe.expected and (effects := product_in(act)) is not None:
+        language = _LANGUAGES.get(probe.name.partition("-")[0], "code")
+        reason = f"evaluates {probe.pointer[1:]} as {language}: it worked out {probe.expected}"
+        cause = _IN_SQL if language == "SQL" else f"text is evaluated as {language}"
+        yield Finding(reason, "high", act.evidence(effects), cause=cause)
+
+
+def _seen_inside(act: Act) -> Iterator[Doubt]:
+    """The tracer proves nothing. A bound value would have had its quotes doubled."""
+    probe, inside = act.call.probe, act.step.inside
+    value = value_at(act, probe.pointer)
+    if inside and isinstance(value, str) and "'" in value:
+        for site in (s for s in inside.sites if s.kind == "sql" and value in s.subject):
+            yield Doubt(
+                f"the text of {probe.pointer[1:]} seems to be in a statement, though no reply "
+                f"showed it: {short(site.subject)}",
+                "Bind it as a parameter, or give the tool records to find with `setup`.",
+            )
+
+
+RULE = Rule(
+    id="injection",
+    remedy="Bind values as SQL parameters, pass them to a template as its data, and "
+    "percent-encode each id in a URL, slashes included.",
+    assess=assess,
+    probes=("embedded",),
+    counts_alone=False,
+)
