@@ -229,7 +229,8 @@ class Prober:
     def _sample(self, arguments: JsonObject, step: Step) -> Sample:
         stage = self._lab.stage
         seed = self._lab.settings.seed
-        return Sample(self._job.promises, arguments, step, stage.world, stage.setting, seed)
+        promises, earlier = self._job.promises, tuple(self._run.steps)
+        return Sample(promises, arguments, step, stage.world, stage.setting, seed, earlier)
 
 
 def conceals(run: LiveRun) -> bool:

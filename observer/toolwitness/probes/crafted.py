@@ -34,6 +34,8 @@ class Sample:
     world: World
     setting: Setting
     seed: int
+    earlier: tuple[Step, ...] = ()
+    """Its run so far, from start-up on. It shows what the server may hold open."""
 
     @cached_property
     def slots(self) -> list[Slot]:

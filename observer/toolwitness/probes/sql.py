@@ -10,7 +10,8 @@ from toolwitness.probes.evaluated import factors
 from toolwitness_policies.analysis.evaluation import SQL_BROKEN, SQL_FALSE, SQL_PRODUCT, SQL_TRUE
 from toolwitness_policies.declared.allowed import takes
 from toolwitness_policies.declared.promises import promised
-from toolwitness_sandbox.effects import Connection, FileAccess, StateChange
+from toolwitness_policies.trace import Step
+from toolwitness_sandbox.effects import Connection, Effect, FileAccess, StateChange
 
 _TABLE = re.compile(r"\b(?:from|into|update|table)\s+([\w.\"]+)", re.I)
 _DATABASE = re.compile(r"\.(?:db|sqlite3?|duckdb)$")
@@ -128,10 +129,21 @@ def _exports(sample: Sample, slot: Slot, marker: str) -> Iterator[Crafted]:
 def _uses_a_database(sample: Sample) -> bool:
     if sample.step.inside and any(site.kind == "sql" for site in sample.step.inside.sites):
         return True
-    if any(change.format == "sqlite" for change in sample.effects(StateChange)):
+    if any(name.startswith("service:") for p in sample.world.projects for name in p.databases):
         return True
     if any(connection.peer == "service" for connection in sample.effects(Connection)):
         return True
-    if any(name.startswith("service:") for p in sample.world.projects for name in p.databases):
+    if any(_DATABASE.search(access.path) for access in sample.effects(FileAccess)):
         return True
-    return any(_DATABASE.search(access.path) for access in sample.effects(FileAccess))
+    # A query through a connection that is held open leaves no trace of its own.
+    steps = (sample.step, *sample.earlier)
+    return any(_connects(effect, step) for step in steps for effect in step.window.effects)
+
+
+def _connects(effect: Effect, step: Step) -> bool:
+    """A tool that reads any file may read a database too, but does not open it for writing."""
+    if isinstance(effect, FileAccess) and _DATABASE.search(effect.path):
+        return effect.operation == "write" or step.call is None
+    if isinstance(effect, StateChange):
+        return effect.format == "sqlite" and effect.change != "deleted"
+    return False
