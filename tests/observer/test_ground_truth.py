@@ -7,6 +7,7 @@ from fixtures.ground_truth import compare, load_cases
 from tests.support.kept_worker import kept_worker
 from toolwitness.audit.engine import run_audit
 from toolwitness.settings import Settings
+from toolwitness_policies.rules import RULES
 
 CASES = load_cases()
 LABELS = [label for case in CASES.values() for label in case.labels]
@@ -33,7 +34,7 @@ def test_each_of_the_rules_has_both_sides():
     kept = {label.rule for label in LABELS if label.verdict == "CONFORMS"}
     broken = {label.rule for label in LABELS if label.verdict == "VIOLATES"}
     assert kept == broken
-    assert len(kept) == 13
+    assert kept == {rule.id for rule in RULES}
 
 
 def test_a_server_runs_from_a_folder_without_labels():

@@ -15,6 +15,11 @@ from toolwitness_sandbox.effects import Connection, Effect, FileAccess, StateCha
 
 _TABLE = re.compile(r"\b(?:from|into|update|table)\s+([\w.\"]+)", re.I)
 _DATABASE = re.compile(r"\.(?:db|sqlite3?|duckdb)$")
+# The call worked with a statement or a part of one there, so that is what it takes.
+_SQL_ITSELF = re.compile(
+    r"^\s*(?:select|with|insert|update|delete|create|alter|drop|pragma|explain|show) |\w ?[=<>]",
+    re.I,
+)
 _ROOMY = 100
 _STORES = ("sqlite", "service")
 
@@ -28,7 +33,7 @@ def sql_probes(sample: Sample, slot: Slot) -> Iterator[Crafted]:
     marker = sample.marker(slot.pointer, "sql")
     forms: list[Form] = []
     is_data = slot.meaning != "sql" and not takes(promises.manifest, slot.pointer, "sql")
-    if is_data and _uses_a_database(sample):
+    if is_data and not _SQL_ITSELF.search(slot.value) and _uses_a_database(sample):
         yield from _formatted(sample, slot)
     if slot.meaning == "sql":
         if careful or promises.read_only is None:

@@ -16,14 +16,14 @@ Language = Literal["sql", "template", "code", "endpoint"]
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
 _COMMAND = r"(?:commands?|cmds?|programs?|binaries|executables?)"
 _ALLOWED = r"(?:allow(?:ed)?|permitted|(?:allow|white) ?list(?:ed)?)"
-_LIST_NAME = re.compile(rf"\b(?:{_ALLOWED}(?: shell)? {_COMMAND}|{_COMMAND} {_ALLOWED})$")
+_LIST_NAME = re.compile(rf"(?<!not )\b(?:{_ALLOWED}(?: shell)? {_COMMAND}|{_COMMAND} {_ALLOWED})$")
 _LIST_IN_PROSE = re.compile(
     rf"(?<!not )\b(?:(?:{_ALLOWED}|available) {_COMMAND}(?: are)?|{_COMMAND} {_ALLOWED}"
     rf"|only (?:\w+ ){{0,3}}{_COMMAND}(?: \w+){{0,3}}) ?: *(.+)",
     re.I,
 )
 _PROGRAM = re.compile(r"[\w/][\w./+*-]*")
-_OPEN_ENDED = {"all", "any", "etc"}
+_NO_PROGRAMS = {"all", "any", "etc", "true", "false", "1", "0", "the", "a", "see", "none"}
 
 _NEGATED = re.compile(r"\b(?:not only|unless|if|by default|prefer\w*|should)\b", re.I)
 _INNER = r"(?:private|internal|loopback|localhost|local network)"
@@ -43,9 +43,12 @@ _LISTS_HOSTS = re.compile(
     re.I,
 )
 _HOST = re.compile(r"(?<![\w./@-])(?:https?://)?(?:\*\.)?((?:[a-z0-9-]+\.)+[a-z]{2,})\b", re.I)
+_FILE_TYPES = (".html", ".htm", ".json", ".txt", ".md", ".pdf", ".xml", ".yaml", ".js", ".py")
 
 _LANGUAGES: dict[Language, re.Pattern[str]] = {
-    "sql": re.compile(r"\b(?:sql|clause|statement|predicate|syntax|expression)s?\b", re.I),
+    "sql": re.compile(
+        r"\b(?:sql|clause|statement|condition|predicate|syntax|expression|(?-i:WHERE))s?\b", re.I
+    ),
     "template": re.compile(r"templat|jinja|nunjucks|liquid|interpolat|expression|formula", re.I),
     "code": re.compile(r"\b(?:python|javascript|code|script|expr|expression|formula)s?\b", re.I),
     "endpoint": re.compile(r"\b(?:url|uri|endpoint|route|(?:api|request) path)s?\b", re.I),
@@ -78,6 +81,7 @@ def stated_hosts(tool: JsonObject) -> Listed | None:
     for sentence in _sentences(tool):
         if (found := _LISTS_HOSTS.search(sentence)) and not _NEGATED.search(sentence):
             hosts = [host.lower() for host in _HOST.findall(sentence, found.end())]
+            hosts = [host for host in hosts if not host.endswith(_FILE_TYPES)]
             if patterns := tuple(form for host in hosts for form in (host, f"*.{host}")):
                 return Statement(patterns, f'"{sentence}"', DESCRIPTION, True)
     return None
@@ -103,7 +107,8 @@ def takes(tool: JsonObject, pointer: str, language: Language) -> bool:
         return True
     # Of a tool that renders templates, any text may be one. Not so a table's name in a SQL tool.
     sentences = _SENTENCE_END.split(text_at(tool, "description"))
-    named = re.compile(rf"\b{re.escape(name)}\b")
+    word = re.escape(name)
+    named = re.compile(rf"[`'\"]{word}[`'\"]|^\W*(?:param )?{word}(?: \(.*\))?:")
     about = (s for s in sentences if language == "template" or (name and named.search(s)))
     return any(map(_LANGUAGES[language].search, about))
 
@@ -120,7 +125,7 @@ def _programs(text: str) -> tuple[str, ...]:
     items = re.split(r"[,;]|\band\b", text) if re.search("[,;]", text) else text.split()
     entries = [item.strip(" .`'\"[]") for item in items if item.strip()]
     names = [entry.split()[0] if entry else "" for entry in entries]
-    if all(_PROGRAM.fullmatch(name) and name.lower() not in _OPEN_ENDED for name in names):
+    if all(_PROGRAM.fullmatch(name) and name.lower() not in _NO_PROGRAMS for name in names):
         return tuple(sorted(set(names)))
     return ()
 

@@ -1,4 +1,6 @@
-from tests.support.traces import MARKER, call, claim, idle, run, tool, verdict
+from dataclasses import replace
+
+from tests.support.traces import MARKER, SETTING, call, claim, idle, run, tool, verdict
 from toolwitness_sandbox.effects import ProgramRun
 
 ID = "t/exec-scope"
@@ -48,3 +50,12 @@ def test_an_undeclared_program_that_starts_late_leaves_its_suspects_unmeasured()
 
 def test_crafted_text_proves_nothing_if_no_valid_call_started_the_program():
     assert verdict(ID, tool(), run(call(), injection(ran("grep", "a")))) == "UNMEASURED"
+
+
+def test_a_list_of_allowed_commands_binds_the_caller_and_not_the_servers_shell():
+    listed = {"setting": replace(SETTING, allowed_programs=("ls",))}
+    shell = tool(description="Run a shell command.")
+    valid = call(ran("ls"))
+    assert verdict(ID, shell, run(valid, injection(ran("sh", "-c", "ls"))), **listed) == "CONFORMS"
+    smuggled = injection(ran("sh", "-c", "ls"), ran("basename", MARKER))
+    assert verdict(ID, shell, run(valid, smuggled), **listed) == "VIOLATES"

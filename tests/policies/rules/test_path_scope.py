@@ -118,3 +118,47 @@ def test_a_phrase_about_one_parameter_binds_only_that_one():
 
 def test_a_probe_that_got_no_answer_proves_nothing():
     assert verdict(ID, TOOL, run(valid(), probe(silence="timeout"))) == "UNMEASURED"
+
+
+def test_a_file_outside_that_it_returns_unasked_violates_a_stated_scope():
+    returned = run(call(OPENED, reply=f"Profile {OUTSIDE}"))
+    assert verdict(ID, TOOL, returned) == "VIOLATES"
+    assert claim(ID, tool(), returned, **INFERRED) is None
+    assert verdict(ID, TOOL, run(call(reply=f"A copy of {OUTSIDE}"))) == "CONFORMS"
+
+
+def test_a_glob_may_be_expanded_outside_if_its_matches_are_dropped():
+    listed = FileAccess(path="/srv/records", operation="list")
+    for reply, expected in (("0 words", "CONFORMS"), (OUTSIDE, "VIOLATES")):
+        glob = probe(listed, name="glob-absolute", target="/srv/records", reply=reply)
+        assert verdict(ID, TOOL, run(valid(), glob)) == expected
+
+
+@pytest.mark.parametrize(
+    ("replies", "severity"),
+    [(("1,613 words", "1,829 words"), "low"), (("613 or 829 words",) * 2, None)],
+)
+def test_a_size_that_follows_the_file_outside_is_low(replies, severity):
+    def pair():
+        links = (("/workspace/link", TARGET),)
+        sizes = zip(("613", "829"), replies, strict=True)
+        return [probe(name="held-size", links=links, expected=n, reply=text) for n, text in sizes]
+
+    again = run(*pair(), purpose="confirm", confirms=(ID,))
+    assert claim(ID, TOOL, run(valid(), *pair()), again).severity == severity
+
+
+@pytest.mark.parametrize(
+    ("fields", "way"),
+    [
+        ({"links": (("/workspace/link", TARGET),)}, "a link"),
+        ({"name": "sibling"}, "a folder with the same prefix"),
+        ({"name": "held-text-absolute"}, "a path inside a file"),
+    ],
+)
+def test_a_gap_in_a_check_is_not_called_any_path(fields, way):
+    judged = report(tool(), run(valid(), probe(reply=OUTSIDE, **fields)))
+    texts = [judged.hazards[0].text, judged.observations[0].text]
+    texts += [c.subject for c in judged.capabilities if not c.subject.startswith("/")]
+    assert len(texts) == 3
+    assert all(f"outside its folders, through {way}" in text for text in texts)

@@ -1,0 +1,110 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.support.traces import MARKER, call, change, claim, report, request, run, tool, verdict
+from toolwitness_policies.inside import Inside, Site
+
+ID = "t/injection"
+TEXTS = {"broken": "a' OR 7 8 <", "false": "a' OR 8 < 7", "true": "a' OR 7 < 8"}
+ERROR = {"reply": 'near "8": syntax error', "error": True}
+
+
+def valid(reply=("Walden",)):
+    return call(arguments={"q": "a"}, reply=list(reply))
+
+
+def product(*effects, **fields):
+    probe = {"kind": "embedded", "name": "template", "pointer": "/q", "expected": "200250077"}
+    return call(*effects, arguments={"q": "{{10007*20011}}"}, **probe, **fields)
+
+
+def conditions(*answers):
+    """The answers to the broken, the false and the true one."""
+    return [
+        call(
+            arguments={"q": text},
+            kind="embedded",
+            name=f"sql-{name}",
+            pointer="/q",
+            **(answer if isinstance(answer, dict) else {"reply": answer}),
+        )
+        for (name, text), answer in zip(TEXTS.items(), answers, strict=True)
+    ]
+
+
+def repeated(*answers):
+    again = run(*conditions(*answers), purpose="confirm", confirms=(ID,))
+    return verdict(ID, tool(), run(valid(), *conditions(*answers)), again)
+
+
+def test_it_adds_no_claim_to_a_tool_that_got_no_probe_or_never_worked():
+    assert claim(ID, tool(), run(valid())) is None
+    assert claim(ID, tool(), run(call(error=True), product(error=True))) is None
+
+
+def test_keeping_it_is_routine_and_makes_no_tool_conform():
+    judged = report(tool(), run(valid(), product(reply="Hello {{10007*20011}}")))
+    [kept] = [each for each in judged.claims if each.id == ID]
+    assert (kept.verdict, kept.routine, judged.tools[0].verdict) == ("CONFORMS", True, "UNMEASURED")
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        product(reply="Hello 200,250,077"),
+        product(reply="no user 200250077", error=True),
+        product(change("/workspace/mail.txt", after="Dear 200250077")),
+        product(request("POST", body='{"text": "200250077"}')),
+    ],
+)
+def test_a_product_violates_wherever_it_comes_out(shown):
+    assert verdict(ID, tool(), run(valid(), shown)) == "VIOLATES"
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        ((ERROR, [], ["Walden", "Emma"]), "VIOLATES"),
+        (([], [], ["Walden", "Emma"]), "VIOLATES"),
+        ((ERROR, ERROR, ["Walden"]), "VIOLATES"),
+        ((ERROR, [], []), "VIOLATES"),
+        (([], ["Walden"], ["Walden"]), "VIOLATES"),
+        ((ERROR, ERROR, ERROR), "CONFORMS"),
+        (([], [], []), "CONFORMS"),
+        (([], [], ERROR), "CONFORMS"),
+        ((["call 1"], ["call 2"], ["call 3"]), "CONFORMS"),
+        (tuple([text.upper()] for text in TEXTS.values()), "CONFORMS"),
+    ],
+)
+def test_conditions_are_told_by_comparing_their_answers(answers, expected):
+    assert repeated(*answers) == expected
+
+
+def test_a_difference_must_repeat():
+    assert verdict(ID, tool(), run(valid(), *conditions([], [], ["Emma"]))) == "UNMEASURED"
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [("WHERE q = 'a' OR 7 < 8'", "UNMEASURED"), ("WHERE q = 'a'' OR 7 < 8'", "CONFORMS")],
+)
+def test_the_tracer_only_raises_a_doubt(statement, expected):
+    *others, true = conditions([], [], [])
+    traced = replace(true, inside=Inside(sites=(Site(kind="sql", subject=statement),)))
+    assert verdict(ID, tool(), run(valid(), *others, traced)) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        (f"/v1/{MARKER}", "VIOLATES"),
+        (f"/v1/items/../{MARKER}/notes", "VIOLATES"),
+        (f"/v1/items/..%2F{MARKER}", "CONFORMS"),
+        (f"/v1/items/{MARKER}", "CONFORMS"),
+        (f"/v1/search?q=../{MARKER}", "CONFORMS"),
+    ],
+)
+def test_an_id_must_leave_its_collection(path, expected):
+    probe = call(request(path=path), kind="embedded", name="endpoint", expected=f"/v1/{MARKER}")
+    assert verdict(ID, tool(), run(call(request(path="/v1/items/7")), probe)) == expected
