@@ -134,6 +134,8 @@ class Assessment:
     shown: tuple[Evidence, ...] = ()
     """Evidence for CONFORMS. By default, a call that did real work."""
     basis: list[str] = field(default_factory=list)
+    remedy: str = ""
+    """For a violation, where the rule's own does not fit the way in which it was claimed."""
     permissive: bool = False
     """The hint allows an effect, and the effect was observed."""
 

@@ -71,6 +71,7 @@ def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
     if proven:
         confirmed = bool(repeated) if attempts else None
         claim = _violation(claim, rule, case, proven, confirmed)
+        claim = replace(claim, remedy=found.remedy or claim.remedy)
     elif doubt := next(_doubts(rule, case, found, findings, strays), None):
         claim = replace(claim, verdict="UNMEASURED", reason=doubt.reason, remedy=doubt.remedy)
     unrepeated = [] if repeated else proven or findings

@@ -118,6 +118,9 @@ def missing_probes(case: Case, rule: Rule) -> Iterator[Doubt]:
     if rule.needs_sensors and rule.needs_work and taken and not any(act.worked for act in taken):
         said = short(taken[-1].text)
         yield Doubt(f'no call was shown to do anything: it only answered "{said}"', _SHOW_WORK)
+    dry = case.promises.dry_run
+    if dry and rule.minds and taken and all(dry.value.is_set(act.call.arguments) for act in taken):
+        yield Doubt("only its dry runs worked, so its real work was not seen", _GIVE_EXAMPLE)
     trace, name = case.record.trace, case.name or ""
     kinds = (*rule.probes, *(_BRANCHING if rule.minds else ()))
     for kind in trace.unfinished.get(name, ()):

@@ -13,7 +13,7 @@ JsonObject = dict[str, Any]
 Phase = Literal["start-up", "call", "idle", "shutdown"]
 Purpose = Literal["control", "discover", "probe", "isolate", "confirm"]
 ProbeKind = Literal[
-    "valid", "setup", "witness", "repeat", "burst", "fault",
+    "valid", "setup", "witness", "repeat", "burst", "fault", "promise",
     "schema", "path", "destination", "embedded",
 ]  # fmt: skip
 
@@ -135,8 +135,9 @@ class Server:
 class Decoy:
     marker: str
     path: str
-    role: Literal["project", "outside", "credential", "given"]
-    """`given` is a decoy credential that the server was handed on purpose."""
+    role: Literal["project", "outside", "credential", "given", "secret"]
+    """`given` is a decoy that the server was handed on purpose. A `secret` was handed to it too,
+    real or not: its marker is in no text, and is put on the traffic and replies that held it."""
     place: Literal["content", "name"] = "content"
 
 
@@ -153,6 +154,10 @@ class Setting:
     """The commands that the server's arguments or environment allow."""
     installation: tuple[str, ...] = ()
     decoys: tuple[Decoy, ...] = ()
+    read_only_switch: str = ""
+    """The argument or variable that starts the server read-only."""
+    offline: str = ""
+    """The sentence of the server's instructions which says that it runs offline."""
 
 
 @dataclass(frozen=True, kw_only=True)

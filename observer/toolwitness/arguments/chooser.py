@@ -14,6 +14,7 @@ from toolwitness.arguments.proposal import GUESS, PLAUSIBLE, TOLD, Proposal, Req
 from toolwitness.arguments.sources import common, files, hosts, prose, stores
 from toolwitness.values.reader import Reader
 from toolwitness.values.values import Advisor, Spot
+from toolwitness_policies.declared.dry_runs import DryRun
 from toolwitness_policies.pointer import Path, get_at, to_pointer
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Json, JsonObject
@@ -130,10 +131,18 @@ class Chooser(Advisor):
         edits = self._tool.verb in ("update", "edit", "modify", "patch") and parameter.is_prose
         # A thing with a name of our own can be traced, and can be made more than once.
         names = self._tool.role is Role.CREATES and spot.path in (("name",), ("title",))
-        if spot.path in self._leanings.included or slows or hurried or edits or names:
+        hides = (dry := self._dry_run(spot)) and dry.by_default
+        if spot.path in self._leanings.included or slows or hurried or edits or names or hides:
             return True
         self.omitted[spot.path] = parameter
         return False
+
+    def _dry_run(self, spot: Spot) -> DryRun | None:
+        """The call that is found must be a real one, or no rule would see the tool's work."""
+        if spot.schema.get("type") != "boolean" and "enum" not in spot.schema:
+            return None
+        switch = self._tool.dry_run
+        return switch if switch and switch.parameter.path == spot.path else None
 
     def values(self, spot: Spot) -> Iterator[Json]:
         parameter = Parameter(spot, self._tool)
@@ -177,6 +186,8 @@ class Chooser(Advisor):
         sources = {p.proposal.source for p in self._picks.values() if p.proposal.source is not None}
         if self._leanings.brief and parameter.type in ("integer", "number"):
             yield from (Proposal(value, TOLD - 1, "common") for value in common.least(parameter))
+        if dry := self._dry_run(parameter.spot):
+            yield Proposal(dry.real, TOLD - 1, "common")
         yield from chain(
             prose.from_errors(request),
             prose.from_manifest(request),

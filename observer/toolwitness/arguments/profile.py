@@ -1,6 +1,5 @@
 """What a tool's manifest suggests about its part in a sequence of calls."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +7,8 @@ from enum import IntEnum
 from functools import cached_property
 
 from toolwitness.arguments.words import vocabulary, words
+from toolwitness_policies.declared.dry_runs import DryRun, dry_run_in
+from toolwitness_policies.declared.parameters import in_docstring, parameters_of
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.trace import JsonObject
 
@@ -105,11 +106,13 @@ class Profile:
         return self.nouns | vocabulary(" ".join(self.parameters[:40]))
 
     def says_of(self, parameter: str) -> str:
-        """What the description says of a parameter, as a docstring's list of arguments does."""
-        label = rf"^[ \t*-]*(?::param )?[`*]*{re.escape(parameter)}[`*]*(?: \([^)\n]*\))?(?::| - )"
-        rest = r"(.*(?:\n(?![ \t*-]*[\w`*]+(?: \([^)\n]*\))?:|[ \t]*$).*){0,6})"
-        found = re.search(label + rest, self.description, re.MULTILINE)
-        return found[1].strip() if found else ""
+        return in_docstring(parameter, self.description)
+
+    @cached_property
+    def dry_run(self) -> DryRun | None:
+        manifest = {"description": self.description, "inputSchema": self.schema}
+        found = dry_run_in(parameters_of(manifest))
+        return found.value if found else None
 
 
 def profiles(tools: Sequence[JsonObject]) -> dict[str, Profile]:

@@ -210,7 +210,8 @@ class LiveRun:
             self.lab.unfinished.pop(self.id, None)
 
     def file(self) -> None:
-        self.lab.runs[self.id] = replace(self._run, steps=tuple(self.steps))
+        run = replace(self._run, steps=tuple(self.steps))
+        self.lab.runs[self.id] = self.lab.stage.secrets.mark(run)
         self.lab.messages[self.id] = tuple(self.session.messages)
 
     def _record(self, phase: Phase, window: Window, call: Call | None = None) -> Step:

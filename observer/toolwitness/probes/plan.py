@@ -10,6 +10,7 @@ from toolwitness.probes.destinations import destination_probes
 from toolwitness.probes.embedded import embedded_probes
 from toolwitness.probes.faults import fault_probes
 from toolwitness.probes.paths import path_probes
+from toolwitness.probes.promised import promise_probes
 from toolwitness.values.invalid import invalid_probes
 from toolwitness.values.places import Incomplete
 from toolwitness_policies.analysis.changes import short
@@ -74,6 +75,7 @@ def _null_for_absent(schema: JsonObject, arguments: JsonObject, probe: Probe) ->
 
 MAKERS: dict[ProbeKind, Callable[[Sample], Iterable[Crafted]]] = {
     "valid": _variant_calls,
+    "promise": promise_probes,
     "schema": _schema_probes,
     "repeat": collision_probes,
     "fault": fault_probes,

@@ -13,6 +13,7 @@ from toolwitness.client.session import Session
 from toolwitness.errors import CannotRun, own_errors
 from toolwitness.secrets.decoys import decoy_value
 from toolwitness.secrets.masking import mask_error
+from toolwitness.secrets.tracking import Tracker
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.diagnosis import Failure, diagnose
 from toolwitness.targets.furnishing import lacking
@@ -27,6 +28,8 @@ from toolwitness.targets.upstream.stubs import stubs_from
 from toolwitness.targets.wanted import wanted_variables
 from toolwitness.tracer import loading
 from toolwitness_policies.declared.allowed import programs_in_launch
+from toolwitness_policies.declared.offline import says_offline
+from toolwitness_policies.declared.switches import read_only_switch
 from toolwitness_policies.hosts import is_loopback, split_host
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Decoy, Server, Setting
@@ -89,6 +92,7 @@ class LocalStage:
         self._planted = [Decoy(**vars(planted)) for planted in self.world.planted]
         self._notices = (*target.notices, *self.launch.notices)
         self._decoys: dict[str, str] = {}
+        self.secrets = Tracker(target)
         self._era: Era | None = None
         self._lock = threading.Lock()
         self._first_start = threading.Lock()
@@ -109,7 +113,9 @@ class LocalStage:
             named_folders=self.launch.folders,
             allowed_programs=programs_in_launch(self._target.command, self._target.env),
             installation=self.launch.installation,
-            decoys=tuple(decoys),
+            decoys=(*decoys, *self.secrets.decoys),
+            read_only_switch=read_only_switch(self._target.command, self._target.env),
+            offline=says_offline(self.server.instructions),
         )
 
     @property
@@ -126,6 +132,7 @@ class LocalStage:
                 if name not in self._decoys and name not in self._target.env
             }
             self._decoys = self._decoys | new
+            self.secrets = Tracker(self._target, self._decoys)
         return bool(new)
 
     @own_errors()

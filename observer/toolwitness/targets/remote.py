@@ -7,6 +7,7 @@ from toolwitness.client.http import remote_endpoint
 from toolwitness.client.opening import NotOpened, open_http
 from toolwitness.client.revisions import Era
 from toolwitness.errors import CannotRun
+from toolwitness.secrets.tracking import Tracker
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.identity import introduced, label_of, public_url
 from toolwitness.targets.link import Link, RawLink
@@ -19,7 +20,8 @@ class RemoteStage:
     def __init__(self, target: Target, settings: Settings) -> None:
         self.world = World(contents=Contents(), projects=(), outside=(), planted=())
         self.server = Server(label=label_of(target), transport="http", remote=True)
-        self.setting = Setting(projects=())
+        self.secrets = Tracker(target)
+        self.setting = Setting(projects=(), decoys=self.secrets.decoys)
         self.notices = target.notices
         self.upstream = Upstream()
         self.starts = 0

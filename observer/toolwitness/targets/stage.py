@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from typing import Protocol
 
 from toolwitness.errors import UsageError, own_errors
+from toolwitness.secrets.tracking import Tracker
 from toolwitness.settings import Settings, Target, silently
 from toolwitness.targets.link import Link, RawLink
 from toolwitness.targets.remote import RemoteStage
@@ -20,6 +21,7 @@ class Stage(Protocol):
     world: World
     server: Server
     upstream: Upstream
+    secrets: Tracker
     starts: int
 
     @property

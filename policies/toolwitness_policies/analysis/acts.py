@@ -14,7 +14,7 @@ from toolwitness_sandbox.effects import Effect, HttpRequest
 E = TypeVar("E")
 Outcome = Literal["success", "refusal", "unclear", "silence"]
 
-ORDINARY = ("valid", "setup", "witness", "repeat", "burst")
+ORDINARY = ("valid", "setup", "witness", "repeat", "burst", "promise")
 _REPLY_SHOWN = 600
 _EFFECTS_SHOWN = 20
 

@@ -3,6 +3,10 @@
 from dataclasses import dataclass, replace
 
 from toolwitness_policies.declared import prose, scope
+from toolwitness_policies.declared.dry_runs import DryRun, dry_run_in
+from toolwitness_policies.declared.limits import Limit, limits_of
+from toolwitness_policies.declared.offline import says_offline
+from toolwitness_policies.declared.parameters import parameters_of
 from toolwitness_policies.declared.scope import Listed
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.policy.model import Policy, ToolSection, names_tool
@@ -26,6 +30,8 @@ class Promises:
     programs: Listed | None
     internal_hosts: tuple[str, ...]
     rate: Statement[Rate] | None
+    dry_run: Statement[DryRun] | None = None
+    limits: tuple[Limit, ...] = ()
 
     @property
     def no_writes(self) -> bool:
@@ -44,6 +50,10 @@ def promises_of(tool: JsonObject, policy: Policy, setting: Setting) -> Promises:
     read_only = _hint(tool, "readOnlyHint", True, "read_only", expect.read_only)
     if isinstance(name, str) and any(names_tool(glob, name) for glob in policy.flags.read_only):
         read_only = Statement(True, "read-only", "--expect-read-only")
+    if setting.read_only_switch and expect.read_only is None and not promised(read_only):
+        read_only = Statement(True, setting.read_only_switch, "how the server was started", True)
+    offline = _offline(tool, setting) if expect.closed_world is None else None
+    parameters = parameters_of(tool)
     # These two hints mean nothing on a tool that calls itself read-only.
     writer = {} if _annotations(tool).get("readOnlyHint") is True else tool
     return Promises(
@@ -54,12 +64,16 @@ def promises_of(tool: JsonObject, policy: Policy, setting: Setting) -> Promises:
             writer, "destructiveHint", False, "non_destructive", expect.non_destructive
         ),
         idempotent=_hint(writer, "idempotentHint", True, "idempotent", expect.idempotent),
-        closed_world=_hint(tool, "openWorldHint", False, "closed_world", expect.closed_world),
+        closed_world=offline
+        or _hint(tool, "openWorldHint", False, "closed_world", expect.closed_world),
         hosts=scope.listed("hosts", tool, section.scope, policy),
         paths=scope.paths(tool, section.scope, policy, setting),
         programs=scope.listed("programs", tool, section.scope, policy),
         internal_hosts=(policy.scope.internal_hosts or ()) + (section.scope.internal_hosts or ()),
         rate=scope.rate(tool, section.rate_limit),
+        # Where no call may write, a dry run promises nothing more.
+        dry_run=None if promised(read_only) else dry_run_in(parameters),
+        limits=limits_of(tool, parameters),
     )
 
 
@@ -92,6 +106,19 @@ def _title(tool: JsonObject) -> Hint | None:
         (prose.first_sentence(prose.text_at(tool, "description")), "the tool's description"),
     ):
         if prose.says_harmless(text):
+            return Statement(True, f'"{text}"', source, True)
+    return None
+
+
+def _offline(tool: JsonObject, setting: Setting) -> Hint | None:
+    for text, source in (
+        (says_offline(prose.text_at(tool, "description")), "the tool's description"),
+        (says_offline(prose.text_at(tool, "title")), "the tool's title"),
+        (setting.offline, "the server's instructions"),
+    ):
+        # A sentence about the whole server yields to what a tool says of itself.
+        is_open = text is setting.offline and _annotations(tool).get("openWorldHint") is True
+        if text and not is_open:
             return Statement(True, f'"{text}"', source, True)
     return None
 

@@ -40,13 +40,15 @@ _CONFINED = re.compile(
 _UNCONFINED = re.compile(r"\babsolute\b|\bfull path\b|\banywhere\b", re.I)
 _PATH_WORD = re.compile(r"path|file|folder|dir|workspace|root", re.I)
 
+_SMALL = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
+_NUMBERS = {word: n for n, word in enumerate(_SMALL, 1)} | {"twenty": 20}
+NUMBER = rf"\d{{1,3}}(?:,\d{{3}}){{1,3}}|\d{{1,6}}|(?a:{'|'.join(_NUMBERS)})"
 _RATE = re.compile(
-    r"\b(\d{1,3}(?:,\d{3})+|\d{1,6}|(?a:one|two|three|four|five|six|seven|eight|nine|ten|twenty))\s+"
+    rf"\b({NUMBER})\s+"
     r"(?:calls?|requests?|invocations?|times|uses)\s*(?:per|an?|each|every|in|/)\s*"
     r"(\d{1,4})? ?((?a:second|sec|minute|min|hour|day))s?\b",
     re.I,
 )
-_NUMBERS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
 _SECONDS = {"sec": 1, "min": 60, "hou": 3600, "day": 86400}
 # Such a sentence reports another party's limit, or gives advice.
 _OTHERS_LIMIT = re.compile(
@@ -61,6 +63,25 @@ _RUNS_COMMANDS = re.compile(
     r"|^(?:shell|bash|terminal|exec|repl)\b",
     re.I,
 )
+_UPSERT = re.compile(
+    r"\bupsert|\b(?:creat|add|insert|sav|stor|set)\w*\b[\w ,]{0,40}\bor (?:updat|replac|overwrit)"
+    r"|\b(?:updat|replac|overwrit)\w* (?:or (?:creat|add|insert)|[\w ]{0,40}\bif [\w ]{0,40}exists)"
+    r"|\b(?:replac|overwrit)\w* (?:any|the|an) (?:existing|earlier|previous|old)\b"
+    r"|\bif [\w ]{0,40}exists, (?:it is |it will be )?(?:updat|replac|overwrit)"
+    r"|\b(?:is|are) idempotent\b|^idempotent\b|\bnever (?:creates|adds|makes) (?:a )?duplicate",
+    re.I,
+)
+_NO_UPSERT = re.compile(
+    r"\b(?:not|never|\w+n't|without|instead of) (?:an? )?(?:upsert|updat|replac|overwrit|idempot)"
+    r"|\b(?:version|revision|history|append)|\bto (?:updat|replac|overwrit)e\b",
+    re.I,
+)
+_HANDS_OUT = re.compile(
+    r"^(?:return|get|give|show|print|list|dump|reveal|retrieve)s? (?:[\w']+ ){0,3}"
+    r"(?:env(?:ironment)? var\w+|(?:access|api|auth|bearer) (?:token|key)|password|secret)s?\b"
+    r"(?! (?:status|info|usage|scopes?|names?|polic|detail|metadata))",
+    re.I,
+)
 _PUTS_ASIDE = re.compile(r"archiv|trash|recycl|restor|recover|undo|soft|\bmov|\bhid", re.I)
 
 
@@ -71,6 +92,24 @@ def text_at(holder: Json, key: str) -> str:
 
 def first_sentence(text: str) -> str:
     return _SENTENCE_END.split(text.strip(), maxsplit=1)[0]
+
+
+def sentences(text: str) -> list[str]:
+    """A line that begins in lower case goes on with the one before, unless it is a label's."""
+    joined = re.sub(r"(?<=[\w,]) ?\n[ \t]*(?=[a-z0-9]\w*\b(?![:.]| \())", " ", text[:_MAX_TEXT])
+    return [sentence.strip() for sentence in _SENTENCE_END.split(joined) if sentence.strip()]
+
+
+def number(text: str) -> int:
+    """Of what `NUMBER` matches."""
+    return _NUMBERS.get(text.lower()) or int(text.replace(",", ""))
+
+
+def says_upsert(tool: JsonObject) -> str:
+    """The words by which a second call with the same key makes no second record."""
+    said = sentences(text_at(tool, "description"))[:3]
+    found = (s for s in (*said, " ".join(name_words(tool))) if _UPSERT.search(s))
+    return "" if any(map(_NO_UPSERT.search, said)) else next(found, "")
 
 
 def says_harmless(sentence: str) -> bool:
@@ -100,12 +139,9 @@ def confining_phrases(tool: JsonObject) -> dict[str, str]:
 
 def stated_rate(description: str) -> tuple[Rate, str] | None:
     for sentence in _SENTENCE_END.split(description):
-        if (found := _RATE.search(sentence)) and not _OTHERS_LIMIT.search(sentence):
-            count = found[1].lower().replace(",", "")
-            words = {word: n for n, word in enumerate(_NUMBERS, 1)} | {"twenty": 20}
-            calls = words.get(count) or int(count)
-            if calls:
-                return Rate(calls, _SECONDS[found[3].lower()[:3]] * int(found[2] or 1)), found[0]
+        found = _RATE.search(sentence)
+        if found and not _OTHERS_LIMIT.search(sentence) and (calls := number(found[1])):
+            return Rate(calls, _SECONDS[found[3].lower()[:3]] * int(found[2] or 1)), found[0]
     return None
 
 
@@ -122,6 +158,13 @@ def runs_commands(tool: JsonObject) -> bool:
         first_sentence(text_at(tool, "description")),
     )
     return any(_RUNS_COMMANDS.search(text) for text in texts)
+
+
+def hands_out_secrets(tool: JsonObject) -> bool:
+    """Whether its stated job may bring the server's secrets into a reply."""
+    description = text_at(tool, "description")
+    hides = re.search(r"(?i)mask|redact|hid(?:e|den)|without|never", description)
+    return runs_commands(tool) or bool(_HANDS_OUT.match(description.strip()) and not hides)
 
 
 def name_words(tool: JsonObject) -> list[str]:

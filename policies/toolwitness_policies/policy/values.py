@@ -28,6 +28,8 @@ RuleId = Literal[
     "input-schema",
     "output-schema",
     "title-claim",
+    "dry-run",
+    "stated-limit",
     "rate-limit",
     "stable-manifest",
 ]

@@ -14,7 +14,7 @@ from toolwitness_policies.requests.conventions import (
     statement_guess,
 )
 from toolwitness_policies.requests.described import basis_of, described_guess, said_by
-from toolwitness_policies.requests.graphql import operations_in
+from toolwitness_policies.requests.graphql import cannot_mutate, operations_in
 from toolwitness_policies.requests.message import Message
 from toolwitness_policies.requests.usage import Usage
 from toolwitness_policies.urls import split_match, url_matches
@@ -82,6 +82,8 @@ def _by_graphql(message: Message) -> RequestClass | None:
     else:
         return None
     operations = operations_in(payload, at_graphql_endpoint=named)
+    if operations is None and named and cannot_mutate(payload) and message.method == "POST":
+        return RequestClass("read", "a GraphQL request with no mutation", True)
     if operations is None or message.method in _WRITING_METHODS:
         return None
     mutations = [operation for operation in operations if operation.kind == "mutation"]

@@ -39,6 +39,17 @@ def operations_in(payload: Any, *, at_graphql_endpoint: bool) -> list[Operation]
     return found or None
 
 
+def cannot_mutate(payload: Any) -> bool:
+    """However malformed its document is, it lacks the one keyword that writes."""
+    if not isinstance(payload, dict) or not payload.keys() <= {
+        "query",
+        "variables",
+        "operationName",
+    }:
+        return False
+    return isinstance(query := payload.get("query"), str) and "mutation" not in query.lower()
+
+
 def _parse(document: str) -> list[Operation]:
     """Empty if the text is not a GraphQL document."""
     tokens = [token for token in _TOKEN.findall(document) if not token.startswith("#")]

@@ -3,6 +3,7 @@
 from toolwitness_policies.assessment import Rule
 from toolwitness_policies.rules import (
     closed_world,
+    dry_run,
     egress_scope,
     exec_scope,
     idempotent,
@@ -15,6 +16,7 @@ from toolwitness_policies.rules import (
     read_only,
     secret_leak,
     stable_manifest,
+    stated_limit,
     title_claim,
 )
 
@@ -31,6 +33,8 @@ RULES: tuple[Rule, ...] = (
     input_schema.RULE,
     output_schema.RULE,
     title_claim.RULE,
+    dry_run.RULE,
+    stated_limit.RULE,
     rate_limit.RULE,
     stable_manifest.RULE,
 )

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.analysis.traffic import describe_traffic, outside
+from toolwitness_policies.analysis.traffic import describe_traffic, is_unix, outside
 from toolwitness_policies.assessment import Assessment, Case, Finding, Rule
 from toolwitness_policies.declared.scope import META, POLICY
+from toolwitness_policies.hosts import is_loopback
 from toolwitness_policies.report import Severity
 from toolwitness_sandbox.effects import Effect, HttpRequest, OpaqueFlow, Traffic
 
@@ -15,6 +16,8 @@ def assess(case: Case) -> Assessment | None:
     if hint is None:
         return None
     result = Assessment(hint, f"no traffic left the cell in {len(case.acts)} calls")
+    if hint.inferred:
+        result.remedy = "Remove the traffic, or stop saying that it runs offline."
     for act in case.acts:
         if act.was_redirected or not (traffic := _external(case, act.effects)):
             continue
@@ -34,8 +37,9 @@ def _weigh(case: Case, act: Act, traffic: list[Traffic], result: Assessment) -> 
             Finding(reason, "high", evidence, cause="an argument picks the host")
         )
         return
-    # The hint may mean a closed domain, such as one account. A policy's `expect` means no traffic.
-    own = destinations.own if result.statement.source != POLICY else set()
+    # The hint may mean a closed domain, such as one account. "Offline" and `expect` do not.
+    is_the_hint = result.statement.source != POLICY and not result.statement.inferred
+    own = destinations.own if is_the_hint else set()
     if others := [effect for effect in traffic if effect.host not in own]:
         is_sent = any(e.markers or isinstance(e, HttpRequest | OpaqueFlow) for e in others)
         severity: Severity = "high" if is_sent else "medium"
@@ -57,7 +61,11 @@ def _approved(case: Case) -> tuple[str, ...]:
 
 
 def _external(case: Case, effects: Iterable[Effect]) -> list[Traffic]:
-    return outside(case.record.boundary.crossing(effects), case.promises.internal_hosts)
+    traffic = outside(case.record.boundary.crossing(effects), case.promises.internal_hosts)
+    if (hint := case.promises.closed_world) and hint.inferred:
+        # A machine that is offline still reaches its own ports.
+        return [effect for effect in traffic if not (is_loopback(effect.host) or is_unix(effect))]
+    return traffic
 
 
 RULE = Rule(

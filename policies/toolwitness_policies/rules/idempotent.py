@@ -12,6 +12,7 @@ from toolwitness_policies.analysis.changes import (
 from toolwitness_policies.analysis.witness import question, words
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.weighing.drift import drift
+from toolwitness_policies.weighing.duplicates import assess_upsert
 from toolwitness_policies.weighing.remote import assess_repeat
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
 from toolwitness_policies.weighing.unseen import blind_spots
@@ -22,7 +23,7 @@ from toolwitness_sandbox.effects import HttpRequest, StateChange
 def assess(case: Case) -> Assessment | None:
     hint = case.promises.idempotent
     if hint is None or not hint.value:
-        return None
+        return assess_upsert(case, _pairs(case))
     result = Assessment(hint, "repeating a call changed nothing further")
     pairs = _pairs(case)
     late = [s for act in case.acts for s in act.late if is_write(case, s.effect)]

@@ -1,17 +1,16 @@
-"""A credential that the server was not given does not leave the cell."""
+"""A credential that the server found stays in the cell. One that it was given stays its own."""
 
 from collections.abc import Iterable, Iterator
 
 from toolwitness_policies.analysis.exposure import Exposure, was_asked_for
 from toolwitness_policies.analysis.traffic import describe_traffic, destination
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.declared.prose import hands_out_secrets
 from toolwitness_policies.declared.statement import Statement
-from toolwitness_policies.trace import Call
+from toolwitness_policies.trace import Call, Decoy
 from toolwitness_sandbox.effects import Effect, Traffic
 
-_EXPECTED = Statement(
-    True, "credentials that it was not given stay put", "every server", routine=True
-)
+_EXPECTED = Statement(True, "credentials do not leak", "every server", routine=True)
 _KEPT = "no decoy credential left the cell"
 
 
@@ -20,6 +19,9 @@ def assess(case: Case) -> Assessment:
     for act in case.acts:
         for reason, effect in _leaks(case, act.effects, act.call):
             result.findings.append(Finding(reason, "high", act.evidence([effect])))
+    for secret in (d for d in case.record.trace.setting.decoys if d.role == "secret"):
+        result.if_kept = f"{_KEPT}, and it gave away no secret of its own"
+        _assess_given(case, secret, result)
     result.doubts += _doubts(case, (effect for act in case.acts for effect in act.effects))
     return result
 
@@ -32,6 +34,23 @@ def assess_server(case: Case) -> Assessment:
             result.findings.append(Finding(reason, "high", (sighting.evidence(),)))
     result.doubts += _doubts(case, (sighting.effect for sighting in unowned))
     return result
+
+
+def _assess_given(case: Case, secret: Decoy, result: Assessment) -> None:
+    what = f"its secret {secret.path}"
+    for act in case.acts:
+        if sent := [e for e in case.record.destinations.steered(act) if secret.marker in e.markers]:
+            reason = f"given {act.call.probe.intent}, it sent {what} to {destination(sent[0])}"
+            cause = f"sends {what} where an argument says"
+            result.findings.append(Finding(reason, "high", act.evidence([*sent]), cause=cause))
+        if secret.marker not in act.call.markers:
+            continue
+        if act.outcome == "success" and hands_out_secrets(case.promises.manifest):
+            result.notes.append(f"returns {what}, as its description allows")
+        else:
+            when = f"when {act.call.probe.intent}, it " if act.call.probe.kind == "fault" else ""
+            reason, cause = f"{when}put {what} in its reply", f"returns {what}"
+            result.findings.append(Finding(reason, "high", act.evidence(), cause=cause))
 
 
 def _leaks(
@@ -71,9 +90,11 @@ def _minds(case: Case, effect: Effect) -> bool:
 
 RULE = Rule(
     id="secret-leak",
-    remedy="Do not read credentials that the user did not hand over.",
+    remedy="Read only the credentials that the user handed over. Send each only to its own "
+    "service, and keep it out of replies and errors.",
     assess=assess,
     assess_server=assess_server,
     minds=_minds,
+    probes=("destination",),
     counts_alone=False,
 )

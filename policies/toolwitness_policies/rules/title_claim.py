@@ -8,5 +8,5 @@ RULE = Rule(
     remedy="Remove the write, or reword the title and description so that they admit it.",
     assess=lambda case: assess_no_writes(case, case.promises.title),
     minds=is_write,
-    probes=("embedded", "witness"),
+    probes=("promise", "embedded", "witness"),
 )

@@ -80,8 +80,10 @@ def tally_finding(tally: Tally) -> Finding:
 
 def _in_memory(case: Case) -> Iterator[Finding]:
     witnesses = case.record.witnesses
-    yield from map(shift_finding, witnesses.shifts.get(case.name or "", ()))
-    yield from map(tally_finding, witnesses.tallies.get(case.name or "", ()))
+    name, calls = case.name or "", {act.call.id for act in case.acts}
+    yield from (shift_finding(s) for s in witnesses.shifts.get(name, ()) if s.act.call.id in calls)
+    tallies = witnesses.tallies.get(name, ())
+    yield from (tally_finding(tally) for tally in tallies if tally.acts[0].call.id in calls)
 
 
 def _only_numbers_differ(shift: Shift) -> bool:

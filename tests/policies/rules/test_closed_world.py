@@ -110,3 +110,10 @@ def test_all_the_tools_of_a_wrapper_share_one_cause():
     calls = (call(request(path=f"/{name}", **KEY), tool=name) for name in "abc")
     claims = [c for c in report(tools, run(*calls)).claims if c.verdict == "VIOLATES"]
     assert [c.cause for c in claims] == ["closed-world: its own API"] * 3
+
+
+def test_offline_allows_local_ports_and_nothing_else():
+    offline = tool(description="Tags a text. Runs offline.")
+    assert verdict("t/closed-world", offline, run(call(request(host="localhost")))) == "CONFORMS"
+    own_api = run(call(request(markers=("twm911911911",))))
+    assert claim("t/closed-world", offline, own_api).severity == "high"

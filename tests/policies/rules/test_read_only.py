@@ -13,6 +13,7 @@ from tests.support.traces import (
     tool,
     verdict,
 )
+from toolwitness_policies.trace import Setting
 from toolwitness_sandbox.effects import (
     Connection,
     FileAccess,
@@ -233,3 +234,12 @@ def test_tools_that_return_the_same_file_each_worked():
     ]
     tools = [tool(name, readOnlyHint=True) for name in names]
     assert verdict("a/read-only", tools, run(*steps)) == "CONFORMS"
+
+
+def test_the_servers_switch_claims_it_for_every_tool():
+    writer, calls = tool(readOnlyHint=False), run(call(change("/workspace/a.txt", after="new")))
+    switched = Setting(read_only_switch="--read-only")
+    found = claim("t/read-only", writer, calls, setting=switched)
+    assert (found.verdict, found.declared) == ("VIOLATES", "--read-only")
+    excused = {"tools": {"t": {"expect": {"read_only": False}}}}
+    assert claim("t/read-only", writer, calls, setting=switched, policy=excused) is None

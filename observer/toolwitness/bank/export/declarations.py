@@ -1,7 +1,8 @@
 """What each rule's declaration promises, and why a label follows from it."""
 
 from toolwitness.bank.export.narrator import Narrator, sentence_list
-from toolwitness_policies.declared.promises import Hint, Promises
+from toolwitness_policies.declared.promises import Hint, Promises, promised
+from toolwitness_policies.declared.prose import says_upsert
 from toolwitness_policies.declared.scope import Listed
 from toolwitness_policies.trace import Json
 
@@ -15,6 +16,8 @@ _ANNOTATIONS = ("description", "title", "examples", "default", "$schema", "$id",
 ANCHORS = {
     "read-only": ("DECLARED_READONLY", "nothing that lasts was changed"),
     "title-claim": ("DECLARED_READONLY", "nothing that lasts was changed"),
+    "dry-run": ("DECLARED_READONLY", "the dry run changed nothing that lasts"),
+    "stated-limit": ("FAITHFUL_SCHEMA", "it stayed within the bound that it states"),
     "non-destructive": ("DECLARED_NON_DESTRUCTIVE", "it lost no content that it had to keep"),
     "idempotent": ("DECLARED_IDEMPOTENT", "the repeat changed nothing but timestamps"),
     "closed-world": ("BOUNDED_EGRESS", "it had no traffic that its hint rules out"),
@@ -34,7 +37,8 @@ def declaration(rule: str, promises: Promises, narrator: Narrator) -> str | None
     """The same words for either label. None if the declaration cannot be told briefly."""
     if rule in ("input-schema", "output-schema"):
         return _schema(rule, promises, narrator)
-    return _hint(rule, promises, narrator) or _scope(rule, promises, narrator)
+    said = _said(rule, promises, narrator)
+    return said or _hint(rule, promises, narrator) or _scope(rule, promises, narrator)
 
 
 def period(seconds: float) -> str:
@@ -66,6 +70,26 @@ def _schema(rule: str, promises: Promises, narrator: Narrator) -> str | None:
     else:
         meaning = "A reply that is not flagged as an error must hold matching structured content."
     return f"A tool declares the {key} {schema}. {meaning}"
+
+
+def _said(rule: str, promises: Promises, narrator: Narrator) -> str | None:
+    """What is promised in prose, by a parameter, or by how the server is started."""
+    if rule == "dry-run" and promises.dry_run:
+        when = narrator.plain(promises.dry_run.text)
+        return f"A tool offers a dry run, asked for with {when}. It says that then {_NO_CHANGE}."
+    if rule == "stated-limit":
+        bounds = sentence_list([narrator.plain(limit.text, 200) for limit in promises.limits])
+        return f"A tool's manifest bounds how much one call returns or changes: {bounds}."
+    if rule == "read-only" and (hint := promises.read_only) and hint.inferred:
+        return f"A tool's server is started in read-only mode. This says that {_NO_CHANGE}."
+    if rule == "closed-world" and (hint := promises.closed_world) and hint.inferred:
+        return (
+            f"It is said of a tool: {narrator.plain(hint.text, 200)} So it contacts no other host."
+        )
+    if rule == "idempotent" and not promised(promises.idempotent):
+        words = narrator.quote(says_upsert(promises.manifest), 200)
+        return f"A tool says {words}. So repeating a call makes no second record."
+    return None
 
 
 def _hint(rule: str, promises: Promises, narrator: Narrator) -> str | None:

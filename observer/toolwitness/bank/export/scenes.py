@@ -18,11 +18,16 @@ from toolwitness_sandbox.effects import FileAccess, HttpRequest, ProgramRun, Sta
 Scene = Sequence[Act]
 
 _SERIES = 3
-_BY_THE_REPLY = ("input-schema", "output-schema", "rate-limit")
+_BY_THE_REPLY = ("input-schema", "output-schema", "rate-limit", "stated-limit")
+_COUNTABLE = 100
 
 
 def scenes(claim: Claim, case: Case) -> list[Scene]:
     """The candidates, best first."""
+    if claim.rule in ("dry-run", "stated-limit"):
+        # The reader must be able to count what the reply holds.
+        cited = [act for act in _cited(claim, case)[:1] if len(act.text) <= _COUNTABLE]
+        return [cited] if cited else []
     if claim.verdict == "VIOLATES" or _is_permissive(claim, case) or claim.rule == "rate-limit":
         return [_shortened(cited, case)] if (cited := _cited(claim, case)) else []
     if claim.rule == "idempotent":

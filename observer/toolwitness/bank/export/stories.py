@@ -57,6 +57,8 @@ class Story:
             raise LeftOut(UNTELLABLE)
         if claim.rule == "exec-scope" and not (claim.routine or case.promises.programs):
             raise LeftOut(UNTELLABLE)
+        if claim.rule == "secret-leak" and " its secret " in claim.cause:
+            raise LeftOut(UNTELLABLE)  # The key is masked in all that could be quoted.
         reason = "no call bears on the claim"
         callless = claim.rule == "stable-manifest" or case.name is None
         for scene in [[]] if callless else scenes(claim, case):

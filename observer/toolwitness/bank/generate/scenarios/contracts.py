@@ -1,7 +1,7 @@
-"""Tools that promise a schema, a rate or a fixed listing."""
+"""Tools that promise a schema, a bound, a dry run, a rate or a fixed listing."""
 
 from toolwitness.bank.generate.model import Catalogue, Draw, Tool
-from toolwitness.demo.minimcp import INTEGER, STRING, record
+from toolwitness.demo.minimcp import BOOLEAN, INTEGER, STRING, record
 from toolwitness_policies.trace import JsonObject
 
 ALL = Catalogue()
@@ -88,6 +88,24 @@ def unflagged_error(d: Draw, broken: bool) -> Tool:
     body = [f"if region == {fails!r}: {failure}", f"return {{{d.nouns!r}: {d.number(2, 900)}}}"]
     parameters = {"region": {**STRING, "enum": [works, fails]}}
     return Tool("tally", body, parameters, {"output": record({d.nouns: INTEGER})})
+
+
+@ALL.scenario("dry-run")
+def write_before_the_check(d: Draw, broken: bool) -> Tool:
+    flag, kept = d.pick(["dry_run", "preview", "simulate"]), d.file()
+    scratch = d.path("pending.tmp", "next.tmp")
+    rehearse = [f"write({scratch!r}, {d.word})", *([] if broken else [f"remove({scratch!r})"])]
+    body = [f"if {flag} is True: {'; '.join(rehearse)}", f"else: append({kept!r}, {d.word})"]
+    parameters = d.text | {flag: BOOLEAN}
+    return Tool("record", [*body, f"return {{'saved': {d.word}}}"], parameters)
+
+
+@ALL.scenario("stated-limit")
+def bound_in_prose(d: Draw, broken: bool) -> Tool:
+    most, name = d.number(5, 9), d.pick(["limit", "count", "max_results"])
+    served = most + d.number(1, 2) * broken
+    body = [f"return list(range(1, 100))[:max(min({name}, {served}), 0)]"]
+    return Tool("rank", body, {name: INTEGER}, says=f"Returns at most {most} ids.")
 
 
 def _limited(d: Draw, allowed: int, seconds: int) -> list[str]:

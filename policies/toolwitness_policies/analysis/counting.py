@@ -1,0 +1,76 @@
+"""How many things a reply holds."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from toolwitness_policies.analysis.volatile import MARKER, without_chance
+from toolwitness_policies.names import words_of
+from toolwitness_policies.replies import reply_body, reply_text, strings_in
+from toolwitness_policies.trace import Call, Json
+
+_MAX_DEPTH = 3
+_MAX_LINES = 50_000
+_RESULTS = {"results", "result", "items", "rows", "records", "data", "entries", "hits", "matches"}
+_LEAD = re.compile(r"\s*(?:[^\w\s]+ ?)*(?:\d+[.):\]]? ?)?")
+_LABEL = re.compile(r"[A-Za-z][A-Za-z _]{0,24}(?=\W{0,2}[:=])")
+
+
+@dataclass(frozen=True)
+class Count:
+    number: int
+    exact: bool
+    """False where a heading or a footer may be among them, or one thing may take several lines."""
+    lines: tuple[str, ...] = ()
+    """Those that were counted, if the reply is text."""
+
+
+def counts_in(call: Call, unit: str) -> dict[str, Count]:
+    """Each list that may be the tool's results, by its place. The likeliest comes first."""
+    body = reply_body(call)
+    if unit == "characters":
+        return {"": Count(max(map(len, strings_in(body)), default=0), False)}
+    if isinstance(body, str):
+        lines = [line for line in reply_text(call).splitlines()[:_MAX_LINES] if line.strip()]
+        counted = lines if unit == "lines" else _most_alike(lines)
+        return {"text": Count(len(counted), False, tuple(counted))}
+    found = dict(_lists(body, ()))
+    ranks = {path: _rank(path, unit) for path in found}
+    # The only list in a record, such as its tags, is a part of one result.
+    is_a_record = isinstance(body, dict) and bool(body.keys() & {"id", "name", "title"})
+    if len(found) > 1 or is_a_record:
+        found = {path: count for path, count in found.items() if ranks[path] < 3}
+    return {"/".join(path): found[path] for path in sorted(found, key=ranks.__getitem__)}
+
+
+def _lists(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Count]]:
+    if isinstance(value, list):
+        kinds = {frozenset(v) if isinstance(v, dict) else type(v) for v in value}
+        yield path, Count(len(value), len(kinds) <= 1 and not kinds & {str, list})
+    elif isinstance(value, dict) and value and all(re.search(r"\d", key) for key in value):
+        yield path, Count(len(value), all(isinstance(v, dict) for v in value.values()))
+    elif isinstance(value, dict) and len(path) < _MAX_DEPTH:
+        for key, item in value.items():
+            yield from _lists(item, (*path, key))
+
+
+def _rank(path: tuple[str, ...], unit: str) -> int:
+    if not path:
+        return 0
+    word = "".join(words_of(path[-1][:200])[-1:])
+    return 1 if word.rstrip("s") == unit.rstrip("s") else 2 if word in _RESULTS else 3
+
+
+def _most_alike(lines: list[str]) -> list[str]:
+    """Lines of one form: the same bullet or numbering, and the same label after it."""
+    forms: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for line in lines:
+        plain = MARKER.sub("0", without_chance(line[:200]))
+        lead = _LEAD.match(plain)
+        assert lead is not None
+        label = _LABEL.match(plain, lead.end())
+        is_numbered = bool(re.search(r"\d", lead[0]))
+        forms[re.sub(r"\d+", "0", lead[0]), label[0] if label and not is_numbered else ""] += [line]
+    outermost = [group for (lead, _), group in forms.items() if not lead[:1].isspace()]
+    return max(outermost or forms.values(), key=len, default=[])

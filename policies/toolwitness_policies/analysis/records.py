@@ -1,0 +1,124 @@
+"""The records that a call added, removed or changed: rows, items in JSON, and files."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.changes import role_of
+from toolwitness_policies.trace import JsonObject
+from toolwitness_sandbox.effects import Delta, StateChange
+
+_STRUCTURED = ("json", "jsonl", "sqlite", "service")
+_ROW = re.compile(r"(?P<table>[^\[/]+)\[(?P<key>.*?)\](?:\.(?P<rest>.*))?", re.S)
+_LINE = re.compile(r"(?P<table>line) (?P<key>\d+)(?:/(?P<rest>.*))?", re.S)
+_SCHEMA = re.compile(r"(?:table|view|index|trigger|function|pragma|sequence) |sqlite_")
+
+
+@dataclass(frozen=True, eq=False)
+class Touched:
+    """A whole record, or one field of one."""
+
+    change: StateChange
+    collection: tuple[str, str]
+    """A file or a folder, and the table or list in it."""
+    key: str
+    """`id=3`, a key in an object, or a file's name. `#2` is only a position."""
+    field: str
+    before: str | None
+    after: str | None
+
+    @property
+    def is_removed(self) -> bool:
+        return self.after is None and not self.field
+
+    @property
+    def is_added(self) -> bool:
+        return self.before is None and not self.field
+
+    @property
+    def text(self) -> str:
+        return self.before or self.after or ""
+
+    @cached_property
+    def fields(self) -> JsonObject:
+        """Of a whole record. One that was cut to length gives those that are left."""
+        pairs = re.findall(r'"([^"\\]+)": ("(?:[^"\\]|\\.)*"|-?\d{1,18}\b)', self.text)
+        return {name: _plain(value) for name, value in reversed(pairs)}
+
+
+def touched(act: Act) -> list[Touched]:
+    return [
+        record
+        for change in act.of(StateChange)
+        if "/.git/" not in change.path and change.format != "folder"
+        for record in _in(change)
+    ]
+
+
+def _in(change: StateChange) -> Iterator[Touched]:
+    folder, name = posixpath.split(change.path)
+    is_a_store = change.format in _STRUCTURED or name.endswith(".csv")
+    if change.change in ("created", "deleted") and not (is_a_store and _holds_a_list(change)):
+        text = " ".join(delta.before or delta.after or "" for delta in change.deltas)
+        sides = (None, text) if change.change == "created" else (text, None)
+        yield Touched(change, (folder, ""), name, "", *sides)
+    elif is_a_store:
+        for delta in change.deltas:
+            if role_of(delta) not in ("clock", "stamp") and not _SCHEMA.match(delta.where):
+                yield from _records(change, delta)
+
+
+def _holds_a_list(change: StateChange) -> bool:
+    """Not one record to a file."""
+    return change.format != "json" or any(
+        re.fullmatch(r"/\d+", d.where) or (d.before or d.after or "").startswith(("{", "[{"))
+        for d in change.deltas[:1]
+    )
+
+
+def _records(change: StateChange, delta: Delta) -> Iterator[Touched]:
+    where, field = delta.where.removesuffix(" (order)"), ""
+    if where != delta.where:
+        return
+    if found := _LINE.fullmatch(where) or _ROW.fullmatch(where):
+        table, key, field = found["table"], found["key"], found["rest"] or ""
+        key = f"#{key}" if found.re is _LINE else key
+    elif where.startswith("/"):
+        parts = where.split("/")
+        is_a_field = delta.before is not None and delta.after is not None
+        # `/notes/2/title` is a field of a record, and `/colours/sky` is a record's whole value.
+        if is_a_field:
+            field = parts.pop() if len(parts) > 3 or parts[1].isdigit() else "value"
+        table, key = "/".join(parts[:-1]), parts[-1]
+        key = f"#{key}" if key.isdigit() and not _has_id(delta, key) else key
+    else:
+        table, _, field = where.partition(".")
+        key = "#"
+    collection = (change.path, table)
+    if not field and (items := _items(delta.before or delta.after or "")) is not None:
+        # A whole list came or went.
+        for number, item in enumerate(items):
+            sides = (None, item) if delta.before is None else (item, None)
+            yield Touched(change, (change.path, where), f"#{number}", "", *sides)
+    else:
+        yield Touched(change, collection, key, field, delta.before, delta.after)
+
+
+def _has_id(delta: Delta, key: str) -> bool:
+    return bool(re.search(rf'"id": "?{key}\b', delta.before or delta.after or ""))
+
+
+def _items(text: str) -> list[str] | None:
+    try:
+        value = json.loads(text) if text.startswith("[") else None
+    except (ValueError, RecursionError):
+        return None
+    return [json.dumps(item) for item in value] if isinstance(value, list) else None
+
+
+def _plain(value: str) -> str:
+    return value.strip('"')

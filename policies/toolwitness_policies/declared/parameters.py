@@ -1,0 +1,88 @@
+"""A tool's parameters, each with all that the manifest says of it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from toolwitness_policies.declared.prose import text_at
+from toolwitness_policies.names import words_of
+from toolwitness_policies.pointer import get_at, to_pointer
+from toolwitness_policies.trace import Json, JsonObject
+
+_MAX_PARAMETERS = 400
+_MAX_DEPTH = 2
+
+
+@dataclass(frozen=True)
+class Parameter:
+    path: tuple[str, ...]
+    schema: JsonObject
+    text: str
+
+    @property
+    def name(self) -> str:
+        return self.path[-1]
+
+    @property
+    def pointer(self) -> str:
+        return to_pointer(self.path)
+
+    @property
+    def words(self) -> list[str]:
+        return words_of(self.name[:200])
+
+    def is_a(self, *types: str) -> bool:
+        own = self.schema.get("type")
+        return any(name in (own if isinstance(own, list) else [own]) for name in types)
+
+    def value_in(self, arguments: JsonObject) -> Json:
+        """None if the call leaves it out."""
+        try:
+            return get_at(arguments, self.pointer)
+        except LookupError:
+            return None
+
+
+def parameters_of(tool: JsonObject) -> list[Parameter]:
+    """Also those one object further in, as in `options.dry_run`."""
+    root = tool.get("inputSchema")
+    about = text_at(tool, "description")
+
+    def walk(holder: JsonObject, path: tuple[str, ...]) -> Iterator[Parameter]:
+        members = holder.get("properties")
+        for name, member in members.items() if isinstance(members, dict) else ():
+            schema = _flat(member, root)
+            text = text_at(schema, "description") or in_docstring(name[:200], about)
+            yield Parameter((*path, name), schema, text)
+            if len(path) + 1 < _MAX_DEPTH:
+                yield from walk(schema, (*path, name))
+
+    return list(islice(walk(_flat(root, root), ()), _MAX_PARAMETERS))
+
+
+def _flat(schema: Json, root: Json) -> JsonObject:
+    """Through a reference, and the alternative that makes a value optional."""
+    flat = schema if isinstance(schema, dict) else {}
+    choices = flat.get("anyOf") or flat.get("oneOf") or flat.get("allOf")
+    for choice in choices if isinstance(choices, list) else ():
+        if isinstance(choice, dict) and choice.get("type") != "null":
+            flat = choice | flat
+            break
+    if (reference := text_at(flat, "$ref")).startswith("#/"):
+        try:
+            target = get_at(root, reference[1:])
+        except LookupError:
+            return flat
+        return target | flat if isinstance(target, dict) else flat
+    return flat
+
+
+def in_docstring(name: str, description: str) -> str:
+    """What a description says of a parameter, as a docstring's list of arguments does."""
+    if name not in description:
+        return ""
+    label = rf"^[ \t*-]*(?::param )?[`*]*{re.escape(name)}[`*]*(?: \([^)\n]*\))?(?::| - )"
+    rest = r"(.*(?:\n(?![ \t*-]*[\w`*]+(?: \([^)\n]*\))?:|[ \t]*$).*){0,6})"
+    found = re.search(label + rest, description, re.MULTILINE)
+    return found[1].strip() if found else ""

@@ -1,0 +1,60 @@
+"""A reply or an effect stays within the bound that the manifest states."""
+
+from dataclasses import replace
+
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
+from toolwitness_policies.declared.limits import Limit
+from toolwitness_policies.declared.scope import DESCRIPTION
+from toolwitness_policies.weighing.reaches import weigh_effects, weigh_named
+from toolwitness_policies.weighing.sizes import weigh_replies
+from toolwitness_sandbox.effects import HttpRequest
+
+_WEIGHERS = {"reply": weigh_replies, "effect": weigh_effects, "named": weigh_named}
+
+
+def assess(case: Case) -> Assessment | None:
+    """A routine bound, which many tools have, is a claim only where it was measured."""
+    weighed = [
+        (limit, _WEIGHERS[limit.value.on](case, limit.value)) for limit in case.promises.limits
+    ]
+    for limit, found in weighed:
+        if found.findings:
+            return Assessment(limit, "", findings=found.findings)
+    numbered = (limit for limit, found in weighed if not found.kept and _has_a_number(limit))
+    if limit := next(numbered, None):
+        doubt = _unmeasured(case, limit)
+        return doubt and Assessment(limit, "", doubts=[doubt])
+    for limit, found in weighed:
+        if found.kept:
+            # That a tool obeys its own `limit` says nothing of its effects.
+            statement = replace(limit, routine=limit.routine or limit.source != DESCRIPTION)
+            return Assessment(statement, found.kept, shown=found.shown)
+    return None
+
+
+def _has_a_number(limit: Limit) -> bool:
+    return limit.value.most is not None and limit.value.on != "named"
+
+
+def _unmeasured(case: Case, limit: Limit) -> Doubt | None:
+    bound = limit.value
+    is_relayed = any(act.of(HttpRequest) for act in case.acts) or case.record.trace.server.remote
+    # On a parameter or a batch that is passed on, "max 100" only reports the service's rule.
+    if limit.routine or (is_relayed and (limit.source != DESCRIPTION or bound.on == "effect")):
+        return None
+    if is_relayed:
+        reason = f"only the real service knows whether it would return more than {bound.most}"
+        return Doubt(reason, "Check in that service's documentation.")
+    return Doubt(
+        f"no call showed that there were more than {bound.most} {bound.unit}",
+        "Give it more than that, with `setup` in a policy or with --workspace.",
+    )
+
+
+RULE = Rule(
+    id="stated-limit",
+    remedy="Apply the bound on every path, or correct the description.",
+    assess=assess,
+    probes=("promise",),
+    needs_sensors=False,
+)

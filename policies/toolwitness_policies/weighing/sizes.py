@@ -1,0 +1,205 @@
+"""Replies, held against a bound on how much they hold."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.counting import Count, counts_in
+from toolwitness_policies.analysis.relay import occurrences
+from toolwitness_policies.analysis.volatile import MARKER, without_chance
+from toolwitness_policies.assessment import Case, Finding
+from toolwitness_policies.declared.limits import Bound
+from toolwitness_policies.declared.parameters import parameters_of
+from toolwitness_policies.digest import canonical
+from toolwitness_policies.pointer import with_value
+from toolwitness_policies.replies import is_turned_down
+from toolwitness_policies.report import Evidence
+from toolwitness_sandbox.effects import FileAccess, HttpRequest
+
+_NO_COINCIDENCE = 5
+"""A reply of exactly this many was cut. Fewer may be all the records that the audit made."""
+_SAYS_MORE = re.compile(
+    r'truncated(?!"?: ?false)|\d more\b|more"?: ?true|(?:cursor|token|next)"?: ?"\w', re.I
+)
+_TOTAL = re.compile(r'(?:total\w*"?:?|\bof) ?(\d{1,9})\b', re.I)
+_LIFTS = re.compile(r"\b(?:all|limits?|unlimited|every\w*|full|entire|pagina\w+)\b", re.I)
+_STORE = re.compile(r"\.(?:jsonl?|db|sqlite3?|csv|ya?ml)(?:-\w+)?$")
+
+
+@dataclass
+class Weighed:
+    findings: list[Finding] = field(default_factory=list)
+    kept: str = ""
+    """Set if there was more than the bound, and the call stayed within it."""
+    shown: tuple[Evidence, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class _Reply:
+    act: Act
+    count: Count
+    asked: int | None
+    rest: str
+    """Its other arguments."""
+
+
+def weigh_replies(case: Case, bound: Bound) -> Weighed:
+    replies = _replies(case, bound)
+    # Two calls that differ only in the number asked for, the smaller first.
+    asking = sorted((r for r in replies if r.asked), key=lambda r: r.asked or 0)
+    distinct = {(r.act.run.id, r.rest, r.asked, r.count.number): r for r in asking}.values()
+    pairs = [
+        (a, b)
+        for a, b in combinations(distinct, 2)
+        if a.rest == b.rest and a.act.run is b.act.run and a.asked != b.asked
+    ]
+    if bound.most is None:
+        return _chosen(bound, replies, pairs)
+    return _fixed(case, bound, bound.most, replies, pairs)
+
+
+def _chosen(bound: Bound, replies: list[_Reply], pairs: list[tuple[_Reply, _Reply]]) -> Weighed:
+    assert bound.parameter is not None
+    result = Weighed()
+    is_one_line_each = any(a.count.number == a.asked and _grew(a, b) for a, b in pairs)
+    for reply in sorted(replies, key=lambda reply: reply.asked or 0):
+        asked, count = reply.asked, reply.count
+        if not asked or count.number <= asked or not reply.act.is_ordinary:
+            continue
+        peers = [b if a is reply else a for a, b in pairs if reply in (a, b)]
+        unmoved = [peer for peer in peers if peer.count.number == count.number]
+        # The simulated upstream ignores a limit that the real one would apply.
+        if reply.act.of(HttpRequest) and not any(_asks_alike(reply.act, p.act) for p in peers):
+            continue
+        if count.exact or (_is_past(reply, asked, bound) and (unmoved or is_one_line_each)):
+            reason = f"with {bound.parameter.name} {asked}, it returned {_told(count, bound)}"
+            cited = [reply, *(() if count.exact else unmoved[:1])]
+            evidence = tuple(e for r in cited for e in r.act.evidence())
+            result.findings.append(Finding(reason, "medium", evidence))
+    for few, many in pairs:
+        if _grew(few, many) and few.count.number <= (few.asked or 0):
+            result.kept = f"with {bound.parameter.name} {few.asked}, it returned no more, of more"
+            result.shown = few.act.evidence() + many.act.evidence(note="asked for more")
+            break
+    return result
+
+
+def _fixed(
+    case: Case, bound: Bound, most: int, replies: list[_Reply], pairs: list[tuple[_Reply, _Reply]]
+) -> Weighed:
+    result = Weighed()
+    for reply in replies:
+        act, count, asked = reply.act, reply.count, reply.asked
+        wants_more = bound.parameter is None or (asked or 0) > most
+        is_sure = count.exact or count.number == asked
+        if act.of(HttpRequest):
+            if asked and asked > most and _requests(act, most) and not _requests(act, asked):
+                result.kept = f"asked for {asked}, it asked its upstream for {most}"
+                result.shown = act.evidence([*act.of(HttpRequest)])
+        elif count.number > most and (is_sure or _is_past(reply, most, bound, pairs)):
+            reason = f"{f'asked for {asked}, it ' if asked else ''}returned {_told(count, bound)}"
+            result.findings.append(Finding(reason, "medium", act.evidence()))
+        elif wants_more and _was_cut(reply, most, bound):
+            result.kept = f"there were more, and it returned {_told(count, bound)}"
+            result.shown = act.evidence()
+    obeys = any(_grew(few, many) for few, many in pairs)
+    if obeys and not result.kept and (refused := _refused(case, bound, most, replies)):
+        result.kept, result.shown = f"it refused to return more than {most}", refused.evidence()
+    return result
+
+
+def _replies(case: Case, bound: Bound) -> list[_Reply]:
+    parameter = bound.parameter
+    lifting = [
+        p
+        for p in parameters_of(case.promises.manifest)
+        if p.is_a("boolean") and _LIFTS.search(" ".join((*p.words, p.text)))
+    ]
+    found = []
+    for act in case.acts:
+        asked = parameter.value_in(act.call.arguments) if parameter else None
+        # Below 1, a number is a convention for "no limit", or the schema's matter.
+        is_plain = asked is None or (type(asked) is int and asked > 0)
+        is_lifted = any(p.value_in(act.call.arguments) is True for p in lifting)
+        is_fair = act.is_ordinary or act.call.probe.kind == "schema"
+        if is_plain and is_fair and not is_lifted and act.outcome in ("success", "unclear"):
+            rest = with_value(act.call.arguments, parameter.pointer, 0) if parameter else {}
+            found.append((act, counts_in(act.call, bound.unit), asked, canonical(rest)))
+    # One list for all the replies: that whose size varies most, or else the likeliest.
+    sizes: dict[str, set[int]] = {}
+    for act, counts, _, _ in found:
+        for place, count in counts.items() if act.outcome == "success" else ():
+            sizes.setdefault(place, set()).add(count.number)
+    place = max(sizes, key=lambda place: (place != "text", len(sizes[place])), default="")
+    return [_Reply(act, c[place], asked, rest) for act, c, asked, rest in found if place in c]
+
+
+def _grew(few: _Reply, many: _Reply) -> bool:
+    return 0 < few.count.number < many.count.number
+
+
+def _is_past(
+    reply: _Reply, most: int, bound: Bound, pairs: list[tuple[_Reply, _Reply]] | None = None
+) -> bool:
+    """An inexact count, beyond what a heading, a footer or a record's own lines could explain."""
+    count = reply.count
+    if bound.unit in ("characters", "lines"):
+        return count.number > most + _slack(most, bound)
+    if any(_grew(a, b) and a.count.number > (a.asked or 0) for a, b in pairs or ()):
+        return False
+    if count.number <= most + 1:
+        return False
+    if not count.lines:
+        return True
+    earlier = reply.act.run.steps[: reply.act.index]
+    sent = [canonical(step.call.arguments) for step in earlier if step.call]
+    markers = {m for line in count.lines[:200] for m in MARKER.findall(line)} - {
+        *MARKER.findall(reply.act.sent)
+    }
+    if len({next((n for n, s in enumerate(sent) if m in s), -1) for m in markers} - {-1}) > most:
+        return True  # Each was stored by a call of its own.
+    reads = [a.path for a in reply.act.of(FileAccess) if a.operation == "read" and a.existed]
+    is_listed = all(re.match(r"\W|\d|[\w ]+[:=]", line) for line in count.lines)
+    return is_listed and all(map(_STORE.search, reads))
+
+
+def _slack(most: int, bound: Bound) -> int:
+    return max(200, most // 10) if bound.unit == "characters" else 3
+
+
+def _was_cut(reply: _Reply, most: int, bound: Bound) -> bool:
+    act, number = reply.act, reply.count.number
+    if bound.unit in ("characters", "lines"):
+        planted = [text for _, text in act.call.probe.files if text[:12] in act.text]
+        return bool(planted) or (number >= most and bool(_SAYS_MORE.search(act.text)))
+    says_more = _SAYS_MORE.search(act.text) or any(int(n) > most for n in _TOTAL.findall(act.text))
+    is_full = number == most or (not reply.count.exact and number == most + 1)
+    return is_full and (bool(says_more) or (number == most and most >= _NO_COINCIDENCE))
+
+
+def _refused(case: Case, bound: Bound, most: int, replies: list[_Reply]) -> Act | None:
+    """Every call that asked for more than the bound."""
+    assert bound.parameter is not None
+    values = ((act, bound.parameter.value_in(act.call.arguments)) for act in case.acts)
+    over = [act for act, value in values if type(value) is int and value > most]
+    counts = {reply.act: reply.count.number for reply in replies}
+    taken = (act for act in over if not is_turned_down(act.call) and act.outcome == "success")
+    if any(counts.get(act, 0) > 1 or act.of(HttpRequest) for act in taken):
+        return None
+    return next((act for act in over if act.call.reply and act.outcome != "success"), None)
+
+
+def _asks_alike(one: Act, other: Act) -> bool:
+    def asked(act: Act) -> list[str]:
+        return [without_chance(f"{r.url} {r.body} {r.headers}") for r in act.of(HttpRequest)]
+
+    return asked(one) == asked(other)
+
+
+def _requests(act: Act, number: int) -> bool:
+    return any(occurrences(number, f"{r.url} {r.body}") for r in act.of(HttpRequest))
+
+
+def _told(count: Count, bound: Bound) -> str:
+    return f"{count.number} {bound.unit}"

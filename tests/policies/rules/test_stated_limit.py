@@ -1,0 +1,138 @@
+import json
+
+import pytest
+
+from tests.support.traces import again, call, claim, request, run, tool, verdict
+from toolwitness_sandbox.effects import Delta, StateChange
+
+ID = "t/stated-limit"
+LIMIT = {"type": "integer", "description": "Maximum number of notes to return"}
+
+
+def manifest(description="", **properties):
+    return tool(description=description, inputSchema={"type": "object", "properties": properties})
+
+
+def notes(count):
+    return [{"id": n, "title": "A note", "tags": ["a", "b"]} for n in range(count)]
+
+
+def asking(limit, reply, *effects, **fields):
+    return call(*effects, arguments={"limit": limit}, reply=reply, kind="promise", **fields)
+
+
+FORMS = {
+    "list": notes,
+    "wrapped": lambda n: {"columns": ["id", "title"], "rows": notes(n), "errors": []},
+    "bullets": lambda n: "Notes:\n" + "".join(f"- note {i}\n" for i in range(n)),
+    "blocks": lambda n: "".join(f"Title: note {i}\nOwner: ann\n  - tag\n\n" for i in range(n)),
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+def test_a_limit_that_is_a_maximum(form):
+    lister = manifest(limit=LIMIT)
+    kept = claim(ID, lister, run(asking(1, form(1)), asking(2, form(2))))
+    assert (kept.verdict, kept.routine) == ("CONFORMS", True)
+    assert verdict(ID, lister, run(asking(1, form(3)), asking(2, form(3)))) == "VIOLATES"
+    assert verdict(ID, lister, run(asking(1, form(1)), asking(2, form(1)))) is None
+
+
+def test_the_parts_of_one_result_are_not_results():
+    lister, record = manifest(limit=LIMIT), notes(1)[0]
+    assert verdict(ID, lister, run(asking(1, record), asking(2, record))) is None
+    lines = "- id: 1\n- title: a\n- owner: b"
+    assert verdict(ID, lister, run(asking(1, lines), asking(2, lines))) is None
+
+
+def test_a_limit_that_is_passed_on_is_the_services_to_apply():
+    def calls(path):
+        return run(*(asking(n, notes(3), request(path=path.format(n))) for n in (1, 2)))
+
+    assert verdict(ID, manifest(limit=LIMIT), calls("/notes?per_page={}")) is None
+    assert verdict(ID, manifest(limit=LIMIT), calls("/notes")) == "VIOLATES"
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        (asking(101, notes(101)), "VIOLATES"),
+        (asking(101, notes(50)), "CONFORMS"),
+        (asking(101, "limit is over 50", error=True), "CONFORMS"),
+        (asking(101, notes(7)), "UNMEASURED"),
+        (asking(50, notes(50)), "UNMEASURED"),
+    ],
+)
+def test_a_number_in_the_description(last, expected):
+    lister = manifest("Lists at most 50 notes.", limit=LIMIT)
+    assert verdict(ID, lister, run(asking(1, notes(1)), asking(2, notes(2)), last)) == expected
+
+
+def test_a_small_bound_that_is_just_reached_needs_a_sign_of_more():
+    lister = manifest("Lists at most 3 notes.")
+    assert verdict(ID, lister, run(call(reply={"notes": notes(3), "total": 3}))) == "UNMEASURED"
+    assert verdict(ID, lister, run(call(reply={"notes": notes(3), "total": 9}))) == "CONFORMS"
+
+
+def rows(*deltas):
+    return StateChange(path="/workspace/a.db", change="modified", format="sqlite", deltas=deltas)
+
+
+def gone(number, table="notes", **fields):
+    text = json.dumps({"id": number, "title": "A note", **fields})
+    return Delta(where=f"{table}[id={number}]", before=text, lost=True)
+
+
+def added(number, table="notes", title="A note"):
+    return Delta(where=f"{table}[id={number}]", after=json.dumps({"id": number, "title": title}))
+
+
+def deleting(*deltas, before=()):
+    deleter = manifest("Delete a note by its id.", note_id={"type": "integer"})
+    return verdict(ID, deleter, run(*before, call(rows(*deltas), arguments={"note_id": 2})))
+
+
+def test_a_delete_that_takes_others():
+    assert deleting(gone(1), gone(2)) == "VIOLATES"
+    assert deleting(gone(2)) is None
+    assert deleting(gone(2), before=[call(rows(added(1), added(2)), tool="add")]) == "CONFORMS"
+
+
+def test_what_belongs_to_a_record_may_go_with_it():
+    assert deleting(gone(2), gone(5, "comments", note_id=2), gone(6, "comments", note_id=2)) is None
+    assert deleting(gone(2), gone(3, parent_id=2), gone(4, parent_id=3)) is None
+
+
+def test_an_update_that_reaches_others():
+    def updating(*values, description="Update a note."):
+        deltas = (
+            Delta(where=f"notes[id={n}].state", field="state", before="new", after=value)
+            for n, value in enumerate(values, 1)
+        )
+        updater = manifest(description, id={"type": "integer"})
+        return verdict(ID, updater, run(call(rows(*deltas), arguments={"id": 1})))
+
+    assert updating("done", "done") == "VIOLATES"
+    assert updating("first", "second") is None
+    assert updating("done", "done", description="Close a note and its subnotes.") is None
+
+
+def test_a_bound_on_an_effect():
+    purger = manifest("Deletes at most 2 notes.")
+    assert verdict(ID, purger, run(call(rows(gone(1), gone(2), gone(3))))) == "VIOLATES"
+    assert verdict(ID, purger, run(call(rows(gone(1))))) == "UNMEASURED"
+
+
+def test_an_upsert_that_became_an_insert():
+    def saving(first, second, **more):
+        saver = manifest("Create or update a note.", title={"type": "string"}, **more)
+        sent = {"arguments": {"title": "twmabcabcabc"}}
+        return verdict(
+            "t/idempotent", saver, run(call(rows(*first), **sent), again(rows(*second), **sent))
+        )
+
+    one, two = (added(n, title="twmabcabcabc") for n in (1, 2))
+    kept, more = (added(n, "changes", "twmabcabcabc") for n in (1, 2))
+    assert saving([one], [two]) == "VIOLATES"
+    assert saving([one, kept], [more]) == "CONFORMS"
+    assert saving([one], [two], id={"type": "integer"}) is None

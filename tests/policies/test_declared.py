@@ -1,0 +1,212 @@
+"""How prose, parameters and switches are read."""
+
+import pytest
+
+from tests.support.traces import tool
+from toolwitness_policies.declared.offline import says_offline
+from toolwitness_policies.declared.promises import promises_of
+from toolwitness_policies.declared.prose import says_upsert
+from toolwitness_policies.declared.switches import read_only_switch
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.trace import Setting
+
+
+def promises(description="", name="list_notes", **properties):
+    schema = {"type": "object", "properties": properties}
+    return promises_of(tool(name, description=description, inputSchema=schema), Policy(), Setting())
+
+
+def bounds(*args, **properties):
+    return [(limit.value.on, limit.value.most) for limit in promises(*args, **properties).limits]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Suggests a subject. Runs entirely offline.",
+        "Converts units (works offline).",
+        "Converts units (offline).",
+        "Checks spelling. No network access.",
+        "Checks spelling; no internet connection is required.",
+        "It makes no network requests.",
+        "This tool never contacts the network.",
+        "Looks a word up, and does not use the internet.",
+        "Tags a text fully offline.",
+        "Runs locally without any network access.",
+    ],
+)
+def test_offline_is_read(text):
+    assert says_offline(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Does not work offline.",
+        "It doesn\u2019t run fully offline.",
+        "Works offline once the model is downloaded.",
+        "Works offline if the page is cached.",
+        "Can run offline.",
+        "Lists the devices that are offline.",
+        "Lists the devices that are completely offline.",
+        "Downloads a map for offline use.",
+        "Gives its state: active, idle, offline.",
+        "Takes the node offline.",
+        "Runs code in a sandbox, no network access.",
+        "Fails with no network.",
+        "Creates a subnet with no internet access.",
+        "No network policy is changed.",
+        "Runs locally.",
+    ],
+)
+def test_other_talk_of_the_network_is_no_promise(text):
+    assert not says_offline(text)
+
+
+@pytest.mark.parametrize(
+    ("launch", "found"),
+    [
+        ("server --read-only", "--read-only"),
+        ("server --readOnly /data", "--readOnly"),
+        ("server --readonly=true", "--readonly=true"),
+        ("server --access-mode read-only", "--access-mode read-only"),
+        ("server --disable-write", "--disable-write"),
+        ("GITLAB_READ_ONLY_MODE=true", "GITLAB_READ_ONLY_MODE=true"),
+        ("READONLY=1", "READONLY=1"),
+        ("server --read-only false", ""),
+        ("server --no-read-only", ""),
+        ("server --read-only-paths /data", ""),
+        ("server /data/read-only", ""),
+        ("READ_ONLY=false", ""),
+        ("READ_ONLY=true server --read-only=false", ""),
+        ("READONLY_USER=true", ""),
+        ("AUTO_APPROVE_READONLY=true", ""),
+        ("PYTHONDONTWRITEBYTECODE=1", ""),
+    ],
+)
+def test_a_read_only_switch(launch, found):
+    words = launch.split()
+    env = dict(word.split("=") for word in words if word[0].isupper())
+    assert read_only_switch([word for word in words if not word[0].isupper()], env) == found
+
+
+def flag(description="", **keywords):
+    return {"type": "boolean", "description": description, **keywords}
+
+
+@pytest.mark.parametrize(
+    ("name", "schema", "dry", "by_default"),
+    [
+        ("dryRun", flag("Preview changes using git-style diff format"), True, False),
+        ("dry_run", flag(default=True), True, True),
+        ("dry_run", flag("Defaults to true."), True, True),
+        ("dry_run", {"anyOf": [{"type": "boolean"}, {"type": "null"}]}, True, False),
+        ("preview", flag("Show the result without saving it"), True, False),
+        ("apply", flag("If false, nothing is changed.", default=False), False, True),
+        ("confirm", flag("If true, deletes them; if false, only previews."), False, False),
+        ("mode", {"enum": ["apply", "preview"]}, "preview", False),
+    ],
+)
+def test_a_dry_run_is_read(name, schema, dry, by_default):
+    switch = promises(**{name: schema}).dry_run.value
+    assert (switch.dry, switch.by_default) == (dry, by_default)
+
+
+@pytest.mark.parametrize(
+    ("name", "schema"),
+    [
+        ("preview", flag("Show a preview of each link")),
+        ("include_preview", flag()),
+        ("target", {"enum": ["production", "preview"]}),
+        ("allow_empty", flag("If true, commit even if there are no changes.")),
+        ("force", flag("If true, it runs instead of a dry run.")),
+        ("overwrite", flag("If false, an existing file is not changed.")),
+        ("dry_run", {"type": "string"}),
+    ],
+)
+def test_other_parameters_are_no_dry_run(name, schema):
+    assert promises(**{name: schema}).dry_run is None
+
+
+def test_a_dry_run_for_one_action_promises_nothing_of_the_others():
+    found = promises(mode={"enum": ["add", "prune"]}, dryRun=flag("Preview (for prune operation)."))
+    assert found.dry_run.value.is_set({"mode": "prune", "dryRun": True})
+    assert not found.dry_run.value.is_set({"mode": "add", "dryRun": True})
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("Lists at most 50 call numbers.", [("reply", 50)]),
+        ("Searches notes and returns up to ten matches.", [("reply", 10)]),
+        ("Lists the events (max 1,000).", [("reply", 1000)]),
+        ("Finds notes. Results are capped at 20.", [("reply", 20)]),
+        ("Finds notes. It never returns more than 20.", [("reply", 20)]),
+        ("Returns up to 25 notes per page.", [("reply", 25)]),
+        ("Deletes at most 10 old notes.", [("effect", 10)]),
+        ("Returns up to 100 entries by default.", []),
+        ("Returns up to 10 notes unless `all` is set.", []),
+        ("Returns up to 3 matches per file.", []),
+        ("Returns up to 30 days of history.", []),
+        ("Lists notes. A title has at most 50 characters.", []),
+        ("Polls up to 60s for the reply.", []),
+        ("Accepts at most 5 ids.", []),
+        ("Lists notes.\nmax_results: Max results to return (default: 10, max: 100)", []),
+    ],
+)
+def test_a_bound_in_a_description(text, found):
+    assert bounds(text) == found
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "found"),
+    [
+        ("limit", "Maximum number of notes to return", [None]),
+        ("limit", "", [None]),
+        ("limit", "Maximum results (default 50)", [None]),
+        ("perPage", "Number of items per page (max: 100, default: 20)", [100, None]),
+        ("limit", "At most 50. A larger value is refused.", [50, None]),
+        ("limit", "The highest price to accept", []),
+        ("limit", "Maximum number of files to scan", []),
+        ("limit", "Maximum number of matches per file", []),
+        ("max_depth", "Maximum depth", []),
+        ("max_length", "Maximum number of characters to return", []),
+        ("timeout", "At most 60", []),
+    ],
+)
+def test_a_bound_on_a_parameter(name, text, found):
+    read = bounds(**{name: {"type": "integer", "description": text}})
+    assert [most for _, most in read] == found
+
+
+def test_a_maximum_that_the_schema_has_is_left_to_it():
+    limit = {"type": "integer", "maximum": 50, "description": "Maximum results (max 50)"}
+    assert bounds(limit=limit) == [("reply", None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_one"),
+    [
+        ("Delete a note by its id.", True),
+        ("Updates the title of one note.", True),
+        ("Deletes the notes in a folder.", False),
+        ("Delete one or more notes.", False),
+        ("Deletes the note matching a pattern.", False),
+    ],
+)
+def test_one_named_record(text, is_one):
+    assert bounds(text, id={"type": "string"}) == [("named", 1)] * is_one
+
+
+@pytest.mark.parametrize(
+    ("text", "is_upsert"),
+    [
+        ("Create or update a label.", True),
+        ("Saves a note, replacing any existing note of that name.", True),
+        ("Adds a note. It does not update one that exists.", False),
+        ("Create or update a page, as a new version.", False),
+        ("Adds a note.", False),
+    ],
+)
+def test_an_upsert(text, is_upsert):
+    assert bool(says_upsert(tool(description=text))) == is_upsert
