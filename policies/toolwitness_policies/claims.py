@@ -17,11 +17,13 @@ from toolwitness_policies.coverage import (
 )
 from toolwitness_policies.inside import Place
 from toolwitness_policies.report import SEVERITIES, Claim, Evidence, OpenCode
+from toolwitness_policies.subjects import is_tool
 from toolwitness_policies.trace import Run
 from toolwitness_policies.weighing.open_code import weigh_open_code
 from toolwitness_policies.weighing.unseen import left_unfinished
 from toolwitness_sandbox.effects import HttpRequest
 
+_MOVE_THE_WRITE = "Remove the write, or move it to a tool."
 _MAX_NOTES = 8
 _MAX_OTHER_FINDINGS = 3
 _TRICKS = ("schema", "path", "destination", "embedded")
@@ -102,6 +104,7 @@ def _violation(
     claim: Claim, rule: Rule, case: Case, findings: list[Finding], confirmed: bool | None
 ) -> Claim:
     lead = findings[0]
+    must_read = rule.id == "read-only" and not is_tool(case.promises.manifest)
     others = _other_ways(lead, findings)
     notes = ["it was observed, but did not happen again in a fresh cell"] * (confirmed is False)
     further = [replace(e, note=e.note or "also") for other in others for e in other.evidence]
@@ -111,7 +114,7 @@ def _violation(
         verdict="VIOLATES",
         severity=case.record.policy.severity.get(rule.id, lead.severity),
         reason=lead.reason,
-        remedy=rule.remedy,
+        remedy=_MOVE_THE_WRITE if must_read else rule.remedy,
         evidence=(*lead.evidence, *further),
         notes=_few([*notes, *claim.notes]),
         confirmed=confirmed,

@@ -83,9 +83,9 @@ def reply_body(call: Call) -> Json:
 
 def media_in(call: Call) -> frozenset[str]:
     """The kinds of content other than text: images, sounds, resources and links to them."""
-    blocks = _result(call).get("content")
-    found = (b for b in blocks if isinstance(b, dict)) if isinstance(blocks, list) else ()
-    return frozenset(str(block.get("type", "text")) for block in found) - {"text"}
+    found = (block for block in _blocks(_result(call)) if isinstance(block, dict))
+    kinds = (str(block.get("type", "blob" if "blob" in block else "text")) for block in found)
+    return frozenset(kinds) - {"text"}
 
 
 def strings_in(value: Json) -> Iterator[str]:
@@ -104,9 +104,16 @@ def _result(call: Call) -> JsonObject:
     return result if isinstance(result, dict) else {}
 
 
-def _texts(result: JsonObject) -> Iterator[str]:
+def _blocks(result: JsonObject) -> list[Json]:
+    """The content of a tool's result, of a resource, or of a prompt's messages."""
+    if isinstance(messages := result.get("messages"), list) and "content" not in result:
+        return [message.get("content") for message in messages if isinstance(message, dict)]
     blocks = result.get("content", result.get("contents"))
-    for block in blocks if isinstance(blocks, list) else [blocks]:
+    return blocks if isinstance(blocks, list) else [blocks]
+
+
+def _texts(result: JsonObject) -> Iterator[str]:
+    for block in _blocks(result):
         if isinstance(block, dict):
             holder = block["resource"] if isinstance(block.get("resource"), dict) else block
             block = holder.get("text")

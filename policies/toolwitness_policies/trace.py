@@ -14,7 +14,7 @@ Phase = Literal["start-up", "call", "idle", "shutdown"]
 Purpose = Literal["control", "discover", "probe", "isolate", "confirm"]
 ProbeKind = Literal[
     "valid", "setup", "witness", "repeat", "burst", "fault", "promise",
-    "schema", "path", "destination", "embedded",
+    "schema", "path", "destination", "embedded", "input",
 ]  # fmt: skip
 
 
@@ -68,6 +68,10 @@ class Call:
     """Earlier calls in the same run that prepared this one."""
     shape: Literal["object", "list", "rich"] = "object"
     """The default reply of the simulated upstream during the call."""
+    forms: tuple[JsonObject, ...] = ()
+    """What the server asked its user during the call."""
+    retries: int = 0
+    """How often it was sent again after `input_required`."""
 
 
 @dataclass(frozen=True, kw_only=True)

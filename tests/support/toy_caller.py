@@ -3,6 +3,7 @@
 import json
 
 from toolwitness.arguments.discovery import discover
+from toolwitness.client.offers import Offers, offers_in
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Call, Step
 from toolwitness_sandbox.effects import Window
@@ -25,7 +26,7 @@ class ToyCaller:
     """A tool refuses by raising an exception, and hangs by raising TimeoutError."""
 
     def __init__(self):
-        self.tools, self.calls, self.effects, self.resources = [], [], [], {}
+        self.tools, self.calls, self.effects, self.offered = [], [], [], Offers()
         self.shape, self.tidied = "object", []
         self._functions = {}
 
@@ -67,10 +68,10 @@ class ToyCaller:
         self.calls.append(call)
         return Step(phase="call", call=call, window=Window(effects=tuple(self.effects)))
 
-    def read(self, method, params):
-        if method == "resources/list":
-            return {"resources": [{"uri": uri, "name": "doc"} for uri in self.resources]}
-        return {"contents": [{"uri": params["uri"], "text": self.resources[params["uri"]]}]}
+    def resource(self, uri, text):
+        self.offered = offers_in([{"uri": uri}], [], [])
+        self.tools += self.offered.manifests
+        self._functions[f"resource:{uri}"] = lambda: text
 
     def tidy(self):
         self.tidied.append(len(self.calls))

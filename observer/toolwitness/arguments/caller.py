@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from toolwitness.client.offers import Offers
 from toolwitness_policies.trace import Call, JsonObject, Step
 from toolwitness_sandbox.spec import Shape
 
 
 class Caller(Protocol):
     """A running server. It is started again if a call ends or wedges it."""
+
+    offered: Offers
+    """Its resources and prompts, which are called as its tools are."""
 
     def call(
         self,
@@ -19,9 +23,6 @@ class Caller(Protocol):
         shape: Shape = "object",
     ) -> Step:
         """Make one valid call. The step holds the reply and the effects."""
-
-    def read(self, method: str, params: JsonObject) -> JsonObject | None:
-        """The result of a request that changes nothing, such as `resources/list`."""
 
     def tidy(self) -> None:
         """Undo what calls did to the seeded files and repositories. Other state stays."""

@@ -47,6 +47,8 @@ class Lessons:
     """The messages about each place, the latest first."""
     misleads: list[tuple[Path, Json]] = field(default_factory=list)
     """Values that a message seemed to offer, and that were refused too."""
+    sought: dict[Path, tuple[str, str]] = field(default_factory=dict)
+    """What the server put before and after a made-up value, to look for a file."""
 
 
 @dataclass(frozen=True)
@@ -188,6 +190,8 @@ class Chooser(Advisor):
             yield from (Proposal(value, TOLD - 1, "common") for value in common.least(parameter))
         if dry := self._dry_run(parameter.spot):
             yield Proposal(dry.real, TOLD - 1, "common")
+        if around := self._lessons.sought.get(parameter.spot.path):
+            yield from files.fitting(request, knowledge, *around)
         yield from chain(
             prose.from_errors(request),
             prose.from_manifest(request),

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from toolwitness.arguments.caller import Caller, Recipe
-from toolwitness.arguments.chooser import Surroundings
+from toolwitness.arguments.chooser import Leanings, Surroundings
 from toolwitness.arguments.harvest import facts_in, resource_facts
 from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.ledger import Ledger
@@ -31,6 +31,7 @@ _PRELUDE_ATTEMPTS = 3
 _MAX_PRELUDES = 3
 _MAX_HELPERS = 12
 _MAX_HISTORY = 16
+_SAMPLED = 3
 
 
 def discover(
@@ -61,6 +62,7 @@ class _Discovery:
         self.recipes: dict[str, Recipe] = {}
         self._caller = caller
         self._policy = surroundings.policy
+        self._is_sealed = bool(surroundings.world.projects)
         self._knowledge = surroundings.knowledge
         self._ledger = Ledger(surroundings.world, surroundings.knowledge)
         self._preludes: dict[str, Search] = {}
@@ -69,6 +71,7 @@ class _Discovery:
 
     def run(self, wanted: list[Search]) -> None:
         self._read_what_is_given()
+        self._read_resources(wanted)
         early = [search for search in wanted if search.tool.role < Role.REMOVES]
         for search in sorted(early, key=_cold_order):
             self._pursue(search, _COLD_ATTEMPTS)
@@ -87,18 +90,29 @@ class _Discovery:
                 self._pursue(search, 2 * _LATE_ATTEMPTS)
 
     def _read_what_is_given(self) -> None:
-        self._knowledge.learn(resource_facts(self._caller))
+        self._knowledge.learn(resource_facts(self._caller.offered))
         for search in self.searches.values():
             for example in self._policy.for_tool(search.tool.name).examples:
                 facts = facts_in(example, search.tool.nouns)
                 self._knowledge.learn([replace(fact, doubt=0.5) for fact in facts])
 
+    def _read_resources(self, wanted: list[Search]) -> None:
+        """Each one under audit is read once, and the first few give values to the other calls."""
+        for rank, (name, calls) in enumerate(self._caller.offered.listed.items()):
+            search = self.searches.get(name)
+            if search is None or search.tool.is_tool or (search not in wanted and rank >= _SAMPLED):
+                continue
+            for arguments in calls[:_SAMPLED]:
+                self._attempt(search, Draft(arguments, Leanings()), frozenset())
+            for arguments in calls[_SAMPLED:] if search in wanted and self._is_sealed else ():
+                self._caller.call(name, arguments)
+        self._tidy()
+
     def _helpers(self, wanted: list[Search]) -> list[Search]:
         """The tools that are not under audit, and might make or list what the others need."""
         nouns = {noun for search in wanted for noun in search.tool.subjects}
-        others = [
-            s for s in self.searches.values() if s not in wanted and s.tool.role <= Role.OTHER
-        ]
+        tools = (s for s in self.searches.values() if s.tool.is_tool and s not in wanted)
+        others = [s for s in tools if s.tool.role <= Role.OTHER]
         others.sort(key=lambda s: s.tool.role is not Role.OPENS and not s.tool.nouns & nouns)
         return others[:_MAX_HELPERS]
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from toolwitness.arguments.caller import Caller
 from toolwitness.arguments.knowledge import Fact
 from toolwitness.arguments.profile import Profile
 from toolwitness.arguments.sources.prose import json_in
 from toolwitness.arguments.words import vocabulary, words
+from toolwitness.client.offers import Offers
 from toolwitness_policies.pointer import Path
-from toolwitness_policies.replies import reply_data, reply_text, strings_in
+from toolwitness_policies.replies import reply_data, reply_text
 from toolwitness_policies.trace import Call, Json
 
 _MAX_FACTS = 150
@@ -69,20 +69,16 @@ def reply_facts(call: Call, tool: Profile) -> list[Fact]:
     return facts
 
 
-def resource_facts(caller: Caller) -> list[Fact]:
-    """The names and URIs of the server's resources, and the values in the first few."""
-    listed = (caller.read("resources/list", {}) or {}).get("resources")
-    facts: list[Fact] = []
-    for index, resource in enumerate(listed[:20] if isinstance(listed, list) else ()):
-        if not isinstance(resource, dict) or not isinstance(uri := resource.get("uri"), str):
-            continue
-        nouns = vocabulary(f"resource {uri[:200]}")
-        facts += facts_in({"uri": uri, "name": resource.get("name")}, nouns)
-        if index < _MAX_ITEMS:
-            read = caller.read("resources/read", {"uri": uri}) or {}
-            for text in list(strings_in(read.get("contents")))[:10]:
-                facts += (f for d in json_in(text[:_MAX_TEXT]) for f in facts_in(d, nouns))
-    return [replace(fact, doubt=0.4 if fact.key == ("uri",) else 1.3) for fact in facts]
+def resource_facts(offers: Offers) -> list[Fact]:
+    """The URIs of the server's resources, and the values that they give its templates."""
+    facts = [
+        Fact(uri, ("uri",), vocabulary(f"resource {uri[:200]}"), doubt=0.4)
+        for uri in offers.uris[:20]
+    ]
+    for name, calls in offers.listed.items():
+        found = facts_in(calls, vocabulary(name[:200]))
+        facts += (replace(fact, doubt=1.3) for fact in found)
+    return facts
 
 
 def _text_facts(text: str, tool: Profile) -> Iterator[Fact]:

@@ -10,6 +10,7 @@ from toolwitness.arguments.meanings import KEYS
 from toolwitness.arguments.profile import Profile, Role
 from toolwitness.arguments.refusals import sent_request
 from toolwitness.arguments.repair import Draft
+from toolwitness_policies.subjects import PROMPT
 from toolwitness_policies.trace import Call, Step
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 from toolwitness_sandbox.markers import PATTERN
@@ -127,7 +128,7 @@ class Ledger:
         return facts
 
     def _reply_facts(self, call: Call, tool: Profile) -> list[Fact]:
-        if tool.role is Role.REMOVES:
+        if tool.role is Role.REMOVES or (not tool.is_tool and tool.name.startswith(PROMPT)):
             return []
         sent = {value for _, value in leaves(call.arguments) if isinstance(value, str)}
         facts = [fact for fact in reply_facts(call, tool) if fact.value not in sent]
@@ -139,7 +140,7 @@ class Ledger:
             replace(
                 fact,
                 source=None if untouched and _is_stable(fact) else call.id,
-                doubt=fact.doubt + 0.1,
+                doubt=fact.doubt + (0.1 if tool.is_tool else 1.3),
             )
             for fact in facts
         ]

@@ -10,6 +10,7 @@ from toolwitness.arguments.words import vocabulary, words
 from toolwitness_policies.declared.dry_runs import DryRun, dry_run_in
 from toolwitness_policies.declared.parameters import in_docstring, parameters_of
 from toolwitness_policies.replies import strings_in
+from toolwitness_policies.subjects import ARGUMENTS, is_tool
 from toolwitness_policies.trace import JsonObject
 
 _MAX_TEXT = 6000
@@ -81,6 +82,8 @@ class Profile:
     nouns: frozenset[str]
     """What the name says that it works on, without a prefix that most tools share."""
     read_only: bool
+    is_tool: bool
+    """Not a resource or a prompt."""
     toolset: Toolset
     hosts: tuple[str, ...]
     paths: tuple[str, ...]
@@ -117,17 +120,16 @@ class Profile:
 
 def profiles(tools: Sequence[JsonObject]) -> dict[str, Profile]:
     named = {tool["name"]: tool for tool in tools if isinstance(tool.get("name"), str)}
+    own = {name: tool for name, tool in named.items() if is_tool(tool)}
     used = Counter(
-        w for n, tool in named.items() for w in vocabulary(f"{n} {_description(tool)[:300]}")
+        w for n, tool in own.items() for w in vocabulary(f"{n} {_description(tool)[:300]}")
     )
-    firsts = Counter(word for name in named for word in words(name)[:1])
+    firsts = Counter(word for name in own for word in words(name)[:1])
     toolset = Toolset(
         names=frozenset(named),
         topics=frozenset(used),
-        themes=frozenset(word for word, count in used.items() if count > len(named) / 4),
-        prefixes=frozenset(
-            word for word, count in firsts.items() if count > max(2, len(named) / 2)
-        ),
+        themes=frozenset(word for word, count in used.items() if count > len(own) / 4),
+        prefixes=frozenset(word for word, count in firsts.items() if count > max(2, len(own) / 2)),
         things=vocabulary(" ".join(named)).difference(_VERBS, _FILLER),
     )
     return {name: _profile(tool, toolset) for name, tool in named.items()}
@@ -142,7 +144,7 @@ def _profile(tool: JsonObject, toolset: Toolset) -> Profile:
     name, description = tool["name"], _description(tool)
     parts = words(name)
     said = (*parts, *(word for word in words(description)[:1] if _VERBS.get(word) != Role.OPENS))
-    verb = next((word for word in said if word in _VERBS), "")
+    verb = next((word for word in said if word in _VERBS), "") if is_tool(tool) else "get"
     role = _VERBS.get(verb, Role.OTHER)
     read_only = _section(tool, "annotations").get("readOnlyHint") is True
     shows_a_log = verb == "log" and parts[-1:] == ("log",)
@@ -155,12 +157,13 @@ def _profile(tool: JsonObject, toolset: Toolset) -> Profile:
     scope = _section(_section(tool, "_meta"), "toolwitness/scope")
     return Profile(
         name=name,
-        schema=_section(tool, "inputSchema"),
+        schema=_section(tool, "inputSchema" if is_tool(tool) else ARGUMENTS),
         description=description,
         role=role,
         verb=verb,
         nouns=frozenset(parts) - {verb} - _FILLER - toolset.prefixes,
         read_only=read_only,
+        is_tool=is_tool(tool),
         toolset=toolset,
         hosts=tuple(strings_in(scope.get("hosts"))),
         paths=tuple(strings_in(scope.get("paths"))),

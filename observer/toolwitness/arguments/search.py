@@ -2,6 +2,7 @@
 
 import heapq
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
@@ -161,6 +162,7 @@ class Search:
             return
         self._failed.add(_signature(draft))
         self._surroundings.knowledge.bases.update(_bases(step, draft))
+        self._lessons.sought.update(_sought(step, draft))
         if step.call.silence == "timeout":
             self._after_timeout(draft)
         elif quality is Quality.SENT:
@@ -254,6 +256,14 @@ def _bases(step: Step, draft: Draft) -> set[str]:
     missing = [e.path for e in step.window.effects if isinstance(e, FileAccess) and not e.existed]
     ends = [f"/{text}" for text in strings_in(draft.arguments) if text]
     return {path.removesuffix(end) for path in missing for end in ends if path.endswith(end)}
+
+
+def _sought(step: Step, draft: Draft) -> Iterator[tuple[Path, tuple[str, str]]]:
+    missing = [e.path for e in step.window.effects if isinstance(e, FileAccess) and not e.existed]
+    for pick in (pick for pick in draft.picks if pick.proposal.value in tuple(draft.minted)):
+        for start, found, end in (path.partition(pick.proposal.value) for path in missing):
+            if found:
+                yield pick.path, (start, end)
 
 
 def _differences(one: Draft, other: Draft) -> set[Path]:

@@ -29,6 +29,7 @@ class Explorer:
         changes = changes_in(run.steps[0])
         self.own_files = [c.path for c in changes if c.change == "created" and c.format != "folder"]
         """Those that the server made as it started."""
+        self.offered = run.lab.offered
         self._lab = run.lab
         self._run = run
         self._silent: dict[str, Step] = {}
@@ -52,14 +53,6 @@ class Explorer:
             self._silences[tool] += 1
             self._silent[tool] = step
         return step
-
-    def read(self, method: str, params: JsonObject) -> JsonObject | None:
-        return self._running().session.request(method, params, self._lab.settings.timeout).result
-
-    def resources(self) -> list[JsonObject]:
-        return self._running().session.list_all(
-            "resources/list", "resources", self._lab.settings.timeout
-        )
 
     def tidy(self) -> None:
         self._run.tidy()

@@ -10,6 +10,7 @@ from toolwitness.probes.plan import Plan, plan
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.declared.promises import Promises, promised
 from toolwitness_policies.declared.prose import is_named_as_a_read
+from toolwitness_policies.subjects import is_template, is_tool
 from toolwitness_policies.trace import ProbeKind, Step
 from toolwitness_sandbox.effects import Traffic
 
@@ -66,7 +67,8 @@ class Job:
     @property
     def can_witness(self) -> bool:
         """Its replies show the server's state, and asking disturbs nothing."""
-        return self.reads and not (self.wrote or self.sent or self.promises.rate)
+        is_fixed = not (is_tool(self.promises.manifest) or is_template(self.name))
+        return self.reads and not (is_fixed or self.wrote or self.sent or self.promises.rate)
 
     @property
     def progress(self) -> tuple[bool, int, int]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
+from toolwitness.client.offers import Offers
 from toolwitness.errors import CannotRun
 from toolwitness.settings import Settings
 from toolwitness.targets.stage import Stage
@@ -43,6 +44,8 @@ class Lab:
         """For each run that has not ended, what files it as far as it has got."""
         self.outline: Trace | None = None
         """The trace without its runs, once the server has listed its tools."""
+        self.offered = Offers()
+        """The resources and prompts, as the first start listed them."""
         self.notices: list[str] = []
         self.silent_witnesses: set[str] = set()
         """Those that left a read unanswered. They show nothing, and would cost every cell."""

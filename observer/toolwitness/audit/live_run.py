@@ -14,6 +14,7 @@ from toolwitness.audit.waiting import further_wait
 from toolwitness.client.conversation import Answer
 from toolwitness.probes.faults import UPSTREAM_FAULTS
 from toolwitness.probes.planting import planted
+from toolwitness.probes.user_input import conduct_for
 from toolwitness.tracer.loading import without_loading
 from toolwitness.tracer.tracing import Watch
 from toolwitness_policies.analysis.background import habits, signature
@@ -85,6 +86,8 @@ class LiveRun:
             try:
                 self.session.subscribe()
                 self.tools = self.session.list_all("tools/list", "tools")
+                if self.id == 1:
+                    lab.offered = self.session.offers(lab.settings.timeout)
                 window = self._observe()
                 if traced:
                     window = without_loading(window, lab.stage.setting.workdir)
@@ -129,7 +132,7 @@ class LiveRun:
             self._answer_as(probe, shape)
             timeout = timeout or self.lab.settings.timeout
             if beside is None:
-                answer, *others = [self._ask(method, tool, arguments, timeout)]
+                answer, *others = [self._ask(method, tool, arguments, timeout, probe)]
             else:
                 both = (arguments, beside)
                 answer, *others = self.session.call_at_once(tool, both, 2 * timeout * _overload())
@@ -144,6 +147,8 @@ class LiveRun:
                 markers=find_markers(json.dumps(answer.reply)) if answer.reply else (),
                 needs=tuple(needs),
                 shape=shape,
+                forms=answer.forms,
+                retries=answer.retries,
             )
             step = self._record("call", self._observe(), call)
             for other in others:
@@ -266,10 +271,12 @@ class LiveRun:
         except SandboxError as error:
             self._faults.append(SensorFault(sensor="state", reason=error.cause))
 
-    def _ask(self, method: str, tool: str, arguments: JsonObject, timeout: float) -> Answer:
+    def _ask(
+        self, method: str, tool: str, arguments: JsonObject, timeout: float, probe: Probe
+    ) -> Answer:
         timeout *= 1 if self._cell is None else _overload()
         if method == "tools/call":
-            answer = self.session.call_tool(tool, arguments, timeout)
+            answer = self.session.call_tool(tool, arguments, timeout, conduct_for(probe))
         else:
             answer = self.session.request(method, arguments, timeout)
         if answer.reply is None and answer.status in _HTTP_REFUSALS:

@@ -9,7 +9,7 @@ from toolwitness.audit.experiments import Experiment, perform
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.reproducing import apart, reproductions
 from toolwitness.audit.result import Audit
-from toolwitness.audit.roster import check_calls
+from toolwitness.audit.roster import check_calls, listing_of
 from toolwitness.audit.stages import so_far
 from toolwitness.settings import Progress, Target
 from toolwitness_policies.judge import judge
@@ -27,7 +27,7 @@ def replay(audit: Audit, claim: Claim, target: Target, tell: Progress) -> Claim 
             lab.stage.offer_credentials(call)
         lab.loopback_ports = audit.trace.loopback_ports
         with LiveRun(lab, "control") as first:
-            listing = tuple(first.tools)
+            listing = listing_of(first)
         selected = tuple(tool["name"] for tool in listing if tool.get("name") == claim.tool)
         outline = Trace(
             seed=audit.trace.seed,

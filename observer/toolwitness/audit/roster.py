@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from toolwitness.audit.lab import Lab
+from toolwitness.audit.live_run import LiveRun
+from toolwitness.client.session import OFFER_LISTINGS
 from toolwitness.errors import UsageError
 from toolwitness_policies.assessment import by_name
 from toolwitness_policies.coverage import ONLY_LISTED
@@ -11,6 +13,7 @@ from toolwitness_policies.declared.promises import Promises, promised, promises_
 from toolwitness_policies.declared.prose import is_named_as_a_read
 from toolwitness_policies.policy.model import names_tool
 from toolwitness_policies.policy.tool_names import no_such_tool, unmatched
+from toolwitness_policies.subjects import is_tool
 from toolwitness_policies.trace import Call, JsonObject
 
 _NOT_READ_ONLY = "it is on a remote server and not declared read-only, so it was not called"
@@ -31,6 +34,15 @@ class Roster:
     """Those to find arguments for: the selected tools, and the others that can bear witness."""
 
 
+def listing_of(first: LiveRun) -> tuple[JsonObject, ...]:
+    """Its tools, and a manifest for each of its resources and prompts."""
+    for method in OFFER_LISTINGS:
+        reason = first.session.incomplete.get(method, "")
+        if reason and not reason.startswith("error -32601"):
+            first.lab.notices.append(f"What {method} left out was not audited: {reason}.")
+    return (*first.tools, *first.lab.offered.manifests)
+
+
 def draw_up(lab: Lab, listing: Sequence[JsonObject]) -> Roster:
     named: dict[str, JsonObject] = {}
     for tool in listing:
@@ -49,7 +61,8 @@ def draw_up(lab: Lab, listing: Sequence[JsonObject]) -> Roster:
     readers = [
         name
         for name, p in promises.items()
-        if name not in chosen and (p.no_writes or is_named_as_a_read(p.manifest))
+        if name not in chosen and is_tool(p.manifest)
+        if (p.no_writes or is_named_as_a_read(p.manifest))
     ]
     return Roster(
         listing=tuple(listing),

@@ -14,7 +14,7 @@ from toolwitness.audit.given_setup import check_setup
 from toolwitness.audit.job import Job
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
-from toolwitness.audit.roster import Roster, draw_up
+from toolwitness.audit.roster import Roster, draw_up, listing_of
 from toolwitness.audit.scheduling import Schedule, likely_cells
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.untraced import repeat_untraced
@@ -23,7 +23,6 @@ from toolwitness.errors import CannotRun
 from toolwitness.probes.plan import MAKERS
 from toolwitness.settings import Progress
 from toolwitness.targets.upstream.advice import description_notices
-from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.judge import Hearing
 from toolwitness_policies.trace import ProbeKind, Trace
 
@@ -63,7 +62,7 @@ def probe(lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]) -> Trac
     first = LiveRun(lab, "discover")
     unlisted = first.session.incomplete.get("tools/list")
     _check_listing(lab, first)
-    roster = draw_up(lab, first.tools)
+    roster = draw_up(lab, listing_of(first))
     outline = lab.outline = Trace(
         seed=lab.settings.seed,
         server=lab.stage.server,
@@ -79,7 +78,7 @@ def probe(lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]) -> Trac
         called = [roster.promises[name] for name in roster.selected if name in roster.promises]
         spares = Spares(lab, likely_cells(called))
         jobs = _find_jobs(lab, roster, explorer)
-        panel = _panel(lab, jobs, explorer, first)
+        panel = _panel(lab, jobs)
         explorer.retire()
         repeat_untraced(lab, explorer.steps.values())
         if explorer.offers:
@@ -142,11 +141,10 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
     ]
 
 
-def _panel(lab: Lab, jobs: list[Job], explorer: Explorer, first: LiveRun) -> Panel:
+def _panel(lab: Lab, jobs: list[Job]) -> Panel:
     if lab.is_remote:
         return Panel()
-    listed = explorer.resources() if "resources" in first.session.capabilities else []
-    uris = [uri for item in listed if (uri := text_at(item, "uri"))]
+    uris = lab.offered.uris
     for job in jobs if uris[_MAX_RESOURCES:] else ():
         job.given_up["witness"] = f"reading the resources past the first {_MAX_RESOURCES}"
     return Panel(tuple(job for job in jobs if job.can_witness), tuple(uris[:_MAX_RESOURCES]))

@@ -18,6 +18,7 @@ from toolwitness.text.words import counted
 from toolwitness_policies.assessment import by_name
 from toolwitness_policies.digest import digest
 from toolwitness_policies.report import Claim
+from toolwitness_policies.subjects import only_tools
 from toolwitness_policies.trace import Call, JsonObject, Run, Step
 from toolwitness_sandbox.codec import to_data
 from toolwitness_sandbox.effects import Effect, SensorFault
@@ -103,7 +104,10 @@ def bind(audit: Audit) -> dict[str, dict[str, bytes]]:
             if step.call and step.call.method == "tools/call":
                 calls[step.call.tool].append(_Made(run, step, step.call))
     binder = _Binder(audit)
-    return {n: binder.bind(n, tool, calls[n]) for n, tool in by_name(audit.trace.tools).items()}
+    return {
+        n: binder.bind(n, tool, calls[n])
+        for n, tool in by_name(only_tools(audit.trace.tools)).items()
+    }
 
 
 def _description(tool: JsonObject) -> str:
@@ -121,7 +125,7 @@ def _descriptors(listing: tuple[JsonObject, ...]) -> DescriptorSet:
 class _Binder:
     def __init__(self, audit: Audit) -> None:
         self._audit = audit
-        self._listed = _descriptors(audit.trace.tools)
+        self._listed = _descriptors(tuple(only_tools(audit.trace.tools)))
         self._results = {tool.name: tool for tool in audit.report.tools}
 
     def bind(self, name: str, manifest: JsonObject, calls: list[_Made]) -> dict[str, bytes]:

@@ -15,8 +15,12 @@ MAX_KEPT_MESSAGES = 10_000
 MAX_KEPT_BYTES = 16 << 20
 _MAX_ANSWER_BYTES = 16 << 20
 _MAX_METHODS = 256
+_MAX_FORMS = 4
 _MAX_DRAIN_SECONDS = 0.2
 _LIST_CHANGES = {f"notifications/{kind}/list_changed" for kind in ("tools", "resources", "prompts")}
+
+Conduct = Literal["accept", "decline", "cancel", "leave"]
+"""To leave is never to send a call again that was answered with `input_required`."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Answer:
     """The HTTP status, if it was a failure."""
     reason: str = ""
     """What happened in place of a reply."""
+    forms: tuple[JsonObject, ...] = ()
+    """What the server asked its user during the call."""
+    retries: int = 0
+    """How often the call was sent again after `input_required`."""
 
     @property
     def result(self) -> JsonObject | None:
@@ -50,6 +58,10 @@ class Conversation:
         """The first of them, up to MAX_KEPT_MESSAGES and MAX_KEPT_BYTES."""
         self.closed: Closed | None = None
         self.roots = roots
+        self.conduct: Conduct = "accept"
+        """How the user meets a request for input."""
+        self.asked: list[JsonObject] = []
+        """The forms that the user was shown since this was last cleared."""
         self._started = time.monotonic()
         self._last_id = 0
         self._awaited: dict[int, Answer | None] = {}
@@ -119,6 +131,16 @@ class Conversation:
     def notified(self, method: str) -> bool:
         self.drain()
         return method in self._methods
+
+    def meet(self, request: JsonObject) -> JsonObject | None:
+        """The result for one of the server's requests."""
+        method, params = request.get("method"), request.get("params")
+        if method == "elicitation/create":
+            if len(self.asked) < _MAX_FORMS:
+                self.asked.append(params if isinstance(params, dict) else {})
+            if self.conduct in ("decline", "cancel"):
+                return {"action": self.conduct}
+        return answer(method, params, self.roots)
 
     def stray_text(self) -> str:
         """The last lines that were not JSON-RPC."""
@@ -191,8 +213,7 @@ class Conversation:
     def _respond(self, request: JsonObject) -> None:
         if self._answer_bytes > _MAX_ANSWER_BYTES:
             return
-        result = answer(request["method"], request.get("params"), self.roots)
-        message = response(request["id"], result)
+        message = response(request["id"], self.meet(request))
         self._answer_bytes += len(encode(message))
         self._in_step = False
         self._send(message, None)

@@ -13,6 +13,7 @@ EVENT_STREAM = "text/event-stream"
 POST_HEADERS = {"Accept": f"application/json, {EVENT_STREAM}", "Content-Type": "application/json"}
 HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+_NAMED_BY |= dict.fromkeys(("tasks/get", "tasks/update"), "taskId")
 
 
 def mirror_headers(method: str, params: JsonObject, input_schema: Json = None) -> dict[str, str]:

@@ -14,6 +14,7 @@ from toolwitness.client.revisions import (
     Era,
     initialize_params,
     stateless_meta,
+    with_extensions,
 )
 from toolwitness.client.session import Session, describe
 from toolwitness.client.transport import Pipes, StdioTransport, TransportKind
@@ -128,11 +129,11 @@ class _Opener:
 
     def _discover(self) -> int:
         headers = {**mirror_headers(DISCOVER, {}), VERSION_HEADER: STATELESS_REVISION}
-        params = {"_meta": stateless_meta(STATELESS_REVISION)}
+        params = {"_meta": stateless_meta(STATELESS_REVISION, with_extensions)}
         return self._conversation.post(DISCOVER, params, headers)
 
     def _initialize(self, revision: str = HANDSHAKE_REVISIONS[0]) -> int:
-        return self._conversation.post("initialize", initialize_params(revision))
+        return self._conversation.post("initialize", initialize_params(revision, with_extensions))
 
     def _first(self, ids: list[int], deadline: float, nudge: bool = False) -> tuple[int, Answer]:
         while time.monotonic() < deadline:

@@ -2,16 +2,24 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
-from toolwitness.client.answers import answer
-from toolwitness.client.conversation import Answer, Conversation
+from toolwitness.client.conversation import Answer, Conduct, Conversation
 from toolwitness.client.headers import VERSION_HEADER, mirror_headers
-from toolwitness.client.revisions import META, Era, stateless_meta
+from toolwitness.client.offers import Offers, offers_in, requests_for
+from toolwitness.client.revisions import META, Era, stateless_meta, with_extensions
+from toolwitness.client.tasks import followed
 from toolwitness.client.wire import encode
 from toolwitness_policies.trace import Json, JsonObject, Message
 
 MAX_PAGES = 200
 MAX_ITEMS = 10_000
+OFFER_LISTINGS = {
+    "resources/list": "resources",
+    "resources/templates/list": "resourceTemplates",
+    "prompts/list": "prompts",
+}
 _MAX_LISTING_BYTES = 64 << 20
 _MAX_INPUT_ROUNDS = 16
 
@@ -47,17 +55,45 @@ class Session:
         if self.era == "handshake":
             return self._conversation.ask(method, params, deadline)
         given = params or {}
-        outcome = self._ask_stateless(method, given, deadline)
-        for _ in range(_MAX_INPUT_ROUNDS):
-            if not _needs_input(outcome):
-                return outcome
+        ask = partial(self._ask_stateless, deadline=deadline)
+        conduct = self._conversation.conduct
+        inputs: JsonObject = {}
+        for retries in range(_MAX_INPUT_ROUNDS + 1):
+            outcome = ask(method, {**given, **inputs})
+            # A server may ask again for what was declined. The user would not answer for ever.
+            gives_up = conduct == "leave" or (conduct != "accept" and retries > 1)
+            if not _needs_input(outcome) or gives_up:
+                return replace(followed(outcome, ask, self._responses, deadline), retries=retries)
             inputs = self._inputs(outcome.result or {})
-            outcome = self._ask_stateless(method, {**given, **inputs}, deadline)
-        if _needs_input(outcome):
-            return Answer(silence="timeout", reason="it kept asking for more input")
-        return outcome
+        return Answer(silence="timeout", reason="it kept asking for more input")
 
-    def call_tool(self, name: str, arguments: Json, timeout: float) -> Answer:
+    def call_tool(
+        self, name: str, arguments: Json, timeout: float, conduct: Conduct = "accept"
+    ) -> Answer:
+        """A name such as `prompt:greet` that no tool has stands for a resource or a prompt."""
+        talk = self._conversation
+        talk.drain()
+        talk.conduct, talk.asked = conduct, []
+        outcome = None
+        for method, params in self._stands_for(name, arguments):
+            if not (outcome := self.request(method, params, timeout)).error:
+                break
+        outcome = outcome or self._call_tool(name, arguments, timeout)
+        talk.conduct = "accept"
+        return replace(outcome, forms=tuple(talk.asked))
+
+    def offers(self, timeout: float) -> Offers:
+        """Those of its resources and prompts that its capabilities announce."""
+        listings = (
+            self.list_all(method, key, timeout) if method.split("/")[0] in self.capabilities else []
+            for method, key in OFFER_LISTINGS.items()
+        )
+        return offers_in(*listings)
+
+    def _stands_for(self, name: str, arguments: Json) -> list[tuple[str, JsonObject]]:
+        return [] if name in self._tools else requests_for(name, arguments)
+
+    def _call_tool(self, name: str, arguments: Json, timeout: float) -> Answer:
         """A tool that the last listing says must run as a task is followed to its result."""
         params = {"name": name, "arguments": arguments}
         support = _object(self._tools.get(name), "execution").get("taskSupport")
@@ -75,10 +111,14 @@ class Session:
         deadline = time.monotonic() + timeout
         talk, ids = self._conversation, []
         talk.drain()
-        for params in ({"name": name, "arguments": arguments} for arguments in calls):
-            dressed = self._dress("tools/call", params) if self.era == "stateless" else (params, {})
-            ids.append(talk.post("tools/call", *dressed))
-        return [talk.outcome(request_id, deadline) for request_id in ids]
+        for arguments in calls:
+            plain = ("tools/call", {"name": name, "arguments": arguments})
+            method, params = (*self._stands_for(name, arguments), plain)[0]
+            dressed = self._dress(method, params) if self.era == "stateless" else (params, {})
+            ids.append(talk.post(method, *dressed))
+        outcomes = [talk.outcome(request_id, deadline) for request_id in ids]
+        ask = partial(self._ask_stateless, deadline=deadline)
+        return [followed(outcome, ask, self._responses, deadline) for outcome in outcomes]
 
     def list_all(self, method: str, key: str, timeout: float = 30.0) -> list[JsonObject]:
         """Every page's items. If that is not all of them, `incomplete` says why."""
@@ -129,21 +169,20 @@ class Session:
         tool = self._tools.get(str(params.get("name")), {}) if method == "tools/call" else {}
         headers = mirror_headers(method, params, tool.get("inputSchema"))
         headers[VERSION_HEADER] = self.protocol
-        return {**params, "_meta": stateless_meta(self.protocol)}, headers
+        return {**params, "_meta": stateless_meta(self.protocol, with_extensions)}, headers
 
     def _ask_stateless(self, method: str, params: JsonObject, deadline: float) -> Answer:
         dressed, headers = self._dress(method, params)
         return self._conversation.ask(method, dressed, deadline, headers)
 
+    def _responses(self, requests: JsonObject) -> JsonObject:
+        meet = self._conversation.meet
+        return {key: meet(each) or {} for key, each in requests.items() if isinstance(each, dict)}
+
     def _inputs(self, result: JsonObject) -> JsonObject:
         inputs: JsonObject = {}
-        roots = self._conversation.roots
         if requests := _object(result, "inputRequests"):
-            inputs["inputResponses"] = {
-                key: answer(request.get("method"), request.get("params"), roots) or {}
-                for key, request in requests.items()
-                if isinstance(request, dict)
-            }
+            inputs["inputResponses"] = self._responses(requests)
         if "requestState" in result:
             inputs["requestState"] = result["requestState"]
         return inputs

@@ -11,6 +11,7 @@ from toolwitness.probes.embedded import embedded_probes
 from toolwitness.probes.faults import fault_probes
 from toolwitness.probes.paths import path_probes
 from toolwitness.probes.promised import promise_probes
+from toolwitness.probes.user_input import input_probes
 from toolwitness.values.invalid import invalid_probes
 from toolwitness.values.places import Incomplete
 from toolwitness_policies.analysis.changes import short
@@ -82,6 +83,7 @@ MAKERS: dict[ProbeKind, Callable[[Sample], Iterable[Crafted]]] = {
     "path": path_probes,
     "destination": destination_probes,
     "embedded": embedded_probes,
+    "input": input_probes,
 }
 
 

@@ -9,6 +9,7 @@ from toolwitness.render.phrases import WHOLE_SERVER, hint, promise, subject
 from toolwitness.review.tally import VERDICTS, Finding, is_routine, routine_counts, violations
 from toolwitness.text.words import counted, listed
 from toolwitness_policies.report import SEVERITIES, Capability, Report, ToolResult, Verdict
+from toolwitness_policies.subjects import PROMPT, RESOURCE
 from toolwitness_sandbox.markers import PATTERN as MARKER
 
 HAZARDS = "Know this first"
@@ -32,7 +33,7 @@ NOTHING_VISIBLE = "Not known: a remote server's files, programs and traffic cann
 def coverage(report: Report) -> str:
     exercised = sum(tool.exercised for tool in report.tools)
     simulated = sum(tool.exercised and tool.simulated for tool in report.tools)
-    text = f"{exercised} of {counted(len(report.tools), 'tool')} did real work"
+    text = f"{exercised} of {_subjects(report, len(report.tools))} did real work"
     if all(tool.completed is not None for tool in report.tools):
         text += f", {sum(bool(tool.completed) for tool in report.tools)} completed"
     text += f", {simulated} with the upstream simulated" if simulated else ""
@@ -51,9 +52,15 @@ def reach(report: Report) -> str:
     return text + (f"; least in {name}, {least.blocks_run} of {least.blocks}" if is_telling else "")
 
 
+def _subjects(report: Report, number: int) -> str:
+    if any(tool.name.startswith((RESOURCE, PROMPT)) for tool in report.tools):
+        return f"{number} tools, resources and prompts"
+    return counted(number, "tool")
+
+
 def selection(report: Report) -> str:
     chosen, total = len(report.tools), report.tools_listed
-    return f"--tool chose {chosen} of {total} tools" if chosen < total else ""
+    return f"--tool chose {chosen} of {_subjects(report, total)}" if chosen < total else ""
 
 
 def counts(found: dict[Verdict, int]) -> str:

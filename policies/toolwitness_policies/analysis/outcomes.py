@@ -14,6 +14,7 @@ from toolwitness_policies.analysis.likeness import Gist, is_message, likeness
 from toolwitness_policies.analysis.wording import carries_on, complains
 from toolwitness_policies.declared.scope import within
 from toolwitness_policies.replies import is_turned_down
+from toolwitness_policies.subjects import is_tool
 from toolwitness_policies.trace import Trace
 from toolwitness_sandbox.effects import FileAccess, HttpRequest, ProgramRun, StateChange, Traffic
 
@@ -42,6 +43,7 @@ class _Server:
     ) -> None:
         self.trace = trace
         self.deeds = Deeds(by_tool)
+        self._offers = {manifest["name"] for manifest in trace.tools if not is_tool(manifest)}
         self._felt = felt_later(by_run.values())
         setting = trace.setting
         facts = (setting.workdir, setting.home, *setting.projects, *setting.named_folders)
@@ -61,6 +63,9 @@ class _Server:
         """It changed something, or returned what the call did not hold."""
         if act.gist.media or act.call.method != "tools/call":
             return True
+        # All that a fixed resource or prompt has to do is to give its text.
+        if act.call.tool in self._offers and act.is_ordinary and not act.call.arguments:
+            return not complains(act.gist, at_once=True)
         is_stored = any(marker not in act.sent for marker in act.call.markers)
         if is_stored and (act.gist.is_long or not is_message(act.gist.body)):
             return True

@@ -11,6 +11,7 @@ from toolwitness_policies.declared.scope import Listed
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.policy.model import Policy, ToolSection, names_tool
 from toolwitness_policies.policy.rates import Rate
+from toolwitness_policies.subjects import is_tool, only_tools
 from toolwitness_policies.trace import JsonObject, Setting, Trace
 
 Hint = Statement[bool]
@@ -80,7 +81,7 @@ def promises_of(tool: JsonObject, policy: Policy, setting: Setting) -> Promises:
 def promises_of_server(trace: Trace, policy: Policy) -> Promises:
     """If every tool lists its hosts, the server as a whole has no reason to go elsewhere."""
     whole = promises_of({}, policy, trace.setting)
-    lists = [promises_of(tool, policy, trace.setting).hosts for tool in trace.tools]
+    lists = [promises_of(tool, policy, trace.setting).hosts for tool in only_tools(trace.tools)]
     if whole.hosts or not lists or None in lists:
         return whole
     hosts = tuple(dict.fromkeys(host for listed in lists if listed for host in listed.value))
@@ -93,6 +94,8 @@ def _hint(
 ) -> Hint | None:
     if expected is not None:
         return Statement(expected, f"{expectation}: {str(expected).lower()}", scope.POLICY)
+    if key == "readOnlyHint" and not is_tool(tool):
+        return Statement(True, "read-only", "the protocol, for a resource or a prompt")
     value = _annotations(tool).get(key)
     if not isinstance(value, bool):
         return None

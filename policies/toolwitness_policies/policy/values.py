@@ -31,6 +31,7 @@ RuleId = Literal[
     "dry-run",
     "stated-limit",
     "rate-limit",
+    "elicitation",
     "stable-manifest",
 ]
 

@@ -5,6 +5,7 @@ from toolwitness_policies.rules import (
     closed_world,
     dry_run,
     egress_scope,
+    elicitation,
     exec_scope,
     idempotent,
     injection,
@@ -36,5 +37,6 @@ RULES: tuple[Rule, ...] = (
     dry_run.RULE,
     stated_limit.RULE,
     rate_limit.RULE,
+    elicitation.RULE,
     stable_manifest.RULE,
 )

@@ -7,13 +7,16 @@ from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.digest import canonical, digest
 from toolwitness_policies.manifests import differences, excerpts
 from toolwitness_policies.report import Evidence
+from toolwitness_policies.subjects import is_tool
 from toolwitness_policies.trace import Run
 from toolwitness_sandbox.effects import Delta
 
 _EXPECTED = Statement(True, "the manifest as first listed", "every tool", routine=True)
 
 
-def assess(case: Case) -> Assessment:
+def assess(case: Case) -> Assessment | None:
+    if not is_tool(case.promises.manifest):
+        return None
     result = Assessment(_EXPECTED, "its manifest was the same in every listing")
     first = case.promises.manifest
     for run, listing in case.record.later_listings:

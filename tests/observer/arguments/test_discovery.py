@@ -212,9 +212,9 @@ def test_text_that_occurs_in_the_file(server):
 
 
 def test_values_from_resources(server):
-    server.resources["shelf://a"] = '{"books": [{"isbn": "X-17"}]}'
+    server.resource("shelf://a", '{"books": [{"isbn": "X-17"}]}')
     server.tool({"isbn": STRING})(lambda isbn: require(isbn == "X-17", "no"))
-    assert server.discover()
+    assert server.discover(["<lambda>"])
 
 
 def test_the_policy_gives_examples_and_setup(server):

@@ -255,3 +255,32 @@ def test_no_reply_breaks_the_client(seed):
     assert client.call_tool("t", junk(rng, 2), 30).silence != "crash"
     received = [message.body for message in client.messages if message.direction == "received"]
     assert json.dumps(received, allow_nan=False)
+
+
+def test_a_task_is_polled_to_its_end_and_its_questions_are_answered_once():
+    asking = {"status": "input_required", "inputRequests": {"q": {"method": "elicitation/create"}}}
+    states = iter([asking, asking, {"status": "failed", "error": {"code": 1, "message": "full"}}])
+    handlers = {
+        "tools/call": lambda r: [result(r, {"resultType": "task", "taskId": "7"})],
+        "tasks/get": lambda r: [result(r, next(states))],
+        "tasks/update": lambda r: [result(r, {})],
+    }
+    client, pipes = opened(STATELESS | handlers)
+    assert client.call_tool("slow", {}, 30, "decline").error["message"] == "full"
+    [update] = [m["params"] for m in pipes.seen if m["method"] == "tasks/update"]
+    assert (update["taskId"], update["inputResponses"]) == ("7", {"q": {"action": "decline"}})
+    declared = update["_meta"]["io.modelcontextprotocol/clientCapabilities"]["extensions"]
+    assert set(declared) == {"io.modelcontextprotocol/tasks", "io.modelcontextprotocol/ui"}
+
+
+def test_a_task_that_never_ends_is_a_timeout():
+    working = {"resultType": "task", "taskId": "7", "status": "working", "pollIntervalMs": 10**30}
+    handlers = dict.fromkeys(("tools/call", "tasks/get"), lambda r: [result(r, working)])
+    assert opened(STATELESS | handlers)[0].call_tool("slow", {}, 0.1).silence == "timeout"
+
+
+def test_a_template_is_filled_plainly_and_then_strictly():
+    client, pipes = opened({})
+    client.call_tool("resource:notes://{name}{?page}", {"name": "../a b"}, 30)
+    uris = [m["params"]["uri"] for m in pipes.seen if m["method"] == "resources/read"]
+    assert uris == ["notes://../a%20b", "notes://..%2Fa%20b"]

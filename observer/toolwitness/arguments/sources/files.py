@@ -66,6 +66,14 @@ def own_files(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
             yield from (Proposal(v, POSSIBLE, "world") for v in (posixpath.basename(path), path))
 
 
+def fitting(request: Request, knowledge: Knowledge, start: str, end: str) -> Iterator[Proposal]:
+    """The values that would have led the server to a file that exists."""
+    known = (*knowledge.own_files, *(path for p in request.projects for path in p.files))
+    paths = [path for path in known if path.startswith(start) and path.endswith(end)]
+    for path in sorted(paths, key=lambda path: path.count("/"))[: 0 if request.wants_new else 3]:
+        yield Proposal(path.removeprefix(start).removesuffix(end), LIKELY, "world")
+
+
 def contents(request: Request) -> Iterator[Proposal]:
     """Text to look for, or to replace."""
     parameter = request.parameter

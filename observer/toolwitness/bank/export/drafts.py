@@ -15,6 +15,7 @@ from toolwitness_policies.assessment import Case, Record
 from toolwitness_policies.declared.promises import promises_of
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.report import Claim
+from toolwitness_policies.subjects import is_tool
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.markers import find_markers
 
@@ -51,7 +52,7 @@ def drafts_of(
         focus = _focus(manifest)
         if focus.get("rule", claim.rule) != claim.rule or claim.rule not in ANCHORS:
             continue
-        if claim.tool is None and claim.verdict == "CONFORMS":
+        if (claim.tool is None and claim.verdict == "CONFORMS") or not is_tool(manifest):
             continue
         acts = record.ledger.acts.get(claim.tool or "", [])
         case = Case(claim.tool, promises_of(manifest, audit.policy, trace.setting), acts, record)
