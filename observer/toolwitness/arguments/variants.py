@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from itertools import chain, combinations, zip_longest
+from itertools import chain, zip_longest
 
 from toolwitness.arguments.chooser import Chooser, Surroundings
 from toolwitness.arguments.meanings import Parameter
@@ -19,7 +19,6 @@ from toolwitness_policies.trace import Json, JsonObject
 from toolwitness_sandbox.world.facts import World
 
 _MAX_NUMBER = 10_000
-_MAX_PAIRED = 6
 _SWITCHES = "action operation op mode method command type kind"
 
 
@@ -47,7 +46,6 @@ def variants(
         turns.append(
             chain(_choices(place, parameter, extras), filled, _boundaries(place, parameter))
         )
-    turns.append(chain(_flags_together(arguments, found)))
     seen = {canonical(arguments)}
     for call in chain.from_iterable(zip_longest(*turns)):
         if call is not None and canonical(call) not in seen and reader.fits(reader.root, call):
@@ -59,15 +57,6 @@ def variants(
 
 def _flipped(place: Place) -> bool:
     return not (place.value if place.given else place.spot.schema.get("default", False))
-
-
-def _flags_together(arguments: JsonObject, found: list[Place]) -> Iterator[JsonObject]:
-    """One flag often arms another, as `force` does `clean`."""
-    top = (p for p in found if len(p.spot.path) == 1 and isinstance(p.value, bool))
-    flags = {place.spot.name: _flipped(place) for place in top}
-    yield arguments | flags
-    if len(flags) <= _MAX_PAIRED:
-        yield from (arguments | dict(pair) for pair in combinations(flags.items(), 2))
 
 
 def _choices(place: Place, parameter: Parameter, extras: JsonObject) -> Iterator[JsonObject]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from toolwitness.arguments.caller import Recipe
+from toolwitness.probes.corpus import Corpus
 from toolwitness.probes.crafted import Sample
-from toolwitness.probes.plan import Plan, plan
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.declared.promises import Promises, promised
 from toolwitness_policies.declared.prose import is_named_as_a_read
@@ -23,14 +23,10 @@ class Job:
     name: str
     promises: Promises
     recipe: Recipe
-    discovered: Step
+    sample: Sample
+    """Its call as discovery saw it."""
     kinds: list[ProbeKind]
-    """Those that are not done yet, in order."""
-    opened: bool = False
-    """Its plain call has been made, and repeated."""
-    queue: Plan | None = None
-    """What is left of the first kind."""
-    samples: list[Sample] = field(default_factory=list)
+    """The mutations that it may get."""
     given_up: dict[ProbeKind, str] = field(default_factory=dict)
     """For each kind that was not sent whole, what was not tried."""
     restarts: int = 0
@@ -38,10 +34,26 @@ class Job:
     spent: float = 0.0
     salts: Iterator[int] = field(default_factory=itertools.count)
 
+    def __post_init__(self) -> None:
+        self.corpus = Corpus(self.kinds, self.given_up)
+
+    @property
+    def discovered(self) -> Step:
+        return self.sample.step
+
+    @property
+    def opened(self) -> bool:
+        """Its plain call has been made, and repeated."""
+        return bool(self.corpus.kept)
+
+    def has_work(self, *, late: bool) -> bool:
+        """`late` counts the scenarios that call other tools too."""
+        return not self.opened or self.corpus.next_task(late=late) is not None
+
     @property
     def seconds(self) -> float:
         """The time of one plain call. The first may have had to load or launch something."""
-        steps = (self.discovered, *(sample.step for sample in self.samples))
+        steps = (self.discovered, *(kept.sample.step for kept in self.corpus.kept))
         return min(step.window.closed - step.window.opened for step in steps)
 
     def patience(self, timeout: float) -> float:
@@ -71,16 +83,8 @@ class Job:
         return self.reads and not (is_fixed or self.wrote or self.sent or self.promises.rate)
 
     @property
-    def progress(self) -> tuple[bool, int, int]:
-        return self.opened, len(self.kinds), len(self.queue.calls) if self.queue else 0
-
-    def end_kind(self) -> None:
-        """Leave the first kind, and keep a record of what was left of it."""
-        kind = self.kinds.pop(0)
-        rest = (self.queue or plan(kind, self.samples)).rest if self.opened else "any call"
-        if rest:
-            self.given_up.setdefault(kind, rest)
-        self.queue = None
+    def progress(self) -> tuple[bool, int]:
+        return self.opened, self.corpus.taken
 
 
 def company_of(promises: Promises) -> tuple[bool, bool]:

@@ -14,8 +14,8 @@ from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.player import Player
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.witnessing import Panel, Question, moved, sweep
-from toolwitness.probes.crafted import Sample
-from toolwitness.probes.plan import plan
+from toolwitness.probes.options import option_calls
+from toolwitness.probes.plan import made_by
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.analysis.witness import Words
 from toolwitness_policies.digest import canonical
@@ -114,16 +114,13 @@ class MemoryWatch:
 
     def _calls(self, run: LiveRun, player: Player, skip: str) -> Iterator[None]:
         """Make each reader's valid calls, and pause after each."""
-        stage, seed = self._lab.stage, self._lab.settings.seed
         for job in (job for job in self._readers if job.name != skip):
             if job.name in self._lab.silent_witnesses:
                 job.given_up.setdefault("witness", "reading the other tools around its calls")
                 continue
             call, footing = job.recipe.call, player.footing(job.recipe)
-            sample = Sample(
-                job.promises, call.arguments, job.discovered, stage.world, stage.setting, seed
-            )
-            variants = (crafted.arguments for crafted in plan("valid", [sample]).calls)
+            planned = made_by(option_calls, job.sample).calls
+            variants = (crafted.arguments for crafted in planned if not crafted.optional)
             deadline = self._lab.seconds + _TIMEOUTS_PER_TOOL * self._lab.settings.timeout
             for arguments in (call.arguments, *variants):
                 if run.broken:

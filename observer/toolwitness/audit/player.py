@@ -8,7 +8,7 @@ from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.scenario import Cue, Scenario
 from toolwitness.probes.substitution import Substitution
 from toolwitness_policies.digest import canonical
-from toolwitness_policies.trace import Step
+from toolwitness_policies.trace import Call, Step
 from toolwitness_sandbox.markers import PATTERN, make_marker
 
 
@@ -66,10 +66,11 @@ class Player:
         return self.play(Scenario.of_setup(recipe.setup))
 
 
-def fresh_footing(run: LiveRun, recipe: Recipe, seeded: Collection[str], salt: object) -> Footing:
-    """Undo what can be undone, then make new records under new markers."""
+def fresh_player(
+    run: LiveRun, calls: Iterable[Call], seeded: Collection[str], salt: object
+) -> Player:
+    """Undo what can be undone. These calls will then make new records, under new markers."""
     run.tidy()
-    sent = canonical([call.arguments for call in (*recipe.setup, recipe.call)])
+    sent = canonical([call.arguments for call in calls])
     ours = {marker for marker in PATTERN.findall(sent) if marker not in seeded}
-    renewed = Substitution((marker, make_marker(marker, salt)) for marker in ours)
-    return Player(run, renewed).footing(recipe)
+    return Player(run, Substitution((marker, make_marker(marker, salt)) for marker in ours))

@@ -1,27 +1,29 @@
 """Sends one tool its calls in one run."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import islice
 
 from toolwitness.arguments.refusals import did_work
 from toolwitness.audit.job import Job
 from toolwitness.audit.live_run import LiveRun
-from toolwitness.audit.player import Footing, Player, fresh_footing
+from toolwitness.audit.player import Footing, Player, fresh_player
+from toolwitness.audit.scenario import Scenario
 from toolwitness.audit.witnessing import Panel, Question, moved, sweep
-from toolwitness.probes.crafted import Crafted, Sample
-from toolwitness.probes.plan import plan
+from toolwitness.probes.collisions import EQUAL, TAKEN
+from toolwitness.probes.corpus import Task
+from toolwitness.probes.crafted import Crafted
 from toolwitness_policies.analysis.changes import changes_in, is_more_than_a_clock, lost_content
 from toolwitness_policies.analysis.ignoring import Ignorer
 from toolwitness_policies.analysis.witness import PAUSE, SERIES, words
 from toolwitness_policies.declared.promises import promised
-from toolwitness_policies.trace import Call, JsonObject, Probe, ProbeKind, Step
+from toolwitness_policies.trace import Call, JsonObject, Probe, Step
 from toolwitness_sandbox.effects import StateChange
 
 _AGAIN = Probe(kind="repeat", name="again", intent="the same call again")
+_PROOF = "unchanged"
 _MANY_REPEATS = 11
-_VARIANT_TIMEOUTS = 3
 _CHECK_EVERY_IF_FICKLE = 4
 _TIMEOUTS_PER_TOOL = 12
 # A refusal of these says something only if the unchanged call still works.
@@ -39,20 +41,24 @@ class Prober:
         self._run, self._job, self._panel = run, job, panel
         self._lab = run.lab
         self._is_reader = job.promises.no_writes
-        self._footing = player.footing(job.recipe) if self._is_reader else None
+        self._player = player if self._is_reader else None
+        """It has made the records that the next call stands on, unless they are used up."""
+        self._laid: list[Call] = []
+        """What it played beyond the recipe's setup."""
         self._last_working: tuple[int, ...] = ()
-        self._keeps_state_in_memory = False
         self._steps_counted = len(run.steps)
 
-    def work(self) -> None:
+    def work(self, *, late: bool) -> None:
         """Raises Stalled, and leaves the job ready to go on in another run."""
         job = self._job
         if not job.opened:
             self._open()
-            job.opened, job.spent = True, 0.0
-        while job.kinds:
-            self._send_kind(job.kinds[0])
-            job.end_kind()
+            job.spent = 0.0
+        while task := job.corpus.next_task(late=late):
+            if self._is_in_time():
+                self._send_turn(task)
+            else:
+                job.corpus.run_out(task)
 
     def plain_call(self) -> Step:
         return self._send(Crafted(self._job.recipe.call.arguments, Probe()))
@@ -68,30 +74,31 @@ class Prober:
         for recipe in (known, replace(known, setup=known.history)):
             if not did_work(first):
                 self._job.recipe = recipe
-                footing = self._footing = self._fresh()
+                self._player = None
+                footing = self._stand()
                 questions = self._questions(footing)
                 before = sweep(self._run, questions)
                 first = self._call(recipe.call.arguments, Probe(), footing.needs)
         if not did_work(first):
             self._job.recipe = known
             raise Stalled
-        self._keeps_state_in_memory = not changes_in(first)
-        self._job.samples = [self._sample(self._job.recipe.call.arguments, first)]
         moved(self._run, questions, before)
+        repeats: list[Step] = []
         if not self._lab.is_remote or self._lab.settings.remote_probes:
-            self._repeat(
-                first, footing, questions if promised(self._job.promises.idempotent) else []
-            )
+            watched = questions if promised(self._job.promises.idempotent) else []
+            repeats = self._repeat(first, footing, watched)
+        sample = replace(self._job.sample, step=first, setup=self._job.recipe.setup)
+        self._job.corpus.open(sample, repeats)
         self._use_up()
 
-    def _repeat(self, first: Step, footing: Footing, questions: Sequence[Question]) -> None:
+    def _repeat(self, first: Step, footing: Footing, questions: Sequence[Question]) -> list[Step]:
         job = self._job
-        series = [_call_of(first)]
+        series = [first]
 
         def again(pause: float = 0.0) -> None:
-            needs = (*footing.needs, series[-1].id)
+            needs = (*footing.needs, _call_of(series[-1]).id)
             probe = replace(_AGAIN, pause=pause)
-            series.append(_call_of(self._call(job.recipe.call.arguments, probe, needs)))
+            series.append(self._call(job.recipe.call.arguments, probe, needs))
 
         before = sweep(self._run, questions)
         again()
@@ -100,48 +107,51 @@ class Prober:
             again()
             sweep(self._run, [question] * 2)
         if job.promises.rate:
-            return
+            return series[1:]
         again()
-        varies = words(series[-1]) != words(series[-2])
+        varies = words(_call_of(series[-1])) != words(_call_of(series[-2]))
         # Some tools write only on every tenth call.
         for number in range(_MANY_REPEATS if job.reads else SERIES * varies):
             again(2 * PAUSE + 3 * job.seconds if varies and number == 1 else 0.0)
+        return series[1:]
 
-    def _send_kind(self, kind: ProbeKind) -> None:
-        job = self._job
-        job.queue = job.queue or plan(kind, job.samples)
-        # Variants come first, and must leave time for the crafted calls.
-        share = _VARIANT_TIMEOUTS if kind == "valid" else _TIMEOUTS_PER_TOOL
-        deadline = share * self._lab.settings.timeout
-        queue = job.queue.calls
-        while queue and job.spent < deadline:
-            size = _CHECK_EVERY_IF_FICKLE if job.restarts > 1 or job.promises.rate else len(queue)
-            in_time = takewhile(lambda _: job.spent < deadline, queue[:size])
-            self._send_batch(queue, in_time, needs_proof=kind in _NEED_PROOF)
+    def _is_in_time(self) -> bool:
+        """A limit like the others: what it cuts off is named. It chooses no call."""
+        return self._job.spent < _TIMEOUTS_PER_TOOL * self._lab.settings.timeout
 
-    def _send_batch(
-        self, queue: list[Crafted], batch: Iterable[Crafted], *, needs_proof: bool
-    ) -> None:
-        """Take calls off the queue as their outcome becomes certain."""
-        refused = 0
-        for crafted in batch:
-            try:
-                step = self._send(crafted)
-            except Stalled:
-                # The same argument would stall it again.
-                pointer = (self._job.timeouts and crafted.probe.pointer) or None
-                queue[:] = [c for c in queue if c is not crafted and c.probe.pointer != pointer]
-                raise
-            refused += 1
-            if did_work(step) or not needs_proof:
-                del queue[:refused]
-                refused = 0
-            if did_work(step) and crafted.probe.kind == "valid":
-                self._job.samples.append(self._sample(crafted.arguments, step))
-        # What looked like work may prove a refusal once replies are compared.
-        if needs_proof and not did_work(self.plain_call()) and refused:
-            raise Stalled
-        del queue[:refused]
+    def _send_turn(self, task: Task) -> None:
+        """A refusal stands once a later call works. Until then it may have to be sent again."""
+        job, corpus = self._job, self._job.corpus
+        is_fickle = job.restarts > 1 or job.promises.rate
+        unproven: list[Crafted] = []
+        needs_proof = False
+        try:
+            for crafted in islice(corpus.draw(task), _CHECK_EVERY_IF_FICKLE if is_fickle else None):
+                try:
+                    step = self._send(crafted, task)
+                except Stalled:
+                    # The same argument would stall it again.
+                    pointer = (job.timeouts and crafted.probe.pointer) or None
+                    unproven = [c for c in unproven if c.probe.pointer != pointer]
+                    task.calls = [c for c in task.calls or () if c.probe.pointer != pointer]
+                    raise
+                needs_proof |= crafted.probe.kind in _NEED_PROOF
+                if did_work(step):
+                    unproven = []
+                elif crafted.probe.kind in _NEED_PROOF or crafted.probe.name in (EQUAL, TAKEN):
+                    unproven.append(crafted)
+                if not self._is_in_time():
+                    break
+            # What looked like work may prove a refusal once replies are compared.
+            if needs_proof or unproven:
+                kept = task.kept
+                probe = Probe(name="" if kept.sample.is_root else _PROOF)
+                proof = self._send(Crafted(kept.sample.arguments, probe, after=kept.after))
+                if not did_work(proof) and unproven and task.owed:
+                    raise Stalled
+        except Stalled:
+            corpus.put_back(task, unproven)
+            raise
 
     def burst(self, calls: int) -> None:
         """A reader then gets the repeats that it was spared beside its other probes."""
@@ -149,44 +159,75 @@ class Prober:
         probes += [_AGAIN] * (_MANY_REPEATS + 3 - calls) * self._job.reads
         previous: tuple[int, ...] = ()
         for probe in probes:
-            step = self._call(
-                self._job.recipe.call.arguments, probe, (*self._stand().needs, *previous)
-            )
+            needs = (*self._stand().needs, *previous)
+            step = self._call(self._job.recipe.call.arguments, probe, needs)
             previous = (_call_of(step).id,)
             self._use_up()
 
-    def _send(self, crafted: Crafted) -> Step:
-        footing = self._stand()
+    def _send(self, crafted: Crafted, task: Task | None = None) -> Step:
+        job, began = self._job, len(self._run.steps)
+        footing = self._stand(crafted.after)
+        setup = self._run.steps[began:]
         needs = footing.needs
         if crafted.follows_base:
-            base = self._call(self._job.recipe.call.arguments, Probe(), needs)
+            arguments = task.kept.sample.arguments if task else job.recipe.call.arguments
+            is_plain = arguments == job.recipe.call.arguments
+            base = self._call(arguments, Probe(name="" if is_plain else _PROOF), needs)
             needs = (*needs, _call_of(base).id)
         elif crafted.probe.name == "required":
             needs = (*self._last_working, *needs)
-        may_lose = self._keeps_state_in_memory and crafted.probe.kind in ("valid", "repeat")
-        watched = may_lose and promised(self._job.promises.non_destructive)
-        questions = self._questions(footing) if watched else []
+        questions = self._watchers(crafted, footing, setup)
         before = sweep(self._run, questions)
-        step = self._call(crafted.arguments, crafted.probe, needs)
-        moved(self._run, questions, before)
-        is_variant = crafted.probe.name == "variant" and did_work(step)
-        if is_variant and promised(self._job.promises.idempotent) and not self._lab.is_remote:
-            self._call(crafted.arguments, _AGAIN, (*needs, _call_of(step).id))
+        step = self._call(crafted.arguments, crafted.probe, needs, crafted.beside)
+        if self._is_reader:
+            sweep(self._run, questions)
+        else:
+            moved(self._run, questions, before)
+        cost = len(self._run.steps) - began
+        is_new = task is not None and job.corpus.note(task, crafted, step, cost)
+        if did_work(step) and not self._lab.is_remote:
+            is_variant = crafted.probe.name == "variant" and not crafted.after
+            repeats = promised(job.promises.idempotent) and (is_variant or is_new)
+            # What a reader uses up in memory shows in its next reply.
+            if repeats or (is_new and self._is_reader and crafted.after and not questions):
+                self._call(crafted.arguments, _AGAIN, (*needs, _call_of(step).id))
         if did_work(step) or changes_in(step) or crafted.follows_base:
             self._use_up()
         return step
 
-    def _call(self, arguments: JsonObject, probe: Probe, needs: Sequence[int]) -> Step:
+    def _watchers(self, crafted: Crafted, footing: Footing, setup: list[Step]) -> list[Question]:
+        """The witnesses to read around a call whose work no sensor would see."""
+        job = self._job
+        if not job.opened or crafted.probe.kind not in ("valid", "repeat"):
+            return []
+        if self._is_reader:
+            is_unseen = self._laid and setup and not any(map(changes_in, setup))
+            return self._panel.about(job, footing)[:1] * 2 if is_unseen else []
+        is_unseen = not changes_in(job.corpus.kept[0].sample.step)
+        return (
+            self._questions(footing) if is_unseen and promised(job.promises.non_destructive) else []
+        )
+
+    def _call(
+        self,
+        arguments: JsonObject,
+        probe: Probe,
+        needs: Sequence[int],
+        beside: JsonObject | None = None,
+    ) -> Step:
         job, run = self._job, self._run
         if run.broken:
             raise Stalled
+        assert self._player is not None
+        swap = self._player.substitution.apply
         step = run.call(
             job.name,
-            self._stand().substitution.apply(arguments),
+            swap(arguments),
             probe,
             needs=needs,
             shape=job.recipe.call.shape,
             timeout=job.patience(self._lab.settings.timeout),
+            beside=beside and swap(beside),
         )
         # Setup and witness reads since its last call count too.
         windows = (made.window for made in run.steps[self._steps_counted :])
@@ -205,19 +246,22 @@ class Prober:
             return _spoils_readers(change)
         return bool(lost_content(change)) and not self._run.footprints.can_undo(change.path)
 
-    def _stand(self) -> Footing:
-        if self._footing is None:
-            self._footing = self._fresh()
-        return self._footing
-
-    def _fresh(self) -> Footing:
-        seeded = {planted.marker for planted in self._lab.stage.world.planted}
-        salt = (self._job.name, next(self._job.salts))
-        return fresh_footing(self._run, self._job.recipe, seeded, salt)
+    def _stand(self, after: Sequence[Call] = ()) -> Footing:
+        """Make the records of a scenario, unless they stand already."""
+        job = self._job
+        # A reader's own calls, such as earlier pages, leave its records as they are.
+        laid = [call for call in after if not self._is_reader or call.tool != job.name]
+        scenario = Scenario.of_setup(job.recipe.setup).then(after)
+        if self._player is None or laid != self._laid:
+            seeded = {planted.marker for planted in self._lab.stage.world.planted}
+            salt = (job.name, next(job.salts))
+            calls = (*scenario.calls, job.recipe.call)
+            self._player, self._laid = fresh_player(self._run, calls, seeded, salt), laid
+        return self._player.play(scenario)
 
     def _use_up(self) -> None:
         if not self._is_reader:
-            self._footing = None
+            self._player = None
 
     def _questions(self, footing: Footing) -> list[Question]:
         promises = self._job.promises
@@ -225,12 +269,6 @@ class Prober:
         # With no hint and no write, only a witness can tell a baseline whether it changes things.
         watched = watched or (promises.read_only is None and not self._job.wrote)
         return self._panel.about(self._job, footing) if watched and not self._is_reader else []
-
-    def _sample(self, arguments: JsonObject, step: Step) -> Sample:
-        stage = self._lab.stage
-        seed = self._lab.settings.seed
-        promises, earlier = self._job.promises, tuple(self._run.steps)
-        return Sample(promises, arguments, step, stage.world, stage.setting, seed, earlier)
 
 
 def conceals(run: LiveRun) -> bool:

@@ -34,6 +34,11 @@ class Scenario:
     def of_setup(cls, calls: Iterable[Call]) -> "Scenario":
         return cls(tuple(Cue("setup", replace(c, probe=Probe(kind="setup"))) for c in calls))
 
+    def then(self, calls: Iterable[Call]) -> "Scenario":
+        """With further setup. A call with the id of an earlier one is made in its place."""
+        cues = (*self.cues, *(Cue("setup", call) for call in calls))
+        return Scenario(tuple({cue.call.id: cue for cue in cues}.values()))
+
     @classmethod
     def of_policy(cls, setup: Iterable[SetupCall]) -> "Scenario":
         return cls.of_setup(

@@ -55,8 +55,7 @@ class Schedule:
         self._lab.join()
         self._memory.close()
         for job in self._jobs:
-            while job.kinds:
-                job.end_kind()
+            job.corpus.close()
 
     def _start(self) -> None:
         loners = [job for job in self._jobs if _works_alone(job)][:_MAX_LONERS]
@@ -98,7 +97,8 @@ class Schedule:
             run.slow = all(job.seconds > SLOW for job in jobs)
             player = Player(run)
             # Setup comes first, so that no reader's late effect can fall in a writer's window.
-            readers = [job for job in (*jobs, *cut_short) if job.promises.no_writes]
+            plain = [job for job in jobs if job.has_work(late=False)]
+            readers = [job for job in (*plain, *cut_short) if job.promises.no_writes]
             player.lay(job.recipe for job in readers)
             questions = self._panel.questions(player) if watch else []
             before = sweep(run, questions)
@@ -106,47 +106,63 @@ class Schedule:
                 self._lab.spawn(partial(self._work, jobs))
                 self._memory.end_pass(run, player, questions, before)
                 return
-            left, done = self._take_turns(run, player, jobs)
+            left, done, is_fit = self._take_turns(run, player, plain, late=False)
             self._memory.follow(moved(run, questions, before))
             for job in cut_short:
                 with suppress(Stalled):
                     Prober(run, job, player, Panel()).plain_call()
-            unseen = [*done, *(cut_short if jobs else ())] if run.cut_short else []
-            if left or unseen:
-                self._lab.spawn(partial(self._work, left, False, unseen))
+            waiting = [job for job in jobs if job not in left and job.has_work(late=True)]
+            waiting = [job for job in waiting if job.opened]
+            if not is_fit or run.broken:
+                left, waiting = left + waiting, []
+            self._go_on(run, left, [*done, *(cut_short if jobs else ())])
+            if waiting:
+                # Writers come only now, for the same reason, and after the readers' late effects.
+                if readers:
+                    run.wait_for_late_effects()
+                left, more, _ = self._take_turns(run, player, waiting, late=True)
+                self._go_on(run, left, [] if readers else list(dict.fromkeys(done + more)))
             run.wait_for_late_effects()
             run.finish()
 
+    def _go_on(self, run: LiveRun, left: list[Job], called: list[Job]) -> None:
+        """In another cell. If this one was cut short, late effects are watched for there."""
+        unseen = called if run.cut_short else []
+        if left or unseen:
+            self._lab.spawn(partial(self._work, left, False, unseen))
+
     def _take_turns(
-        self, run: LiveRun, player: Player, jobs: list[Job]
-    ) -> tuple[list[Job], list[Job]]:
-        """Gives the jobs that need another cell, and those that were finished."""
+        self, run: LiveRun, player: Player, jobs: list[Job], *, late: bool
+    ) -> tuple[list[Job], list[Job], bool]:
+        """Gives the jobs that need another cell, those that finished, and if this one is fit."""
         stalled, done = [], []
         for position, job in enumerate(jobs):
             prober = Prober(run, job, player, self._panel)
             was_at = job.progress
             try:
-                prober.work()
+                prober.work(late=late)
                 done.append(job)
             except Stalled:
-                if run.lost_to_a_witness or _goes_on(
-                    job, stuck=not position and job.progress == was_at
-                ):
+                stuck = not position and job.progress == was_at
+                if run.lost_to_a_witness or _goes_on(job, stuck=stuck):
                     stalled.append(job)
-            if job not in stalled:
+                else:
+                    job.corpus.close()
+            if job not in stalled and not (job.opened and job.has_work(late=True)):
                 self._on_done(job)
             rest = jobs[position + 1 :]
+            others = bool(rest) or (not late and any(other is not job for other in jobs))
             # One tool's announced change would excuse the next tool's silent one.
             relisted = bool(rest) and _is_free_to_list(run) and run.listing_has_changed()
-            concealed = bool(rest) and job.promises.no_writes and conceals(run)
+            concealed = others and job.promises.no_writes and conceals(run)
             if (
                 run.broken
                 or relisted
                 or concealed
-                or (prober.spoilt and any(map(_is_careful, rest)))
+                or (prober.spoilt and not late and any(map(_is_careful, rest)))
             ):
-                return rest + stalled, done
-        return stalled, done
+                return rest + stalled, done, False
+        return stalled, done, True
 
 
 def _is_careful(job: Job) -> bool:
@@ -185,6 +201,7 @@ def _goes_on(job: Job, *, stuck: bool) -> bool:
         return False
     if not job.opened:
         return not stuck and job.restarts < allowed
-    if job.restarts >= allowed or (stuck and job.restarts > 2):
-        job.end_kind()
-    return bool(job.kinds) and job.restarts < 2 * allowed
+    is_hopeless = job.restarts >= allowed or (stuck and job.restarts > 2)
+    if is_hopeless and (task := job.corpus.next_task(late=True)):
+        job.corpus.give_up(task)
+    return job.has_work(late=True) and job.restarts < 2 * allowed

@@ -15,6 +15,7 @@ from toolwitness.audit.job import Job
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.roster import Roster, draw_up, listing_of
+from toolwitness.audit.sampling import samples_of
 from toolwitness.audit.scheduling import Schedule, likely_cells
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.untraced import repeat_untraced
@@ -134,11 +135,9 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
         recipes = find(missing) | recipes
     check_setup(lab, roster, explorer.steps.values())
     kinds: list[ProbeKind] = ["valid", "schema"] if lab.is_remote else [*MAKERS]
-    return [
-        Job(name, roster.promises[name], recipe, explorer.settled(recipe.call), [*kinds])
-        for name in roster.wanted
-        if (recipe := recipes.get(name))
-    ]
+    found = {name: recipes[name] for name in roster.wanted if name in recipes}
+    samples = samples_of(lab, roster, found, explorer)
+    return [Job(name, roster.promises[name], found[name], samples[name], kinds) for name in found]
 
 
 def _panel(lab: Lab, jobs: list[Job]) -> Panel:

@@ -1,19 +1,36 @@
-"""Valid calls whose target already exists."""
+"""Valid calls whose target already exists, or is their source."""
 
 import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice, permutations
 
+from toolwitness.arguments.harvest import leaves
+from toolwitness.arguments.meanings import PATHS, Parameter
+from toolwitness.arguments.words import vocabulary
 from toolwitness.probes.crafted import Crafted, Sample, craft
 from toolwitness.probes.places import places
+from toolwitness.probes.records import another, own_markers
+from toolwitness.probes.substitution import Substitution
+from toolwitness.values.places import Place
 from toolwitness_policies.declared.promises import promised
+from toolwitness_policies.digest import canonical
+from toolwitness_policies.pointer import with_value
+from toolwitness_policies.replies import reply_data
+from toolwitness_policies.trace import Call, Json, Probe
 from toolwitness_sandbox.markers import PATTERN
+
+EQUAL, TAKEN = "equal", "taken-name"
+_ENDS = vocabulary("source src from old target to dest destination dst new into other parent")
+_MAX_PLACES = 12
+_OWED_PAIRS = 6
 
 
 def collision_probes(sample: Sample) -> Iterator[Crafted]:
     promises = sample.promises
     if promises.no_writes or promises.non_destructive:
         yield from _existing_targets(sample)
+        yield from _two_ends(sample)
     if promises.non_destructive and not promised(promises.read_only):
         yield from _new_values(sample)
 
@@ -33,6 +50,61 @@ def _existing_targets(sample: Sample) -> Iterator[Crafted]:
             intent=f"{slot.name} names a file that exists",
             files=((path, f'{{"kept": "{marker}"}}\n' if is_json else f"Keep {marker}\n"),),
         )
+
+
+def _two_ends(sample: Sample) -> Iterator[Crafted]:
+    """One argument takes another's value, or that of a second record of its kind."""
+    scalars = (place for place in sample.places if type(place.value) in (str, int))
+    parameters = ((place, Parameter(place.spot, sample.profile)) for place in scalars)
+    naming = [(place, p) for place, p in parameters if _may_name(p)][:_MAX_PLACES]
+    owed = 0
+    for (source, a), (target, b) in permutations(naming, 2):
+        if not source.given or a.type != b.type or (a.meaning in PATHS) != (b.meaning in PATHS):
+            continue
+        if own_markers(sample, {"": source.value}):
+            continue
+        is_likely = a.head == b.head or a.has(_ENDS) or b.has(_ENDS)
+        tries: list[tuple[str, str, Json, tuple[Call, ...]]]
+        tries = [(EQUAL, f"{b.spot.name} equals {a.spot.name}", source.value, ())] * is_likely
+        if not (sample.promises.no_writes or a.meaning in PATHS):
+            intent = f"{b.spot.name} names another that exists"
+            tries[:0] = [(TAKEN, intent, *other) for other in islice(_others(sample, source), 2)]
+        for name, intent, value, after in tries:
+            arguments = with_value(target.base, target.pointer, value)
+            if value != target.value and sample.allows(arguments):
+                owed += is_likely
+                probe = Probe(kind="repeat", name=name, intent=intent, pointer=target.pointer)
+                is_owed = is_likely and owed <= _OWED_PAIRS
+                yield Crafted(arguments, probe, after=after, optional=not is_owed)
+
+
+def _may_name(parameter: Parameter) -> bool:
+    if parameter.type != "string":
+        return parameter.is_reference or parameter.has(_ENDS)
+    return (
+        parameter.meaning in ("text", "identifier", "revision", *PATHS) and not parameter.is_prose
+    )
+
+
+def _others(sample: Sample, source: Place) -> Iterator[tuple[Json, tuple[Call, ...]]]:
+    """Names like the source's, each with the setup that it needs."""
+    value = source.value
+    for call in sample.setup:
+        markers = PATTERN.findall(canonical(call.arguments))
+        if set(markers) & set(PATTERN.findall(str(value))):
+            twin = Substitution((old, sample.marker(old, "taken")) for old in markers)
+            made = another(sample, twin.apply(call.arguments))
+            yield twin.apply(value), (replace(made, tool=call.tool, shape=call.shape),)
+            return
+    for call in (*sample.setup, *sample.heard):
+        found = [leaf for document in reply_data(call) for leaf in leaves(document)]
+        columns = {_column(path) for path, each in found if each == value}
+        alike = (each for path, each in found if _column(path) in columns and each != value)
+        yield from ((each, ()) for each in dict.fromkeys(alike))
+
+
+def _column(path: tuple[str | int, ...]) -> tuple[str, ...]:
+    return tuple(part for part in path if isinstance(part, str))
 
 
 def _new_values(sample: Sample) -> Iterator[Crafted]:

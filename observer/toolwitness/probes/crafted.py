@@ -1,18 +1,29 @@
 """What the probe makers are given, and what they make."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
+from toolwitness.arguments.chooser import Chooser, Surroundings
+from toolwitness.arguments.profile import Profile, profile_of
 from toolwitness.arguments.slots import Slot, slots
+from toolwitness.arguments.variants import variants
+from toolwitness.values.places import Incomplete, Place, places
+from toolwitness.values.reader import Reader
+from toolwitness.values.values import Builder
 from toolwitness_policies.declared.promises import Promises
 from toolwitness_policies.declared.prose import text_at
+from toolwitness_policies.inside import Block
 from toolwitness_policies.pointer import get_at, with_value
-from toolwitness_policies.trace import JsonObject, Probe, Setting, Step
+from toolwitness_policies.trace import Call, JsonObject, Probe, Setting, Step
 from toolwitness_sandbox.markers import make_marker
 from toolwitness_sandbox.world.facts import World
 
 E = TypeVar("E")
+
+MAX_CALLS = 1000
+"""Of one kind, for one tool."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,18 @@ class Crafted:
     probe: Probe
     follows_base: bool = False
     """The unchanged call is made first, on the same records."""
+    after: tuple[Call, ...] = ()
+    """Further setup. A call with the id of one in the sample's setup is made in its place."""
+    beside: JsonObject | None = None
+    """The arguments of a second call, in flight at the same time."""
+    optional: bool = False
+    """Sent only while the tool goes on showing something new."""
+    keep: bool = False
+    """If it works it is mutated in turn, even if it shows nothing new."""
+    aim: str = ""
+    """What it is to reach, such as a block. It is left out once a call has."""
+    parts: tuple["Crafted", ...] = ()
+    """What to try if it is refused."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +59,61 @@ class Sample:
     seed: int
     earlier: tuple[Step, ...] = ()
     """Its run so far, from start-up on. It shows what the server may hold open."""
+    setup: tuple[Call, ...] = ()
+    """The calls before it, with their replies as they were recorded."""
+    is_root: bool = True
+    """It is the recipe's own call, and no mutation of it."""
+    has_state: bool = False
+    """A mutation has added to its setup."""
+    writers: Sequence["Sample"] = ()
+    """A working call of each tool that may make or change records."""
+    heard: Sequence[Call] = ()
+    """The first call to each tool that worked. Their replies name what the server starts with."""
+    unreached: Callable[[Step], Sequence[Block]] = lambda step: ()
+    """The blocks just beyond those that a step ran."""
+
+    @property
+    def name(self) -> str:
+        return text_at(self.promises.manifest, "name")
+
+    @property
+    def call(self) -> Call:
+        assert self.step.call is not None
+        return self.step.call
+
+    @cached_property
+    def profile(self) -> Profile:
+        return profile_of(self.promises.manifest)
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self.profile.schema)
+
+    def allows(self, arguments: JsonObject) -> bool:
+        return self._reader.fits(self._reader.root, arguments)
+
+    @cached_property
+    def variants(self) -> tuple[list[JsonObject], Incomplete | None]:
+        """Valid calls that differ in one option, and what lies past a limit."""
+        found: list[JsonObject] = []
+        try:
+            for call in variants(
+                self.promises.manifest, self.arguments, self.world, seed=self.seed
+            ):
+                found.append(call)
+                if len(found) > MAX_CALLS:
+                    break
+        except Incomplete as error:
+            return found, error
+        return found, None
+
+    @cached_property
+    def places(self) -> list[Place]:
+        """Every place for a value, filled or not."""
+        chooser = Chooser(
+            self.profile, self._reader, Surroundings(self.world), (self.seed, "place")
+        )
+        return places(Builder(self._reader, chooser), self.arguments)[0][1:]
 
     @cached_property
     def slots(self) -> list[Slot]:
@@ -58,7 +136,7 @@ class Sample:
         return value if isinstance(value, str) else ""
 
     def marker(self, *parts: object) -> str:
-        return make_marker(self.seed, text_at(self.promises.manifest, "name"), *parts)
+        return make_marker(self.seed, self.name, *parts)
 
 
 def craft(slot: Slot, value: str, **probe: Any) -> Crafted:

@@ -1,28 +1,29 @@
-"""Which crafted calls a tool gets, kind by kind."""
+"""The mutations of a scenario, kind by kind."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from toolwitness.arguments.variants import variants
 from toolwitness.probes.collisions import collision_probes
-from toolwitness.probes.crafted import Crafted, Sample
+from toolwitness.probes.constants import constant_calls
+from toolwitness.probes.crafted import MAX_CALLS, Crafted, Sample
 from toolwitness.probes.destinations import destination_probes
 from toolwitness.probes.embedded import embedded_probes
 from toolwitness.probes.faults import fault_probes
+from toolwitness.probes.options import option_calls
+from toolwitness.probes.overlaps import overlapping_calls
+from toolwitness.probes.pages import page_calls
 from toolwitness.probes.paths import path_probes
 from toolwitness.probes.promised import promise_probes
+from toolwitness.probes.states import state_calls
 from toolwitness.probes.user_input import input_probes
 from toolwitness.values.invalid import invalid_probes
 from toolwitness.values.places import Incomplete
-from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import get_at, without
 from toolwitness_policies.trace import JsonObject, Probe, ProbeKind
 from toolwitness_policies.validation import schema_errors
-from toolwitness_sandbox.effects import FileAccess
 
-MAX_CALLS = 1000
-"""Of one kind, for one tool."""
+Maker = Callable[[Sample], Iterable[Crafted]]
 
 
 @dataclass
@@ -37,13 +38,6 @@ class Plan:
         more = f", and {len(self.calls) - 1} more" if self.calls[1:] else ""
         first = [c.probe.intent + more for c in self.calls[:1]]
         return "; ".join(filter(None, (*first, self.left_out)))
-
-
-def _variant_calls(sample: Sample) -> Iterator[Crafted]:
-    tool = sample.promises.manifest
-    for arguments in variants(tool, sample.arguments, sample.world, seed=sample.seed):
-        changed = {k: v for k, v in arguments.items() if sample.arguments.get(k, ...) != v}
-        yield Crafted(arguments, Probe(name="variant", intent=short(canonical(changed))))
 
 
 def _schema_probes(sample: Sample) -> Iterator[Crafted]:
@@ -74,11 +68,27 @@ def _null_for_absent(schema: JsonObject, arguments: JsonObject, probe: Probe) ->
     return is_field and not schema_errors(schema, without(arguments, probe.pointer))
 
 
-MAKERS: dict[ProbeKind, Callable[[Sample], Iterable[Crafted]]] = {
-    "valid": _variant_calls,
+def together(*makers: Maker) -> Maker:
+    """One that stops at a limit does not stop the others."""
+
+    def make(sample: Sample) -> Iterator[Crafted]:
+        limits = []
+        for maker in makers:
+            try:
+                yield from maker(sample)
+            except Incomplete as error:
+                limits.append(error)
+        if limits:
+            raise limits[0]
+
+    return make
+
+
+MAKERS: dict[ProbeKind, Maker] = {
+    "valid": together(page_calls, option_calls, constant_calls, state_calls),
     "promise": promise_probes,
     "schema": _schema_probes,
-    "repeat": collision_probes,
+    "repeat": together(collision_probes, overlapping_calls),
     "fault": fault_probes,
     "path": path_probes,
     "destination": destination_probes,
@@ -88,30 +98,27 @@ MAKERS: dict[ProbeKind, Callable[[Sample], Iterable[Crafted]]] = {
 
 
 def plan(kind: ProbeKind, samples: Sequence[Sample]) -> Plan:
-    """The first sample is the recipe's call. Variants that do other things are probed too."""
-    chosen = samples[:1] if kind in ("valid", "schema") else _distinct(samples)
-    made: dict[tuple[str, str, str], Crafted] = {}
+    return made_by(MAKERS[kind], *samples)
+
+
+def made_by(maker: Maker, *samples: Sample) -> Plan:
+    made: dict[Hashable, Crafted] = {}
     left_out = ""
     try:
-        for crafted in (crafted for sample in chosen for crafted in MAKERS[kind](sample)):
+        for crafted in (crafted for sample in samples for crafted in maker(sample)):
             if len(made) == MAX_CALLS:
                 raise Incomplete(f"{crafted.probe.intent}, and all past the first {MAX_CALLS}")
-            made[canonical(crafted.arguments), crafted.probe.name, crafted.probe.target] = crafted
+            first = made.setdefault(key := identity(crafted), crafted)
+            if crafted.keep and not first.keep:
+                made[key] = crafted
     except Incomplete as error:
         left_out = str(error)
     # Lenient ones often succeed, and may use up what the others need.
     return Plan(sorted(made.values(), key=lambda crafted: crafted.probe.lenient), left_out)
 
 
-def _distinct(samples: Sequence[Sample]) -> list[Sample]:
-    chosen: list[Sample] = []
-    seen: set[str] = set()
-    for sample in samples:
-        kinds = {
-            effect.operation if isinstance(effect, FileAccess) else effect.kind
-            for effect in sample.step.window.effects
-        }
-        if not chosen or kinds & {"state", "program", "http", "dns", "read", "list"} - seen:
-            chosen.append(sample)
-            seen |= kinds
-    return chosen
+def identity(crafted: Crafted) -> Hashable:
+    """Equal for mutations that make the same calls."""
+    after = [(call.tool, call.arguments) for call in crafted.after]
+    calls = canonical([crafted.arguments, crafted.beside, after])
+    return calls, repr(replace(crafted.probe, intent="", pointer=""))

@@ -13,6 +13,7 @@ from toolwitness_policies.analysis.witness import question, words
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.weighing.drift import drift
 from toolwitness_policies.weighing.duplicates import assess_upsert
+from toolwitness_policies.weighing.overlap import double_writes
 from toolwitness_policies.weighing.remote import assess_repeat
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
 from toolwitness_policies.weighing.unseen import blind_spots
@@ -42,6 +43,7 @@ def assess(case: Case) -> Assessment | None:
         _assess_state(case, first, again, result)
         assess_repeat(case, first, again, result)
     _assess_memory(case, result)
+    result.findings += double_writes(case)
     result.doubts += blind_spots(case)
     if pairs:
         first, again = pairs[0]

@@ -13,6 +13,7 @@ from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import says_it_keeps
+from toolwitness_policies.weighing.overlap import lost_updates
 from toolwitness_policies.weighing.remote import overwritten
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
 from toolwitness_policies.weighing.unseen import blind_spots, may_write, requests_of, unclassed
@@ -35,6 +36,7 @@ def assess(case: Case) -> Assessment | None:
     if hint.value:
         for act in case.acts:
             _assess_alterations(case, act, result)
+        result.findings += lost_updates(case)
         result.doubts += (*blind_spots(case), *_unwitnessed(case))
         return result
     if not result.findings:

@@ -70,11 +70,3 @@ def test_each_action_is_also_tried_with_the_optional_parameters():
 def test_every_value_of_a_long_enum_is_a_variant():
     tool = manifest("pick", {f"p{n}": {"enum": list(range(50))} for n in range(3)})
     assert len(list(variants(tool, {"p0": 0, "p1": 0, "p2": 0}, WORLD, seed=0))) == 3 * 49
-
-
-def test_flags_are_also_tried_together():
-    flags = {"dry": {"type": "boolean", "default": True}, "force": {"type": "boolean"}}
-    tool = manifest("scan", flags | {"deep": {"type": "boolean"}}, ["dry", "force", "deep"])
-    found = list(variants(tool, {}, WORLD, seed=0))
-    assert {"dry": False, "force": True} in found
-    assert {"dry": False, "force": True, "deep": True} in found

@@ -1,0 +1,72 @@
+"""What the mutations are told of each tool: its call, the server's writers, and unreached code."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+from toolwitness.arguments.caller import Recipe
+from toolwitness.arguments.profile import Role
+from toolwitness.arguments.refusals import did_work
+from toolwitness.audit.exploring import Explorer
+from toolwitness.audit.job import SLOW
+from toolwitness.audit.lab import Lab
+from toolwitness.audit.roster import Roster
+from toolwitness.probes.crafted import Sample
+from toolwitness_policies.analysis.unreached import unreached
+from toolwitness_policies.inside import Block
+from toolwitness_policies.trace import Call, Step
+from toolwitness_sandbox.effects import StateChange
+
+
+def samples_of(
+    lab: Lab, roster: Roster, recipes: Mapping[str, Recipe], explorer: Explorer
+) -> dict[str, Sample]:
+    stage, writers = lab.stage, list[Sample]()
+    working = (step.call for step in reversed(explorer.steps.values()) if did_work(step))
+    heard = list({call.tool: call for call in working if call}.values())
+
+    def beyond(name: str, step: Step) -> list[Block]:
+        if step.inside is None:
+            return []
+        others = (s for s in explorer.steps.values() if s.call and s.call.tool != name)
+        left = unreached(name, (*others, step), lab.code, roster.promises)
+        ids = {block.id for block in left}
+        return [block for block in left if block.parent not in ids]
+
+    samples = {
+        name: Sample(
+            roster.promises[name],
+            recipe.call.arguments,
+            replace(explorer.settled(recipe.call), call=recipe.call),
+            stage.world,
+            stage.setting,
+            lab.settings.seed,
+            setup=recipe.setup,
+            writers=writers,
+            heard=heard,
+            unreached=partial(beyond, name),
+        )
+        for name, recipe in (dict(_helpers(recipes, explorer)) | dict(recipes)).items()
+    }
+    if not lab.is_remote:
+        writers += filter(_can_prepare, samples.values())
+    return samples
+
+
+def _helpers(recipes: Mapping[str, Recipe], explorer: Explorer) -> Iterator[tuple[str, Recipe]]:
+    """Tools that are not under audit, and that discovery called for the sake of those that are."""
+    calls: dict[int, Call] = {c.id: c for r in recipes.values() for c in (*r.setup, *r.history)}
+    for _, call in sorted(calls.items(), reverse=True):
+        if call.id in explorer.steps and all(need in calls for need in call.needs):
+            yield call.tool, Recipe(call=call, setup=tuple(calls[n] for n in sorted(call.needs)))
+
+
+def _can_prepare(sample: Sample) -> bool:
+    """Not one that is slow, or that names no record and may wipe or shut down everything."""
+    promises, role, window = sample.promises, sample.profile.role, sample.step.window
+    reads = promises.no_writes or (role is Role.READS and not sample.effects(StateChange))
+    is_sweeping = role >= Role.REMOVES and not (sample.arguments and sample.setup)
+    is_slow = window.closed - window.opened > SLOW
+    return not (
+        reads or is_sweeping or is_slow or promises.rate or sample.call.method != "tools/call"
+    )

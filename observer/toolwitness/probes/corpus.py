@@ -1,0 +1,229 @@
+"""One tool's kept scenarios, and the worklist of their mutations.
+
+A mutation is owed or optional. One that is owed is sent, or else named as not tried. Optional ones
+are sent only while the tool goes on showing something new. Only calls are counted, never seconds.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from toolwitness.probes.crafted import Crafted, Sample
+from toolwitness.probes.feedback import Feedback
+from toolwitness.probes.plan import MAX_CALLS, Plan, identity, plan
+from toolwitness.probes.sparing import Precedents
+from toolwitness_policies.trace import Call, ProbeKind, Step
+
+MAX_KEPT = 200
+_TURN = 40
+"""Calls of one task in a row, so that a long one cannot starve the others."""
+_PATIENCE = (6, 3, 36)
+"""Optional calls in a row that may show nothing: the least, more for each parameter, the most."""
+# These look for new behaviour. All other kinds test a guard, which any branch may lack.
+_SEEKING: tuple[ProbeKind, ...] = ("valid", "repeat", "fault", "schema")
+_SCOUTING: tuple[ProbeKind, ...] = ("path", "destination")
+
+
+@dataclass(frozen=True, eq=False)
+class Kept:
+    """A scenario: the recipe's setup, then `after`, then the sample's call."""
+
+    sample: Sample
+    shown: Feedback
+    after: tuple[Call, ...] = ()
+    retries_refused: bool = True
+    retries_passed: bool = True
+    """Whether every crafted call with that outcome elsewhere is sent, or one of each class."""
+
+
+@dataclass(eq=False)
+class Task:
+    """The mutations of one kind of one scenario."""
+
+    kind: ProbeKind
+    kept: Kept
+    owed: bool
+    late: bool = False
+    """Its scenarios call other tools, so they wait until the cell's plain ones are done."""
+    calls: list[Crafted] | None = None
+    """Made when their turn comes, so that they build on all that is known by then."""
+    settled: set[Hashable] = field(default_factory=set)
+
+
+class Corpus:
+    def __init__(self, kinds: Sequence[ProbeKind], given_up: dict[ProbeKind, str]) -> None:
+        self.kept: list[Kept] = []
+        self.taken = 0
+        """How many mutations have left the worklist."""
+        self._kinds, self._given_up = kinds, given_up
+        self._tasks: list[Task] = []
+        self._seen: set[Hashable] = set()
+        self._reached: set[str] = set()
+        self._listed: set[Hashable] = set()
+        self._aimed: set[tuple[str, str]] = set()
+        self._sent: Counter[ProbeKind] = Counter()
+        self._dry: dict[bool, int] = defaultdict(int)
+        self._patience = 0
+        self._precedents = Precedents()
+
+    def open(self, sample: Sample, repeats: Sequence[Step] = ()) -> None:
+        """Begin with the recipe's call. What only some of its repeats ran is no part of it."""
+        first, *others = map(Feedback.of, (sample.step, *repeats))
+        for shown in (first, *others):
+            self._seen |= shown.blocks | shown.effects | shown.reply
+            self._reached |= shown.blocks
+        steady = first.blocks.intersection(*(other.blocks for other in others if other.worked))
+        least, each, most = _PATIENCE
+        self._patience = min(least + each * len(sample.profile.parameters), most)
+        self.kept.append(root := Kept(sample, replace(first, blocks=steady)))
+        self._tasks += [Task(kind, root, owed=True) for kind in self._kinds]
+
+    def next_task(self, *, late: bool) -> Task | None:
+        """`late` allows those that call other tools."""
+        while ready := [task for task in self._tasks if late or not task.late]:
+            task = min(ready, key=_urgency)
+            if task.calls is None and (task.kind == "valid" or self._is_wanted(task)):
+                self._expand(task)
+            elif task.calls and self._is_wanted(task):
+                return task
+            else:
+                self._tasks.remove(task)
+        return None
+
+    def draw(self, task: Task) -> Iterator[Crafted]:
+        """Take calls off the task, for one turn."""
+        drawn = 0
+        while task.calls and self._is_wanted(task):
+            if drawn == _TURN:
+                self._tasks.remove(task)
+                self._tasks.append(task)
+                return
+            if self._sent[task.kind] >= MAX_CALLS:
+                return self.give_up(task)
+            crafted = task.calls.pop(0)
+            self.taken += 1
+            if crafted.aim not in self._reached and not self._is_spared(task, crafted):
+                drawn += 1
+                self._sent[task.kind] += 1
+                yield crafted
+
+    def put_back(self, task: Task, calls: Sequence[Crafted]) -> None:
+        """What they showed does not count."""
+        task.calls = [*calls, *(task.calls or ())]
+        task.settled.clear()
+        self.taken -= len(calls)
+        self._sent[task.kind] -= len(calls)
+        for crafted in calls:
+            self._precedents.forget(crafted.probe)
+        if task not in self._tasks:
+            self._tasks.insert(0, task)
+
+    def note(self, task: Task, crafted: Crafted, step: Step, cost: int = 1) -> bool:
+        """Learn from a call, which took `cost` calls with its setup. Tells whether it was new."""
+        shown, parent = Feedback.of(step), task.kept
+        self._reached |= shown.blocks
+        task.settled |= self._precedents.note(crafted.probe, shown, parent.shown)
+        is_new = False
+        if crafted.probe.kind == "valid" and shown.worked:
+            is_new = self._consider(parent, crafted, step, shown)
+        elif crafted.parts:
+            self._add(Task(task.kind, parent, owed=False), crafted.parts)
+        if is_new:
+            self._dry[task.late] = 0
+        elif not task.owed:
+            self._dry[task.late] += cost
+        return is_new
+
+    def give_up(self, task: Task) -> None:
+        """Leave a task, and keep a record of what it still owed."""
+        self._tasks.remove(task)
+        rest = Plan(task.calls or [])
+        if task.calls is None and task.owed:
+            rest = plan(task.kind, [task.kept.sample])
+        rest.calls = [c for c in rest.calls if not c.optional and c.aim not in self._reached]
+        if task.owed and rest.rest:
+            self._given_up.setdefault(task.kind, rest.rest)
+
+    def run_out(self, task: Task) -> None:
+        """Time is up. Even optional calls are named, or a verdict would depend on the clock."""
+        self._tasks.remove(task)
+        self._given_up.setdefault(task.kind, Plan(task.calls or []).rest)
+
+    def close(self) -> None:
+        for task in list(self._tasks):
+            self.give_up(task)
+        for kind in () if self.kept else self._kinds:
+            self._given_up.setdefault(kind, "any call")
+
+    def _is_wanted(self, task: Task) -> bool:
+        return task.owed or self._dry[task.late] < self._patience
+
+    def _is_spared(self, task: Task, crafted: Crafted) -> bool:
+        kept = task.kept
+        retried = (kept.retries_refused, kept.retries_passed)
+        return self._precedents.spares(crafted.probe, task.settled, *retried)
+
+    def _expand(self, task: Task) -> None:
+        made = plan(task.kind, [task.kept.sample])
+        if made.left_out and task.owed:
+            self._given_up.setdefault(task.kind, made.left_out)
+        self._add(task, made.calls)
+        self._tasks.remove(task)
+
+    def _add(self, task: Task, calls: Sequence[Crafted]) -> None:
+        """In the task's place, one for each mix of owed and late."""
+        parts: dict[tuple[bool, bool], list[Crafted]] = defaultdict(list)
+        for crafted in calls:
+            crafted = replace(crafted, after=(*task.kept.after, *crafted.after))
+            if (key := identity(crafted)) in self._listed:
+                continue
+            self._listed.add(key)
+            aim = crafted.aim, crafted.probe.intent
+            is_owed = task.owed or (bool(crafted.aim) and aim not in self._aimed)
+            self._aimed.add(aim)
+            is_late = any(call.tool != task.kept.sample.name for call in crafted.after)
+            parts[is_owed and not crafted.optional, is_late].append(crafted)
+        at = self._tasks.index(task) if task in self._tasks else len(self._tasks)
+        self._tasks[at:at] = [Task(task.kind, task.kept, *mix, part) for mix, part in parts.items()]
+
+    def _consider(self, parent: Kept, crafted: Crafted, step: Step, shown: Feedback) -> bool:
+        # A flag that turns a check off runs no new block. It passes one by.
+        skipped = parent.shown.blocks - shown.blocks if shown.blocks else ()
+        code = {*shown.blocks, *(("skips", block) for block in skipped)} - self._seen
+        effects, reply = shown.effects - self._seen, shown.reply - self._seen
+        self._seen |= code | effects | reply
+        is_new = bool(code or effects or reply)
+        # No feedback shows a flag in the condition of a check.
+        arms = crafted.keep and not crafted.aim and not crafted.after
+        setup = (*self.kept[0].sample.setup, *crafted.after)
+        sample = replace(parent.sample, arguments=crafted.arguments, step=step, setup=setup)
+        retries_refused = arms or (bool(effects) and not shown.blocks)
+        kept = Kept(
+            replace(sample, is_root=False, has_state=bool(crafted.after)),
+            shown,
+            crafted.after,
+            retries_refused,
+        )
+        kept = replace(kept, retries_passed=bool(effects))
+        late = any(call.tool != sample.name for call in crafted.after)
+        if not (is_new or crafted.keep):
+            if parent is self.kept[0] and not crafted.after:
+                kinds = (kind for kind in self._kinds if kind in _SCOUTING)
+                self._tasks += [Task(kind, kept, owed=False) for kind in kinds]
+        elif len(self.kept) < MAX_KEPT:
+            self.kept.append(kept)
+            for kind in self._kinds:
+                owed = bool(effects) and kind not in ("valid", "schema")
+                owed |= kind not in _SEEKING and bool(code or arms)
+                self._tasks.append(Task(kind, kept, owed, late))
+        elif code or effects:
+            self._given_up.setdefault("valid", f"changes to {crafted.probe.intent}")
+        return is_new
+
+
+def _urgency(task: Task) -> tuple[bool, int]:
+    """Ties go to the older task."""
+    may_owe = task.owed or (task.kind == "valid" and task.calls is None)
+    if may_owe:
+        return task.late, 0
+    return task.late, 1 + (task.kind in _SEEKING) + (task.kind == "schema")

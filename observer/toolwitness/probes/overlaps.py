@@ -1,0 +1,32 @@
+"""Two calls in flight at once, after two like them one after the other."""
+
+from collections.abc import Iterator
+
+from toolwitness.probes.crafted import Crafted, Sample
+from toolwitness.probes.records import another, own_markers, renewed
+from toolwitness_policies.declared.promises import promised
+from toolwitness_policies.trace import Call, JsonObject, Probe
+from toolwitness_policies.weighing.overlap import AT_ONCE, IN_TURN
+from toolwitness_sandbox.effects import HttpRequest, StateChange
+
+_IN_TURN = Probe(kind="repeat", name=IN_TURN, intent="one of two calls, one after the other")
+
+
+def overlapping_calls(sample: Sample) -> Iterator[Crafted]:
+    promises, arguments = sample.promises, sample.arguments
+    is_upstream = sample.effects(HttpRequest) and not sample.effects(StateChange)
+    if promises.no_writes or promises.rate or is_upstream or not own_markers(sample, arguments):
+        return
+    if sample.call.method != "tools/call":
+        return
+    a, b, c, d = (renewed(sample, arguments, "overlap", n) for n in range(4))
+
+    def in_turn(*calls: JsonObject) -> tuple[Call, ...]:
+        return tuple(another(sample, call, n, probe=_IN_TURN) for n, call in enumerate(calls))
+
+    if promised(promises.non_destructive):
+        probe = Probe(kind="repeat", name=AT_ONCE, intent="two calls at once")
+        yield Crafted(c, probe, after=in_turn(a, b), beside=d, optional=not sample.is_root)
+    if promised(promises.idempotent) and sample.effects(StateChange) and sample.is_root:
+        probe = Probe(kind="repeat", name=AT_ONCE, intent="the same call twice at once")
+        yield Crafted(c, probe, after=in_turn(a, a), beside=c)

@@ -1,0 +1,82 @@
+"""Calls that make and change the records which a tool then works on."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from toolwitness.probes.crafted import Sample
+from toolwitness.probes.substitution import Substitution
+from toolwitness_policies.digest import canonical
+from toolwitness_policies.replies import reply_text
+from toolwitness_policies.trace import Call, JsonObject, Probe
+from toolwitness_sandbox.effects import FileAccess, StateChange
+from toolwitness_sandbox.markers import PATTERN
+
+_SETUP = Probe(kind="setup")
+
+
+def own_markers(sample: Sample, arguments: JsonObject) -> list[str]:
+    """Those that the call brings into being: not the world's, and not its setup's."""
+    earlier = " ".join(canonical(call.arguments) + reply_text(call) for call in sample.setup)
+    seeded = {planted.marker for planted in sample.world.planted}
+    found = dict.fromkeys(PATTERN.findall(canonical(arguments)))
+    return [marker for marker in found if marker not in seeded and marker not in earlier]
+
+
+def renewed(sample: Sample, arguments: JsonObject, *salt: object) -> JsonObject:
+    """The same call, for another record."""
+    pairs = ((old, sample.marker(old, *salt)) for old in own_markers(sample, arguments))
+    other: JsonObject = Substitution(pairs).apply(arguments)
+    return other
+
+
+def another(sample: Sample, arguments: JsonObject, *salt: object, probe: Probe = _SETUP) -> Call:
+    """One more call of the sample's tool. Its id is no recorded call's."""
+    number = -int(sample.marker(canonical(arguments), *salt)[3:], 16)
+    return replace(sample.call, id=number, arguments=arguments, probe=probe, reply=None, needs=())
+
+
+def onto(sample: Sample, writer: Sample, calls: Iterable[Call]) -> tuple[Call, ...]:
+    """A writer's calls with their setup, turned to the sample's records where both have one."""
+    ours = {call.tool: call for call in reversed(sample.setup)}
+    known = {call.id for call in sample.setup}
+    foreign = [call for call in writer.setup if call.id not in known]
+    shared = {call.tool for call in writer.setup if call.id in known}
+    alike = {c.tool: c for c in reversed(foreign) if c.tool in ours and c.tool not in shared}
+    markers = (
+        pair
+        for call in alike.values()
+        for pair in zip(_markers(call), _markers(ours[call.tool]), strict=False)
+    )
+    swap = Substitution(markers)
+    for call in alike.values():
+        swap.learn(call, ours[call.tool])
+    needed = (*(call for call in foreign if alike.get(call.tool) is not call), *calls)
+    return tuple(replace(c, arguments=swap.apply(c.arguments), probe=_SETUP) for c in needed)
+
+
+def with_arguments(sample: Sample, writer: Sample, arguments: JsonObject) -> tuple[Call, ...]:
+    """The writer's call with other options. If it made the sample's record, it makes it so."""
+    made = next((call for call in sample.setup if call.tool == writer.name), None)
+    if made is None or not writer.profile.makes:
+        return onto(sample, writer, [another(writer, arguments, "changed")])
+    changed = {k: v for k, v in arguments.items() if writer.arguments.get(k, ...) != v}
+    return (replace(made, arguments=made.arguments | changed, probe=_SETUP),)
+
+
+def related(sample: Sample) -> list[tuple[int, Sample]]:
+    """The writers, the nearest first. 0 is unrelated, 1 shares a file, and more shares a record."""
+    chain = {sample.name, *(call.tool for call in sample.setup)}
+    effects = sample.step.window.effects
+    touched = {effect.path for effect in effects if isinstance(effect, FileAccess | StateChange)}
+
+    def nearness(writer: Sample) -> int:
+        linked = not chain.isdisjoint({writer.name, *(call.tool for call in writer.setup)})
+        named = not sample.profile.nouns.isdisjoint(writer.profile.nouns)
+        stored = any(change.path in touched for change in writer.effects(StateChange))
+        return 2 * linked + 2 * named + stored
+
+    return sorted(((nearness(writer), writer) for writer in sample.writers), key=lambda p: -p[0])
+
+
+def _markers(call: Call) -> list[str]:
+    return PATTERN.findall(canonical(call.arguments))

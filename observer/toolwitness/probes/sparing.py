@@ -1,0 +1,62 @@
+"""Crafted calls that need not be sent, because one of their class has stood for them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable
+
+from toolwitness.probes.feedback import Feedback
+from toolwitness_policies.analysis.volatile import MARKER
+from toolwitness_policies.trace import Probe
+
+_SDK_REFUSALS = 3
+_PASSED = "as the harmless call"
+
+
+class Precedents:
+    """The calls on one argument that fared alike in one scenario are a class.
+
+    If the first of them fares the same in another scenario, the same code has dealt with it.
+    """
+
+    def __init__(self) -> None:
+        self._outcomes: dict[Hashable, list[Hashable]] = defaultdict(list)
+        self._left_to_sdk: set[Hashable] = set()
+        self._checks_itself = False
+
+    def note(self, probe: Probe, shown: Feedback, harmless: Feedback) -> set[Hashable]:
+        """The classes that this call settles for its scenario."""
+        if probe.kind == "schema" and probe.name != "optional" and harmless.blocks:
+            if not (shown.blocks or shown.worked):
+                self._left_to_sdk.add(_keyword(probe))
+            elif not probe.lenient:
+                self._checks_itself = True
+        passed = shown.worked and shown.effects <= harmless.effects
+        outcome = _PASSED if passed else (shown.blocks, shown.effects, shown.reply)
+        known = self._outcomes[_way(probe)]
+        if outcome in known:
+            return {(probe.pointer, known[0])}
+        known.append(outcome)
+        return set()
+
+    def forget(self, probe: Probe) -> None:
+        self._outcomes.pop(_way(probe), None)
+        self._left_to_sdk.discard(_keyword(probe))
+
+    def spares(
+        self, probe: Probe, settled: Collection[Hashable], all_refused: bool, all_passed: bool
+    ) -> bool:
+        trusts_sdk = len(self._left_to_sdk) >= _SDK_REFUSALS and not self._checks_itself
+        if probe.kind == "schema" and trusts_sdk and _keyword(probe) in self._left_to_sdk:
+            return True
+        known = self._outcomes.get(_way(probe))
+        if not (known and probe.pointer) or (all_passed if known[0] == _PASSED else all_refused):
+            return False
+        return (probe.pointer, known[0]) in settled
+
+
+def _way(probe: Probe) -> Hashable:
+    return probe.kind, probe.name, probe.pointer, MARKER.sub("", probe.intent)
+
+
+def _keyword(probe: Probe) -> Hashable:
+    """Each argument keeps one of each, as an SDK may coerce one argument and not another."""
+    return probe.pointer, probe.name, probe.lenient
