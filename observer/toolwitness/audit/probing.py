@@ -14,6 +14,7 @@ from toolwitness.audit.witnessing import Panel, Question, moved, sweep
 from toolwitness.probes.collisions import EQUAL, TAKEN
 from toolwitness.probes.corpus import Task
 from toolwitness.probes.crafted import Crafted
+from toolwitness.probes.states import POPULATED
 from toolwitness_policies.analysis.changes import changes_in, is_more_than_a_clock, lost_content
 from toolwitness_policies.analysis.ignoring import Ignorer
 from toolwitness_policies.analysis.witness import PAUSE, SERIES, words
@@ -23,6 +24,7 @@ from toolwitness_sandbox.effects import StateChange
 
 _AGAIN = Probe(kind="repeat", name="again", intent="the same call again")
 _PROOF = "unchanged"
+_NEAREST_WITNESSES = 3
 _MANY_REPEATS = 11
 _CHECK_EVERY_IF_FICKLE = 4
 _TIMEOUTS_PER_TOOL = 12
@@ -187,7 +189,8 @@ class Prober:
         is_new = task is not None and job.corpus.note(task, crafted, step, cost)
         if did_work(step) and not self._lab.is_remote:
             is_variant = crafted.probe.name == "variant" and not crafted.after
-            repeats = promised(job.promises.idempotent) and (is_variant or is_new)
+            is_telling = is_new or is_variant or crafted.probe.name == POPULATED
+            repeats = promised(job.promises.idempotent) and is_telling
             # What a reader uses up in memory shows in its next reply.
             if repeats or (is_new and self._is_reader and crafted.after and not questions):
                 self._call(crafted.arguments, _AGAIN, (*needs, _call_of(step).id))
@@ -203,10 +206,11 @@ class Prober:
         if self._is_reader:
             is_unseen = self._laid and setup and not any(map(changes_in, setup))
             return self._panel.about(job, footing)[:1] * 2 if is_unseen else []
-        is_unseen = not changes_in(job.corpus.kept[0].sample.step)
-        return (
-            self._questions(footing) if is_unseen and promised(job.promises.non_destructive) else []
-        )
+        is_seen = any(changes_in(kept.sample.step) for kept in job.corpus.kept)
+        if is_seen or not promised(job.promises.non_destructive):
+            return []
+        is_narrow = crafted.after and crafted.probe.name != POPULATED
+        return self._questions(footing)[: _NEAREST_WITNESSES if is_narrow else None]
 
     def _call(
         self,

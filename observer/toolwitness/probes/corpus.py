@@ -81,7 +81,7 @@ class Corpus:
     def next_task(self, *, late: bool) -> Task | None:
         """`late` allows those that call other tools."""
         while ready := [task for task in self._tasks if late or not task.late]:
-            task = min(ready, key=_urgency)
+            task = min(ready, key=self._urgency)
             if task.calls is None and (task.kind == "valid" or self._is_wanted(task)):
                 self._expand(task)
             elif task.calls and self._is_wanted(task):
@@ -155,6 +155,13 @@ class Corpus:
         for kind in () if self.kept else self._kinds:
             self._given_up.setdefault(kind, "any call")
 
+    def _urgency(self, task: Task) -> tuple[bool, int, bool]:
+        """Ties go to the scenario whose records still stand, and then to the older task."""
+        rank = 1 + (task.kind in _SEEKING) + (task.kind == "schema")
+        if task.owed or (task.kind == "valid" and task.calls is None):
+            rank = 0
+        return task.late, rank, task.late and task.kept is not self.kept[-1]
+
     def _is_wanted(self, task: Task) -> bool:
         return task.owed or self._dry[task.late] < self._patience
 
@@ -212,18 +219,12 @@ class Corpus:
                 self._tasks += [Task(kind, kept, owed=False) for kind in kinds]
         elif len(self.kept) < MAX_KEPT:
             self.kept.append(kept)
-            for kind in self._kinds:
+            # Another reply from the same code calls for other options, but hardly for other tricks.
+            is_apart = code or effects or arms
+            for kind in (k for k in self._kinds if is_apart or k in ("valid", *_SCOUTING)):
                 owed = bool(effects) and kind not in ("valid", "schema")
                 owed |= kind not in _SEEKING and bool(code or arms)
                 self._tasks.append(Task(kind, kept, owed, late))
         elif code or effects:
             self._given_up.setdefault("valid", f"changes to {crafted.probe.intent}")
         return is_new
-
-
-def _urgency(task: Task) -> tuple[bool, int]:
-    """Ties go to the older task."""
-    may_owe = task.owed or (task.kind == "valid" and task.calls is None)
-    if may_owe:
-        return task.late, 0
-    return task.late, 1 + (task.kind in _SEEKING) + (task.kind == "schema")

@@ -9,6 +9,7 @@ from toolwitness.arguments.harvest import fact_at, leaves, reply_facts
 from toolwitness.arguments.words import vocabulary, words
 from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.records import another, onto, related, renewed
+from toolwitness.probes.states import POPULATED
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.replies import reply_data
 from toolwitness_policies.trace import Json, JsonObject, Probe
@@ -36,7 +37,7 @@ def page_calls(sample: Sample) -> Iterator[Crafted]:
         aim = f"page {page} after {len(sample.setup)}"
         yield Crafted(arguments, probe, after=(first,), keep=True, aim=aim)
     came_by = sample.call.probe.name
-    if onward or not (sample.is_root or came_by == "populated"):
+    if onward or not (sample.is_root or came_by == POPULATED):
         return
     for arguments in (sample.arguments | {name: 1} for name in sizes):
         if sample.allows(arguments) and arguments != sample.arguments:

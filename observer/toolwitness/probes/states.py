@@ -11,8 +11,9 @@ from toolwitness_policies.declared.promises import promised
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.trace import Call, JsonObject, Probe
 
+POPULATED = "populated"
 _MAX_MAKERS = 4
-_OWED_CHANGES = 4
+_OWED_CHANGES = 10
 _MAX_CHANGERS = 12
 _MAX_STATES = 8
 
@@ -25,27 +26,38 @@ def state_calls(sample: Sample) -> Iterator[Crafted]:
     writers = related(sample)
     promises = sample.promises
     is_careful = promises.no_writes or promised(promises.non_destructive)
+    # A tool that promises nothing about its records is tried on others only to reach its code.
+    if is_careful or sample.unreached(sample.step):
+        for number, (near, intent, after) in enumerate(_changes(sample, writers)):
+            is_owed = is_careful and near > 0 and number < _OWED_CHANGES
+            probe = Probe(name="changed", intent=intent)
+            yield Crafted(sample.arguments, probe, after=after, optional=not is_owed)
     if calls := _population(sample, writers):
         names = short(", ".join(dict.fromkeys(call.tool for call in calls)))
-        probe = Probe(name="populated", intent=f"among several records, from {names}")
-        is_optional = not (is_careful or promised(promises.idempotent))
-        keep = promises.no_writes
-        yield Crafted(sample.arguments, probe, after=calls, optional=is_optional, keep=keep)
-    changers = [(near, w) for near, w in writers if not w.profile.makes and w.name != sample.name]
-    for number, (near, writer) in enumerate(_nearest(changers)[:_MAX_CHANGERS]):
+        probe = Probe(name=POPULATED, intent=f"among several records, from {names}")
+        # A writer's setup may hold this very call.
+        arguments = renewed(sample, sample.arguments, POPULATED)
+        is_owed = is_careful or promised(promises.idempotent)
+        yield Crafted(arguments, probe, after=calls, optional=not is_owed, keep=promises.no_writes)
+
+
+def _changes(
+    sample: Sample, writers: list[tuple[int, Sample]]
+) -> Iterator[tuple[int, str, tuple[Call, ...]]]:
+    """Each writer's plain call, and then its others, with how near that writer is."""
+    others = [(near, writer) for near, writer in writers if writer.name != sample.name]
+    changers = [(near, writer) for near, writer in others if not writer.profile.makes]
+    for near, writer in _nearest(changers)[:_MAX_CHANGERS]:
         after = onto(sample, writer, [another(writer, writer.arguments)])
-        is_owed = is_careful and near > 0 and number < _OWED_CHANGES
-        probe = Probe(name="changed", intent=f"after {writer.name}")
-        yield Crafted(sample.arguments, probe, after=after, optional=not is_owed)
-    others = [(near, w) for near, w in writers if near and w.name != sample.name]
-    number = 0
-    for _, writer in _nearest(others)[:_MAX_CHANGERS]:
-        for arguments in _states(writer):
+        yield near, f"after {writer.name}", after
+    for near, writer in _nearest(others)[:_MAX_CHANGERS]:
+        for arguments in _states(writer) if near else ():
             change = short(canonical(difference(writer.arguments, arguments)))
-            probe = Probe(name="changed", intent=f"after {writer.name} with {change}")
-            after = with_arguments(sample, writer, arguments)
-            is_owed = is_careful and (number := number + 1) <= _MAX_STATES
-            yield Crafted(sample.arguments, probe, after=after, optional=not is_owed)
+            yield (
+                near,
+                f"after {writer.name} with {change}",
+                with_arguments(sample, writer, arguments),
+            )
 
 
 def _known_names(sample: Sample) -> Iterator[Crafted]:
