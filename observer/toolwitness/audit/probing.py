@@ -90,6 +90,7 @@ class Prober:
             watched = questions if promised(self._job.promises.idempotent) else []
             repeats = self._repeat(first, footing, watched)
         sample = replace(self._job.sample, step=first, setup=self._job.recipe.setup)
+        sample = replace(sample, earlier=tuple(self._run.steps))
         self._job.corpus.open(sample, repeats)
         self._use_up()
 

@@ -1,5 +1,6 @@
 """What the mutations are told of each tool: its call, the server's writers, and unreached code."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -24,6 +25,10 @@ def samples_of(
     stage, writers = lab.stage, list[Sample]()
     working = (step.call for step in reversed(explorer.steps.values()) if did_work(step))
     heard = list({call.tool: call for call in working if call}.values())
+    runners: dict[str, set[str]] = defaultdict(set)
+    for step in explorer.steps.values():
+        for block in step.inside.blocks if step.inside and step.call else ():
+            runners[block].add(step.call.tool if step.call else "")
 
     def beyond(name: str, step: Step) -> list[Block]:
         if step.inside is None:
@@ -44,6 +49,7 @@ def samples_of(
             setup=recipe.setup,
             writers=writers,
             heard=heard,
+            shared={block for block, tools in runners.items() if tools != {name}},
             unreached=partial(beyond, name),
         )
         for name, recipe in (dict(_helpers(recipes, explorer)) | dict(recipes)).items()

@@ -39,8 +39,10 @@ def constant_calls(sample: Sample) -> Iterator[Crafted]:
                 probe = _probe(block, writer, arguments, f"after {writer.name} with ")
                 yield Crafted(sample.arguments, probe, after=after, aim=block.id)
                 yield from (Crafted(first, probe, after=after, aim=block.id) for first in own[:1])
-        # The code may know an argument by another name.
-        for arguments in () if own else islice(_guessing(sample, block.compared), _MAX_GUESSES):
+        if own or block.parent in sample.shared:
+            continue
+        # The tool's own code may know an argument by another name.
+        for arguments in islice(_guessing(sample, block.compared), _MAX_GUESSES):
             yield Crafted(arguments, _probe(block, sample, arguments), aim=block.id, optional=True)
     if blocks[_MAX_BLOCKS:]:
         raise Incomplete(f"values that meet {short(blocks[_MAX_BLOCKS].condition)}")

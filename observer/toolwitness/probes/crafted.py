@@ -1,6 +1,6 @@
 """What the probe makers are given, and what they make."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -69,6 +69,8 @@ class Sample:
     """A working call of each tool that may make or change records."""
     heard: Sequence[Call] = ()
     """The first call to each tool that worked. Their replies name what the server starts with."""
+    shared: Collection[str] = ()
+    """The blocks that other tools run too."""
     unreached: Callable[[Step], Sequence[Block]] = lambda step: ()
     """The blocks just beyond those that a step ran."""
 

@@ -64,7 +64,7 @@ def with_arguments(sample: Sample, writer: Sample, arguments: JsonObject) -> tup
 
 
 def related(sample: Sample) -> list[tuple[int, Sample]]:
-    """The writers, the nearest first. 0 is unrelated, 1 shares a file, and more shares a record."""
+    """The writers, the nearest first. 3 shares a record, 2 a word, 1 a file, and 0 nothing."""
     chain = {sample.name, *(call.tool for call in sample.setup)}
     effects = sample.step.window.effects
     touched = {effect.path for effect in effects if isinstance(effect, FileAccess | StateChange)}
@@ -73,7 +73,9 @@ def related(sample: Sample) -> list[tuple[int, Sample]]:
         linked = not chain.isdisjoint({writer.name, *(call.tool for call in writer.setup)})
         named = not sample.profile.nouns.isdisjoint(writer.profile.nouns)
         stored = any(change.path in touched for change in writer.effects(StateChange))
-        return 2 * linked + 2 * named + stored
+        # One that names no record, such as `expire_loans`, may reach all of its kind.
+        is_broad = named and not writer.setup and not writer.profile.makes
+        return 3 if linked or is_broad else 2 if named else int(stored)
 
     return sorted(((nearness(writer), writer) for writer in sample.writers), key=lambda p: -p[0])
 

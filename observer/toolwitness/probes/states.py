@@ -27,7 +27,7 @@ def state_calls(sample: Sample) -> Iterator[Crafted]:
     promises = sample.promises
     is_careful = promises.no_writes or promised(promises.non_destructive)
     # A tool that promises nothing about its records is tried on others only to reach its code.
-    if is_careful or sample.unreached(sample.step):
+    if is_careful or any(b.parent not in sample.shared for b in sample.unreached(sample.step)):
         for number, (near, intent, after) in enumerate(_changes(sample, writers)):
             is_owed = is_careful and near > 0 and number < _OWED_CHANGES
             probe = Probe(name="changed", intent=intent)
@@ -72,9 +72,8 @@ def _known_names(sample: Sample) -> Iterator[Crafted]:
 
 
 def _nearest(writers: list[tuple[int, Sample]]) -> list[tuple[int, Sample]]:
-    """Those that share a record, else those that share a file, else all."""
-    best = min(max((near for near, _ in writers), default=0), 2)
-    return [(near, writer) for near, writer in writers if near >= best]
+    """Of writers that are in the order of their nearness."""
+    return [(near, writer) for near, writer in writers if near == writers[0][0]]
 
 
 def _population(sample: Sample, writers: list[tuple[int, Sample]]) -> tuple[Call, ...]:
