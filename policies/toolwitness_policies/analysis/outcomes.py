@@ -52,7 +52,7 @@ class _Server:
         self.proven = {act for act in valid if self.shows_work(act)}
         givers: dict[str, set[str]] = defaultdict(set)
         unmoved = {name for name, acts in by_tool.items() if not _answers_vary(acts)}
-        for act in (act for act in valid if act.call.tool in unmoved):
+        for act in (act for act in valid if act.call.tool in unmoved and not _relays(act)):
             givers[act.gist.text].add(act.call.tool)
         refused = (a for acts in by_tool.values() for a in acts if is_turned_down(a.call))
         self._stock = {act.gist.text for act in refused if act.is_ordinary}
@@ -217,6 +217,11 @@ def _by_protocol(act: Act) -> Outcome | None:
 
 def _answered(act: Act) -> bool:
     return _by_protocol(act) is None
+
+
+def _relays(act: Act) -> bool:
+    """It gives a whole record from its upstream, which may have only the one example for all."""
+    return bool(act.of(HttpRequest)) and act.gist.is_long and not is_message(act.gist.body)
 
 
 def _answers_vary(acts: Sequence[Act]) -> bool:

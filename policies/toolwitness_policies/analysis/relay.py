@@ -95,13 +95,17 @@ def _outline(request: HttpRequest) -> str:
 
 
 def _count(value: str | int | float, request: HttpRequest) -> int:
-    return max(occurrences(value, text) for text in _texts(request))
+    return sum(max(occurrences(value, text) for text in part) for part in _parts(request))
 
 
 def _texts(request: HttpRequest) -> set[str]:
+    return {text for part in _parts(request) for text in part}
+
+
+def _parts(request: HttpRequest) -> list[set[str]]:
+    """Its address, its body and each header, in every way that they may be read."""
     parts = (request.url, request.body, *(value for _, value in request.headers))
-    readings = ((p, unquote(p), unquote_plus(p), _ESCAPED_SPACE.sub(" ", p)) for p in parts)
-    return {text for texts in readings for text in texts}
+    return [{p, unquote(p), unquote_plus(p), _ESCAPED_SPACE.sub(" ", p)} for p in parts]
 
 
 def leaves(value: Json) -> Iterator[Json]:

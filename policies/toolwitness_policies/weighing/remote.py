@@ -85,6 +85,9 @@ def _weigh_write(
     ):
         reason = f"the same call again sent {line}, which changed {_in_words(changed[0])}"
         result.findings.append(Finding(f"{reason} in {MODEL}", "low", evidence))
+    elif not has_looked and any(_is_put_beside(request, other) for other in before):
+        reason = f"the same call again sent {line}, which stores a second copy beside the first"
+        result.findings.append(Finding(reason, "low", evidence))
     elif message.method == "POST" and before and _may_create(message, kind, again):
         noun, described = _one_of(message), request.described
         key = "another idempotency key" if _key_of(request) else "no idempotency key"
@@ -102,6 +105,16 @@ def _weigh_write(
     else:
         reason = f"a repeat sent {line} again; only the real service knows the result"
         result.doubts.append(Doubt(reason, _ASK_THE_SERVICE))
+
+
+def _is_put_beside(request: HttpRequest, other: HttpRequest) -> bool:
+    """The server makes up a new name each time, and our model holds nothing under it."""
+    (folder, _, name), (same, _, earlier) = (
+        each.url.partition("?")[0].rpartition("/") for each in (request, other)
+    )
+    is_new = bool(request.remembered and not request.remembered.recalled)
+    is_copy = request.method == "PUT" and request.body == other.body
+    return is_new and is_copy and folder == same and name != earlier
 
 
 def _may_create(message: Message, kind: RequestClass, act: Act) -> bool:

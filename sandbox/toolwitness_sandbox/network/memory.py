@@ -22,6 +22,8 @@ _MAX_REPLY = 1 << 20
 _MAX_KEPT = 16 << 20
 _MAX_DELTAS = 20
 _MAX_SHOWN = 300
+_MAX_KEY = 12
+"""A longer `key` is more likely a credential than the name of a record."""
 _PAGE = 5
 """Below any usual page size, so that no client takes a listing for a full page."""
 _NAMES = ("id", "key", "name", "slug", "uuid")
@@ -90,7 +92,9 @@ class Memory:
     def _read(self, request: "_Request", record: Record | None, form: Any) -> Answer:
         if record:
             return record.shown_in(form, whole=True), Remembered(operation="read", recalled=True)
-        self._in_use.add(request.path)
+        if request.path not in self._in_use and request.size <= self._room:
+            self._room -= request.size
+            self._in_use.add(request.path)
         made = [r for r in self._collections.get(request.path, []) if r.serial]
         if not made or request.wants_a_later_page:
             return form, None
@@ -166,7 +170,7 @@ class _Request:
         body = self._received.body
         if len(body) > _MAX_BODY or "graphql" in self.path.lower():
             return None
-        sent: Any = None if body else self._query
+        sent: Any = None if body else {k: v for k, v in self._query.items() if k != "key"}
         if "urlencoded" in self._received.header("content-type") and body:
             sent = dict(parse_qsl(body.decode("utf-8", "replace")))
         with suppress(ValueError):  # Also under a form's type, which is many a client's default.
@@ -206,9 +210,15 @@ def _unwrapped(sent: Fields, noun: str) -> Fields:
 
 
 def _without_credentials(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {k: _without_credentials(v) for k, v in value.items() if not _CREDENTIAL.search(k)}
-    return value
+    if isinstance(value, list):
+        return [_without_credentials(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: _without_credentials(item)
+        for name, item in value.items()
+        if not (_CREDENTIAL.search(name) or (name == "key" and len(str(item)) > _MAX_KEY))
+    }
 
 
 def _deltas(differences: Any) -> tuple[Delta, ...]:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.traces import MARKER, again, call, claim, read, request, run, tool
+from tests.support.traces import MARKER, again, call, claim, read, report, request, run, tool
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.requests import classify
 from toolwitness_sandbox.effects import Delta, Described, Remembered
@@ -164,3 +164,27 @@ def test_a_reply_that_shows_the_model_is_no_witness(recalled, is_seen):
     after = [call(listing, tool="w", reply="holds: emma, emma", kind="witness") for _ in range(2)]
     found = claim("t/read-only", tool(readOnlyHint=True), run(*before, call(), *after))
     assert ("changed what w returns" in found.reason) == is_seen
+
+
+def test_a_repeat_that_puts_a_copy_under_a_new_name():
+    new = Remembered(operation="changed")
+    one, other = (post(f"/holds/{n}", {"a": 1}, method="PUT", remembered=new) for n in (7, 8))
+    assert repeated([one], [other]).verdict == "VIOLATES"
+    assert repeated([one, other]).verdict == "CONFORMS"
+
+
+def test_tools_that_relay_the_same_example_complete():
+    example = {f"field_{letter}": "a sample value" for letter in "abcdefghijklmnopqrstuvwxyz"}
+    calls = [call(request(answered_by="described"), tool=name, reply=example) for name in "abc"]
+    tools = report([tool(name) for name in "abc"], run(*calls)).tools
+    assert [each.completed for each in tools] == [True] * 3
+
+
+def test_a_value_is_passed_on_though_a_header_happens_to_hold_it():
+    def get(value, **probe):
+        sent = request(path=f"/holds/{value}", headers=(("x-client", "shelf-12345"),))
+        return call(sent, arguments={"id": value}, **probe)
+
+    schema = {"type": "object", "properties": {"id": {"type": "string"}}}
+    steps = get("a"), get(12345, kind="schema", name="type", pointer="/id"), get("a")
+    assert claim("t/input-schema", tool(inputSchema=schema), run(*steps)).verdict == "CONFORMS"

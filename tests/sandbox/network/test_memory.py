@@ -99,7 +99,9 @@ def test_a_listing_heeds_limits_filters_and_pages(service):
 
 
 def test_no_credential_comes_back(service):
-    sent = {"title": "Emma", "author": "Austen", "api_key": "s3", "login": {"password": "s3"}}
+    sent = {"title": "Emma", "author": "Austen", "api_key": "s3", "login": [{"password": "s3"}]}
+    service("POST", "/holds?title=Emma&key=s3")
+    service("POST", "/holds", {"key": "s3-made-up-and-long"})
     service("GET", "/holds")
     made = service("POST", "/holds", sent)
     assert made["author"] == "Austen"

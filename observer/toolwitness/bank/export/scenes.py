@@ -62,7 +62,9 @@ def rests_on_simulation(claim: Claim, scene: Scene, case: Case) -> bool:
         if any(request.status in range(300, 400) for request in requests):
             return True
         # What follows a reply with content in it may follow from that content.
-        has_content = act.call.shape != "object" or any(r.answered_by == "stub" for r in requests)
+        has_content = act.call.shape != "object" or any(
+            r.answered_by not in ("default", "fault") or r.remembered for r in requests
+        )
         if has_content and (len(requests) > 1 or {"state", "program"} & _kinds(act)):
             return True
     return False

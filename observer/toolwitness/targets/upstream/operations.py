@@ -93,7 +93,7 @@ class Finder:
 
 def _best(candidates: Iterable[Candidate], path: str) -> Candidate | None:
     """The route that spells out most of the path. Of equals, that of the plainest document."""
-    fitting = []
+    fitting: list[tuple[int, int, int, Route, str]] = []
     for route, name in candidates:
         base = route.server.rpartition("://")[2].partition("/")[2].replace("*", "{}")
         template = f"/{base}{route.path.partition('?')[0]}".replace("//", "/").rstrip("/")
