@@ -21,6 +21,7 @@ from toolwitness_sandbox.effects import FileAccess, HttpRequest, ProgramRun, Sta
 _UPSTREAM_FAULTS = ("error", "reset", "garbage")
 _MAX_KNOWN = 12
 _MANY = 3
+_RECORD_SIZE = 400
 
 
 def settle(
@@ -221,7 +222,8 @@ def _answered(act: Act) -> bool:
 
 def _relays(act: Act) -> bool:
     """It gives a whole record from its upstream, which may have only the one example for all."""
-    return bool(act.of(HttpRequest)) and act.gist.is_long and not is_message(act.gist.body)
+    is_a_record = len(act.gist.text) >= _RECORD_SIZE and not is_message(act.gist.body)
+    return is_a_record and bool(act.of(HttpRequest))
 
 
 def _answers_vary(acts: Sequence[Act]) -> bool:
