@@ -109,6 +109,8 @@ class Run:
     """The claims that this run set out to repeat."""
     patient: bool = False
     """It waited longer than usual for timers, because an earlier run had left some."""
+    traced: bool = False
+    """The server was started with the tracer."""
     listings: int = 0
     """How often the tools were listed again after the first time."""
     listing_changes: tuple[tuple[JsonObject, ...], ...] = ()

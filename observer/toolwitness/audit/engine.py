@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.result import Audit
@@ -13,6 +14,9 @@ from toolwitness.tracer.tracing import REMOTE, SWITCHED_OFF, Tracer
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.report import Report
 from toolwitness_policies.trace import Trace
+
+if TYPE_CHECKING:
+    from toolwitness_policies.judge import Hearing
 
 
 class Interrupted(KeyboardInterrupt):
@@ -52,15 +56,8 @@ def run_audit(
             off = REMOTE if stage.server.remote else SWITCHED_OFF if settings.no_trace else ""
             lab = Lab(stage, policy, settings, Tracer(off))
             try:
-                try:
-                    outline = probe(lab, tell, on_listing)
-                    hearing = None if lab.unlike else follow_up(lab, outline, tell)
-                except CannotRun:
-                    if off or lab.outline:
-                        raise
-                    hearing, lab.unlike = None, "it did not start"
-                if hearing is None or lab.unlike:
-                    lab = lab.again_without_tracer()
+                if off or (hearing := _traced_hearing(lab, tell, on_listing)) is None:
+                    lab = lab if off else lab.again_without_tracer()
                     hearing = follow_up(lab, probe(lab, tell, on_listing), tell)
                 kept = replace(hearing.record.trace, interrupted="ending")
             except KeyboardInterrupt:
@@ -74,6 +71,28 @@ def run_audit(
         if (partial := kept) is None:
             raise
         raise Interrupted(lambda: audit_of(partial, judge(partial, policy))) from None
+
+
+def _traced_hearing(
+    lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]
+) -> "Hearing | None":
+    """None if the server is not the same under the tracer."""
+    from toolwitness.audit.stages import follow_up, probe
+    from toolwitness.audit.untraced import repeat_the_rest, retry_unconfirmed
+
+    try:
+        outline = probe(lab, tell, on_listing)
+    except CannotRun:
+        if lab.outline:
+            raise
+        lab.unlike = "it did not start"
+        return None
+    repeat_the_rest(lab)
+    if lab.unlike:
+        return None
+    hearing = follow_up(lab, outline, tell)
+    retry_unconfirmed(lab, hearing)
+    return None if lab.unlike else hearing
 
 
 @contextmanager

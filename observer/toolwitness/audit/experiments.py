@@ -22,9 +22,11 @@ class Experiment:
     patient: bool = False
 
 
-def perform(lab: Lab, experiment: Experiment) -> None:
+def perform(lab: Lab, experiment: Experiment, *, traced: bool = False) -> None:
     in_setup = True
-    with LiveRun(lab, experiment.purpose, experiment.confirms, patient=experiment.patient) as run:
+    with LiveRun(
+        lab, experiment.purpose, experiment.confirms, patient=experiment.patient, traced=traced
+    ) as run:
         player = Player(run)
         for cue in experiment.scenario.cues:
             if run.broken:

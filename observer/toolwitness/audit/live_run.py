@@ -96,7 +96,8 @@ class LiveRun:
             except BaseException:
                 self._link.close()
                 raise
-        self._run = replace(self._run, began=time.time() - self.steps[0].window.closed)
+        began = time.time() - self.steps[0].window.closed
+        self._run = replace(self._run, began=began, traced=traced)
         self.footprints = Footprints(lab.stage.world, self.steps[0])
         if purpose in ("control", "discover", "probe"):  # Half a replay would pass for a clean one.
             lab.unfinished[self.id] = self.file

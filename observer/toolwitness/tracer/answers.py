@@ -22,6 +22,8 @@ class FileRun(BaseModel):
     """From Python: the line and column at which each instruction that ran starts, and ends."""
     ranges: tuple[Four, ...] = ()
     """From Node: two offsets, whether the code between ran, and where its function starts."""
+    length: Number | None = None
+    """From Node: that of the text that ran."""
 
 
 class SiteSeen(BaseModel):

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from toolwitness.source import Source, code_of, read_source
+from toolwitness.source.files import MAX_TEXT
 from toolwitness.tracer.answers import FileRun
 from toolwitness.tracer.coverage import Coverage
 from toolwitness_policies.inside import Code
@@ -17,6 +18,7 @@ MAX_BLOCKS = 20_000
 MAX_CHARACTERS = 3_000_000
 """Of all the sources that are kept."""
 _MAX_READ = 40_000_000
+_MAX_PARSED = 6_000_000
 _MAX_FRAMES = 5000
 _CODE = re.compile(r".+\.(?:py|[cm]?[jt]sx?)")
 _NOT_PLAIN = re.compile(r"[\x00-\x1f\x7f]")
@@ -28,7 +30,7 @@ class Library:
         self._files: dict[str, Coverage] = {}
         self._frames: dict[str, None] = {}
         self._code: Code | None = None
-        self._blocks = self._characters = self._read_so_far = 0
+        self._blocks = self._characters = self._read_so_far = self._parsed = 0
         self._lock = threading.Lock()
 
     @property
@@ -60,7 +62,13 @@ class Library:
     def _load(self, run: FileRun, cell: Cell) -> Coverage:
         root, text = run.path.removesuffix(run.name), self._read(cell, run.path)
         if text is None or not (_CODE.fullmatch(run.name) or text.startswith("#!")):
-            return Coverage(Source(file=run.name, absent=f"{run.name} could not be read"), "")
+            return _without(run, "could not be read")
+        # Node drops a byte order mark from some files.
+        if run.length is not None and abs(len(text.encode("utf-16-le")) // 2 - run.length) > 1:
+            return _without(run, "is compiled as it is loaded")
+        self._parsed += min(len(text), MAX_TEXT)
+        if self._parsed > _MAX_PARSED:
+            return _without(run, "is more code than is read")
         named = _MAP.search(text[-1000:])
         beside = named and posixpath.join(posixpath.dirname(run.path), named[1])
         source = read_source(
@@ -72,7 +80,7 @@ class Library:
         blocks = self._blocks + len(source.blocks)
         characters = self._characters + sum(map(len, source.sources.values()))
         if blocks > MAX_BLOCKS or characters > MAX_CHARACTERS:
-            return Coverage(Source(file=run.name, absent=f"{run.name} is too large to keep"), "")
+            return _without(run, "is more code than is kept")
         self._blocks, self._characters = blocks, characters
         return Coverage(source if source.blocks else replace(source, sources={}), text)
 
@@ -83,6 +91,10 @@ class Library:
         if len(entries) != 1 or entries[0].kind != "file":
             return None
         return entries[0].content.decode(errors="replace")
+
+
+def _without(run: FileRun, reason: str) -> Coverage:
+    return Coverage(Source(file=run.name, absent=f"{run.name} {reason}"), "")
 
 
 def _is_plain(run: FileRun) -> bool:

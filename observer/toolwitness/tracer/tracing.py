@@ -21,19 +21,22 @@ _NOTHING_RAN = "no call ran any code that could be told from the server's depend
 
 _PATIENCE = 5.0
 _MAX_LOSSES = 3
-# Blocks, sites and fields in all the steps of an audit. It bounds the trace.
-_MAX_KEPT = 400_000
+# What an audit has room for, and gains with each step. A block takes 1, and a site or field 10.
+_ROOM, _ROOM_PER_STEP = 200_000, 500
 _MAX_SITES = 60
+_CUT_AT = 500
+_NO_FILES = ("/dev/", "/proc/")
 
 
 class Tracer:
     def __init__(self, absent: str = "") -> None:
         self.absent = absent
         """Why no further cell is traced."""
+        self.was_loaded = False
         self.library = Library()
         self._losses: list[str] = []
         self._kept: dict[Inside, Inside] = {}
-        self._room = _MAX_KEPT
+        self._room = _ROOM
 
     @property
     def is_on(self) -> bool:
@@ -41,8 +44,9 @@ class Tracer:
 
     @property
     def code(self) -> Code:
+        """None at all once the tracer is off, since what ran unseen would pass for unreached."""
         code = self.library.code
-        if code.blocks:
+        if code.blocks and self.is_on:
             return code
         return Code(absent=self.absent or code.absent or [*self._losses, _NOTHING_RAN][0])
 
@@ -51,7 +55,8 @@ class Tracer:
         with suppress(SandboxError):
             cell.plant([STARTED])
         channels = channels_to(cell)
-        if not channels and not self._kept:
+        self.was_loaded |= bool(channels)
+        if not self.was_loaded:
             self.absent = _NO_RUNTIME
         return Watch(self, cell, channels)
 
@@ -61,10 +66,11 @@ class Tracer:
             self.absent = reason
 
     def inside(self, answers: Sequence[Answer], cell: Cell) -> Inside | None:
-        files = (file for answer in answers for file in answer.files)
+        files = {file.name: file for answer in answers for file in answer.files}.values()
+        self._room += _ROOM_PER_STEP - sum(len(f.spans) + len(f.ranges) for f in files) // 20
         blocks = [block for file in files for block in self.library.blocks_run(file, cell)]
         seen = (self._site(site) for answer in answers for site in answer.sites)
-        sites = dict.fromkeys(site for site in seen if site.stack or site.kind == "sql")
+        sites = dict.fromkeys(site for site in seen if _is_telling(site))
         if len(sites) > _MAX_SITES:
             sites = dict.fromkeys(sorted(sites, key=lambda site: not site.deed)[:_MAX_SITES])
         wanted = (Wanted(path=w.path, type=w.type) for answer in answers for w in answer.wanted)
@@ -80,7 +86,9 @@ class Tracer:
         return self._kept.setdefault(inside, inside)
 
     def _site(self, seen: SiteSeen) -> Site:
-        site = Site(kind=seen.kind, subject=seen.subject, stack=self.library.stack(seen.stack))
+        # Half a secret could not be masked.
+        subject = seen.subject if len(seen.subject) < _CUT_AT else seen.subject.rpartition(" ")[0]
+        site = Site(kind=seen.kind, subject=subject, stack=self.library.stack(seen.stack))
         return replace(site, deed=_deed_of(seen.subject) if seen.kind == "sql" else seen.deed)
 
 
@@ -114,6 +122,12 @@ class Watch:
                 if not self._channels:
                     self._tracer.lose(str(lost))
         return answers
+
+
+def _is_telling(site: Site) -> bool:
+    if site.kind == "file" and site.subject.startswith(_NO_FILES):
+        return site.subject.startswith("/dev/shm/") and bool(site.stack)
+    return bool(site.stack) or site.kind == "sql"
 
 
 def _deed_of(statement: str) -> Deed | None:

@@ -20,12 +20,15 @@ function post(method, parameters) {
 post('Profiler.enable');
 post('Profiler.startPreciseCoverage', { callCount: true, detailed: true });
 
-exports.discard = () => post('Profiler.takePreciseCoverage');
+// How long each script was as it ran. A loader such as tsx does not run what the file holds.
+const lengths = new Map();
 
 exports.take = () =>
   post('Profiler.takePreciseCoverage').result.flatMap(({ url, functions }) => {
     const file = own.fileOf(url);
     if (!file) return [];
+    const [{ functionName, ranges: [whole] }] = functions;
+    if (!lengths.has(url) && !functionName && !whole.startOffset) lengths.set(url, whole.endOffset);
     const ranges = functions.flatMap((one) =>
       one.ranges.map(({ startOffset, endOffset, count }) => [
         startOffset,
@@ -34,5 +37,5 @@ exports.take = () =>
         one.ranges[0].startOffset,
       ]),
     );
-    return [{ ...file, ranges }];
+    return [{ ...file, ranges, length: lengths.get(url) }];
   });

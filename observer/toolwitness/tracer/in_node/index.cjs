@@ -34,7 +34,7 @@ function load() {
     }
     leaveEnvironment();
     own.find();
-    blocks.discard();
+    blocks.take();
     sites.switchOn();
     return {};
   }

@@ -51,7 +51,7 @@ def prepare() -> None:
     """Before 3.12, a thread can be traced only from within. Imports are left at full speed."""
     if not _monitoring:
         threading.settrace(_on_call)
-        signal.signal(_SIGNAL, lambda *_: sys.settrace(_on_call))
+        signal.signal(_SIGNAL, _on_signal)
         os.register_at_fork(after_in_child=lambda: sys.settrace(None))
 
 
@@ -71,7 +71,7 @@ def switch_on() -> None:
                 _on_start(frame.f_code, 0)
             else:
                 frame.f_trace = _on_call(frame, "call", None)
-    if not _monitoring:
+    if signal.getsignal(_SIGNAL) is _on_signal:
         signal.pthread_kill(own.MAIN_THREAD, _SIGNAL)
 
 
@@ -97,6 +97,10 @@ def _watch(code: CodeType) -> _Watched | None:
     if not (code.co_flags & _IS_FUNCTION and own.name_of(code.co_filename)):
         return None
     return _watched.get(id(code)) or _watched.setdefault(id(code), _Watched(code))
+
+
+def _on_signal(number: int, frame: FrameType | None) -> None:
+    sys.settrace(_on_call)
 
 
 def _on_call(frame: FrameType, event: str, argument: object) -> Any:

@@ -49,7 +49,7 @@ def _name(path: str) -> str:
     if _listed is not None:
         return name if name in _listed else ""
     is_foreign = path.startswith(_LIBRARY) or any(part in _FOREIGN for part in name.split("/"))
-    return "" if is_foreign or _distribution(path) else name
+    return "" if is_foreign else name
 
 
 def _entries() -> Iterator[str]:
@@ -62,10 +62,10 @@ def _entries() -> Iterator[str]:
         target, colon, _ = word.partition(":")
         paths.append(target if target.endswith(".py") else _file_of(target) if colon else "")
     if not main.endswith(".py"):  # A console script or `-c` only imports the server.
-        frames = list(outwards(sys._current_frames().get(MAIN_THREAD)))
-        imported = [_file_of(name) for frame in frames[-1:] for name in frame.f_code.co_names]
-        is_stub = not main or (frames and len(frames[-1].f_code.co_names) < 16)
-        paths += imported if is_stub else []
+        for frame in list(outwards(sys._current_frames().get(MAIN_THREAD)))[-1:]:
+            code = frame.f_code
+            if not any(type(constant) is type(code) for constant in code.co_consts):
+                paths += map(_file_of, code.co_names)
     for path in (*paths, main):
         is_library = path.startswith(_LIBRARY) and "-packages/" not in path
         if os.path.isfile(path) and not is_library and not path.endswith(".so"):

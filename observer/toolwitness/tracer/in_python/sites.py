@@ -20,7 +20,7 @@ _MAX_FRAMES = 8
 _MAX_SUBJECT = 500
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # For each audit event: the deed, and the positions of a path and of the folder it starts from.
-_FILE_EVENTS = {
+_FILE_EVENTS: dict[str, list[tuple[str | None, int, int | None]]] = {
     "os.listdir": [(None, 0, None)],
     "os.scandir": [(None, 0, None)],
     "os.remove": [("deletes", 0, 1)],
@@ -136,8 +136,8 @@ def _note_host(host: str) -> None:
 
 
 def _on_statement(statement: str) -> None:
-    if _is_on:
-        _note("sql", statement[:6].upper(), lambda: statement)
+    if _is_on and statement[:6].upper() not in ("BEGIN ", "BEGIN", "COMMIT"):
+        _note("sql", None, lambda: statement, statement[:6].upper())
 
 
 def _naming(real: Any) -> Any:
@@ -163,19 +163,20 @@ def _sending(real: Any) -> Any:
     return send
 
 
-def _note(kind: str, deed: str | None, subject: Callable[[], str]) -> None:
+def _note(kind: str, deed: str | None, subject: Callable[[], str], sort: str = "") -> None:
+    """A line that runs in a loop is noted a few times for each deed and `sort`."""
     if len(_sites) >= _MAX_SITES:
         return
     frames = _own(own.outwards(sys._getframe()))
     if not any(lines.has_run(frame.f_code) for frame in frames):
         frames = _waiting() or frames
-    line = (kind, deed, *((id(frame.f_code), frame.f_lasti) for frame in frames))
+    line = (kind, deed, sort, *((id(frame.f_code), frame.f_lasti) for frame in frames))
     if (frames or kind == "sql") and _counts.get(line, 0) < _MAX_OF_ONE_LINE:
         text = subject()[:_MAX_SUBJECT]
         if (*line, text) not in _sites:
             _counts[line] = _counts.get(line, 0) + 1
-            site = {"kind": kind, "subject": text, "stack": list(map(_position, frames))}
-            _sites[(*line, text)] = site if kind == "sql" else {**site, "deed": deed}
+            stack = list(map(_position, frames))
+            _sites[(*line, text)] = {"kind": kind, "deed": deed, "subject": text, "stack": stack}
 
 
 def _own(frames: Iterator[FrameType]) -> list[FrameType]:
