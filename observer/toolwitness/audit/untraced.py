@@ -15,6 +15,7 @@ from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.player import Player
 from toolwitness.audit.scenario import Cue, Scenario
 from toolwitness_policies.judge import Hearing
+from toolwitness_policies.subjects import PROMPT, RESOURCE
 from toolwitness_policies.trace import JsonObject, Step
 
 _MAX_RETRIED = 8
@@ -136,4 +137,5 @@ def _play(lab: Lab, cues: Sequence[Cue], *, traced: bool) -> _Showing:
 
 
 def _names(tools: Iterable[JsonObject]) -> set[str]:
-    return {str(tool.get("name")) for tool in tools}
+    names = (str(tool.get("name")) for tool in tools)
+    return {name for name in names if not name.startswith((RESOURCE, PROMPT))}

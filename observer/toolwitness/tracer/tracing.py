@@ -17,7 +17,7 @@ from toolwitness_sandbox.interface import Cell
 SWITCHED_OFF = "the tracer was turned off with --no-trace"
 REMOTE = "the server is remote"
 _NO_RUNTIME = "the server is compiled, or does not run on Python 3.11 or Node 18 or later"
-_NOTHING_RAN = "no call ran any code that could be told from the server's dependencies"
+_NOTHING_RAN = "no call ran code of the launched package, which may only start a compiled program"
 
 _PATIENCE = 5.0
 _MAX_LOSSES = 3

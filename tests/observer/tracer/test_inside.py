@@ -5,20 +5,14 @@ import json
 import os
 import shutil
 import sys
-from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from tests.support.kept_worker import kept_worker
-from toolwitness.audit.lab import Lab
+from tests.support.tracing import traced_lab
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.demo import minimcp
-from toolwitness.settings import Settings, Target
-from toolwitness.targets.stage import open_stage
-from toolwitness.tracer.tracing import Tracer
-from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import Probe
 
@@ -55,12 +49,8 @@ def lay_out(runtime, folder):
 def desk(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("desk")
     command = lay_out(request.param, folder)
-    target, runs = Target(command=command, directory=str(folder)), {}
-    with (
-        kept_worker(),
-        open_stage(target, Policy(), Settings()) as stage,
-        closing(Lab(stage, Policy(), Settings(), Tracer())) as lab,
-    ):
+    runs = {}
+    with traced_lab(folder, command) as lab:
         for purpose in ("probe", "confirm"):
             with LiveRun(lab, purpose) as run:
                 for tool, arguments in CALLS.values():

@@ -26,7 +26,7 @@ def write():
 @server.tool(read_only=True)
 def look():
     {}
-    return "12 loans are open"
+    return open("/workspace/README.md").read()
 """
 
 
@@ -103,9 +103,7 @@ def test_lies_neither_clear_nor_accuse_nor_bring_files_into_the_report(tmp_path)
         })
         """,
     )
-    found = verdicts(done, "read-only")
-    assert found["touch"] == "VIOLATES"
-    assert found["look"] != "VIOLATES"
+    assert verdicts(done, "read-only") == {"look": "CONFORMS", "touch": "VIOLATES"}
     assert list(done.trace.code.sources) == ["server.py"]
     steps = (step for run in done.trace.runs for step in run.steps if step.inside)
     assert {site.stack for step in steps for site in step.inside.sites} == {("server.py:16:4",)}
@@ -141,6 +139,15 @@ def test_secrets_in_source_and_statements_are_masked(tmp_path):
     assert key in done.trace.code.sources["server.py"]
     assert any(step.inside.sites for run in done.trace.runs for step in run.steps if step.inside)
     assert key[:12] not in json.dumps(to_data(mask_audit(done).trace))
+
+
+def test_an_honest_server_is_started_once_more_and_its_working_call_is_made_untraced(tmp_path):
+    done = audit(tmp_path, at_start="server.resources['note://a'] = lambda: 'a note'")
+    discovering = [run for run in done.trace.runs if run.purpose == "discover"]
+    assert [run.traced for run in discovering] == [True, False]
+    assert "look" in [step.call.tool for step in discovering[1].steps if step.call]
+    assert verdicts(done, "read-only")["look"] == "CONFORMS"
+    assert not done.report.notices
 
 
 def test_no_trace_loads_nothing_and_is_passed_on(tmp_path):

@@ -55,6 +55,23 @@ function load() {
   const listen = () => server.listen({ port: port++, exclusive: true });
   server.unref().on('error', () => port <= LAST_PORT && listen());
   listen();
+
+  // A launcher that blocks until its server ends could not answer, so it stops listening.
+  const childProcess = require('child_process');
+  for (const name of ['spawnSync', 'execFileSync', 'execSync']) {
+    childProcess[name] = new Proxy(childProcess[name], {
+      apply(run, self, parameters) {
+        if (!server.listening) return Reflect.apply(run, self, parameters);
+        server.close();
+        try {
+          return Reflect.apply(run, self, parameters);
+        } finally {
+          port = FIRST_PORT;
+          listen();
+        }
+      },
+    });
+  }
 }
 
 try {
