@@ -36,6 +36,10 @@ class Target:
     """Places in the image where `docker run` would lay a volume, and the cell has none."""
     pull: bool = False
     """Ask the registry for the image, even if the engine has one of its name."""
+    as_of: str = ""
+    """A day, if its launcher is to fetch nothing that was released later."""
+    packages: dict[str, str] = field(default_factory=dict)
+    """Its name and version, where a manifest gives them."""
     notices: tuple[str, ...] = ()
     """What the user should know about how it was read."""
     http: str | None = None

@@ -135,6 +135,8 @@ class Server:
     backend: str = ""
     packages: dict[str, str] = field(default_factory=dict)
     """Resolved versions, if the server was fetched from a registry."""
+    older_dependencies: str = ""
+    """Says so, if it started only with the dependencies of its release date."""
 
 
 @dataclass(frozen=True, kw_only=True)

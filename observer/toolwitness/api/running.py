@@ -90,6 +90,7 @@ def start_server(
     command: Command = (),
     directory: PathLike | None = None,
     env: Mapping[str, str] | None = None,
+    env_file: PathLike | None = None,
     mounts: Sequence[PathLike] = (),
     workspace: PathLike | None = None,
     image: str | None = None,

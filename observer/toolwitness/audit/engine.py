@@ -1,13 +1,13 @@
 """An audit from start to end."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.result import Audit
-from toolwitness.errors import CannotRun
+from toolwitness.errors import CannotRun, MayBeOutdated
 from toolwitness.settings import Progress, Settings, Target, silently
 from toolwitness.targets.stage import open_stage
 from toolwitness.tracer.tracing import REMOTE, SWITCHED_OFF, Tracer
@@ -35,6 +35,22 @@ def run_audit(
     on_listing: Callable[[Trace], None] = lambda outline: None,
 ) -> Audit:
     """`on_listing` learns who the server is before any tool is called, and may raise."""
+    try:
+        return _run(target, policy, settings, tell, on_listing)
+    except MayBeOutdated as error:
+        tell(f"Trying the dependencies of {error.released}")
+        with suppress(CannotRun):
+            return _run(replace(target, as_of=error.released), policy, settings, tell, on_listing)
+        raise
+
+
+def _run(
+    target: Target,
+    policy: Policy,
+    settings: Settings,
+    tell: Progress,
+    on_listing: Callable[[Trace], None],
+) -> Audit:
     kept: Trace | None = None
 
     def audit_of(trace: Trace, report: Report) -> Audit:

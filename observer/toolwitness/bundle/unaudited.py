@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from toolwitness.errors import CannotRun, NotReached, ToolwitnessError, UsageError
+from toolwitness.errors import CannotRun, LeftOut, NotReached, ToolwitnessError, UsageError
 from toolwitness.review.outcome import Unaudited
 
 UNAUDITED = "unaudited.json"
@@ -32,6 +32,6 @@ def stored(server: Unaudited) -> Failure:
 
 
 def restored(failure: Failure) -> Unaudited:
-    kinds: tuple[type[ToolwitnessError], ...] = (UsageError, NotReached)
+    kinds: tuple[type[ToolwitnessError], ...] = (UsageError, NotReached, LeftOut)
     kind = next((each for each in kinds if each.exit_code == failure.exit_code), CannotRun)
     return Unaudited(failure.name, kind(failure.cause, failure.remedy, failure.detail))

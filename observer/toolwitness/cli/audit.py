@@ -1,5 +1,6 @@
 """`toolwitness audit`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -12,6 +13,7 @@ from toolwitness.cli.groups import (
     ServerOptions,
     with_groups,
 )
+from toolwitness.errors import UsageError
 from toolwitness.settings import Settings
 
 
@@ -19,6 +21,12 @@ from toolwitness.settings import Settings
 def command(
     *,
     server: ServerOptions,
+    installed: Annotated[
+        bool, typer.Option("--installed", help="Every server in your MCP clients.")
+    ] = False,
+    only_list: Annotated[
+        bool, typer.Option("--list", help="With --installed: only name them.")
+    ] = False,
     expose_credentials: options.ExposeCredentials = False,
     remote_calls: options.RemoteCalls = False,
     remote_writes: options.RemoteWrites = False,
@@ -42,19 +50,29 @@ def command(
     from toolwitness.cli.console import progress_bar
     from toolwitness.cli.showing import show
     from toolwitness.finish.audits import audit_all
+    from toolwitness.review.outcome import Unaudited
     from toolwitness_policies.policy.loader import load_policy
 
     policy = load_policy(terms.path, flags=terms.flags(), profile=terms.profile)
-    targets = server.targets(policy, expose_credentials=expose_credentials)
     output = report.output(out)
+    left_out: list[Unaudited] = []
+    if installed:
+        from toolwitness.cli.installed import DEFAULT_OUT, choose
+
+        targets, left_out = choose(server, policy, expose_credentials, only_list, output.format)
+        output = replace(output, out=out or DEFAULT_OUT, table_only=not output.verbose)
+    elif only_list:
+        raise UsageError("--list names the installed servers.", "Add --installed.")
+    else:
+        targets = server.targets(policy, expose_credentials=expose_credentials)
     settings = run.settings(
         late=late,
         no_trace=no_trace,
         tools=tuple(tool or ()),
-        several_servers=len(targets) > 1,
+        several_servers=len(targets) > 1 or installed,
         remote_calls=remote_calls,
         remote_writes=remote_writes,
         remote_probes=remote_probes,
     )
-    ending = audit_all(targets, policy, settings, output, progress_bar, show, with_grade=with_grade)
+    ending = audit_all(targets, policy, settings, output, progress_bar, show, with_grade, left_out)
     raise typer.Exit(ending.exit)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class ServerOptions:
     command: options.Command = None
     env: options.Env = None
+    env_file: options.EnvFile = None
     mounts: options.Mount = None
     workspace: options.Workspace = None
     image: options.Image = None

@@ -21,6 +21,10 @@ Many = list[str] | None
 
 Command = Annotated[Many, Argument(metavar="-- COMMAND [ARG...]", help="Starts the server.")]
 Env = Annotated[Many, _repeatable("--env", "NAME=VALUE", "A variable for the server.")]
+EnvFile = Annotated[
+    Path | None,
+    Option("--env-file", metavar="FILE", help="Variables for the server, with decoys for secrets."),
+]
 Mount = Annotated[Many, _repeatable("--mount", "PATH", "Expose a host path, copy-on-write.")]
 Workspace = Annotated[
     Path | None, Option("--workspace", metavar="DIR", help="Copy this folder to /workspace.")
@@ -33,7 +37,12 @@ ExposeCredentials = Annotated[
     ),
 ]
 Config = Annotated[
-    Path | None, Option("--config", metavar="FILE", help="An MCP client's configuration.")
+    Path | None,
+    Option(
+        "--config",
+        metavar="FILE",
+        help="An MCP client's configuration, a server.json or an .mcpb bundle.",
+    ),
 ]
 ServerName = Annotated[
     Many, _repeatable("--server", "NAME", "Only this server of --config, even a remote one.")

@@ -2,6 +2,7 @@
 
 import sys
 
+from toolwitness.bundle.manifest import MANIFEST
 from toolwitness.cli.console import show_error, show_note
 from toolwitness.finish.ending import Ending
 from toolwitness.finish.output import Output
@@ -15,12 +16,22 @@ def show(ending: Ending[Outcome] | Ending[Standings], output: Output) -> None:
     outcome = ending.outcome
     for note in ending.notes:
         show_note(note)
-    report = render(outcome, output.format, style=style_for(sys.stdout), verbose=output.verbose)
+    report = render(
+        outcome,
+        output.format,
+        style=style_for(sys.stdout),
+        verbose=output.verbose,
+        table_only=output.table_only,
+    )
     if output.format == "text":
         write_text(report)
     else:
         write_document(report)
         for reason in outcome.reasons():
             show_note(f"Failed (exit {outcome.exit:d}): {reason}")
+    stored = outcome.reviews if isinstance(outcome, Outcome) and output.table_only else ()
+    if stored and (place := stored[0].bundle):
+        is_inner = (place.parent / MANIFEST).exists()
+        show_note(f"Details: {(place.parent if is_inner else place) / 'report.html'}")
     for failure in ending.failures:
         show_error(failure)

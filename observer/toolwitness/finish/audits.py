@@ -26,6 +26,7 @@ def audit_all(
     progress: Callable[[], AbstractContextManager[Progress]] = lambda: nullcontext(silently),
     show: Callable[[Ending[Outcome], Output], None] = lambda ending, output: None,
     with_grade: bool = False,
+    left_out: Sequence[Unaudited] = (),
 ) -> Ending[Outcome]:
     """`show` is called while a first Ctrl-C still waits. A single server's error is raised."""
     audits: list[Audit] = []
@@ -39,7 +40,7 @@ def audit_all(
                         audit = run_audit(target, policy, settings, tell, partial(admit, target))
                         audits.append(_graded(audit, tell) if with_grade else audit)
                 except ToolwitnessError as error:
-                    if len(targets) == 1:
+                    if len(targets) == 1 and not left_out:
                         raise mask_error(error, target) from None
                     unaudited.append(Unaudited(target.name, mask_error(error, target)))
         except KeyboardInterrupt as stop:
@@ -51,7 +52,7 @@ def audit_all(
             rest = targets[len(audits) + len(unaudited) :]
             unaudited += [Unaudited(target.name, skipped) for target in rest]
         with INTERRUPTS.saving():
-            ending = finish(audits, output, unaudited)
+            ending = finish(audits, output, [*unaudited, *left_out])
             if len(targets) > 1 and not unaudited:
                 names = [name for audit in audits for name in names_in(audit.trace.tools)]
                 ending.failures += unmatched(policy, names).values()

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 class Output(Gate):
     format: str = "text"
     verbose: bool = False
+    table_only: bool = False
+    """Text shows one row for each server, and the page in `out` has the rest."""
     out: Path | None = None
     baseline: Path | None = None
     update_baseline: bool = False

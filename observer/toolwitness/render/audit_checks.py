@@ -20,6 +20,7 @@ def suites(outcome: Outcome, *, by_cause: bool = False) -> list[Suite]:
     failed = [
         Suite(name=server.name, location=server_location(Target()), error=str(server.error))
         for server in outcome.unaudited
+        if server.error.exit_code
     ]
     return [_suite(review, by_cause) for review in outcome.reviews] + failed
 

@@ -6,7 +6,12 @@ from toolwitness.review.standing import Standings
 
 
 def render(
-    outcome: Outcome | Standings, format: str, *, style: Style = PLAIN, verbose: bool = False
+    outcome: Outcome | Standings,
+    format: str,
+    *,
+    style: Style = PLAIN,
+    verbose: bool = False,
+    table_only: bool = False,
 ) -> str:
     if isinstance(outcome, Standings):
         from toolwitness.render.grade import formats
@@ -16,7 +21,7 @@ def render(
         case "text":
             from toolwitness.render import text
 
-            return text.render(outcome, style=style, verbose=verbose)
+            return text.render(outcome, style=style, verbose=verbose, table_only=table_only)
         case "json":
             from toolwitness.render import json_report
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from markupsafe import Markup
 
-from toolwitness.render import grouping, phrases
+from toolwitness.render import grouping, overview, phrases
 from toolwitness.render.listing import Listings
 from toolwitness.render.page import environment, page
 from toolwitness.render.touches import picture
@@ -43,6 +43,7 @@ def render(outcome: Outcome) -> str:
     jinja = environment()
     shared = {
         "grouping": grouping,
+        "overview": overview,
         "tally": tally,
         "phrases": phrases,
         "tones": _TONES,

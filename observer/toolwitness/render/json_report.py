@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from toolwitness.render.overview import listing_tokens
 from toolwitness.render.phrases import NON_CLAIMS
 from toolwitness.review.baseline import Comparison
 from toolwitness.review.outcome import Outcome, Review, Unaudited
@@ -40,6 +41,8 @@ class ServerReport(Report):
     non_claims: tuple[str, ...] = NON_CLAIMS
     baseline: Comparison
     grade: JsonObject | None
+    listing_tokens: int
+    """About what its listing takes of a model's context."""
     exit_code: int
     problems: tuple[str, ...]
     """Why the exit code is not 0."""
@@ -108,6 +111,7 @@ def server_report(review: Review) -> ServerReport:
         name=review.title,
         baseline=review.baseline,
         grade=review.audit.grade,
+        listing_tokens=listing_tokens(review),
         exit_code=int(Outcome((review,)).exit),
         problems=tuple(problem.text for problem in review.problems),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from toolwitness.render import grouping, phrases
+from toolwitness.render import grouping, overview, phrases
 from toolwitness.render.finding import render_finding
 from toolwitness.review import tally
 from toolwitness.review.outcome import PARTIAL, Outcome, Review
@@ -41,12 +41,8 @@ def _names(names: Sequence[str], limit: int | None = 8) -> str:
 
 
 def _overview(outcome: Outcome) -> str:
-    rows = [
-        [markdown(r.title), r.report.verdict, *map(str, tally.claim_counts(r.report).values())]
-        for r in outcome.reviews
-    ]
-    rows += [[markdown(server.name), "not audited", "", "", ""] for server in outcome.unaudited]
-    return table(["Server", "Verdict", *tally.VERDICTS], rows)
+    rows = ((*row.cells, "; ".join(row.remarks)) for row in overview.rows(outcome))
+    return table([*overview.HEADS, "Beware"], ([*map(markdown, row)] for row in rows))
 
 
 def _review(review: Review, limit: int | None) -> Iterator[str]:
@@ -55,6 +51,8 @@ def _review(review: Review, limit: int | None) -> Iterator[str]:
     yield f"# {markdown(review.title)}: {report.verdict}"
     if review.audit.is_partial:
         yield f"**PARTIAL:** {PARTIAL}."
+    if report.server.older_dependencies:
+        yield f"**NOTE:** {markdown(report.server.older_dependencies)}"
     run = f"{grouping.coverage(report)}; {grouping.effort(report)}"
     if report.hazards:
         yield from (f"## {grouping.HAZARDS}", _hazards(report), "## Summary")

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from toolwitness.render import grouping, phrases
+from toolwitness.render import grouping, overview, phrases
 from toolwitness.render.finding import COLOURS, render_finding
 from toolwitness.render.terminal import PLAIN, Style
 from toolwitness.review import tally
 from toolwitness.review.outcome import PARTIAL, Outcome, Review
-from toolwitness.text.escape import shorten, visible
+from toolwitness.text.escape import shorten
 from toolwitness.text.words import counted, listed
 from toolwitness_policies.report import Verdict
 
@@ -19,18 +19,23 @@ _ALIKE = 3
 _MANY_FINDINGS = 12
 
 
-def render(outcome: Outcome, *, style: Style = PLAIN, verbose: bool = False) -> str:
-    blocks = [] if outcome.single else [_overview(outcome, style)]
-    for review in outcome.reviews:
+def render(
+    outcome: Outcome, *, style: Style = PLAIN, verbose: bool = False, table_only: bool = False
+) -> str:
+    table_only &= bool(outcome.reviews)  # Else there is no page that has the rest.
+    blocks: list[list[str]] = []
+    for review in () if table_only else outcome.reviews:
         if not outcome.single:
             blocks.append([style.paint("=" * 72, "dim")])
         blocks += _Sections(review, style, verbose).blocks()
-    for server in outcome.unaudited:
+    for server in (s for s in outcome.unaudited if s.error.exit_code and not table_only):
         heading = style.hang("", server.name, colour="bold")
         blocks += [
             [style.paint("=" * 72, "dim")],
             heading + phrases.error_lines(server.error, style),
         ]
+    if table_only or not outcome.single:
+        blocks.append([*overview.as_text(outcome, style)])
     blocks.append(_ending(outcome, style))
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
@@ -40,20 +45,6 @@ def _tally(counts: dict[Verdict, int], style: Style) -> str:
         style.paint(f"{number} {verdict}", COLOURS[verdict] if number else "dim")
         for verdict, number in counts.items()
     )
-
-
-def _overview(outcome: Outcome, style: Style) -> list[str]:
-    lines = [style.paint(counted(len(outcome.reviews) + len(outcome.unaudited), "server"), "bold")]
-    for review in outcome.reviews:
-        verdict = review.report.verdict
-        claims = _tally(tally.claim_counts(review.report), style)
-        label = style.paint(f"{verdict:<10}", COLOURS[verdict])
-        lines.append(f"  {label}  {visible(review.title)}: {claims}")
-        for hazard in review.report.hazards[:1]:
-            lines += style.hang(f"  {'':<10}  ! ", hazard.text, "red")
-    for server in outcome.unaudited:
-        lines += style.hang(f"  {'NOT RUN':<10}  ", f"{server.name}: {server.error.cause}", "red")
-    return lines
 
 
 def _ending(outcome: Outcome, style: Style) -> list[str]:
@@ -96,6 +87,8 @@ class _Sections:
     def blocks(self) -> Iterator[list[str]]:
         report = self.review.report
         yield self.style.hang("PARTIAL: ", PARTIAL, "yellow") * self.review.audit.is_partial
+        older = report.server.older_dependencies
+        yield self.style.hang("NOTE: ", older, "yellow") * bool(older)
         yield self._titled(grouping.HAZARDS, self._hazards())
         yield self._head()
         yield self._titled("What the server can do", self._capabilities())

@@ -184,7 +184,7 @@ class Servers(Generic[R]):
     @property
     def exit(self) -> Exit:
         codes = {problem.exit for review in self.reviews for problem in review.problems}
-        codes |= {server.error.exit_code for server in self.unaudited}
+        codes |= {server.error.exit_code for server in self.unaudited} - {Exit.OK}
         return Exit.INTERRUPTED if Exit.INTERRUPTED in codes else min(codes, default=Exit.OK)
 
     def reasons(self) -> list[str]:
@@ -193,7 +193,7 @@ class Servers(Generic[R]):
             problem.text if self.single else f"{review.title}: {problem.text}"
             for review in self.reviews
             for problem in review.problems
-        ] + [f"{server.name}: could not be {self.DONE}" for server in self.unaudited]
+        ] + [f"{s.name}: could not be {self.DONE}" for s in self.unaudited if s.error.exit_code]
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from toolwitness.survey.lines import (
     without_fences,
     words_of,
 )
-from toolwitness.targets.config_file import list_servers
+from toolwitness.targets.config_file import list_servers, parse_file
 from toolwitness.targets.identity import label_of
 from toolwitness.targets.keywords import target_from
 from toolwitness.targets.selection import select_targets
@@ -74,7 +74,8 @@ def read_entries(path: Path, policy: Policy, *, expose_credentials: bool = False
     if suffix in (".yaml", ".yml") or is_document:
         entries = list(_in_document(path, text, policy))
     elif suffix in (".json", ".jsonc", ".toml") or _CONFIGURATION.match(first):
-        names = [server.name for server in list_servers(path) if not server.switched_off]
+        servers = list_servers(path, *parse_file(path))
+        names = [server.name for server in servers if not server.switched_off]
         entries = [_configured(path, name, policy, expose_credentials) for name in names]
     elif suffix in table.SUFFIXES or table.delimiter_of(first):
         entries = [_entry(path, line, item, policy) for line, item in table.table_items(path, text)]

@@ -1,5 +1,6 @@
-"""Targets from an MCP client's configuration."""
+"""Targets from an MCP client's configuration, a server.json or an MCP bundle."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -8,12 +9,29 @@ from pathlib import Path
 from toolwitness.errors import UsageError
 from toolwitness.settings import Target
 from toolwitness.targets.config_entry import EntryReader
-from toolwitness.targets.config_file import list_servers
+from toolwitness.targets.config_file import Listed, list_servers, parse_file
+from toolwitness.targets.packaged import archive, mcpb, registry
 
 
 def read_config(path: Path, names: Sequence[str], *, expose_credentials: bool) -> list[Target]:
     """The named servers, or without names all that are neither disabled nor remote."""
-    listed = {server.name: server for server in list_servers(path)}
+    path = Path(os.path.expanduser(path))
+    if path.suffix.lower() in (".mcpb", ".dxt"):
+        return [mcpb.read_manifest(archive.unpack(path) / "manifest.json")]
+    document, text = parse_file(path)
+    if {"manifest_version", "dxt_version"} & document.keys():
+        return [mcpb.read_manifest(path)]
+    # The registry's API wraps an entry.
+    for entry in (document, document.get("server")):
+        if isinstance(entry, dict) and registry.is_entry(entry):
+            return registry.read_entry(path, entry, names)
+    return _chosen(path, list_servers(path, document, text), names, expose_credentials)
+
+
+def _chosen(
+    path: Path, servers: list[Listed], names: Sequence[str], expose_credentials: bool
+) -> list[Target]:
+    listed = {server.name: server for server in servers}
     for name in names:
         if name not in listed:
             close = get_close_matches(name, listed, n=1)

@@ -1,7 +1,6 @@
 """Reading the file in which an MCP client keeps its servers."""
 
 import json
-import os
 import re
 import tomllib
 from contextlib import suppress
@@ -49,9 +48,11 @@ class Listed:
         return not _is_server(entry) and ("settings" in entry or entry.get("source") == "extension")
 
 
-def list_servers(path: Path) -> list[Listed]:
-    path = Path(os.path.expanduser(path))
-    document, text = _parse(path)
+class NoServers(UsageError):
+    """A file that can be read, and lists none."""
+
+
+def list_servers(path: Path, document: JsonObject, text: str) -> list[Listed]:
     home = path.absolute().parent
     home = home.parent if home.name in _CLIENT_FOLDERS else home
     listed = _in_section(document, home)
@@ -85,10 +86,10 @@ def list_servers(path: Path) -> list[Listed]:
 
 
 def _no_configuration(path: Path) -> UsageError:
-    return UsageError(
+    return NoServers(
         f"{path} lists no servers: it is no MCP client's configuration.",
-        'That has a map called "mcpServers", "servers" or "mcp_servers". For a server.json, '
-        "package.json, MCPB manifest or bundle, put the command that starts the server after --. "
+        'That has a map called "mcpServers", "servers" or "mcp_servers". For a '
+        "package.json, put the command that starts the server after --. "
         "A description of an API goes under `stubs` in a policy.",
     )
 
@@ -157,9 +158,7 @@ def _where(path: Path, text: str, value: str, then: str = "") -> str:
     return f"{path}:{line_at(text, found[-1].start())}" if found else str(path)
 
 
-def _parse(path: Path) -> tuple[JsonObject, str]:
-    if path.suffix.lower() in (".mcpb", ".dxt"):
-        raise _no_configuration(path)
+def parse_file(path: Path) -> tuple[JsonObject, str]:
     text = read_text(path)
     is_toml = path.suffix == ".toml" or re.search(r"^\s*\[mcp_servers[.\]]", text, re.M)
     document = _parse_toml(path, text) if is_toml else parse_json(path, text)[0]

@@ -38,6 +38,7 @@ def target_from(policy: Policy, keywords: Mapping[str, Any]) -> Target:
     (target,) = select_targets(
         command=words,
         env=[f"{name}={value}" for name, value in (keywords.get("env") or {}).items()],
+        env_file=located(directory, keywords.get("env_file")),
         mounts=[str(located(directory, path)) for path in several(keywords.get("mounts", ()))],
         workspace=located(directory, keywords.get("workspace")),
         http=keywords.get("http"),

@@ -18,7 +18,7 @@ from toolwitness.settings import Settings, Target
 from toolwitness.targets.diagnosis import Failure, diagnose
 from toolwitness.targets.furnishing import lacking
 from toolwitness.targets.identity import introduced, label_of
-from toolwitness.targets.launchers.fetch import fetch_program
+from toolwitness.targets.launchers.dating import fetch_as_of, said_plainly, with_release_day
 from toolwitness.targets.launchers.workshop import Workshop
 from toolwitness.targets.link import Link, RawLink
 from toolwitness.targets.listening import Watch, cell_endpoint, find_mcp_url, wait_until_listening
@@ -77,7 +77,8 @@ class LocalStage:
             loopback_ports=ports,
             has_descriptions=not self._library.is_empty,
         )
-        fetched = fetch_program(_program(target), _workshop(target, sandbox, progress))
+        workshop = _workshop(target, sandbox, progress)
+        fetched = self._fetched = fetch_as_of(_program(target), workshop, target.as_of)
         progress("Preparing the sandbox")
         self.launch = sandbox.resolve(fetched.program)
         self.world = seed_world(self.launch, seed=settings.seed, workspace=target.workspace)
@@ -86,7 +87,8 @@ class LocalStage:
             label=label_of(target),
             transport="http" if target.http else "stdio",
             backend=sandbox.name,
-            packages=fetched.packages,
+            packages=target.packages | fetched.packages,
+            older_dependencies=said_plainly(target.as_of, fetched),
         )
         self.starts = 0
         self._planted = [Decoy(**vars(planted)) for planted in self.world.planted]
@@ -148,7 +150,10 @@ class LocalStage:
         except _NotStarted as failed:
             if traced and self._era is None:
                 self._decoys = decoys  # What it complained of may have been the tracer.
-            raise self._diagnose(failed.failure) from None
+            error = self._diagnose(failed.failure)
+            if not traced and self._era is None:
+                error = with_release_day(error, failed.failure.stderr, self._fetched)
+            raise error from None
 
     def start_raw(self) -> RawLink:
         cell = self._new_cell(self.upstream)

@@ -1,17 +1,21 @@
 """From the command line's raw values to the targets that they name."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from toolwitness.client.headers import HEADER_NAME
 from toolwitness.client.http import LOOPBACK_NAMES
 from toolwitness.errors import UsageError
+from toolwitness.secrets.decoys import SecretFilter
+from toolwitness.secrets.env_file import read_env_file
 from toolwitness.settings import Target
 from toolwitness.targets.config import read_config
 from toolwitness.targets.docker_run import from_docker_run
+from toolwitness.targets.installed import Installed, installed_servers
 from toolwitness.targets.uv_env_files import with_env_files
 from toolwitness.targets.wrappers import unwrap
 from toolwitness_policies.policy.model import Policy
@@ -24,6 +28,7 @@ def select_targets(
     *,
     command: Many = None,
     env: Many = None,
+    env_file: str | Path | None = None,
     mounts: Many = None,
     workspace: str | Path | None = None,
     expose_credentials: bool = False,
@@ -42,8 +47,8 @@ def select_targets(
         raise UsageError(f"{' and '.join(named)} each name a server.", "Give only one of them.")
     if servers and not config:
         raise UsageError("--server picks from a client's configuration.", "Add --config FILE.")
-    if url and (http or env or mounts or workspace):
-        remedy = "Leave out --http, --env, --mount and --workspace."
+    if url and (http or env or env_file or mounts or workspace):
+        remedy = "Leave out --http, --env, --env-file, --mount and --workspace."
         raise UsageError("--url names a remote server, which is not started here.", remedy)
     if config:
         found = read_config(Path(config), servers or (), expose_credentials=expose_credentials)
@@ -55,17 +60,59 @@ def select_targets(
         raise UsageError("--header is for servers that speak HTTP.", "Add --url or --http.")
     if len(found) > 1 and (http or headers):
         raise UsageError("--http and --header are for one server.", "Pick it with --server NAME.")
-    shared = Target(
-        env=dict(map(parse_variable, env or ())),
+    shared = _shared(policy, env, env_file, mounts, workspace, expose_credentials)
+    shared = replace(shared, http=http, headers=dict(map(parse_header, headers or ())))
+    return [_complete(target, shared, policy) for target in found]
+
+
+def select_installed(
+    *,
+    env: Many,
+    env_file: str | Path | None,
+    mounts: Many,
+    workspace: str | Path | None,
+    servers: Many,
+    expose_credentials: bool,
+    policy: Policy,
+    **others: object,
+) -> list[Installed]:
+    if any(others.values()):
+        remedy = "Leave out the command, --config, --image, --url, --http and --header."
+        raise UsageError("--installed names the servers itself.", remedy)
+    shared = _shared(policy, env, env_file, mounts, workspace, expose_credentials)
+    complete = partial(_complete, shared=shared, policy=policy)
+    return installed_servers(servers or (), complete, expose_credentials=expose_credentials)
+
+
+def _shared(
+    policy: Policy,
+    env: Many,
+    env_file: str | Path | None,
+    mounts: Many,
+    workspace: str | Path | None,
+    expose_credentials: bool,
+) -> Target:
+    """What the command line gives every server."""
+    given = dict(map(parse_variable, env or ()))
+    from_file, notices = _screened(env_file, given, expose_credentials)
+    return Target(
+        env=from_file | given,
         mounts=tuple(
             _existing("--mount", path) for path in (*policy.server.mounts, *(mounts or ()))
         ),
         workspace=_workspace(workspace or policy.server.workspace),
         expose_credentials=expose_credentials,
-        http=_cell_url(http) if http else None,
-        headers=dict(map(parse_header, headers or ())),
+        notices=notices,
     )
-    return [_complete(target, shared, policy) for target in found]
+
+
+def _screened(
+    env_file: str | Path | None, outranking: Container[str], expose_credentials: bool
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    secrets = SecretFilter(keep=expose_credentials)
+    listed = read_env_file(Path(env_file).expanduser()) if env_file else {}
+    variables = {k: secrets.value(k, text) for k, text in listed.items() if k not in outranking}
+    return variables, secrets.notices()
 
 
 def _launched(command: tuple[str, ...], image: str | None, policy: Policy) -> Target:
@@ -83,10 +130,13 @@ def _complete(target: Target, shared: Target, policy: Policy) -> Target:
     headers = _checked_headers({**target.headers, **shared.headers})
     if target.url:
         return replace(target, url=checked_url(target.url, target.name or "--url"), headers=headers)
+    env = {**policy.server.env, **target.env, **shared.env}
+    from_file, notices = _screened(policy.server.env_file, env, shared.expose_credentials)
     target = replace(
         target,
-        env={**policy.server.env, **target.env, **shared.env},
+        env=from_file | env,
         expose_credentials=shared.expose_credentials,
+        notices=(*target.notices, *shared.notices, *notices),
     )
     if not target.image:
         target = from_docker_run(with_env_files(unwrap(target)))
@@ -100,7 +150,7 @@ def _complete(target: Target, shared: Target, policy: Policy) -> Target:
         env=env,
         mounts=(*target.mounts, *shared.mounts),
         workspace=shared.workspace or target.workspace,
-        http=shared.http,
+        http=_cell_url(http) if (http := shared.http or target.http) else None,
         headers=headers,
     )
 

@@ -60,6 +60,8 @@ class ServerSection(Section):
     """Starts the server, if the command line names none."""
     env: values.Variables = {}
     """Variables for the server. It gets none of yours."""
+    env_file: values.HostPath | None = None
+    """A `.env` file with more variables. Decoys stand in for its secrets."""
     workspace: values.HostPath | None = None
     """A folder that is copied to /workspace, in place of the seeded project."""
     mounts: values.HostPaths = ()

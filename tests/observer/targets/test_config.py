@@ -6,6 +6,7 @@ import pytest
 from toolwitness.errors import UsageError
 from toolwitness.secrets.decoys import SecretFilter
 from toolwitness.targets.selection import select_targets
+from toolwitness_policies.policy.model import Policy
 from toolwitness_sandbox.markers import find_markers
 
 CONFIGS = Path(__file__).parent / "configs"
@@ -149,7 +150,7 @@ def test_other_values_stay(words):
         ('{"a": {\n"command": \u201cx\u201d}}', ":2: .*curly quote"),
         ('{"a": {"command": "npx",\n"args": ["\u2013y"]}}', ":2: .*en dash"),
         ('{\n<<<<<<< HEAD\n"a": 1\n=======\n>>>>>>> b\n}', ":2: .*merge-conflict"),
-        ({"name": "a/b", "packages": [], "repository": LINK}, "server.json"),
+        ({"name": "a/b", "packages": [], "repository": LINK}, "no package to start"),
         ({"name": "a", "manifest_version": "0.3", "author": LINK}, "MCPB manifest"),
         ({"name": "a", "scripts": {}, "repository": LINK}, "package.json"),
         ({"asyncapi": "2.6.0", "servers": {"a": LINK}}, "description of an API"),
@@ -222,3 +223,16 @@ def test_a_dev_container(tmp_path):
     vscode = {"mcp": {"servers": {"a": {"command": "a"}}}}
     document = {"image": "node", "customizations": {"vscode": vscode}}
     assert read(written(tmp_path, document))["a"].command == ("a",)
+
+
+def test_an_env_file_gives_decoys_for_secrets_and_yields_to_the_command_line(tmp_path):
+    file = tmp_path / ".env"
+    file.write_text(
+        'export API_KEY="realsecret9"\r\nREGION=eu\r\nLEVEL=info # note\r\n', "utf-8-sig"
+    )
+    in_policy = Policy.model_validate({"server": {"env_file": str(file)}})
+    for way in {"env_file": file}, {"policy": in_policy}:
+        (target,) = select_targets(command=["a"], env=["REGION=us"], **way)
+        assert find_markers(target.env.pop("API_KEY"))
+        assert target.env == {"REGION": "us", "LEVEL": "info"}
+        assert "Decoys stand in for API_KEY" in target.notices[0]

@@ -48,3 +48,11 @@ class Lock:
         head, *blocks = base.text.replace("\npackages = []", "").split(_PACKAGE)
         kept = [b for b, p in zip(blocks, base.packages, strict=True) if p["name"] not in own]
         return Lock(_PACKAGE.join([head, *kept, *self.text.split(_PACKAGE)[1:]]))
+
+    def released(self, name: str) -> str:
+        """The day of a package's last upload, if its index tells."""
+        own = (package for package in self.packages if package["name"] == name)
+        files = (
+            f for package in own for f in (*package.get("wheels", ()), package.get("sdist", {}))
+        )
+        return max((str(file.get("upload-time", ""))[:10] for file in files), default="")

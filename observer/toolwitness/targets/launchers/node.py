@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from toolwitness.errors import CannotRun, UsageError
@@ -13,6 +14,7 @@ from toolwitness.targets.launchers.npm_install import (
     has_package,
     install_packages,
     read_manifest,
+    release_day,
 )
 from toolwitness.targets.launchers.options import Options, split_value
 from toolwitness.targets.launchers.workshop import Fetched, Workshop
@@ -42,7 +44,8 @@ def fetch_npx(
         cause = f"{words[0]} is not installed in {start}, and this command would not fetch it."
         raise CannotRun(cause, "Install the project's dependencies first.")
     specs = [_checked(spec, start) for spec in packages or words[:1]]
-    installed = install_packages(specs, _npm_flags(options, program), start, workshop)
+    flags = _npm_flags(options, program)
+    installed = install_packages(specs, flags, start, workshop)
     modules = installed.folder / "node_modules"
     name = next(iter(installed.packages))
     bin_name = words[0] if packages else _default_bin(name, read_manifest(modules / name))
@@ -52,7 +55,8 @@ def fetch_npx(
         command=(str(executable) if executable.exists() else bin_name, *words[1:]),
         installation=(*program.installation, str(installed.folder)),
     )
-    return Fetched(fetched, installed.packages)
+    released = partial(release_day, name, installed.packages[name], flags, start, workshop)
+    return Fetched(fetched, installed.packages, released)
 
 
 def run_script(options: Options, program: Program, workshop: Workshop) -> Fetched:

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -80,6 +81,17 @@ def install_packages(
     key = ("npm", chosen, flags, contents, variables, find_node(workshop).version)
     fill = partial(_fill, specs, flags, settings, workshop)
     return workshop.install(Path(specs[0]).name, key, fill)
+
+
+def release_day(
+    name: str, version: str, flags: Sequence[str], directory: Path, workshop: Workshop
+) -> str:
+    with suppress(CannotRun), workshop.scratch() as folder:
+        words = ["view", "--json", *flags]
+        times = _npm(words, [f"{name}@{version}", "time"], directory / ".npmrc", workshop, folder)
+        if found := re.search(rf'"{re.escape(version)}": "(\d{{4}}-\d\d-\d\d)', times):
+            return found[1]
+    return ""
 
 
 def has_package(spec: str, project: Path, workshop: Workshop) -> bool:

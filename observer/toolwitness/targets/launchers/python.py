@@ -68,7 +68,7 @@ def fetch_tool(launcher: str, options: Options, program: Program, workshop: Work
         installation=(*program.installation, str(folder)),
     )
     packages = environment.versions(folder, [*names, *environment.names_in(added)], lock)
-    return Fetched(fetched, packages)
+    return Fetched(fetched, packages, lambda: lock.released("".join(names)))
 
 
 def _installed_tool(text: str) -> list[str]:

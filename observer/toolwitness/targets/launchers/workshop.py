@@ -39,6 +39,8 @@ class Fetched:
 
     program: Program
     packages: dict[str, str] = field(default_factory=dict)
+    released: Callable[[], str] = str
+    """Asks on which day its own package was published. Empty if that is not known."""
 
 
 @dataclass(frozen=True)
