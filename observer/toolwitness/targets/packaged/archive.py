@@ -52,7 +52,7 @@ def _unpack(name: str, file: IO[bytes], promised: str | None = None) -> Path:
     if file.seek(0, 2) > MAX_PACKED:
         raise UsageError(f"{name} is larger than {MAX_PACKED >> 20} MiB.", _REMEDY)
     file.seek(0)
-    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     if promised not in (None, digest):
         raise UsageError(f"{name} has the SHA-256 {digest}, not its fileSha256.", _REMEDY)
     folder = cache_folder() / "packages" / f"mcpb-{digest[:12]}"
