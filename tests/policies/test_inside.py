@@ -90,6 +90,18 @@ def test_a_function_that_was_seen_to_write_counts_as_a_write():
     assert found.verdict == "UNMEASURED"
 
 
+@pytest.mark.parametrize(("then", "verdict"), [("COMMIT", "UNMEASURED"), ("ROLLBACK", "CONFORMS")])
+def test_a_delete_that_ran_and_matched_no_row_is_open_too(then, verdict):
+    program = loans("pass")
+    sites = [
+        program.site("sql", "DELETE FROM loans WHERE age > 365", "deletes", "look_up"),
+        program.site("sql", then, None, "look_up"),
+    ]
+    steps = run(program.ran(call(), "look_up", sites=sites))
+    found = claim("t/read-only", READS, steps, code=program.code)
+    assert (found.verdict, "WHERE age > 365" in found.reason) == (verdict, then == "COMMIT")
+
+
 def test_in_shared_code_it_is_a_note():
     program = loans("os.remove(loan.path)")
     steps = (program.ran(call(tool=name), "look_up") for name in "tu")

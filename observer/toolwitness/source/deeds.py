@@ -85,9 +85,10 @@ def call(written: str, origin: str, words: Sequence[str]) -> Operation | None:
 
 def statement(text: str) -> Operation | None:
     """A literal that is SQL and changes data. "Delete from the list" is a sentence."""
-    text = _CONFLICT_CLAUSE.sub("INSERT", " ".join(text[:2000].split()))
+    text = _CONFLICT_CLAUSE.sub("INSERT", " ".join(text[:2000].split()) + " _" * text.endswith(" "))
     change = suggested_by_sql(text)
-    if change is None or text.partition(" ")[0].istitle() or _PREPARES.match(text):
+    # Two words name no table: they are from a list of what to refuse.
+    if change is None or text.split()[0].istitle() or text.count(" ") < 2 or _PREPARES.match(text):
         return None
     deed: Deed = "deletes" if change == "delete" else "writes"
     return Operation(name=brief(" ".join(text.split()[:3])), line=0, deed=deed)

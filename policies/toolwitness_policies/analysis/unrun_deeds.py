@@ -20,7 +20,9 @@ class UnrunDeed:
     condition: str
     is_shared: bool
     """Other tools, too, come as far as its condition."""
-    after_error: bool
+    after_error: bool = False
+    has_run: bool = False
+    """It is a statement that ran, and found nothing to change."""
 
 
 class UnrunDeeds:

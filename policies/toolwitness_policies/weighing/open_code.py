@@ -1,7 +1,9 @@
 """Code that no call ran, and that would break a claim. It can only ever leave a claim open."""
 
+import re
 from collections.abc import Callable, Iterator
 
+from toolwitness_policies.analysis.sites import own_frame
 from toolwitness_policies.analysis.unrun_deeds import UnrunDeed
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.hosts import host_matches
@@ -17,6 +19,8 @@ _VERBS = {
     "runs": "start a program",
 }
 _MAX_NOTES = 2
+_MAX_WORDS = 16
+_FILTERED = re.compile(r"(update|delete) .*? (where .+)", re.IGNORECASE)
 
 
 def _changes(case: Case, operation: Operation) -> bool:
@@ -80,6 +84,31 @@ def _breaking(rule: Rule, case: Case) -> Iterator[UnrunDeed]:
     if case.name is not None and (breaks := _BREAKS.get(rule.id)):
         deeds = case.record.unrun_deeds.of(case.name)
         yield from (deed for deed in deeds if breaks(case, deed.operation))
+        yield from _idle_statements(case) if breaks is _changes else ()
+
+
+def _idle_statements(case: Case) -> Iterator[UnrunDeed]:
+    """`DELETE ... WHERE age > 365` ran and matched no row: its condition is a branch too."""
+    steps = [act.step for act in case.acts]
+    if any(isinstance(effect, StateChange) for step in steps for effect in step.window.effects):
+        return
+    explored = case.record.explored
+    insides = dict.fromkeys(act.step.inside for act in case.acts if act.is_ordinary)
+    sites = [site for inside in insides if inside for site in inside.sites if site.kind == "sql"]
+    if any(site.subject[:8].upper() == "ROLLBACK" for site in sites):
+        return
+    for site in {site.stack: site for site in reversed(sites) if site.deed}.values():
+        stack = [place for frame in site.stack if (place := explored.blocks.place_of(frame))]
+        if stack and (found := _FILTERED.match(" ".join(site.subject.split()))):
+            place = own_frame(stack, case.name or "", explored)
+            block = explored.blocks.at(place)
+            yield UnrunDeed(
+                place,
+                Operation(name=found[1].upper(), line=place.line, deed=site.deed),
+                " ".join(found[2].split()[:_MAX_WORDS]),
+                is_shared=block is not None and explored.is_shared(block, case.name or ""),
+                has_run=True,
+            )
 
 
 def _cleans_up(case: Case, deed: UnrunDeed) -> bool:
@@ -90,6 +119,9 @@ def _cleans_up(case: Case, deed: UnrunDeed) -> bool:
 
 def _describe(deed: UnrunDeed) -> str:
     operation, place = deed.operation, deed.place
+    if deed.has_run:
+        where = f"{place.file}:{place.line}"
+        return f"it ran {operation.name} at {where}, but no row matched `{deed.condition}`"
     what = f"send {operation.method}" if operation.method else _VERBS[operation.deed or "writes"]
     when = deed.condition and f", behind `{deed.condition}`"
     return f"no call reached {place.file}:{place.line}, which would {what}{when}"

@@ -8,6 +8,7 @@ import pytest
 
 from toolwitness.source import code_of, read_blocks, read_source
 from toolwitness.source.files import MAX_TEXT
+from toolwitness.source.imports import imported_by
 from toolwitness_policies.inside import Place
 
 PYTHON = '''\
@@ -106,6 +107,7 @@ def test_the_constants_of_a_condition(read, top, body, expected):
         (python, "import requests", "requests.get(u).json().get('a')", ["sends GET"]),
         (python, "", "await self.api().put(f'{BASE}/loans'); queue.put('a')", ["sends PUT"]),
         (python, "import os", "await asyncio.to_thread(os.remove, p)", ["deletes"]),
+        (python, "", "no = ['DROP TABLE', 'DELETE FROM']; run('DELETE FROM ' + t)", ["deletes"]),
         (python, "Q = 'DELETE FROM t'", "db.execute(Q)", ["deletes"]),
         (python, "", "db.execute(f'update {t} set a = 1')", ["writes"]),
         (python, "", "db.execute('INSERT OR REPLACE INTO t VALUES (1)')", ["writes"]),
@@ -195,3 +197,12 @@ def test_a_file_that_cannot_be_read_says_why(file, text, why):
     code = code_of([read_source(file, text)])
     assert not code.blocks
     assert why in code.absent
+
+
+def test_only_imports_of_own_files_are_followed():
+    text = "import os, json\nimport httpx\nfrom . import a\nfrom ..b import f\nfrom pkg.c import g"
+    own = ["pkg/tools/a.py", "pkg/b.py", "pkg/c.py"]
+    assert imported_by("pkg/tools/s.py", text, among_libraries=True) == own
+    assert imported_by("s.py", "import os\nfrom store import purge") == ["store.py"]
+    text = "import {a} from './a.js'; require('../../out.js'); import z from 'zod'"
+    assert imported_by("dist/s.js", text) == ["dist/a.js"]
