@@ -105,5 +105,7 @@ class Code:
     """For the frames of sites in a file with a source map. Any other frame is its own place."""
     rebuilt: tuple[str, ...] = ()
     """Sources that were not shipped: each of their lines holds what it was compiled to."""
+    unread: tuple[str, ...] = ()
+    """Why each file that ran, and has no blocks, has none."""
     absent: str = ""
     """Why there is none, for a reader."""

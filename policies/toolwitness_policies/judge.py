@@ -68,7 +68,7 @@ class Hearing:
             observations=observations(self._server, self._tools),
             ignored=self.record.ledger.ignorer.counted(),
             notices=(*trace.notices, *_health_notices(trace)),
-            no_reach=trace.code.absent,
+            no_reach=trace.code.absent or "; ".join(trace.code.unread[:3]),
             stats=Stats(
                 calls=sum(map(len, self.record.ledger.by_run.values())),
                 server_starts=trace.server_starts or len(trace.runs),

@@ -206,4 +206,4 @@ class Report:
     """About the run itself: hidden files, stand-in folders, sensor faults."""
     stats: Stats = Stats()
     no_reach: str = ""
-    """Why the server's own code was not seen."""
+    """Why the server's own code, or some of it, was not seen."""

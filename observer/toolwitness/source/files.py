@@ -90,12 +90,14 @@ def code_of(files: Iterable[Source], frames: Iterable[str] = ()) -> Code:
             places[frame] = place
     read = by_name.values()
     blocks = tuple(block for source in read for block in source.blocks)
+    unread = tuple(source.absent for source in read if source.absent)
     return Code(
         blocks=blocks,
         sources={name: text for source in read for name, text in source.sources.items()},
         places=places,
         rebuilt=tuple(name for source in read for name in source.rebuilt),
-        absent="" if blocks else next((source.absent for source in read if source.absent), ""),
+        unread=unread,
+        absent="" if blocks else next(iter(unread), ""),
     )
 
 

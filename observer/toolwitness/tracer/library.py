@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from toolwitness.source import Source, code_of, read_source
 from toolwitness.source.files import MAX_TEXT
+from toolwitness.source.imports import imported_by
 from toolwitness.tracer.answers import FileRun
 from toolwitness.tracer.coverage import Coverage
 from toolwitness_policies.inside import Code
@@ -28,6 +29,7 @@ _MAP = re.compile(r"\n//# sourceMappingURL=([^\s:]{1,300}\.map)\s*$")
 class Library:
     def __init__(self) -> None:
         self._files: dict[str, Coverage] = {}
+        self._imports: dict[str, list[str]] = {}
         self._frames: dict[str, None] = {}
         self._code: Code | None = None
         self._blocks = self._characters = self._read_so_far = self._parsed = 0
@@ -44,8 +46,19 @@ class Library:
         with self._lock:
             if run.name not in self._files and len(self._files) < MAX_FILES and _is_plain(run):
                 self._files[run.name], self._code = self._load(run, cell), None
+            self._load_imports(run, cell)
         file = self._files.get(run.name)
         return file.blocks_run(run) if file else []
+
+    def _load_imports(self, run: FileRun, cell: Cell) -> None:
+        """Code that did not run may call into them. Half of the room is left for what runs."""
+        root = run.path.removesuffix(run.name)
+        for name in self._imports.pop(run.name, ()):
+            used = self._blocks / MAX_BLOCKS, self._characters / MAX_CHARACTERS
+            if name not in self._files and max(*used, len(self._files) / MAX_FILES) < 0.5:
+                file = self._load(FileRun(name=name, path=root + name), cell)
+                if file.source.blocks:
+                    self._files[name], self._code = file, None
 
     def stack(self, frames: Iterable[str]) -> tuple[str, ...]:
         """Those frames that are in files that could be read."""
@@ -82,6 +95,9 @@ class Library:
         if blocks > MAX_BLOCKS or characters > MAX_CHARACTERS:
             return _without(run, "is more code than is kept")
         self._blocks, self._characters = blocks, characters
+        if source.blocks:
+            is_installed = root.endswith("-packages/")
+            self._imports[run.name] = imported_by(run.name, text, among_libraries=is_installed)
         return Coverage(source if source.blocks else replace(source, sources={}), text)
 
     def _read(self, cell: Cell, path: str) -> str | None:
