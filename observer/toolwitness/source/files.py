@@ -43,19 +43,19 @@ def read_source(
     In ids, lines count from 1. Columns count as the runtime does: bytes in Python, and UTF-16
     units in JavaScript.
     """
-    is_python = _is_python(file, text)
-    text, inline = (text, None) if is_python else split_inline(text)
+    in_python = is_python(file, text)
+    text, inline = (text, None) if in_python else split_inline(text)
     if len(text) > MAX_TEXT:
         return Source(file=file, absent=f"{file} has more than {MAX_TEXT:,} characters")
-    if not is_python and _is_minified(text):
+    if not in_python and _is_minified(text):
         return Source(file=file, absent=f"{file} is a minified bundle")
     try:
-        drafts = (python if is_python else javascript).outline(text)
+        drafts = (python if in_python else javascript).outline(text)
     except Unreadable as problem:
         return Source(file=file, absent=f"{file} {problem}")
     except (RecursionError, MemoryError):
         return Source(file=file, absent=f"{file} is nested too deeply to read")
-    mapped = None if is_python else SourceMap.parse(file, source_map or inline or "")
+    mapped = None if in_python else SourceMap.parse(file, source_map or inline or "")
     blocks: dict[Draft, Block] = {}
     for draft in drafts:
         if block := _finish(draft, file, mapped, blocks):
@@ -101,7 +101,7 @@ def code_of(files: Iterable[Source], frames: Iterable[str] = ()) -> Code:
     )
 
 
-def _is_python(file: str, text: str) -> bool:
+def is_python(file: str, text: str) -> bool:
     if file.endswith((".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")):
         return False
     return file.endswith(".py") or "node" not in text[:200].partition("\n")[0]

@@ -21,7 +21,7 @@ from toolwitness.source.outline import (
 )
 
 _DECLARED = ("function_declaration", "generator_function_declaration")
-_FUNCTIONS = (
+FUNCTIONS = (
     *_DECLARED,
     *("function_expression", "generator_function", "arrow_function", "method_definition"),
 )
@@ -32,18 +32,24 @@ _CALLING_BACK = ("forEach", "map", "flatMap", "filter", "reduce", "then")
 _MODULE = re.compile(r"//(?:#region)? (\S+\.[cm]?[jt]sx?)")
 
 
+def parse(data: bytes, *, tolerant: bool = False) -> Node:
+    """A tolerant reading finds the functions and names of TypeScript too."""
+    root = Parser(Language(tree_sitter_javascript.language())).parse(data).root_node
+    if root.has_error and not tolerant:
+        raise Unreadable("is not plain JavaScript")
+    return root
+
+
 def outline(text: str) -> list[Draft]:
     data = text.encode(errors="replace")
-    tree = Parser(Language(tree_sitter_javascript.language())).parse(data)
-    if tree.root_node.has_error:
-        raise Unreadable("is not plain JavaScript")
+    root = parse(data)
     own, is_foreign = [], False
-    for node in tree.root_node.named_children:
+    for node in root.named_children:
         if node.type == "comment" and (module := _MODULE.fullmatch(text_of(node))):
             is_foreign = "node_modules/" in module[1]
         elif not is_foreign or node.type == "import_statement":
             own.append(node)
-    reader = _Reader(data, Names(tree.root_node, own))
+    reader = _Reader(data, Names(root, own))
     for node in own:
         reader.visit(node, None)
     return list(reader.outline.drafts.values())
@@ -67,7 +73,7 @@ class _Reader:
         self, kind: Kind, body: Sequence[Node], head: Node, around: Draft | None, test: Condition
     ) -> Draft | None:
         """Coverage counts a function's text as run only if it was called, so none starts one."""
-        first = next((node for node in body if node.type not in _FUNCTIONS), None)
+        first = next((node for node in body if node.type not in FUNCTIONS), None)
         if first is None or (around is None and kind != "function"):
             return around
         draft = Draft(
@@ -104,7 +110,7 @@ class _Reader:
 
     def visit(self, node: Node, block: Draft | None) -> None:
         kind = node.type
-        if kind in _FUNCTIONS:
+        if kind in FUNCTIONS:
             self.branch("function", parts(node)[-1:], node, block, _called_when(node))
         elif kind == "statement_block":
             self.run(parts(node), block)

@@ -22,12 +22,16 @@ _Code = ast.stmt | ast.expr
 _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp
 
 
-def outline(text: str) -> list[Draft]:
+def parse(text: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text.removeprefix("\ufeff"))
+            return ast.parse(text.removeprefix("\ufeff"))
     except (SyntaxError, ValueError):
         raise Unreadable("is not Python that this version of Python can parse") from None
+
+
+def outline(text: str) -> list[Draft]:
+    tree = parse(text)
     reader = _Reader(Names(tree, text.removeprefix("\ufeff")))
     reader.children(tree, None)
     return list(reader.outline.drafts.values())
