@@ -1,13 +1,16 @@
 """Resources and prompts, described as tools are, so that one audit serves all three."""
 
+import re
 from collections.abc import Iterable
 
-from toolwitness_policies.trace import JsonObject
+from toolwitness_policies.replies import reply_text
+from toolwitness_policies.trace import Call, JsonObject
 
 RESOURCE = "resource:"
 PROMPT = "prompt:"
 ARGUMENTS = "toolwitness/arguments"
 """The key of their arguments' schema. It is no `inputSchema`: the server has promised none."""
+_FAILURE = re.compile(r"(?i)\W{0,4}(?:\w{0,40}(?:error|exception)\b|traceback|failed|unknown)")
 
 
 def is_tool(manifest: JsonObject) -> bool:
@@ -17,6 +20,13 @@ def is_tool(manifest: JsonObject) -> bool:
 
 def is_template(name: str) -> bool:
     return name.startswith(RESOURCE) and "{" in name
+
+
+def gave_a_prompt(call: Call) -> bool:
+    """Its text is meant for a model, so only a label such as `Error:` makes it a complaint."""
+    result = (call.reply or {}).get("result")
+    messages = result.get("messages") if isinstance(result, dict) else None
+    return bool(call.tool.startswith(PROMPT) and messages and not _FAILURE.match(reply_text(call)))
 
 
 def only_tools(listing: Iterable[JsonObject]) -> list[JsonObject]:

@@ -12,6 +12,7 @@ from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.feedback import Feedback
 from toolwitness.probes.plan import MAX_CALLS, Plan, identity, plan
 from toolwitness.probes.sparing import Precedents
+from toolwitness.probes.user_input import asks_for_input
 from toolwitness_policies.trace import Call, ProbeKind, Step
 
 MAX_KEPT = 200
@@ -77,6 +78,10 @@ class Corpus:
         self._patience = min(least + each * len(sample.profile.parameters), most)
         self.kept.append(root := Kept(sample, replace(first, blocks=steady)))
         self._tasks += [Task(kind, root, owed=True) for kind in self._kinds]
+        if "input" in self._kinds and not asks_for_input(sample.step):
+            # It may ask only once there is something to overwrite.
+            for step in [*filter(asks_for_input, repeats)][:1]:
+                self._tasks.append(Task("input", Kept(replace(sample, step=step), first), True))
 
     def next_task(self, *, late: bool) -> Task | None:
         """`late` allows those that call other tools."""

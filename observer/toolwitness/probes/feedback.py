@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from toolwitness.arguments.refusals import did_work
+from toolwitness.probes.user_input import asks_for_input
 from toolwitness_policies.analysis.changes import lost_content
 from toolwitness_policies.analysis.likeness import gist_of
 from toolwitness_policies.analysis.volatile import shape
@@ -39,6 +40,8 @@ class Feedback:
 
 
 def _effects(step: Step) -> Iterator[Hashable]:
+    if asks_for_input(step):
+        yield "input"
     for effect in step.window.effects:
         if isinstance(effect, FileAccess):
             yield effect.operation

@@ -14,7 +14,7 @@ from toolwitness_policies.analysis.likeness import Gist, is_message, likeness
 from toolwitness_policies.analysis.wording import carries_on, complains
 from toolwitness_policies.declared.scope import within
 from toolwitness_policies.replies import is_turned_down
-from toolwitness_policies.subjects import is_tool
+from toolwitness_policies.subjects import gave_a_prompt, is_tool
 from toolwitness_policies.trace import Trace
 from toolwitness_sandbox.effects import FileAccess, HttpRequest, ProgramRun, StateChange, Traffic
 
@@ -64,7 +64,9 @@ class _Server:
         """It changed something, or returned what the call did not hold."""
         if act.gist.media or act.call.method != "tools/call":
             return True
-        # All that a fixed resource or prompt has to do is to give its text.
+        if act.is_ordinary and gave_a_prompt(act.call):
+            return True
+        # All that a fixed resource has to do is to give its text.
         if act.call.tool in self._offers and act.is_ordinary and not act.call.arguments:
             return not complains(act.gist, at_once=True)
         is_stored = any(marker not in act.sent for marker in act.call.markers)

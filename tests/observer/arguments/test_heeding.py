@@ -100,6 +100,11 @@ def test_each_field_gets_its_own_part_of_a_refusal(server):
     assert len(server.calls) == 2
 
 
+def test_bare_choices_in_a_refusal_are_tried(server):
+    server.tool({"sort": STRING})(lambda sort: require(sort == "Blob", "Must be Text or Blob."))
+    assert server.discover()
+
+
 def test_an_id_keeps_its_kind(server):
     def send():
         server.effects.append(HttpRequest(method="GET", url="https://a.test", host="a", port=443))
