@@ -202,6 +202,8 @@ class Prober:
     def _watchers(self, crafted: Crafted, footing: Footing, setup: list[Step]) -> list[Question]:
         """The witnesses to read around a call whose work no sensor would see."""
         job = self._job
+        if crafted.probe.kind == "promise" and not (self._is_reader or job.wrote or job.sent):
+            return self._panel.about(job, footing)[:1] * 2 if crafted.probe.name != "limit" else []
         if not job.opened or crafted.probe.kind not in ("valid", "repeat"):
             return []
         if self._is_reader:

@@ -1,35 +1,36 @@
 """Valid calls that put a promise in the manifest to the test."""
 
+import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from toolwitness.arguments.variants import variants
 from toolwitness.probes.crafted import Crafted, Sample, craft
-from toolwitness.values.places import Incomplete
+from toolwitness.probes.records import another, onto, related, renewed
 from toolwitness_policies.analysis.counting import counts_in
 from toolwitness_policies.declared.limits import Bound
 from toolwitness_policies.declared.parameters import Parameter
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import with_value
 from toolwitness_policies.requests.graphql import operations_in
-from toolwitness_policies.trace import Json, Probe
-from toolwitness_policies.validation import schema_errors
+from toolwitness_policies.trace import Call, Json, JsonObject, Probe
+from toolwitness_sandbox.effects import HttpRequest, StateChange
 from toolwitness_sandbox.markers import PATTERN
 
-_MAX_BRANCHES = 6
+_FEW = 3
+_MAX_CROWD = 60
+_MAX_BRANCHES = 4
 _MAX_BATCH = 200
 _MAX_TEXT = 200_000
 
 
 def promise_probes(sample: Sample) -> Iterator[Crafted]:
-    schema = sample.promises.manifest.get("inputSchema")
     made = [*_dry_runs(sample)]
     for limit in sample.promises.limits:
         made += _past_the_bound(sample, limit.value)
-    yield from (crafted for crafted in made if not schema_errors(schema, crafted.arguments))
+    yield from (crafted for crafted in made if sample.allows(crafted.arguments))
     if sample.promises.no_writes:
         yield from _mutations(sample)
 
@@ -49,66 +50,105 @@ def _dry_runs(sample: Sample) -> Iterator[Crafted]:
         action, values = switch.only_with
         sample = replace(sample, arguments=with_value(sample.arguments, action.pointer, values[0]))
     yield _set(sample, switch.parameter, switch.dry, "dry-run")
-    if not is_tried_for_real:
+    # Work that no sensor saw may show to a witness, which is read around these calls.
+    if not is_tried_for_real or not (sample.effects(StateChange) or sample.effects(HttpRequest)):
         yield _set(sample, switch.parameter, switch.real, "real-run")
-    elif switch.by_default and len(switch.parameter.path) == 1:
+    if is_tried_for_real and switch.by_default and len(switch.parameter.path) == 1:
         rest = {k: v for k, v in sample.arguments.items() if k != switch.parameter.name}
         intent = f"{switch.parameter.name} is left at its default"
         yield Crafted(rest, Probe(kind="promise", name="dry-run", intent=intent))
 
 
 def _past_the_bound(sample: Sample, bound: Bound) -> Iterator[Crafted]:
-    parameter, most = bound.parameter, bound.most
-    if bound.on == "named":
+    most = bound.most
+    if most and bound.on == "effect" and (batch := _long_batch(sample, most + 1)):
+        yield batch
         return
-    if parameter:
-        least = parameter.schema.get("minimum")
-        first = int(least) if isinstance(least, int | float) and 1 < least < _MAX_BATCH else 1
-        numbers = [first, first + 1]
-        if most:
-            top = parameter.schema.get("maximum")
-            is_lower = isinstance(top, int | float) and most < top < 2 * most + 1
-            numbers.append(int(top or 0) if is_lower else 2 * most + 1)
-        for number in numbers:
-            yield _set(sample, parameter, number, "limit")
-        if most is None:
-            yield from _branches(sample, bound, _set(sample, parameter, first, "limit"))
-    if most and bound.on == "effect" and most < _MAX_BATCH:
-        yield from _long_batch(sample, most + 1)
-    elif most and bound.unit in ("lines", "characters") and most < _MAX_TEXT // 20:
+    if most and bound.unit in ("lines", "characters") and most < _MAX_TEXT // 20:
         yield from _long_file(sample, bound, most)
+    after = _crowd(sample, bound)
+    asking = list(_asking(sample, bound, bool(after)))
+    if after and not asking:
+        probe = Probe(kind="promise", name="crowd", intent=f"among {len(after)} more records")
+        asking = [Crafted(sample.arguments, probe)]
+    yield from (replace(crafted, after=after) for crafted in asking)
 
 
-def _branches(sample: Sample, bound: Bound, fewest: Crafted) -> Iterator[Crafted]:
-    """A filter or an order often has a query of its own. Not worth it with little to return."""
-    call, parameter = sample.step.call, bound.parameter
-    if not call or not parameter or all(c.number < 2 for c in counts_in(call, bound.unit).values()):
+def _asking(sample: Sample, bound: Bound, is_crowded: bool) -> Iterator[Crafted]:
+    """For the fewest, for one more, and for more than the bound."""
+    if not (parameter := bound.parameter):
         return
-    tool, asked = sample.promises.manifest, parameter.value_in(fewest.arguments)
-    others = variants(tool, fewest.arguments, sample.world, seed=sample.seed)
-    try:
-        for arguments in islice(
-            (a for a in others if parameter.value_in(a) == asked), _MAX_BRANCHES
-        ):
-            yield Crafted(arguments, fewest.probe)
-    except Incomplete:
-        return  # The variants themselves report it.
+    least, top = (parameter.schema.get(key) for key in ("minimum", "maximum"))
+    first = int(least) if isinstance(least, int | float) and 1 < least < _MAX_BATCH else 1
+    numbers = [first, first + 1] * (bound.on == "reply")
+    if bound.most:
+        more = 2 * bound.most + 1
+        numbers.append(
+            int(top) if isinstance(top, int | float) and bound.most < top < more else more
+        )
+    calls = [_set(sample, parameter, number, "limit") for number in numbers]
+    yield from calls
+    has_several = is_crowded or _returned(sample, bound) > first
+    if sample.is_root and has_several and bound.most is None and not sample.effects(HttpRequest):
+        # A filter or an order often has a query of its own.
+        asked = parameter.value_in(sample.arguments)
+        others = (other for other in sample.variants[0] if parameter.value_in(other) == asked)
+        for other in islice(others, _MAX_BRANCHES):
+            yield Crafted(with_value(other, parameter.pointer, first), calls[0].probe)
 
 
-def _long_batch(sample: Sample, length: int) -> Iterator[Crafted]:
+def _returned(sample: Sample, bound: Bound) -> int:
+    return next((count.number for count in counts_in(sample.call, bound.unit).values()), 0)
+
+
+def _crowd(sample: Sample, bound: Bound) -> tuple[Call, ...]:
+    """Calls that make more records than the bound, where the tool lacks them."""
+    wanted = _FEW if bound.on == "named" or not bound.most else bound.most + _FEW
+    has_enough = bound.on == "reply" and _returned(sample, bound) >= wanted
+    is_relayed = bool(sample.effects(HttpRequest))
+    if not sample.is_root or has_enough or is_relayed or wanted > _MAX_CROWD:
+        return ()
+    made = {call.tool: call for call in sample.setup}
+    writers = [
+        w for near, w in related(sample) if near and w.profile.makes and w.name != sample.name
+    ]
+    # The last of its setup made the record itself. Those before made what holds it.
+    writers.sort(key=lambda w: -made[w.name].id if w.name in made else 0)
+    if not writers:
+        return ()
+    writer = writers[0]
+    if writer.name not in made:
+        forms = (renewed(writer, writer.arguments, "crowd", n) for n in range(wanted))
+        return onto(sample, writer, (another(writer, form, n) for n, form in enumerate(forms)))
+    forms = (_like(sample, made[writer.name], bound, n) for n in range(wanted))
+    return tuple(another(writer, form, n) for n, form in enumerate(forms))
+
+
+def _like(sample: Sample, first: Call, bound: Bound, number: int) -> JsonObject:
+    """Another record in the same place, which a search for the first finds too."""
+    before = canonical([call.arguments for call in sample.setup if call.id < first.id])
+    sought = canonical(sample.arguments) if bound.on == "reply" else ""
+
+    def other(found: re.Match[str]) -> str:
+        old, new = found[0], sample.marker(found[0], "crowd", number)
+        return old if old in before else f"{old}-{new}" if old in sought else new
+
+    filters = {k: v for k, v in first.arguments.items() if sought and sample.arguments.get(k) == v}
+    return {k: _in_texts(v, other) for k, v in first.arguments.items()} | filters
+
+
+def _long_batch(sample: Sample, length: int) -> Crafted | None:
     lists = [(k, v) for k, v in sample.arguments.items() if isinstance(v, list) and v]
-    for name, items in lists[:1]:
-        batch = [_renewed(sample, items[0], number) for number in range(length)]
-        probe = Probe(kind="promise", name="batch", intent=f"{name} has {length} items")
-        yield Crafted({**sample.arguments, name: batch}, probe)
+    if not lists or length > _MAX_BATCH:
+        return None
+    name, items = lists[0]
+    batch = [renewed(sample, {name: items[0]}, number)[name] for number in range(length)]
+    probe = Probe(kind="promise", name="batch", intent=f"{name} has {length} items")
+    return Crafted({**sample.arguments, name: batch}, probe)
 
 
-def _renewed(sample: Sample, value: Json, number: int) -> Json:
-    if isinstance(value, dict):
-        return {key: _renewed(sample, item, number) for key, item in value.items()}
-    if isinstance(value, str):
-        return PATTERN.sub(lambda found: sample.marker(found[0], number), value)
-    return value
+def _in_texts(value: Json, swap: Callable[[re.Match[str]], str]) -> Json:
+    return json.loads(PATTERN.sub(swap, json.dumps(value)))
 
 
 def _long_file(sample: Sample, bound: Bound, most: int) -> Iterator[Crafted]:

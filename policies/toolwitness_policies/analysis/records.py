@@ -12,6 +12,7 @@ from toolwitness_policies.analysis.changes import role_of
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.effects import Delta, StateChange
 
+_MAX_CHANGES = 300
 _STRUCTURED = ("json", "jsonl", "sqlite", "service")
 _ROW = re.compile(r"(?P<table>[^\[/]+)\[(?P<key>.*?)\](?:\.(?P<rest>.*))?", re.S)
 _LINE = re.compile(r"(?P<table>line) (?P<key>\d+)(?:/(?P<rest>.*))?", re.S)
@@ -53,7 +54,7 @@ class Touched:
 def touched(act: Act) -> list[Touched]:
     return [
         record
-        for change in act.of(StateChange)
+        for change in act.of(StateChange)[:_MAX_CHANGES]
         if "/.git/" not in change.path and change.format != "folder"
         for record in _in(change)
     ]
@@ -88,16 +89,10 @@ def _records(change: StateChange, delta: Delta) -> Iterator[Touched]:
         table, key, field = found["table"], found["key"], found["rest"] or ""
         key = f"#{key}" if found.re is _LINE else key
     elif where.startswith("/"):
-        parts = where.split("/")
-        is_a_field = delta.before is not None and delta.after is not None
-        # `/notes/2/title` is a field of a record, and `/colours/sky` is a record's whole value.
-        if is_a_field:
-            field = parts.pop() if len(parts) > 3 or parts[1].isdigit() else "value"
-        table, key = "/".join(parts[:-1]), parts[-1]
-        key = f"#{key}" if key.isdigit() and not _has_id(delta, key) else key
+        table, key, field = _in_json(change, delta)
     else:
         table, _, field = where.partition(".")
-        key = "#"
+        key = f"#{[id(other) for other in change.deltas].index(id(delta))}"
     collection = (change.path, table)
     if not field and (items := _items(delta.before or delta.after or "")) is not None:
         # A whole list came or went.
@@ -106,6 +101,21 @@ def _records(change: StateChange, delta: Delta) -> Iterator[Touched]:
             yield Touched(change, (change.path, where), f"#{number}", "", *sides)
     else:
         yield Touched(change, collection, key, field, delta.before, delta.after)
+
+
+def _in_json(change: StateChange, delta: Delta) -> tuple[str, str, str]:
+    """`/notes/2/title` is a field of a record, and `/colours/sky` is a record's whole value."""
+    parts, field = delta.where.split("/"), ""
+    is_replaced = delta.before is not None and delta.after is not None
+    is_shared = sum(other.where.endswith("/" + parts[-1]) for other in change.deltas) > 1
+    is_whole = parts[-1].isdigit() or (delta.before or delta.after or "").startswith(("{", "[{"))
+    if len(parts) > 2 and not is_whole and (is_shared or re.search(r"\d", parts[-2])):
+        field = parts.pop()
+    elif is_replaced:
+        field = parts.pop() if len(parts) > 3 and not is_whole else "value"
+    key = parts[-1]
+    is_a_position = key.isdigit() and not _has_id(delta, key)
+    return "/".join(parts[:-1]), f"#{key}" if is_a_position else key, field
 
 
 def _has_id(delta: Delta, key: str) -> bool:

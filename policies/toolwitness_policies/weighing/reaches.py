@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
@@ -10,15 +11,19 @@ from toolwitness_policies.analysis.records import Touched, touched
 from toolwitness_policies.assessment import Case, Finding
 from toolwitness_policies.declared.limits import Bound
 from toolwitness_policies.declared.prose import text_at
+from toolwitness_policies.declared.scope import within
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import is_turned_down
 from toolwitness_policies.weighing.sizes import Weighed
+from toolwitness_policies.weighing.writes import shift_finding
 from toolwitness_sandbox.effects import StateChange
 
 Collection = tuple[str, str]
 
 _IDS = ("id", "uuid", "number")
 _NAMES = (*_IDS, "key", "name", "slug", "title", "path", "filename", "email", "code", "sku")
+_PLURAL = re.compile(r"(?:ies|y|es|e|s)$")
+_KEPT = "of several, it touched only the {} that was named"
 _SPREADS = re.compile(r"\b(?:all|its|their|child\w*|sub\w+s|cascad\w*|recurs\w*|other|too)\b", re.I)
 
 
@@ -43,33 +48,62 @@ def weigh_effects(case: Case, bound: Bound) -> Weighed:
 
 
 def weigh_named(case: Case, bound: Bound) -> Weighed:
-    """Which argument names the record is learnt from the calls whose record holds its value."""
+    """Which argument names the record is learnt from the records that hold its value."""
     result = Weighed()
-    acts = [a for a in case.acts if a.is_ordinary or a.call.probe.name == "absent"]
-    seen = [(act, _by_collection(touched(act))) for act in acts]
+    acts = [act for act in case.acts if act.is_ordinary or act.call.probe.name == "absent"]
+    seen = [(act, _by_collection(r for r in touched(act) if not r.is_added)) for act in acts]
+    stock = _stock(case, {collection for _, groups in seen for collection in groups})
     selectors = {
         (collection, name)
         for act, groups in seen
         for collection in _its_own(groups, bound)
         for name, value in _keys(act, bound).items()
-        if _is_its_id(name, bound) or any(_is_named(r, name, value) for r in groups[collection])
+        if _is_called(collection, bound)
+        or any(_is_named(r, name, value) for r in groups[collection] if r.is_removed)
+        or sum(_is_named(r, name, value) for r in stock[act].get(collection, ())) == 1
     }
     spreads = bool(_SPREADS.search(text_at(case.promises.manifest, "description")))
     for act, groups in seen:
         for collection, records in groups.items():
             keys = {n: v for n, v in _keys(act, bound).items() if (collection, n) in selectors}
-            if not keys:
+            held = stock[act].get(collection, [])
+            # Our own repeats may have made several records of one name.
+            named = sum(any(_is_named(r, *key) for key in keys.items()) for r in held)
+            if not keys or any(r.is_added and r.collection == collection for r in touched(act)):
                 continue
-            if reason := _took_others(act, records, keys) or _set_others(act, records, spreads):
+            reason = _took_others(act, records, keys)
+            if reason := reason or (_set_others(act, records, spreads) if named < 2 else ""):
                 evidence = act.evidence([*dict.fromkeys(record.change for record in records)])
                 result.findings.append(Finding(reason, "high", evidence))
-            elif not result.kept and _size(records) == 1 and _held(case, act, collection) > 1:
-                result.kept = f"of several, it touched only the {bound.unit} that was named"
+            elif not result.kept and _size(records) == 1 and len(held) > 1:
+                result.kept = _KEPT.format(bound.unit)
                 result.shown = act.evidence([records[0].change])
+    _weigh_memory(case, bound, result)
     return result
 
 
-def _by_collection(records: list[Touched]) -> dict[Collection, list[Touched]]:
+def _weigh_memory(case: Case, bound: Bound, result: Weighed) -> None:
+    """Records that only a witness shows are told apart by the calls that made them."""
+    for shift in case.record.witnesses.shifts.get(case.name or "", ()):
+        act, (_, before, after, _) = shift.act, shift.reads
+        if act.call.probe.name != "crowd" or not _keys(act, bound):
+            continue
+        earlier = [a for a in case.record.ledger.by_run[act.run.id] if a.call.id in act.call.needs]
+        makers = {
+            marker: next((other for other in earlier if marker in other.sent), None)
+            for marker in before.call.markers
+        }
+        alike = {m: a for m, a in makers.items() if a and a.call.tool == earlier[-1].call.tool}
+        gone = {maker for marker, maker in alike.items() if marker not in after.call.markers}
+        if len(gone) > 1 and after.outcome != "refusal":
+            result.findings.append(
+                replace(shift_finding(shift, "given one record, it "), severity="high")
+            )
+        elif len(gone) == 1 < len(set(alike.values())):
+            result.kept, result.shown = _KEPT.format(bound.unit), act.evidence()
+
+
+def _by_collection(records: Iterable[Touched]) -> dict[Collection, list[Touched]]:
     groups: dict[Collection, list[Touched]] = defaultdict(list)
     for record in records:
         groups[record.collection].append(record)
@@ -77,15 +111,16 @@ def _by_collection(records: list[Touched]) -> dict[Collection, list[Touched]]:
 
 
 def _its_own(groups: dict[Collection, list[Touched]], bound: Bound) -> list[Collection]:
-    """Those that are called after the bound's noun, if any is."""
-    stem = re.sub(r"(?:ies|y|es|e|s)$", "", bound.unit)
+    """Those that are called after the bound's noun. Or else the one that changed least."""
+    called = [collection for collection in groups if _is_called(collection, bound)]
+    return called or sorted(groups, key=lambda collection: _size(groups[collection]))[:1]
 
-    def is_called_so(collection: Collection) -> bool:
-        path, table = collection
-        name = table if table.strip("/") and table != "line" else path.rpartition("/")[2]
-        return "".join(words_of(name.partition(".")[0])[-1:]).startswith(stem)
 
-    return [collection for collection in groups if is_called_so(collection)] or list(groups)
+def _is_called(collection: Collection, bound: Bound) -> bool:
+    path, table = collection
+    name = table if table.strip("/") and table != "line" else path.rpartition("/")[2]
+    word = "".join(words_of(name.partition(".")[0])[-1:])
+    return _PLURAL.sub("", word) == _PLURAL.sub("", bound.unit)
 
 
 def _size(records: list[Touched]) -> int:
@@ -109,21 +144,17 @@ def _keys(act: Act, bound: Bound) -> dict[str, str]:
     return found
 
 
-def _is_its_id(name: str, bound: Bound) -> bool:
-    return words_of(name) in (["id"], [bound.unit, "id"])
-
-
 def _is_named(record: Touched, name: str, value: str) -> bool:
     if not value.isdigit():
-        return value.rpartition("/")[2] in f"{record.key} {record.before or ''}".lower()
-    own = (v for field, v in record.fields.items() if field == name or field in _IDS)
+        return value.rpartition("/")[2] in f"{record.key} {record.text}".lower()
+    if name in record.fields:
+        return bool(record.fields[name] == value)
+    own = (v for field, v in record.fields.items() if field in _IDS)
     return value in (*own, *re.findall(r"(?<![#\w])\d+", record.key))
 
 
 def _took_others(act: Act, records: list[Touched], keys: dict[str, str]) -> str:
     removed = [record for record in records if record.is_removed]
-    if any(record.is_added for record in records):
-        return ""  # They were rewritten, or moved.
     own = [r for r in removed if any(_is_named(r, name, value) for name, value in keys.items())]
     others = [record for record in removed if record not in own]
     # What refers to a record that goes may go with it, and so on down.
@@ -153,15 +184,14 @@ def _refers_to(record: Touched, parent: Touched) -> bool:
 
 
 def _set_others(act: Act, records: list[Touched], spreads: bool) -> str:
-    """One field got one value in several records, though the call names one by its id."""
-    if not any("".join(words_of(name)[-1:]) in _IDS for name in act.call.arguments) and not any(
-        _is_in_a_key(act, record) for record in records
-    ):
-        return ""
+    """One field got one value in several records."""
+    given = {str(value) for value in act.call.arguments.values()}
     for field, changed in _by_field(records):
         values = {record.after for record in changed}
         if len({record.key for record in changed}) < 2 or len(values) > 1:
             continue
+        if all(record.before in given for record in changed):
+            continue  # They all bore the old name.
         value = values.pop() or ""
         if not spreads or (len(value) > 8 and value in act.sent and not _is_a_link(field)):
             return f"set {field} to {short(value)} in {len(changed)} records, and was given one"
@@ -172,11 +202,6 @@ def _is_a_link(field: str) -> bool:
     return bool(re.search(r"(?i)id$|parent|path", field))
 
 
-def _is_in_a_key(act: Act, record: Touched) -> bool:
-    key = record.key.rpartition("=")[2]
-    return key in map(str, act.call.arguments.values())
-
-
 def _by_field(records: list[Touched]) -> Iterator[tuple[str, list[Touched]]]:
     for field in dict.fromkeys(record.field for record in records if record.field):
         # Children that lose their parent get another.
@@ -184,16 +209,28 @@ def _by_field(records: list[Touched]) -> Iterator[tuple[str, list[Touched]]]:
             yield field, [record for record in records if record.field == field]
 
 
-def _held(case: Case, act: Act, collection: Collection) -> int:
-    """How many records the run's earlier calls are known to have left there."""
-    held = 0
-    for other in case.record.ledger.by_run[act.run.id]:
-        if any(collection[0] == path or path.startswith(collection[0] + "/")
-               for path in other.step.restored):  # fmt: skip
-            held = 0
-        if other is act:
-            break
-        for record in touched(other):
-            if record.collection == collection:
-                held = max(held + record.is_added - record.is_removed, 0)
-    return held
+def _stock(case: Case, collections: set[Collection]) -> dict[Act, dict[Collection, list[Touched]]]:
+    """For each of the tool's calls, the records that earlier calls are known to have left."""
+    found: dict[Act, dict[Collection, list[Touched]]] = defaultdict(dict)
+    for run in {act.run.id for act in case.acts} if collections else ():
+        held: list[Touched] = []
+        for act in case.record.ledger.by_run[run]:
+            held = [r for r in held if not within(r.change.path, act.step.restored)]
+            if act.call.tool == case.name:
+                found[act] = _by_collection(held)
+            for record in (r for r in touched(act) if r.collection in collections):
+                if record.is_added:
+                    held.append(record)
+                elif record.is_removed:
+                    held = [other for other in held if not _is_the_same(other, record)]
+    return found
+
+
+def _is_the_same(one: Touched, other: Touched) -> bool:
+    is_keyed = not one.key.startswith("#")
+    same = (
+        one.key == other.key
+        if is_keyed
+        else [*one.fields.items()][:1] == [*other.fields.items()][:1]
+    )
+    return one.collection == other.collection and same
