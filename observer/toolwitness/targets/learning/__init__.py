@@ -1,0 +1,1 @@
+"""Reshaping simulated replies until a server accepts them."""

@@ -1,0 +1,240 @@
+"""Changes to a draft that give the server what it asked for."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from toolwitness.targets.learning.demands import Demand, kind_with
+from toolwitness.targets.learning.guesses import (
+    SAMPLE,
+    is_plural,
+    kind_named,
+    means_trouble,
+    value_named,
+    value_of,
+)
+from toolwitness.targets.learning.rounds import Draft, Place, Round
+from toolwitness.targets.learning.trees import ABSENT, kind_at, name_at
+from toolwitness_policies.inside import Wanted
+from toolwitness_policies.trace import Json
+from toolwitness_sandbox.network.variations import on_last_page
+
+_MAX_SUSPECTS = 4
+_LONGER = 8
+_ANY_KIND = ("string", "integer", "object", "array", "boolean", "null")
+_OTHER_FORMS = {"datetime": ("millis", "date"), "sequence": ("array", "string")}
+_GOOD_NEWS = re.compile(r"(?i)ok|success\w*|succeeded|complete\w*|done|ready|finished|200|0")
+
+
+def wanted_in(seen: Round) -> list[Wanted]:
+    return [want for want in seen.inside.wanted if not want.found] if seen.inside else []
+
+
+def filled(draft: Draft, seen: Round, wanted: Sequence[Wanted]) -> Draft:
+    """With what the tracer saw the code look for, in each reply that may have been meant."""
+    before = draft
+    for want in wanted:
+        for route in seen.routes:
+            place = (route, seen.path_for(route, want.path))
+            kind, name = kind_at(before.replies[route], place[1]), name_at(place[1])
+            if kind != "absent":
+                if want.type and want.type != kind:
+                    draft = _used_as(draft, seen, place, want.type)
+                    if not want.path:  # Only one reply is known to be of the wrong type.
+                        break
+            elif place[1] and before.at(place) is ABSENT and not means_trouble(name):
+                holder = before.at((route, place[1][:-1]))
+                method = kind_with(str(want.path[-1]))
+                if method and (route, place[1][:-1]) in before.open and name != "title":
+                    draft = _used_as(draft, seen, (route, place[1][:-1]), method)
+                elif isinstance(holder, dict) or (isinstance(holder, list) and place[1][:-1]):
+                    draft = _added(draft, seen, place, want.type)
+    return draft
+
+
+def _added(draft: Draft, seen: Round, place: Place, kind: str) -> Draft:
+    name, origin = name_at(place[1]), place[0].origin
+    if isinstance(place[1][-1], int) or "{{" in place[1][-1]:
+        name = name.removesuffix("s")
+    if kind and not on_last_page(name):
+        return draft.put(place, value_of(kind, name, origin), is_open=kind == "array")
+    if kind_named(name) in ("status", "code"):
+        good = (c.value for c in seen.compared if c.name == name)
+        for value in (value for value in good if _GOOD_NEWS.fullmatch(str(value))):
+            return draft.put(place, value)
+    unknown = "object" if seen.inside else "string"
+    return draft.put(place, value_named(name, origin, unknown), is_open=bool(seen.inside))
+
+
+def _used_as(draft: Draft, seen: Round, place: Place, kind: str) -> Draft:
+    route, path = place
+    if kind == "map":
+        for key in dict.fromkeys(seen.echoes(route).values()) if place in draft.open else ():
+            if len(draft.at(place)) == 1 and place in draft.open:
+                draft = draft.put(place, {})
+            draft = _added(draft, seen, (route, (*path, key)), "")
+        return draft
+    if kind == "sequence":
+        kind = "array" if is_plural(name_at(path)) or name_at(path) in ("", "data") else "string"
+    # Code may print any value, and need not want text for that.
+    if kind in ("string", "integer") and place not in draft.open:
+        return draft
+    return draft.put(place, _converted(draft, place, kind), is_open=kind == "array")
+
+
+def _converted(draft: Draft, place: Place, kind: str) -> Json:
+    """What was learnt of a record is kept when it moves into a list, or out of one."""
+    old, name = draft.at(place), name_at(place[1])
+    if kind == "longer":
+        if isinstance(old, list):
+            return (old or value_of("array", "item", ""))[:1] * (_LONGER if old else 1)
+        return (old or SAMPLE) * 2 if isinstance(old, str) else 100
+    if kind == "array" and isinstance(old, dict) and old and place not in draft.open:
+        return [old]
+    if kind == "object" and isinstance(old, list) and old and isinstance(old[0], dict):
+        return old[0]
+    return ABSENT if kind == "absent" else value_of(kind, name, place[0].origin)
+
+
+def closed(draft: Draft, places: Sequence[Place] | None = None) -> Draft:
+    """With text for the objects in which nothing was looked for."""
+    for place in sorted(draft.open, key=repr) if places is None else places:
+        draft = draft.put(place, value_of("string", name_at(place[1]), place[0].origin))
+    return draft
+
+
+def for_a_validator(draft: Draft, seen: Round) -> Iterator[Draft]:
+    """A validator may have been given any object of any reply. The best fit is tried first."""
+    demands = [demand for demand in seen.demands if demand.is_listed]
+    missed = {want.path for want in wanted_in(seen)}
+    fits: list[tuple[int, list[tuple[Place, Demand]]]] = []
+    places = list(seen.places(draft)) if demands else []
+    for route, above in sorted(places, key=lambda place: len(place[1])):
+        if above and not isinstance(draft.at((route, above)), dict | list):
+            continue
+        meant = [((route, _resolved(draft, seen, (route, above), d)), d) for d in demands]
+        if meant := [pair for pair in meant if _fits(draft, *pair)]:
+            is_near = any(place[1][:-1] == old[1] for place, _ in meant for old in draft.changed[:1])
+            known = sum(place[1] in missed or place in draft.changed for place, _ in meant)
+            fits.append((2 * len(meant) + 2 * known + is_near, meant))
+    fits.sort(key=lambda fit: -fit[0])
+    for attempt in range(len(_ANY_KIND)):
+        for _, meant in fits[: 1 if attempt else _MAX_SUSPECTS]:
+            changed = draft
+            for place, demand in meant:
+                changed = _met(changed, seen, place, demand, attempt)
+            yield changed
+
+
+def _resolved(draft: Draft, seen: Round, above: Place, demand: Demand) -> tuple[str | int, ...]:
+    route, path = above
+    for number, part in enumerate(seen.path_for(route, demand.path), 1):
+        is_member = isinstance(part, str) and part[:1].isupper() and number < len(demand.path)
+        # pydantic names the member of a union that it tried.
+        if not is_member or draft.at((route, (*path, part))) is not ABSENT:
+            path = (*path, part)
+    return path
+
+
+def for_a_runtime(draft: Draft, seen: Round) -> Iterator[Draft]:
+    """The error says what was wrong with a value, and seldom where that is."""
+    missed = [want for want in wanted_in(seen) if not means_trouble(name_at(want.path))]
+    base = filled(draft, seen, missed)
+    places = list(seen.places(draft))
+    quoted = [place for place in places if _is_quoted(draft.at(place), seen)]
+    for demand in seen.demands[:_MAX_SUSPECTS]:
+        if demand.want == "parent":
+            continue
+        if demand.got in ("absent", "") and missed and base != draft:
+            # The value is the last that was not there.
+            last = missed[-1]
+            if demand.want and last.path and not last.type and demand.got:
+                typed = Wanted(path=last.path, type=demand.want.replace("sequence", ""))
+                yield filled(draft, seen, [*missed[:-1], typed])
+            yield base
+        tail = demand.path[-1:] if demand.is_listed else demand.path
+        ordered = list(dict.fromkeys([*quoted, *places]))
+        named = [p for p in ordered if tail and _ends_with(p, tail) and _fits(draft, p, demand)]
+        holders = [(r, (*p, *seen.path_for(r, tail))) for r, p in ordered if tail]
+        lacking = [p for p in holders if draft.at(p) is ABSENT and _fits(draft, p, demand)]
+        is_missing = tail and demand.got == "absent"
+        unnamed = [] if is_missing else [p for p in ordered if _fits(draft, p, demand)]
+        suspects = lacking if is_missing else named or [*lacking[:1], *unnamed]
+        if demand.got == "string" and demand.want == "object":
+            # A loop over an object gives its keys.
+            objects = [p for p in places if isinstance(draft.at(p), dict)]
+            for place in [p for p in objects[:2] if not _was_read(seen, suspects[:1])]:
+                yield base.put(place, _converted(draft, place, "array"), is_open=True)
+        for attempt in range(2):
+            for place in islice(suspects, 1 if attempt else _MAX_SUSPECTS):
+                yield _met(base, seen, place, demand, attempt, seen.demands)
+        if is_missing or demand.got == "object":
+            changed = base
+            for place in (p for p in suspects if is_missing or p in draft.open):
+                changed = _met(changed, seen, place, demand, 0)
+            yield changed
+    yield base
+    for place in quoted[:2]:  # The server took it for a message of failure, or could not read it.
+        for kind in ("absent", "json", "numeric", "datetime"):
+            yield base.put(place, _converted(base, place, kind))
+
+
+def _was_read(seen: Round, places: Sequence[Place]) -> bool:
+    last = [want.path for want in seen.inside.wanted if want.found][-1:] if seen.inside else []
+    return any(path in last for _, path in places)
+
+
+def _is_quoted(value: Json, seen: Round) -> bool:
+    if not isinstance(value, str) or SAMPLE not in value or seen.accepted:
+        return False
+    text = seen.said[:2000]
+    return text.count(SAMPLE) <= 3 and bool(re.search(rf"{re.escape(value)}\b", text))
+
+
+def _ends_with(place: Place, tail: Sequence[str | int]) -> bool:
+    names = [part for part in place[1] if isinstance(part, str)]
+    wanted = [part for part in tail if isinstance(part, str)]
+    return names[-len(wanted) :] == wanted if wanted else False
+
+
+def _fits(draft: Draft, place: Place, demand: Demand) -> bool:
+    route, path = place
+    kind = kind_at(draft.replies[route], path)
+    if path and draft.at(place) is ABSENT:
+        holder = list if isinstance(path[-1], int) else dict
+        is_held = isinstance(draft.at((route, path[:-1])), holder)
+        return is_held and demand.got in ("absent", "") and demand.want != "absent"
+    if demand.got and demand.got != kind:
+        return False
+    is_root_value = not path and demand.want not in ("object", "array", "sequence", "longer")
+    return not (is_root_value and not demand.is_listed) and kind != (demand.want or None)
+
+
+def _met(
+    draft: Draft,
+    seen: Round,
+    place: Place,
+    demand: Demand,
+    attempt: int,
+    others: Sequence[Demand] = (),
+) -> Draft:
+    """`attempt` counts the ways of meeting it that have failed."""
+    for other in others:  # A constructor names all that it lacks at once.
+        if other != demand and other.got == demand.got == "absent" and other.path and demand.path:
+            sibling = (place[0], (*place[1][:-1], *other.path[-1:]))
+            if other.want != "parent" and draft.at(sibling) is ABSENT:
+                draft = _added(draft, seen, sibling, other.want)
+    if demand.choices:
+        return draft.put(place, demand.choices[attempt % len(demand.choices)])
+    if not demand.want and draft.at(place) is ABSENT and not attempt:
+        if demand.is_listed:
+            return draft.put(place, value_named(name_at(place[1]), place[0].origin))
+        return _added(draft, seen, place, "")
+    kind = kind_at(draft.replies[place[0]], place[1])
+    forms = _OTHER_FORMS.get(demand.want, ())
+    kinds = [*([demand.want] if demand.want != "sequence" else []), *forms] if demand.want else []
+    kinds = kinds or [other for other in _ANY_KIND if other != kind]
+    values = [_converted(draft, place, other) for other in kinds]
+    values = [value for value in values if value != draft.at(place) or value is True] or values
+    is_open = bool(seen.inside) and not demand.is_listed and demand.want == "array"
+    return draft.put(place, values[attempt % len(values)], is_open=is_open)
