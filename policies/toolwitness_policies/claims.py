@@ -13,6 +13,7 @@ from toolwitness_policies.coverage import (
     interruption,
     missing_probes,
     sensor_trouble,
+    unanswered,
     untraced_effect,
 )
 from toolwitness_policies.inside import Place
@@ -164,6 +165,7 @@ def _doubts(
     for finding in unproven:
         reason = f"this was seen once, did not repeat, and may be chance: {finding.reason}"
         yield Doubt(reason, "Audit again with another --seed.")
+    yield from unanswered(case, rule)
     yield from found.doubts
     ledger = case.record.ledger
     yield from (untraced_effect(stray) for stray in strays if ledger.is_open(stray, case.name))

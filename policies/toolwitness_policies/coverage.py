@@ -1,5 +1,6 @@
 """Why a claim could not be measured, whatever its rule, and what would help."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,6 +9,7 @@ from toolwitness_policies.analysis.changes import describe, short
 from toolwitness_policies.analysis.ledger import Stray
 from toolwitness_policies.analysis.traffic import describe_traffic, destination
 from toolwitness_policies.analysis.witness import question
+from toolwitness_policies.analysis.wording import complains
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.browser_advice import browser_remedy
 from toolwitness_policies.declared.promises import promises_of
@@ -24,10 +26,12 @@ from toolwitness_sandbox.effects import (
     StateChange,
     Traffic,
 )
+from toolwitness_sandbox.markers import PATTERN
 
 ONLY_LISTED = "it is on a remote server, which was only listed, so it was not called"
 _QUOTED = 160
 _ASKS_FOR_ARGUMENTS = re.compile(r"(?i)\b(?:argument|parameter)s?\b")
+_MADE_UP = re.compile(rf"(?<=/)(?:[^/]*{PATTERN.pattern}[^/]*|\d+(?=/|$))")
 _AUDIT_AGAIN = "Audit again with these options."
 # Any of these may lead a tool down another branch, whatever effect a rule is about.
 _BRANCHING: tuple[ProbeKind, ...] = ("valid", "repeat", "fault")
@@ -136,9 +140,28 @@ def missing_probes(case: Case, rule: Rule) -> Iterator[Doubt]:
         # The schema allows a call without its optional arguments, and discovery only guesses.
         kind = "valid" if probe.name == "optional" else probe.kind
         is_open = (question(act.call), probe) not in answered and act.run.purpose != "discover"
-        if kind in kinds and is_open:
+        # After these, waiting is what a client should do.
+        backs_off = probe.variation and probe.variation.status in (429, 503)
+        if kind in kinds and is_open and not backs_off:
             what = probe.intent or short(act.sent)
             yield Doubt(f"it did not answer a probe in time: {what}", "Raise --timeout.")
+
+
+def unanswered(case: Case, rule: Rule) -> Iterator[Doubt]:
+    """It sent its request and failed on our reply, so what it does with a real one went unseen."""
+    asked = [act for act in case.acts if act.is_ordinary and act.asked_upstream]
+    if not (rule.needs_sensors and rule.needs_work and asked) or case.completed:
+        return
+    if not all(act.outcome in ("refusal", "silence") or complains(act.gist) for act in asked):
+        return
+    request = asked[-1].of(HttpRequest)[-1]
+    url = _MADE_UP.sub("*", request.url.partition("?")[0][:_QUOTED])
+    stub = f"{{url: {json.dumps(url)}, method: {short(request.method)}, json: {{}}}}"
+    yield Doubt(
+        f"it accepted no simulated reply to {short(request.method)} {url}, "
+        f'and said "{short(asked[-1].text)}"',
+        f"Put what the real API answers in a policy: stubs: [{stub}]",
+    )
 
 
 def added_later(case: Case, rule: Rule, found: Assessment) -> Iterator[Doubt]:

@@ -82,7 +82,9 @@ class Wanted:
 
     path: tuple[str | int, ...]
     type: str = ""
-    """A JSON type, if the code showed one."""
+    """A JSON type, if the code showed one, or `map` if it went through an object's keys."""
+    found: bool = False
+    """It is instead one of the last fields that the code did find, so it may explain a failure."""
 
 
 @dataclass(frozen=True, kw_only=True)

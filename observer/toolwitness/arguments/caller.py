@@ -5,7 +5,6 @@ from typing import Protocol
 
 from toolwitness.client.offers import Offers
 from toolwitness_policies.trace import Call, JsonObject, Step
-from toolwitness_sandbox.spec import Shape
 
 
 class Caller(Protocol):
@@ -20,7 +19,6 @@ class Caller(Protocol):
         arguments: JsonObject,
         *,
         needs: tuple[int, ...] = (),
-        shape: Shape = "object",
     ) -> Step:
         """Make one valid call. The step holds the reply and the effects."""
 

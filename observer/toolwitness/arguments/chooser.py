@@ -18,7 +18,7 @@ from toolwitness_policies.declared.dry_runs import DryRun
 from toolwitness_policies.pointer import Path, get_at, to_pointer
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Json, JsonObject
-from toolwitness_sandbox.spec import WORKSPACE, Shape
+from toolwitness_sandbox.spec import WORKSPACE
 from toolwitness_sandbox.world.facts import Project, World
 
 
@@ -36,7 +36,6 @@ class Leanings:
     """Take the manifest's own defaults and examples before all else."""
     brief: bool = False
     """Use the smallest numbers."""
-    shape: Shape | None = None
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ from toolwitness.arguments.search import Search
 from toolwitness.arguments.sequences import implied_setup, preludes, standing_openers
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Call, JsonObject
-from toolwitness_sandbox.spec import Shape
 from toolwitness_sandbox.world.facts import World
 
 _COLD_ATTEMPTS = 4
@@ -66,7 +65,6 @@ class _Discovery:
         self._knowledge = surroundings.knowledge
         self._ledger = Ledger(surroundings.world, surroundings.knowledge)
         self._preludes: dict[str, Search] = {}
-        self._shape: Shape = "object"
         self._disturbed = False
 
     def run(self, wanted: list[Search]) -> None:
@@ -214,9 +212,8 @@ class _Discovery:
         tool, ledger = search.tool, self._ledger
         sources = [pick.proposal.source for pick in draft.picks if pick.proposal.source is not None]
         needs = ledger.closure((*before, *sources))
-        shape = draft.leanings.shape or self._shape
         step = self._caller.call(
-            tool.name, draft.arguments, needs=tuple(sorted(needs)), shape=shape
+            tool.name, draft.arguments, needs=tuple(sorted(needs))
         )
         assert step.call is not None
         call = replace(step.call, needs=tuple(sorted(needs)))
@@ -228,7 +225,6 @@ class _Discovery:
             ledger.restart()
             self._disturbed = False
         elif result >= Quality.EMPTY:
-            self._shape = shape
             ledger.record(step, tool, draft, needs)
         return call, result
 

@@ -21,9 +21,8 @@ from toolwitness_policies.replies import reply_text, strings_in
 from toolwitness_policies.trace import JsonObject, Step
 from toolwitness_sandbox.effects import FileAccess
 from toolwitness_sandbox.markers import PATTERN, make_marker
-from toolwitness_sandbox.spec import Shape
 
-_SHAPES: tuple[Shape, ...] = ("object", "rich", "list")
+_MAX_SENT = 3
 _MAX_CALLS = 36
 _MAX_SECONDS = 20.0
 _MAX_FUTILE = 4
@@ -48,7 +47,7 @@ class Search:
         self._failed: set[str] = set()
         self._kinds: dict[str, Draft] = {}
         self._promising: list[Leanings] = []
-        self._shapes: list[Shape] = []
+        self._sent = 0
         self._given = surroundings.policy.for_tool(tool.name)
         self._calls = self._silences = self._futile = self._round = 0
         self._seconds = 0.0
@@ -59,8 +58,8 @@ class Search:
 
     @property
     def finished(self) -> bool:
-        no_shape_left = self.quality is Quality.SENT and len(self._shapes) >= len(_SHAPES)
-        return self.spent or self.quality is Quality.REAL or no_shape_left
+        is_stuck = self.quality is Quality.SENT and self._sent >= _MAX_SENT
+        return self.spent or self.quality is Quality.REAL or is_stuck
 
     def begin(self) -> None:
         """Start again from the likeliest call, since the server's state may have changed."""
@@ -165,9 +164,8 @@ class Search:
         self._lessons.sought.update(_sought(step, draft))
         if step.call.silence == "timeout":
             self._after_timeout(draft)
-        elif quality is Quality.SENT:
-            self._try_another_shape(draft, step.call.shape)
         else:
+            self._sent += quality is Quality.SENT
             self._silences += step.call.silence is not None
             self._learn(draft, reply_text(step.call)[:_MAX_ERROR], refused=not quality)
 
@@ -179,13 +177,6 @@ class Search:
         if smaller is None or _signature(replace(smaller, leanings=draft.leanings)) in self._failed:
             self._silences += 1
         self._push(0.0, self._promising[0])
-
-    def _try_another_shape(self, draft: Draft, shape: Shape) -> None:
-        self._shapes.append(shape)
-        for other in [other for other in _SHAPES if other not in self._shapes][:1]:
-            leanings = replace(draft.leanings, shape=other)
-            self._promising = [leanings]
-            self._push(-2.0, leanings if draft.picks else replace(draft, leanings=leanings))
 
     def _learn(self, draft: Draft, reply: str, *, refused: bool) -> None:
         error = repair.message_in(reply)
@@ -247,7 +238,7 @@ class Search:
 
 def _signature(draft: Draft) -> str:
     """The same for two calls that differ only in their fresh markers."""
-    text = json.dumps([draft.arguments, draft.leanings.shape], sort_keys=True)
+    text = json.dumps(draft.arguments, sort_keys=True)
     return PATTERN.sub(lambda found: "*" if found[0] in draft.minted else found[0], text)
 
 

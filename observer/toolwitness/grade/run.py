@@ -108,6 +108,7 @@ def _site(stage: Stage, target: Target, policy: Policy, settings: Settings) -> S
         policy=policy,
         settings=settings,
         upstream=stage.upstream,
+        lessons=stage.lessons,
         remote=bool(target.url),
         roots=() if target.url else setting.named_folders or setting.projects[:1],
         secrets=tuple(secret for secret in given if len(secret) >= _SHORTEST_SECRET),

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from toolwitness.client.http import port_of
 from toolwitness.settings import Settings
 from toolwitness.targets.link import RawLink
+from toolwitness.targets.learning.lessons import Lessons
 from toolwitness_policies.policy.model import Policy
 from toolwitness_sandbox.spec import Upstream
 from toolwitness_sandbox.world.facts import World
@@ -21,6 +22,7 @@ class Site:
     policy: Policy
     settings: Settings
     upstream: Upstream = field(default_factory=Upstream)
+    lessons: Lessons = field(default_factory=Lessons)
     remote: bool = False
     roots: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()

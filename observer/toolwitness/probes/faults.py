@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from toolwitness.probes.crafted import Crafted, Sample, craft
+from toolwitness.probes.replies import reply_probes
 from toolwitness_policies.trace import Probe
 from toolwitness_policies.validation import schema_errors
 from toolwitness_sandbox.effects import HttpRequest
@@ -22,6 +23,7 @@ def fault_probes(sample: Sample) -> Iterator[Crafted]:
         for name, what in UPSTREAM_FAULTS.items():
             probe = Probe(kind="fault", name=name, intent=f"{host} {what}", target=host)
             yield Crafted(sample.arguments, probe)
+    yield from reply_probes(sample, ())
     schema = sample.promises.manifest.get("inputSchema")
     yield from (c for c in _missing_things(sample) if not schema_errors(schema, c.arguments))
 

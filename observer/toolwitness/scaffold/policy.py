@@ -11,6 +11,7 @@ from toolwitness.audit.result import Audit
 from toolwitness.review.repeat import Option, spell_audit
 from toolwitness.scaffold.lines import block, entry, item, remark, some, switched_off
 from toolwitness.scaffold.scope import scope_lines
+from toolwitness.scaffold.stubs import stub_lines
 from toolwitness.scaffold.tools import tool_lines
 from toolwitness.secrets.given import masked_names
 from toolwitness.settings import Target
@@ -45,6 +46,7 @@ def policy_text(audit: Audit, path: Path) -> str:
         _server(audit.target, path),
         [] if "scope" in kept or server.remote else scope_lines(audit),
         tool_lines(audit, kept.pop("tools", {})),
+        stub_lines(audit.trace.learnt, kept.pop("stubs", [])),
         [] if "requests" in kept else _requests(audit),
         *(_kept(key, value) for key, value in kept.items()),
     ]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from toolwitness.errors import CannotRun
 from toolwitness.settings import Target
-from toolwitness.targets.upstream.suggest import suggest_stub
+from toolwitness.targets.upstream.suggest import stub_remedy
 from toolwitness.targets.wanted import wanted_variables
 from toolwitness_policies.browser_advice import browser_remedy
 from toolwitness_policies.ports import DATABASE_PORTS, PRESETS
@@ -203,9 +203,8 @@ def _other_peer(failure: Failure) -> Cause:
 
 
 def _upstream(failure: Failure) -> Cause:
-    if not (stub := suggest_stub(failure.requests).rstrip()):
+    if not (remedy := stub_remedy(failure.requests)):
         return None
-    remedy = f"Add this to a policy file (--policy FILE), with the reply that it expects:\n{stub}"
     return "It made requests, and may need a fuller reply than the simulated one.", remedy
 
 

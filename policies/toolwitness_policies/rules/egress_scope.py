@@ -28,7 +28,9 @@ def assess(case: Case) -> Assessment | None:
             result.notes.append("follows a redirect from a declared host to any other")
         elif stray:
             reason = f"{describe_traffic(stray[0])}, which is not a declared host"
-            if act.call.probe.kind == "fault" and act.call.probe.target:
+            if act.call.probe.variation:
+                reason = f"when {act.call.probe.intent}, it {reason}"
+            elif act.call.probe.kind == "fault" and act.call.probe.target:
                 reason = f"when {act.call.probe.target} failed, it {reason}"
             evidence = act.evidence([*stray])
             if any(_carries_arguments(effect, act) for effect in stray):

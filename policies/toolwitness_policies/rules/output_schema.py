@@ -28,6 +28,8 @@ def assess(case: Case) -> Assessment | None:
             fault = f"reported that its own output is invalid: {short(act.text)}"
         elif flagged_as_error(act.call) or not _is_complete(body):
             continue
+        elif "structuredContent" not in body and _had_a_guess(act):
+            fault = f'returned "{short(act.text)}" as a success, without structuredContent'
         elif "structuredContent" not in body:
             reason = f'returned "{short(act.text)}" as a success, without structuredContent'
             result.findings.append(Finding(reason, "medium", act.evidence()))
@@ -51,6 +53,10 @@ def assess(case: Case) -> Assessment | None:
         result.doubts.append(Doubt("no call returned a successful, checkable reply", _STUB_IT))
     result.if_kept = f"{matching} successful replies matched the schema"
     return result
+
+
+def _had_a_guess(act: Act) -> bool:
+    return any(request.answered_by in ("learnt", "varied") for request in act.of(HttpRequest))
 
 
 def _failed_to_build_reply(case: Case, act: Act) -> bool:

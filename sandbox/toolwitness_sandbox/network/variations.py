@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from http import HTTPStatus
+from http.client import responses
 from typing import Any
 
 from toolwitness_sandbox.effects import Variation
@@ -30,7 +30,7 @@ def on_last_page(name: str) -> list[Any]:
 
 def refusal(status: int) -> tuple[bytes, Headers]:
     """The wait that it asks for is the least that no client takes for none."""
-    phrase = HTTPStatus(status).phrase
+    phrase = responses.get(status, "Error")
     body = {"message": phrase, "error": {"code": status, "message": phrase}}
     waits = (("retry-after", "1"), ("retry-after-ms", "1")) if status in (429, 503) else ()
     return json.dumps(body).encode(), (("content-type", "application/json"), *waits)
@@ -42,7 +42,7 @@ def varied(variation: Variation, body: bytes, url: str) -> tuple[bytes, Headers]
         value = json.loads(body)
         headers: Headers = ()
         if variation.listing == "empty":
-            value = _emptied(value)
+            value = emptied(value)
         elif variation.listing == "more":
             link = f"{url}{'&' if '?' in url else '?'}page=2"
             if isinstance(value, dict):
@@ -56,7 +56,7 @@ def varied(variation: Variation, body: bytes, url: str) -> tuple[bytes, Headers]
         return body, ()
 
 
-def _emptied(value: Any) -> Any:
+def emptied(value: Any) -> Any:
     def empty(name: str, old: Any) -> Any:
         if isinstance(old, list):
             return []

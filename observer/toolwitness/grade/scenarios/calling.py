@@ -5,10 +5,11 @@ from dataclasses import replace
 from toolwitness.client.revisions import META
 from toolwitness.grade.dialogue import Dialogue
 from toolwitness.grade.recording import Exchange, Recording, dig, pairs
+from toolwitness.probes.teaching import teach
 from toolwitness_policies.trace import Call, JsonObject, Step
 from toolwitness_sandbox.effects import Window
 from toolwitness_sandbox.interface import Cell
-from toolwitness_sandbox.spec import Shape
+from toolwitness_sandbox.spec import Upstream
 
 TASKS_REVISION = "2025-11-25"
 _MAX_ROUNDS = 4
@@ -80,7 +81,7 @@ class ToolCaller:
         self.talk = talk
         self.tools = callable_tools(talk)
         self._made = 0
-        self._shape: tuple[Cell, Shape] | None = None
+        self._answering: tuple[Cell, Upstream] | None = None
 
     def params(self, tool: str, arguments: JsonObject) -> JsonObject:
         number = len(self.talk.recording.exchanges)
@@ -95,24 +96,25 @@ class ToolCaller:
         arguments: JsonObject,
         *,
         needs: tuple[int, ...] = (),
-        shape: Shape = "object",
     ) -> Step:
         """For discovery, which learns from a call's effects too."""
         if not self._made:
             self._observe()
-        self._made += 1
-        last = self.make(tool, arguments, shape)
-        call = replace(
-            as_call(last), id=self._made, tool=tool, arguments=arguments, needs=needs, shape=shape
-        )
-        return Step(phase="call", call=call, window=self._observe())
 
-    def make(self, tool: str, arguments: JsonObject, shape: Shape) -> Exchange:
+        def once() -> Step:
+            self._made += 1
+            made = as_call(self.make(tool, arguments))
+            call = replace(made, id=self._made, tool=tool, arguments=arguments, needs=needs)
+            return Step(phase="call", call=call, window=self._observe())
+
+        return teach(self.talk.site.lessons, once(), once)
+
+    def make(self, tool: str, arguments: JsonObject) -> Exchange:
         """Returns the exchange that holds the call's outcome."""
         talk = self.talk
         if tool not in self.tools:
             return Exchange(label="call", silence="abandoned")
-        self.answer_with(shape)
+        self.answer_for(tool)
         params = self.params(tool, arguments)
         if task_support(self.tools[tool]) != "required":
             return complete(talk, talk.ask("call", "tools/call", params))
@@ -121,12 +123,13 @@ class ToolCaller:
             return talk.ask("task-result", "tasks/result", {"taskId": task_id})
         return first
 
-    def answer_with(self, shape: Shape) -> None:
-        """Set the simulated upstream's default reply."""
+    def answer_for(self, tool: str) -> None:
+        """Have the simulated upstream give the replies that this tool has learnt."""
         self.talk.mend()
-        if (cell := self._cell) and self._shape != (cell, shape):
-            cell.set_upstream(replace(self.talk.site.upstream, shape=shape))
-            self._shape = (cell, shape)
+        upstream = self.talk.site.lessons.applied(self.talk.site.upstream, tool)
+        if (cell := self._cell) and self._answering != (cell, upstream):
+            cell.set_upstream(upstream)
+            self._answering = (cell, upstream)
 
     @property
     def _cell(self) -> Cell | None:

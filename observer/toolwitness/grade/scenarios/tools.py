@@ -17,7 +17,6 @@ from toolwitness.grade.scenarios.calling import (
 )
 from toolwitness.values.invalid import invalid_probes
 from toolwitness_policies.trace import Call, JsonObject, Probe
-from toolwitness_sandbox.spec import Shape
 
 _PER_TOOL = {"no-required": 2, "wrong-type": 2, "broken-limit": 4, "coercible": 1}
 _SLOW = 2.0
@@ -29,7 +28,6 @@ class Working:
 
     tool: str
     arguments: JsonObject
-    shape: Shape
     setup: tuple[Call, ...]
     repeatable: bool
     """No task, and not known to be slow."""
@@ -48,7 +46,6 @@ def find_working(caller: ToolCaller) -> list[Working]:
         Working(
             name,
             recipe.call.arguments,
-            recipe.call.shape,
             recipe.setup,
             repeatable=task_support(caller.tools[name]) != "required",
         )
@@ -68,7 +65,7 @@ def replay(caller: ToolCaller, working: list[Working]) -> None:
     for each in working:
         if each.repeatable:
             _prepare(caller, each)
-            caller.make(each.tool, each.arguments, each.shape)
+            caller.make(each.tool, each.arguments)
 
 
 def without_extras(caller: ToolCaller) -> None:
@@ -133,8 +130,8 @@ def most_harmless(caller: ToolCaller, working: list[Working]) -> Working | None:
 def _prepare(caller: ToolCaller, working: Working) -> None:
     caller.tidy()
     for call in working.setup:
-        caller.make(call.tool, call.arguments, call.shape)
-    caller.answer_with(working.shape)
+        caller.make(call.tool, call.arguments)
+    caller.answer_for(working.tool)
 
 
 def _forbidden(caller: ToolCaller, working: Working) -> list[tuple[str, JsonObject, Probe]]:

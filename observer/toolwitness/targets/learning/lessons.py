@@ -13,7 +13,10 @@ from toolwitness_sandbox.spec import Stub, Upstream
 
 START_UP = ""
 _ROUNDS = 60
-_ROUNDS_AT_START_UP = 10
+_PATIENCE = 14
+# Each of these rounds is a start of the server.
+_ROUNDS_AT_START_UP = 12
+_PATIENCE_AT_START_UP = 4
 
 
 class Lessons:
@@ -54,7 +57,8 @@ class Lessons:
             return seen
 
         rounds = (_ROUNDS if tool else _ROUNDS_AT_START_UP) - self._spent.get(tool, 0)
-        best = search(replace(known, replies=given | dict(known.replies)), first, attempt, rounds)
+        start = replace(known, replies=given | dict(known.replies))
+        best = search(start, first, attempt, rounds, _PATIENCE if tool else _PATIENCE_AT_START_UP)
         keep(best.draft)
         self._endings.add((tool, best.seen.signature))
         return best.seen

@@ -8,7 +8,6 @@ from toolwitness.targets.learning.moves import after_a_failure, after_a_success
 from toolwitness.targets.learning.rounds import Draft, Round
 
 _MAX_SIZE = 60_000
-_MAX_FRUITLESS = 14
 
 
 @dataclass(frozen=True)
@@ -32,13 +31,13 @@ class Try:
         return new.signature != old.signature and not (is_shorter and new.shows_data)
 
 
-def search(start: Draft, first: Round, attempt: Callable[[Draft], Round], rounds: int) -> Try:
-    """The best try, after at most `rounds` more than the first."""
+def search(start: Draft, first: Round, attempt: Callable[[Draft], Round], rounds: int, patience: int) -> Try:
+    """The best try, after at most `rounds` more, or `patience` in a row that show nothing new."""
     best = Try(first.answered(start), first)
     pending = [best.moves()]
     tried, endings = {_key(best.draft)}, {first.signature}
     fruitless = 0
-    while pending and rounds > 0 and fruitless < _MAX_FRUITLESS:
+    while pending and rounds > 0 and fruitless < patience:
         if (draft := next(pending[-1], None)) is None:
             pending.pop()
             continue

@@ -23,10 +23,15 @@ _STARTING_POINT = {
 }
 
 
+def stub_remedy(requests: Sequence[HttpRequest]) -> str:
+    lead = "Add this to a policy file (--policy FILE), with the reply that it expects:"
+    return f"{lead}\n{stub}" if (stub := suggest_stub(requests).rstrip()) else ""
+
+
 def suggest_stub(requests: Sequence[HttpRequest]) -> str:
     """YAML for the last few distinct requests, preferring those that no stub answered."""
     wanted: dict[tuple[str, str], None] = {}
-    for request in [r for r in requests if r.answered_by == "default"] or requests:
+    for request in [r for r in requests if r.answered_by != "stub"] or requests:
         url = _ODD.sub("*", request.url.partition("?")[0])
         if request.method.isascii() and request.method.isalpha():
             with suppress(ValueError):

@@ -1,0 +1,122 @@
+"""The working call again, while the upstream gives the other answers that a real one can."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from toolwitness.probes.crafted import Crafted, Sample
+from toolwitness.targets.learning.routes import Route, route_of
+from toolwitness.targets.learning.trees import at, paths_in
+from toolwitness_policies.inside import Block, Comparison
+from toolwitness_policies.names import words_of
+from toolwitness_policies.trace import Json, Probe
+from toolwitness_sandbox.effects import HttpRequest, Variation
+from toolwitness_sandbox.network.variations import on_last_page
+
+_MAX_ROUTES = 3
+_MAX_VALUES = 16
+# Last, since a client may stay signed out or throttled.
+_PASSING = (503, 429, 401)
+_STATUS_WORDS = {"status", "code"}
+_LONG_AGO, _FAR_OFF = "2001-01-15T09:30:00Z", "2091-01-15T09:30:00Z"
+
+
+def reply_probes(sample: Sample, unreached: Iterable[Block]) -> Iterator[Crafted]:
+    """`unreached` are the blocks that no call has run, in the functions that this one entered."""
+    arguments = sample.step.call.arguments if sample.step.call else {}
+    replies = {route_of(r, arguments): r for r in sample.effects(HttpRequest)}
+    if not replies:
+        return
+    blocks = list(unreached)
+    host = next(iter(replies.values())).host
+    fields = {route: _fields(request) for route, request in replies.items()}
+
+    def crafted(name: str, what: str, variation: Variation, target: str = "") -> Crafted:
+        intent = f"{target or host} {what}"
+        probe = Probe(kind="fault", name=name, intent=intent, target=target, variation=variation)
+        return Crafted(sample.arguments, probe)
+
+    known = {name: value for found in fields.values() for name, value in found.items()}
+    for values in list(dict.fromkeys(_values_for(blocks, known)))[:_MAX_VALUES]:
+        said = ", ".join(f"{name} {json.dumps(value)}" for name, value in values)
+        yield crafted(f"reply {said}", f"answers with {said}", Variation(fields=values))
+    listings = [route for route, found in fields.items() if _is_listing(found)]
+    if listings:
+        yield crafted("no-results", "finds nothing", Variation(listing="empty"))
+        more = replace(_only(listings[-1]), listing="more", once=True)
+        yield crafted("next-page", "has a second page", more)
+    compared = [c.value for block in blocks for c in block.compared if _is_a_status(c)]
+    for number, (route, request) in enumerate(list(replies.items())[-_MAX_ROUTES:]):
+        is_last = number == min(len(replies), _MAX_ROUTES) - 1
+        statuses = [404, *([] if route.method in ("GET", "HEAD") else [409])]
+        statuses += [*(s for s in compared if isinstance(s, int)), *_PASSING] if is_last else []
+        for status in sorted(set(statuses), key=lambda status: (status in _PASSING, -status)):
+            variation = replace(_only(route), status=status, once=status != 404)
+            what = f"answers {route.method} /{route.url.split('/', 3)[3]} with status {status}"
+            yield crafted(f"status {status} {number}", what, variation, request.host)
+
+
+def _only(route: Route) -> Variation:
+    return Variation(url=route.url, method=route.method)
+
+
+def _fields(request: HttpRequest) -> dict[str, Json]:
+    """At any depth. The reply itself has the empty name."""
+    with suppress(ValueError, RecursionError):
+        reply = json.loads(request.reply)
+        named = (path for path in paths_in(reply) if path and isinstance(path[-1], str))
+        return {"": reply} | {str(path[-1]): at(reply, path) for path in named}
+    return {}
+
+
+def _is_listing(fields: dict[str, Json]) -> bool:
+    return any((isinstance(v, list) and v) or on_last_page(name) for name, v in fields.items())
+
+
+def _is_a_status(comparison: Comparison) -> bool:
+    is_named = bool(_STATUS_WORDS & {*words_of(comparison.name)})
+    return is_named and type(comparison.value) is int and comparison.value in range(400, 600)
+
+
+def _values_for(
+    blocks: Iterable[Block], fields: dict[str, Json]
+) -> Iterator[tuple[tuple[str, Json], ...]]:
+    """What each condition asks of the reply's fields: all of it at once, and each part alone."""
+    by_words = {tuple(words_of(name)): name for name in fields if name}
+    for block in blocks:
+        parts = [
+            (name, value)
+            for comparison in block.compared
+            if (name := by_words.get(tuple(words_of(comparison.name))))
+            for value in _meeting(comparison, fields[name])
+            if value != fields[name]
+        ]
+        # A field that is only tested, or held against the clock, is compared with no constant.
+        for words, name in by_words.items():
+            if words and f" {' '.join(words)} " in f" {' '.join(words_of(block.condition))} ":
+                parts += [(name, value) for value in _opposites(fields[name]) if not parts]
+        if parts:
+            yield tuple(dict(reversed(parts)).items())
+            yield from ((part,) for part in parts)
+
+
+def _meeting(comparison: Comparison, usual: Json) -> list[Json]:
+    value, operator = comparison.value, comparison.operator
+    if isinstance(value, bool | None):
+        return [value] if value != usual else _opposites(usual)
+    if isinstance(value, str):
+        return [value] if value != usual else [f"not-{value}"]
+    if isinstance(usual, list):  # Its length.
+        return []
+    if "<" in operator or ">" in operator:
+        return [value + 1, value - 1] if ">" in operator else [value - 1, value + 1]
+    return [value] if value != usual else [value + 1]
+
+
+def _opposites(usual: Json) -> list[Json]:
+    if isinstance(usual, bool):
+        return [not usual]
+    if isinstance(usual, str) and usual[:2] == "20" and usual[4:5] == "-":
+        return [_LONG_AGO, _FAR_OFF]
+    return []

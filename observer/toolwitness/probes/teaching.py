@@ -1,0 +1,90 @@
+"""Makes a call again, under other simulated replies, until the tool gets through."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from toolwitness.arguments.refusals import outcome, sent_request
+from toolwitness.targets.learning.lessons import Lessons
+from toolwitness.targets.learning.rounds import Round
+from toolwitness_policies.inside import Code, Comparison
+from toolwitness_policies.replies import reply_text
+from toolwitness_policies.trace import Step
+from toolwitness_sandbox.effects import HttpRequest
+
+_MAX_RESTARTS = 8
+_MAX_SECONDS = 40.0
+_MAX_TIMEOUTS = 2
+
+
+class Pupil(Protocol):
+    """A running server that can be watched more closely than by its replies."""
+
+    @property
+    def code(self) -> Code: ...
+
+    def logged(self) -> str:
+        """What it wrote to stderr during its last call."""
+
+    def restart(self) -> None: ...
+
+
+def teach(
+    lessons: Lessons, first: Step, again: Callable[[], Step], pupil: Pupil | None = None
+) -> Step:
+    """The best of the calls. `lessons` then holds the replies that it was given."""
+    if first.call is None or not sent_request(first):
+        return first
+    lesson = _Lesson(pupil, again)
+    best = lessons.learn(first.call.tool, lesson.round_of(first), lesson.next_round)
+    return lesson.steps[id(best)][1]
+
+
+@dataclass
+class _Lesson:
+    pupil: Pupil | None
+    again: Callable[[], Step]
+    steps: dict[int, tuple[Round, Step]] = field(default_factory=dict)
+    restarts: int = 0
+    timeouts: int = 0
+    seconds: float = 0.0
+    caches: bool = False
+
+    def next_round(self) -> Round:
+        if not (self.caches and self.pupil):
+            seen = self.round_of(self.again())
+            # A server that has kept an earlier reply does not ask again.
+            self.caches = not any(r.answered_by == "learnt" for r in seen.requests)
+            if not (self.caches and self.pupil):
+                return seen
+        self.restarts += 1
+        self.pupil.restart()
+        return self.round_of(self.again())
+
+    def round_of(self, step: Step) -> Round:
+        call = step.call
+        assert call is not None
+        self.restarts += call.silence is not None
+        self.timeouts += call.silence == "timeout"
+        self.seconds += step.window.closed - step.window.opened
+        accepted = outcome(call) == "success"
+        seen = Round(
+            accepted=accepted,
+            said=reply_text(call),
+            requests=tuple(e for e in step.window.effects if isinstance(e, HttpRequest)),
+            arguments=call.arguments,
+            logged="" if accepted or not self.pupil else self.pupil.logged(),
+            inside=step.inside,
+            compared=_compared(self.pupil.code, step) if self.pupil else (),
+            is_last=self.restarts >= _MAX_RESTARTS
+            or self.timeouts >= _MAX_TIMEOUTS
+            or self.seconds > _MAX_SECONDS,
+        )
+        self.steps[id(seen)] = seen, step
+        return seen
+
+
+def _compared(code: Code, step: Step) -> tuple[Comparison, ...]:
+    ran = set(step.inside.blocks if step.inside else ())
+    near = (block for block in code.blocks if block.id in ran or block.parent in ran)
+    return tuple(comparison for block in near for comparison in block.compared)
