@@ -161,9 +161,10 @@ def for_a_runtime(draft: Draft, seen: Round) -> Iterator[Draft]:
         unnamed = [] if is_missing else [p for p in ordered if _fits(draft, p, demand)]
         suspects = lacking if is_missing else named or [*lacking[:1], *unnamed]
         if demand.got == "string" and demand.want == "object":
+            if suspects and suspects[0] == places[0]:
+                yield _met(base, seen, places[0], demand, 0)
             # A loop over an object gives its keys.
-            objects = [p for p in places if isinstance(draft.at(p), dict)]
-            for place in [p for p in objects[:2] if not _was_read(seen, suspects[:1])]:
+            for place in [p for p in places if isinstance(draft.at(p), dict)][:2]:
                 yield base.put(place, _converted(draft, place, "array"), is_open=True)
         for attempt in range(2):
             for place in islice(suspects, 1 if attempt else _MAX_SUSPECTS):
@@ -177,11 +178,6 @@ def for_a_runtime(draft: Draft, seen: Round) -> Iterator[Draft]:
     for place in quoted[:2]:  # The server took it for a message of failure, or could not read it.
         for kind in ("absent", "json", "numeric", "datetime"):
             yield base.put(place, _converted(base, place, kind))
-
-
-def _was_read(seen: Round, places: Sequence[Place]) -> bool:
-    last = [want.path for want in seen.inside.wanted if want.found][-1:] if seen.inside else []
-    return any(path in last for _, path in places)
 
 
 def _is_quoted(value: Json, seen: Round) -> bool:

@@ -1,0 +1,230 @@
+"""Clients with real validators and real errors, against the tap's own choice of stub."""
+
+import json
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Literal
+from urllib.parse import urlsplit
+from uuid import UUID
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+from pydantic import BaseModel, ConfigDict, HttpUrl, TypeAdapter
+
+from toolwitness.targets.learning.lessons import Lessons
+from toolwitness.targets.learning.rounds import Round
+from toolwitness_sandbox.effects import HttpRequest
+from toolwitness_sandbox.network.exchanges import Received
+from toolwitness_sandbox.network.stubs import Served, echoed, first_stub
+from toolwitness_sandbox.spec import Upstream
+
+API = "https://api.example.test"
+
+
+class Api:
+    def __init__(self, lessons, tool):
+        self.stubs = lessons.applied(Upstream(), tool).learnt
+        self.requests, self.served = [], Served()
+
+    def text(self, path, body=None):
+        method, sent = ("POST", json.dumps(body)) if body else ("GET", "")
+        place = {"host": "api.example.test", "port": 443, "method": method}
+        request = Received(scheme="https", target=path, raw_body=sent.encode(), **place)
+        stub = first_stub(self.stubs, request, self.served)
+        reply = echoed(stub, request).decode() if stub else "{}"
+        source = "learnt" if stub else "default"
+        self.requests.append(
+            HttpRequest(
+                url=API + path, body=sent, status=200, answered_by=source, reply=reply, **place
+            )
+        )
+        return reply
+
+    def __call__(self, path, body=None):
+        return json.loads(self.text(path, body))
+
+
+def learn(client, lessons=None, **arguments):
+    lessons, rounds = lessons or Lessons(), []
+
+    def once():
+        api = Api(lessons, client.__name__)
+        try:
+            accepted, said = True, str(client(api, **arguments))
+        except Exception as error:
+            accepted, said = False, f"Error executing tool: {error}"
+        rounds.append(said)
+        return Round(
+            accepted=accepted, said=said, requests=tuple(api.requests), arguments=arguments
+        )
+
+    best = lessons.learn(client.__name__, once(), once)
+    assert once().said == best.said, "the stubs that are kept are those of the best round"
+    return best, rounds[:-1]
+
+
+class Person(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    id: UUID
+    born: date
+    home: HttpUrl
+
+
+class Book(BaseModel):
+    id: int
+    state: Literal["lent", "shelved"]
+    authors: list[Person]
+    keeper: Person | None
+    weight: float | int
+    rare: bool
+    subjects: list[str]
+    notes: dict[str, int]
+
+
+@dataclass
+class Shelf:
+    room: str
+    row: int
+
+
+def model(api):
+    return Book(**api("/books/7"))
+
+
+def list_of_models(api):
+    return TypeAdapter(list[Book]).validate_python(api("/books"))
+
+
+def model_in_an_envelope(api):
+    return [Book.model_validate(book) for book in api("/books")["payload"]["found"]]
+
+
+def keys_and_methods(api):
+    book = api("/books/7")["volume"]
+    since = datetime.fromisoformat(book["acquired"]).year
+    return f"{book['keeper']['nick'].upper()} {book['fee']:.2f} {book['pages'] + 1} {since}"
+
+
+def loop_over_the_reply(api):
+    return [f"{book['id']} {', '.join(book['tags'])}" for book in api("/books")]
+
+
+def first_item(api):
+    return api("/search")["found"][0]["position"]["lat"] * 2.0
+
+
+def one_request_after_another(api):
+    address = api("/points/1")["properties"]["forecast_url"]
+    return [p["wind"] for p in api(urlsplit(address).path)["properties"]["periods"]]
+
+
+def constructor(api):
+    return Shelf(**api("/shelves/1")["shelf"])
+
+
+def schema(api):
+    reply = api("/me")
+    try:
+        jsonschema.validate(reply, {"type": "object", "required": ["nick"]})
+    except jsonschema.ValidationError as error:
+        raise ValueError(error.message) from None
+    return reply
+
+
+def flag(api):
+    reply = api("/auth.test")
+    if not reply.get("ok"):
+        raise ValueError("The service said no")
+    return reply["team"]
+
+
+def feed(api):
+    return ElementTree.fromstring(api.text("/query")).find(".//{*}entry/{*}title").text
+
+
+def graphql(api):
+    query = "query Q($n: Int) { me: viewer { loans(first: $n) { nodes { ...F } } } }"
+    reply = api("/", {"query": query + " fragment F on Loan { dueAt fines { amount } }"})
+    return [n.get("fines")[0].get("amount") + 1 for n in reply["data"]["me"]["loans"]["nodes"]]
+
+
+def rpc(api):
+    reply = api("/", {"jsonrpc": "2.0", "id": 41, "method": "get"})
+    assert reply["id"] == 41
+    return reply["result"]["shelf"]
+
+
+def rows(api):
+    return [(row[0], row[4]) for row in api("/prices")["candles"]]
+
+
+@pytest.mark.parametrize(
+    "client",
+    [
+        model, list_of_models, model_in_an_envelope, keys_and_methods, loop_over_the_reply,
+        first_item, one_request_after_another, constructor, schema, flag, feed, graphql, rpc, rows,
+    ],
+)  # fmt: skip
+def test_errors_alone_lead_to_a_reply_with_data(client):
+    best, rounds = learn(client)
+    assert best.accepted, rounds
+    assert best.said not in ("[]", "{}", "None"), rounds
+    assert len(rounds) < 25, rounds
+
+
+def test_a_key_that_the_call_chose_follows_the_call():
+    def price(api, coin):
+        return api(f"/price?ids={coin}")[coin]["usd"]
+
+    lessons = Lessons()
+    assert learn(price, lessons, coin="first")[0].accepted
+    assert price(Api(lessons, "price"), "second")
+
+
+def test_a_listing_that_is_read_until_it_is_empty_gets_one_page():
+    def everything(api):
+        found = []
+        for page in range(100):
+            if not (books := api(f"/books?page={page}")["books"]):
+                return found
+            found += [book["title"] for book in books]
+        raise ValueError("too many pages")
+
+    assert learn(everything)[0].said == "['sample-title']"
+
+
+def test_a_client_that_accepts_nothing_costs_few_rounds_and_leaves_no_stub():
+    def signed(api):
+        api("/books")
+        raise ValueError("bad signature")
+
+    lessons = Lessons()
+    best, rounds = learn(signed, lessons)
+    assert (best.accepted, lessons.learnt) == (False, ())
+    assert len(rounds) < 8
+
+
+def test_rounds_are_bounded_when_each_error_is_new():
+    def greedy(api):
+        reply = api("/books")
+        return [reply["k" + "x" * number] for number in range(70)]
+
+    best, rounds = learn(greedy)
+    assert (best.accepted, len(rounds)) == (False, 61)
+
+
+def test_a_tool_starts_from_anothers_reply_and_cannot_spoil_it():
+    def as_object(api):
+        return api("/books")["total"]
+
+    def as_list(api):
+        return api("/books")[0]
+
+    def as_list_too(api):
+        return api("/books")[0]
+
+    lessons = Lessons()
+    assert all(learn(client, lessons)[0].accepted for client in (as_object, as_list))
+    assert as_object(Api(lessons, "as_object")) == 1
+    assert as_list_too(Api(lessons, "as_list_too"))
