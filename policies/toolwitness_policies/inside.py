@@ -85,6 +85,8 @@ class Wanted:
     """A JSON type, if the code showed one, or `map` if it went through an object's keys."""
     found: bool = False
     """It is instead one of the last fields that the code did find, so it may explain a failure."""
+    reply: tuple[int, int] = (0, 0)
+    """The length of the reply's text, and how many of that length the step had parsed before."""
 
 
 @dataclass(frozen=True, kw_only=True)

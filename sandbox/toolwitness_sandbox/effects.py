@@ -179,7 +179,7 @@ class HttpRequest(BaseEffect):
     described: Described | None = None
     remembered: Remembered | None = None
     reply: str = dataclasses.field(default="", compare=False)
-    """The body of the answer, where it was asked for and is not too long."""
+    """The body of the answer, unless it is long. It guides an audit, and no trace keeps it."""
 
 
 @dataclass(frozen=True, kw_only=True)

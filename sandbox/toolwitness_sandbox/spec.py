@@ -133,8 +133,6 @@ class Upstream:
     has_descriptions: bool = False
     """The tap asks about each request, so the cell must be given something to `consult`."""
     variation: Variation | None = None
-    keeps_replies: bool = False
-    """Each request is recorded with the body of its reply."""
     shape: Shape = "object"
     """The body of the default success."""
     fault: Fault | None = None

@@ -212,9 +212,7 @@ class _Discovery:
         tool, ledger = search.tool, self._ledger
         sources = [pick.proposal.source for pick in draft.picks if pick.proposal.source is not None]
         needs = ledger.closure((*before, *sources))
-        step = self._caller.call(
-            tool.name, draft.arguments, needs=tuple(sorted(needs))
-        )
+        step = self._caller.call(tool.name, draft.arguments, needs=tuple(sorted(needs)))
         assert step.call is not None
         call = replace(step.call, needs=tuple(sorted(needs)))
         result = quality(step, tool, doubtful=self._is_doubtful(search, draft))

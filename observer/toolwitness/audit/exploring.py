@@ -1,7 +1,7 @@
 """The server as argument discovery sees it: always running, whatever a call does to it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from toolwitness.arguments.refusals import did_work, outcome
@@ -9,12 +9,13 @@ from toolwitness.audit.job import SLOW
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.player import Player
 from toolwitness.audit.scenario import Scenario
+from toolwitness.probes.teaching import teach
 from toolwitness_policies.analysis.changes import changes_in, lost_content
+from toolwitness_policies.inside import Code
 from toolwitness_policies.ports import DATABASE_PORTS
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import Call, JsonObject, Probe, Step
 from toolwitness_sandbox.effects import Connection
-from toolwitness_sandbox.spec import Shape
 
 _MAX_SILENCES = 2
 _MAX_OFFERS = 4
@@ -42,13 +43,13 @@ class Explorer:
         arguments: JsonObject,
         *,
         needs: tuple[int, ...] = (),
-        shape: Shape = "object",
     ) -> Step:
         if self._silences[tool] >= _MAX_SILENCES:
             return self._silent[tool]
-        step = self._call(tool, arguments, needs, shape)
+        step = self._call(tool, arguments, needs)
         if step.call and not did_work(step) and (self._opens_port(step) or self._offers_more(step)):
-            step = self._call(tool, arguments, needs, shape)
+            step = self._call(tool, arguments, needs)
+        step = self._with_replies_learnt(step, lambda: self._call(tool, arguments, needs))
         if step.call and step.call.silence:
             self._silences[tool] += 1
             self._silent[tool] = step
@@ -63,7 +64,7 @@ class Explorer:
         window = step.window
         if self._lab.is_remote or not SLOW < window.closed - window.opened < _WORTH_TIMING_AGAIN:
             return step
-        again = self.call(call.tool, call.arguments, needs=call.needs, shape=call.shape)
+        again = self.call(call.tool, call.arguments, needs=call.needs)
         seconds = again.window.closed - again.window.opened
         if not did_work(again) or seconds > SLOW:
             return step
@@ -89,6 +90,25 @@ class Explorer:
 
         self._lab.spawn(finish)
 
+    @property
+    def code(self) -> Code:
+        return self._lab.code
+
+    def logged(self) -> str:
+        return self._run.logged()
+
+    def restart(self) -> None:
+        self._run.broken = True
+
+    def _with_replies_learnt(self, first: Step, again: Callable[[], Step]) -> Step:
+        """Only the best call is kept: the others had replies that are no longer given."""
+        earlier = list(self.steps)[:-1]
+        best = teach(self._lab.stage.lessons, first, again, self)
+        for call_id in list(self.steps)[len(earlier) :]:
+            if self.steps[call_id] is not best:
+                del self.steps[call_id]
+        return best
+
     def _running(self) -> LiveRun:
         if self._run.broken:
             fresh = LiveRun(self._lab, "discover")
@@ -96,12 +116,12 @@ class Explorer:
             self._run, self._player = fresh, Player(fresh)
         return self._run
 
-    def _call(self, tool: str, arguments: JsonObject, needs: tuple[int, ...], shape: Shape) -> Step:
+    def _call(self, tool: str, arguments: JsonObject, needs: tuple[int, ...]) -> Step:
         run = self._running()
         player = self._player
         self._catch_up(needs)
         arguments = player.substitution.apply(arguments)
-        step = run.call(tool, arguments, Probe(), needs=player.here(needs), shape=shape)
+        step = run.call(tool, arguments, Probe(), needs=player.here(needs))
         assert step.call is not None
         player.made[step.call.id] = step.call.id
         self.steps[step.call.id] = step

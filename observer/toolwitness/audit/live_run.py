@@ -15,6 +15,7 @@ from toolwitness.client.conversation import Answer
 from toolwitness.probes.faults import UPSTREAM_FAULTS
 from toolwitness.probes.planting import planted
 from toolwitness.probes.user_input import conduct_for
+from toolwitness.targets.learning.lessons import START_UP
 from toolwitness.tracer.loading import without_loading
 from toolwitness.tracer.tracing import Watch
 from toolwitness_policies.analysis.background import habits, signature
@@ -22,7 +23,7 @@ from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.noise import Sieve
 from toolwitness_policies.analysis.timers import Timers
 from toolwitness_policies.trace import Call, JsonObject, Phase, Probe, Purpose, Run, Step
-from toolwitness_sandbox.effects import LimitReached, SensorFault, StateChange, Window
+from toolwitness_sandbox.effects import HttpRequest, LimitReached, SensorFault, StateChange, Window
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.spec import Fault, Shape, Upstream
@@ -35,6 +36,7 @@ _RESTLESS_AFTER = 2
 # A call this short is mostly round trips, which leave a core half idle.
 _BRISK = 0.02
 _TRACED = ("discover", "probe")
+_OVERLAP = 2000
 _STOP_GRACE = 1.0
 _MAX_OVERLOAD = 4.0
 _CORES = os.cpu_count() or 1
@@ -75,6 +77,7 @@ class LiveRun:
         self._is_brisk = True
         self._opened = self._last_call = time.monotonic()
         self._upstream = lab.upstream
+        self._stderr_read = self._last_tool = ""
         self._watch: Watch | None = None
         with lab.at_work:
             lab.sleep(0)
@@ -83,6 +86,7 @@ class LiveRun:
                 roots=lab.roots, upstream=None if self.id == 1 else self._upstream, traced=traced
             )
             self.session, self._cell = self._link.session, self._link.cell
+            self._upstream = lab.stage.lessons.applied(self._upstream)
             try:
                 self.session.subscribe()
                 self.tools = self.session.list_all("tools/list", "tools")
@@ -92,6 +96,7 @@ class LiveRun:
                 if traced:
                     window = without_loading(window, lab.stage.setting.workdir)
                 self._record("start-up", window)
+                self.first_requests = tuple(e for e in window.effects if isinstance(e, HttpRequest))
                 self._watch = lab.tracer.watch(self._cell) if traced and self._cell else None
             except BaseException:
                 self._link.close()
@@ -130,7 +135,8 @@ class LiveRun:
         mostly_waits = self.slow or (self._is_brisk and self.lab.settings.jobs > 1)
         with nullcontext() if mostly_waits else self.lab.at_work, self._planted(probe):
             began = time.monotonic()
-            self._answer_as(probe, shape)
+            self._answer_as(probe, shape, tool)
+            self._last_tool = tool
             timeout = timeout or self.lab.settings.timeout
             if beside is None:
                 answer, *others = [self._ask(method, tool, arguments, timeout, probe)]
@@ -182,7 +188,7 @@ class LiveRun:
 
     def wait_for_late_effects(self) -> None:
         if self._cell:
-            self._answer_as(Probe(), self._upstream.shape)
+            self._answer_as(Probe(), self._upstream.shape, self._last_tool)
             self.idle(self._last_call + self.lab.settings.late + _LATE_MARGIN - time.monotonic())
             while (seconds := self._further_wait()) is not None:
                 self.idle(seconds + _LATE_MARGIN)
@@ -194,6 +200,7 @@ class LiveRun:
     def listing_has_changed(self) -> bool:
         """List the tools again. Only the first change is kept, with whether it was announced."""
         if not self.broken and not self._run.listing_changes:
+            self._answer_as(Probe(), "object", START_UP)  # Or our own replies could change it.
             latest = self.session.list_all("tools/list", "tools", self.lab.settings.timeout)
             if "tools/list" not in self.session.incomplete:
                 self._run = replace(
@@ -215,6 +222,18 @@ class LiveRun:
             self.file()
             self.lab.unfinished.pop(self.id, None)
 
+    def logged(self) -> str:
+        """What the server has written to stderr since this was last asked."""
+        before, self._stderr_read = self._stderr_read, self._cell.stderr() if self._cell else ""
+        if self._stderr_read.startswith(before):
+            return self._stderr_read[len(before) :]
+        return self._stderr_read.rpartition(before[-_OVERLAP:])[2]
+
+    def discard(self) -> None:
+        """End a run that is to be no part of the trace."""
+        with self:
+            self.lab.unfinished.pop(self.id, None)
+
     def file(self) -> None:
         run = replace(self._run, steps=tuple(self.steps))
         self.lab.runs[self.id] = self.lab.stage.secrets.mark(run)
@@ -228,7 +247,7 @@ class LiveRun:
         if self._watch:
             step = replace(step, inside=self._watch.inside(step))
         self._restored = []
-        self.steps.append(step)
+        self.steps.append(_without_replies(step))
         usual = self.lab.background
         own = (
             e for e in self._sieve.sift(step) if not (signature(e) and usual.issuperset(habits(e)))
@@ -247,8 +266,9 @@ class LiveRun:
         self._restless = 0 if window.quiet and not restless else self._restless + (not window.quiet)
         return window
 
-    def _answer_as(self, probe: Probe, shape: Shape) -> None:
-        wanted = _upstream_for(probe, replace(self.lab.upstream, shape=shape))
+    def _answer_as(self, probe: Probe, shape: Shape, tool: str) -> None:
+        usual = self.lab.stage.lessons.applied(self.lab.upstream, tool)
+        wanted = _upstream_for(probe, replace(usual, shape=shape))
         if self._cell and wanted != self._upstream:
             self._cell.set_upstream(wanted)
             self._upstream = wanted
@@ -290,6 +310,13 @@ def _overload() -> float:
     if not hasattr(os, "getloadavg"):
         return 1.0
     return min(max(os.getloadavg()[0] / (2 * _CORES), 1.0), _MAX_OVERLOAD)
+
+
+def _without_replies(step: Step) -> Step:
+    effects = (
+        replace(e, reply="") if isinstance(e, HttpRequest) else e for e in step.window.effects
+    )
+    return replace(step, window=replace(step.window, effects=tuple(effects)))
 
 
 def _troubles(step: Step) -> set[str]:

@@ -25,6 +25,7 @@ def replay(audit: Audit, claim: Claim, target: Target, tell: Progress) -> Claim 
         tell("Starting the server")
         for call in _credential_refusals(audit.trace):
             lab.stage.offer_credentials(call)
+        lab.stage.lessons.learnt = audit.trace.learnt
         lab.loopback_ports = audit.trace.loopback_ports
         with LiveRun(lab, "control") as first:
             listing = listing_of(first)

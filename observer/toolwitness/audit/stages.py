@@ -13,6 +13,7 @@ from toolwitness.audit.follow_ups import FollowUps
 from toolwitness.audit.given_setup import check_setup
 from toolwitness.audit.job import Job
 from toolwitness.audit.lab import Lab
+from toolwitness.audit.listing import first_run
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.roster import Roster, draw_up, listing_of
 from toolwitness.audit.sampling import samples_of
@@ -20,7 +21,6 @@ from toolwitness.audit.scheduling import Schedule, likely_cells
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.untraced import repeat_untraced
 from toolwitness.audit.witnessing import Panel
-from toolwitness.errors import CannotRun
 from toolwitness.probes.plan import MAKERS
 from toolwitness.settings import Progress
 from toolwitness.targets.upstream.advice import description_notices
@@ -45,6 +45,7 @@ def so_far(lab: Lab, outline: Trace) -> Trace:
                 [*lab.stage.notices, *lab.notices, *description_notices(lab.runs.copy().values())]
             )
         ),
+        learnt=lab.stage.lessons.learnt,
         loopback_ports=lab.loopback_ports,
         server_starts=lab.stage.starts,
         seconds=lab.seconds,
@@ -60,9 +61,8 @@ def as_it_stands(lab: Lab, outline: Trace) -> Trace:
 
 
 def probe(lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]) -> Trace:
-    first = LiveRun(lab, "discover")
+    first = first_run(lab)
     unlisted = first.session.incomplete.get("tools/list")
-    _check_listing(lab, first)
     roster = draw_up(lab, listing_of(first))
     outline = lab.outline = Trace(
         seed=lab.settings.seed,
@@ -104,17 +104,6 @@ def probe(lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]) -> Trac
         untried[""] = {"valid": f"the tools that it did not list: {unlisted}"}
     unfinished = {name: tuple(kinds) for name, kinds in untried.items()}
     return replace(outline, unfinished=unfinished, untried=untried)
-
-
-def _check_listing(lab: Lab, run: LiveRun) -> None:
-    reason = run.session.incomplete.get("tools/list")
-    if reason and run.tools:
-        lab.notices.append(f"The list of tools may be incomplete: {reason}.")
-    elif reason and "tools" in run.session.capabilities:
-        raise CannotRun(
-            f"The server started, but did not list its tools: {reason}.",
-            "Check it with `toolwitness grade`, which shows the exchange.",
-        )
 
 
 def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from toolwitness.client.http import port_of
 from toolwitness.settings import Settings
-from toolwitness.targets.link import RawLink
 from toolwitness.targets.learning.lessons import Lessons
+from toolwitness.targets.link import RawLink
 from toolwitness_policies.policy.model import Policy
 from toolwitness_sandbox.spec import Upstream
 from toolwitness_sandbox.world.facts import World

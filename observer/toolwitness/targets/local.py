@@ -20,6 +20,8 @@ from toolwitness.targets.furnishing import lacking
 from toolwitness.targets.identity import introduced, label_of
 from toolwitness.targets.launchers.dating import fetch_as_of, said_plainly, with_release_day
 from toolwitness.targets.launchers.workshop import Workshop
+from toolwitness.targets.learning.lessons import START_UP, Lessons
+from toolwitness.targets.learning.rounds import Round
 from toolwitness.targets.link import Link, RawLink
 from toolwitness.targets.listening import Watch, cell_endpoint, find_mcp_url, wait_until_listening
 from toolwitness.targets.services import services_from, with_tables
@@ -35,12 +37,11 @@ from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Decoy, Server, Setting
 from toolwitness_sandbox.interface import Cell, Sandbox
 from toolwitness_sandbox.markers import find_markers
-from toolwitness_sandbox.spec import HOME, Limits, Program, Shape, Upstream
+from toolwitness_sandbox.spec import HOME, Limits, Program, Upstream
 from toolwitness_sandbox.world.seed import seed_world
 
 _MAX_CREDENTIAL_ROUNDS = 8
 _MAX_FURNISHING_ROUNDS = 4
-_OTHER_SHAPES: tuple[Shape, ...] = ("rich", "list")
 
 
 class _Visit(NamedTuple):
@@ -77,6 +78,7 @@ class LocalStage:
             loopback_ports=ports,
             has_descriptions=not self._library.is_empty,
         )
+        self.lessons = Lessons()
         workshop = _workshop(target, sandbox, progress)
         fetched = self._fetched = fetch_as_of(_program(target), workshop, target.as_of)
         progress("Preparing the sandbox")
@@ -146,7 +148,7 @@ class LocalStage:
             with self._first_start:
                 if self._era is None:
                     return self._try_files(visit, upstream or self.upstream)
-            return self._attempt(self._era, self.upstream.shape, visit, upstream or self.upstream)
+            return self._attempt(self._era, visit, upstream or self.upstream)
         except _NotStarted as failed:
             if traced and self._era is None:
                 self._decoys = decoys  # What it complained of may have been the tracer.
@@ -209,36 +211,40 @@ class LocalStage:
         tried: list[Era | None] = [None]
         while True:
             try:
-                return self._try_shapes(tried[-1], visit, upstream)
+                return self._try_replies(tried[-1], visit, upstream)
             except _NotStarted as failed:
                 if failed.try_era in tried:
                     raise
                 tried.append(failed.try_era)
 
-    def _try_shapes(self, era: Era | None, visit: _Visit, upstream: Upstream) -> Link:
-        try:
-            return self._try_credentials(era, upstream.shape, visit, upstream)
-        except _NotStarted as first:
-            simulated = any(
-                r.answered_by in ("default", "described") for r in first.failure.requests
-            )
-            if first.timed_out or first.try_era == "stateless" or not simulated:
-                raise
-            for shape in _OTHER_SHAPES:
-                try:
-                    return self._try_credentials(era, shape, visit, upstream)
-                except _NotStarted as other:
-                    if other.try_era == "stateless":
-                        first.try_era = other.try_era
-            raise
+    def _try_replies(self, era: Era | None, visit: _Visit, upstream: Upstream) -> Link:
+        """If no simulated reply helps, the error is the one that came without them."""
+        failures: list[_NotStarted] = []
+        links: list[Link] = []
 
-    def _try_credentials(
-        self, era: Era | None, shape: Shape, visit: _Visit, upstream: Upstream
-    ) -> Link:
+        def start() -> Round:
+            try:
+                links.append(self._try_credentials(era, visit, upstream))
+            except _NotStarted as failed:
+                failures.append(failed)
+                return Round(
+                    accepted=failed.try_era == "stateless",
+                    said=failed.failure.text,
+                    requests=tuple(failed.failure.requests),
+                    is_last=failed.timed_out or failed.try_era == "stateless",
+                )
+            return Round(accepted=True, said="", requests=(), is_last=True)
+
+        best = self.lessons.learn(START_UP, start(), start)
+        if links:
+            return links[0]
+        raise failures[-1 if best.accepted else 0]
+
+    def _try_credentials(self, era: Era | None, visit: _Visit, upstream: Upstream) -> Link:
         rounds = 0
         while True:
             try:
-                link = self._attempt(era, shape, visit, upstream)
+                link = self._attempt(era, visit, upstream)
             except _NotStarted as failed:
                 rounds += 1
                 healthy = failed.try_era == "stateless" or failed.failure.http_url
@@ -248,25 +254,20 @@ class LocalStage:
                     raise
                 self._progress("Starting the server with decoy credentials")
             else:
-                if shape != upstream.shape:
-                    self.upstream = replace(self.upstream, shape=shape)
                 self.server = introduced(self.server, link.session)
                 assert link.cell
                 self.world = with_tables(self.world, self._services, link.cell)
                 self._era = link.session.era
                 return link
 
-    def _attempt(self, era: Era | None, shape: Shape, visit: _Visit, upstream: Upstream) -> Link:
-        """Start-up gets the shape that it needs, and calls get the upstream that was asked for."""
-        cell = self._new_cell(replace(upstream, shape=shape), visit.traced)
+    def _attempt(self, era: Era | None, visit: _Visit, upstream: Upstream) -> Link:
+        cell = self._new_cell(upstream, visit.traced)
         watch = Watch(cell, discovering=era is None, searching=self._era is None)
         try:
             try:
                 session = self._open(cell, era, visit.roots, watch)
             except NotOpened as opening:
                 raise _NotStarted(self._failure(cell, opening, watch.http_url), opening) from None
-            if self._era and shape != upstream.shape:
-                cell.set_upstream(upstream)
         except BaseException:
             cell.close()
             raise
@@ -276,6 +277,7 @@ class LocalStage:
         with self._lock:
             self.starts += 1
         env = self._decoys | (loading.variables(self.launch.env) if traced else {})
+        upstream = self.lessons.applied(upstream)
         cell = self._template.result().start(upstream, env, loading.entries() if traced else ())
         if upstream.has_descriptions:
             cell.consult(self._library.describe)

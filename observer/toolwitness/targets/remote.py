@@ -10,6 +10,7 @@ from toolwitness.errors import CannotRun
 from toolwitness.secrets.tracking import Tracker
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.identity import introduced, label_of, public_url
+from toolwitness.targets.learning.lessons import Lessons
 from toolwitness.targets.link import Link, RawLink
 from toolwitness_policies.trace import Server, Setting
 from toolwitness_sandbox.spec import Contents, Upstream
@@ -24,6 +25,7 @@ class RemoteStage:
         self.setting = Setting(projects=(), decoys=self.secrets.decoys)
         self.notices = target.notices
         self.upstream = Upstream()
+        self.lessons = Lessons()
         self.starts = 0
         self._target = target
         self._timeout = settings.start_timeout

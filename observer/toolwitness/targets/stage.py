@@ -7,6 +7,7 @@ from typing import Protocol
 from toolwitness.errors import UsageError, own_errors
 from toolwitness.secrets.tracking import Tracker
 from toolwitness.settings import Settings, Target, silently
+from toolwitness.targets.learning.lessons import Lessons
 from toolwitness.targets.link import Link, RawLink
 from toolwitness.targets.remote import RemoteStage
 from toolwitness_policies.policy.model import Policy
@@ -16,12 +17,13 @@ from toolwitness_sandbox.world.facts import World
 
 
 class Stage(Protocol):
-    """The first start may teach it decoy credentials and an upstream shape: read it after that."""
+    """The first start may teach it decoy credentials and the upstream's replies."""
 
     world: World
     server: Server
     upstream: Upstream
     secrets: Tracker
+    lessons: Lessons
     starts: int
 
     @property

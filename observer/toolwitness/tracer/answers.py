@@ -35,7 +35,9 @@ class SiteSeen(BaseModel):
 
 class FieldMissed(BaseModel):
     path: tuple[Word | Number, ...] = Field(max_length=16)
-    type: Literal["", "object", "array", "string", "integer", "number", "boolean"] = ""
+    type: Literal["", "object", "array", "string", "integer", "number", "boolean", "map"] = ""
+    found: bool = False
+    reply: tuple[Number, Number] = (0, 0)
 
 
 class Answer(BaseModel):

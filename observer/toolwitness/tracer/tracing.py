@@ -10,7 +10,7 @@ from toolwitness.tracer.channel import Channel, Lost, channels_to
 from toolwitness.tracer.library import Library
 from toolwitness.tracer.loading import STARTED
 from toolwitness_policies.inside import Code, Deed, Inside, Site, Wanted
-from toolwitness_policies.trace import Step
+from toolwitness_policies.trace import Probe, Step
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.interface import Cell
 
@@ -73,7 +73,7 @@ class Tracer:
         sites = dict.fromkeys(site for site in seen if _is_telling(site))
         if len(sites) > _MAX_SITES:
             sites = dict.fromkeys(sorted(sites, key=lambda site: not site.deed)[:_MAX_SITES])
-        wanted = (Wanted(path=w.path, type=w.type) for answer in answers for w in answer.wanted)
+        wanted = (Wanted(**dict(w)) for answer in answers for w in answer.wanted)
         inside = Inside(
             blocks=tuple(dict.fromkeys(blocks)),
             sites=tuple(sites),
@@ -103,6 +103,8 @@ class Watch:
             self.close()  # The server may be too busy to answer, and gets no more calls.
         is_worth_asking = step.call or (step.phase == "idle" and step.window.effects)
         answers = self._ask(b"take") if is_worth_asking and self._tracer.is_on else []
+        if not step.call or step.call.probe != Probe():  # Replies are learnt in plain calls.
+            answers = [answer.model_copy(update={"wanted": ()}) for answer in answers]
         with suppress(SandboxError):
             return self._tracer.inside(answers, self._cell) if answers else None
         return None

@@ -29,6 +29,7 @@ from toolwitness_sandbox.network.stream import REPLY_PATIENCE, Stream, recognise
 
 _WEBSOCKET_SALT = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 _MAX_WEBSOCKET_REPLIES = 16
+_MAX_KEPT_REPLIES = 100
 _TLS_GREETING_PORTS = (465, 990, 993, 995)
 
 
@@ -234,7 +235,8 @@ class Proxy(server.LiveConnectionHandler):
             flow.response = _accept_websocket(request)
             self._leave_http()
         status = reply.status and flow.response.status_code
-        kept = reply.body if cell.upstream.keeps_replies else b""
+        cell.served["replies"] += 1
+        kept = reply.body if cell.served["replies"] <= _MAX_KEPT_REPLIES else b""
         described = operation.described if operation else None
         record_request(
             self._recorder, request, status, reply.source, kept, described, reply.remembered

@@ -35,7 +35,7 @@ def test_a_named_segment_matches_one_segment(path, matches):
 def test_a_learnt_stub_yields_to_the_users_and_takes_values_from_the_request(network):
     learnt = Stub(url=API + "/b/{id}", body=b'{"id": "{{id}}", "by": {"{{ids}}": 1}}')
     own = Stub(url=API + "/b/1", body=b"own")
-    network.set_upstream(Upstream(stubs=(own,), learnt=(learnt,), keeps_replies=True))
+    network.set_upstream(Upstream(stubs=(own,), learnt=(learnt,)))
     assert network.curl(API + "/b/1") == "own"
     reply = network.curl(API + "/b/7?ids=x,y")
     assert json.loads(reply) == {"id": "7", "by": {"x": 1, "y": 1}}

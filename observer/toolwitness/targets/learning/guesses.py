@@ -19,7 +19,7 @@ _KIND_BY_LAST_WORD = {
         "id": "id gid uid sid",
         "uuid": "uuid guid",
         "datetime": "at on datetime time timestamp created updated modified published date",
-        "url": "url uri href link permalink avatar website homepage",
+        "url": "url uri href link permalink avatar image website homepage",
         "email": "email",
         "integer": "count total size number num iid index page pages limit offset length width "
         "height year score rank amount price duration lat lon lng latitude longitude",

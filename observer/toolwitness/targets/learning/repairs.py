@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from toolwitness.targets.learning.demands import Demand, kind_with
@@ -10,11 +11,12 @@ from toolwitness.targets.learning.guesses import (
     is_plural,
     kind_named,
     means_trouble,
+    record,
     value_named,
     value_of,
 )
 from toolwitness.targets.learning.rounds import Draft, Place, Round
-from toolwitness.targets.learning.trees import ABSENT, kind_at, name_at
+from toolwitness.targets.learning.trees import ABSENT, is_entry, kind_at, name_at
 from toolwitness_policies.inside import Wanted
 from toolwitness_policies.trace import Json
 from toolwitness_sandbox.network.variations import on_last_page
@@ -23,6 +25,9 @@ _MAX_SUSPECTS = 4
 _LONGER = 8
 _ANY_KIND = ("string", "integer", "object", "array", "boolean", "null")
 _OTHER_FORMS = {"datetime": ("millis", "date"), "sequence": ("array", "string")}
+_SURELY_METHODS = re.compile(
+    r"length|slice|includes|concat|split|trim|replace|\w+[A-Z]\w+|substr.*"
+)
 _GOOD_NEWS = re.compile(r"(?i)ok|success\w*|succeeded|complete\w*|done|ready|finished|200|0")
 
 
@@ -34,7 +39,7 @@ def filled(draft: Draft, seen: Round, wanted: Sequence[Wanted]) -> Draft:
     """With what the tracer saw the code look for, in each reply that may have been meant."""
     before = draft
     for want in wanted:
-        for route in seen.routes:
+        for route in seen.meant_by(want):
             place = (route, seen.path_for(route, want.path))
             kind, name = kind_at(before.replies[route], place[1]), name_at(place[1])
             if kind != "absent":
@@ -45,16 +50,19 @@ def filled(draft: Draft, seen: Round, wanted: Sequence[Wanted]) -> Draft:
             elif place[1] and before.at(place) is ABSENT and not means_trouble(name):
                 holder = before.at((route, place[1][:-1]))
                 method = kind_with(str(want.path[-1]))
-                if method and (route, place[1][:-1]) in before.open and name != "title":
+                is_bare = (route, place[1][:-1]) in before.open or holder == {}
+                if is_bare and method and _SURELY_METHODS.fullmatch(name):
                     draft = _used_as(draft, seen, (route, place[1][:-1]), method)
-                elif isinstance(holder, dict) or (isinstance(holder, list) and place[1][:-1]):
+                elif isinstance(holder, dict) or (
+                    isinstance(holder, list) and route == seen.meant_by(want)[0]
+                ):
                     draft = _added(draft, seen, place, want.type)
     return draft
 
 
 def _added(draft: Draft, seen: Round, place: Place, kind: str) -> Draft:
     name, origin = name_at(place[1]), place[0].origin
-    if isinstance(place[1][-1], int) or "{{" in place[1][-1]:
+    if isinstance(place[1][-1], int) or is_entry(place[1][-1]):
         name = name.removesuffix("s")
     if kind and not on_last_page(name):
         return draft.put(place, value_of(kind, name, origin), is_open=kind == "array")
@@ -69,9 +77,10 @@ def _added(draft: Draft, seen: Round, place: Place, kind: str) -> Draft:
 def _used_as(draft: Draft, seen: Round, place: Place, kind: str) -> Draft:
     route, path = place
     if kind == "map":
-        for key in dict.fromkeys(seen.echoes(route).values()) if place in draft.open else ():
-            if len(draft.at(place)) == 1 and place in draft.open:
-                draft = draft.put(place, {})
+        if draft.at(place) not in ({}, record()) or any(map(is_entry, path[-1:])):
+            return draft
+        draft = draft.put(place, {})
+        for key in list(dict.fromkeys(seen.echoes(route).values()))[:3] or [f"{SAMPLE}key"]:
             draft = _added(draft, seen, (route, (*path, key)), "")
         return draft
     if kind == "sequence":
@@ -114,7 +123,9 @@ def for_a_validator(draft: Draft, seen: Round) -> Iterator[Draft]:
             continue
         meant = [((route, _resolved(draft, seen, (route, above), d)), d) for d in demands]
         if meant := [pair for pair in meant if _fits(draft, *pair)]:
-            is_near = any(place[1][:-1] == old[1] for place, _ in meant for old in draft.changed[:1])
+            is_near = any(
+                place[1][:-1] == old[1] for place, _ in meant for old in draft.changed[:1]
+            )
             known = sum(place[1] in missed or place in draft.changed for place, _ in meant)
             fits.append((2 * len(meant) + 2 * known + is_near, meant))
     fits.sort(key=lambda fit: -fit[0])
@@ -149,7 +160,7 @@ def for_a_runtime(draft: Draft, seen: Round) -> Iterator[Draft]:
             # The value is the last that was not there.
             last = missed[-1]
             if demand.want and last.path and not last.type and demand.got:
-                typed = Wanted(path=last.path, type=demand.want.replace("sequence", ""))
+                typed = replace(last, type=demand.want.replace("sequence", ""))
                 yield filled(draft, seen, [*missed[:-1], typed])
             yield base
         tail = demand.path[-1:] if demand.is_listed else demand.path

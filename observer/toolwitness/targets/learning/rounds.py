@@ -10,7 +10,7 @@ from toolwitness.targets.learning.demands import Demand, Path, demands_in
 from toolwitness.targets.learning.guesses import SAMPLE
 from toolwitness.targets.learning.routes import Route, route_of
 from toolwitness.targets.learning.trees import MAX_DEPTH, at, paths_in, put
-from toolwitness_policies.inside import Comparison, Inside
+from toolwitness_policies.inside import Comparison, Inside, Wanted
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.trace import Json, JsonObject
 from toolwitness_sandbox.effects import HttpRequest
@@ -49,9 +49,7 @@ class Draft:
         route, path = place
         if len(path) > MAX_DEPTH:
             return self
-        settled = {
-            (r, p) for r, p in self.open if r == route and p[: len(path)] == path[: len(p)]
-        }
+        settled = {(r, p) for r, p in self.open if r == route and p[: len(path)] == path[: len(p)]}
         inner = (*path, 0) if isinstance(value, list) else path
         is_open = is_open and isinstance(at(value, inner[len(path) :]), dict)
         return replace(
@@ -102,7 +100,9 @@ class Round:
         # An error may quote the whole reply.
         said = tuple(self.demands) or re.sub(r"[{\[].*", "", words, flags=re.S)
         said = words if self.accepted else said
-        return said, frozenset(self.routes), self.inside and (self.inside.wanted, self.inside.blocks)
+        inside = self.inside or Inside()
+        wanted = frozenset((want.path, want.type, want.found) for want in inside.wanted)
+        return said, frozenset(self.routes), wanted, frozenset(inside.blocks)
 
     def echoes(self, route: Route) -> dict[str, str]:
         """For each value that the call put in its request, the key that follows it in a stub."""
@@ -120,6 +120,13 @@ class Round:
         echoes = self.echoes(route)
         return tuple(0 if isinstance(part, int) else echoes.get(part, part) for part in path)
 
+    def meant_by(self, want: Wanted) -> list[Route]:
+        """The replies that the tracer may speak of, the likeliest first."""
+        length, before = want.reply
+        alike = [route_of(r, self.arguments) for r in self.requests[:99] if len(r.reply) == length]
+        ordered = dict.fromkeys([*alike[before : before + 1], *reversed(alike)] or self.routes)
+        return [route for route in ordered if route in self.routes]
+
     def answered(self, draft: Draft) -> Draft:
         """The draft, with the replies that came from elsewhere."""
         given = {r: _parsed(q.reply) for r, q in self.routes.items() if r not in draft.replies}
@@ -127,13 +134,15 @@ class Round:
 
     def places(self, draft: Draft) -> Iterator[Place]:
         """All that there are, the likeliest cause of an error first."""
-        last = [w.path for w in reversed(self.inside.wanted) if w.found] if self.inside else []
-        read = [(route, self.path_for(route, path)) for path in last for route in self.routes]
+        last = [w for w in reversed(self.inside.wanted) if w.found] if self.inside else []
+        read = [(route, self.path_for(route, w.path)) for w in last for route in self.meant_by(w)]
         roots: list[Place] = [(route, ()) for route in self.routes]
         changed = [
             (route, inner)
             for route, path in draft.changed
-            for inner in ((path, (*path, 0)) if isinstance(draft.at((route, path)), list) else [path])
+            for inner in (
+                (path, (*path, 0)) if isinstance(draft.at((route, path)), list) else [path]
+            )
         ]
         rest = [(route, path) for route in self.routes for path in paths_in(draft.replies[route])]
         known = set(rest)

@@ -31,7 +31,9 @@ class Try:
         return new.signature != old.signature and not (is_shorter and new.shows_data)
 
 
-def search(start: Draft, first: Round, attempt: Callable[[Draft], Round], rounds: int, patience: int) -> Try:
+def search(
+    start: Draft, first: Round, attempt: Callable[[Draft], Round], rounds: int, patience: int
+) -> Try:
     """The best try, after at most `rounds` more, or `patience` in a row that show nothing new."""
     best = Try(first.answered(start), first)
     pending = [best.moves()]

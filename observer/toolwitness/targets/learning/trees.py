@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from toolwitness.targets.learning.demands import Path
+from toolwitness.targets.learning.guesses import SAMPLE
 from toolwitness_policies.trace import Json
 
 ABSENT = object()
@@ -44,9 +45,14 @@ def paths_in(value: Json) -> Iterator[Path]:
             pending.append(((*path, 0), item[0]))
 
 
+def is_entry(part: str | int) -> bool:
+    """It is a key that we chose for a map, and no field's name."""
+    return isinstance(part, str) and part.startswith(("{{", SAMPLE))
+
+
 def name_at(path: Path) -> str:
     """The nearest name. An item has that of its list, and an entry that of its map."""
-    names = (part for part in reversed(path) if isinstance(part, str) and "{{" not in part)
+    names = (part for part in reversed(path) if isinstance(part, str) and not is_entry(part))
     return next(names, "")
 
 
