@@ -170,22 +170,23 @@ def _split(path: str) -> Path:
     return tuple(0 if part.isdecimal() else part for part in parts)
 
 
-_NAME = r"['\"`](?P<path>[^'\"`\n]{1,80})['\"`]"
-_CHAIN = r"(?P<path>(?:[\w$]{1,60}\??\.){0,6}[\w$]{1,60})(?:\(\.\.\.\))?"
+_NAME = r"['\"`](?P<name>[^'\"`\n]{1,80})['\"`]"
+_CHAIN = r"(?P<chain>(?:[\w$]{1,60}\??\.){0,6}[\w$]{1,60})(?:\(\.\.\.\))?"
+_LACKING = Demand(got="absent")
 # Each with what it implies beyond its groups.
 _RUNTIMES: list[tuple[str, Demand]] = [
     # JavaScript
-    (r"Cannot read propert(?:ies of \w+ \(reading|y) '(?P<used>[^']+)'", Demand(got="absent")),
-    (rf"destructure property '(?P<used>\w+)' of '{_CHAIN}'", Demand(got="absent")),
+    (r"Cannot read propert(?:ies of \w+ \(reading|y) '(?P<used>[^']+)'", _LACKING),
+    (rf"destructure property '(?P<used>\w+)' of '{_CHAIN}'", _LACKING),
     (rf"\b{_CHAIN}\??\.(?P<used>\w+) is not a function", Demand()),
     (r"\)\.(?P<used>\w+) is not a function", Demand()),
-    (rf"\b{_CHAIN} is not (?:a function or its return value is not )?iterable", Demand(want="array")),
+    (rf"\b{_CHAIN} is not (?:a function or .{20,26})?iterable", Demand(want="array")),
     (r"convert undefined or null to object|'in' operator", Demand(want="object")),
     (r"argument must be of type (?P<want>\w+).{0,120}Received (?P<got>.{1,30})", Demand()),
     (r"Invalid time value", Demand(want="datetime")),
     (r"Invalid URL|parse URL|unknown url type|missing an 'http", Demand(want="url")),
     # Python
-    (rf"(?:KeyError[:(] ?|: |^){_NAME}\)?\"?\}}?$", Demand(got="absent")),
+    (rf"(?:KeyError[:(] ?|: |^){_NAME}\)?\"?\}}?$", _LACKING),
     (r"KeyError: 0|: 0$|unhashable type: 'slice'|slice\(None", Demand(got="object", want="array")),
     (r"'(?P<got>\w+)' object has no attribute '(?P<used>\w+)'", Demand()),
     (r"(?P<got>list|string) indices must be", Demand(want="object")),
@@ -204,8 +205,8 @@ _RUNTIMES: list[tuple[str, Demand]] = [
     (r"Invalid isoformat|does not match format|parsing time", Demand(want="datetime")),
     (r"argument (?:\d )?must be (?P<want>str)(?:, not (?P<got>\w+))?", Demand()),
     (r"Incorrect padding|Invalid base64|illegal base64", Demand(got="string", want="base64")),
-    (rf"unexpected keyword argument {_NAME}|unknown field ['\"`](?P<key>\w+)", Demand(want="absent")),
-    (r"required (?:positional|keyword-only) arguments?: (?P<names>.+)", Demand(got="absent")),
+    (rf"(?:unexpected keyword argument|unknown field) {_NAME}", Demand(want="absent")),
+    (r"required (?:positional|keyword-only) arguments?: (?P<names>.+)", _LACKING),
     # Go, Rust, .NET, msgspec and JSON Schema
     (r"unmarshal (?P<got>\w+) into Go (?:value|struct field \w*(?P<path>\S+)) of type (?P<go>\S+)",
      Demand()),
@@ -213,9 +214,9 @@ _RUNTIMES: list[tuple[str, Demand]] = [
     (r"unknown variant `[^`]*`, expected (?P<choices>.+)", Demand(got="string")),
     (r"converted to (?P<want>\S+)\. Path: (?P<path>\S+)", Demand()),
     (r"Expected `(?P<want>[^`]+)`, got `(?P<got>\w+)`(?: - at `(?P<path>\S+)`)?", Demand()),
-    (rf"(?i:missing)(?: required| expected)?(?: field| key| property)?:? {_NAME}", Demand(got="absent")),
-    (rf"{_NAME} (?:is a required property|(?:\w+ )?(?:is missing|not found))", Demand(got="absent")),
-    (rf"(?i:\bno|contain|without) {_NAME}", Demand(got="absent")),
+    (rf"(?i:missing)(?: required| expected)?(?: field| key| property)?:? {_NAME}", _LACKING),
+    (rf"{_NAME} (?:is a required property|(?:\w+ )?(?:is missing|not found))", _LACKING),
+    (rf"(?i:\bno|contain|without) {_NAME}", _LACKING),
 ]  # fmt: skip
 
 
@@ -225,11 +226,9 @@ def _of_runtimes(text: str) -> Iterator[Demand]:
     # A traceback ends with the error that counts.
     for match, demand in sorted(found, key=lambda pair: -pair[0].end())[:4]:
         parts = {name: part for name, part in match.groupdict().items() if part}
-        path = _split(parts.get("path", "").replace("?", "")) or _split(parts.get("key", ""))
-        if "(?P<path>[^" in match.re.pattern and "path" in parts:
-            path = (parts["path"],)
-        elif "[\\w$]" in match.re.pattern:
-            path = path[1:][-1:] or path  # Only the last of a chain is surely a field's name.
+        # Of a chain such as `response.data.items`, only the end is likely to be a field.
+        name = parts.get("name") or parts.get("chain", "").rpartition(".")[2]
+        path = (name,) if name else _split(parts.get("path", ""))
         want = kind_of(parts.get("want", "")) or demand.want
         if go := parts.get("go"):
             want = "object" if re.match(r"\*?(?!time\.)\w+\.", go) else kind_of(go)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 
 from toolwitness.targets.learning.demands import Demand, kind_with
 from toolwitness.targets.learning.guesses import (
@@ -153,42 +152,42 @@ def for_a_runtime(draft: Draft, seen: Round) -> Iterator[Draft]:
     base = filled(draft, seen, missed)
     places = list(seen.places(draft))
     quoted = [place for place in places if _is_quoted(draft.at(place), seen)]
-    for demand in seen.demands[:_MAX_SUSPECTS]:
-        if demand.want == "parent":
-            continue
+    for demand in [d for d in seen.demands if d.want != "parent"][:_MAX_SUSPECTS]:
         if demand.got in ("absent", "") and missed and base != draft:
-            # The value is the last that was not there.
-            last = missed[-1]
-            if demand.want and last.path and not last.type and demand.got:
-                typed = replace(last, type=demand.want.replace("sequence", ""))
-                yield filled(draft, seen, [*missed[:-1], typed])
+            last = missed[-1]  # The value is the last that was not there.
+            if demand.want and demand.got and not last.type and demand.want != "sequence":
+                yield filled(draft, seen, [*missed[:-1], replace(last, type=demand.want)])
             yield base
-        tail = demand.path[-1:] if demand.is_listed else demand.path
-        ordered = list(dict.fromkeys([*quoted, *places]))
-        named = [p for p in ordered if tail and _ends_with(p, tail) and _fits(draft, p, demand)]
-        holders = [(r, (*p, *seen.path_for(r, tail))) for r, p in ordered if tail]
-        lacking = [p for p in holders if draft.at(p) is ABSENT and _fits(draft, p, demand)]
-        is_missing = tail and demand.got == "absent"
-        unnamed = [] if is_missing else [p for p in ordered if _fits(draft, p, demand)]
-        suspects = lacking if is_missing else named or [*lacking[:1], *unnamed]
-        if demand.got == "string" and demand.want == "object":
-            if suspects and suspects[0] == places[0]:
-                yield _met(base, seen, places[0], demand, 0)
-            # A loop over an object gives its keys.
-            for place in [p for p in places if isinstance(draft.at(p), dict)][:2]:
-                yield base.put(place, _converted(draft, place, "array"), is_open=True)
-        for attempt in range(2):
-            for place in islice(suspects, 1 if attempt else _MAX_SUSPECTS):
-                yield _met(base, seen, place, demand, attempt, seen.demands)
-        if is_missing or demand.got == "object":
-            changed = base
-            for place in (p for p in suspects if is_missing or p in draft.open):
-                changed = _met(changed, seen, place, demand, 0)
-            yield changed
+        yield from _at_suspects(draft, base, seen, demand, [*dict.fromkeys([*quoted, *places])])
     yield base
     for place in quoted[:2]:  # The server took it for a message of failure, or could not read it.
         for kind in ("absent", "json", "numeric", "datetime"):
             yield base.put(place, _converted(base, place, kind))
+
+
+def _at_suspects(
+    draft: Draft, base: Draft, seen: Round, demand: Demand, places: Sequence[Place]
+) -> Iterator[Draft]:
+    """`base` is the draft with the fields that the tracer missed."""
+    tail = demand.path[-1:] if demand.is_listed else demand.path
+    is_missing = bool(tail) and demand.got == "absent"
+    fitting = [place for place in places if _fits(draft, place, demand)]
+    holders = [(route, (*path, *seen.path_for(route, tail))) for route, path in places if tail]
+    lacking = [p for p in holders if draft.at(p) is ABSENT and _fits(draft, p, demand)]
+    named = [place for place in fitting if _ends_with(place, tail)]
+    suspects = named or (lacking if is_missing else [*lacking[:1], *fitting])
+    if demand.got == "string" and demand.want == "object":
+        if suspects[:1] == places[:1]:
+            yield _met(base, seen, places[0], demand, 0)
+        # A loop over an object gives its keys.
+        for place in [p for p in places if isinstance(draft.at(p), dict)][:2]:
+            yield base.put(place, _converted(draft, place, "array"), is_open=bool(seen.inside))
+    for attempt in range(2):
+        for place in suspects[: 1 if attempt else _MAX_SUSPECTS]:
+            yield _met(base, seen, place, demand, attempt, seen.demands)
+    for place in (p for p in suspects if is_missing or p in draft.open):
+        base = _met(base, seen, place, demand, 0)
+    yield base
 
 
 def _is_quoted(value: Json, seen: Round) -> bool:

@@ -73,6 +73,7 @@ class Round:
     """The constants in the functions that ran."""
     is_last: bool = False
     """It cost too much for another to follow."""
+    _echoes: dict[Route, dict[str, str]] = field(default_factory=dict)
 
     @cached_property
     def routes(self) -> dict[Route, HttpRequest]:
@@ -117,7 +118,9 @@ class Round:
         }
 
     def path_for(self, route: Route, path: Path) -> Path:
-        echoes = self.echoes(route)
+        if route not in self._echoes:
+            self._echoes[route] = self.echoes(route)
+        echoes = self._echoes[route]
         return tuple(0 if isinstance(part, int) else echoes.get(part, part) for part in path)
 
     def meant_by(self, want: Wanted) -> list[Route]:
