@@ -22,7 +22,7 @@ from toolwitness_sandbox.network.variations import on_last_page
 
 _MAX_SUSPECTS = 4
 _LONGER = 8
-_ANY_KIND = ("string", "integer", "object", "array", "boolean", "null")
+_ANY_KIND = ("null", "string", "integer", "object", "array", "boolean")
 _OTHER_FORMS = {"datetime": ("millis", "date"), "sequence": ("array", "string")}
 _SURELY_METHODS = re.compile(
     r"length|slice|includes|concat|split|trim|replace|\w+[A-Z]\w+|substr.*"
@@ -113,8 +113,23 @@ def closed(draft: Draft, places: Sequence[Place] | None = None) -> Draft:
 
 def for_a_validator(draft: Draft, seen: Round) -> Iterator[Draft]:
     """A validator may have been given any object of any reply. The best fit is tried first."""
-    demands = [demand for demand in seen.demands if demand.is_listed]
-    missed = {want.path for want in wanted_in(seen)}
+    listed = [demand for demand in seen.demands if demand.is_listed]
+    precise = [demand for demand in listed if demand.got or demand.want or demand.choices]
+    fits = _anchorings(draft, seen, precise)
+    for attempt in range(3):
+        for meant in fits[: 1 if attempt else _MAX_SUSPECTS]:
+            changed = draft
+            for place, demand in meant:
+                changed = _met(changed, seen, place, demand, attempt)
+            yield changed
+    for meant in _anchorings(draft, seen, [d for d in listed if d not in precise][:1])[:2]:
+        yield from _other_forms(draft, seen, meant[0][0])
+
+
+def _anchorings(
+    draft: Draft, seen: Round, demands: Sequence[Demand]
+) -> list[list[tuple[Place, Demand]]]:
+    missed = {want.path[:end] for want in wanted_in(seen) for end in (-1, None)}
     fits: list[tuple[int, list[tuple[Place, Demand]]]] = []
     places = list(seen.places(draft)) if demands else []
     for route, above in sorted(places, key=lambda place: len(place[1])):
@@ -122,18 +137,29 @@ def for_a_validator(draft: Draft, seen: Round) -> Iterator[Draft]:
             continue
         meant = [((route, _resolved(draft, seen, (route, above), d)), d) for d in demands]
         if meant := [pair for pair in meant if _fits(draft, *pair)]:
-            is_near = any(
-                place[1][:-1] == old[1] for place, _ in meant for old in draft.changed[:1]
-            )
+            latest = [path for _, path in draft.changed[:1]]
+            is_near = any(place[1][:-1] in latest for place, _ in meant)
             known = sum(place[1] in missed or place in draft.changed for place, _ in meant)
             fits.append((2 * len(meant) + 2 * known + is_near, meant))
-    fits.sort(key=lambda fit: -fit[0])
-    for attempt in range(len(_ANY_KIND)):
-        for _, meant in fits[: 1 if attempt else _MAX_SUSPECTS]:
-            changed = draft
-            for place, demand in meant:
-                changed = _met(changed, seen, place, demand, attempt)
-            yield changed
+    return [meant for _, meant in sorted(fits, key=lambda fit: -fit[0])]
+
+
+def _other_forms(draft: Draft, seen: Round, place: Place) -> Iterator[Draft]:
+    """For a value that fits no member of a union, when the error says no more than that."""
+    route, path = place
+    old, name = draft.at(place), name_at(path)
+    if isinstance(old, list):
+        yield from (draft.put(place, new) for new in ([value_of("string", name, "")], []))
+    inner = [w.path for w in wanted_in(seen) if w.path[: len(path)] == path != w.path]
+    # Optional fields tend to come last, and one of a wrong type spoils it.
+    for count in dict.fromkeys((len(inner), len(inner) - 1, 3 * len(inner) // 4, len(inner) // 2)):
+        changed = draft
+        for each in inner[:count]:
+            changed = changed.put((route, each), value_named(name_at(each), route.origin))
+        yield changed
+    kinds = [kind for kind in _ANY_KIND if path or kind in ("object", "array")]
+    yield from (draft.put(place, _converted(draft, place, kind)) for kind in kinds)
+    yield draft.put(place, [])
 
 
 def _resolved(draft: Draft, seen: Round, above: Place, demand: Demand) -> tuple[str | int, ...]:
@@ -152,7 +178,9 @@ def for_a_runtime(draft: Draft, seen: Round) -> Iterator[Draft]:
     base = filled(draft, seen, missed)
     places = list(seen.places(draft))
     quoted = [place for place in places if _is_quoted(draft.at(place), seen)]
-    for demand in [d for d in seen.demands if d.want != "parent"][:_MAX_SUSPECTS]:
+    for demand in [d for d in seen.demands if d.want != "parent" and (d.got or d.want)][
+        :_MAX_SUSPECTS
+    ]:
         if demand.got in ("absent", "") and missed and base != draft:
             last = missed[-1]  # The value is the last that was not there.
             if demand.want and demand.got and not last.type and demand.want != "sequence":
@@ -239,7 +267,7 @@ def _met(
     kind = kind_at(draft.replies[place[0]], place[1])
     forms = _OTHER_FORMS.get(demand.want, ())
     kinds = [*([demand.want] if demand.want != "sequence" else []), *forms] if demand.want else []
-    kinds = kinds or [other for other in _ANY_KIND if other != kind]
+    kinds = kinds or [other for other in _ANY_KIND[1:] if other != kind]
     values = [_converted(draft, place, other) for other in kinds]
     values = [value for value in values if value != draft.at(place) or value is True] or values
     is_open = bool(seen.inside) and not demand.is_listed and demand.want == "array"
