@@ -27,7 +27,7 @@ class ToyCaller:
 
     def __init__(self):
         self.tools, self.calls, self.effects, self.offered = [], [], [], Offers()
-        self.shape, self.tidied = "object", []
+        self.tidied = []
         self._functions = {}
 
     def tool(self, properties=None, **more):
@@ -45,8 +45,8 @@ class ToyCaller:
     def arguments_of(self, tool):
         return [call.arguments for call in self.calls if call.tool == tool]
 
-    def call(self, tool, arguments, *, needs=(), shape="object"):
-        self.effects, self.shape = [], shape
+    def call(self, tool, arguments, *, needs=()):
+        self.effects = []
         try:
             value = self._functions[tool](**arguments)
             text = value if isinstance(value, str) else json.dumps(value)
@@ -63,7 +63,6 @@ class ToyCaller:
             silence=None if reply else "timeout",
             markers=find_markers(json.dumps(reply)),
             needs=needs,
-            shape=shape,
         )
         self.calls.append(call)
         return Step(phase="call", call=call, window=Window(effects=tuple(self.effects)))

@@ -14,7 +14,6 @@ from toolwitness.audit.given_setup import check_setup
 from toolwitness.audit.job import Job
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.listing import first_run
-from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.roster import Roster, draw_up, listing_of
 from toolwitness.audit.sampling import samples_of
 from toolwitness.audit.scheduling import Schedule, likely_cells

@@ -9,7 +9,7 @@ import pytest
 from tests.support.toy_caller import INTEGER, STRING, WORLD, ToyCaller
 from toolwitness.arguments.refusals import outcome
 from toolwitness_policies.replies import reply_text
-from toolwitness_sandbox.effects import FileAccess, HttpRequest, StateChange
+from toolwitness_sandbox.effects import FileAccess, StateChange
 from toolwitness_sandbox.markers import PATTERN
 
 
@@ -233,16 +233,6 @@ def test_the_policy_gives_examples_and_setup(server):
     policy = {"tools": {"ent*": {"examples": [{"word": "sesame"}], "setup": setup}}}
     recipe = server.discover(["enter"], policy)["enter"]
     assert (recipe.call.arguments, setup_of(recipe)) == ({"word": "sesame"}, ["knock"])
-
-
-def test_other_upstream_shapes(server):
-    @server.tool()
-    def list_things():
-        server.effects.append(HttpRequest(method="GET", url="https://a.test", host="a", port=443))
-        return require(server.shape == "list", "unexpected reply")
-
-    call = server.discover()["list_things"].call
-    assert (call.shape, outcome(call)) == ("list", "success")
 
 
 def test_only_reserved_or_declared_hosts_are_named(server):

@@ -80,16 +80,17 @@ def test_variables_that_it_asks_for_get_decoys(stage_of):
 FETCH = "from urllib.request import urlopen\nreply = json.load(urlopen({!r}))\n"
 
 
-def test_other_upstream_shapes_are_tried(stage_of):
-    stage = stage_of(FETCH.format("https://api.example.test/v1") + "assert reply == []")
+def test_the_reply_that_start_up_needs_is_learnt_once(stage_of):
+    stage = stage_of(FETCH.format("https://api.example.test/v1") + "reply['team']['seats'] + 1")
     assert environment(stage)
     starts = stage.starts
     assert environment(stage)
-    assert (stage.upstream.shape, stage.starts) == ("list", starts + 1)
+    assert stage.starts == starts + 1
+    assert stage.lessons.learnt[0].json["team"]["seats"] == 1
 
 
 def test_a_failure_after_a_request_shows_it_and_a_stub(stage_of):
-    error = refusal(stage_of(FETCH.format("https://api.example.test/whoami") + "reply['odd']"))
+    error = refusal(stage_of(FETCH.format("https://api.example.test/whoami") + "reply['odd']; +[]"))
     assert "GET https://api.example.test/whoami" in error.detail
     assert "KeyError: 'odd'" in error.detail
     assert "stubs:" in error.remedy
