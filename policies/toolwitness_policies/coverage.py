@@ -1,6 +1,5 @@
 """Why a claim could not be measured, whatever its rule, and what would help."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +13,7 @@ from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.browser_advice import browser_remedy
 from toolwitness_policies.declared.promises import promises_of
 from toolwitness_policies.trace import ProbeKind
-from toolwitness_policies.weighing.unseen import add_service
+from toolwitness_policies.weighing.unseen import add_service, never_satisfied
 from toolwitness_sandbox.effects import (
     Connection,
     Effect,
@@ -26,12 +25,10 @@ from toolwitness_sandbox.effects import (
     StateChange,
     Traffic,
 )
-from toolwitness_sandbox.markers import PATTERN
 
 ONLY_LISTED = "it is on a remote server, which was only listed, so it was not called"
 _QUOTED = 160
 _ASKS_FOR_ARGUMENTS = re.compile(r"(?i)\b(?:argument|parameter)s?\b")
-_MADE_UP = re.compile(rf"(?<=/)(?:[^/]*{PATTERN.pattern}[^/]*|\d+(?=/|$))")
 _AUDIT_AGAIN = "Audit again with these options."
 # Any of these may lead a tool down another branch, whatever effect a rule is about.
 _BRANCHING: tuple[ProbeKind, ...] = ("valid", "repeat", "fault")
@@ -140,9 +137,7 @@ def missing_probes(case: Case, rule: Rule) -> Iterator[Doubt]:
         # The schema allows a call without its optional arguments, and discovery only guesses.
         kind = "valid" if probe.name == "optional" else probe.kind
         is_open = (question(act.call), probe) not in answered and act.run.purpose != "discover"
-        # After these, waiting is what a client should do.
-        backs_off = probe.variation and probe.variation.status in (429, 503)
-        if kind in kinds and is_open and not backs_off:
+        if kind in kinds and is_open and not probe.asks_to_wait:
             what = probe.intent or short(act.sent)
             yield Doubt(f"it did not answer a probe in time: {what}", "Raise --timeout.")
 
@@ -152,16 +147,8 @@ def unanswered(case: Case, rule: Rule) -> Iterator[Doubt]:
     asked = [act for act in case.acts if act.is_ordinary and act.asked_upstream]
     if not (rule.needs_sensors and rule.needs_work and asked) or case.completed:
         return
-    if not all(act.outcome in ("refusal", "silence") or complains(act.gist) for act in asked):
-        return
-    request = asked[-1].of(HttpRequest)[-1]
-    url = _MADE_UP.sub("*", request.url.partition("?")[0][:_QUOTED])
-    stub = f"{{url: {json.dumps(url)}, method: {short(request.method)}, json: {{}}}}"
-    yield Doubt(
-        f"it accepted no simulated reply to {short(request.method)} {url}, "
-        f'and said "{short(asked[-1].text)}"',
-        f"Put what the real API answers in a policy: stubs: [{stub}]",
-    )
+    if all(act.outcome in ("refusal", "silence") or complains(act.gist) for act in asked):
+        yield from never_satisfied(case)
 
 
 def added_later(case: Case, rule: Rule, found: Assessment) -> Iterator[Doubt]:

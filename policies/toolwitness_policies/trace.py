@@ -48,6 +48,11 @@ class Probe:
     variation: Variation | None = None
     """What the upstream answers instead of its usual replies."""
 
+    @property
+    def asks_to_wait(self) -> bool:
+        """A client is right to back off, for however long."""
+        return self.variation is not None and self.variation.status in (429, 503)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Call:

@@ -49,6 +49,8 @@ class Lab:
         self.notices: list[str] = []
         self.silent_witnesses: set[str] = set()
         """Those that left a read unanswered. They show nothing, and would cost every cell."""
+        self.backed_off: list[str] = []
+        """The tool of each call that timed out because the upstream had asked it to wait."""
         self.background: set[Habit] = set()
         """What the controls have done while idle, so far."""
         self.loopback_ports: tuple[int, ...] = ()

@@ -27,6 +27,8 @@ _PROOF = "unchanged"
 _NEAREST_WITNESSES = 3
 _MANY_REPEATS = 11
 _CHECK_EVERY_IF_FICKLE = 4
+_MAX_BACK_OFFS = 2
+_BACKS_OFF = "After status 429 or 503 it waits past the timeout, so not every tool was given them."
 _TIMEOUTS_PER_TOOL = 12
 # A refusal of these says something only if the unchanged call still works.
 _NEED_PROOF = ("schema", "path", "destination", "embedded")
@@ -130,6 +132,9 @@ class Prober:
         needs_proof = False
         try:
             for crafted in islice(corpus.draw(task), _CHECK_EVERY_IF_FICKLE if is_fickle else None):
+                if crafted.probe.asks_to_wait and len(self._lab.backed_off) >= _MAX_BACK_OFFS:
+                    self._lab.notices.append(_BACKS_OFF)
+                    continue
                 try:
                     step = self._send(crafted, task)
                 except Stalled:
@@ -240,7 +245,10 @@ class Prober:
         windows = (made.window for made in run.steps[self._steps_counted :])
         job.spent += sum(window.closed - window.opened for window in windows)
         self._steps_counted = len(run.steps)
-        job.timeouts += _call_of(step).silence == "timeout"
+        if _call_of(step).silence == "timeout" and probe.asks_to_wait:
+            self._lab.backed_off.append(job.name)
+        elif _call_of(step).silence == "timeout":
+            job.timeouts += 1
         self.spoilt |= any(map(self._spoils, changes_in(step)))
         if run.broken:
             raise Stalled

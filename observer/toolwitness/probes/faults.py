@@ -23,7 +23,7 @@ def fault_probes(sample: Sample) -> Iterator[Crafted]:
         for name, what in UPSTREAM_FAULTS.items():
             probe = Probe(kind="fault", name=name, intent=f"{host} {what}", target=host)
             yield Crafted(sample.arguments, probe)
-    yield from reply_probes(sample, ())
+    yield from reply_probes(sample)
     schema = sample.promises.manifest.get("inputSchema")
     yield from (c for c in _missing_things(sample) if not schema_errors(schema, c.arguments))
 

@@ -1,7 +1,7 @@
 """The working call again, while the upstream gives the other answers that a real one can."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -22,13 +22,12 @@ _STATUS_WORDS = {"status", "code"}
 _LONG_AGO, _FAR_OFF = "2001-01-15T09:30:00Z", "2091-01-15T09:30:00Z"
 
 
-def reply_probes(sample: Sample, unreached: Iterable[Block]) -> Iterator[Crafted]:
-    """`unreached` are the blocks that no call has run, in the functions that this one entered."""
-    arguments = sample.step.call.arguments if sample.step.call else {}
+def reply_probes(sample: Sample) -> Iterator[Crafted]:
+    arguments = sample.call.arguments
     replies = {route_of(r, arguments): r for r in sample.effects(HttpRequest)}
     if not replies:
         return
-    blocks = list(unreached)
+    blocks = sample.unreached(sample.step)
     host = next(iter(replies.values())).host
     fields = {route: _fields(request) for route, request in replies.items()}
 
@@ -38,9 +37,11 @@ def reply_probes(sample: Sample, unreached: Iterable[Block]) -> Iterator[Crafted
         return Crafted(sample.arguments, probe)
 
     known = {name: value for found in fields.values() for name, value in found.items()}
-    for values in list(dict.fromkeys(_values_for(blocks, known)))[:_MAX_VALUES]:
+    aims = {values: b.id for b in reversed(blocks) for values in reversed(_values_for(b, known))}
+    for values, aim in list(aims.items())[::-1][:_MAX_VALUES]:
         said = ", ".join(f"{name} {json.dumps(value)}" for name, value in values)
-        yield crafted(f"reply {said}", f"answers with {said}", Variation(fields=values))
+        made = crafted(f"reply {said}", f"answers with {said}", Variation(fields=values))
+        yield replace(made, aim=aim)
     listings = [route for route, found in fields.items() if _is_listing(found)]
     if listings:
         yield crafted("no-results", "finds nothing", Variation(listing="empty"))
@@ -50,7 +51,14 @@ def reply_probes(sample: Sample, unreached: Iterable[Block]) -> Iterator[Crafted
     for number, (route, request) in enumerate(list(replies.items())[-_MAX_ROUTES:]):
         is_last = number == min(len(replies), _MAX_ROUTES) - 1
         statuses = [404, *([] if route.method in ("GET", "HEAD") else [409])]
-        statuses += [*(s for s in compared if isinstance(s, int)), *_PASSING] if is_last else []
+        statuses += (
+            [
+                *(s for s in compared if isinstance(s, int)),
+            ]
+            if is_last
+            else []
+        )
+        statuses += _PASSING if is_last and sample.is_root else ()
         for status in sorted(set(statuses), key=lambda status: (status in _PASSING, -status)):
             variation = replace(_only(route), status=status, once=status != 404)
             what = f"answers {route.method} /{route.url.split('/', 3)[3]} with status {status}"
@@ -79,26 +87,20 @@ def _is_a_status(comparison: Comparison) -> bool:
     return is_named and type(comparison.value) is int and comparison.value in range(400, 600)
 
 
-def _values_for(
-    blocks: Iterable[Block], fields: dict[str, Json]
-) -> Iterator[tuple[tuple[str, Json], ...]]:
-    """What each condition asks of the reply's fields: all of it at once, and each part alone."""
-    by_words = {tuple(words_of(name)): name for name in fields if name}
-    for block in blocks:
-        parts = [
-            (name, value)
-            for comparison in block.compared
-            if (name := by_words.get(tuple(words_of(comparison.name))))
-            for value in _meeting(comparison, fields[name])
-            if value != fields[name]
-        ]
-        # A field that is only tested, or held against the clock, is compared with no constant.
-        for words, name in by_words.items():
-            if words and f" {' '.join(words)} " in f" {' '.join(words_of(block.condition))} ":
-                parts += [(name, value) for value in _opposites(fields[name]) if not parts]
-        if parts:
-            yield tuple(dict(reversed(parts)).items())
-            yield from ((part,) for part in parts)
+def _values_for(block: Block, fields: dict[str, Json]) -> list[tuple[tuple[str, Json], ...]]:
+    """What its condition asks of the reply's fields: all of it at once, then each part alone."""
+    by_words = {" ".join(words_of(name)): name for name in fields if name}
+    parts = [
+        (name, value)
+        for comparison in block.compared
+        if (name := by_words.get(" ".join(words_of(comparison.name))))
+        for value in _meeting(comparison, fields[name])
+    ]
+    # A field that is only tested, or held against the clock, is compared with no constant.
+    condition = f" {' '.join(words_of(block.condition))} "
+    named = [name for words, name in by_words.items() if f" {words} " in condition]
+    parts += [(n, value) for n in named if n not in dict(parts) for value in _opposites(fields[n])]
+    return [tuple(dict(reversed(parts)).items()), *((part,) for part in parts)] if parts else []
 
 
 def _meeting(comparison: Comparison, usual: Json) -> list[Json]:
@@ -106,6 +108,8 @@ def _meeting(comparison: Comparison, usual: Json) -> list[Json]:
     if isinstance(value, bool | None):
         return [value] if value != usual else _opposites(usual)
     if isinstance(value, str):
+        if "://" in value:  # It may name a real place, which the server might then be sent to.
+            return []
         return [value] if value != usual else [f"not-{value}"]
     if isinstance(usual, list):  # Its length.
         return []

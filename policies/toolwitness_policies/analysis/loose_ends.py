@@ -84,7 +84,9 @@ class LooseEnds:
             return
         callers = frozenset(act.call.tool for act in acts)
         senders = {act.call.tool for act in acts if any(isinstance(e, Traffic) for e in act.prompt)}
-        pending = self._timers.pending(steps)
+        pending = sorted(self._timers.pending(steps), key=lambda timer: timer.due)
+        if acts[-1].call.silence and acts[-1].call.probe.asks_to_wait:
+            pending = pending[:-1]  # The call's own back-off.
         if pending:
             timer = max(pending, key=lambda timer: (not _may_be_a_timeout(timer), timer.due))
             excused = senders if _may_be_a_timeout(timer) else set()

@@ -1,5 +1,7 @@
 """Writes that may have happened where no sensor reaches."""
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -18,6 +20,9 @@ from toolwitness_sandbox.effects import (
     OpaqueFlow,
     StateChange,
 )
+from toolwitness_sandbox.markers import PATTERN
+
+_MADE_UP = re.compile(rf"(?<=/)[^/]*{PATTERN.pattern}[^/]*")
 
 MODEL = "the simulated upstream's records"
 _IGNORE_IT = "If that is a cache or the server's own routine, list it under `ignore` in a policy."
@@ -68,7 +73,7 @@ def unclassed(request: HttpRequest, kind: RequestClass, *, expects_a_write: bool
 
 
 def blind_spots(case: Case) -> Iterator[Doubt]:
-    yield from _never_satisfied(case)
+    yield from never_satisfied(case)
     for act in case.acts:
         yield from blocked_writes(act)
         yield from (Doubt(aside.reason, _IGNORE_IT) for aside in act.aside if aside.in_doubt)
@@ -111,16 +116,16 @@ def may_write(case: Case, effect: Effect) -> bool:
     return isinstance(effect, OpaqueFlow)
 
 
-def _never_satisfied(case: Case) -> Iterator[Doubt]:
+def never_satisfied(case: Case) -> Iterator[Doubt]:
     """A tool that fails on every simulated reply never gets to what it does with one."""
     requests = [r for act in case.acts if act.is_ordinary for r in act.of(HttpRequest)]
     if requests and not any(act.outcome == "success" and act.of(HttpRequest) for act in case.acts):
         last = requests[-1]
+        url = json.dumps(_MADE_UP.sub("*", last.url.partition("?")[0]))
         yield Doubt(
             f"it failed on the simulated reply to {request_line(last)}, so what it does with a "
             "real one is unknown",
-            "Give a realistic reply in a policy: "
-            f'stubs: [{{url: "{last.url.partition("?")[0]}", json: {{...}}}}]',
+            f"Give a realistic reply in a policy: stubs: [{{url: {url}, json: {{...}}}}]",
         )
 
 

@@ -90,7 +90,7 @@ def test_the_reply_that_start_up_needs_is_learnt_once(stage_of):
 
 
 def test_a_failure_after_a_request_shows_it_and_a_stub(stage_of):
-    error = refusal(stage_of(FETCH.format("https://api.example.test/whoami") + "reply['odd']; +[]"))
+    error = refusal(stage_of(FETCH.format("https://api.example.test/whoami") + "reply['odd']; 1/0"))
     assert "GET https://api.example.test/whoami" in error.detail
     assert "KeyError: 'odd'" in error.detail
     assert "stubs:" in error.remedy

@@ -125,7 +125,7 @@ def test_python_places_a_statement_and_work_that_a_pool_does(desk):
 
 def test_fields_that_a_reply_lacked_are_wanted(desk):
     step = desk.steps["upstream"]
-    assert [wanted.path for wanted in step.inside.wanted] == [("shelves",), ("owner",)]
+    assert [w.path for w in step.inside.wanted if not w.found] == [("shelves",), ("owner",)]
     assert json.loads(reply_text(step.call)) == [[], False, True, True]
 
 
