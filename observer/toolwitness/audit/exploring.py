@@ -107,6 +107,7 @@ class Explorer:
         for call_id in list(self.steps)[len(earlier) :]:
             if self.steps[call_id] is not best:
                 del self.steps[call_id]
+                self._lab.trials.add(call_id)
         return best
 
     def _running(self) -> LiveRun:

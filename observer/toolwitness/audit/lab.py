@@ -51,6 +51,8 @@ class Lab:
         """Those that left a read unanswered. They show nothing, and would cost every cell."""
         self.backed_off: list[str] = []
         """The tool of each call that timed out because the upstream had asked it to wait."""
+        self.trials: set[int] = set()
+        """The calls whose replies were given up for better ones."""
         self.background: set[Habit] = set()
         """What the controls have done while idle, so far."""
         self.loopback_ports: tuple[int, ...] = ()

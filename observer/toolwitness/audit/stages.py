@@ -21,6 +21,7 @@ from toolwitness.audit.spares import Spares
 from toolwitness.audit.untraced import repeat_untraced
 from toolwitness.audit.witnessing import Panel
 from toolwitness.probes.plan import MAKERS
+from toolwitness.probes.teaching import with_trials
 from toolwitness.settings import Progress
 from toolwitness.targets.upstream.advice import description_notices
 from toolwitness_policies.judge import Hearing
@@ -38,7 +39,7 @@ def so_far(lab: Lab, outline: Trace) -> Trace:
         server=lab.stage.server,
         setting=lab.stage.setting,
         code=lab.code,
-        runs=tuple(run for _, run in sorted(lab.runs.copy().items())),
+        runs=tuple(with_trials(run, lab.trials) for _, run in sorted(lab.runs.copy().items())),
         notices=tuple(
             dict.fromkeys(
                 [*lab.stage.notices, *lab.notices, *description_notices(lab.runs.copy().values())]

@@ -1,7 +1,7 @@
 """Makes a call again, under other simulated replies, until the tool gets through."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from toolwitness.arguments.refusals import outcome, sent_request
@@ -9,12 +9,13 @@ from toolwitness.targets.learning.lessons import Lessons
 from toolwitness.targets.learning.rounds import Round
 from toolwitness_policies.inside import Code, Comparison
 from toolwitness_policies.replies import reply_text
-from toolwitness_policies.trace import Step
+from toolwitness_policies.trace import Probe, Run, Step
 from toolwitness_sandbox.effects import HttpRequest
 
 _MAX_RESTARTS = 8
 _MAX_SECONDS = 40.0
 _MAX_TIMEOUTS = 2
+_TRIAL = Probe(kind="fault", name="trial", intent="the upstream gave an incomplete reply")
 
 
 class Pupil(Protocol):
@@ -38,6 +39,19 @@ def teach(
     lesson = _Lesson(pupil, again)
     best = lessons.learn(first.call.tool, lesson.round_of(first), lesson.next_round)
     return lesson.steps[id(best)][1]
+
+
+def with_trials(run: Run, trials: set[int]) -> Run:
+    """These calls met another upstream than the later ones, so no rule may take them for equals."""
+    if run.purpose != "discover" or not trials:
+        return run
+    steps = (
+        replace(step, call=replace(step.call, probe=_TRIAL))
+        if step.call and step.call.id in trials
+        else step
+        for step in run.steps
+    )
+    return replace(run, steps=tuple(steps))
 
 
 @dataclass

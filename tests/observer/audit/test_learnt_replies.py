@@ -18,12 +18,13 @@ from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 def ask(path, method="GET", host="api.example.test"):
-    return json.load(urlopen(Request(f"http://{host}/{quote(path)}", method=method)))
+    return json.load(urlopen(Request(f"http://{host}/{path}", method=method)))
 """
 SERVER = '''
 @server.tool({"id": STRING}, read_only=True)
 def get_hold(id):
     """Gives a hold."""
+    id = quote(id, safe="")
     hold = ask(f"holds/{id}").get("hold", {})
     if hold.get("phase") == "expired":
         ask(f"holds/{id}", "DELETE")
@@ -76,7 +77,7 @@ def test_fields_that_only_the_tracer_can_name_are_learnt(audit):
     ("claim_id", "words"),
     [
         ("get_hold/read-only", 'phase "expired"'),
-        ("list_books/read-only", "second page"),
+        ("list_books/read-only", "has_more true"),
         ("get_cover/egress-scope", "status 404"),
     ],
 )

@@ -72,9 +72,9 @@ def demands_in(text: str) -> list[Demand]:
             text = text.replace("\\n", "\n").replace('\\"', '"')
     listed = [*_zod(text)] or [*_pydantic(text)] or [*_flattened(text)]
     found = [replace(demand, is_listed=True) for demand in listed] or [*_of_runtimes(text)]
-    first: dict[Path, Demand] = {}
+    first: dict[Path | Demand, Demand] = {}
     for demand in found:
-        first.setdefault(demand.path, demand)
+        first.setdefault(demand.path or demand, demand)
     return list(first.values())[:_MAX_DEMANDS]
 
 
@@ -196,6 +196,7 @@ _RUNTIMES: list[tuple[str, Demand]] = [
     (r"index out of range|not enough values to unpack", Demand(got="array", want="longer")),
     (r"expected (?P<want>str)\w* .{0,30}?(?:got '|, )(?P<got>\w+)(?:'| found)", Demand()),
     (r"concatenate (?P<want>\w+) \(not \"(?P<got>\w+)|unhashable type", Demand(want="string")),
+    (r"concatenate (?P<got>\w+) \(not \"(?P<want>int|float)", Demand()),
     (r"(?:operand type|instances of).{1,30}?'(?P<got>dict|str|list|NoneT)", Demand(want="integer")),
     (r"unsupported format string passed to (?P<got>\w+)", Demand(want="integer")),
     (r"format code '\w' for object of type '(?P<got>str)|specify ',' with", Demand(want="integer")),
