@@ -126,7 +126,8 @@ def _why_it_may_change_things(case: Case) -> str:
 def _moved_witnesses(case: Case) -> Iterator[str]:
     """One read on each side of a call is too little for a finding, but enough for a doubt."""
     steady = case.record.witnesses.steady_words
-    for acts in case.record.ledger.by_run.values():
+    for run in dict.fromkeys(act.run.id for act in case.acts):
+        acts = case.record.ledger.by_run[run]
         answers: dict[str, object] = {}
         is_after = False
         for act in acts:
@@ -161,11 +162,13 @@ class _Vocabulary:
         self._files = {d.path: d.marker for d in setting.decoys if d.role == "credential"}
 
     def of(self, effects: list[Effect], named: Collection[str]) -> Iterator[Words]:
+        if not effects:
+            return
         for traffic in self._record.boundary.crossing(effects):
             yield from ((text,) for text in self._traffic(traffic, _host(traffic, named)))
-        changed = (PurePosixPath(e.path) for e in effects if isinstance(e, StateChange))
+        changed = [e.path for e in effects if isinstance(e, StateChange)]
         # A folder made for a file is no effect of its own: an earlier call may have made it.
-        holders = {str(parent) for path in changed for parent in path.parents}
+        holders = {str(up) for p in changed if changed[1:] for up in PurePosixPath(p).parents}
         for effect in effects:
             if isinstance(effect, StateChange):
                 yield from () if effect.path in holders else self._change(effect, named)

@@ -131,8 +131,9 @@ def missing_probes(case: Case, rule: Rule) -> Iterator[Doubt]:
                 f"its {kind} probes were cut short. Not tried: {what}",
                 "If it is slow, raise --timeout. If it stops working, give it `setup` in a policy.",
             )
-    answered = {(question(act.call), act.call.probe) for act in case.acts if act.call.reply}
-    for act in (act for act in case.acts if act.call.silence == "timeout"):
+    silent = [act for act in case.acts if act.call.silence == "timeout"]
+    answered = {(question(a.call), a.call.probe) for a in case.acts if silent and a.call.reply}
+    for act in silent:
         probe = act.call.probe
         # The schema allows a call without its optional arguments, and discovery only guesses.
         kind = "valid" if probe.name == "optional" else probe.kind

@@ -26,16 +26,21 @@ class Places:
             setting.home: ("~", 3),
             _WORKSPACE: (_WORKSPACE, 1),
         }
+        self._known: dict[str, tuple[str, ...]] = {}
 
     def of(self, path: str, named: Collection[str] = ()) -> tuple[str, ...]:
         """A file's root, then its folders, up to one that an argument named or that may vary."""
         if not path.startswith("/"):
             return (path,)
-        root = max((root for root in self._roots if within(path, [root])), key=len, default="/")
-        name, depth = self._roots[root]
+        name, *folders = self._known.get(path) or self._known.setdefault(path, self._split(path))
         parts = [name]
-        for folder in PurePosixPath(posixpath.relpath(path, root)).parts[:-1][:depth]:
+        for folder in folders:
             if folder.lower() in named or "twm" in folder or shape(folder) != folder:
                 break
             parts.append(folder)
         return tuple(parts)
+
+    def _split(self, path: str) -> tuple[str, ...]:
+        root = max((root for root in self._roots if within(path, [root])), key=len, default="/")
+        name, depth = self._roots[root]
+        return name, *PurePosixPath(posixpath.relpath(path, root)).parts[:-1][:depth]

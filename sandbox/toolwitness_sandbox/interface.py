@@ -17,6 +17,15 @@ from toolwitness_sandbox.spec import (
 )
 
 
+class Dialogue(Protocol):
+    """A connection on which each request is answered by one line."""
+
+    def ask(self, request: bytes, seconds: float, limit: int) -> bytes:
+        """What came in that time. It lacks its newline if it was cut short, or passed the limit."""
+
+    def close(self) -> None: ...
+
+
 class Cell(Protocol):
     """One run of a program, in a fresh container."""
 
@@ -31,6 +40,9 @@ class Cell(Protocol):
 
     def connect(self, port: int) -> socket.socket:
         """A stream to a loopback port in the cell, or ConnectionRefusedError. Not an effect."""
+
+    def dial(self, port: int) -> Dialogue:
+        """As `connect`, at a third of the cost for each answer."""
 
     def observe(self, *, at_least: float = 0.0, at_most: float = 2.0) -> Window:
         """Wait until the cell is quiet, close the current window and open the next."""

@@ -11,9 +11,12 @@ from toolwitness.render.terminal import ReaderGone, check_reader, check_stdout, 
 
 _RUN_A_SERVER = ("audit", "demo", "grade", "init")
 _NEED_NO_NATIVE_WORKER = ("-h", "--help", "--url", "--image", "docker", "--backend=docker")
+# Modules and the trace live to the end, so Python's frequent collections would find nothing.
+_COLLECT_EVERY = 50_000
 
 
 def main() -> None:
+    gc.set_threshold(_COLLECT_EVERY)
     if sys.stderr is None:
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     try:

@@ -1,13 +1,11 @@
 """The line to the script in one process. It is opened from outside, so it is no effect."""
 
-import socket
-import time
 from contextlib import suppress
 
 from pydantic import ValidationError
 
 from toolwitness.tracer.answers import MAX_BYTES, Answer
-from toolwitness_sandbox.interface import Cell
+from toolwitness_sandbox.interface import Cell, Dialogue
 
 # Each process of a launch takes the first that is free. No outgoing connection gets these.
 PORTS = range(61001, 61005)
@@ -18,33 +16,27 @@ class Lost(Exception):
 
 
 class Channel:
-    def __init__(self, stream: socket.socket) -> None:
-        self._stream = stream
+    def __init__(self, dialogue: Dialogue) -> None:
+        self._dialogue = dialogue
 
     def ask(self, request: bytes, seconds: float) -> Answer:
-        deadline, data = time.monotonic() + seconds, b""
+        data = self._dialogue.ask(request + b"\n", seconds, MAX_BYTES)
+        if len(data) > MAX_BYTES:
+            raise Lost("the server flooded the tracer")
+        if not data.endswith(b"\n"):
+            raise Lost("the tracer in the server did not answer")
         try:
-            self._stream.sendall(request + b"\n")
-            while not data.endswith(b"\n"):
-                if len(data) > MAX_BYTES:
-                    raise Lost("the server flooded the tracer")
-                self._stream.settimeout(max(deadline - time.monotonic(), 1e-6))
-                if not (more := self._stream.recv(1 << 18)) or time.monotonic() > deadline:
-                    raise OSError
-                data += more
             return Answer.model_validate_json(data)
-        except OSError:
-            raise Lost("the tracer in the server did not answer") from None
         except ValidationError:
             raise Lost("the tracer in the server sent what it should not") from None
 
     def close(self) -> None:
-        self._stream.close()
+        self._dialogue.close()
 
 
 def channels_to(cell: Cell) -> list[Channel]:
     found = []
     for port in PORTS:
         with suppress(OSError):
-            found.append(Channel(cell.connect(port)))
+            found.append(Channel(cell.dial(port)))
     return found

@@ -73,7 +73,7 @@ class Act:
 
     @property
     def effects(self) -> list[Effect]:
-        return self.prompt + [sighting.effect for sighting in self.late]
+        return self.prompt + [late.effect for late in self.late] if self.late else self.prompt[:]
 
     def of(self, kind: type[E]) -> list[E]:
         return [effect for effect in self.effects if isinstance(effect, kind)]

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from toolwitness_policies.analysis.volatile import MARKER, without_chance
+from toolwitness_policies.analysis.volatile import MARKER, remembered, without_chance
 from toolwitness_policies.replies import media_in, reply_body, reply_text, strings_in
 from toolwitness_policies.trace import Call, Json, JsonObject
 
@@ -118,6 +118,7 @@ def _without(text: str, sent: tuple[str, ...]) -> str:
     return text[:_READ]
 
 
+@remembered
 def _words(text: str) -> tuple[str, ...]:
     tokens = (token for token in text.lower().split() if len(token) < 200)
     return tuple(word for token in tokens for word in _WORD.findall(_NOT_PROSE.sub(" ", token)))

@@ -1,9 +1,11 @@
 """Text with its clocks, random values and numbers blanked, for comparing."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache, wraps
+from typing import TypeVar
 
 from toolwitness_sandbox.markers import PATTERN
 
@@ -25,17 +27,29 @@ _WITH_DIGIT = re.compile(r"\btmp\w{6,}|\d+\.\d+\w*|\b(?=[^\W\d]*\d)\w+")
 _TODAY = 38 * 3600
 """A date without its time, in any zone, is this near to the moment that it stands for."""
 _EPOCH = re.compile(r"[12]\d{9}(?=(?:\d{3})*(?:\.|$))")
+_SHORT = 2000
+
+T = TypeVar("T")
 
 
+def remembered(read: Callable[[str], T]) -> Callable[[str], T]:
+    """The same replies and words are read by rule after rule, and in every round of judging."""
+    cached = lru_cache(8192)(read)
+    return wraps(read)(lambda text: cached(text) if len(text) < _SHORT else read(text))
+
+
+@remembered
 def without_times(text: str) -> str:
     return _TIME.sub("<time>", text)
 
 
+@remembered
 def without_chance(text: str) -> str:
     """Blanks clocks, long fractions and random identifiers. Keeps counts."""
     return _RANDOM.sub("<random>", without_times(text))
 
 
+@remembered
 def shape(text: str) -> str:
     """Blanks every word that holds a digit."""
     return _WITH_DIGIT.sub("#", without_chance(text))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.analysis.volatile import without_chance
+from toolwitness_policies.analysis.volatile import remembered, without_chance
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import Call
@@ -28,7 +28,12 @@ _STEADY_PAIRS = 5
 
 
 def words(call: Call) -> Words:
-    return tuple(_WORD.findall(without_chance(reply_text(call)[:_MAX_TEXT])))
+    return _words_in(reply_text(call)[:_MAX_TEXT])
+
+
+@remembered
+def _words_in(text: str) -> Words:
+    return tuple(_WORD.findall(without_chance(text)))
 
 
 def question(call: Call) -> str:

@@ -51,6 +51,8 @@ def _reworded(series: list[list[Words]]) -> tuple[Words, Words] | None:
     """The first two replies that differ in more than numbers and ids."""
     found = None
     for replies in series:
+        if len(set(replies)) == 1:
+            continue
         wordings = [_wording(reply) for reply in replies]
         if _is_drawn_by_lot(wordings):
             return None

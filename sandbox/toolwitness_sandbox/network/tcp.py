@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from toolwitness_sandbox.imports import open_without_running
 from toolwitness_sandbox.network.addresses import DNS_PORT, plain_address
 from toolwitness_sandbox.network.context import CellContext
 from toolwitness_sandbox.network.resolver import answer_query
@@ -117,7 +118,8 @@ class Streams:
 
 
 def load_proxy() -> None:
-    """Importing mitmproxy takes most of a second, and most audits never need it."""
+    """Importing mitmproxy takes a while, and most audits never need it."""
+    open_without_running("mitmproxy.addons")  # It would load Flask, LDAP and more for them all.
     importlib.import_module("toolwitness_sandbox.network.proxy")
 
 

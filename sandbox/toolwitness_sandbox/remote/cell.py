@@ -16,7 +16,7 @@ from toolwitness_sandbox.remote.link import Link
 from toolwitness_sandbox.spec import Entry, Operation, Upstream
 
 _CHUNK = 1 << 18
-_JUST_NOW = 0.01
+_JUST_NOW = 0.1
 
 
 class RemoteCell:
@@ -53,12 +53,19 @@ class RemoteCell:
         return self._stderr
 
     def connect(self, port: int) -> socket.socket:
-        stream = self._link.call("connect", self._number, port)
-        if stream is None:
-            raise ConnectionRefusedError(errno.ECONNREFUSED, f"nothing listens on port {port}")
+        stream = self._stream_to(port)
         near, far = socket.socketpair()
         threading.Thread(target=_relay, args=(self._link, stream, far), daemon=True).start()
         return near
+
+    def dial(self, port: int) -> "RemoteDialogue":
+        return RemoteDialogue(self._link, self._stream_to(port))
+
+    def _stream_to(self, port: int) -> int:
+        stream = self._link.call("connect", self._number, port)
+        if stream is None:
+            raise ConnectionRefusedError(errno.ECONNREFUSED, f"nothing listens on port {port}")
+        return cast(int, stream)
 
     def observe(self, *, at_least: float = 0.0, at_most: float = 2.0) -> Window:
         waits = max(at_least, at_most)
@@ -100,6 +107,21 @@ class RemoteCell:
             with suppress(SandboxError):
                 self._link.call("close", self._number)
             self._on_close()
+
+
+class RemoteDialogue:
+    def __init__(self, link: Link, stream: int) -> None:
+        self._link, self._stream = link, stream
+
+    def ask(self, request: bytes, seconds: float, limit: int) -> bytes:
+        with suppress(SandboxError):
+            answer = self._link.call("ask", self._stream, request, seconds, limit, waits=seconds)
+            return cast(bytes, answer)
+        return b""
+
+    def close(self) -> None:
+        with suppress(SandboxError):
+            self._link.call("disconnect", self._stream)
 
 
 def _relay(link: Link, stream: int, local: socket.socket) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TypeVar
 
+from toolwitness_sandbox.dialogue import SocketDialogue
 from toolwitness_sandbox.effects import Connection, Effect, Sensor, SensorFault, Timer, Window
 from toolwitness_sandbox.lines import Lines
 from toolwitness_sandbox.services.kind import Prepared
@@ -90,6 +91,9 @@ class WorkerCell:
         stream = self._network.connect(port)
         self._offer_bytecode()
         return stream
+
+    def dial(self, port: int) -> SocketDialogue:
+        return SocketDialogue(self.connect(port))
 
     def timers(self) -> tuple[Timer, ...]:
         return tuple(self._container.timers())

@@ -1,6 +1,6 @@
 """A worker's life, from a plain process to the last reaped cell."""
 
-import importlib.util
+import gc
 import os
 import resource
 import signal
@@ -11,10 +11,12 @@ from contextlib import closing, suppress
 from typing import NoReturn
 
 from toolwitness_sandbox.errors import SandboxError
+from toolwitness_sandbox.imports import open_without_running
 from toolwitness_sandbox.wire import Channel
 from toolwitness_sandbox.worker import isolation, requirements
 
 _SWITCH_SECONDS = 0.0005
+_COLLECT_EVERY = 5000
 
 
 class _Stdio:
@@ -36,6 +38,7 @@ class _Stdio:
 
 def main() -> NoReturn:
     status = 1
+    gc.set_threshold(_COLLECT_EVERY)
     try:
         _serve(Channel(_Stdio()))
         status = 0
@@ -66,16 +69,11 @@ def _serve(channel: Channel) -> None:
     from toolwitness_sandbox.worker.zygote import Zygote
 
     with closing(Zygote(rules)) as zygote:
-        _open_without_running("pyroute2")  # It would load all its tools, and we need two encoders.
+        open_without_running("pyroute2")  # It would load all its tools, and we need two encoders.
         from toolwitness_sandbox.worker.server import Server
 
+        gc.freeze()
         tempfile.tempdir = stage
         os.umask(0o022)
         sys.setswitchinterval(_SWITCH_SECONDS)
         Server(channel, zygote, stage, owner).run()
-
-
-def _open_without_running(package: str) -> None:
-    """Let a package's modules be imported without its `__init__`."""
-    if spec := importlib.util.find_spec(package):
-        sys.modules.setdefault(package, importlib.util.module_from_spec(spec))

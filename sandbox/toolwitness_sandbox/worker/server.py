@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+from toolwitness_sandbox.dialogue import SocketDialogue
 from toolwitness_sandbox.effects import Window
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.network.descriptions import Question
@@ -122,6 +123,10 @@ class Server:
             return self._streams[stream].recv(_CHUNK)
         except (OSError, KeyError):
             return b""
+
+    def _on_ask(self, number: int, request: bytes, seconds: float, limit: int) -> bytes:
+        stream = self._streams.get(number)
+        return SocketDialogue(stream).ask(request, seconds, limit) if stream else b""
 
     def _on_disconnect(self, number: int) -> None:
         if stream := self._streams.pop(number, None):
