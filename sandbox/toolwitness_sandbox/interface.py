@@ -50,6 +50,9 @@ class Cell(Protocol):
     def timers(self) -> tuple[Timer, ...]:
         """What the cell has scheduled now."""
 
+    def rest(self) -> float:
+        """Seconds in which it is certain to do nothing unless it is addressed. 0 if in doubt."""
+
     def set_upstream(self, upstream: Upstream) -> None: ...
 
     def consult(self, describe: Callable[[str, str], Operation | None]) -> None:

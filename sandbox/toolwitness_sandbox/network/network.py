@@ -142,7 +142,7 @@ class Network:
             return False
         if self._is_preparing() or self._streams.awaits_service():
             return True
-        if self._has_work():
+        if self.has_work():
             try:
                 self._call(self._settle(0)).result(_BUSY_SECONDS)
             except TimeoutError:
@@ -155,7 +155,7 @@ class Network:
         if not self._closed:
             if not self._loop.is_running():
                 self._recorder.fault("the tap has stopped")
-            elif self._has_work():
+            elif self.has_work():
                 try:
                     self._call(self._finish_window()).result(_STALL_SECONDS)
                 except TimeoutError:
@@ -238,7 +238,7 @@ class Network:
     def _is_preparing(self) -> bool:
         return bool(self._streams.waiting or self.descriptions.waiting)
 
-    def _has_work(self) -> bool:
+    def has_work(self) -> bool:
         with self._lock:
             if self._closed:
                 return False

@@ -76,6 +76,9 @@ class RemoteCell:
     def timers(self) -> tuple[Timer, ...]:
         return tuple(self._link.call("timers", self._number))
 
+    def rest(self) -> float:
+        return float(self._link.call("rest", self._number))
+
     def set_upstream(self, upstream: Upstream) -> None:
         self._link.call("set_upstream", self._number, upstream)
 

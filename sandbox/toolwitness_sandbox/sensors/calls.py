@@ -58,5 +58,6 @@ CALLS = {
     "sendto": Call("send"),
     "sendmsg": Call("message"),
     "sendmmsg": Call("messages"),
+    **dict.fromkeys(("alarm", "setitimer", "timer_create"), Call("alarm")),
     "memfd_create": Call("memory_file"),
 }

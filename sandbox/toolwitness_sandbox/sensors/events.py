@@ -40,6 +40,8 @@ class Events:
     ) -> None:
         self.compiled: set[str] = set()
         """The bytecode files that were written."""
+        self.has_alarms = False
+        """A process has asked for a signal at some time, which no wait shows."""
         self._clock = clock
         self._processes = processes
         self._obstacles = Obstacles(blueprint)
@@ -231,6 +233,9 @@ class Events:
         for place, size in names:
             if aimed := addresses.destination(caller, descriptor, place, size):
                 self._news.append(("connect", caller.pid, *aimed))
+
+    def _on_alarm(self, caller: Caller, call: Call, arguments: Arguments) -> None:
+        self.has_alarms = True
 
     def _on_memory_file(self, caller: Caller, call: Call, arguments: Arguments) -> None:
         self._processes.has_memory_files = True

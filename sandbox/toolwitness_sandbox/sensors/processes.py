@@ -48,8 +48,8 @@ class ProcessSensor:
         """Whether no thread could run, and none has run while that was checked."""
         with self._guarded():
             try:
-                before = _processor_times()
-                return not any(map(_can_run, before)) and _processor_times() == before
+                before = processor_times()
+                return not any(map(_can_run, before)) and processor_times() == before
             except _GONE:
                 psutil.pids()  # Raises if it is /proc that has gone, and not one process.
                 return False
@@ -151,7 +151,7 @@ def _processes() -> Iterator[psutil.Process]:
                 yield psutil.Process(pid)
 
 
-def _processor_times() -> dict[int, int]:
+def processor_times() -> dict[int, int]:
     try:
         # This clock id is what clock_getcpuclockid gives: nanoseconds over all threads.
         return {pid: time.clock_gettime_ns(~pid << 3 | 2) for pid in psutil.pids() if pid != 1}

@@ -46,19 +46,23 @@ _TIMER_ABSTIME = 1
 _NEVER = 20 * 24 * 3600
 _SWITCHES = re.compile(rb"\nvoluntary_ctxt_switches:\s*(\d+)")
 _LEFT = re.compile(rb"it_value: \((\d+), (\d+)\)")
-_UNREADABLE = (OSError, BadArgument, Forbidden)
+UNREADABLE = (OSError, BadArgument, Forbidden)
 
 
 class TimerSensor:
     def __init__(self, numbers: Mapping[str, int], clock: Callable[[], float]) -> None:
         self._names = {numbers[name]: name for name in WAITS if name in numbers}
         self._clock = clock
+        self.lag = 0.0
+        """The longest time between two looks. A timer may be due that much sooner than it says."""
+        self._looked = 0.0
         self._spent: dict[int, int] = {}
         self._timers: dict[int, dict[tuple[int, int], Timer]] = {}
         """For each process, by thread and by how often that had gone to sleep."""
 
     def look(self) -> None:
         """Call it often: most waits give only their length, and count from when first seen."""
+        began = self._clock()
         known, self._timers = self._timers, {}
         spent, self._spent = self._spent, {}
         with suppress(OSError):  # The process sensor reports a /proc that cannot be read.
@@ -70,6 +74,7 @@ class TimerSensor:
                     if is_busy or self._spent[pid] != spent.get(pid):
                         timers = dict(self._of_threads(pid, timers))
                     self._timers[pid] = timers
+        self.lag, self._looked = max(self.lag, self._clock() - self._looked), began
 
     def timers(self) -> list[Timer]:
         self.look()
@@ -84,7 +89,7 @@ class TimerSensor:
     ) -> Iterable[tuple[tuple[int, int], Timer]]:
         for thread in map(int, os.listdir(f"/proc/{pid}/task")):
             folder = f"/proc/{pid}/task/{thread}"
-            with suppress(*_UNREADABLE):
+            with suppress(*UNREADABLE):
                 number, *words = _read(f"{folder}/syscall").split()
                 if number == b"running":
                     yield (thread, -1), self._timer("busy", pid, thread, 0.0)
@@ -110,6 +115,11 @@ class TimerSensor:
     ) -> Timer:
         now, program = self._clock(), os.readlink(f"/proc/{pid}/task/{thread}/exe")
         return Timer(kind=kind, pid=pid, thread=thread, program=program, since=now, due=now + left)
+
+
+def is_timed(name: str, arguments: Sequence[int], caller: Caller) -> bool:
+    left = _time_left(name, arguments, caller)
+    return left is not None and left < _NEVER
 
 
 def _time_left(name: str, arguments: Sequence[int], caller: Caller) -> float | None:

@@ -40,6 +40,7 @@ class WorkerCell:
         self._noting = threading.Lock()
         self._connections: dict[object, Connection] = {}
         self._faults: dict[Sensor, SensorFault] = {}
+        self._has_services = bool(services)
         self._starting = True
         self._addressed = False
         self._opened = 0.0
@@ -97,6 +98,13 @@ class WorkerCell:
 
     def timers(self) -> tuple[Timer, ...]:
         return tuple(self._container.timers())
+
+    def rest(self) -> float:
+        # A service, or the tap on an open connection, may yet send something that wakes it.
+        if self._has_services or self._network.has_work() or self._container.pipes.busy():
+            return 0.0
+        until = self._container.rests_until()
+        return 0.0 if self._network.has_work() else max(until - self._container.clock(), 0.0)
 
     def set_upstream(self, upstream: Upstream) -> None:
         self._network.set_upstream(upstream)

@@ -102,6 +102,9 @@ class Container:
     def timers(self) -> Sequence[Timer]:
         return self._ask("timers") or ()
 
+    def rests_until(self) -> float:
+        return self._ask("rest") or 0.0
+
     def compiled(self) -> Sequence[str]:
         """The bytecode files that the program has written."""
         return self._ask("compiled") or ()

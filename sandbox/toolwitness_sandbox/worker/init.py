@@ -21,6 +21,7 @@ from toolwitness_sandbox.container.seccomp import Filter
 from toolwitness_sandbox.effects import Effect
 from toolwitness_sandbox.sensors.events import Events
 from toolwitness_sandbox.sensors.processes import ProcessSensor
+from toolwitness_sandbox.sensors.rest import RestSensor
 from toolwitness_sandbox.sensors.syscalls import SyscallSensor
 from toolwitness_sandbox.sensors.timers import TimerSensor
 from toolwitness_sandbox.spec import Limits
@@ -77,6 +78,7 @@ class _Init:
         self._clock = clock
         self._processes = ProcessSensor(limits, clock)
         self._timers = TimerSensor(rules.numbers, clock)
+        self._rest = RestSensor(rules.numbers, self._timers)
         self._events = Events(blueprint, clock, self._processes)
         self._syscalls = SyscallSensor(listener, rules.numbers, self._events, self._channel.send)
         self._listening = True
@@ -147,6 +149,9 @@ class _Init:
 
     def _on_timers(self) -> None:
         self._channel.send("done", self._timers.timers())
+
+    def _on_rest(self) -> None:
+        self._channel.send("done", 0.0 if self._events.has_alarms else self._rest.until())
 
     def _on_compiled(self) -> None:
         self._channel.send("done", sorted(self._events.compiled))

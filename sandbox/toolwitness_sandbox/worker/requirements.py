@@ -8,6 +8,7 @@ from toolwitness_sandbox import linux, remedies
 from toolwitness_sandbox.container.seccomp import Filter, compile_filter
 from toolwitness_sandbox.errors import KernelLimit, SandboxUnavailable
 from toolwitness_sandbox.sensors.calls import CALLS
+from toolwitness_sandbox.sensors.rest import UNTIMED
 from toolwitness_sandbox.sensors.timers import WAITS
 
 OLDEST_KERNEL = (5, 11)
@@ -22,7 +23,7 @@ def check_machine() -> Filter:
             "Use Linux {}.{} or later.".format(*OLDEST_KERNEL),
         )
     try:
-        rules = compile_filter(CALLS, WAITS)
+        rules = compile_filter(CALLS, (*WAITS, *UNTIMED))
     except (ImportError, OSError, RuntimeError) as error:
         raise SandboxUnavailable(
             f"libseccomp 2.5 or later, which the syscall sensor needs, cannot be used: {error}.",

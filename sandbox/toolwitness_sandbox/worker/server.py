@@ -23,7 +23,10 @@ from toolwitness_sandbox.worker.zygote import Zygote
 
 _MAX_THREADS = 1024
 _CHUNK = 1 << 18
-_CELL_METHODS = ("read", "stderr", "set_upstream", "plant", "restore", "collect", "timers", "stop")
+_CELL_METHODS = (
+    *("read", "stderr", "set_upstream", "plant", "restore", "collect"),
+    *("timers", "rest", "stop"),
+)
 
 
 class Server:
