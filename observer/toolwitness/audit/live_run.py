@@ -30,6 +30,7 @@ from toolwitness_sandbox.spec import Fault, Shape, Upstream
 
 # A timer set for the last moment of the wait needs a little longer to act.
 _LATE_MARGIN = 0.05
+_ASK_EVERY = 0.25
 _QUIET_WITHIN = 2.0
 _QUIET_WITHIN_IF_RESTLESS = 0.15
 _RESTLESS_AFTER = 2
@@ -186,10 +187,16 @@ class LiveRun:
         self.lab.sleep(seconds)
         return self._record("idle", self._observe())
 
-    def wait_for_late_effects(self) -> None:
-        if self._cell:
+    def wait_for_late_effects(self, *, in_full: bool = False) -> None:
+        """Unless time itself must pass, it ends once the cell is certain to sleep through it."""
+        if cell := self._cell:
             self._answer_as(Probe(), self._upstream.shape, self._last_tool)
-            self.idle(self._last_call + self.lab.settings.late + _LATE_MARGIN - time.monotonic())
+            end = self._last_call + self.lab.settings.late + _LATE_MARGIN
+            # A server may go by the clock with no timer. The first cell has time to show that.
+            in_full |= self.id == 1
+            while (left := end - time.monotonic()) > 0 and (in_full or cell.rest() <= left):
+                self.lab.sleep(left if in_full else min(left, _ASK_EVERY))
+            self.idle(0)
             while (seconds := self._further_wait()) is not None:
                 self.idle(seconds + _LATE_MARGIN)
 

@@ -103,7 +103,7 @@ class MemoryWatch:
         for _ in self._calls(run, player, witness):
             sweep(run, twice)
         # Whatever moves across the wait is a clock.
-        run.wait_for_late_effects()
+        run.wait_for_late_effects(in_full=True)
         sweep(run, twice)
         run.finish()
 
