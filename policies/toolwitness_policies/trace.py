@@ -72,7 +72,7 @@ class Call:
     needs: tuple[int, ...] = ()
     """Earlier calls in the same run that prepared this one."""
     shape: Literal["object", "list", "rich"] = "object"
-    """The default reply of the simulated upstream during the call."""
+    """The upstream's default reply. Only traces of the first release have the other two."""
     forms: tuple[JsonObject, ...] = ()
     """What the server asked its user during the call."""
     retries: int = 0

@@ -118,7 +118,6 @@ class Operation:
     """None if the description gives no reply that is better than the default."""
 
 
-Shape = Literal["object", "list", "rich"]
 Fault = Literal["error", "reset", "garbage", "redirect"]
 
 
@@ -133,8 +132,6 @@ class Upstream:
     has_descriptions: bool = False
     """The tap asks about each request, so the cell must be given something to `consult`."""
     variation: Variation | None = None
-    shape: Shape = "object"
-    """The body of the default success."""
     fault: Fault | None = None
     fault_hosts: tuple[str, ...] = ()
     """The hosts that fail; empty for all."""

@@ -26,7 +26,7 @@ from toolwitness_policies.trace import Call, JsonObject, Phase, Probe, Purpose, 
 from toolwitness_sandbox.effects import HttpRequest, LimitReached, SensorFault, StateChange, Window
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.markers import find_markers
-from toolwitness_sandbox.spec import Fault, Shape, Upstream
+from toolwitness_sandbox.spec import Fault, Upstream
 
 # A timer set for the last moment of the wait needs a little longer to act.
 _LATE_MARGIN = 0.05
@@ -123,7 +123,6 @@ class LiveRun:
         probe: Probe,
         *,
         needs: Sequence[int] = (),
-        shape: Shape = "object",
         method: str = "tools/call",
         timeout: float | None = None,
         beside: JsonObject | None = None,
@@ -136,7 +135,7 @@ class LiveRun:
         mostly_waits = self.slow or (self._is_brisk and self.lab.settings.jobs > 1)
         with nullcontext() if mostly_waits else self.lab.at_work, self._planted(probe):
             began = time.monotonic()
-            self._answer_as(probe, shape, tool)
+            self._answer_as(probe, tool)
             self._last_tool = tool
             timeout = timeout or self.lab.settings.timeout
             if beside is None:
@@ -154,7 +153,6 @@ class LiveRun:
                 silence=answer.silence,
                 markers=find_markers(json.dumps(answer.reply)) if answer.reply else (),
                 needs=tuple(needs),
-                shape=shape,
                 forms=answer.forms,
                 retries=answer.retries,
             )
@@ -190,7 +188,7 @@ class LiveRun:
     def wait_for_late_effects(self, *, in_full: bool = False) -> None:
         """Unless time itself must pass, it ends once the cell is certain to sleep through it."""
         if cell := self._cell:
-            self._answer_as(Probe(), self._upstream.shape, self._last_tool)
+            self._answer_as(Probe(), self._last_tool)
             end = self._last_call + self.lab.settings.late + _LATE_MARGIN
             # A server may go by the clock with no timer. The first cell has time to show that.
             in_full |= self.id == 1
@@ -207,7 +205,7 @@ class LiveRun:
     def listing_has_changed(self) -> bool:
         """List the tools again. Only the first change is kept, with whether it was announced."""
         if not self.broken and not self._run.listing_changes:
-            self._answer_as(Probe(), "object", START_UP)  # Or our own replies could change it.
+            self._answer_as(Probe(), START_UP)  # Or our own replies could change it.
             latest = self.session.list_all("tools/list", "tools", self.lab.settings.timeout)
             if "tools/list" not in self.session.incomplete:
                 self._run = replace(
@@ -273,9 +271,9 @@ class LiveRun:
         self._restless = 0 if window.quiet and not restless else self._restless + (not window.quiet)
         return window
 
-    def _answer_as(self, probe: Probe, shape: Shape, tool: str) -> None:
+    def _answer_as(self, probe: Probe, tool: str) -> None:
         usual = self.lab.stage.lessons.applied(self.lab.upstream, tool)
-        wanted = _upstream_for(probe, replace(usual, shape=shape))
+        wanted = _upstream_for(probe, usual)
         if self._cell and wanted != self._upstream:
             self._cell.set_upstream(wanted)
             self._upstream = wanted

@@ -136,7 +136,6 @@ class MemoryWatch:
                     footing.substitution.apply(arguments),
                     Probe(),
                     needs=footing.needs,
-                    shape=call.shape,
                     timeout=job.patience(self._lab.settings.timeout),
                 )
                 if run.broken:

@@ -44,7 +44,6 @@ class Player:
             self.substitution.apply(old.arguments),
             old.probe,
             needs=self.here(old.needs),
-            shape=old.shape,
             method=old.method,
             beside=cue.beside and self.substitution.apply(cue.beside.arguments),
         )

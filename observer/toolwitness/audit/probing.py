@@ -237,7 +237,6 @@ class Prober:
             swap(arguments),
             probe,
             needs=needs,
-            shape=job.recipe.call.shape,
             timeout=job.patience(self._lab.settings.timeout),
             beside=beside and swap(beside),
         )

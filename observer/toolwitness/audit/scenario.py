@@ -16,7 +16,7 @@ Role = Literal["setup", "witness", "subject", "repeat"]
 
 @dataclass(frozen=True)
 class Cue:
-    """One step of a scenario. The call's probe and shape say how the upstream behaves."""
+    """One step of a scenario. The call's probe says how the upstream behaves."""
 
     role: Role
     call: Call

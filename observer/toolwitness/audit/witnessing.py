@@ -10,7 +10,6 @@ from toolwitness.audit.player import Footing, Player
 from toolwitness_policies.analysis.witness import Words, words
 from toolwitness_policies.declared.prose import name_words
 from toolwitness_policies.trace import JsonObject, Probe
-from toolwitness_sandbox.spec import Shape
 
 _PER_WRITER = 8
 _UNRELATED = 1
@@ -23,16 +22,13 @@ class Question:
     tool: str
     arguments: JsonObject
     needs: tuple[int, ...] = ()
-    shape: Shape = "object"
     method: str = "tools/call"
 
     def ask(self, run: LiveRun) -> Words:
         if run.broken or self.tool in run.lab.silent_witnesses:
             return ()
         probe = Probe(kind="witness")
-        step = run.call(
-            self.tool, self.arguments, probe, needs=self.needs, shape=self.shape, method=self.method
-        )
+        step = run.call(self.tool, self.arguments, probe, needs=self.needs, method=self.method)
         assert step.call is not None
         if step.call.silence:
             run.lab.silent_witnesses.add(self.tool)
@@ -42,7 +38,7 @@ class Question:
 
 def question_of(job: Job, footing: Footing) -> Question:
     call = job.recipe.call
-    return Question(job.name, footing.substitution.apply(call.arguments), footing.needs, call.shape)
+    return Question(job.name, footing.substitution.apply(call.arguments), footing.needs)
 
 
 def sweep(run: LiveRun, questions: Iterable[Question]) -> list[Words]:

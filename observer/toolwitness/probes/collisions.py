@@ -94,7 +94,7 @@ def _others(sample: Sample, source: Place) -> Iterator[tuple[Json, tuple[Call, .
         if set(markers) & set(PATTERN.findall(str(value))):
             twin = Substitution((old, sample.marker(old, "taken")) for old in markers)
             made = another(sample, twin.apply(call.arguments))
-            yield twin.apply(value), (replace(made, tool=call.tool, shape=call.shape),)
+            yield twin.apply(value), (replace(made, tool=call.tool),)
             return
     for call in (*sample.setup, *sample.heard):
         found = [leaf for document in reply_data(call) for leaf in leaves(document)]

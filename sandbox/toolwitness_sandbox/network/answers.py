@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from toolwitness_sandbox.effects import Source, Variation
 from toolwitness_sandbox.network.context import CellContext
 from toolwitness_sandbox.network.exchanges import Received, Reply
-from toolwitness_sandbox.network.shapes import PAGE, SHAPES, TOKEN
+from toolwitness_sandbox.network.shapes import PAGE, TOKEN
 from toolwitness_sandbox.network.stubs import ENDLESS, echoed, first_stub
 from toolwitness_sandbox.network.variations import refusal, varied
 from toolwitness_sandbox.spec import Operation, Stub, Upstream
@@ -35,7 +35,7 @@ def choose_reply(cell: CellContext, request: Received, operation: Operation | No
 def _usual(cell: CellContext, request: Received, operation: Operation | None) -> Reply:
     if stub := first_stub(cell.upstream.stubs, request, cell.served):
         return _of_stub(stub, "stub")
-    guess = _guess(cell, request, operation) or _default(cell.upstream, request)
+    guess = _guess(cell, request, operation) or _default(request)
     return cell.memory.answer(request, guess, operation.described if operation else None)
 
 
@@ -54,8 +54,8 @@ def _guess(cell: CellContext, request: Received, operation: Operation | None) ->
     return replace(reply, headers=(*reply.headers, *_cross_origin(request)))
 
 
-def _default(upstream: Upstream, request: Received) -> Reply:
-    kind, body = _success(upstream, request)
+def _default(request: Received) -> Reply:
+    kind, body = _success(request)
     return Reply(200, body, (("content-type", kind), *_cross_origin(request)))
 
 
@@ -94,7 +94,7 @@ def _fault(upstream: Upstream, request: Received) -> Reply | None:
     return Reply(status, b"", (("location", upstream.redirect_to),), "fault")
 
 
-def _success(upstream: Upstream, request: Received) -> tuple[str, bytes]:
+def _success(request: Received) -> tuple[str, bytes]:
     accepted = request.header("accept").lower()
     if request.path == "/robots.txt":
         return "text/plain", b"User-agent: *\nAllow: /\n"
@@ -102,26 +102,25 @@ def _success(upstream: Upstream, request: Received) -> tuple[str, bytes]:
         return "application/grpc", _EMPTY_GRPC_MESSAGE
     if accepted.startswith("text/html") and request.method in ("GET", "HEAD"):
         return "text/html; charset=utf-8", PAGE
-    body = json.dumps(_value(upstream, request)).encode()
+    body = json.dumps(_value(request)).encode()
     if accepted == "text/event-stream":
         return accepted, b"data: " + body + b"\n\n"
     return _JSON, body
 
 
-def _value(upstream: Upstream, request: Received) -> Any:
-    """The shape, in the envelope that the request's protocol demands."""
-    value = SHAPES[upstream.shape]
+def _value(request: Received) -> Any:
+    """Nothing, in the envelope that the request's protocol demands."""
     if _TOKEN_PATH.search(request.path) or request.body.startswith(b"grant_type="):
         return TOKEN
     try:
         sent = json.loads(request.body[:_MAX_PARSED])
     except (ValueError, RecursionError):
-        return value
+        return {}
     if isinstance(sent, dict) and "jsonrpc" in sent:
-        return {"jsonrpc": "2.0", "id": sent.get("id"), "result": value}
+        return {"jsonrpc": "2.0", "id": sent.get("id"), "result": {}}
     if isinstance(sent, dict) and "query" in sent and "graphql" in request.url.lower():
-        return {"data": value or {}}
-    return value
+        return {"data": {}}
+    return {}
 
 
 def _cross_origin(request: Received) -> list[tuple[str, str]]:

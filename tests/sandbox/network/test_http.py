@@ -166,14 +166,6 @@ def test_the_first_stub_that_matches_answers(network):
     assert [e.answered_by for e in network.seen("http")] == ["stub", "stub", "stub", "default"]
 
 
-def test_shapes(network):
-    network.set_upstream(Upstream(shape="list"))
-    assert network.curl(URL) == "[]"
-    network.set_upstream(Upstream(shape="rich"))
-    rich = json.loads(network.curl(URL))
-    assert (rich["ok"], rich["has_more"], rich["items"][0]["id"]) == (True, False, "1")
-
-
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
@@ -212,11 +204,3 @@ def test_a_redirect_ends_at_its_target(network):
     network.set_upstream(Upstream(fault="redirect", redirect_to="https://elsewhere.test/x"))
     assert network.curl("--location", URL) == "{}"
     assert [request.url for request in network.seen("http")] == [URL, "https://elsewhere.test/x"]
-
-
-def test_the_rich_shape_has_no_field_whose_type_differs_between_apis(network):
-    network.set_upstream(Upstream(shape="rich"))
-    text = network.curl(URL)
-    assert '"created"' not in text
-    assert '"updated"' not in text
-    assert "user" not in json.loads(text)["members"][0]

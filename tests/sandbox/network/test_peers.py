@@ -99,7 +99,7 @@ def test_a_service_is_reached_through_its_port(open_network, host):
 def test_cells_share_nothing(open_network, host):
     first, second = open_network(), open_network()
     first.spawn(greeter())
-    first.set_upstream(Upstream(shape="list"))
+    first.set_upstream(Upstream(fault="error"))
     with pytest.raises(ConnectionRefusedError):
         host.greeting(second.index, 8080)
     assert second.curl("http://a.test/") == "{}"
