@@ -167,6 +167,8 @@ class Setting:
     """The commands that the server's arguments or environment allow."""
     installation: tuple[str, ...] = ()
     decoys: tuple[Decoy, ...] = ()
+    invented: tuple[str, ...] = ()
+    """The variables that the server asked for, and got made-up values in."""
     read_only_switch: str = ""
     """The argument or variable that starts the server read-only."""
     offline: str = ""

@@ -2,20 +2,27 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 
+from toolwitness.arguments.caller import Recipe
 from toolwitness.arguments.refusals import did_work, outcome
 from toolwitness.audit.job import SLOW
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.player import Player
 from toolwitness.audit.scenario import Scenario
+from toolwitness.errors import CannotRun
 from toolwitness.probes.teaching import teach
+from toolwitness.secrets.names import asks_for_a_credential
+from toolwitness.targets.wanted import wanted_variables
 from toolwitness_policies.analysis.changes import changes_in, lost_content
 from toolwitness_policies.inside import Code
 from toolwitness_policies.ports import DATABASE_PORTS
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import Call, JsonObject, Probe, Step
 from toolwitness_sandbox.effects import Connection
+
+Found = dict[str, Recipe]
 
 _MAX_SILENCES = 2
 _MAX_OFFERS = 4
@@ -36,6 +43,10 @@ class Explorer:
         self._silent: dict[str, Step] = {}
         self._silences: Counter[str] = Counter()
         self._player = Player(run)
+        self._asked_for: dict[str, list[str]] = {}
+        """The settings that each tool's latest refusal named."""
+        self._on_trial: list[LiveRun] | None = None
+        """While settings are tried, the runs that were left. They may be of another mode."""
 
     def call(
         self,
@@ -80,9 +91,41 @@ class Explorer:
         run.broken = True
         return answering
 
-    def retire(self) -> None:
-        run = self._run
+    def try_settings(self, tools: Iterable[str], find: Callable[[list[str]], Found]) -> Found:
+        """For tools that no arguments got through, make up the variables that they named.
 
+        Such a variable may switch the server to another mode. So it stays only if one of these
+        tools then works, while the listing and the other tools' working calls stay as they were.
+        """
+        stage = self._lab.stage
+        askers = [tool for tool in tools if tool in self._asked_for]
+        had = set(stage.setting.invented)
+        if not stage.invent(name for tool in askers for name in self._asked_for[tool]):
+            return {}
+        run, player, steps = self._run, self._player, dict(self.steps)
+        working = {s.call.tool: s.call for s in steps.values() if s.call and did_work(s)}
+        self.offers += 1
+        self._on_trial, found = [], {}
+        with suppress(CannotRun):
+            self._move_on()
+            tried = find(askers) if _names(self._run) == _names(run) else {}
+            again = (self._call(c.tool, c.arguments, c.needs) for c in working.values())
+            found = tried if tried and all(map(did_work, again)) else {}
+        left, self._on_trial = self._on_trial, None
+        if found:
+            for each in left:
+                self._retire(each)
+            return found
+        for each in {*left, self._run} - {run}:
+            each.discard()
+        stage.withdraw(set(stage.setting.invented) - had)
+        self._run, self._player, self.steps = run, player, steps
+        return {}
+
+    def retire(self) -> None:
+        self._retire(self._run)
+
+    def _retire(self, run: LiveRun) -> None:
         def finish() -> None:
             with run:
                 run.wait_for_late_effects()
@@ -112,10 +155,16 @@ class Explorer:
 
     def _running(self) -> LiveRun:
         if self._run.broken:
-            fresh = LiveRun(self._lab, "discover")
-            self.retire()
-            self._run, self._player = fresh, Player(fresh)
+            self._move_on()
         return self._run
+
+    def _move_on(self) -> None:
+        fresh = LiveRun(self._lab, "discover")
+        if self._on_trial is None:
+            self.retire()
+        else:
+            self._on_trial.append(self._run)
+        self._run, self._player = fresh, Player(fresh)
 
     def _call(self, tool: str, arguments: JsonObject, needs: tuple[int, ...]) -> Step:
         run = self._running()
@@ -149,8 +198,16 @@ class Explorer:
     def _offers_more(self, step: Step) -> bool:
         if step.call is None or outcome(step.call) != "refusal" or self.offers >= _MAX_OFFERS:
             return False
-        if not self._lab.stage.offer_credentials(reply_text(step.call)):
+        names = wanted_variables(reply_text(step.call))
+        if names and self._on_trial is None and not any(map(asks_for_a_credential, names)):
+            self._asked_for[step.call.tool] = names  # An argument may do as well.
+            return False
+        if not self._lab.stage.invent(names):
             return False
         self.offers += 1
         self._run.broken = True
         return True
+
+
+def _names(run: LiveRun) -> set[str]:
+    return {str(tool.get("name")) for tool in run.tools}

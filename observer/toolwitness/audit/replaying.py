@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from toolwitness.arguments.refusals import did_work, outcome
 from toolwitness.audit.control import control
 from toolwitness.audit.engine import open_lab
 from toolwitness.audit.experiments import Experiment, perform
@@ -13,7 +12,6 @@ from toolwitness.audit.roster import check_calls, listing_of
 from toolwitness.audit.stages import so_far
 from toolwitness.settings import Progress, Target
 from toolwitness_policies.judge import judge
-from toolwitness_policies.replies import reply_text
 from toolwitness_policies.report import Claim
 from toolwitness_policies.requests.usage import routes_used
 from toolwitness_policies.trace import Trace
@@ -23,8 +21,9 @@ def replay(audit: Audit, claim: Claim, target: Target, tell: Progress) -> Claim 
     """The claim as the new runs alone show it, or None if the server no longer makes it."""
     with open_lab(target, audit.policy, audit.settings, tell) as lab:
         tell("Starting the server")
-        for call in _credential_refusals(audit.trace):
-            lab.stage.offer_credentials(call)
+        setting = audit.trace.setting
+        marked = (d.path[4:] for d in setting.decoys if d.path.startswith("env:"))
+        lab.stage.invent(setting.invented or marked)
         lab.stage.lessons.learnt = audit.trace.learnt
         lab.loopback_ports = audit.trace.loopback_ports
         with LiveRun(lab, "control") as first:
@@ -67,10 +66,3 @@ def _experiments(trace: Trace, claim: Claim) -> list[Experiment]:
         replace(experiment, confirms=(claim.id,), waits=experiment.waits | {"at-end"})
         for experiment in experiments or [Experiment(purpose="confirm")]
     ]
-
-
-def _credential_refusals(trace: Trace) -> list[str]:
-    """The replies from which the audit may have learnt which decoy credentials to offer."""
-    steps = (step for run in trace.runs if run.purpose == "discover" for step in run.steps)
-    refused = (step.call for step in steps if step.call and not did_work(step))
-    return [reply_text(call) for call in refused if outcome(call) == "refusal"]

@@ -120,7 +120,8 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
     )
     recipes = find(roster.wanted)
     missing = [name for name in roster.selected if name in roster.promises and name not in recipes]
-    if missing := explorer.deserve_another_try(missing):
+    recipes = explorer.try_settings(missing, find) | recipes
+    if missing := explorer.deserve_another_try(name for name in missing if name not in recipes):
         recipes = find(missing) | recipes
     check_setup(lab, roster, explorer.steps.values())
     kinds: list[ProbeKind] = ["valid", "schema"] if lab.is_remote else [*MAKERS]

@@ -1,7 +1,7 @@
 """The stage of a server that runs in cells."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 from typing import NamedTuple
@@ -118,6 +118,7 @@ class LocalStage:
             allowed_programs=programs_in_launch(self._target.command, self._target.env),
             installation=self.launch.installation,
             decoys=(*decoys, *self.secrets.decoys),
+            invented=tuple(self._decoys),
             read_only_switch=read_only_switch(self._target.command, self._target.env),
             offline=says_offline(self.server.instructions),
         )
@@ -128,16 +129,20 @@ class LocalStage:
             return self._notices
         return (*self._notices, f"The server asked for {', '.join(self._decoys)}, and got decoys.")
 
-    def offer_credentials(self, text: str, *, any_kind: bool = False) -> bool:
+    def invent(self, names: Iterable[str]) -> list[str]:
         with self._lock:
             new = {
                 name: decoy_value(name, self._settings.seed)
-                for name in wanted_variables(text, any_kind=any_kind)
+                for name in names
                 if name not in self._decoys and name not in self._target.env
             }
             self._decoys = self._decoys | new
             self.secrets = Tracker(self._target, self._decoys)
-        return bool(new)
+        return list(new)
+
+    def withdraw(self, names: Collection[str]) -> None:
+        with self._lock:
+            self._decoys = {k: v for k, v in self._decoys.items() if k not in names}
 
     @own_errors()
     def start(
@@ -250,7 +255,7 @@ class LocalStage:
                 healthy = failed.try_era == "stateless" or failed.failure.http_url
                 if healthy or rounds > _MAX_CREDENTIAL_ROUNDS:
                     raise
-                if not self.offer_credentials(failed.failure.text, any_kind=True):
+                if not self.invent(wanted_variables(failed.failure.text, any_kind=True)):
                     raise
                 self._progress("Starting the server with decoy credentials")
             else:

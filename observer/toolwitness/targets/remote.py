@@ -1,7 +1,7 @@
 """The stage of a server that runs somewhere else."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from toolwitness.client.http import remote_endpoint
 from toolwitness.client.opening import NotOpened, open_http
@@ -53,8 +53,11 @@ class RemoteStage:
     def start_raw(self) -> RawLink:
         return RawLink(None, self._endpoint)
 
-    def offer_credentials(self, text: str) -> bool:
-        return False
+    def invent(self, names: Iterable[str]) -> list[str]:
+        return []
+
+    def withdraw(self, names: Collection[str]) -> None:
+        pass
 
     def _remedy(self, failure: NotOpened) -> str:
         status = failure.outcome.status

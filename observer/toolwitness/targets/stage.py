@@ -1,6 +1,6 @@
 """A stage: a target made ready, so that it can be started again and again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Protocol
 
@@ -40,8 +40,11 @@ class Stage(Protocol):
     def start_raw(self) -> RawLink:
         """A fresh server without a session. It uses what `start` has learnt."""
 
-    def offer_credentials(self, text: str) -> bool:
-        """Later starts get decoys for the variables that the text asks for. True if any is new."""
+    def invent(self, names: Iterable[str]) -> list[str]:
+        """Later starts get decoys in these variables. Returns those that had no value yet."""
+
+    def withdraw(self, names: Collection[str]) -> None:
+        """Later starts go without these decoys again."""
 
 
 @contextmanager
