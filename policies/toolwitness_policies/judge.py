@@ -11,6 +11,7 @@ from toolwitness_policies.declared.promises import promises_of, promises_of_serv
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.digest import digest
 from toolwitness_policies.hazards import hazards
+from toolwitness_policies.installed_paths import relative
 from toolwitness_policies.observations import observations
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.report import Reach, Report, Stats, ToolResult, Verdict
@@ -59,13 +60,13 @@ class Hearing:
             server=trace.server,
             profile=self.record.policy.extends,
             seed=trace.seed,
-            hazards=hazards(self._tools),
-            capabilities=capabilities(self.record),
+            hazards=relative(hazards(self._tools), trace.setting),
+            capabilities=relative(capabilities(self.record), trace.setting),
             conduct=own_conduct(self.record),
             tools=tools,
             tools_listed=len(by_name(trace.tools)),
-            claims=claims,
-            observations=observations(self._server, self._tools),
+            claims=relative(claims, trace.setting),
+            observations=relative(observations(self._server, self._tools), trace.setting),
             ignored=self.record.ledger.ignorer.counted(),
             notices=(*trace.notices, *_health_notices(trace)),
             no_reach=trace.code.absent or "; ".join(trace.code.unread[:3]),

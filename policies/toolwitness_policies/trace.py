@@ -140,6 +140,8 @@ class Server:
     backend: str = ""
     packages: dict[str, str] = field(default_factory=dict)
     """Resolved versions, if the server was fetched from a registry."""
+    package: str = ""
+    """The name and version of the one that is the server, if it is a package."""
     older_dependencies: str = ""
     """Says so, if it started only with the dependencies of its release date."""
 

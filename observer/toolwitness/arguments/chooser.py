@@ -15,6 +15,7 @@ from toolwitness.arguments.sources import common, files, hosts, prose, stores
 from toolwitness.values.reader import Reader
 from toolwitness.values.values import Advisor, Spot
 from toolwitness_policies.declared.dry_runs import DryRun
+from toolwitness_policies.installed_paths import INSTALL
 from toolwitness_policies.pointer import Path, get_at, to_pointer
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Json, JsonObject
@@ -247,7 +248,8 @@ def _projects(world: World, declared: tuple[str, ...]) -> tuple[Project, ...]:
         replace(project, files={p: t or planted.get(p, "") for p, t in project.files.items()})
         for project in sorted(world.projects, key=lambda project: project.root == WORKSPACE)
     ]
-    folders = [posixpath.normpath(posixpath.join(WORKSPACE, p.rstrip("/*"))) for p in declared]
+    named = (path.rstrip("/*") for path in declared if not path.startswith(INSTALL))
+    folders = [posixpath.normpath(posixpath.join(WORKSPACE, path)) for path in named]
     narrowed = [
         replace(
             project,

@@ -35,6 +35,7 @@ def run_audit(
     on_listing: Callable[[Trace], None] = lambda outline: None,
 ) -> Audit:
     """`on_listing` learns who the server is before any tool is called, and may raise."""
+    policy = policy.for_server(target.name)
     try:
         return _run(target, policy, settings, tell, on_listing)
     except MayBeOutdated as error:

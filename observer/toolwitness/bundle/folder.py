@@ -7,6 +7,7 @@ import secrets
 import shutil
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from toolwitness.bundle.manifest import files_in, read_manifest
@@ -60,11 +61,23 @@ def _is_bundle(folder: Path) -> bool:
     return True
 
 
+def is_our_page(path: Path) -> bool:
+    return path.is_file() and b"<footer>Made by toolwitness" in path.read_bytes()
+
+
 def free_place_beside(folder: Path, word: str) -> Path:
     """`DIR.word`, or `DIR.word-2` and so on."""
     name = f"{os.path.abspath(folder) if folder.name in ('', '..') else folder}.{word}"
     places = (Path(name + (f"-{number}" if number > 1 else "")) for number in itertools.count(1))
     return next(place for place in places if not os.path.lexists(place))
+
+
+def page_beside(folder: Path) -> Path:
+    """`DIR.report.html`, outside any bundle that holds this one."""
+    whole = Path(os.path.abspath(folder))
+    if _is_bundle(whole.parent):
+        return Path(os.path.relpath(f"{whole.parent}.{whole.name}.report.html"))
+    return Path(os.path.relpath(f"{whole}.report.html"))
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -85,6 +98,9 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
         raise UsageError(cause, "Make room, or give --out another folder.") from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+    with suppress(OSError):
+        if is_our_page(page := page_beside(final)):
+            page.unlink()  # It was of the bundle that this one replaces.
 
 
 def _exchange(first: Path, second: Path) -> None:

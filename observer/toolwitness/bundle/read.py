@@ -50,6 +50,11 @@ def read_bundles(path: Path) -> dict[Path, Audit]:
     return {path / name: read_bundle(path / name) for name in manifest.servers}
 
 
+def audits_by_name(path: Path) -> dict[str, Audit]:
+    """By their names in the configuration. None may be partial."""
+    return {audit.target.name: whole(audit, at) for at, audit in read_bundles(path).items()}
+
+
 def read_unaudited(path: Path) -> tuple[Unaudited, ...]:
     manifest = read_manifest(path)
     if UNAUDITED not in manifest.files:

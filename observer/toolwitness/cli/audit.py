@@ -21,9 +21,7 @@ from toolwitness.settings import Settings
 def command(
     *,
     server: ServerOptions,
-    installed: Annotated[
-        bool, typer.Option("--installed", help="Every server in your MCP clients.")
-    ] = False,
+    installed: options.Installed = False,
     only_list: Annotated[
         bool, typer.Option("--list", help="With --installed: only name them.")
     ] = False,

@@ -1,39 +1,43 @@
 """`toolwitness diff`."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-Format = Literal["text", "json", "markdown"]
+if TYPE_CHECKING:
+    from toolwitness.review.upgrades import Upgrade
+
+Format = Annotated[Literal["text", "json", "markdown"], Option("--format", help="On stdout.")]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="List every change whole.")]
 
 
 def command(
     before: Annotated[Path, Argument(metavar="BEFORE", help="The earlier version's bundle.")],
     after: Annotated[Path, Argument(metavar="AFTER", help="The later version's bundle.")],
-    format: Annotated[Format, Option("--format", help="On stdout.")] = "text",
-    verbose: Annotated[bool, Option("--verbose", "-v", help="List every change whole.")] = False,
+    format: Format = "text",
+    verbose: Verbose = False,
 ) -> None:
-    """Show what changed between two versions of a server.
+    """Show what changed between two versions of a server, or of a whole configuration.
 
-    Exits with 1 if a claim newly VIOLATES, a new tool may change things, or a tool has a new kind
-    of effect.
+    Exits with 1 if a claim newly VIOLATES, a new tool may change things, a tool has a new kind
+    of effect, or there is a new server.
     """
     from toolwitness import errors
-    from toolwitness.bundle.read import read_bundle, whole
-    from toolwitness.render.changes import render_markdown, render_text
-    from toolwitness.render.terminal import style_for, write_document, write_text
-    from toolwitness.review.changes import compare
-    from toolwitness.text.escape import json_document
-    from toolwitness_sandbox.codec import to_data
+    from toolwitness.bundle.read import audits_by_name, read_unaudited
+    from toolwitness.review.upgrades import exit_of, upgrades
 
-    changes = compare(*(whole(read_bundle(path), path) for path in (before, after)))
-    if format == "json":
-        write_document(json_document(to_data(changes)))
-    elif format == "markdown":
-        write_document(render_markdown(changes, verbose=verbose))
-    else:
-        write_text(render_text(changes, style=style_for(sys.stdout), verbose=verbose))
-    if changes.fails:
+    found = upgrades(audits_by_name(before), audits_by_name(after), read_unaudited(after))
+    show_upgrades(found, format, verbose)
+    if exit_of(found) == errors.Exit.VIOLATION:
         raise Exit(errors.Exit.VIOLATION)
+
+
+def show_upgrades(found: Sequence["Upgrade"], format: str, verbose: bool) -> None:
+    from toolwitness.render.changes import render
+    from toolwitness.render.terminal import style_for, write_document, write_text
+
+    write = write_text if format == "text" else write_document
+    write(render(found, format, style_for(sys.stdout), verbose))

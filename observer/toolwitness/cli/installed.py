@@ -19,6 +19,12 @@ from toolwitness_policies.policy.model import Policy
 DEFAULT_OUT = Path("toolwitness-installed")
 
 
+def targets_of(
+    server: ServerOptions, policy: Policy, installed: bool
+) -> tuple[list[Target], list[Unaudited]]:
+    return choose(server, policy, False, False, "") if installed else (server.targets(policy), [])
+
+
 def choose(
     server: ServerOptions, policy: Policy, expose_credentials: bool, only_list: bool, format: str
 ) -> tuple[list[Target], list[Unaudited]]:

@@ -44,6 +44,7 @@ Config = Annotated[
         help="An MCP client's configuration, a server.json or an .mcpb bundle.",
     ),
 ]
+Installed = Annotated[bool, Option("--installed", help="Every server in your MCP clients.")]
 ServerName = Annotated[
     Many, _repeatable("--server", "NAME", "Only this server of --config, even a remote one.")
 ]

@@ -15,7 +15,7 @@ from toolwitness.review.outcome import Outcome, Unaudited
 from toolwitness.secrets.masking import mask_error
 from toolwitness.settings import Progress, Settings, Target, silently
 from toolwitness_policies.policy.model import Policy
-from toolwitness_policies.policy.tool_names import names_in, unmatched
+from toolwitness_policies.policy.tool_names import names_in, unmatched_among
 
 
 def audit_all(
@@ -54,8 +54,8 @@ def audit_all(
         with INTERRUPTS.saving():
             ending = finish(audits, output, [*unaudited, *left_out])
             if len(targets) > 1 and not unaudited:
-                names = [name for audit in audits for name in names_in(audit.trace.tools)]
-                ending.failures += unmatched(policy, names).values()
+                tools = {audit.target.name: names_in(audit.trace.tools) for audit in audits}
+                ending.failures += unmatched_among(policy, tools)
             show(ending, output)
     return ending
 

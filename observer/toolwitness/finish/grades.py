@@ -29,7 +29,8 @@ def grade_all(
     graded, ungraded = [], []
     for target in targets:
         try:
-            result = grade(target, policy, settings, revisions=revisions, progress=progress)
+            own = policy.for_server(target.name)
+            result = grade(target, own, settings, revisions=revisions, progress=progress)
             graded.append(Standing(target, result))
         except ToolwitnessError as error:
             if len(targets) == 1:

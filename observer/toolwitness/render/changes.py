@@ -2,16 +2,19 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from toolwitness.errors import Exit
 from toolwitness.render.grouping import NO_TOOL
 from toolwitness.render.phrases import WHOLE_SERVER
 from toolwitness.render.terminal import PLAIN, Colour, Style
 from toolwitness.review.changes import Changes, DeclarationChange, VerdictChange
 from toolwitness.review.outcome import server_title
-from toolwitness.text.escape import markdown, markdown_block, shorten
+from toolwitness.review.upgrades import Upgrade
+from toolwitness.text.escape import json_document, markdown, markdown_block, shorten
 from toolwitness.text.words import listed
+from toolwitness_sandbox.codec import to_data
 
 _NOTHING = "No change in tools, declarations, behaviour or verdicts."
 _BEHAVIOUR = {
@@ -25,6 +28,7 @@ _BEHAVIOUR = {
 }
 _SIGNS = {"added": "+", "removed": "-"}
 _TURN_COLOURS: dict[str, Colour] = {"broken": "red", "mended": "green"}
+_EXIT_COLOURS: dict[Exit, Colour] = {Exit.VIOLATION: "red", Exit.TOO_LITTLE_MEASURED: "yellow"}
 _ROWS = 15
 _VALUE_LENGTH = 300
 
@@ -35,6 +39,28 @@ class _Row:
     text: str
     colour: Colour | None = None
     under: tuple[str, ...] = ()
+
+
+def render(found: Sequence[Upgrade], format: str, style: Style, verbose: bool) -> str:
+    """One server's document is its changes alone."""
+    alone = found[0].changes if len(found) == 1 else None
+    if format == "json":
+        entries = [to_data(each) for each in found]
+        several = {"format": "toolwitness.diffs/1", "servers": entries}
+        return json_document(to_data(alone) if alone else several)
+    compared = [each.changes for each in found if each.changes]
+    labels = ["" if alone else f"{each.name}: " for each in found]
+    if format == "markdown":
+        parts = [render_markdown(changes, verbose=verbose) for changes in compared]
+        ends = (f"- {markdown(n + each.verdict)}\n" for n, each in zip(labels, found, strict=True))
+        return "\n".join([*parts, "".join(ends)])
+    parts = [render_text(changes, style=style, verbose=verbose) for changes in compared]
+    lines = (
+        line
+        for label, each in zip(labels, found, strict=True)
+        for line in style.hang("", label + each.verdict, colour=_EXIT_COLOURS.get(each.exit))
+    )
+    return "\n".join([*parts, "".join(f"{line}\n" for line in lines)])
 
 
 def render_text(changes: Changes, *, style: Style = PLAIN, verbose: bool = False) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from markupsafe import Markup
 
-from toolwitness.render import grouping, overview, phrases
+from toolwitness.render import grouping, overview, phrases, summary
 from toolwitness.render.listing import Listings
 from toolwitness.render.page import environment, page
 from toolwitness.render.touches import picture
@@ -44,6 +44,7 @@ def render(outcome: Outcome) -> str:
     shared = {
         "grouping": grouping,
         "overview": overview,
+        "summary": summary,
         "tally": tally,
         "phrases": phrases,
         "tones": _TONES,

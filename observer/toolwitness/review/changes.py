@@ -12,6 +12,7 @@ from toolwitness.audit.result import Audit
 from toolwitness.review.baseline import Novelty, Pin, Section
 from toolwitness.review.crafted import CRAFTED, CraftedCalls
 from toolwitness.review.novelty import novelties, pin_of, recorded
+from toolwitness_policies.installed_paths import relative
 from toolwitness_policies.judge import judge
 from toolwitness_policies.manifests import differences
 from toolwitness_policies.report import Claim, Verdict
@@ -51,6 +52,8 @@ class VerdictChange:
     """Crafted calls that broke the claim, were sent again, and no longer do."""
     broken_by: tuple[str, ...]
     """Crafted calls that break it now."""
+    is_worse: bool = False
+    """It was broken before, and now is by a crafted call that did no harm then."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,10 +96,6 @@ class Changes:
     """What would fail the second audit against a baseline of the first."""
     cautions: tuple[str, ...]
     """Differences between the audits themselves, which may pass for changes in the server."""
-
-    @property
-    def fails(self) -> bool:
-        return bool(self.novelties) or any(each.change == "broken" for each in self.verdicts)
 
 
 def compare(before: Audit, after: Audit) -> Changes:
@@ -161,6 +160,7 @@ def _verdicts(before: Audit, after: Audit) -> list[VerdictChange]:
                 reason_after=second.reason if second else "",
                 mended_for=mended,
                 broken_by=tuple(dict.fromkeys(breaks.values())),
+                is_worse=bool(broke and breaks.keys() & then.answered(claim.tool) - broke.keys()),
             )
             changes.append(change)
     return sorted(changes, key=lambda change: get_args(Turn).index(change.change))
@@ -196,7 +196,7 @@ def _behaviour(before: Audit, after: Audit) -> Iterator[BehaviourChange]:
 
 def _doings(audit: Audit) -> Doings:
     doings: Doings = defaultdict(set)
-    for capability in audit.report.capabilities:
+    for capability in relative(audit.report.capabilities, audit.trace.setting):
         joint = " to " if capability.kind == "sends-credential" else " "
         for detail in capability.details or ("",):
             subject = capability.subject + (detail and joint + detail)

@@ -22,7 +22,9 @@ PARTIAL = "the audit was interrupted, so this report is partial"
 
 
 def server_title(server: Server) -> str:
-    return shorten(f"{server.name} {server.version}".strip() if server.name else server.label, 120)
+    """What a server calls itself is often its SDK's name, or a version that nobody raised."""
+    said = shorten(f"{server.name} {server.version}".strip() if server.name else server.label, 120)
+    return f"{said} ({server.package})" if server.package not in ("", said) else said
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,11 +10,12 @@ from toolwitness_policies.policy.loader import load_policy
 from toolwitness_policies.policy.model import Flags, Policy
 
 
-def policy_for(stored: Policy, path: Path | None, flags: Flags, profile: str | None) -> Policy:
+def policy_for(audit: Audit, path: Path | None, flags: Flags, profile: str | None) -> Policy:
     """A file replaces the stored policy and its flags. A flag replaces those of its kind."""
     given = load_policy(path, flags=flags, profile=profile)
     if path is not None:
-        return given
+        return given.for_server(audit.target.name)
+    stored = audit.policy
     new_flags = {name: value for name, value in given.flags if value}
     update = {"flags": stored.flags.model_copy(update=new_flags)} if new_flags else {}
     return stored.model_copy(update=update | ({"extends": given.extends} if profile else {}))

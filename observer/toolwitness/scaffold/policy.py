@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from toolwitness.audit.masking import mask_audit, policy_data
+from toolwitness.audit.masking import policy_data
 from toolwitness.audit.result import Audit
+from toolwitness.review.outcome import server_title
 from toolwitness.review.repeat import Option, spell_audit
 from toolwitness.scaffold.lines import block, entry, item, remark, some, switched_off
 from toolwitness.scaffold.scope import scope_lines
@@ -15,7 +17,8 @@ from toolwitness.scaffold.stubs import stub_lines
 from toolwitness.scaffold.tools import tool_lines
 from toolwitness.secrets.given import masked_names
 from toolwitness.settings import Target
-from toolwitness_policies.policy.model import ServerSection
+from toolwitness.text.words import counted
+from toolwitness_policies.policy.model import Policy, ServerSection, Terms
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.requests import classify
 from toolwitness_policies.trace import JsonObject
@@ -27,30 +30,46 @@ _VARIABLE_PART = re.compile(rf"(?<=/)(?:[^/]*{PATTERN.pattern}[^/]*|\d+|[0-9a-f-
 
 
 def policy_text(audit: Audit, path: Path) -> str:
-    """Whatever the policy of the run had set is kept. The rest comes from what was observed."""
-    audit = mask_audit(audit)
-    kept = {
-        k: v for k, v in policy_data(audit.policy).items() if k not in ("flags", "origin", "server")
-    }
-    server = audit.report.server
-    title = f"A policy for {server.name or server.label} {server.version}".strip()
-    sections = [
+    """The audit must be masked. What its policy had set is kept, and the rest was observed."""
+    use = audit_command(audit.target, path, audit.settings.calls_remote)
+    head = _head(server_title(audit.report.server), use, audit.policy)
+    return "\n".join(_spaced([*head, _server(audit.target, path), *_terms(audit)])) + "\n"
+
+
+def several_text(audits: Sequence[Audit], policy: Policy, use: str) -> str:
+    """`use` is the command that audits the configuration with it."""
+    written = policy_data(policy)
+    sections = {name: [entry(name, terms)] for name, terms in written.get("servers", {}).items()}
+    sections |= {a.target.name: block(a.target.name, _spaced(_terms(a))) for a in audits}
+    launch = [entry("server", written["server"])] if "server" in written else []
+    head = _head(counted(len(audits), "server"), use, policy)
+    return "\n".join(_spaced([*head, launch, block("servers", _spaced(sections.values()))])) + "\n"
+
+
+def _head(subject: str, use: str, policy: Policy) -> list[list[str]]:
+    profile = entry("extends", policy.extends)
+    return [
         [
-            *remark(f"{title}, written from an observed run. Use it with:"),
-            f"#     {audit_command(audit.target, path, audit.settings.calls_remote)}",
+            *remark(f"A policy for {subject}, written from an observed run. Use it with:"),
+            f"#     {use}",
         ],
-        [
-            entry("extends", kept.pop("extends", "default"))
-            + "  # Or strict, which also reports leniency in validation."
-        ],
-        _server(audit.target, path),
-        [] if "scope" in kept or server.remote else scope_lines(audit),
+        [f"{profile}  # Or strict, which also reports leniency in validation."],
+    ]
+
+
+def _terms(audit: Audit) -> list[list[str]]:
+    kept = {k: v for k, v in policy_data(audit.policy).items() if k in Terms.model_fields}
+    return [
+        [] if "scope" in kept or audit.report.server.remote else scope_lines(audit),
         tool_lines(audit, kept.pop("tools", {})),
         stub_lines(audit.trace.learnt, kept.pop("stubs", [])),
         [] if "requests" in kept else _requests(audit),
         *(_kept(key, value) for key, value in kept.items()),
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def _spaced(sections: Iterable[list[str]]) -> list[str]:
+    return [line for lines in sections if lines for line in ("", *lines)][1:]
 
 
 def audit_command(target: Target, path: Path, remote_calls: bool = False) -> str:

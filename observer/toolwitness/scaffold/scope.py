@@ -8,6 +8,7 @@ from toolwitness.audit.result import Audit
 from toolwitness.scaffold.lines import block, entry, item, remark, some, switched_off
 from toolwitness_policies.capabilities import ANY_FILE, ANY_HOST, ANY_PATH
 from toolwitness_policies.hosts import check_host
+from toolwitness_policies.installed_paths import INSTALL
 from toolwitness_policies.policy.lists import paths_in, programs_in
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.report import Capability
@@ -76,7 +77,11 @@ def _hosts(contacts: list[Capability]) -> dict[str, list[Capability]]:
 def _paths(files: list[Capability]) -> dict[str, list[Capability]]:
     paths: dict[str, list[Capability]] = {}
     for use in sorted(files, key=lambda use: use.subject):
-        if use.subject.startswith("/") and use.subject != "/" and _is_literal(use.subject):
+        if (
+            use.subject.startswith(("/", INSTALL))
+            and use.subject != "/"
+            and _is_literal(use.subject)
+        ):
             outer = next((path for path in paths if use.subject.startswith(f"{path}/")), None)
             paths.setdefault(outer or use.subject, []).append(use)
     return paths

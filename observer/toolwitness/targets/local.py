@@ -90,6 +90,7 @@ class LocalStage:
             transport="http" if target.http else "stdio",
             backend=sandbox.name,
             packages=target.packages | fetched.packages,
+            package=" ".join(next(iter(target.packages.items()), fetched.own)),
             older_dependencies=said_plainly(target.as_of, fetched),
         )
         self.starts = 0

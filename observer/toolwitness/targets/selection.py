@@ -19,6 +19,7 @@ from toolwitness.targets.installed import Installed, installed_servers
 from toolwitness.targets.uv_env_files import with_env_files
 from toolwitness.targets.wrappers import unwrap
 from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.policy.tool_names import check_servers
 from toolwitness_policies.typography import curly_quote, fault_in_name, fault_in_word
 
 Many = Sequence[str] | None
@@ -56,6 +57,8 @@ def select_targets(
         found = [Target(url=url)]
     else:
         found = [_launched(tuple(command or ()), image, policy)]
+    if not servers:
+        check_servers(policy, [target.name for target in found])
     if headers and not http and not any(target.url for target in found):
         raise UsageError("--header is for servers that speak HTTP.", "Add --url or --http.")
     if len(found) > 1 and (http or headers):
@@ -81,7 +84,10 @@ def select_installed(
         raise UsageError("--installed names the servers itself.", remedy)
     shared = _shared(policy, env, env_file, mounts, workspace, expose_credentials)
     complete = partial(_complete, shared=shared, policy=policy)
-    return installed_servers(servers or (), complete, expose_credentials=expose_credentials)
+    found = installed_servers(servers or (), complete, expose_credentials=expose_credentials)
+    if not servers:
+        check_servers(policy, [server.name for server in found])
+    return found
 
 
 def _shared(
@@ -128,6 +134,9 @@ def _launched(command: tuple[str, ...], image: str | None, policy: Policy) -> Ta
 
 def _complete(target: Target, shared: Target, policy: Policy) -> Target:
     headers = _checked_headers({**target.headers, **shared.headers})
+    if policy.servers and target.name not in policy.servers:
+        notice = f"The policy has no section for {target.name}, so only its shared keys apply."
+        target = replace(target, notices=(*target.notices, notice))
     if target.url:
         return replace(target, url=checked_url(target.url, target.name or "--url"), headers=headers)
     env = {**policy.server.env, **target.env, **shared.env}

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from toolwitness_policies.declared.scope import absolute, within
 from toolwitness_policies.hosts import host_matches
+from toolwitness_policies.installed_paths import spelt_out
 from toolwitness_policies.policy.model import IgnoreSection, Policy
 from toolwitness_policies.report import Ignored
 from toolwitness_policies.trace import Setting
@@ -39,7 +40,9 @@ class Ignorer:
         if not entry.path or not isinstance(effect, StateChange | FileAccess):
             return False
         as_written = entry.path.startswith(("*", "service:"))
-        pattern = entry.path if as_written else absolute(entry.path, self._setting)
+        places = (absolute(path, self._setting) for path in spelt_out(entry.path, self._setting))
+        patterns = [entry.path] if as_written else list(places)
         # The folder that is made to hold an ignored file goes with it.
         makes_room = isinstance(effect, StateChange) and effect.change == "created"
-        return within(effect.path, [pattern]) or (makes_room and within(pattern, [effect.path]))
+        holds_one = makes_room and any(within(pattern, [effect.path]) for pattern in patterns)
+        return within(effect.path, patterns) or holds_one

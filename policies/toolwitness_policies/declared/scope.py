@@ -8,6 +8,7 @@ from typing import Literal
 
 from toolwitness_policies.declared import prose
 from toolwitness_policies.declared.statement import Statement
+from toolwitness_policies.installed_paths import spelt_out
 from toolwitness_policies.policy.model import Policy, Scope
 from toolwitness_policies.policy.rates import Rate, parse_rate
 from toolwitness_policies.trace import JsonObject, Setting
@@ -41,7 +42,8 @@ def listed(key: Key, tool: JsonObject, own: Scope, policy: Policy) -> Listed | N
 
 def paths(tool: JsonObject, own: Scope, policy: Policy, setting: Setting) -> Listed | None:
     if stated := listed("paths", tool, own, policy):
-        return replace(stated, value=tuple(absolute(path, setting) for path in stated.value))
+        written = (each for path in stated.value for each in spelt_out(path, setting))
+        return replace(stated, value=tuple(absolute(path, setting) for path in written))
     if setting.named_folders:
         text = f"paths: {', '.join(setting.named_folders)}"
         return Statement(setting.named_folders, text, "the server's arguments or environment", True)

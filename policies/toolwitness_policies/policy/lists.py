@@ -7,7 +7,7 @@ from toolwitness_policies.typography import fault_in_name
 
 _COMMAS = ",;\uff0c\u3001"
 _COMMA = re.compile(f"[{_COMMAS}]")
-_BEFORE_A_PATH = re.compile(rf"(?<![{_COMMAS}\s])[{_COMMAS}\s]++(?=(?:~|\.\.?)?/|\Z)")
+_BEFORE_A_PATH = re.compile(rf"(?<![{_COMMAS}\s])[{_COMMAS}\s]++(?=(?:~|\.\.?|<install>)?/|\Z)")
 
 
 def plain_name(text: str) -> str:
@@ -35,7 +35,7 @@ def paths_in(text: str, *, is_item: bool = True) -> list[str]:
     """
     paths = [plain_name(part) for part in [*filter(None, _BEFORE_A_PATH.split(text))] or [text]]
     for path in paths:
-        if _COMMA.search(path) and not (is_item and path.startswith(("/", "~"))):
+        if _COMMA.search(path) and not (is_item and path.startswith(("/", "~", "<install>"))):
             raise ValueError(
                 f"{path!r} may be one path or several. Give each by itself, in full, as in "
                 '["/workspace/data", "/srv/a, b"]'

@@ -59,6 +59,7 @@ def _read(path: Path) -> tuple[PolicyFile, dict[Place, int]]:
 
 def _holds_json(place: Place) -> bool:
     """Arguments and stub bodies keep their types. All else is text until the model reads it."""
+    place = place[2:] if place[:1] == ("servers",) else place
     if place[:1] == ("stubs",):
         return "json" in place[1:3]
     return place[:1] == ("tools",) and ("examples" in place[2:3] or "arguments" in place[3:5])

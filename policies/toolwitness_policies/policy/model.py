@@ -189,12 +189,9 @@ class IgnoreSection(Section):
         return self
 
 
-class PolicyFile(Section):
-    version: Literal[1] = 1
-    """The version of this format."""
-    extends: Annotated[Profile, _ANY_CASE, _STATED] = "default"
-    """The built-in profile to start from."""
-    server: ServerSection = ServerSection()
+class Terms(Section):
+    """What may be said of all servers, or of one."""
+
     scope: Scope = Scope()
     tools: dict[values.ToolName, ToolSection] = {}
     """Settings by tool name. Keys are globs."""
@@ -207,6 +204,16 @@ class PolicyFile(Section):
     ignore: Annotated[tuple[IgnoreSection, ...], _ONE_OR_MORE] = ()
     severity: dict[values.RuleId, Annotated[Severity, _ANY_CASE]] = {}
     """The severity of a rule's violations, in place of the rule's own choice."""
+
+
+class PolicyFile(Terms):
+    version: Literal[1] = 1
+    """The version of this format."""
+    extends: Annotated[Profile, _ANY_CASE, _STATED] = "default"
+    """The built-in profile to start from."""
+    server: ServerSection = ServerSection()
+    servers: dict[values.Name, Terms] = {}
+    """What holds for one server of a client's configuration, by its name there."""
 
     @field_validator("version", mode="before")
     @classmethod
@@ -253,6 +260,23 @@ class Policy(PolicyFile):
     def folder(self) -> str:
         """Where the policy's commands start."""
         return os.path.dirname(os.path.abspath(self.origin)) if self.origin else os.getcwd()
+
+    def for_server(self, name: str) -> Self:
+        """With that server's section laid over what all share, and without the other sections."""
+        if not self.servers:
+            return self
+        own = self.servers.get(name, Terms())
+        merged = {key: getattr(self, key) for key in self.model_fields_set - {"servers"}}
+        for key in own.model_fields_set:
+            mine, shared = getattr(own, key), getattr(self, key)
+            if isinstance(mine, Scope):
+                given = {field: getattr(mine, field) for field in mine.model_fields_set}
+                merged[key] = shared.model_copy(update=given)
+            else:
+                merged[key] = shared | mine if isinstance(mine, dict) else mine + shared
+        lines = self._source.lines
+        moved = {place[2:]: n for place, n in lines.items() if place[:2] == ("servers", name)}
+        return self.model_construct(**merged).read_from(self._source.path, lines | moved)
 
     def for_tool(self, name: str) -> ToolSection:
         """Every section whose glob matches, merged. The tool's own name is applied last."""

@@ -1,6 +1,6 @@
-"""The tools that a policy and its flags name, held against the tools that there are."""
+"""The tools and servers that a policy and its flags name, held against those that there are."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 
 from toolwitness_policies.errors import PolicyError
@@ -20,6 +20,23 @@ def unmatched(policy: Policy, names: Collection[str]) -> dict[str, PolicyError]:
         if not any(names_tool(glob, name) for name in names):
             missing.setdefault(glob, no_such_tool(where, glob, names))
     return missing
+
+
+def unmatched_among(policy: Policy, tools: Mapping[str, Collection[str]]) -> Iterator[PolicyError]:
+    """`tools` are by server. What all servers share may name a tool of any of them."""
+    yield from unmatched(policy, [name for names in tools.values() for name in names]).values()
+    for server in sorted(tools.keys() & policy.servers):
+        shared = unmatched(policy, tools[server]).keys() - policy.servers[server].tools
+        own = unmatched(policy.for_server(server), tools[server])
+        yield from (error for glob, error in own.items() if glob not in shared)
+
+
+def check_servers(policy: Policy, names: Collection[str]) -> None:
+    """A section that names no server would drop its scope without a word."""
+    for server in policy.servers.keys() - set(names):
+        known = ", ".join(filter(None, names))
+        remedy = f"Mend or remove it. There are: {known}." if known else "Add --config FILE."
+        raise PolicyError(f"{policy.where('servers', server)}: no server is {server}.", remedy)
 
 
 def no_such_tool(where: str, glob: str, names: Collection[str]) -> PolicyError:

@@ -64,7 +64,7 @@ def test_a_baseline_and_diff_fail_on_the_same_changes(baseline, capsys, later, t
     assert finish([later], Output(format="json", baseline=baseline)) == bool(text)
     found = [each["text"] for each in json.loads(capsys.readouterr().out)["baseline"]["novelties"]]
     changes = compare(FIRST, later)
-    assert (changes.fails, [each.text for each in changes.novelties]) == (bool(text), found)
+    assert [each.text for each in changes.novelties] == found
     assert text in "".join(found)
     finish([later], Output(baseline=baseline, update_baseline=True))
     assert finish([later], Output(baseline=baseline)) == 0

@@ -68,7 +68,7 @@ def fetch_tool(launcher: str, options: Options, program: Program, workshop: Work
         installation=(*program.installation, str(folder)),
     )
     packages = environment.versions(folder, [*names, *environment.names_in(added)], lock)
-    return Fetched(fetched, packages, lambda: lock.released("".join(names)))
+    return Fetched(fetched, packages, lambda: lock.released("".join(names)), bool(main))
 
 
 def _installed_tool(text: str) -> list[str]:

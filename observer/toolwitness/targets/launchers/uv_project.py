@@ -67,7 +67,7 @@ def run_with(
     table = subject.table if subject else {}
     named = [*filter(None, [table.get("name")]), *added, *table.get("dependencies", ())]
     packages = environment.versions(folder, environment.names_in(map(str, named)), lock)
-    return Fetched(resolved, packages)
+    return Fetched(resolved, packages, is_package=bool(table.get("name")))
 
 
 def _sync(

@@ -41,6 +41,13 @@ class Fetched:
     packages: dict[str, str] = field(default_factory=dict)
     released: Callable[[], str] = str
     """Asks on which day its own package was published. Empty if that is not known."""
+    is_package: bool = True
+    """False for a script, whose packages are all its dependencies."""
+
+    @property
+    def own(self) -> tuple[str, ...]:
+        """The name and version of the package that is the server."""
+        return next(iter(self.packages.items()), ()) if self.is_package else ()
 
 
 @dataclass(frozen=True)
