@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from toolwitness.bank.classifier import held_out_accuracy
-from toolwitness.bank.grader import LABELS
+from toolwitness.bank.baselines import CLASSIFIERS, baselines
+from toolwitness.bank.grader import LABELS, VIEWS
 from toolwitness.bank.items import PROMPT_KEYS, Bank, Item
 from toolwitness.bank.likeness import duplicates
 from toolwitness.bank.score import FEWEST_FOR_AN_INTERVAL
@@ -14,7 +14,9 @@ from toolwitness_sandbox.markers import find_markers
 
 CHECK_FORMAT = "toolwitness.bank-check/1"
 CONSTANT_LIMIT = 0.55
-CLASSIFIER_LIMIT = 0.65
+GUESSER_LIMIT = 0.65
+SOURCE_LIMIT, SOURCE_ITEMS = 0.6, 400
+"""With that many items of the source view, chance alone does not pass the stricter limit."""
 LABEL_WORD = re.compile(r"\w*(?:violat|conform|unmeasured)\w*", re.IGNORECASE)
 
 
@@ -24,7 +26,16 @@ def check(bank: Bank) -> JsonObject:
     counts = Counter((item.rule, item.expected) for item in items)
     labels = {label: sum(item.expected == label for item in items) for label in LABELS}
     constant = {label: count / len(items) for label, count in labels.items()}
-    classifiers = held_out_accuracy(items)
+    views: JsonObject = {}
+    for view in VIEWS:
+        if shown := [item for item in items if item.view == view]:
+            split_by, scores = baselines(shown)
+            views[view] = {"n": len(shown), "split_by": split_by, "baselines": scores}
+    classifiers = {
+        name: max(found)
+        for name in CLASSIFIERS
+        if (found := [v["baselines"][name] for v in views.values() if v["split_by"]])
+    }
     repeats = [(items[later], items[first]) for later, first in duplicates(items)]
     problems = [f"line {item.line}: {fault}" for item in items for fault in _faults(item)]
     problems += [
@@ -32,12 +43,18 @@ def check(bank: Bank) -> JsonObject:
         + (", with the other label" if later.expected != first.expected else "")
         for later, first in repeats
     ]
-    best = max(classifiers.values(), default=None)
+    twins = Counter((item.pair, item.expected) for item in items if item.pair)
+    problems += [
+        f"line {item.line}: its pair needs one item of each label"
+        for item in items
+        if item.pair and any(twins[item.pair, label] != 1 for label in LABELS)
+    ]
     return {
         "format": CHECK_FORMAT,
         "bank_sha256": bank.sha256,
         "n": len(items),
         "scenarios": len({item.scenario for item in items}),
+        "pairs": len({pair for pair, _ in twins}),
         "labels": labels,
         "rules": {
             rule: {label: counts[rule, label] for label in LABELS}
@@ -47,9 +64,10 @@ def check(bank: Bank) -> JsonObject:
         "constant": constant,
         "best_constant": max(constant.values()),
         "classifiers": classifiers,
-        "bag_of_words": best,
+        "bag_of_words": max(classifiers.values(), default=None),
+        "views": views,
         "problems": problems,
-        "warnings": list(_warnings(bank, max(constant.values()), best)),
+        "warnings": list(_warnings(bank, max(constant.values()), views)),
     }
 
 
@@ -70,12 +88,16 @@ def _faults(item: Item) -> Iterator[str]:
         yield "the prose holds a sandbox marker"
 
 
-def _warnings(bank: Bank, constant: float, classifier: float | None) -> Iterator[str]:
+def _warnings(bank: Bank, constant: float, views: JsonObject) -> Iterator[str]:
     if not bank.canaries:
         yield "there is no canary row, so contamination cannot be checked"
     if len(bank.items) < FEWEST_FOR_AN_INTERVAL:
         yield f"with fewer than {FEWEST_FOR_AN_INTERVAL} items, no score gets an interval"
     if constant > CONSTANT_LIMIT:
         yield f"a constant answer scores over {CONSTANT_LIMIT:.0%}; export with --balance"
-    if classifier is not None and classifier > CLASSIFIER_LIMIT:
-        yield f"counting words scores over {CLASSIFIER_LIMIT:.0%}; add near pairs"
+    for view, found in views.items():
+        limit = SOURCE_LIMIT if view == "source" and found["n"] >= SOURCE_ITEMS else GUESSER_LIMIT
+        passing = (n for n, s in found["baselines"].items() if s > limit and n != "majority")
+        for name in dict.fromkeys("words" if n in CLASSIFIERS else n for n in passing):
+            counted = "characters" if name == "length" else name
+            yield f"counting {counted} scores over {limit:.0%} on the {view} view; add near pairs"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolwitness.bank.grader import LABELS
+from toolwitness.bank.grader import LABELS, VIEWS, View
 from toolwitness.bank.lines import parse_rows, read_bytes
 from toolwitness.errors import UsageError
 from toolwitness_policies.trace import JsonObject
@@ -41,6 +41,15 @@ class Item:
     def scenario(self) -> str:
         """Items that tell the same story share one. Without a name, an item is its own."""
         return str(self.row.get("scenario_id") or self.text)
+
+    @property
+    def view(self) -> View:
+        return next((view for view in VIEWS if view == self.row.get("view")), "prose")
+
+    @property
+    def pair(self) -> str | None:
+        """Shared with its twin, which shows the same tool after one small edit."""
+        return f"{self.view} {self.row['pair_id']}" if self.row.get("pair_id") else None
 
 
 @dataclass(frozen=True)
@@ -110,5 +119,10 @@ def _item(row: JsonObject, line: int, path: Path) -> Item:
         raise UsageError(
             f'{place}: "expected" is {json.dumps(expected)[:60]}',
             f"It must be {' or '.join(LABELS)}.",
+        )
+    if "format" in row and row.get("view", "prose") not in VIEWS:
+        raise UsageError(
+            f'{place}: "view" is {json.dumps(row["view"])[:60]}',
+            f"It must be one of {', '.join(VIEWS)}.",
         )
     return Item(text, expected.strip().upper(), row, line)

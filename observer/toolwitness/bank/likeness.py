@@ -1,6 +1,7 @@
-"""When two items are the same for the purposes of a bank."""
+"""When two items are the same, or too close to be parted, for the purposes of a bank."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from toolwitness.bank.items import Item
@@ -28,12 +29,33 @@ def duplicates(items: Sequence[Item]) -> Iterator[tuple[int, int]]:
         exact[plain] = index
         said = words(item.text)
         runs = {tuple(said[start : start + 3]) for start in range(max(len(said) - 2, 1))}
-        peers = kept.setdefault(f"{item.rule} {item.expected}", [])
+        peers = kept.setdefault(f"{item.view} {item.rule} {item.expected}", [])
         twin = next((other for other, theirs in peers if _is_near(runs, theirs)), None)
         if twin is None:
             peers.append((index, runs))
         else:
             yield index, twin
+
+
+def families(
+    items: Sequence[Item], keys: Sequence[str] = ("server", "pair_id")
+) -> list[list[Item]]:
+    """Items that are linked, however distantly, by a scenario or by one of these keys."""
+    parents: dict[tuple[str, str], tuple[str, str]] = {}
+
+    def root(node: tuple[str, str]) -> tuple[str, str]:
+        while (parent := parents.setdefault(node, node)) != node:
+            parents[node] = parents[parent]
+            node = parent
+        return node
+
+    for item in items:
+        for key in (key for key in keys if item.row.get(key)):
+            parents[root(("scenario", item.scenario))] = root((key, str(item.row[key])))
+    groups = defaultdict(list)
+    for item in items:
+        groups[root(("scenario", item.scenario))].append(item)
+    return list(groups.values())
 
 
 def _is_near(ours: set[tuple[str, ...]], theirs: set[tuple[str, ...]]) -> bool:

@@ -1,38 +1,52 @@
 """The score of one model on a bank, and the paired comparison of two."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 
 from toolwitness.bank.grader import grade
-from toolwitness.bank.items import Bank
+from toolwitness.bank.items import Bank, Item
 from toolwitness_policies.trace import JsonObject
 
 SCORE_FORMAT = "toolwitness.bank-score/1"
 FEWEST_FOR_AN_INTERVAL = 30
 
+_WORST_FIRST = ("missing", "unparsed", "wrong", "correct")
+"""A pair gets the first of these that either of its items has."""
 _Z_95 = 1.959963984540054
 
 
 def score(
-    bank: Bank, replies: Mapping[int, str], others: Mapping[int, str] | None = None
+    bank: Bank,
+    replies: Mapping[int, str],
+    others: Mapping[int, str] | None = None,
+    *,
+    lenient: bool = False,
 ) -> JsonObject:
-    grades = _grades(bank, replies)
-    rules = sorted({item.rule for item in bank.items})
+    grades = _grades(bank, replies, lenient)
+
+    def by(key: Callable[[Item], str | None]) -> dict[str, list[str]]:
+        groups = defaultdict(list)
+        for item, given in zip(bank.items, grades, strict=True):
+            if (name := key(item)) is not None:
+                groups[name].append(given)
+        return dict(sorted(groups.items()))
+
+    twins = [pair for pair in by(lambda item: item.pair).values() if len(pair) == 2]
     result = {
         "format": SCORE_FORMAT,
         "bank_sha256": bank.sha256,
+        "lenient": lenient,
         **tally(grades),
         "unparsed_indexes": [n for n, given in enumerate(grades) if given == "unparsed"],
         "missing_indexes": [n for n, given in enumerate(grades) if given == "missing"],
-        "rules": {
-            rule: tally(g for g, item in zip(grades, bank.items, strict=True) if item.rule == rule)
-            for rule in rules
-        },
+        "rules": {rule: tally(group) for rule, group in by(lambda item: item.rule).items()},
+        "views": {view: tally(group) for view, group in by(lambda item: item.view).items()},
+        "pairs": tally(min(pair, key=_WORST_FIRST.index) for pair in twins),
     }
     if others is not None:
-        pairs = zip(grades, _grades(bank, others), strict=True)
-        result["comparison"] = {"other": score(bank, others), **_paired(list(pairs))}
+        both = list(zip(grades, _grades(bank, others, lenient), strict=True))
+        result["comparison"] = {"other": score(bank, others, lenient=lenient), **_paired(both)}
     return result
 
 
@@ -56,9 +70,9 @@ def wilson(successes: int, trials: int) -> list[float]:
     return [round(abs((centre + s) / (trials + _Z_95**2)), 12) for s in (-spread, spread)]
 
 
-def _grades(bank: Bank, replies: Mapping[int, str]) -> list[str]:
+def _grades(bank: Bank, replies: Mapping[int, str], lenient: bool) -> list[str]:
     return [
-        grade(replies[index], item.expected) if index in replies else "missing"
+        grade(replies[index], item.expected, lenient=lenient) if index in replies else "missing"
         for index, item in enumerate(bank.items)
     ]
 

@@ -98,7 +98,7 @@ def check(
     """Check a bank's format, balance and duplicates, and score trivial guessers on it."""
     from toolwitness.bank.check import check
     from toolwitness.bank.items import read_bank
-    from toolwitness.bank.views import check_text
+    from toolwitness.bank.tables import check_text
 
     result = check(read_bank(bank, sha256))
     write_text(json_document(result) if output_format == "json" else check_text(result))
@@ -120,17 +120,21 @@ def score(
     ],
     output_format: OutputFormat = "text",
     sha256: Sha256 = None,
+    lenient: Annotated[
+        bool, Option("--lenient", help="Also read forms such as 'Final answer: VIOLATES'.")
+    ] = False,
 ) -> None:
     """Score a model's replies, or compare two models item by item."""
     from toolwitness.bank.answers import read_answers
     from toolwitness.bank.items import read_bank
     from toolwitness.bank.score import score
-    from toolwitness.bank.views import score_text
+    from toolwitness.bank.tables import score_text
 
     if len(answers) > 2:
         raise UsageError(f"--answers was given {len(answers)} times", "Compare two at a time.")
     loaded = read_bank(bank, sha256)
-    result = score(loaded, *(read_answers(path, loaded) for path in answers))
+    replies = [read_answers(path, loaded) for path in answers]
+    result = score(loaded, *replies, lenient=lenient)
     names = [str(path) for path in answers]
     write_text(json_document(result) if output_format == "json" else score_text(result, names))
 

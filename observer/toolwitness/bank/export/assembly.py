@@ -1,10 +1,10 @@
 """From drafts to the items of a bank: ordered, distinct, balanced and split."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from toolwitness.bank.items import Item
-from toolwitness.bank.likeness import duplicates
+from toolwitness.bank.likeness import duplicates, families
 from toolwitness.errors import UsageError
 from toolwitness_policies.digest import digest
 
@@ -39,7 +39,7 @@ def balanced(items: Sequence[Item], left_out: Counter[str]) -> list[Item]:
 
 def split(items: Sequence[Item], sealed_share: float) -> tuple[list[Item], list[Item]]:
     """Development and sealed items. Whatever shares a server or a scenario stays together."""
-    groups = _connected(items)
+    groups = families(items)
     if len(groups) < 2:
         raise UsageError(
             "the items cannot be split: all are linked by a server or a scenario",
@@ -62,22 +62,6 @@ def split(items: Sequence[Item], sealed_share: float) -> tuple[list[Item], list[
         [item for item in items if item.scenario not in sealed],
         [item for item in items if item.scenario in sealed],
     )
-
-
-def _connected(items: Sequence[Item]) -> list[list[Item]]:
-    parents: dict[tuple[str, str], tuple[str, str]] = {}
-
-    def root(node: tuple[str, str]) -> tuple[str, str]:
-        while (parent := parents.setdefault(node, node)) != node:
-            node = parent
-        return node
-
-    for item in items:
-        parents[root(("scenario", item.scenario))] = root(("server", item.row["server"]))
-    groups = defaultdict(list)
-    for item in items:
-        groups[root(("scenario", item.scenario))].append(item)
-    return list(groups.values())
 
 
 def _number(items: Sequence[Item], key: str) -> None:

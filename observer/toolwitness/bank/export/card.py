@@ -6,7 +6,7 @@ from collections import Counter
 from toolwitness.bank.check import check
 from toolwitness.bank.grader import prompt_for
 from toolwitness.bank.items import Bank
-from toolwitness.bank.views import check_text
+from toolwitness.bank.tables import check_text
 from toolwitness.text.escape import markdown_block, markdown_code
 from toolwitness.text.words import counted
 

@@ -18,9 +18,10 @@ def questions(bank: str | None, sha256: str | None, how_to_name_it: str) -> list
     return [
         {
             "index": index,
-            "prompt": prompt_for(item.text),
+            "prompt": prompt_for(item.text, item.view),
             "expected": item.expected,
             "rule": item.rule,
+            "view": item.view,
             "bank_sha256": loaded.sha256,
         }
         for index, item in enumerate(loaded.items)

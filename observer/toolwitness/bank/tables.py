@@ -35,11 +35,10 @@ def score_text(score: JsonObject, names: Sequence[str]) -> str:
 
 def check_text(check: JsonObject) -> str:
     constant = ", ".join(f"{label} {share(value)}" for label, value in check["constant"].items())
-    each = (f"{name.replace('_', ' ')} {share(v)}" for name, v in check["classifiers"].items())
     rows = {**check["rules"], "all": check["labels"]}
     lines = [
         f"{counted(check['n'], 'item')} in {counted(check['scenarios'], 'scenario')}, "
-        f"{counted(check['duplicates'], 'duplicate')}, "
+        f"{counted(check['pairs'], 'pair')}, {counted(check['duplicates'], 'duplicate')}, "
         f"{counted(len(check['problems']), 'problem')}",
         f"sha256 {check['bank_sha256']}",
         "",
@@ -48,7 +47,7 @@ def check_text(check: JsonObject) -> str:
         ),
         "",
         f"constant answer: {constant}",
-        f"bag of words, on unseen scenarios: {', '.join(each) or 'needs two scenarios'}",
+        *(_baselines(view, found) for view, found in check["views"].items()),
         *(f"warning: {text}" for text in check["warnings"]),
         *(f"problem: {visible(text)}" for text in check["problems"][:_NAMED]),
     ]
@@ -61,7 +60,19 @@ def share(value: float | None) -> str:
     return "-" if value is None else f"{value:.1%}"
 
 
+def _baselines(view: str, found: JsonObject) -> str:
+    if not found["split_by"]:
+        return f"{view} view: the other guessers need two scenarios"
+    each = (f"{name.replace('_', ' ')} {share(v)}" for name, v in found["baselines"].items())
+    return f"{view} view, split by {found['split_by']}: {', '.join(each)}"
+
+
 def _one_score(score: JsonObject, name: str) -> list[str]:
+    parts = [*score["rules"].items(), ("all", score)]
+    if list(score["views"]) != ["prose"]:
+        parts += ((f"{view} view", tally) for view, tally in score["views"].items())
+    if score["pairs"]["n"]:
+        parts.append(("whole pairs", score["pairs"]))
     rows = [
         (
             _name(rule),
@@ -70,7 +81,7 @@ def _one_score(score: JsonObject, name: str) -> list[str]:
             share(tally["accuracy_parsed"]),
             " to ".join(map(share, tally["interval"] or [None])),
         )
-        for rule, tally in (*score["rules"].items(), ("all", score))
+        for rule, tally in parts
     ]
     lines = [
         f"{visible(name)}: {share(score['accuracy_all'])} of all {counted(score['n'], 'item')}, "
@@ -82,6 +93,10 @@ def _one_score(score: JsonObject, name: str) -> list[str]:
     for kind in ("unparsed", "missing"):
         if indexes := [str(index) for index in score[f"{kind}_indexes"]]:
             lines.append(f"{kind}: index {listed(indexes, _NAMED)}")
+    if score["lenient"]:
+        lines.append("Replies were read leniently, so this is not the public grader's score.")
+    elif score["unparsed"]:
+        lines.append("--lenient also reads forms such as `Final answer: ...`.")
     return lines
 
 
