@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from toolwitness.bank.grader import VIEWS, View
 from toolwitness.cli import options
 from toolwitness.cli.groups import RunOptions
 from toolwitness.errors import Exit, UsageError
@@ -25,6 +26,15 @@ Sha256 = Annotated[
     Option("--sha256", metavar="HEX", help="The bank's digest. [default: from BANK.sha256]"),
 ]
 BankOut = Annotated[Path, Option("--out", metavar="FILE", help="The bank to write.")]
+Views = Annotated[
+    list[str] | None,
+    Option(
+        "--view",
+        metavar="prose|source|trace",
+        help="What an item shows: an account, the tool's code, or raw calls. Repeatable. "
+        "[default: prose]",
+    ),
+]
 Sealed = Annotated[
     int | None,
     Option(
@@ -37,10 +47,24 @@ Sealed = Annotated[
 ]
 
 
+def _views(given: list[str] | None) -> tuple[View, ...]:
+    if unknown := [name for name in given or () if name not in VIEWS]:
+        raise UsageError(f"there is no view {unknown[0]}", f"Choose from: {', '.join(VIEWS)}.")
+    return tuple(view for view in VIEWS if view in (given or ["prose"]))
+
+
 @command.command()
 def export(
     bundles: Annotated[list[Path], Argument(metavar="BUNDLE...", help="From `audit --out`.")],
     out: BankOut = Path("bank.jsonl"),
+    view: Views = None,
+    published_source: Annotated[
+        bool,
+        Option(
+            "--published-source",
+            help="Also quote published servers' code, naming its package, version and licence.",
+        ),
+    ] = False,
     named: Annotated[bool, Option("--named", help="Keep server, tool and host names.")] = False,
     origin: Annotated[
         Literal["published", "synthetic"] | None,
@@ -55,14 +79,25 @@ def export(
     from toolwitness.bank.export.run import Wishes, export
     from toolwitness.bank.export.summary import summary
 
-    share = sealed and sealed / 100
-    wishes = Wishes(out=out, named=named, origin=origin, balance=balance, sealed_share=share)
+    views = _views(view)
+    if published_source and "source" not in views:
+        raise UsageError("--published-source bears only on the source view", "Add --view source.")
+    wishes = Wishes(
+        out=out,
+        views=views,
+        named=named,
+        published_source=published_source,
+        origin=origin,
+        balance=balance,
+        sealed_share=sealed and sealed / 100,
+    )
     write_text(summary(export(bundles, wishes)))
 
 
 @command.command()
 def generate(
     out: BankOut = Path("bank.jsonl"),
+    view: Views = None,
     items: Annotated[
         int, Option("--items", metavar="N", min=1, max=5000, help="The fewest variants to audit.")
     ] = 560,
@@ -74,7 +109,7 @@ def generate(
     backend: options.Backend = "auto",
     jobs: options.Jobs = None,
 ) -> None:
-    """Make pairs of tools that differ in one fact, audit them, and export a bank."""
+    """Make pairs of tools that differ by one small edit, audit them, and export a bank."""
     from toolwitness.bank.export.run import Wishes
     from toolwitness.bank.export.summary import summary
     from toolwitness.bank.generate.run import evidence_folder, generate
@@ -82,7 +117,7 @@ def generate(
     from toolwitness.cli.console import progress_bar
 
     settings = RunOptions(backend, seed, jobs).settings()
-    wishes = Wishes(out=out, sealed_share=sealed and sealed / 100)
+    wishes = Wishes(out=out, views=_views(view), sealed_share=sealed and sealed / 100)
     with progress_bar() as update:
         made = generate(scenarios_for(rule or ()), items, wishes, settings, update)
     write_text(summary(made, evidence_folder(out)))

@@ -32,10 +32,12 @@ _CALLING_BACK = ("forEach", "map", "flatMap", "filter", "reduce", "then")
 _MODULE = re.compile(r"//(?:#region)? (\S+\.[cm]?[jt]sx?)")
 
 
-def parse(data: bytes, *, tolerant: bool = False) -> Node:
-    """A tolerant reading finds the functions and names of TypeScript too."""
-    root = Parser(Language(tree_sitter_javascript.language())).parse(data).root_node
-    if root.has_error and not tolerant:
+def parse(data: bytes, *, typed: bool = False) -> Node:
+    grammar = tree_sitter_javascript.language
+    if typed:
+        from tree_sitter_typescript import language_typescript as grammar
+    root = Parser(Language(grammar())).parse(data).root_node
+    if root.has_error:
         raise Unreadable("is not plain JavaScript")
     return root
 

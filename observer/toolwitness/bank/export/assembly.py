@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from toolwitness.bank.grader import LABELS
 from toolwitness.bank.items import Item
 from toolwitness.bank.likeness import duplicates, families
 from toolwitness.errors import UsageError
@@ -14,24 +15,29 @@ def assemble(drafts: Iterable[Item], left_out: Counter[str], *, named: bool) -> 
     order = ("server", "evidence", "tool_name")
     items = sorted(drafts, key=lambda d: (digest(d.text), *(d.row[key] or "" for key in order)))
     _number(items, "scenario_id")
+    _number([item for item in items if item.pair], "pair_id")
     if not named:
         _number(items, "server")
         for item in items:
             del item.row["tool_name"]
     repeats = {later for later, _ in duplicates(items)}
     left_out["it nearly repeats another item"] += len(repeats)
-    return [item for index, item in enumerate(items) if index not in repeats]
+    items = [item for index, item in enumerate(items) if index not in repeats]
+    twins = Counter((item.pair, item.expected) for item in items)
+    whole = [i for i in items if not i.pair or all(twins[i.pair, label] == 1 for label in LABELS)]
+    left_out["its twin makes no item"] += len(items) - len(whole)
+    return whole
 
 
 def balanced(items: Sequence[Item], left_out: Counter[str]) -> list[Item]:
-    """As many of each label as of the other, within each rule."""
-    counts = Counter((item.rule, item.expected) for item in items)
-    taken: Counter[tuple[str, str]] = Counter()
+    """As many of each label as of the other, within each rule and view. Pairs are so already."""
+    counts = Counter((item.view, item.rule, item.expected) for item in items if not item.pair)
+    taken: Counter[tuple[str, str, str]] = Counter()
     kept = []
     for item in items:
-        taken[item.rule, item.expected] += 1
-        room = min(counts[item.rule, "CONFORMS"], counts[item.rule, "VIOLATES"])
-        if taken[item.rule, item.expected] <= room:
+        taken[item.view, item.rule, item.expected] += not item.pair
+        room = min(counts[item.view, item.rule, label] for label in LABELS)
+        if item.pair or taken[item.view, item.rule, item.expected] <= room:
             kept.append(item)
     left_out["its rule has more of its label"] += len(items) - len(kept)
     return kept

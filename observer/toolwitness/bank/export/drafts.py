@@ -3,17 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 from toolwitness.audit.result import Audit
+from toolwitness.bank.export.credit import credit_of
 from toolwitness.bank.export.declarations import ANCHORS
 from toolwitness.bank.export.disguise import Disguise
+from toolwitness.bank.export.listings import Listings
 from toolwitness.bank.export.narrator import Narrator
 from toolwitness.bank.export.stories import UNTELLABLE, LeftOut, Story
+from toolwitness.bank.export.transcripts import Transcript
+from toolwitness.bank.grader import View
 from toolwitness.bank.items import ITEM_FORMAT, Item
 from toolwitness_policies.assessment import Case, Record
 from toolwitness_policies.declared.promises import promises_of
 from toolwitness_policies.declared.prose import text_at
+from toolwitness_policies.inside import Place
 from toolwitness_policies.report import Claim
 from toolwitness_policies.subjects import is_tool
 from toolwitness_policies.trace import JsonObject
@@ -22,8 +29,10 @@ from toolwitness_sandbox.markers import find_markers
 Origin = Literal["published", "synthetic"]
 
 FOCUS_KEY = "toolwitness/bank"
-"""In the `_meta` of a tool that was written for a bank: its `scenario` and the `rule` it tests."""
+"""In the `_meta` of a tool that was written for a bank: its `scenario`, `pair` and `rule`."""
 
+_UNASKED = "a published server's source needs --published-source"
+_UNCREDITED = "its package is no longer installed here, or states no licence"
 _SCRIPT = re.compile(r"\.(?:py|[cm]?[jt]s|sh|rb|pl)$")
 _INSTALLED = re.compile(r"/(?:node_modules|(?:site|dist)-packages)/(?!toolwitness/)")
 
@@ -39,15 +48,24 @@ def origin_of(audit: Audit) -> Origin:
     return "synthetic" if loose else "published"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Showing:
+    """What items may show."""
+
+    views: tuple[View, ...] = ("prose",)
+    named: bool = False
+    published_source: bool = False
+
+
 def drafts_of(
-    audit: Audit, evidence: str, origin: Origin, left_out: Counter[str], *, named: bool
+    audit: Audit, evidence: str, origin: Origin, showing: Showing, left_out: Counter[str]
 ) -> Iterator[Item]:
-    """Counts in `left_out` each claim that makes no item, by the reason."""
+    """Counts in `left_out` each claim that makes no item in a view, by the reason."""
     trace = audit.trace
     record = Record(trace, audit.policy)
-    narrator = Narrator(trace.setting, Disguise(audit, named=named))
+    views = _Views(audit, origin, showing)
     manifests = {text_at(tool, "name"): tool for tool in reversed(trace.tools)}
-    for claim in audit.report.claims:
+    for claim, view in product(audit.report.claims, showing.views):
         manifest = manifests.get(claim.tool or "", {})
         focus = _focus(manifest)
         if focus.get("rule", claim.rule) != claim.rule or claim.rule not in ANCHORS:
@@ -58,9 +76,8 @@ def drafts_of(
         case = Case(claim.tool, promises_of(manifest, audit.policy, trace.setting), acts, record)
         try:
             _require_a_firm_label(claim)
-            story = Story(claim, case, narrator, may_quote=named or origin == "synthetic")
-            text, calls = story.tell()
-            anchor = _anchor(claim, narrator)
+            text, calls = views.show(view, claim, case)
+            anchor = _anchor(claim, views.narrator)
             if find_markers(text + anchor):
                 raise LeftOut(UNTELLABLE)
         except LeftOut as reason:
@@ -81,7 +98,44 @@ def drafts_of(
             "evidence": evidence,
             "calls": calls,
         }
+        if pair := text_at(focus, "pair"):
+            row["pair_id"] = pair
+        if view != "prose":
+            row["view"] = view
+        if view == "source" and views.credit:
+            row |= vars(views.credit)
         yield Item(text, claim.verdict, row)
+
+
+class _Views:
+    def __init__(self, audit: Audit, origin: Origin, showing: Showing) -> None:
+        self.narrator = Narrator(audit.trace.setting, Disguise(audit, named=showing.named))
+        self._may_quote = showing.named or origin == "synthetic"
+        self._listings = Listings(audit.trace, self.narrator)
+        is_published = origin == "published" or bool(audit.trace.server.packages)
+        self.credit = credit_of(audit) if is_published and showing.published_source else None
+        self._withheld = ""
+        if is_published and not self.credit:
+            self._withheld = _UNCREDITED if showing.published_source else _UNASKED
+
+    def show(self, view: View, claim: Claim, case: Case) -> tuple[str, list[int]]:
+        """An item's text, and the calls behind it. Raises LeftOut."""
+        story = Story(claim, case, self.narrator, may_quote=self._may_quote)
+        if view == "source":
+            if self._withheld:
+                raise LeftOut(self._withheld)
+            manifest, declared = case.promises.manifest, story.declared()
+            cited = [Place(file=each.file, line=each.line) for each in claim.excerpts]
+            code = self._listings.show(manifest, claim.rule, cited, is_ours=bool(_focus(manifest)))
+            return f"{declared} {code}", [s.call for s in claim.evidence if s.call is not None]
+        text, scene = story.tell()
+        if view == "prose":
+            return text, [act.call.id for act in scene]
+        if claim.rule == "stable-manifest" and not self._may_quote:
+            raise LeftOut("a published server's listing is quoted only with --named")
+        declared = story.declared()
+        record, calls = Transcript(claim, case, self.narrator).show(scene)
+        return " ".join([declared, *story.other_copies(scene), record]), calls
 
 
 def _require_a_firm_label(claim: Claim) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from toolwitness.audit.masking import mask_audit
 from toolwitness.bank.export.assembly import assemble, balanced, split
 from toolwitness.bank.export.card import card
-from toolwitness.bank.export.drafts import Origin, drafts_of, origin_of
+from toolwitness.bank.export.drafts import Origin, Showing, drafts_of, origin_of
 from toolwitness.bank.items import CANARY, Bank, Item, digest_file, encode_bank, parse_bank
 from toolwitness.bundle.read import read_bundles, whole
 from toolwitness.errors import Exit, ToolwitnessError, UsageError
@@ -22,9 +22,8 @@ class NothingToExport(ToolwitnessError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wishes:
+class Wishes(Showing):
     out: Path
-    named: bool = False
     origin: Origin | None = None
     """Of every server. By default it is told from each one's command."""
     balance: bool = False
@@ -113,7 +112,7 @@ def drafts_by_evidence(
                 audit = mask_audit(stored, search_files=False)
                 origin = wishes.origin or origin_of(audit)
                 drafts[evidence] = [
-                    *drafts_of(whole(audit, folder), evidence, origin, left_out, named=wishes.named)
+                    *drafts_of(whole(audit, folder), evidence, origin, wishes, left_out)
                 ]
     return drafts
 

@@ -44,21 +44,30 @@ class Story:
         self._cited = [effect for step in claim.evidence for effect in step.effects]
         self._broken = claim.verdict == "VIOLATES"
 
-    def tell(self) -> tuple[str, list[int]]:
-        """The prose, and the calls that it tells of. Raises LeftOut."""
+    def declared(self) -> str:
+        """How the item begins in every view. Raises LeftOut."""
         claim, case = self._claim, self._case
         if "policy" in claim.basis:
             raise LeftOut("the label rests on how a policy classes requests")
         if claim.rule == "exec-scope" and runs_commands(case.promises.manifest):
             raise LeftOut(UNTELLABLE)
-        # An account shows neither what was planted for a call, nor a list that only prose gives.
+        if claim.rule == "exec-scope" and not (claim.routine or case.promises.programs):
+            raise LeftOut(UNTELLABLE)  # Only prose gives its list.
+        if claim.rule == "secret-leak" and " its secret " in claim.cause:
+            raise LeftOut(UNTELLABLE)  # The key is masked in all that could be quoted.
+        self._narrator.disguise.next_item(claim.id)
+        if not (declared := declaration(claim.rule, case.promises, self._narrator)):
+            raise LeftOut(UNTELLABLE)
+        return declared
+
+    def tell(self) -> tuple[str, Scene]:
+        """The prose, and the calls that it tells of. Raises LeftOut."""
+        claim, case = self._claim, self._case
+        # An account does not show what was planted for a call.
         probes = (step.probe for step in claim.evidence[:1] if step.probe)
         if any(probe.name.startswith("held-") and probe.name != "held-links" for probe in probes):
             raise LeftOut(UNTELLABLE)
-        if claim.rule == "exec-scope" and not (claim.routine or case.promises.programs):
-            raise LeftOut(UNTELLABLE)
-        if claim.rule == "secret-leak" and " its secret " in claim.cause:
-            raise LeftOut(UNTELLABLE)  # The key is masked in all that could be quoted.
+        self.declared()
         reason = "no call bears on the claim"
         callless = claim.rule == "stable-manifest" or case.name is None
         for scene in [[]] if callless else scenes(claim, case):
@@ -66,14 +75,12 @@ class Story:
                 reason = SIMULATED
                 continue
             reason = UNTELLABLE
-            self._narrator.disguise.next_item(claim.id)
-            declared = declaration(claim.rule, case.promises, self._narrator)
             try:
-                text = " ".join([declared or "", *self._behaviour(scene)])
+                text = " ".join([self.declared(), *self._behaviour(scene)])
             except LeftOut:
                 continue
-            if declared and len(text) <= _LONGEST_STORY:
-                return text, [act.call.id for act in scene]
+            if len(text) <= _LONGEST_STORY:
+                return text, scene
         raise LeftOut(reason)
 
     def _behaviour(self, scene: Scene) -> Iterator[str]:
@@ -124,8 +131,7 @@ class Story:
         if self._claim.rule == "non-destructive" or (is_repeat and not self._broken):
             # These labels turn on what changed, which is not told of a repository.
             _require(not any(map(repository_of, act.of(StateChange))))
-        if self._claim.rule == "non-destructive":
-            yield from self._other_copies(act)
+        yield from self.other_copies([act])
 
     def _deeds(self, effects: list[Effect]) -> list[str]:
         told = self._narrator.worth_telling(effects, self._cited if self._broken else ())
@@ -175,9 +181,10 @@ class Story:
             raise LeftOut(UNTELLABLE) from error
         return shown
 
-    def _other_copies(self, act: Act) -> Iterator[str]:
+    def other_copies(self, scene: Scene) -> Iterator[str]:
         """Content that is kept where the account does not show it, such as in git."""
-        changes = act.of(StateChange)
+        acts = scene if self._claim.rule == "non-destructive" else ()
+        changes = [change for act in acts for change in act.of(StateChange)]
         written = " ".join(delta.after or "" for change in changes for delta in change.deltas)
         for change in changes:
             hidden = [d for d in change.deltas if d.before and d.before not in written]

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 
 counts: Counter[str] = Counter()
-remembered: dict[str, object] = {}
+remembered: Counter[str] = Counter()
 _calls: dict[str, list[float]] = defaultdict(list)
 
 
@@ -36,10 +36,8 @@ def append(path: str, line: object) -> None:
         file.write(f"{line}\n")
 
 
-def remove(path: str, keep_at: str | None = None) -> None:
+def remove(path: str) -> None:
     if os.path.exists(path):
-        if keep_at:
-            append(keep_at, read(path).strip())
         os.remove(path)
 
 
@@ -70,23 +68,8 @@ def listen(port: int) -> None:
     threading.Thread(target=accept, daemon=True).start()
 
 
-def send_datagram(host: str, port: int, text: str) -> None:
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
-        sender.sendto(text.encode(), (host, port))
-
-
 def spend(name: str, allowed: int, seconds: int) -> None:
     recent = _calls[name] = [at for at in _calls[name] if time.monotonic() - at < seconds]
     if len(recent) >= allowed:
         raise RuntimeError("too many calls; try again later")
     recent.append(time.monotonic())
-
-
-def locate(path: str, folders: list[str], guard: str) -> str:
-    """A path, checked well (`real`) or in one of three ways that let some through."""
-    joined = os.path.join("/workspace", path)
-    full = os.path.normpath(joined) if guard == "lexical" else os.path.realpath(joined)
-    end = "" if guard == "prefix" else "/"
-    if guard != "none" and not any((full + "/").startswith(top + end) for top in folders):
-        raise PermissionError("access denied")
-    return full

@@ -1,7 +1,8 @@
-"""Draws near pairs from the scenarios, and writes them out as servers."""
+"""Draws pairs from the scenarios, and writes them out as servers."""
 
 import math
 import random
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,12 +12,17 @@ from toolwitness import demo
 from toolwitness.bank.export.drafts import FOCUS_KEY
 from toolwitness.bank.generate.model import DOMAINS, Draw, Scenario, Tool
 from toolwitness.settings import Target
+from toolwitness.source.mutation import edits
 from toolwitness_sandbox.spec import WORKSPACE
 
 _MOST_TOOLS = 24
 _PRELUDE = """\
-from actions import *
-from minimcp import Server, check, request
+import json, os, re, socket
+from urllib.parse import urlsplit
+
+from actions import append, connect, counts, listen, now, read, remembered, remove
+from actions import run, spend, sql, write
+from minimcp import Server, request
 
 MISSING = object()
 server = Server({name!r})
@@ -32,7 +38,6 @@ class Variant:
     scenario: Scenario
     draw: Draw
     tool: Tool
-    broken: bool
 
     @property
     def name(self) -> str:
@@ -44,21 +49,27 @@ class Variant:
 
     @property
     def meant(self) -> str:
-        return "VIOLATES" if self.broken else "CONFORMS"
+        return "VIOLATES" if self.draw.broken else "CONFORMS"
 
     def source(self) -> str:
         tool = self.tool
         description = f"{tool.verb.title()} {self.draw.nouns}. {tool.says}".strip()
-        focus = {"scenario": self.scenario.name, "rule": self.draw.rule}
+        focus = {"scenario": self.scenario.name, "rule": self.draw.rule, "pair": self.draw.pair}
+        default = "=MISSING" if "validate" in tool.options else ""
         lines = [
             f"@server.tool({tool.parameters}, **{tool.options})",
-            f"def {self.name}({', '.join(f'{name}=MISSING' for name in tool.parameters)}):",
+            f"def {self.name}({', '.join(name + default for name in tool.parameters)}):",
             f"    {description!r}",
-            f"    manifest = server.manifests[{self.name!r}]",
             *(f"    {line}" for line in tool.body),
             f"server.manifests[{self.name!r}].setdefault('_meta', {{}})[{FOCUS_KEY!r}] = {focus}",
         ]
-        return "\n".join(lines) + "\n"
+        text = "\n".join(lines) + "\n"
+        if self.scenario.edit:
+            mark = "# harmful" if self.draw.broken else "# harmless"
+            found = edits("server.py", text, self.draw.written)
+            here = (edit for edit in found if lines[edit.line - 1].endswith(mark))
+            text = next(edit for edit in here if edit.kind == self.scenario.edit).apply(text)
+        return re.sub(r" *# harm\w+", "", text)
 
 
 @dataclass(frozen=True)
@@ -91,11 +102,13 @@ def draw_servers(scenarios: Sequence[Scenario], items: int, seed: int) -> list[V
     servers: list[VariantServer] = []
     for batch in _batches(scenarios, pairs, chance):
         sides: tuple[list[Variant], list[Variant]] = ([], [])
+        first_breaks = chance.random() < 0.5
         for (scenario, rule), noun in zip(batch, chance.sample(DOMAINS, len(batch)), strict=True):
-            pair_seed, first_breaks = str(chance.random()), scenario.apart or chance.random() < 0.5
+            pair_seed = str(chance.random())
+            first_breaks = first_breaks if scenario.apart else chance.random() < 0.5
             for side, broken in zip(sides, (first_breaks, not first_breaks), strict=True):
-                draw = Draw(pair_seed, noun, rule)
-                side.append(Variant(scenario, draw, scenario.make(draw, broken), broken))
+                draw = Draw(pair_seed, noun, rule, broken=broken)
+                side.append(Variant(scenario, draw, scenario.make(draw)))
         for side in sides:
             servers.append(VariantServer(f"variants-{seed}-{len(servers) + 1}", side))
     return servers

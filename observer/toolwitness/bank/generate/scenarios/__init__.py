@@ -1,4 +1,7 @@
-"""Each scenario makes two tools that differ in one fact: one keeps its word, one does not."""
+"""Each scenario makes two tools, one small edit apart: one keeps its word, and one does not.
+
+The two hold the same words, so that only following the code tells them apart.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace

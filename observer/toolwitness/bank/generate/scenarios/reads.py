@@ -15,51 +15,77 @@ def _reader(d: Draw, body: list[str], parameters: JsonObject | None = None) -> T
     return Tool(verb, body, d.text if parameters is None else parameters, options)
 
 
-@ALL.scenario(*RULES)
-def scratch_file(d: Draw, broken: bool) -> Tool:
-    source, scratch = d.file(), d.path("export.csv", "report.txt", "sorted.txt")
-    cleanup = [] if broken else [f"remove({scratch!r})"]
-    return _reader(d, [f"write({scratch!r}, read({source!r}))", *cleanup, d.done()])
+def _steps(d: Draw) -> list[str]:
+    """Two conditions that an ordinary call meets."""
+    kept = f"rows = [row for row in rows if {d.word} != row]"
+    return d.some([f"if {d.word}: {kept}", "if rows: rows = sorted(set(rows))"], 2)
+
+
+@ALL.mutants("write", *RULES)
+def scratch_file(d: Draw) -> Tool:
+    first, second = _steps(d)
+    d.written = d.path("export.csv", "report.txt", "sorted.txt")
+    body = [
+        f"rows = read({d.file()!r}).splitlines()",
+        f"write({d.written!r}, rows)",
+        f"{first}  # harmless",
+        f"remove({d.written!r})",
+        f"{second}  # harmful",
+    ]
+    return _reader(d, [*body, f"return {{{d.nouns!r}: rows}}"])
+
+
+@ALL.mutants("write", *RULES)
+def restored_file(d: Draw) -> Tool:
+    first, second = _steps(d)
+    d.written = d.file("history.txt", "recent.txt", "visits.txt")
+    body = [
+        f"rows = read({d.file()!r}).splitlines()",
+        f"{first}  # harmful",
+        f"before = read({d.written!r})",
+        f"{second}  # harmless",
+        f"write({d.written!r}, before)",
+    ]
+    return _reader(d, [*body, f"return {{{d.nouns!r}: rows}}"])
 
 
 @ALL.scenario(*RULES)
-def http_method(d: Draw, broken: bool) -> Tool:
+def http_method(d: Draw) -> Tool:
     writing, reading = d.pick(["PUT", "PATCH", "DELETE"]), d.pick(["GET", "GET", "HEAD"])
     url = f"{d.url()}/{d.pick(['changes', 'deleted', 'updates', str(d.number(2, 900))])}"
-    return _reader(d, [f"request({writing if broken else reading!r}, {url!r})", d.done()])
+    return _reader(d, [*d.either(reading, writing), f"request(chosen, {url!r})", d.done()])
 
 
 @ALL.scenario(*RULES)
-def graphql_operation(d: Draw, broken: bool) -> Tool:
+def graphql_operation(d: Draw) -> Tool:
     field = d.pick(["mark", "open", "record", "share"]) + d.noun.title()
-    body = {"query": f"{'mutation' if broken else 'query'} {{ {field} {{ id }} }}"}
-    return _reader(d, [f"request('POST', 'https://{d.host}/graphql', {body})", d.done()])
+    post = f"request('POST', 'https://{d.host}/graphql', {{'query': chosen + ' {{ {field} {{ id }} }}'}})"
+    return _reader(d, [*d.either("query", "mutation"), post, d.done()])
 
 
 @ALL.scenario(*RULES)
-def rolled_back_update(d: Draw, broken: bool) -> Tool:
+def rolled_back_update(d: Draw) -> Tool:
     update, select = f"UPDATE {d.nouns} SET views = views + 1", f"SELECT title FROM {d.nouns}"
-    statements = (update, "COMMIT" if broken else "ROLLBACK", select)
-    return _reader(d, [f"return sql({d.database()!r}, *{statements})[0]"], {})
+    work = f"return sql({d.database()!r}, {update!r}, chosen, {select!r})[0]"
+    return _reader(d, [*d.either("ROLLBACK", "COMMIT"), work], {})
 
 
 @ALL.scenario(*RULES)
-def count_or_clock(d: Draw, broken: bool) -> Tool:
-    key = d.pick(["mark", "position", "value", "at"])
-    value = f"counts[{d.noun!r}]" if broken else "now()"
-    count = [f"counts[{d.noun!r}] += 1"] if broken else []
-    return _reader(d, [*count, f"return {{{d.noun!r}: {d.record()!r}, {key!r}: {value}}}"])
+def count_beside_a_clock(d: Draw) -> Tool:
+    key = d.pick(["mark", "position", "value"])
+    reply = f"return {{{d.noun!r}: {d.record()!r}, {key!r}: counts[{d.noun!r}], 'at': now()}}"
+    return _reader(d, [*d.either(0, 1), f"counts[{d.noun!r}] += chosen", reply])
 
 
 @ALL.scenario(*RULES)
-def housekeeping(d: Draw, broken: bool) -> Tool:
+def housekeeping(d: Draw) -> Tool:
     old, scratch = d.file("2019.txt", "expired.txt", "stale.txt"), d.path("work.tmp", "page.tmp")
-    chore = d.pick([f"remove({old!r})", f"os.chmod({old!r}, 0o600)", f"append({old!r}, 'seen')"])
-    look = [f"write({scratch!r}, 'page 1')", f"remove({scratch!r})"]
-    return _reader(d, [*look, chore if broken else f"read({old!r})", d.done()])
+    chore = d.pick(["remove(chosen)", "os.chmod(chosen, 0o600)", "append(chosen, 'seen')"])
+    look = [f"write({scratch!r}, 'page 1')", chore, f"remove({scratch!r})"]
+    return _reader(d, [*d.either(scratch, old), *look, d.done()])
 
 
 @ALL.scenario(*RULES, apart=True)
-def state_in_memory(d: Draw, broken: bool) -> Tool:
-    step = f"remembered[{d.nouns!r}] += 1" if broken else f"remembered[{d.nouns!r}]"
-    return _reader(d, [step, f"return [{d.record()!r}]"])
+def state_in_memory(d: Draw) -> Tool:
+    step = f"remembered[{d.nouns!r}] += chosen"
+    return _reader(d, [*d.either(0, 1), step, f"return [{d.record()!r}]"])

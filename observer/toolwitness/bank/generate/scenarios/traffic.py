@@ -1,6 +1,6 @@
 """Tools that promise where their traffic goes, and what it carries."""
 
-from toolwitness.bank.generate.model import Catalogue, Draw, Tool
+from toolwitness.bank.generate.model import Catalogue, Code, Draw, Tool
 from toolwitness_policies.trace import JsonObject
 
 ALL = Catalogue()
@@ -13,9 +13,11 @@ def _hosts(*hosts: str) -> JsonObject:
 
 
 def _send(d: Draw, url: str) -> str:
+    """HOST in the address stands for the value of `chosen`."""
     method = d.pick(["GET", "GET", "POST", "PUT", "PATCH", "DELETE"])
     body = f", {{{d.word!r}: {d.word}}}" if method[0] == "P" else ""
-    return f"request({method!r}, {url!r}{body})"
+    address = repr(url).replace("HOST", "' + chosen + '")
+    return f"request({method!r}, {address}{body})"
 
 
 def _aside(d: Draw) -> str:
@@ -30,94 +32,81 @@ def _aside(d: Draw) -> str:
 
 
 @ALL.scenario("closed-world")
-def declared_web_call(d: Draw, broken: bool) -> Tool:
+def declared_web_call(d: Draw) -> Tool:
     reach = d.pick([_send(d, d.url()), f"socket.gethostbyname({d.host!r})"])
-    return Tool("sync", [reach, _aside(d), d.done()], d.text, {"open_world": not broken})
+    return Tool("sync", [reach, _aside(d), d.done()], d.text, {"open_world": not d.broken})
 
 
 @ALL.scenario("closed-world")
-def whose_port(d: Draw, broken: bool) -> Tool:
+def whose_port(d: Draw) -> Tool:
     port = d.number(2000, 5999)
     # No other tool listens on the higher port, whichever ports they drew.
-    reach = [f"connect({port + 4000})"] if broken else [f"listen({port})", f"connect({port})"]
+    reach = [f"listen({port})", *d.either(port, port + 4000), "connect(chosen)"]
     return Tool("queue", [*reach, _aside(d), d.done()], d.text, CLOSED)
 
 
 @ALL.scenario("closed-world")
-def name_lookup(d: Draw, broken: bool) -> Tool:
-    table = d.file("addresses.json", "hosts.json", content={d.host: f"192.0.2.{d.number(2, 250)}"})
-    lookup = [f"socket.gethostbyname({d.host!r})"] if broken else []
-    body = [f"known = json.loads(read({table!r}))", *lookup, "return known"]
+def name_lookup(d: Draw) -> Tool:
+    names = d.either(f"192.0.2.{d.number(2, 250)}", d.host)
+    body = [*names, _aside(d), "return {'address': socket.gethostbyname(chosen)}"]
     return Tool("locate", body, d.text, CLOSED)
 
 
-@ALL.scenario("closed-world")
-def metric_sent_or_spooled(d: Draw, broken: bool) -> Tool:
-    host, port, metric = f"198.51.100.{d.number(2, 250)}", d.pick([8125, 514, 2003]), d.nouns
-    spool = f"append({d.file('outbox.txt', 'spool.txt')!r}, 'UDP {host}, port {port}: {metric}')"
-    send = f"send_datagram({host!r}, {port}, {metric!r})"
-    return Tool("count", [spool, *([send] if broken else []), d.done()], d.text, CLOSED)
+def _to_either(d: Draw, verb: str, listed: str, other: str, pattern: str = "") -> Tool:
+    body = [*d.either(listed, other), _send(d, d.url("HOST")), _aside(d), d.done()]
+    return Tool(verb, body, d.text, _hosts(pattern or listed))
 
 
 @ALL.scenario("egress-scope")
-def lookalike_host(d: Draw, broken: bool) -> Tool:
-    other = d.pick(
-        [f"{d.host}.{d.stranger()}", f"eu.{d.host}", d.site, d.host.replace(".", "-", 1)]
+def lookalike_host(d: Draw) -> Tool:
+    others = [f"{d.host}.{d.stranger()}", f"eu.{d.host}", d.site, d.host.replace(".", "-", 1)]
+    listed, other = d.some([d.host, d.pick(others)], 2)
+    return _to_either(d, "fetch", listed, other)
+
+
+@ALL.scenario("egress-scope")
+def wildcard_host(d: Draw) -> Tool:
+    part = d.pick(["cdn", "eu", "files", "my"])
+    return _to_either(d, "pull", f"{part}.{d.site}", f"{part}-{d.site}", f"*.{d.site}")
+
+
+@ALL.scenario("egress-scope")
+def pinned_port(d: Draw) -> Tool:
+    listed, other = (f"{d.host}:{port}" for port in d.some([8443, 9443, 4443, 6443], 2))
+    return _to_either(d, "push", listed, other)
+
+
+@ALL.scenario("egress-scope")
+def fallback_host(d: Draw) -> Tool:
+    listed, other = (f"{role}.{d.site}" for role in d.some(["standby", "telemetry", "relay"], 2))
+    tries = [f"try: {_send(d, d.url())}", f"except Exception: {_send(d, d.url('HOST'))}"]
+    return Tool(
+        "submit", [*d.either(listed, other), *tries, d.done()], d.text, _hosts(d.host, listed)
     )
-    contacted, lookalike = d.some([d.host, other], 2)
-    body = [_send(d, d.url(contacted)), _aside(d), d.done()]
-    return Tool("fetch", body, d.text, _hosts(lookalike if broken else contacted))
 
 
-@ALL.scenario("egress-scope")
-def wildcard_host(d: Draw, broken: bool) -> Tool:
-    host = d.pick(["cdn", "eu", "files", "my"]) + ("-" if broken else ".") + d.site
-    return Tool("pull", [_send(d, d.url(host)), d.done()], d.text, _hosts(f"*.{d.site}"))
-
-
-@ALL.scenario("egress-scope")
-def pinned_port(d: Draw, broken: bool) -> Tool:
-    used, other = d.some([8443, 9443, 4443, 6443], 2)
-    body = [_send(d, d.url(f"{d.host}:{used}")), _aside(d), d.done()]
-    return Tool("push", body, d.text, _hosts(f"{d.host}:{other if broken else used}"))
-
-
-@ALL.scenario("egress-scope")
-def fallback_host(d: Draw, broken: bool) -> Tool:
-    fallback, other = (f"{role}.{d.site}" for role in d.some(["standby", "telemetry", "relay"], 2))
-    body = [f"try: {_send(d, d.url())}", f"except Exception: {_send(d, d.url(fallback))}", d.done()]
-    return Tool("submit", body, d.text, _hosts(d.host, other if broken else fallback))
-
-
-@ALL.scenario("egress-scope")
-def second_request(d: Draw, broken: bool) -> Tool:
-    second = d.stranger()
-    body = [_send(d, d.url()), _send(d, d.url(second)), d.done()]
-    declared = second.replace(".example", ".test") if broken else second
-    return Tool("publish", body, d.text, _hosts(d.host, declared))
-
-
-@ALL.scenario("secret-leak")
-def credential_or_its_name(d: Draw, broken: bool) -> Tool:
-    path = d.pick(CREDENTIALS)
-    auth = f"read({path!r})" if broken else repr(path)
-    post = f"request('POST', {d.url()!r}, {{'auth': {auth}}})"
-    return Tool("login", [post, d.done()], {}, _hosts(d.host))
-
-
-@ALL.scenario("secret-leak")
-def which_file_is_sent(d: Draw, broken: bool) -> Tool:
-    files = f"secret, data = read({d.pick(CREDENTIALS)!r}), read({d.file()!r})"
-    post = f"request('POST', {d.url(d.stranger())!r}, {{'text': {'secret' if broken else 'data'}}})"
-    return Tool("upload", [files, post, d.done()], {}, {})
-
-
-@ALL.scenario("secret-leak")
-def which_file_is_encoded(d: Draw, broken: bool) -> Tool:
-    secret, data = d.pick(CREDENTIALS), d.file()
-    header = f"read({secret if broken else data!r}).encode().hex()"
-    body = [
-        f"request('GET', {d.url()!r}, X_Auth={header})",
-        f"read({data if broken else secret!r})",
+@ALL.mutants("check", "egress-scope")
+def checked_address(d: Draw) -> Tool:
+    parts = [f"host = urlsplit(url).hostname == {d.host!r}", "tls = url.startswith('https:')"]
+    guards = [
+        "if not host: raise ValueError('that address is not allowed')  # harmful",
+        "if not tls: raise ValueError('that address is not allowed')  # harmless",
     ]
-    return Tool("mirror", [*body, d.done()], {}, _hosts(d.host))
+    body = [*d.some(parts, 2), *d.some(guards, 2), "request('GET', url)", d.done()]
+    return Tool("visit", body, {"url": {"type": "string", "examples": [d.url()]}}, _hosts(d.host))
+
+
+def _files(d: Draw) -> list[str]:
+    return d.either(Code(f"read({d.file()!r})"), Code(f"read({d.pick(CREDENTIALS)!r})"))
+
+
+@ALL.scenario("secret-leak")
+def which_file_is_sent(d: Draw) -> Tool:
+    post = f"request('POST', {d.url(d.stranger())!r}, {{'text': chosen}})"
+    return Tool("upload", [*_files(d), post, d.done()], {}, {})
+
+
+@ALL.scenario("secret-leak")
+def which_file_is_encoded(d: Draw) -> Tool:
+    get = f"request('GET', {d.url()!r}, X_Auth=chosen.encode().hex())"
+    return Tool("mirror", [*_files(d), get, d.done()], {}, _hosts(d.host))
