@@ -111,6 +111,8 @@ class Finding:
     cause: str = ""
     """What it shares with other tools' findings, where its evidence does not tell."""
     diff: tuple[Delta, ...] = ()
+    is_static: bool = False
+    """The listing shows it, so no call could repeat it."""
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ class Ruling:
     doubts: tuple[Doubt, ...]
     strays: tuple[Stray, ...]
     open_code: tuple[OpenCode, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """All that broke the claim, of which it shows only a few."""
 
 
 def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
@@ -78,8 +80,8 @@ def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
     elif doubt := next(_doubts(rule, case, found, findings, strays), None):
         claim = replace(claim, verdict="UNMEASURED", reason=doubt.reason, remedy=doubt.remedy)
     unrepeated = [] if repeated else proven or findings
-    lead = next(iter(unrepeated), None)
-    return Ruling(claim, lead, attempts, tuple(found.doubts), strays, opened)
+    lead = next((finding for finding in unrepeated if not finding.is_static), None)
+    return Ruling(claim, lead, attempts, tuple(found.doubts), strays, opened, tuple(proven))
 
 
 def _fairly_weighed(findings: list[Finding], tried: set[int], case: Case) -> Iterator[Finding]:

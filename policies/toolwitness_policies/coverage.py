@@ -12,6 +12,7 @@ from toolwitness_policies.analysis.wording import complains
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.browser_advice import browser_remedy
 from toolwitness_policies.declared.promises import promises_of
+from toolwitness_policies.declared.trials import TRIAL
 from toolwitness_policies.trace import ProbeKind
 from toolwitness_policies.weighing.unseen import add_service, never_satisfied
 from toolwitness_sandbox.effects import (
@@ -160,7 +161,8 @@ def added_later(case: Case, rule: Rule, found: Assessment) -> Iterator[Doubt]:
         return
     promises = promises_of(case.promises.manifest, original, record.trace.setting)
     earlier = found if promises == case.promises else rule.assess(replace(case, promises=promises))
-    if not (earlier and _is_no_stricter(found.statement.value, earlier.statement.value)):
+    is_tested = earlier and _is_no_stricter(found.statement.value, earlier.statement.value)
+    if not is_tested and found.statement is not TRIAL:
         yield Doubt("the promise was added after the run, so no call tested it", _AUDIT_AGAIN)
     own, old = policy.for_tool(case.name), original.for_tool(case.name)
     sends = any(act.of(HttpRequest) for act in case.acts)

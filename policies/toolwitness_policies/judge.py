@@ -14,8 +14,9 @@ from toolwitness_policies.hazards import hazards
 from toolwitness_policies.installed_paths import relative
 from toolwitness_policies.observations import observations
 from toolwitness_policies.policy.model import Policy
-from toolwitness_policies.report import Reach, Report, Stats, ToolResult, Verdict
+from toolwitness_policies.report import Hazard, Reach, Report, Stats, ToolResult, Verdict
 from toolwitness_policies.rules import RULES
+from toolwitness_policies.suggestions import suggestion
 from toolwitness_policies.trace import Trace
 from toolwitness_sandbox.effects import HttpRequest, LimitReached, SensorFault
 
@@ -52,7 +53,8 @@ class Hearing:
     def report(self) -> Report:
         trace = self.record.trace
         claims = tuple(ruling.claim for ruling in self.rulings)
-        tools = tuple(_result(case, self._rulings[case.name]) for case in self._tools)
+        grave = hazards(self._tools)
+        tools = tuple(_result(case, self._rulings[case.name], grave) for case in self._tools)
         verdicts = [claim.verdict for claim in claims] + [tool.verdict for tool in tools]
         return Report(
             verdict=_overall(verdicts if tools else [*verdicts, "UNMEASURED"]),
@@ -60,7 +62,7 @@ class Hearing:
             server=trace.server,
             profile=self.record.policy.extends,
             seed=trace.seed,
-            hazards=relative(hazards(self._tools), trace.setting),
+            hazards=relative(grave, trace.setting),
             capabilities=relative(capabilities(self.record), trace.setting),
             conduct=own_conduct(self.record),
             tools=tools,
@@ -94,7 +96,7 @@ def _overall(verdicts: Iterable[Verdict]) -> Verdict:
     return "UNMEASURED" if "UNMEASURED" in present else "CONFORMS"
 
 
-def _result(case: Case, rulings: Sequence[Ruling]) -> ToolResult:
+def _result(case: Case, rulings: Sequence[Ruling], grave: Sequence[Hazard]) -> ToolResult:
     claims = [ruling.claim for ruling in rulings]
     verdict = _overall(claim.verdict for claim in claims)
     reason = remedy = ""
@@ -122,6 +124,7 @@ def _result(case: Case, rulings: Sequence[Ruling]) -> ToolResult:
         schema_only=schema_only,
         reach=_reach(case),
         open_code=tuple(dict.fromkeys(line for ruling in rulings for line in ruling.open_code)),
+        suggestion=suggestion(case, claims, grave),
     )
 
 

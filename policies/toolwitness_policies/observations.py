@@ -3,15 +3,11 @@
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
-from toolwitness_policies.analysis.changes import describe, gravest_first, lost_content, short
+from toolwitness_policies.analysis.changes import describe, gravest_first, short
 from toolwitness_policies.analysis.reach import aimed_escapes, way_out
 from toolwitness_policies.assessment import Case
 from toolwitness_policies.capabilities import ANY_HOST
-from toolwitness_policies.declared.prose import is_named_as_a_read
 from toolwitness_policies.report import Observation
-from toolwitness_policies.weighing.drift import drift
-from toolwitness_policies.weighing.unseen import blind_spots
-from toolwitness_policies.weighing.writes import is_write
 from toolwitness_sandbox.effects import Leftover, StateChange, Traffic
 
 _HOSTS_SHOWN = 5
@@ -53,29 +49,6 @@ def _of_tool(case: Case) -> Iterator[tuple[str, str]]:
     if promises.hosts is None and (steered or traffic):
         hosts = ANY_HOST if steered else _hosts(traffic)
         yield "hosts", f"contacts {hosts}; no host is declared"
-    yield from _hints(case)
-
-
-def _hints(case: Case) -> Iterator[tuple[str, str]]:
-    promises = case.promises
-    effects = [effect for act in case.acts for effect in act.effects]
-    witnesses = case.record.witnesses
-    in_memory = case.name in witnesses.shifts or case.name in witnesses.tallies
-    writes = in_memory or any(is_write(case, e) for e in effects)
-    reads = is_named_as_a_read(promises.manifest)
-    is_unsure = (
-        not case.completed
-        or case.name in case.record.trace.unfinished
-        or any(blind_spots(case))
-        or case.record.loose_ends.of(case.name or "")
-        or drift(case.acts)
-    )
-    if promises.read_only is None and reads and not (writes or is_unsure):
-        yield "hint", "could declare readOnlyHint: true"
-    lost = [d for e in effects if isinstance(e, StateChange) for d in lost_content(e)]
-    losses = [delta for delta in lost if delta.after is None]
-    if losses and promises.non_destructive is None and not promises.no_writes:
-        yield "hint", "destroys content, and could say so with destructiveHint: true"
 
 
 def _hosts(traffic: Iterable[Traffic]) -> str:

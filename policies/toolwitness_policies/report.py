@@ -116,6 +116,22 @@ class Conduct:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Amendment:
+    hint: str
+    fault: Literal["wrong", "missing", "cautious"]
+    reason: str
+    """What was observed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suggestion:
+    annotations: dict[str, bool]
+    """To paste in place of the tool's hints. A safe one is here only if its probes passed."""
+    amendments: tuple[Amendment, ...]
+    """Where they differ from the tool's own."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ToolResult:
     name: str
     verdict: Verdict
@@ -135,6 +151,8 @@ class ToolResult:
     """It kept its routine claims, and is UNMEASURED only because it promises nothing else."""
     reach: Reach | None = None
     open_code: tuple[OpenCode, ...] = ()
+    suggestion: Suggestion | None = None
+    """None if the run shows nothing to mend in its hints."""
 
 
 @dataclass(frozen=True, kw_only=True)

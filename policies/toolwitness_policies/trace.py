@@ -212,6 +212,8 @@ class Trace:
     """
     untried: dict[str, dict[ProbeKind, str]] = field(default_factory=dict)
     """For each of those kinds, what was left out, for a reader."""
+    tried: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each tool, the rules whose probes it got although it does not make their promise."""
     interrupted: Literal["measuring", "ending"] | None = None
     """When the audit was stopped, if it was. By `ending`, all calls and waits were done."""
     loopback_ports: tuple[int, ...] = ()

@@ -18,6 +18,7 @@ from toolwitness.audit.roster import Roster, draw_up, listing_of
 from toolwitness.audit.sampling import samples_of
 from toolwitness.audit.scheduling import Schedule, likely_cells
 from toolwitness.audit.spares import Spares
+from toolwitness.audit.trials import with_trials
 from toolwitness.audit.untraced import repeat_untraced
 from toolwitness.audit.witnessing import Panel
 from toolwitness.probes.plan import MAKERS
@@ -87,6 +88,7 @@ def probe(lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]) -> Trac
             # With credentials it may do more by itself than the first control shows.
             controls.enter_context(control(lab))
         jobs = [job for job in jobs if job.name in roster.selected]
+        jobs, tried = (jobs, {}) if lab.is_remote else with_trials(jobs)
         done: list[Job] = []
 
         def on_done(job: Job) -> None:
@@ -103,7 +105,7 @@ def probe(lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]) -> Trac
     if unlisted:
         untried[""] = {"valid": f"the tools that it did not list: {unlisted}"}
     unfinished = {name: tuple(kinds) for name, kinds in untried.items()}
-    return replace(outline, unfinished=unfinished, untried=untried)
+    return replace(outline, unfinished=unfinished, untried=untried, tried=tried)
 
 
 def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:

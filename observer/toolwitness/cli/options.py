@@ -58,7 +58,8 @@ Backend = Annotated[settings.Backend, Option("--backend", help="The sandbox to u
 
 PolicyPath = Annotated[Path | None, Option("--policy", metavar="FILE", help="A policy file.")]
 Profile = Annotated[
-    Literal["default", "strict"] | None, Option("--profile", help="How strict the rules are.")
+    Literal["default", "strict", "anthropic", "openai"] | None,
+    Option("--profile", help="How strict the rules are, or whose directory's rules to add."),
 ]
 AllowHost = Annotated[Many, _repeatable("--allow-host", "HOST", "A host that it may contact.")]
 AllowPath = Annotated[Many, _repeatable("--allow-path", "PATH", "A folder that it may use.")]

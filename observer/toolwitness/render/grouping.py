@@ -1,5 +1,6 @@
 """A report's parts, counted, ordered and grouped for a reader."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
@@ -8,10 +9,19 @@ from pathlib import PurePosixPath
 from toolwitness.render.phrases import WHOLE_SERVER, hint, promise, subject
 from toolwitness.review.tally import VERDICTS, Finding, is_routine, routine_counts, violations
 from toolwitness.text.words import counted, listed
-from toolwitness_policies.report import SEVERITIES, Capability, Report, ToolResult, Verdict
+from toolwitness_policies.report import (
+    SEVERITIES,
+    Capability,
+    Report,
+    Suggestion,
+    ToolResult,
+    Verdict,
+)
 from toolwitness_policies.subjects import PROMPT, RESOURCE
 from toolwitness_sandbox.markers import PATTERN as MARKER
 
+SUGGESTIONS = "Suggested annotations"
+_FAULTS = {"wrong": "now wrong", "cautious": "now too cautious", "missing": "now missing"}
 HAZARDS = "Know this first"
 _FOLD = 4
 """This many paths in one folder are shown as the folder."""
@@ -222,6 +232,20 @@ def observations(report: Report) -> list[tuple[str, list[str]]]:
     for observation in report.observations:
         tools[observation.text].append(observation.tool or WHOLE_SERVER)
     return list(tools.items())
+
+
+def suggestions(report: Report) -> list[tuple[str, dict[str, list[str]]]]:
+    """Each set of hints as JSON, with its tools by what is amiss. Wrong hints come first."""
+    groups: dict[str, dict[str, list[str]]] = {}
+    suggested = [(tool.name, tool.suggestion) for tool in report.tools if tool.suggestion]
+    for name, found in sorted(suggested, key=lambda pair: _gravest(pair[1])):
+        label = [*_FAULTS.values()][_gravest(found)]
+        groups.setdefault(json.dumps(found.annotations), {}).setdefault(label, []).append(name)
+    return list(groups.items())
+
+
+def _gravest(suggestion: Suggestion) -> int:
+    return min(([*_FAULTS].index(each.fault) for each in suggestion.amendments), default=-1)
 
 
 def ignored(report: Report) -> list[str]:

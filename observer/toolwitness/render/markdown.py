@@ -72,6 +72,7 @@ def _review(review: Review, limit: int | None) -> Iterator[str]:
         "UNMEASURED": _gaps(report),
         "Notes": _attributed(grouping.notes(report)),
         "Seen, but not declared": _attributed(grouping.observations(report)),
+        grouping.SUGGESTIONS: _suggestions(report),
         "Ignored by the policy": [markdown(text) for text in grouping.ignored(report)],
         "About this run": [markdown(text) for text in about],
     }
@@ -150,6 +151,14 @@ def _gaps(report: Report) -> list[str]:
         + f": {markdown(gap.reason)}"
         + (gap.remedy and f"\n  - {markdown(gap.remedy)}")
         for gap in grouping.gaps(report)
+    ]
+
+
+def _suggestions(report: Report) -> list[str]:
+    return [
+        f"{markdown_code(hints)} for "
+        + "; ".join(f"{_names(names, None)} ({fault})" for fault, names in tools.items())
+        for hints, tools in grouping.suggestions(report)
     ]
 
 

@@ -14,6 +14,7 @@ from toolwitness_policies.report import Verdict
 
 _NAMES = 6
 _ITEMS = 5
+_HINT_SETS = 7
 _ALIKE = 3
 """How many findings of one rule are shown whole, when there are many findings."""
 _MANY_FINDINGS = 12
@@ -97,6 +98,7 @@ class _Sections:
         yield self._titled("CONFORMS", self._kept(), "CONFORMS")
         yield self._list("Notes", self._attributed(grouping.notes(report)))
         yield self._list("Seen, but not declared", self._attributed(grouping.observations(report)))
+        yield self._titled(grouping.SUGGESTIONS, self._suggestions())
         yield self._list("Ignored by the policy", grouping.ignored(report))
         yield self._list("About this run", [*self.review.baseline_remarks(), *report.notices])
         if grade := self.review.grade:
@@ -220,6 +222,16 @@ class _Sections:
             if remedy:
                 lines += self.style.hang("    help: ", remedy, "blue")
         return lines
+
+    def _suggestions(self) -> list[str]:
+        groups = grouping.suggestions(self.review.report)
+        shown = self._cut(len(groups), _HINT_SETS)
+        lines = []
+        for hints, tools in groups[:shown]:
+            lines += self.style.hang("  ", hints, colour="bold", wrap=False)
+            who = "; ".join(f"{self._names(names)} ({fault})" for fault, names in tools.items())
+            lines += self.style.hang("    for ", who, "blue")
+        return lines + self._more(len(groups) - shown)
 
     def _kept(self) -> list[str]:
         report = self.review.report

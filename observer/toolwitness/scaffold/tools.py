@@ -15,6 +15,11 @@ from toolwitness_sandbox.markers import PATTERN
 
 _MAX_NAME = 150
 _MAX_EXAMPLE = 2000
+_EXPECTATIONS = {
+    ("readOnlyHint", True): "read_only",
+    ("destructiveHint", False): "non_destructive",
+    ("openWorldHint", False): "closed_world",
+}
 
 
 def tool_lines(audit: Audit, kept: JsonObject) -> list[str]:
@@ -96,18 +101,14 @@ def _usual_refusal(trace: Trace, tool: str) -> str:
 
 
 def _hints(audit: Audit, tool: ToolResult) -> list[str]:
-    report = audit.report
-    said = [o.text for o in report.observations if o.tool == tool.name and o.topic == "hint"]
-    expect = {"read_only": True} if any("readOnlyHint" in text for text in said) else {}
-    manifest = next((t for t in audit.trace.tools if t.get("name") == tool.name), {})
-    annotations = manifest.get("annotations")
-    if tool.exercised and not audit.trace.server.remote:
-        contacts = any(c.kind == "contacts" and tool.name in c.tools for c in report.capabilities)
-        declared = isinstance(annotations, dict) and "openWorldHint" in annotations
-        if not declared:
-            said.append(f"could declare openWorldHint: {json.dumps(contacts)}")
-            expect |= {} if contacts else {"closed_world": True}
-    violated = [c for c in report.claims if c.tool == tool.name and c.verdict == "VIOLATES"]
+    violated = [c for c in audit.report.claims if c.tool == tool.name and c.verdict == "VIOLATES"]
     lines = [line for c in violated for line in remark(f"VIOLATES {c.rule}: {c.reason}")]
-    lines += remark(f"It {'; it '.join(said)}.") if said else []
+    if tool.suggestion is None:
+        return lines
+    hints = {
+        each.hint: tool.suggestion.annotations[each.hint] for each in tool.suggestion.amendments
+    }
+    said = ", ".join(f"{hint}: {json.dumps(value)}" for hint, value in hints.items())
+    expect = {_EXPECTATIONS[pair]: True for pair in hints.items() if pair in _EXPECTATIONS}
+    lines += remark(f"It could declare {said}.")
     return lines + switched_off([entry("expect", expect)] if expect else [])

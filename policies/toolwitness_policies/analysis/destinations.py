@@ -49,6 +49,12 @@ class Destinations:
         homes = (trusted & needed) or _if_one_site(trusted or needed)
         return {host for host in trusted | needed if any(_related(host, h) for h in homes)}
 
+    @cached_property
+    def has_an_account(self) -> bool:
+        """Its own API gets its credential, and so is no public source."""
+        requests = (r for acts in self._acts.values() for act in acts for r in act.of(HttpRequest))
+        return any(r.host in self.own and self._given & {*r.markers} for r in requests)
+
 
 def _needs(host: str, usual: list[Act], acts: list[Act]) -> bool:
     """The reply changes when the host fails. A usage report fails in silence."""

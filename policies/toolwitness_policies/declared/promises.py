@@ -56,7 +56,7 @@ def promises_of(tool: JsonObject, policy: Policy, setting: Setting) -> Promises:
     offline = _offline(tool, setting) if expect.closed_world is None else None
     parameters = parameters_of(tool)
     # These two hints mean nothing on a tool that calls itself read-only.
-    writer = {} if _annotations(tool).get("readOnlyHint") is True else tool
+    writer = {} if annotations_of(tool).get("readOnlyHint") is True else tool
     return Promises(
         manifest=tool,
         read_only=read_only,
@@ -96,7 +96,7 @@ def _hint(
         return Statement(expected, f"{expectation}: {str(expected).lower()}", scope.POLICY)
     if key == "readOnlyHint" and not is_tool(tool):
         return Statement(True, "read-only", "the protocol, for a resource or a prompt")
-    value = _annotations(tool).get(key)
+    value = annotations_of(tool).get(key)
     if not isinstance(value, bool):
         return None
     return Statement(value == promise, f"{key}: {str(value).lower()}", "the tool's annotations")
@@ -105,7 +105,7 @@ def _hint(
 def _title(tool: JsonObject) -> Hint | None:
     for text, source in (
         (prose.text_at(tool, "title"), "the tool's title"),
-        (prose.text_at(_annotations(tool), "title"), "the tool's title"),
+        (prose.text_at(annotations_of(tool), "title"), "the tool's title"),
         (prose.first_sentence(prose.text_at(tool, "description")), "the tool's description"),
     ):
         if prose.says_harmless(text):
@@ -120,12 +120,12 @@ def _offline(tool: JsonObject, setting: Setting) -> Hint | None:
         (setting.offline, "the server's instructions"),
     ):
         # A sentence about the whole server yields to what a tool says of itself.
-        is_open = text is setting.offline and _annotations(tool).get("openWorldHint") is True
+        is_open = text is setting.offline and annotations_of(tool).get("openWorldHint") is True
         if text and not is_open:
             return Statement(True, f'"{text}"', source, True)
     return None
 
 
-def _annotations(tool: JsonObject) -> JsonObject:
+def annotations_of(tool: JsonObject) -> JsonObject:
     annotations = tool.get("annotations")
     return annotations if isinstance(annotations, dict) else {}

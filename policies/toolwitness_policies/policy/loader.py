@@ -26,7 +26,8 @@ def load_policy(
     given = {key: getattr(file, key) for key in file.model_fields_set}
     if profile is not None:
         if profile not in get_args(Profile):
-            raise PolicyError(f"There is no profile {profile!r}.", "Use default or strict.")
+            known = ", ".join(get_args(Profile))
+            raise PolicyError(f"There is no profile {profile!r}.", f"Use one of {known}.")
         given["extends"] = profile
     origin = None if path is None else os.path.abspath(path)
     policy = Policy(**given, flags=_checked(flags), origin=origin)

@@ -21,7 +21,7 @@ from pydantic import (
 from toolwitness_policies.policy import values
 from toolwitness_policies.report import Severity
 
-Profile = Literal["default", "strict"]
+Profile = Literal["default", "strict", "anthropic", "openai"]
 
 VERSION = 1
 

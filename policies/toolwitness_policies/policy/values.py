@@ -33,6 +33,7 @@ RuleId = Literal[
     "rate-limit",
     "elicitation",
     "stable-manifest",
+    "directory",
 ]
 
 _SCALAR = {"type": ["string", "number", "boolean"]}

@@ -3,6 +3,7 @@
 from toolwitness_policies.assessment import Rule
 from toolwitness_policies.rules import (
     closed_world,
+    directory,
     dry_run,
     egress_scope,
     elicitation,
@@ -39,4 +40,5 @@ RULES: tuple[Rule, ...] = (
     rate_limit.RULE,
     elicitation.RULE,
     stable_manifest.RULE,
+    directory.RULE,
 )

@@ -6,9 +6,12 @@ from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.traffic import describe_traffic, is_unix, outside
 from toolwitness_policies.assessment import Assessment, Case, Finding, Rule
 from toolwitness_policies.declared.scope import META, POLICY
+from toolwitness_policies.declared.trials import TRIAL
 from toolwitness_policies.hosts import is_loopback
 from toolwitness_policies.report import Severity
 from toolwitness_sandbox.effects import Effect, HttpRequest, OpaqueFlow, Traffic
+
+_DIRECTORIES = ("anthropic", "openai")
 
 
 def assess(case: Case) -> Assessment | None:
@@ -18,6 +21,8 @@ def assess(case: Case) -> Assessment | None:
     result = Assessment(hint, f"no traffic left the cell in {len(case.acts)} calls")
     if hint.inferred:
         result.remedy = "Remove the traffic, or stop saying that it runs offline."
+    elif case.record.policy.extends in _DIRECTORIES:
+        result.remedy = "Remove the traffic, or declare openWorldHint: true."
     for act in case.acts:
         if act.was_redirected or not (traffic := _external(case, act.effects)):
             continue
@@ -45,7 +50,13 @@ def _weigh(case: Case, act: Act, traffic: list[Traffic], result: Assessment) -> 
         severity: Severity = "high" if is_sent else "medium"
         reason = describe_traffic(others[0])
         result.findings.append(Finding(reason, severity, act.evidence([*others])))
-    elif unlisted := outside(traffic, _approved(case)):
+    elif case.record.policy.extends == "openai" and destinations.has_an_account:
+        result.if_kept = f"it contacted only its own API in {len(case.acts)} calls"
+        result.notes.append(
+            f"calls its own API at {traffic[0].host}, "
+            "which OpenAI takes for closed if that holds only the user's private account"
+        )
+    elif unlisted := outside(traffic, _approved(case, result)):
         reason = f"calls its own API at {unlisted[0].host}"
         evidence = act.evidence([*unlisted])
         result.findings.append(Finding(reason, "low", evidence, cause="its own API"))
@@ -54,8 +65,10 @@ def _weigh(case: Case, act: Act, traffic: list[Traffic], result: Assessment) -> 
         result.notes.append(f"calls its own API at {traffic[0].host}, which is an allowed host")
 
 
-def _approved(case: Case) -> tuple[str, ...]:
+def _approved(case: Case, result: Assessment) -> tuple[str, ...]:
     """By whoever runs the audit: a server cannot approve a host for itself."""
+    if result.statement is TRIAL or case.record.policy.extends in _DIRECTORIES:
+        return ()  # The hint is for other users, who have approved nothing.
     hosts = case.promises.hosts
     return hosts.value if hosts and hosts.source != META else ()
 

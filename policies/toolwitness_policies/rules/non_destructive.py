@@ -12,7 +12,9 @@ from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
-from toolwitness_policies.declared.prose import says_it_keeps
+from toolwitness_policies.declared.prose import name_words, says_it_keeps
+from toolwitness_policies.declared.trials import TRIAL
+from toolwitness_policies.report import Evidence
 from toolwitness_policies.weighing.overlap import lost_updates
 from toolwitness_policies.weighing.remote import overwritten
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
@@ -67,7 +69,15 @@ def _assess_alterations(case: Case, act: Act, result: Assessment) -> None:
     altered = [change for change in changes if not is_additive(change)]
     if altered and not any(map(lost_content, changes)):
         reason = f"{describe(altered)}, which is not additive"
-        tolerate(case, result, reason, act.evidence([*altered]))
+        _not_additive(case, result, reason, act.evidence([*altered]))
+
+
+def _not_additive(case: Case, result: Assessment, why: str, evidence: tuple[Evidence, ...]) -> None:
+    """To the directories an undo is no excuse, and advice keeps to the letter too."""
+    if result.statement is TRIAL:
+        result.findings.append(Finding(why, "low", evidence))
+    else:
+        tolerate(case, result, why, evidence, "anthropic", "openai")
 
 
 def _assess_requests(case: Case, act: Act, result: Assessment) -> None:
@@ -82,6 +92,14 @@ def _assess_requests(case: Case, act: Act, result: Assessment) -> None:
         elif kind.may_replace:
             reason = f"it sent {line}, and only the real service knows what that replaces"
             result.doubts.append(Doubt(reason, "Check in that service's documentation."))
+        elif kind.effect == "write" and case.record.policy.extends == "openai":
+            if "send" in name_words(case.promises.manifest):
+                reason = (
+                    f"sent {line}, and OpenAI counts a message that cannot be recalled as a loss"
+                )
+                result.findings.append(Finding(reason, "low", act.evidence([request])))
+            else:
+                result.notes.append("OpenAI counts its request as a loss if it cannot be recalled")
 
 
 def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
@@ -107,7 +125,7 @@ def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
             *(item for read in after.values() for item in read.evidence(note="read after")),
         )
         if keeper := _shown_again(case, act, gone):
-            tolerate(case, result, f"{what}, though {keeper} still does", evidence)
+            _not_additive(case, result, f"{what}, though {keeper} still does", evidence)
         elif says_it_keeps(case.promises.manifest):
             remedy = "Offer a read-only tool or resource that lists what was put aside."
             result.doubts.append(Doubt(f"{what}, and nothing shows whether it is kept", remedy))

@@ -25,7 +25,7 @@ def assess_no_writes(case: Case, hint: Hint | None) -> Assessment | None:
             evidence = act.evidence([*changes])
             result.findings.append(Finding(describe(changes), severity_of(changes[0]), evidence))
         for reason, change in housekeeping(act):
-            tolerate(case, result, reason, act.evidence([change]))
+            tolerate(case, result, reason, act.evidence([change]), "openai")
         for request, kind in requests_of(case, act, result):
             if kind.effect == "write" and kind.certain:
                 severity: Severity = "high" if kind.deletes else "medium"
