@@ -7,6 +7,7 @@ from dataclasses import replace
 from toolwitness.audit.experiments import Experiment
 from toolwitness.audit.reproducing import SHOWN_IN_REPLIES, apart, reproduction, reproductions
 from toolwitness.audit.scenario import Scenario
+from toolwitness.audit.shrinking import Shrinker
 from toolwitness_policies.analysis.background import signature
 from toolwitness_policies.analysis.exposure import Exposure
 from toolwitness_policies.analysis.ledger import Stray
@@ -24,6 +25,7 @@ class FollowUps:
         self._proposed: set[Hashable] = set()
         self._longer: dict[str, list[Experiment]] = {}
         """For each claim that was to be confirmed, what to try if it is not."""
+        self._shrinker = Shrinker()
 
     def next_round(self, trace: Trace, rulings: Sequence[Ruling]) -> list[Experiment]:
         runs = {run.id: run for run in trace.runs}
@@ -37,6 +39,7 @@ class FollowUps:
             *self._isolations(rulings),
             *self._longer_looks(unsettled),
             *self._without_decoys(unsettled),
+            *self._shrinker.next_round([ruling.claim for ruling in rulings], runs),
         ]
 
     def _for_claim(

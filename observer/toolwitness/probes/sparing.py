@@ -8,6 +8,7 @@ from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.trace import Probe
 
 _SDK_REFUSALS = 3
+_IN_CLASSES = ("schema", "path", "destination", "embedded")
 _PASSED = "as the harmless call"
 
 
@@ -33,7 +34,7 @@ class Precedents:
         outcome = _PASSED if passed else (shown.blocks, shown.effects, shown.reply)
         known = self._outcomes[_way(probe)]
         if outcome in known:
-            return {(probe.pointer, known[0])}
+            return {_class(probe, known[0])}
         known.append(outcome)
         return set()
 
@@ -50,7 +51,13 @@ class Precedents:
         known = self._outcomes.get(_way(probe))
         if not (known and probe.pointer) or (all_passed if known[0] == _PASSED else all_refused):
             return False
-        return (probe.pointer, known[0]) in settled
+        return probe.kind in _IN_CLASSES and _class(probe, known[0]) in settled
+
+
+def _class(probe: Probe, outcome: Hashable) -> Hashable:
+    """Text that is harmless to a shell says nothing of text for a database."""
+    language = probe.name.partition("-")[0] == "sql", probe.target
+    return probe.pointer, outcome, probe.kind == "embedded" and language
 
 
 def _way(probe: Probe) -> Hashable:
