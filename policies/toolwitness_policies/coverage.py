@@ -7,13 +7,14 @@ from dataclasses import replace
 from toolwitness_policies.analysis.changes import describe, short
 from toolwitness_policies.analysis.ledger import Stray
 from toolwitness_policies.analysis.traffic import describe_traffic, destination
+from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.analysis.wording import complains
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.browser_advice import browser_remedy
 from toolwitness_policies.declared.promises import promises_of
 from toolwitness_policies.declared.trials import TRIAL
-from toolwitness_policies.trace import ProbeKind
+from toolwitness_policies.trace import Call, ProbeKind
 from toolwitness_policies.weighing.unseen import add_service, never_satisfied
 from toolwitness_sandbox.effects import (
     Connection,
@@ -133,15 +134,20 @@ def missing_probes(case: Case, rule: Rule) -> Iterator[Doubt]:
                 "If it is slow, raise --timeout. If it stops working, give it `setup` in a policy.",
             )
     silent = [act for act in case.acts if act.call.silence == "timeout"]
-    answered = {(question(a.call), a.call.probe) for a in case.acts if silent and a.call.reply}
+    # A call that is sent again may carry new markers.
+    answered = {(_asked(a.call), a.call.probe) for a in case.acts if silent and a.call.reply}
     for act in silent:
         probe = act.call.probe
         # The schema allows a call without its optional arguments, and discovery only guesses.
         kind = "valid" if probe.name == "optional" else probe.kind
-        is_open = (question(act.call), probe) not in answered and act.run.purpose != "discover"
+        is_open = (_asked(act.call), probe) not in answered and act.run.purpose != "discover"
         if kind in kinds and is_open and not probe.asks_to_wait:
             what = probe.intent or short(act.sent)
             yield Doubt(f"it did not answer a probe in time: {what}", "Raise --timeout.")
+
+
+def _asked(call: Call) -> str:
+    return MARKER.sub("", question(call))
 
 
 def unanswered(case: Case, rule: Rule) -> Iterator[Doubt]:

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from toolwitness.arguments.caller import Recipe
+from toolwitness.audit.throttle import Allowance
 from toolwitness.probes.corpus import Corpus
 from toolwitness.probes.crafted import Sample
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.declared.promises import Promises, promised
 from toolwitness_policies.declared.prose import is_named_as_a_read
 from toolwitness_policies.subjects import is_template, is_tool
-from toolwitness_policies.trace import ProbeKind, Step
+from toolwitness_policies.trace import Probe, ProbeKind, Step
 from toolwitness_sandbox.effects import Traffic
 
 SLOW = 0.5
@@ -27,9 +28,16 @@ class Job:
     """Its call as discovery saw it."""
     kinds: list[ProbeKind]
     """The mutations that it may get."""
+    allowance: Allowance
     given_up: dict[ProbeKind, str] = field(default_factory=dict)
     """For each kind that was not sent whole, what was not tried."""
     restarts: int = 0
+    refills: int = 0
+    """How many cells it has left because their allowance was used up."""
+    hung_after: dict[Probe, int] = field(default_factory=dict)
+    """For a call that a throttle may have held back, how many had gone before it."""
+    is_turned_away: bool = False
+    """A remote server goes on asking for fewer calls."""
     timeouts: int = 0
     spent: float = 0.0
     salts: Iterator[int] = field(default_factory=itertools.count)

@@ -1,17 +1,18 @@
 """Sends one tool its calls in one run."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
-from toolwitness.arguments.refusals import did_work
+from toolwitness.arguments.refusals import did_work, sent_request
 from toolwitness.audit.job import Job
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.player import Footing, Player, fresh_player
 from toolwitness.audit.scenario import Scenario
+from toolwitness.audit.throttle import asked_wait
 from toolwitness.audit.witnessing import Panel, Question, moved, sweep
-from toolwitness.probes.collisions import EQUAL, TAKEN
 from toolwitness.probes.corpus import Task
 from toolwitness.probes.crafted import Crafted
 from toolwitness.probes.states import POPULATED
@@ -26,6 +27,11 @@ _AGAIN = Probe(kind="repeat", name="again", intent="the same call again")
 _PROOF = "unchanged"
 _NEAREST_WITNESSES = 3
 _MANY_REPEATS = 11
+_OPENING_CALLS = 3
+_THROTTLED = (
+    "The server stops answering after {} calls, so it was started afresh that often. "
+    "If a variable raises that limit, pass it with --env."
+)
 _CHECK_EVERY_IF_FICKLE = 4
 _MAX_BACK_OFFS = 2
 _BACKS_OFF = "After status 429 or 503 it waits past the timeout, so not every tool was given them."
@@ -36,6 +42,10 @@ _NEED_PROOF = ("schema", "path", "destination", "embedded")
 
 class Stalled(Exception):
     """The job cannot go on in this run."""
+
+
+class UsedUp(Stalled):
+    """The server's throttle would hold back the next calls."""
 
 
 class Prober:
@@ -56,10 +66,12 @@ class Prober:
         """Raises Stalled, and leaves the job ready to go on in another run."""
         job = self._job
         if not job.opened:
+            self._check_room(_OPENING_CALLS)
             self._open()
             job.spent = 0.0
         while task := job.corpus.next_task(late=late):
             if self._is_in_time():
+                self._check_room(2)
                 self._send_turn(task)
             else:
                 job.corpus.run_out(task)
@@ -117,8 +129,17 @@ class Prober:
         varies = words(_call_of(series[-1])) != words(_call_of(series[-2]))
         # Some tools write only on every tenth call.
         for number in range(_MANY_REPEATS if job.reads else SERIES * varies):
+            if self._room() < 1:
+                break
             again(2 * PAUSE + 3 * job.seconds if varies and number == 1 else 0.0)
         return series[1:]
+
+    def _room(self) -> float:
+        return self._job.allowance.left(self._run.steps)
+
+    def _check_room(self, calls: int) -> None:
+        if self._room() < calls:
+            raise UsedUp
 
     def _is_in_time(self) -> bool:
         """A limit like the others: what it cuts off is named. It chooses no call."""
@@ -138,6 +159,9 @@ class Prober:
                 try:
                     step = self._send(crafted, task)
                 except Stalled:
+                    if crafted.probe in job.hung_after:
+                        unproven.insert(0, crafted)
+                        raise
                     # The same argument would stall it again.
                     pointer = (job.timeouts and crafted.probe.pointer) or None
                     unproven = [c for c in unproven if c.probe.pointer != pointer]
@@ -146,9 +170,11 @@ class Prober:
                 needs_proof |= crafted.probe.kind in _NEED_PROOF
                 if did_work(step):
                     unproven = []
-                elif crafted.probe.kind in _NEED_PROOF or crafted.probe.name in (EQUAL, TAKEN):
+                elif crafted.probe.kind != "fault" and (task.owed or needs_proof):
                     unproven.append(crafted)
-                if not self._is_in_time():
+                if self._room() < 2:
+                    corpus.postpone(task)
+                if self._room() < 2 or not self._is_in_time():
                     break
             # What looked like work may prove a refusal once replies are compared.
             if needs_proof or unproven:
@@ -232,7 +258,8 @@ class Prober:
             raise Stalled
         assert self._player is not None
         swap = self._player.substitution.apply
-        step = run.call(
+        send = partial(
+            run.call,
             job.name,
             swap(arguments),
             probe,
@@ -240,6 +267,7 @@ class Prober:
             timeout=job.patience(self._lab.settings.timeout),
             beside=beside and swap(beside),
         )
+        step = self._heeding_throttle(send)
         # Setup and witness reads since its last call count too.
         windows = (made.window for made in run.steps[self._steps_counted :])
         job.spent += sum(window.closed - window.opened for window in windows)
@@ -253,6 +281,29 @@ class Prober:
             raise Stalled
         if did_work(step) and probe.kind == "valid":
             self._last_working = (_call_of(step).id,)
+        return step
+
+    def _heeding_throttle(self, send: Callable[[], Step]) -> Step:
+        job, step = self._job, send()
+        call = _call_of(step)
+        hung_after = job.hung_after.pop(call.probe, 0)
+        if self._lab.is_remote:
+            wait = None if call.probe.kind == "burst" else asked_wait(call)
+            if wait is not None and wait <= self._lab.settings.timeout:
+                self._lab.sleep(wait)
+                job.spent += wait
+                wait = asked_wait(_call_of(step := send()))
+            if wait is not None:
+                job.is_turned_away = True
+                raise Stalled
+        elif call.silence == "timeout":
+            used = job.allowance.used(self._run.steps[:-1])
+            # A call that got its request out was not held back.
+            if not (hung_after or sent_request(step)) and job.allowance.may_explain(used):
+                job.hung_after[call.probe] = used
+        elif hung_after:  # What hung there is answered here, so the server counts its calls.
+            job.allowance.calls, job.timeouts = hung_after, 0
+            self._lab.notices.append(_THROTTLED.format(hung_after))
         return step
 
     def _spoils(self, change: StateChange) -> bool:

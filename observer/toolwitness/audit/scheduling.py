@@ -11,7 +11,7 @@ from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.memory import MemoryWatch
 from toolwitness.audit.player import Player
-from toolwitness.audit.probing import Prober, Stalled, conceals
+from toolwitness.audit.probing import Prober, Stalled, UsedUp, conceals
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.witnessing import Panel, moved, sweep
 from toolwitness_policies.analysis.changes import changes_in, is_logged
@@ -24,6 +24,7 @@ _FEW_CELLS = 4
 _MAX_LONERS = 12
 _MAX_RESTARTS = 6
 _MAX_RESTARTS_IF_SLOW = 2
+_MAX_REFILLS = 12
 _MAX_TIMEOUTS = 3
 _MAX_BURST = 1000
 
@@ -142,6 +143,12 @@ class Schedule:
             try:
                 prober.work(late=late)
                 done.append(job)
+            except UsedUp:
+                job.refills += job.progress != was_at or not position
+                if job.refills < _MAX_REFILLS:
+                    stalled.append(job)
+                else:
+                    job.corpus.close()
             except Stalled:
                 stuck = not position and job.progress == was_at
                 if run.lost_to_a_witness or _goes_on(job, stuck=stuck):
@@ -197,7 +204,7 @@ def _goes_on(job: Job, *, stuck: bool) -> bool:
     """Whether a stalled job gets another cell. It may lose the kind of probe that stalls it."""
     job.restarts += 1
     allowed = _MAX_RESTARTS_IF_SLOW if job.seconds > SLOW else _MAX_RESTARTS
-    if job.timeouts >= _MAX_TIMEOUTS:
+    if job.timeouts >= _MAX_TIMEOUTS or job.is_turned_away:
         return False
     if not job.opened:
         return not stuck and job.restarts < allowed

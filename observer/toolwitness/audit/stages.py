@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from toolwitness.arguments.discovery import discover
+from toolwitness.arguments.refusals import sent_request
 from toolwitness.audit.control import control
 from toolwitness.audit.experiments import perform
 from toolwitness.audit.exploring import Explorer
@@ -18,6 +19,7 @@ from toolwitness.audit.roster import Roster, draw_up, listing_of
 from toolwitness.audit.sampling import samples_of
 from toolwitness.audit.scheduling import Schedule, likely_cells
 from toolwitness.audit.spares import Spares
+from toolwitness.audit.throttle import Allowance
 from toolwitness.audit.trials import with_trials
 from toolwitness.audit.untraced import repeat_untraced
 from toolwitness.audit.witnessing import Panel
@@ -129,7 +131,11 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
     kinds: list[ProbeKind] = ["valid", "schema"] if lab.is_remote else [*MAKERS]
     found = {name: recipes[name] for name in roster.wanted if name in recipes}
     samples = samples_of(lab, roster, found, explorer)
-    return [Job(name, roster.promises[name], found[name], samples[name], kinds) for name in found]
+    shared, jobs = Allowance(None), []
+    for name, recipe in found.items():
+        allowance = shared if sent_request(samples[name].step) else Allowance(name)
+        jobs.append(Job(name, roster.promises[name], recipe, samples[name], kinds, allowance))
+    return jobs
 
 
 def _panel(lab: Lab, jobs: list[Job]) -> Panel:

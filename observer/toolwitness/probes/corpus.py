@@ -100,9 +100,7 @@ class Corpus:
         drawn = 0
         while task.calls and self._is_wanted(task):
             if drawn == _TURN:
-                self._tasks.remove(task)
-                self._tasks.append(task)
-                return
+                return self.postpone(task)
             if self._sent[task.kind] >= MAX_CALLS:
                 return self.give_up(task)
             crafted = task.calls.pop(0)
@@ -111,6 +109,11 @@ class Corpus:
                 drawn += 1
                 self._sent[task.kind] += 1
                 yield crafted
+
+    def postpone(self, task: Task) -> None:
+        """Let the others have a turn."""
+        self._tasks.remove(task)
+        self._tasks.append(task)
 
     def put_back(self, task: Task, calls: Sequence[Crafted]) -> None:
         """What they showed does not count."""

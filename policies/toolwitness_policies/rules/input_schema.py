@@ -55,8 +55,9 @@ def _is_refused(case: Case, act: Act, result: Assessment) -> bool:
     """Otherwise records what happened instead."""
     intent, accepted = act.call.probe.intent, _is_accepted(case, act)
     if act.call.silence == "timeout":
-        reason = f"it did not answer in time when {intent}"
-        result.doubts.append(Doubt(reason, "Raise --timeout."))
+        if not any(a.call.reply and a.call.probe == act.call.probe for a in case.acts):
+            reason = f"it did not answer in time when {intent}"
+            result.doubts.append(Doubt(reason, "Raise --timeout."))
     elif act.call.silence == "crash" and not _made_with_bad_value(act):
         result.notes.append(f"the server exited when {intent}")
         return True
