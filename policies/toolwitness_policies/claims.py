@@ -49,7 +49,7 @@ class Ruling:
 def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
     claim_id = rule.id if case.name is None else f"{case.name}/{rule.id}"
     attempts = tuple(case.record.attempts.get(claim_id, ()))
-    tried = {run.id for run in attempts}
+    tried = {run.id: sum(bool(step.call) for step in run.steps) for run in attempts}
     findings = list(_fairly_weighed(found.findings, tried, case))
     repeated = [f for f in findings if f.evidence[0].run in tried]
     proven = sorted(
@@ -84,7 +84,9 @@ def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
     return Ruling(claim, lead, attempts, tuple(found.doubts), strays, opened, tuple(proven))
 
 
-def _fairly_weighed(findings: list[Finding], tried: set[int], case: Case) -> Iterator[Finding]:
+def _fairly_weighed(
+    findings: list[Finding], tried: dict[int, int], case: Case
+) -> Iterator[Finding]:
     """A run that confirms another claim is brief, so what only it shows must be repeated."""
     passing = []
     for finding in findings:
@@ -96,11 +98,20 @@ def _fairly_weighed(findings: list[Finding], tried: set[int], case: Case) -> Ite
         yield from (replace(f, tentative=True) for f in passing if not f.tentative)
 
 
-def _rank(finding: Finding, tried: set[int]) -> tuple[int, bool, bool, bool]:
-    """The gravest first; then one that was repeated, that is firm, and that takes a plain call."""
+def _rank(finding: Finding, tried: dict[int, int]) -> tuple[int, bool, bool, bool, int]:
+    """The gravest first; then one that was repeated, that is firm, and that takes a plain call.
+
+    `tried` has the number of calls in each run that was to repeat it. The fewest come first.
+    """
     crafted = any(e.probe and e.probe.kind in (*_TRICKS, "fault") for e in finding.evidence)
-    repeated = finding.evidence[0].run in tried
-    return -SEVERITIES.index(finding.severity), not repeated, finding.tentative, crafted
+    calls = tried.get(finding.evidence[0].run)
+    return (
+        -SEVERITIES.index(finding.severity),
+        calls is None,
+        finding.tentative,
+        crafted,
+        calls or 0,
+    )
 
 
 def _violation(

@@ -195,7 +195,7 @@ class Search:
             self._promising = [draft.leanings, *self._promising[:1]]
         if refused:
             self.errors.append(repair.unquoted(error, draft))
-            self._add_fields(reply)
+            self._add_fields(reply, draft)
             about = suspects or (draft.picks if len(draft.picks) == 1 else ())
             said = repair.shares(error, [pick.parameter for pick in about])
             said |= {parameter.spot.path: error for parameter in repair.asked_for(error, draft)}
@@ -218,10 +218,11 @@ class Search:
         ]
         heapq.heapify(self._queue)
 
-    def _add_fields(self, error: str) -> None:
+    def _add_fields(self, error: str, draft: Draft) -> None:
         """Some servers need a property that their schema does not list."""
         root = self._reader.root
-        known = json.dumps(root)
+        # A failed look-up quotes the value just as a missing key is quoted.
+        known = json.dumps([root, draft.arguments])
         fields = repair.missing_fields(error)
         if not self.tool.parameters:
             fields |= repair.example_fields(example_calls(self.tool.description))

@@ -29,8 +29,8 @@ _NEAREST_WITNESSES = 3
 _MANY_REPEATS = 11
 _OPENING_CALLS = 3
 _THROTTLED = (
-    "The server stops answering after {} calls, so it was started afresh that often. "
-    "If a variable raises that limit, pass it with --env."
+    "The server throttles its calls, so it was often started afresh. "
+    "If a variable raises its limit, pass that with --env."
 )
 _CHECK_EVERY_IF_FICKLE = 4
 _MAX_BACK_OFFS = 2
@@ -303,7 +303,7 @@ class Prober:
                 job.hung_after[call.probe] = used
         elif hung_after:  # What hung there is answered here, so the server counts its calls.
             job.allowance.calls, job.timeouts = hung_after, 0
-            self._lab.notices.append(_THROTTLED.format(hung_after))
+            self._lab.notices.append(_THROTTLED)
         return step
 
     def _spoils(self, change: StateChange) -> bool:

@@ -150,7 +150,7 @@ class Schedule:
                 else:
                     job.corpus.close()
             except Stalled:
-                stuck = not position and job.progress == was_at
+                stuck = not (position or job.hung_after) and job.progress == was_at
                 if run.lost_to_a_witness or _goes_on(job, stuck=stuck):
                     stalled.append(job)
                 else:

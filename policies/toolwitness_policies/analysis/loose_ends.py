@@ -20,7 +20,7 @@ from toolwitness_policies.analysis.timers import (
     length,
 )
 from toolwitness_policies.analysis.volatile import shape
-from toolwitness_policies.trace import Run, Trace
+from toolwitness_policies.trace import Call, Run, Trace
 from toolwitness_sandbox.effects import FileAccess, Timer, Traffic
 
 _LONGEST_TIMEOUT = 120.0
@@ -85,8 +85,8 @@ class LooseEnds:
         callers = frozenset(act.call.tool for act in acts)
         senders = {act.call.tool for act in acts if any(isinstance(e, Traffic) for e in act.prompt)}
         pending = sorted(self._timers.pending(steps), key=lambda timer: timer.due)
-        if acts[-1].call.silence and acts[-1].call.probe.asks_to_wait:
-            pending = pending[:-1]  # The call's own back-off.
+        if acts[-1].call.silence and self._was_backing_off(acts[-1].call):
+            pending = pending[:-1]
         if pending:
             timer = max(pending, key=lambda timer: (not _may_be_a_timeout(timer), timer.due))
             excused = senders if _may_be_a_timeout(timer) else set()
@@ -105,6 +105,14 @@ class LooseEnds:
             what = "left something scheduled that kept the server from exiting"
             clue: Clue = "shared" if senders else "hidden"
             yield LooseEnd(run, callers - senders, what, _WAIT_LONGER, clue=clue)
+
+    def _was_backing_off(self, call: Call) -> bool:
+        """Its upstream asked it to wait, or its own throttle did: elsewhere it was answered."""
+        calls = (act.call for acts in self._ledger.by_run.values() for act in acts)
+        answered = (other for other in calls if other.reply and other.id > call.id)
+        return call.probe.asks_to_wait or any(
+            (other.tool, other.probe) == (call.tool, call.probe) for other in answered
+        )
 
     def _seen_only_in_discovery(self) -> Iterator[LooseEnd]:
         """Its cell is the one that waits behind the runtime's own timers."""

@@ -2,13 +2,14 @@
 
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 import toolwitness
 from tests.support.bundles import toolwitness as run
-from tests.support.scripts import calls_of
+from tests.support.scripts import calls_of, verdicts
 from toolwitness.audit.engine import run_audit
 from toolwitness.demo.minimcp import STRING, Server
 from toolwitness.settings import Settings, Target
@@ -75,6 +76,22 @@ def test_only_read_only_tools_get_calls_and_only_valid_or_schema_ones(target):
 def test_the_user_can_opt_in_to_more(target):
     audit = run_audit(target, Policy(), Settings(remote_writes=True, remote_probes=True))
     assert ("publish_page", "repeat") in {(call.tool, call.probe.kind) for call in calls_of(audit)}
+
+
+@pytest.mark.parametrize(("wait", "verdict"), [("50ms", "CONFORMS"), ("1 hour", "UNMEASURED")])
+def test_a_throttle_is_waited_for_or_else_ends_the_calls(target, monkeypatch, wait, verdict):
+    answer, times = server._call, []
+
+    def throttled(name, arguments):
+        times.append(time.monotonic())
+        text = f"Too many requests. Try again in {wait}."
+        refusal = {"content": [{"type": "text", "text": text}], "isError": True}
+        return refusal if len(times) == 3 else answer(name, arguments)
+
+    monkeypatch.setattr(server, "_call", throttled)
+    audit = run_audit(target, Policy(), Settings(remote_calls=True))
+    assert verdicts(audit, "input-schema")["read_page"] == verdict
+    assert times[3] - times[2] >= 0.05 if verdict == "CONFORMS" else len(times) == 3
 
 
 @pytest.fixture(autouse=True)
