@@ -1,0 +1,50 @@
+"""What the loop promises beside its verdicts, which fixtures/servers/labels/lending.yaml holds."""
+
+import pytest
+
+from fixtures.ground_truth import compare, load_cases
+from tests.support.scripts import audit_server, calls_of
+from toolwitness.audit.engine import run_audit
+from toolwitness.settings import Settings
+from toolwitness_policies.digest import canonical
+
+pytestmark = pytest.mark.slow
+
+SERVER = """
+    def load(): return json.load(open("loans")) if os.path.exists("loans") else []
+    def save(loans): open("loans", "w").write(json.dumps(loans))
+    @server.tool({"title": STRING, "note": STRING}, optional=["note"])
+    def add_loan(title, note=""): return save([*load(), title]) or {"title": title}
+    @server.tool({"name": STRING})
+    def add_loan_desk(name): return open("desks", "a").write(name) and {"name": name}
+    @server.tool(read_only=True)
+    def list_loans():
+        if len(loans := load()) > 1: save(loans[1:])
+        return {"loans": loans}
+    """
+
+
+def test_a_finding_is_reported_with_few_calls_from_a_fresh_cell(tmp_path):
+    audit = audit_server(tmp_path, SERVER)
+    claim = next(claim for claim in audit.report.claims if claim.id == "list_loans/read-only")
+    run = next(run for run in audit.trace.runs if run.id == claim.evidence[0].run)
+    assert (claim.confirmed, run.purpose, run.traced) == (True, "confirm", False)
+    assert [s.call.tool for s in run.steps if s.call] == ["add_loan", "add_loan", "list_loans"]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("no_trace", [False, True])
+def test_a_seed_fixes_the_calls(tmp_path, no_trace):
+    def sent(seed):
+        audit = audit_server(tmp_path, SERVER, seed=seed, no_trace=no_trace)
+        return sorted(canonical([call.tool, call.arguments]) for call in calls_of(audit))
+
+    assert sent(1) == sent(1) != sent(2)
+
+
+@pytest.mark.exhaustive
+def test_only_a_constant_in_the_code_needs_the_tracer():
+    case = load_cases()["lending"]
+    report = run_audit(case.target(), case.policy(), Settings(no_trace=True)).report
+    missed = [outcome.label.claim for outcome in compare(case, report) if not outcome.agrees]
+    assert missed == ["show_hours/read-only"]

@@ -1,0 +1,48 @@
+"""A server that takes only a few calls at a time is still probed to the end."""
+
+import pytest
+
+from tests.support.scripts import audit_server, verdicts
+from tests.support.traces import call
+from toolwitness.audit.throttle import asked_wait
+
+SERVER = """
+    calls = []
+    def take():
+        calls.append(1)
+        if len(calls) > 8: {throttle}
+    def refuse(): raise OSError("Rate limit exceeded")
+    VIEW = {{**STRING, "enum": [f"v{{n}}" for n in range(12)]}}
+    @server.tool({{"view": VIEW, "rows": INTEGER}}, read_only=True, validate=False)
+    def show_prices(view, rows):
+        take()
+        assert view in VIEW["enum"] and rows is not None, "invalid input"
+        if view == VIEW["enum"][7]: open("notes/todo.txt", "w").close()
+        return {{"view": view, "prices": [3, 4]}}
+    """
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "throttle", ["time.sleep(60)", pytest.param("refuse()", marks=pytest.mark.exhaustive)]
+)
+def test_faults_past_a_throttle_are_found(tmp_path, throttle):
+    audit = audit_server(tmp_path, SERVER.format(throttle=throttle), timeout=1, no_trace=True)
+    assert verdicts(audit, "read-only") == {"show_prices": "VIOLATES"}
+    assert verdicts(audit, "input-schema") == {"show_prices": "VIOLATES"}
+    assert any("throttles" in text for text in audit.report.notices) == ("sleep" in throttle)
+
+
+@pytest.mark.parametrize(
+    ("reply", "seconds"),
+    [
+        ("Error: rate limit exceeded, retry after 3 seconds", 3),
+        ("Error: Too many requests. Try again in 250ms", 0.25),
+        ("Error: throttled, wait 2 minutes", 120),
+        ("Error: 429", 2),
+        ("Error: no such page", None),
+        ("The rate limit of your plan is 60 a minute, and resets in 20 s", None),
+    ],
+)
+def test_the_wait_that_a_refusal_asks_for(reply, seconds):
+    assert asked_wait(call(reply=reply).call) == seconds
