@@ -58,6 +58,8 @@ class Settings:
     start_timeout: float = 60.0
     late: float = 2.0
     """Seconds to wait for late effects."""
+    budget: float | None = None
+    """Seconds in which the audit must end."""
     no_trace: bool = False
     """Do not load the tracer into the server."""
     tools: tuple[str, ...] = ()

@@ -43,6 +43,9 @@ _SHOW_WORK = (
 
 def interruption(case: Case) -> Doubt | None:
     """Any claim rests on the last stage too, which can trace an effect to another tool."""
+    cut = case.record.trace.out_of_time
+    if case.name in cut or (cut and case.name is None):
+        return Doubt("the time budget ran out before this was settled", "Raise --budget.")
     if case.record.trace.interrupted != "measuring":
         return None
     return Doubt("the audit was interrupted before this was settled", "Let it run to its end.")

@@ -32,6 +32,7 @@ class Hearing:
     """Every rule, applied to every tool and to the server."""
 
     def __init__(self, trace: Trace, policy: Policy, probed_under: Policy | None = None) -> None:
+        self.trace = trace
         self.record = record = Record(trace, policy, probed_under)
         manifests = by_name(trace.tools)
         self._tools = [

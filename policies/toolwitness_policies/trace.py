@@ -216,6 +216,8 @@ class Trace:
     """For each tool, the rules whose probes it got although it does not make their promise."""
     interrupted: Literal["measuring", "ending"] | None = None
     """When the audit was stopped, if it was. By `ending`, all calls and waits were done."""
+    out_of_time: tuple[str, ...] = ()
+    """The tools for which the audit's time budget was too small."""
     loopback_ports: tuple[int, ...] = ()
     """Ports on which the tap answered because a tool expected a web service there."""
     learnt: tuple[Learnt, ...] = ()

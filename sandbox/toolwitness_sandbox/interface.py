@@ -53,6 +53,12 @@ class Cell(Protocol):
     def rest(self) -> float:
         """Seconds in which it is certain to do nothing unless it is addressed. 0 if in doubt."""
 
+    def loaded(self) -> tuple[str, ...]:
+        """The paths of code that were read, run or looked for, which are no effects.
+
+        A folder that was listed ends with a slash. Empty if the sensor has failed.
+        """
+
     def set_upstream(self, upstream: Upstream) -> None: ...
 
     def consult(self, describe: Callable[[str, str], Operation | None]) -> None:

@@ -11,6 +11,8 @@ USER = "user"
 USER_ID = 1000
 TRACER = "/run/toolwitness"
 """Holds code of ours in some cells. As with all code, reading it is no effect."""
+MAX_LOADED = 30_000
+"""A cell that names this many paths of code may have used more."""
 
 
 @dataclass(frozen=True, kw_only=True)

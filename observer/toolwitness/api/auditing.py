@@ -51,6 +51,7 @@ def audit_server(
     timeout: float = Settings.timeout,
     late: float = Settings.late,
     no_trace: bool = False,
+    budget: float | None = None,
 ) -> AuditResult:
     """What `toolwitness audit` does, with the same options. It prints nothing.
 
@@ -60,9 +61,11 @@ def audit_server(
     launch.check_choice("fail_on", fail_on, SEVERITIES)
     launch.check_range("min_exercised", min_exercised or 0, 0, 100)
     launch.check_range("late", late, 0)
+    launch.check_range("budget", 1 if budget is None else budget, 1)
     settings = replace(
         launch.settings_from(backend, seed, timeout, jobs),
         late=late,
+        budget=budget,
         no_trace=launch.switch("no_trace", no_trace),
         tools=several(tools),
         remote_calls=launch.switch("remote_calls", remote_calls),

@@ -4,7 +4,7 @@ The first round calls the tools in the reverse of the order in which they would 
 tool that works then needs no setup, and one that works only later shows that it needs some.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from toolwitness.arguments.caller import Caller, Recipe
@@ -42,13 +42,15 @@ def discover(
     *,
     seed: int,
     own_files: Sequence[str] = (),
+    must_leave: Callable[[str], bool] = lambda tool: False,
 ) -> dict[str, Recipe]:
     """A recipe for each wanted tool that did work. The other tools may serve as setup.
 
-    `own_files` are those that the server made as it started.
+    `own_files` are those that the server made as it started. `must_leave` ends a tool's search.
     """
     surroundings = Surroundings(world, policy, Knowledge(own_files=own_files))
     discovery = _Discovery(caller, tools, surroundings, seed)
+    discovery.must_leave = must_leave
     discovery.run([discovery.searches[name] for name in wanted if name in discovery.searches])
     return {name: discovery.recipes[name] for name in wanted if name in discovery.recipes}
 
@@ -59,6 +61,7 @@ class _Discovery:
     ) -> None:
         self.searches = {n: Search(tool, surroundings, seed) for n, tool in profiles(tools).items()}
         self.recipes: dict[str, Recipe] = {}
+        self.must_leave: Callable[[str], bool] = lambda tool: False
         self._caller = caller
         self._policy = surroundings.policy
         self._is_sealed = bool(surroundings.world.projects)
@@ -136,6 +139,8 @@ class _Discovery:
         before: frozenset[int] | None = None
         empty = 0
         for _ in range(attempts):
+            if self.must_leave(search.tool.name):
+                break
             if before is None or not before <= self._ledger.entries.keys():
                 before = self._prepare(search, prelude)
             draft = None if before is None else search.next_draft()

@@ -1,22 +1,21 @@
 """An audit from start to end."""
 
+import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
 
+from toolwitness.audit.budget import Budget
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.result import Audit
 from toolwitness.errors import CannotRun, MayBeOutdated
 from toolwitness.settings import Progress, Settings, Target, silently
 from toolwitness.targets.stage import open_stage
-from toolwitness.tracer.tracing import REMOTE, SWITCHED_OFF, Tracer
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.report import Report
 from toolwitness_policies.trace import Trace
-
-if TYPE_CHECKING:
-    from toolwitness_policies.judge import Hearing
 
 
 class Interrupted(KeyboardInterrupt):
@@ -33,15 +32,23 @@ def run_audit(
     settings: Settings,
     tell: Progress = silently,
     on_listing: Callable[[Trace], None] = lambda outline: None,
+    ends: float | None = None,
 ) -> Audit:
-    """`on_listing` learns who the server is before any tool is called, and may raise."""
+    """`on_listing` learns who the server is before any tool is called, and may raise.
+
+    `ends` is when the budget does, by `time.monotonic()`, if some of it has been spent already.
+    """
     policy = policy.for_server(target.name)
+    ends = ends or time.monotonic() + (settings.budget or math.inf)
+    audit = partial(
+        _run, policy=policy, settings=settings, tell=tell, on_listing=on_listing, ends=ends
+    )
     try:
-        return _run(target, policy, settings, tell, on_listing)
+        return audit(target)
     except MayBeOutdated as error:
         tell(f"Trying the dependencies of {error.released}")
         with suppress(CannotRun):
-            return _run(replace(target, as_of=error.released), policy, settings, tell, on_listing)
+            return audit(replace(target, as_of=error.released))
         raise
 
 
@@ -51,6 +58,7 @@ def _run(
     settings: Settings,
     tell: Progress,
     on_listing: Callable[[Trace], None],
+    ends: float,
 ) -> Audit:
     kept: Trace | None = None
 
@@ -61,55 +69,31 @@ def _run(
             policy=policy,
             trace=trace,
             report=report,
-            messages={run.id: lab.messages.get(run.id, ()) for run in trace.runs},
+            messages=sitting.messages_of(trace),
         )
 
     try:
         with open_stage(target, policy, settings, progress=tell) as stage:
             # Loaded only now, while the sandbox is being prepared.
-            from toolwitness.audit.stages import as_it_stands, follow_up, probe
+            from toolwitness.audit.sitting import Sitting
             from toolwitness_policies.judge import judge
 
-            off = REMOTE if stage.server.remote else SWITCHED_OFF if settings.no_trace else ""
-            lab = Lab(stage, policy, settings, Tracer(off))
+            budget = Budget(ends, settings.late)
+            sitting = Sitting(stage, policy, settings, budget, tell, on_listing)
             try:
-                if off or (hearing := _traced_hearing(lab, tell, on_listing)) is None:
-                    lab = lab if off else lab.again_without_tracer()
-                    hearing = follow_up(lab, probe(lab, tell, on_listing), tell)
-                kept = replace(hearing.record.trace, interrupted="ending")
+                hearing = sitting.hear()
+                kept = replace(hearing.trace, interrupted="ending")
             except KeyboardInterrupt:
                 # Before the cells are removed, which would look like the server's crash.
-                kept = lab.outline and as_it_stands(lab, lab.outline)
+                kept = sitting.as_it_stands()
                 raise
             finally:
-                lab.close()
-        return audit_of(hearing.record.trace, hearing.report())
+                sitting.lab.close()
+        return audit_of(hearing.trace, hearing.report())
     except KeyboardInterrupt:
-        if (partial := kept) is None:
+        if (seen := kept) is None:
             raise
-        raise Interrupted(lambda: audit_of(partial, judge(partial, policy))) from None
-
-
-def _traced_hearing(
-    lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]
-) -> "Hearing | None":
-    """None if the server is not the same under the tracer."""
-    from toolwitness.audit.stages import follow_up, probe
-    from toolwitness.audit.untraced import repeat_the_rest, retry_unconfirmed
-
-    try:
-        outline = probe(lab, tell, on_listing)
-    except CannotRun:
-        if lab.outline:
-            raise
-        lab.unlike = "it did not start"
-        return None
-    repeat_the_rest(lab)
-    if lab.unlike:
-        return None
-    hearing = follow_up(lab, outline, tell)
-    retry_unconfirmed(lab, hearing)
-    return None if lab.unlike else hearing
+        raise Interrupted(lambda: audit_of(seen, judge(seen, policy))) from None
 
 
 @contextmanager

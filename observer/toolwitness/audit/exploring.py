@@ -37,6 +37,8 @@ class Explorer:
         changes = changes_in(run.steps[0])
         self.own_files = [c.path for c in changes if c.change == "created" and c.format != "folder"]
         """Those that the server made as it started."""
+        self.left: set[str] = set()
+        """The tools whose search the budget ended."""
         self.offered = run.lab.offered
         self._lab = run.lab
         self._run = run
@@ -65,6 +67,17 @@ class Explorer:
             self._silences[tool] += 1
             self._silent[tool] = step
         return step
+
+    def must_leave(self, tool: str) -> bool:
+        """Under a budget, one call that hangs is all that a tool gets."""
+        budget = self._lab.budget
+        if not budget.is_set or tool in budget.cut:
+            return budget.is_set
+        was_called = any(step.call and step.call.tool == tool for step in self.steps.values())
+        if budget.ends_search(was_called=was_called):
+            budget.cut.add(tool)
+            self.left.add(tool)
+        return tool in self.left
 
     def tidy(self) -> None:
         self._run.tidy()

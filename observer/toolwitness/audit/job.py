@@ -42,6 +42,9 @@ class Job:
     spent: float = 0.0
     salts: Iterator[int] = field(default_factory=itertools.count)
 
+    rations: dict[bool, list[int]] = field(default_factory=lambda: {False: [0, 5], True: [5]})
+    """Under a budget: the calls of each kind in its next turns, by whether those are late."""
+
     def __post_init__(self) -> None:
         self.corpus = Corpus(self.kinds, self.given_up)
 

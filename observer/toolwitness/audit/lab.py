@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
+from toolwitness.audit.budget import Budget
 from toolwitness.client.offers import Offers
 from toolwitness.errors import CannotRun
 from toolwitness.settings import Settings
@@ -30,18 +31,28 @@ class Cancelled(Exception):
 
 class Lab:
     def __init__(
-        self, stage: Stage, policy: Policy, settings: Settings, tracer: Tracer | None = None
+        self,
+        stage: Stage,
+        policy: Policy,
+        settings: Settings,
+        tracer: Tracer | None = None,
+        budget: Budget | None = None,
     ) -> None:
         self.stage = stage
         self.policy = policy
         self.settings = settings
         self.tracer = tracer or Tracer(SWITCHED_OFF)
+        self.budget = budget or Budget()
+        self.at_stake: set[str] | None = None
+        """The tools whose verdicts rest on runs that are still to come. None for all."""
         self.unlike = ""
         """How the server differed under the tracer, if it did."""
         self.runs: dict[int, Run] = {}
         self.messages: dict[int, tuple[Message, ...]] = {}
         self.unfinished: dict[int, Callable[[], None]] = {}
         """For each run that has not ended, what files it as far as it has got."""
+        self.glimpses: dict[int, Callable[[], Run]] = {}
+        """For each of those, what gives it as far as it has got, and files nothing."""
         self.outline: Trace | None = None
         """The trace without its runs, once the server has listed its tools."""
         self.offered = Offers()
@@ -98,9 +109,9 @@ class Lab:
         """A lab in place of this one, whose runs show a server that users do not get."""
         self.close()
         absent = f"the server behaved differently under the tracer ({self.unlike})"
-        lab = Lab(self.stage, self.policy, self.settings, Tracer(absent))
+        lab = Lab(self.stage, self.policy, self.settings, Tracer(absent), self.budget)
         lab.notices.append(f"Audited without the tracer, since {absent}.")
-        lab._began = self._began
+        lab._began, lab.outline = self._began, self.outline
         return lab
 
     def spawn(self, task: Callable[[], None]) -> None:

@@ -107,11 +107,13 @@ class LiveRun:
         self.footprints = Footprints(lab.stage.world, self.steps[0])
         if purpose in ("control", "discover", "probe"):  # Half a replay would pass for a clean one.
             lab.unfinished[self.id] = self.file
+            lab.glimpses[self.id] = self._so_far
 
     def __enter__(self) -> "LiveRun":
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.lab.glimpses.pop(self.id, None)
         if self._watch:
             self._watch.close()
         self._link.close()
@@ -138,11 +140,13 @@ class LiveRun:
             self._answer_as(probe, tool)
             self._last_tool = tool
             timeout = timeout or self.lab.settings.timeout
+            wanted = timeout * (1 if beside is None else 2) * (_overload() if self._cell else 1)
+            timeout = self.lab.budget.timeout(wanted)
             if beside is None:
                 answer, *others = [self._ask(method, tool, arguments, timeout, probe)]
             else:
                 both = (arguments, beside)
-                answer, *others = self.session.call_at_once(tool, both, 2 * timeout * _overload())
+                answer, *others = self.session.call_at_once(tool, both, timeout)
             call = Call(
                 id=next(self.lab.call_ids),
                 tool=tool,
@@ -162,6 +166,9 @@ class LiveRun:
                 second = replace(second, reply=other.reply, silence=other.silence, markers=())
                 self.steps[-1] = replace(self.steps[-1], beside=second)
                 self.broken |= other.silence is not None
+        if timeout < wanted and any(each.silence == "timeout" for each in (answer, *others)):
+            # A silent witness is asked no more, which costs the tools that it was to watch.
+            self.lab.budget.cut.update(self._called() if probe.kind == "witness" else [tool])
         self._last_call = time.monotonic()
         self._is_brisk = self._last_call - began < _BRISK
         is_newly_blind = bool(_troubles(step) - _troubles(self.steps[0]))
@@ -196,10 +203,18 @@ class LiveRun:
                 self.lab.sleep(left if in_full else min(left, _ASK_EVERY))
             self.idle(0)
             while (seconds := self._further_wait()) is not None:
+                if not self.lab.budget.allows_wait(seconds):
+                    return self.lab.budget.cut.update(self._called())
                 self.idle(seconds + _LATE_MARGIN)
 
+    def _called(self) -> set[str]:
+        return {step.call.tool for step in self.steps if step.call}
+
+    def _so_far(self) -> Run:
+        return replace(self._run, steps=tuple(self.steps))
+
     def _further_wait(self) -> float | None:
-        run = replace(self._run, steps=tuple(self.steps))
+        run = self._so_far()
         return further_wait(run, Timers(self.lab.runs.copy().values()), self.lab.settings.late)
 
     def listing_has_changed(self) -> bool:
@@ -240,8 +255,7 @@ class LiveRun:
             self.lab.unfinished.pop(self.id, None)
 
     def file(self) -> None:
-        run = replace(self._run, steps=tuple(self.steps))
-        self.lab.runs[self.id] = self.lab.stage.secrets.mark(run)
+        self.lab.runs[self.id] = self.lab.stage.secrets.mark(self._so_far())
         self.lab.messages[self.id] = tuple(self.session.messages)
 
     def _record(self, phase: Phase, window: Window, call: Call | None = None) -> Step:
@@ -300,7 +314,6 @@ class LiveRun:
     def _ask(
         self, method: str, tool: str, arguments: JsonObject, timeout: float, probe: Probe
     ) -> Answer:
-        timeout *= 1 if self._cell is None else _overload()
         if method == "tools/call":
             answer = self.session.call_tool(tool, arguments, timeout, conduct_for(probe))
         else:

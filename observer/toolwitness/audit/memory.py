@@ -76,6 +76,8 @@ class MemoryWatch:
 
     def _spawn(self, witness: str, purpose: str, cell: Callable[[], LiveRun]) -> None:
         def work() -> None:
+            if self._lab.budget.is_spent:
+                return
             fatal = len(self._fatal)
             with cell() as run:
                 if witness:
@@ -125,7 +127,7 @@ class MemoryWatch:
             for arguments in (call.arguments, *variants):
                 if run.broken:
                     return
-                if self._lab.seconds > deadline:
+                if self._lab.seconds > deadline or self._lab.budget.is_spent:
                     sent = short(canonical(arguments))
                     job.given_up.setdefault("witness", f"reading the other tools around {sent}")
                     break

@@ -256,6 +256,7 @@ class Prober:
         job, run = self._job, self._run
         if run.broken:
             raise Stalled
+        self._lab.budget.check()
         assert self._player is not None
         swap = self._player.substitution.apply
         send = partial(

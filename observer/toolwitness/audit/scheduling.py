@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 
+from toolwitness.audit.budget import OutOfTime
 from toolwitness.audit.job import SLOW, Job, company_of
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
@@ -57,6 +58,16 @@ class Schedule:
         self._memory.close()
         for job in self._jobs:
             job.corpus.close()
+            if self._lab.budget.is_spent and "witness" in job.given_up:
+                self._lab.budget.cut.add(job.name)
+
+    @contextmanager
+    def _in_time(self, job: Job) -> Iterator[None]:
+        try:
+            yield
+        except OutOfTime:
+            self._lab.budget.cut.add(job.name)
+            job.corpus.close()
 
     def _start(self) -> None:
         loners = [job for job in self._jobs if _works_alone(job)][:_MAX_LONERS]
@@ -88,12 +99,15 @@ class Schedule:
         fits = rate.calls <= _MAX_BURST and rate.calls * job.seconds < rate.seconds
         if fits or job.reads:
             with LiveRun(self._lab, "probe") as run:
-                with suppress(Stalled):
+                with suppress(Stalled), self._in_time(job):
                     Prober(run, job, Player(run), Panel()).burst(rate.calls + 1 if fits else 0)
                 run.wait_for_late_effects()
                 run.finish()
 
     def _work(self, jobs: list[Job], watch: bool = False, cut_short: Sequence[Job] = ()) -> None:
+        if self._lab.budget.is_spent:
+            readers = [job for job in self._jobs if watch and job.promises.no_writes]
+            return self._lab.budget.cut.update(job.name for job in (*jobs, *cut_short, *readers))
         with self._spares.take() as run:
             run.slow = all(job.seconds > SLOW for job in jobs)
             player = Player(run)
@@ -106,11 +120,11 @@ class Schedule:
             if conceals(run):  # A witness wrote, so the tools are probed where none is read.
                 self._lab.spawn(partial(self._work, jobs))
                 self._memory.end_pass(run, player, questions, before)
-                return
+                return None
             left, done, is_fit = self._take_turns(run, player, plain, late=False)
             self._memory.follow(moved(run, questions, before))
             for job in cut_short:
-                with suppress(Stalled):
+                with suppress(Stalled), self._in_time(job):
                     Prober(run, job, player, Panel()).plain_call()
             waiting = [job for job in jobs if job not in left and job.has_work(late=True)]
             waiting = [job for job in waiting if job.opened]
@@ -136,13 +150,13 @@ class Schedule:
         self, run: LiveRun, player: Player, jobs: list[Job], *, late: bool
     ) -> tuple[list[Job], list[Job], bool]:
         """Gives the jobs that need another cell, those that finished, and if this one is fit."""
-        stalled, done = [], []
+        stalled, done, jobs = [], [], list(jobs)
         for position, job in enumerate(jobs):
             prober = Prober(run, job, player, self._panel)
             was_at = job.progress
             try:
-                prober.work(late=late)
-                done.append(job)
+                is_done = self._take_turn(prober, job, late=late)
+                (done if is_done else jobs).append(job)
             except UsedUp:
                 job.refills += job.progress != was_at or not position
                 if job.refills < _MAX_REFILLS:
@@ -170,6 +184,18 @@ class Schedule:
             ):
                 return rest + stalled, done, False
         return stalled, done, True
+
+    def _take_turn(self, prober: Prober, job: Job, *, late: bool) -> bool:
+        """Under a budget the first turns are short, so that every tool gets its first probes."""
+        budget, rations = self._lab.budget, job.rations[late]
+        job.corpus.ration(rations.pop(0) if budget.is_set and rations else None)
+        try:
+            with self._in_time(job):
+                budget.check()
+                prober.work(late=late)
+        finally:
+            job.corpus.ration(None)
+        return (job.name in budget.cut and budget.is_spent) or not job.has_work(late=late)
 
 
 def _is_careful(job: Job) -> bool:

@@ -15,18 +15,20 @@ from toolwitness.audit.given_setup import check_setup
 from toolwitness.audit.job import Job
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.listing import first_run
+from toolwitness.audit.progress import Meter
+from toolwitness.audit.reproducing import SHOWN_IN_REPLIES
 from toolwitness.audit.roster import Roster, draw_up, listing_of
 from toolwitness.audit.sampling import samples_of
 from toolwitness.audit.scheduling import Schedule, likely_cells
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.throttle import Allowance
-from toolwitness.audit.trials import with_trials
+from toolwitness.audit.trials import with_hints_on_trial
 from toolwitness.audit.untraced import repeat_untraced
 from toolwitness.audit.witnessing import Panel
 from toolwitness.probes.plan import MAKERS
 from toolwitness.probes.teaching import with_trials
-from toolwitness.settings import Progress
 from toolwitness.targets.upstream.advice import description_notices
+from toolwitness.text.words import counted
 from toolwitness_policies.judge import Hearing
 from toolwitness_policies.trace import ProbeKind, Trace
 
@@ -37,15 +39,26 @@ _MAX_RESOURCES = 1000
 
 def so_far(lab: Lab, outline: Trace) -> Trace:
     """The outline, with all that the lab has recorded."""
+    cut = tuple(name for name in outline.selected if name in lab.budget.cut)
+    spent = (
+        f"The time budget was too small for {len(cut)} of {counted(len(outline.selected), 'tool')}."
+    )
     return replace(
         outline,
+        out_of_time=cut,
+        unfinished=dict.fromkeys(cut, ("valid",)) | outline.unfinished,
         server=lab.stage.server,
         setting=lab.stage.setting,
         code=lab.code,
         runs=tuple(with_trials(run, lab.trials) for _, run in sorted(lab.runs.copy().items())),
         notices=tuple(
             dict.fromkeys(
-                [*lab.stage.notices, *lab.notices, *description_notices(lab.runs.copy().values())]
+                [
+                    *lab.stage.notices,
+                    *lab.notices,
+                    *description_notices(lab.runs.copy().values()),
+                    *[spent] * bool(cut),
+                ]
             )
         ),
         learnt=lab.stage.lessons.learnt,
@@ -63,7 +76,13 @@ def as_it_stands(lab: Lab, outline: Trace) -> Trace:
     return replace(so_far(lab, outline), interrupted="measuring")
 
 
-def probe(lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]) -> Trace:
+def out_of_time(lab: Lab, outline: Trace) -> Trace:
+    """The trace of an audit whose budget has run out before its last stage has ended."""
+    lab.budget.cut.update(outline.selected if lab.at_stake is None else lab.at_stake)
+    return replace(as_it_stands(lab, outline), interrupted=None)
+
+
+def probe(lab: Lab, meter: Meter, on_listing: Callable[[Trace], None]) -> Trace:
     first = first_run(lab)
     unlisted = first.session.incomplete.get("tools/list")
     roster = draw_up(lab, listing_of(first))
@@ -77,7 +96,7 @@ def probe(lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]) -> Trac
     on_listing(outline)
     with ExitStack() as controls:
         controls.enter_context(control(lab))
-        tell("Finding arguments that work")
+        meter.stage("Finding arguments that work")
         explorer = Explorer(first)
         called = [roster.promises[name] for name in roster.selected if name in roster.promises]
         spares = Spares(lab, likely_cells(called))
@@ -90,24 +109,21 @@ def probe(lab: Lab, tell: Progress, on_listing: Callable[[Trace], None]) -> Trac
             # With credentials it may do more by itself than the first control shows.
             controls.enter_context(control(lab))
         jobs = [job for job in jobs if job.name in roster.selected]
-        jobs, tried = (jobs, {}) if lab.is_remote else with_trials(jobs)
-        done: list[Job] = []
+        jobs, tried = (jobs, {}) if lab.is_remote else with_hints_on_trial(jobs)
 
         def on_done(job: Job) -> None:
-            done.append(job)
-            is_last = len(done) == len(jobs)
-            tell("Waiting for late effects" if is_last else "Probing tools", len(done), len(jobs))
-            if is_last:
+            if meter.done(job):
                 lab.spawn(spares.discard)  # A server can take seconds to stop.
 
-        tell("Probing tools", 0, len(jobs))
+        meter.probing(jobs)
         Schedule(lab, jobs, panel, spares, on_done).run()
         spares.discard()
     untried = {job.name: job.given_up for job in jobs if job.given_up}
     if unlisted:
         untried[""] = {"valid": f"the tools that it did not list: {unlisted}"}
     unfinished = {name: tuple(kinds) for name, kinds in untried.items()}
-    return replace(outline, unfinished=unfinished, untried=untried, tried=tried)
+    lab.outline = replace(outline, unfinished=unfinished, untried=untried, tried=tried)
+    return lab.outline
 
 
 def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
@@ -121,12 +137,15 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
         policy=lab.policy,
         seed=seed,
         own_files=explorer.own_files,
+        must_leave=explorer.must_leave,
     )
     recipes = find(roster.wanted)
     missing = [name for name in roster.selected if name in roster.promises and name not in recipes]
     recipes = explorer.try_settings(missing, find) | recipes
     if missing := explorer.deserve_another_try(name for name in missing if name not in recipes):
         recipes = find(missing) | recipes
+    if explorer.left - recipes.keys():  # It might have prepared or watched any other tool.
+        lab.budget.cut.update(roster.selected)
     check_setup(lab, roster, explorer.steps.values())
     kinds: list[ProbeKind] = ["valid", "schema"] if lab.is_remote else [*MAKERS]
     found = {name: recipes[name] for name in roster.wanted if name in recipes}
@@ -147,7 +166,7 @@ def _panel(lab: Lab, jobs: list[Job]) -> Panel:
     return Panel(tuple(job for job in jobs if job.can_witness), tuple(uris[:_MAX_RESOURCES]))
 
 
-def follow_up(lab: Lab, outline: Trace, tell: Progress) -> Hearing:
+def follow_up(lab: Lab, outline: Trace, meter: Meter) -> Hearing:
     planner, proposed = FollowUps(), 0
     hearing = Hearing(so_far(lab, outline), lab.policy)
     experiments = planner.next_round(hearing.record.trace, hearing.rulings)
@@ -159,7 +178,9 @@ def follow_up(lab: Lab, outline: Trace, tell: Progress) -> Hearing:
             if not is_watched and any(experiment.waits for experiment in experiments):
                 is_watched = True
                 controls.enter_context(control(lab))
-            tell("Repeating findings in fresh cells")
+            lab.at_stake = _at_stake(hearing)
+            meter.heard(hearing)
+            meter.stage("Repeating findings in fresh cells")
             for experiment in experiments[: _MAX_FOLLOW_UPS - proposed]:
                 lab.spawn(partial(perform, lab, experiment))
             proposed += len(experiments)
@@ -172,3 +193,14 @@ def follow_up(lab: Lab, outline: Trace, tell: Progress) -> Hearing:
         made = min(proposed, _MAX_FOLLOW_UPS)
         lab.notices.append(f"Only {made} further runs were made; some findings were not repeated.")
     return Hearing(so_far(lab, outline), lab.policy)
+
+
+def _at_stake(hearing: Hearing) -> set[str]:
+    """An effect that has not been repeated may yet be traced to a tool that was called before."""
+    tools = set()
+    for ruling in hearing.rulings:
+        if ruling.lead and ruling.claim.rule not in SHOWN_IN_REPLIES:
+            seen = ruling.lead.evidence[0]
+            acts = hearing.record.ledger.by_run[seen.run]
+            tools |= {act.call.tool for act in acts if act.call.id <= (seen.call or act.call.id)}
+    return tools

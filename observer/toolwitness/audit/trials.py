@@ -15,7 +15,7 @@ from toolwitness_sandbox.effects import HttpRequest
 _FOR_READERS: list[ProbeKind] = ["valid", "promise", "repeat", "embedded"]
 
 
-def with_trials(jobs: Iterable[Job]) -> tuple[list[Job], dict[str, tuple[str, ...]]]:
+def with_hints_on_trial(jobs: Iterable[Job]) -> tuple[list[Job], dict[str, tuple[str, ...]]]:
     """The jobs, and for each tool the rules that are on trial."""
     planned, tried = [], {}
     for job in jobs:

@@ -3,12 +3,15 @@
 import gc
 import os
 import sys
+import time
 from itertools import takewhile
 
 from toolwitness.errors import Exit, ToolwitnessError
 from toolwitness.finish.interrupts import INTERRUPTS, StopNow
 from toolwitness.render.terminal import ReaderGone, check_reader, check_stdout, write_text
 
+BEGAN = time.monotonic() - time.process_time()
+"""About when the command was started."""
 _RUN_A_SERVER = ("audit", "demo", "grade", "init")
 _NEED_NO_NATIVE_WORKER = ("-h", "--help", "--url", "--image", "docker", "--backend=docker")
 # Modules and the trace live to the end, so Python's frequent collections would find nothing.

@@ -1,11 +1,12 @@
 """`toolwitness audit`."""
 
+import math
 from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from toolwitness.cli import options
+from toolwitness.cli import BEGAN, options
 from toolwitness.cli.groups import (
     PolicyOptions,
     ReportOptions,
@@ -39,6 +40,7 @@ def command(
     run: RunOptions,
     late: options.Late = Settings.late,
     no_trace: options.NoTrace = False,
+    budget: options.Budget = None,
 ) -> None:
     """Hold what a server's tools really do against what they declare.
 
@@ -51,6 +53,9 @@ def command(
     from toolwitness.review.outcome import Unaudited
     from toolwitness_policies.policy.loader import load_policy
 
+    if budget is not None and (with_grade or math.isnan(budget)):
+        cause = "--budget cannot limit --grade." if with_grade else "--budget is not a number."
+        raise UsageError(cause, "Give it seconds, and run `toolwitness grade` by itself.")
     policy = load_policy(terms.path, flags=terms.flags(), profile=terms.profile)
     output = report.output(out)
     left_out: list[Unaudited] = []
@@ -66,11 +71,14 @@ def command(
     settings = run.settings(
         late=late,
         no_trace=no_trace,
+        budget=budget,
         tools=tuple(tool or ()),
         several_servers=len(targets) > 1 or installed,
         remote_calls=remote_calls,
         remote_writes=remote_writes,
         remote_probes=remote_probes,
     )
-    ending = audit_all(targets, policy, settings, output, progress_bar, show, with_grade, left_out)
+    ending = audit_all(
+        targets, policy, settings, output, progress_bar, show, with_grade, left_out, BEGAN
+    )
     raise typer.Exit(ending.exit)

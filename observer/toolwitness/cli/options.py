@@ -102,6 +102,9 @@ Jobs = Annotated[
 ]
 Timeout = Annotated[float, _seconds("--timeout", 0.1, "How long one call may take.")]
 Late = Annotated[float, _seconds("--late", 0, "How long to wait for late effects.")]
+Budget = Annotated[
+    float | None, _seconds("--budget", 1, "End in this time. What was not reached is UNMEASURED.")
+]
 NoTrace = Annotated[bool, Option("--no-trace", help="Do not look inside a Python or Node server.")]
 RemoteCalls = Annotated[
     bool,

@@ -1,5 +1,7 @@
 """Auditing each server in turn, and keeping what there is when that is interrupted."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -27,17 +29,26 @@ def audit_all(
     show: Callable[[Ending[Outcome], Output], None] = lambda ending, output: None,
     with_grade: bool = False,
     left_out: Sequence[Unaudited] = (),
+    began: float | None = None,
 ) -> Ending[Outcome]:
-    """`show` is called while a first Ctrl-C still waits. A single server's error is raised."""
+    """`show` is called while a first Ctrl-C still waits. A single server's error is raised.
+
+    The budget counts from `began`, a reading of `time.monotonic()`. The servers share it.
+    """
+    ends = (began or time.monotonic()) + (settings.budget or math.inf)
     audits: list[Audit] = []
     unaudited: list[Unaudited] = []
     with output.reserved(targets) as admit:
         try:
-            for target in targets:
+            for number, target in enumerate(targets):
+                now = time.monotonic()
+                due = now + (ends - now) / (len(targets) - number)
                 try:
                     with progress() as update:
                         tell = _named(target, update)
-                        audit = run_audit(target, policy, settings, tell, partial(admit, target))
+                        audit = run_audit(
+                            target, policy, settings, tell, partial(admit, target), due
+                        )
                         audits.append(_graded(audit, tell) if with_grade else audit)
                 except ToolwitnessError as error:
                     if len(targets) == 1 and not left_out:
@@ -64,7 +75,7 @@ def _named(target: Target, update: Progress) -> Progress:
     def tell(text: str, done: int | None = None, total: int | None = None) -> None:
         update(f"{target.name}: {text}" if target.name else text, done, total)
 
-    return tell
+    return silently if update is silently else tell
 
 
 def _graded(audit: Audit, tell: Progress) -> Audit:

@@ -65,6 +65,8 @@ def settle(outcome: Outcome, output: Output) -> Ending[Outcome]:
 def _unfit_for_a_baseline(outcome: Outcome) -> str:
     if outcome.is_partial:
         return "the audit was interrupted"
+    if any(review.audit.trace.out_of_time for review in outcome.reviews):
+        return "the time budget ran out"
     if not any(tool.exercised for review in outcome.reviews for tool in review.report.tools):
         return "no tool did real work"
     return ""

@@ -66,6 +66,17 @@ class Corpus:
         self._dry: dict[bool, int] = defaultdict(int)
         self._patience = 0
         self._precedents = Precedents()
+        self._ration: dict[ProbeKind, int] = {}
+
+    @property
+    def share_done(self) -> float:
+        """A guess, for a display: no call shows how many it will lead to."""
+        owed = (_TURN // 4 if t.calls is None else len(t.calls) for t in self._tasks[:] if t.owed)
+        return self.taken / (self.taken + sum(owed) + _TURN // 4)
+
+    def ration(self, calls: int | None) -> None:
+        """From now on give out only so many calls of each kind, or with None all."""
+        self._ration = {k: self._sent[k] + calls for k in self._kinds} if calls is not None else {}
 
     def open(self, sample: Sample, repeats: Sequence[Step] = ()) -> None:
         """Begin with the recipe's call. What only some of its repeats ran is no part of it."""
@@ -85,7 +96,7 @@ class Corpus:
 
     def next_task(self, *, late: bool) -> Task | None:
         """`late` allows those that call other tools."""
-        while ready := [task for task in self._tasks if late or not task.late]:
+        while ready := [t for t in self._tasks if (late or not t.late) and self._has_ration(t)]:
             task = min(ready, key=self._urgency)
             if task.calls is None and (task.kind == "valid" or self._is_wanted(task)):
                 self._expand(task)
@@ -98,7 +109,7 @@ class Corpus:
     def draw(self, task: Task) -> Iterator[Crafted]:
         """Take calls off the task, for one turn."""
         drawn = 0
-        while task.calls and self._is_wanted(task):
+        while task.calls and self._is_wanted(task) and self._has_ration(task):
             if drawn == _TURN:
                 return self.postpone(task)
             if self._sent[task.kind] >= MAX_CALLS:
@@ -169,6 +180,9 @@ class Corpus:
         if task.owed or (task.kind == "valid" and task.calls is None):
             rank = 0
         return task.late, rank, task.late and task.kept is not self.kept[-1]
+
+    def _has_ration(self, task: Task) -> bool:
+        return task.kind not in self._ration or self._sent[task.kind] < self._ration[task.kind]
 
     def _is_wanted(self, task: Task) -> bool:
         return task.owed or self._dry[task.late] < self._patience

@@ -79,6 +79,9 @@ class RemoteCell:
     def rest(self) -> float:
         return float(self._link.call("rest", self._number))
 
+    def loaded(self) -> tuple[str, ...]:
+        return tuple(self._link.call("loaded", self._number))
+
     def set_upstream(self, upstream: Upstream) -> None:
         self._link.call("set_upstream", self._number, upstream)
 

@@ -15,6 +15,7 @@ from toolwitness_sandbox.sensors.caller import Caller
 from toolwitness_sandbox.sensors.calls import Call, Name
 from toolwitness_sandbox.sensors.obstacles import Obstacles
 from toolwitness_sandbox.sensors.processes import ProcessSensor
+from toolwitness_sandbox.spec import MAX_LOADED
 
 MAX_EVENTS = 50_000
 MAX_EVENT_BYTES = 16 << 20
@@ -42,6 +43,8 @@ class Events:
         """The bytecode files that were written."""
         self.has_alarms = False
         """A process has asked for a signal at some time, which no wait shows."""
+        self.loaded: set[str] = set()
+        """The code that was read, run or looked for. A folder that was listed ends with a slash."""
         self._clock = clock
         self._processes = processes
         self._obstacles = Obstacles(blueprint)
@@ -85,13 +88,13 @@ class Events:
         self, caller: Caller, operation: Operation, path: str, existed: bool, blocked: bool = False
     ) -> None:
         if path.startswith(_NOT_FILES) or (path.startswith("/proc/") and "/fd/" in path):
-            return
+            return None
         changes = operation in ("write", "delete")
         if not changes and self._is_code(path):
-            return
+            return self._load(path + "/" * (operation == "list"))
         key = (operation, path, existed, blocked)
         if key in self._events or not self._has_room(len(path)):
-            return
+            return None
         self._events[key] = FileAccess(
             at=self._clock(),
             pid=caller.pid,
@@ -103,6 +106,10 @@ class Events:
         )
         if changes and is_cached_module(path) and len(self.compiled) < MAX_EVENTS:
             self.compiled.add(path)
+
+    def _load(self, path: str) -> None:
+        if len(self.loaded) < MAX_LOADED:
+            self.loaded.add(path)
 
     def _announce(self, path: str) -> None:
         """Have the watcher look at a file before it can be written through a mapping."""
@@ -143,7 +150,9 @@ class Events:
         if flags & os.O_DIRECTORY:
             if not existed:
                 self._note(caller, "list", path, existed)
-        elif not self._is_code(path) and not os.path.isdir(path):
+        elif self._is_code(path):
+            self._load(path)
+        elif not os.path.isdir(path):
             self._note(caller, "read", path, existed)
 
     def _on_list(self, caller: Caller, call: Call, arguments: Arguments) -> None:
@@ -189,9 +198,12 @@ class Events:
         self._create(caller, call.second, arguments)
 
     def _on_execute(self, caller: Caller, call: Call, arguments: Arguments) -> None:
-        if self._is_launch(caller):
-            return
+        is_launch = self._is_launch(caller)
         name, start = call.path.read(caller, arguments)
+        if name and self._is_code(program := caller.resolve(name, start)[0]):
+            self._load(program)
+        if is_launch:
+            return
         path, _ = caller.resolve(name, start, last=False)
         existed = not name or caller.resolve(name, start)[1]
         vector = arguments[(call.path.text or 0) + 1]

@@ -106,6 +106,9 @@ class WorkerCell:
         until = self._container.rests_until()
         return 0.0 if self._network.has_work() else max(until - self._container.clock(), 0.0)
 
+    def loaded(self) -> tuple[str, ...]:
+        return tuple(self._container.loaded())
+
     def set_upstream(self, upstream: Upstream) -> None:
         self._network.set_upstream(upstream)
 

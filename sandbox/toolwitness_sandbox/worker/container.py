@@ -109,6 +109,9 @@ class Container:
         """The bytecode files that the program has written."""
         return self._ask("compiled") or ()
 
+    def loaded(self) -> Sequence[str]:
+        return self._ask("loaded") or ()
+
     def end_program(self, grace: float) -> None:
         """Close stdin, then terminate, then kill."""
         self.pipes.end_input()

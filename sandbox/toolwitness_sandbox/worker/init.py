@@ -156,6 +156,9 @@ class _Init:
     def _on_compiled(self) -> None:
         self._channel.send("done", sorted(self._events.compiled))
 
+    def _on_loaded(self) -> None:
+        self._channel.send("done", sorted(self._events.loaded))
+
     def _on_terminate(self) -> None:
         with suppress(ProcessLookupError):
             os.killpg(program.PROGRAM_PID, signal.SIGTERM)
