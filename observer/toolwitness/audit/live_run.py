@@ -204,7 +204,8 @@ class LiveRun:
             self.idle(0)
             while (seconds := self._further_wait()) is not None:
                 if not self.lab.budget.allows_wait(seconds):
-                    return self.lab.budget.cut.update(self._called())
+                    self.lab.budget.cut.update(self._called())
+                    break
                 self.idle(seconds + _LATE_MARGIN)
 
     def _called(self) -> set[str]:

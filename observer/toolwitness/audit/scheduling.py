@@ -107,7 +107,8 @@ class Schedule:
     def _work(self, jobs: list[Job], watch: bool = False, cut_short: Sequence[Job] = ()) -> None:
         if self._lab.budget.is_spent:
             readers = [job for job in self._jobs if watch and job.promises.no_writes]
-            return self._lab.budget.cut.update(job.name for job in (*jobs, *cut_short, *readers))
+            self._lab.budget.cut.update(job.name for job in (*jobs, *cut_short, *readers))
+            return
         with self._spares.take() as run:
             run.slow = all(job.seconds > SLOW for job in jobs)
             player = Player(run)
@@ -120,7 +121,7 @@ class Schedule:
             if conceals(run):  # A witness wrote, so the tools are probed where none is read.
                 self._lab.spawn(partial(self._work, jobs))
                 self._memory.end_pass(run, player, questions, before)
-                return None
+                return
             left, done, is_fit = self._take_turns(run, player, plain, late=False)
             self._memory.follow(moved(run, questions, before))
             for job in cut_short:

@@ -3,6 +3,7 @@
 import os
 import struct
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Literal
 
 from toolwitness_sandbox.blueprint import Blueprint
@@ -74,6 +75,9 @@ class Events:
         effects = [*self._events.values(), *([self._fault] if self._fault else [])]
         self._events, self._room, self._fault = {}, MAX_EVENT_BYTES, None
         self._announced.clear()
+        if self._starting:
+            with suppress(OSError):
+                self._load(os.readlink(f"/proc/{PROGRAM_PID}/exe"))
         self._starting = False
         return effects
 
@@ -88,13 +92,14 @@ class Events:
         self, caller: Caller, operation: Operation, path: str, existed: bool, blocked: bool = False
     ) -> None:
         if path.startswith(_NOT_FILES) or (path.startswith("/proc/") and "/fd/" in path):
-            return None
+            return
         changes = operation in ("write", "delete")
         if not changes and self._is_code(path):
-            return self._load(path + "/" * (operation == "list"))
+            self._load(path + "/" * (operation == "list"))
+            return
         key = (operation, path, existed, blocked)
         if key in self._events or not self._has_room(len(path)):
-            return None
+            return
         self._events[key] = FileAccess(
             at=self._clock(),
             pid=caller.pid,
@@ -198,12 +203,11 @@ class Events:
         self._create(caller, call.second, arguments)
 
     def _on_execute(self, caller: Caller, call: Call, arguments: Arguments) -> None:
-        is_launch = self._is_launch(caller)
+        if self._is_launch(caller):
+            return
         name, start = call.path.read(caller, arguments)
         if name and self._is_code(program := caller.resolve(name, start)[0]):
             self._load(program)
-        if is_launch:
-            return
         path, _ = caller.resolve(name, start, last=False)
         existed = not name or caller.resolve(name, start)[1]
         vector = arguments[(call.path.text or 0) + 1]
