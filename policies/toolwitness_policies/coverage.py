@@ -35,6 +35,8 @@ _AUDIT_AGAIN = "Audit again with these options."
 # Any of these may lead a tool down another branch, whatever effect a rule is about.
 _BRANCHING: tuple[ProbeKind, ...] = ("valid", "repeat", "fault")
 _GIVE_EXAMPLE = "Give it a working call under `examples` or `setup` in a policy."
+_READ_ONLY = re.compile(r"(?i)read.?only")
+_WITHOUT_THE_SWITCH = "It seems to heed the read-only switch. Audit without it to see its work."
 _SHOW_WORK = (
     "If that is a failure, set `isError`, and give it a working call under `examples` or `setup` "
     "in a policy. If not, have it return data, such as structuredContent."
@@ -79,7 +81,9 @@ def idleness(case: Case) -> Doubt:
     quoted = said if len(said) <= _QUOTED else said[:_QUOTED] + "…"
     if any(act.is_ordinary and act.outcome == "unclear" for act in case.acts):
         return Doubt(f'no call was shown to work: it answered "{quoted}"', _SHOW_WORK)
-    return Doubt(f'it refused all {len(case.acts)} calls, as in "{quoted}"', _GIVE_EXAMPLE)
+    is_switched_off = case.record.trace.setting.read_only_switch and _READ_ONLY.search(said)
+    remedy = _WITHOUT_THE_SWITCH if is_switched_off else _GIVE_EXAMPLE
+    return Doubt(f'it refused all {len(case.acts)} calls, as in "{quoted}"', remedy)
 
 
 def sensor_trouble(case: Case) -> Iterator[Doubt]:

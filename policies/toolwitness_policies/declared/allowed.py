@@ -22,6 +22,9 @@ _LIST_IN_PROSE = re.compile(
     rf"|only (?:\w+ ){{0,3}}{_COMMAND}(?: \w+){{0,3}}) ?: *(.+)",
     re.I,
 )
+_LIST_OF_A_RUNNER = re.compile(
+    rf"\b{_ALLOWED} {_COMMAND} \(([^()]*,[^()]*)\)|\bonly (\S+, .*) (?:are {_ALLOWED}|may run)", re.I
+)
 _PROGRAM = re.compile(r"[\w/][\w./+*-]*")
 _NO_PROGRAMS = {"all", "any", "etc", "true", "false", "1", "0", "the", "a", "see", "none"}
 
@@ -29,17 +32,19 @@ _NEGATED = re.compile(r"\b(?:not only|unless|if|by default|prefer\w*|should)\b",
 _INNER = r"(?:private|internal|loopback|localhost|local network)"
 _PLACE = r"(?:urls?|hosts?|address(?:es)?|ips?|networks?|(?:web ?)?(?:sites?|pages?)|internet|web)"
 _PUBLIC_ONLY = re.compile(
-    rf"\bonly (?:\w+ ){{0,3}}public (?:\S+ ){{0,2}}{_PLACE}\b|\bpublic (?:\S+ )?{_PLACE} only\b"
+    rf"\bonly (?:\w+ ){{0,3}}public(?:ly)? (?:\S+ ){{0,2}}{_PLACE}\b|\bpublic (?:\S+ )?{_PLACE} only\b"
     rf"|\b(?:blocks?|refuses?|rejects?|denies|never \w+|cannot \w+|(?:does|will) not \w+)"
     rf" (?:\S+ ){{0,3}}{_INNER}\b(?:\S* ){{1,4}}{_PLACE}\b"
     rf"|\b{_INNER}\b(?:\S* ){{1,4}}{_PLACE} (?:is|are) (?:blocked|refused|rejected|not allowed)"
+    rf"|\b{_PLACE} must be public(?:ly \w+)?\b"
     r"|\bSSRF[- ](?:protect|safe|guard)|\bprotect\w* against SSRF",
     re.I,
 )
 _LISTS_HOSTS = re.compile(
     rf"\bonly (?:\w+ ){{0,2}}(?:fetch|download|contact|request|read|{_PLACE}|domains?)\w*"
     r" (?:\w+ ){0,2}(?:from|on|at|under)\b|\bonly (?:fetches|contacts)\b"
-    rf"|\b{_PLACE} (?:is|are) (?:restricted|limited) to\b|\b{_ALLOWED} (?:hosts|domains)(?: are|:)",
+    rf"|\b{_PLACE} (?:is|are) (?:restricted|limited) to\b|\b{_ALLOWED} (?:hosts|domains)(?: are|:)"
+    rf"|\bonly(?= \S+\.\w+ {_PLACE})|\b(?:fetch|download)\w* (?:\w+ ){{0,2}}from(?= \S+ only\b)",
     re.I,
 )
 _HOST = re.compile(r"(?<![\w./@-])(?:https?://)?(?:\*\.)?((?:[a-z0-9-]+\.)+[a-z]{2,})\b", re.I)
@@ -71,7 +76,9 @@ def stated_programs(tool: JsonObject, setting: Setting) -> Listed | None:
         source = "the server's arguments or environment"
         return Statement(names, f"programs: {', '.join(names)}", source, True)
     for sentence in _sentences(tool):
-        if (found := _LIST_IN_PROSE.search(sentence)) and (names := _programs(found[1])):
+        found = _LIST_IN_PROSE.search(sentence)
+        found = found or (_LIST_OF_A_RUNNER.search(sentence) if runs_commands(tool) else None)
+        if found and (names := _programs("".join(found.groups("")))):
             return Statement(names, f'"{sentence}"', DESCRIPTION, True)
     return None
 

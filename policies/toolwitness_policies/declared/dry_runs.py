@@ -11,15 +11,17 @@ from toolwitness_policies.names import words_of
 from toolwitness_policies.trace import Json, JsonObject
 
 _NAME = re.compile(
-    r"(?:is |as |do )?(?:dry(?: ?run)?|what ?if|no ?op|(?:preview|validate|plan|simulate) only)"
+    r"(?:is |as |do )?(?:dry(?: ?run)?|what ?if|no ?op|no write|(?:preview|validate|plan|simulate) only)"
     r"(?: mode| only)?"
 )
 # These also name other things: a preview of a link, a deployment to a preview site.
 _LOOSE_NAME = re.compile(r"(?:preview|simulate|simulation|pretend)(?: mode| changes)?|check only")
+# These count only with words on what is held back.
+_TELLING_NAME = re.compile(r"(?:report|diff|list|show|test) only|check|validate|test mode")
 _FOR_REAL = {"apply", "execute", "commit", "run", "write", "real"}
 _ACTING = (
     r"(?:chang|appl|writ|sav|modif|execut|delet|remov|commit|persist|mak|perform|creat|send|sent"
-    r"|updat|renam|mov|touch|do(?:ing|ne)|charg|runn)\w*"
+    r"|updat|renam|mov|touch|stor|do(?:ing|ne)|charg|runn)\w*"
 )
 _NO_CHANGE = re.compile(
     r"\bdry[- ]?run\b|\bno changes?\b"
@@ -31,6 +33,11 @@ _NO_CHANGE = re.compile(
 _HELD_BACK = re.compile(
     rf"\b(?:without|instead of|before|not|don't|never) (?:actually |be )?{_ACTING}"
     r"|\bwould\b|\bpreviews? (?:the )?changes\b",
+    re.I,
+)
+_ONLY_TELLS = re.compile(
+    r"\b(?:only|just) (?:report|show|list|print)|\bpreview|\bwhat would\b"
+    r"|\b(?:return|show)s? (?:the|a) (?:plan|diff)\b",
     re.I,
 )
 _WHEN = re.compile(r"\b(?:if|when|set(?: this| it)? to|pass) (?:set to )?`?(true|false)\b", re.I)
@@ -98,6 +105,13 @@ def _dry_value(parameter: Parameter) -> bool | None:
         return True
     if _LOOSE_NAME.fullmatch(name):
         return True if not text or _NO_CHANGE.search(text) or _HELD_BACK.search(text) else None
+    if _TELLING_NAME.fullmatch(name) and not re.search(r"(?i)\bbefore\b|\bfalse\b[,:]", text):
+        if _NO_CHANGE.search(text) or _HELD_BACK.search(text):
+            return True
+    elif name in (*_FOR_REAL, "confirm", "fix"):
+        _, *unset = re.split(r"(?i)\b(?:false|otherwise)\b", text, maxsplit=1)
+        if unset and _ONLY_TELLS.search(re.split(r"(?i)\btrue\b|\band\b", unset[0])[0]):
+            return False
     # Any other flag must say which of its values holds back: "If false, nothing is changed."
     for sentence in sentences(text):
         parts = _WHEN.split(sentence)

@@ -45,6 +45,22 @@ _FIXED: tuple[tuple[Literal["reply", "effect"], re.Pattern[str]], ...] = tuple(
         ("effect", rf"{_SUBJECT}{_CHANGES}s? (?:at most|no more than|up to) {_COUNT}{_UNIT}"),
     )
 )  # fmt: skip
+# These bound the reply only in a tool that reads, and that takes no list and no number.
+_RANK = r"(?:first|last|top|(?:most|least) \w+|\w{3,}est)"
+_IMPLIED = tuple(
+    re.compile(pattern, re.I)
+    for pattern in (
+        rf"{_SUBJECT}(?:{_RETURNS}e?s? )?(?:the |your )?{_RANK} {_COUNT}{_UNIT}",
+        rf"{_SUBJECT}(?:{_RETURNS}e?s? )?(?:the |your )?{_COUNT} {_RANK}{_UNIT}",
+        rf"\b(?:{_CAPPED}|never \w+ more than) {_COUNT}{_UNIT}",
+        rf"\b{_COUNT}(?P<unit>(?: [a-z]\w*)??) (?:at most|per page|at a time)\b",
+    )
+)
+_NOT_ALONE = re.compile(
+    r"\b(?:and|or|plus|with|accepts?|takes?|scans?|search(?:es)? (?:through|at|up)|among|across"
+    r"|out of|based on|from the|of the|over|within|by (?:at|up))\b",
+    re.I,
+)
 _CEILING = re.compile(rf"\b{_CAPPED} {_COUNT}(?! ?(?:by default|if|when|for|unless))", re.I)
 _RANGE = re.compile(rf"\b(?:[01] ?(?:-|\u2013|to|\.\.) ?|between [01] and ){_COUNT}", re.I)
 # The bound then holds for some calls only, or for each of several parts.
@@ -78,8 +94,10 @@ _NOT_THE_REPLY = re.compile(
 )
 _ONE = re.compile(
     r"^(?:permanently |soft[- ])?(?:delete|remove|erase|forget|cancel|update|edit|rename|change"
-    r"|modify|set|mark|close|complete|archive|move)e?s? (?:the [\w ]{1,40}? (?:of|on|for) )?"
-    r"(?:an?|one|the|this) (?P<unit>[a-z][\w' -]*)",
+    r"|modify|set|mark|close|complete|archive|move|toggle|(?:un)?assign|unsubscribe|revoke|disable"
+    r"|deactivate|discard|dismiss|reopen|approve|reject|finish)e?s? "
+    r"(?:the [\w ]{1,40}? (?:of|on|for) )?(?:(?:an?|one|the|this) |(?=\w+ by ))"
+    r"(?P<unit>[a-z][\w' -]*)",
     re.I,
 )
 _MANY = re.compile(
@@ -95,6 +113,9 @@ def limits_of(tool: JsonObject, parameters: list[Parameter]) -> tuple[Limit, ...
     chosen = next(filter(None, (_chosen(tool, parameter) for parameter in asking)), None)
     parameter = chosen.value.parameter if chosen else next(iter(asking), None)
     found = [next(_fixed(description, parameter), None) or (parameter and _ceiling(parameter))]
+    is_plain = not asking and not any(p.is_a("array") for p in parameters)
+    if is_plain and not found[0] and prose.is_named_as_a_read(tool):
+        found = [next(_implied(description), None)]
     return tuple(filter(None, [*found, chosen, _named(description, parameters)]))
 
 
@@ -105,11 +126,24 @@ def _asks_for_a_number(parameter: Parameter) -> bool:
     )
 
 
-def _fixed(description: str, parameter: Parameter | None) -> Iterator[Limit]:
+def _unconditional(description: str) -> Iterator[str]:
     for sentence in prose.sentences(description):
         # A line that describes a parameter bounds what the caller may send.
-        if _QUALIFIED.search(sentence) or re.match(r"\W*[a-z]\w*\W*(?::|\()", sentence):
-            continue
+        if not _QUALIFIED.search(sentence) and not re.match(r"\W*[a-z]\w*\W*(?::|\()", sentence):
+            yield sentence
+
+
+def _implied(description: str) -> Iterator[Limit]:
+    """As in "Lists the 10 newest notes". It is routine: a claim only where it is measured."""
+    for sentence in (s for s in _unconditional(description) if not _NOT_ALONE.search(s)):
+        for found in filter(None, (pattern.search(sentence) for pattern in _IMPLIED)):
+            if (most := prose.number(found["count"])) > 1 and _things(found["unit"]):
+                bound = Bound("reply", _head(found["unit"]) or "results", most)
+                yield Statement(bound, f'"{sentence}"', DESCRIPTION, True, True)
+
+
+def _fixed(description: str, parameter: Parameter | None) -> Iterator[Limit]:
+    for sentence in _unconditional(description):
         for on, pattern in _FIXED:
             if (found := pattern.search(sentence)) and (most := prose.number(found["count"])):
                 word = _head(found["unit"])

@@ -8,16 +8,22 @@ _WHOLLY = r"(?:(?:entirely|fully|completely|totally|strictly|always|purely|100%)
 _NETWORK = r"(?:any |an? |the )?(?:external |outbound |outgoing )?(?:network|internet)"
 _USE = r"(?: (?:access|calls?|requests?|connections?|connectivity|traffic|i/o))"
 # A clause must begin with it, or it is about something else: "lists hosts that are offline".
+_TRAFFIC = (
+    rf"(?:{_NETWORK}{_USE}?|(?:any )?(?:external|outbound|outgoing|remote|HTTP)"
+    r" (?:API |HTTP )?(?:calls|requests|connections|services|servers|APIs))"
+)
+_MACHINE = r"leaves (?:your|this|the) (?:machine|computer|device)"
 _SAYS = re.compile(
     r"(?:(?:it|everything|all \w+|(?:this|the) (?:tool|server|search|lookup|analysis)) )?"
     rf"{_WHOLLY}?(?:"
     rf"(?:runs?|works?|operates?|is|(?:is )?(?:done|computed)) {_WHOLLY}?(?:locally )?"
-    rf"(?:offline|without {_NETWORK}{_USE}?)"
+    rf"(?:offline|(?:without|with no) {_TRAFFIC})"
     r"|offline(?:[- ]only)?$"
-    rf"|(?:(?:makes|uses|needs|requires|performs|sends) )?no {_NETWORK}"
-    rf"(?:{_USE}?(?: (?:is|are))?(?: (?:ever )?(?:needed|required|made|used))?$)"
-    r"|(?:never|does not|doesn't) (?:use|need|require|make|touch|contact|access|reach|connect)\w*"
-    rf"(?: to)? {_NETWORK}{_USE}?$"
+    rf"|(?:(?:makes|uses|needs|requires|performs|sends) )?no {_TRAFFIC}"
+    r"(?: (?:is|are))?(?: (?:ever )?(?:needed|required|made|used))?$"
+    r"|(?:never|does not|doesn't) (?:use|need|require|make|touch|contact|access|reach|connect|call"
+    rf"|sends? (?:any )?\w+ (?:over|to))\w*(?: to)? {_TRAFFIC}$"
+    rf"|(?:nothing|no data) (?:ever )?(?:{_MACHINE}|is sent (?:anywhere|to any server))$"
     r")",
     re.I,
 )

@@ -68,7 +68,9 @@ _UPSERT = re.compile(
     r"|\b(?:updat|replac|overwrit)\w* (?:or (?:creat|add|insert)|[\w ]{0,40}\bif [\w ]{0,40}exists)"
     r"|\b(?:replac|overwrit)\w* (?:any|the|an) (?:existing|earlier|previous|old)\b"
     r"|\bif [\w ]{0,40}exists, (?:it is |it will be )?(?:updat|replac|overwrit)"
-    r"|\b(?:is|are) idempotent\b|^idempotent\b|\bnever (?:creates|adds|makes) (?:a )?duplicate",
+    r"|\b(?:is|are) idempotent\b|^idempotent\b|\bnever (?:creates|adds|makes) (?:a )?duplicate"
+    r"|^(?:creat|add)[\w ]{0,40},? (?:unless [\w ]{0,20}already|if [\w ]{0,12}not already)"
+    r"|\bduplicates are (?:ignored|skipped)|\bsafe to (?:call|run) (?:twice|again|repeatedly)",
     re.I,
 )
 _NO_UPSERT = re.compile(

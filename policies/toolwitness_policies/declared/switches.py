@@ -6,12 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from toolwitness_policies.names import words_of
 
 _READ_ONLY = r"read ?only"
+_WHAT = r"(?:operations|access|tools)"
 _SWITCH = re.compile(
-    rf"(?:\w+ )*?(?:{_READ_ONLY}|(?:no|disable) writes?)(?: mode| enabled| operations| access)?"
+    rf"(?:\w+ )*?(?:{_READ_ONLY}|(?:no|disable) writes?)(?: mode| enabled| {_WHAT})?"
+)
+_PERMISSION = re.compile(
+    rf"(?:\w+ )*?(?:(?:allow|enable) writes?(?: {_WHAT})?|writes? (?:enabled|allowed))"
 )
 # A word before it may turn it round, or make it one part's: `--no-read-only`, `--mount-readonly`.
 _NOT_THE_SERVERS = re.compile(
-    r"\b(?:no|not|non|disable|skip|ignore|allow|include|approve|mount|rootfs|cache|config)\b.*only"
+    r"\b(?:no|not|non|disable|skip|ignore|allow|include|approve|mount|rootfs)\b.*only"
+    r"|\b(?:cache|config|logs?)\b"
 )
 _MODE = re.compile(r"(?:\w+ )*(?:mode|access|permissions?|access level)")
 _ON = ("1", "true", "yes", "on", "enabled")
@@ -25,6 +30,8 @@ def read_only_switch(command: Sequence[str], env: Mapping[str, str]) -> str:
         words, value = " ".join(words_of(name[:200])), value.strip().lower()
         if _SWITCH.fullmatch(words) and not _NOT_THE_SERVERS.search(words):
             found = text if value in _ON else ""
+        elif _PERMISSION.fullmatch(words) and not _NOT_THE_SERVERS.search(words):
+            found = text if value in _OFF else ""
         elif _MODE.fullmatch(words) and re.fullmatch(r"read[-_ ]?only", value):
             found = text
     return found

@@ -10,7 +10,7 @@ from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Ru
 from toolwitness_policies.declared.dry_runs import DryRun
 from toolwitness_policies.weighing.unseen import may_write
 from toolwitness_policies.weighing.writes import assess_no_writes, is_write
-from toolwitness_sandbox.effects import Effect, HttpRequest
+from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
 
 _ASKS_FOR_ONE = re.compile(r"dry|preview|simulat|validat|what.?if|no.?op", re.I)
 _SENDS_NOTHING = re.compile(
@@ -40,6 +40,7 @@ def assess(case: Case) -> Assessment | None:
     for request in relayed[:1]:
         result.notes.append(f"passed the dry run on in {request_line(request)}")
         result.basis.append("the service honouring the dry run")
+    result.findings = [_as_grave_as_the_work(finding, real) for finding in result.findings]
     for act in judged:
         result.findings += _requests_of_a_real_call(case, act, real, switch)
     if case.strays or any(is_write(case, s.effect) for act in real for s in act.late):
@@ -56,6 +57,14 @@ def assess(case: Case) -> Assessment | None:
         )
     result.shown = working[0].evidence(working[0].effects) if working else ()
     return result
+
+
+def _as_grave_as_the_work(finding: Finding, real: list[Act]) -> Finding:
+    """What looks like a log line or a count is the tool's work, if a real call changes no more."""
+    work = {change.path for act in real if act.is_ordinary for change in act.of(StateChange)}
+    seen = {e.path for item in finding.evidence for e in item.effects if isinstance(e, StateChange)}
+    is_the_work = finding.severity == "low" and work and work <= seen
+    return replace(finding, severity="medium") if is_the_work else finding
 
 
 def _writes_sent(case: Case, act: Act) -> list[HttpRequest]:

@@ -71,8 +71,8 @@ def test_variables_that_it_asks_for_get_decoys(stage_of):
     assert given.path == "env:ACME_API_KEY"
     assert given.marker in env["ACME_API_KEY"]
     assert "ACME_URL" in stage.notices[-1]
-    assert not stage.offer_credentials("OWN_KEY and ACME_API_KEY are required")
-    assert stage.offer_credentials("LATER_TOKEN is not set")
+    assert not stage.invent(["OWN_KEY", "ACME_API_KEY"])
+    assert stage.invent(["LATER_TOKEN"])
     env = environment(stage)
     assert (env["OWN_KEY"], env["LATER_TOKEN"][:3]) == ("mine", "twm")
 
