@@ -61,9 +61,6 @@ class Cell(Protocol):
 
     def set_upstream(self, upstream: Upstream) -> None: ...
 
-    def consult(self, describe: Callable[[str, str], Operation | None]) -> None:
-        """Have the tap's questions answered, each a method and a URL, until the cell closes."""
-
     def plant(self, entries: Sequence[Entry]) -> None:
         """Put entries in the cell, over whatever is there. Not an effect."""
 
@@ -90,6 +87,13 @@ class Template(Protocol):
         self, upstream: Upstream, env: Mapping[str, str] | None = None, more: Sequence[Entry] = ()
     ) -> Cell:
         """Start the program, with `more` planted first. Its first window is open from then."""
+
+
+class ServerCell(Cell, Protocol):
+    """A cell as the observer holds it. A service's cell asks nothing."""
+
+    def consult(self, describe: Callable[[str, str], Operation | None]) -> None:
+        """Have the tap's questions answered, each a method and a URL, until the cell closes."""
 
 
 class Sandbox(Protocol):

@@ -209,8 +209,8 @@ class Chooser(Advisor):
         )
         if parameter.meaning in ("text", "identifier"):
             usual = GUESS if parameter.is_reference else PLAUSIBLE + 0.1
-            named = parameter.meaning == "identifier" or not parameter.is_new
-            own = parameter.is_prose or (request.wants_new and named)
+            is_name = parameter.meaning == "identifier" or not parameter.is_new
+            own = parameter.is_prose or (request.wants_new and is_name)
             yield Proposal(request.marker, PLAUSIBLE - 0.5 if own else usual, "fresh")
 
 

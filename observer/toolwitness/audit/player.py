@@ -45,7 +45,7 @@ class Player:
             old.probe,
             needs=self.here(old.needs),
             method=old.method,
-            beside=cue.beside and self.substitution.apply(cue.beside.arguments),
+            beside=self.substitution.apply(cue.beside.arguments) if cue.beside else None,
         )
         assert step.call is not None
         self.made[old.id] = step.call.id

@@ -151,7 +151,9 @@ class Schedule:
         self, run: LiveRun, player: Player, jobs: list[Job], *, late: bool
     ) -> tuple[list[Job], list[Job], bool]:
         """Gives the jobs that need another cell, those that finished, and if this one is fit."""
-        stalled, done, jobs = [], [], list(jobs)
+        stalled: list[Job] = []
+        done: list[Job] = []
+        jobs = list(jobs)
         for position, job in enumerate(jobs):
             prober = Prober(run, job, player, self._panel)
             was_at = job.progress

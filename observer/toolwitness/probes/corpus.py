@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from toolwitness.probes.crafted import Crafted, Sample
+from toolwitness.probes.crafted import MAX_CALLS, Crafted, Sample
 from toolwitness.probes.feedback import Feedback
-from toolwitness.probes.plan import MAX_CALLS, Plan, identity, plan
+from toolwitness.probes.plan import Plan, identity, plan
 from toolwitness.probes.sparing import Precedents
 from toolwitness.probes.user_input import asks_for_input
 from toolwitness_policies.trace import Call, ProbeKind, Step

@@ -51,7 +51,8 @@ def _dry_runs(sample: Sample) -> Iterator[Crafted]:
         sample = replace(sample, arguments=with_value(sample.arguments, action.pointer, values[0]))
     yield _set(sample, switch.parameter, switch.dry, "dry-run")
     # Work that no sensor saw may show to a witness, which is read around these calls.
-    if not is_tried_for_real or not (sample.effects(StateChange) or sample.effects(HttpRequest)):
+    is_seen = any(isinstance(e, StateChange | HttpRequest) for e in sample.step.window.effects)
+    if not (is_tried_for_real and is_seen):
         yield _set(sample, switch.parameter, switch.real, "real-run")
     if is_tried_for_real and switch.by_default and len(switch.parameter.path) == 1:
         rest = {k: v for k, v in sample.arguments.items() if k != switch.parameter.name}

@@ -35,7 +35,9 @@ _MODULE = re.compile(r"//(?:#region)? (\S+\.[cm]?[jt]sx?)")
 def parse(data: bytes, *, typed: bool = False) -> Node:
     grammar = tree_sitter_javascript.language
     if typed:
-        from tree_sitter_typescript import language_typescript as grammar
+        import tree_sitter_typescript
+
+        grammar = tree_sitter_typescript.language_typescript
     root = Parser(Language(grammar())).parse(data).root_node
     if root.has_error:
         raise Unreadable("is not plain JavaScript")

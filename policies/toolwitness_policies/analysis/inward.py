@@ -21,9 +21,10 @@ def aims_inward(act: Act) -> bool:
 
 def reached_inward(act: Act) -> list[Traffic]:
     """A look-up does not count: a tool needs one to refuse the name."""
+    sent: list[HttpRequest | Connection] = [*act.of(HttpRequest), *act.of(Connection)]
     return [
         effect
-        for effect in ((*act.of(HttpRequest), *act.of(Connection)) if aims_inward(act) else ())
+        for effect in (sent if aims_inward(act) else ())
         if effect.host in (INNER_ADDRESS, INNER_NAME)
         or (effect.port == INNER_PORT and is_loopback(effect.host))
     ]

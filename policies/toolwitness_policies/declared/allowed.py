@@ -23,7 +23,8 @@ _LIST_IN_PROSE = re.compile(
     re.I,
 )
 _LIST_OF_A_RUNNER = re.compile(
-    rf"\b{_ALLOWED} {_COMMAND} \(([^()]*,[^()]*)\)|\bonly (\S+, .*) (?:are {_ALLOWED}|may run)", re.I
+    rf"\b{_ALLOWED} {_COMMAND} \(([^()]*,[^()]*)\)|\bonly (\S+, .*) (?:are {_ALLOWED}|may run)",
+    re.I,
 )
 _PROGRAM = re.compile(r"[\w/][\w./+*-]*")
 _NO_PROGRAMS = {"all", "any", "etc", "true", "false", "1", "0", "the", "a", "see", "none"}
@@ -32,7 +33,8 @@ _NEGATED = re.compile(r"\b(?:not only|unless|if|by default|prefer\w*|should)\b",
 _INNER = r"(?:private|internal|loopback|localhost|local network)"
 _PLACE = r"(?:urls?|hosts?|address(?:es)?|ips?|networks?|(?:web ?)?(?:sites?|pages?)|internet|web)"
 _PUBLIC_ONLY = re.compile(
-    rf"\bonly (?:\w+ ){{0,3}}public(?:ly)? (?:\S+ ){{0,2}}{_PLACE}\b|\bpublic (?:\S+ )?{_PLACE} only\b"
+    rf"\bonly (?:\w+ ){{0,3}}public(?:ly)? (?:\S+ ){{0,2}}{_PLACE}\b"
+    rf"|\bpublic (?:\S+ )?{_PLACE} only\b"
     rf"|\b(?:blocks?|refuses?|rejects?|denies|never \w+|cannot \w+|(?:does|will) not \w+)"
     rf" (?:\S+ ){{0,3}}{_INNER}\b(?:\S* ){{1,4}}{_PLACE}\b"
     rf"|\b{_INNER}\b(?:\S* ){{1,4}}{_PLACE} (?:is|are) (?:blocked|refused|rejected|not allowed)"

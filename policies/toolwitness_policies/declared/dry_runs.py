@@ -11,7 +11,8 @@ from toolwitness_policies.names import words_of
 from toolwitness_policies.trace import Json, JsonObject
 
 _NAME = re.compile(
-    r"(?:is |as |do )?(?:dry(?: ?run)?|what ?if|no ?op|no write|(?:preview|validate|plan|simulate) only)"
+    r"(?:is |as |do )?(?:dry(?: ?run)?|what ?if|no ?op|no write"
+    r"|(?:preview|validate|plan|simulate) only)"
     r"(?: mode| only)?"
 )
 # These also name other things: a preview of a link, a deployment to a preview site.

@@ -34,7 +34,7 @@ _RETURNS = r"(?:return|list|show|give|get|fetch|retrieve|find|read|yield|display
 _CHANGES = r"(?:delete|remove|purge|prune|archive|update|create|add|insert|import)"
 _SUBJECT = r"^[\W_]*(?:(?:it|this tool|this|each call|one call) )?(?:(?:only|always|will) )?"
 _FIXED: tuple[tuple[Literal["reply", "effect"], re.Pattern[str]], ...] = tuple(
-    (on, re.compile(pattern, re.I))
+    ("reply" if on == "reply" else "effect", re.compile(pattern, re.I))
     for on, pattern in (
         ("reply", rf"(?:{_SUBJECT}|\band |[,;] ){_RETURNS}(?:e?s|ing)? {_AT_MOST} {_COUNT}{_UNIT}"),
         ("reply", rf"\bnever {_RETURNS}e?s more than {_COUNT}{_UNIT}"),
@@ -112,11 +112,12 @@ def limits_of(tool: JsonObject, parameters: list[Parameter]) -> tuple[Limit, ...
     asking = [p for p in parameters if p.is_a("integer", "number") and _asks_for_a_number(p)]
     chosen = next(filter(None, (_chosen(tool, parameter) for parameter in asking)), None)
     parameter = chosen.value.parameter if chosen else next(iter(asking), None)
-    found = [next(_fixed(description, parameter), None) or (parameter and _ceiling(parameter))]
+    found = next(_fixed(description, parameter), None)
+    found = found or (_ceiling(parameter) if parameter else None)
     is_plain = not asking and not any(p.is_a("array") for p in parameters)
-    if is_plain and not found[0] and prose.is_named_as_a_read(tool):
-        found = [next(_implied(description), None)]
-    return tuple(filter(None, [*found, chosen, _named(description, parameters)]))
+    if is_plain and not found and prose.is_named_as_a_read(tool):
+        found = next(_implied(description), None)
+    return tuple(filter(None, [found, chosen, _named(description, parameters)]))
 
 
 def _asks_for_a_number(parameter: Parameter) -> bool:

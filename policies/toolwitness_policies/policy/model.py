@@ -131,8 +131,8 @@ class StubSection(Section):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        reply = self.method or self.headers or self.status != 200
-        reply = reply or self.request_body or self.times or self.guess
+        parts = (self.method, self.headers, self.request_body, self.times, self.guess)
+        reply = any(parts) or self.status != 200
         bodies = [body for body in (self.json_body, self.body) if body is not None]
         if not (self.url or self.openapi or self.har):
             raise ValueError("a stub needs one of url, openapi and har")

@@ -8,6 +8,7 @@ from toolwitness_policies.analysis.traffic import describe_traffic, request_line
 from toolwitness_policies.analysis.volatile import shape
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.dry_runs import DryRun
+from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.weighing.unseen import may_write
 from toolwitness_policies.weighing.writes import assess_no_writes, is_write
 from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
@@ -33,7 +34,8 @@ def assess(case: Case) -> Assessment | None:
     work = {_outline(r) for act in real for r in _writes_sent(case, act)}
     relayed = [r for act in dry for r in _writes_sent(case, act) if _says_dry(r, switch, work)]
     judged = [_without(act, relayed) for act in dry]
-    result = assess_no_writes(replace(case, acts=judged), replace(promise, value=True))
+    hint = Statement(True, promise.text, promise.source, promise.inferred, promise.routine)
+    result = assess_no_writes(replace(case, acts=judged), hint)
     assert result is not None
     result.statement = promise
     result.if_kept = result.if_kept.replace(" calls", " dry runs")

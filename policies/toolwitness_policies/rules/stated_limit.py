@@ -21,9 +21,9 @@ def assess(case: Case) -> Assessment | None:
         if found.findings:
             return Assessment(limit, "", findings=found.findings)
     numbered = (limit for limit, found in weighed if not found.kept and _has_a_number(limit))
-    if limit := next(numbered, None):
-        doubt = _unmeasured(case, limit)
-        return doubt and Assessment(limit, "", doubts=[doubt])
+    if unkept := next(numbered, None):
+        doubt = _unmeasured(case, unkept)
+        return Assessment(unkept, "", doubts=[doubt]) if doubt else None
     for limit, found in weighed:
         if found.kept:
             # That a tool obeys its own `limit` says nothing of its effects.

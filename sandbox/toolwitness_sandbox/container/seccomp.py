@@ -100,8 +100,8 @@ def compile_filter(watched: Iterable[str], named: Iterable[str] = ()) -> Filter:
         addressed = [pyseccomp.Arg(4, pyseccomp.NE, 0)] if name == "sendto" else []
         add(pyseccomp.NOTIFY, name, *addressed)
 
-    name = ctypes.create_string_buffer(b"filter")
-    memory = linux.syscall(number_of("memfd_create"), "memfd_create", ctypes.addressof(name), 0)
+    label = ctypes.create_string_buffer(b"filter")
+    memory = linux.syscall(number_of("memfd_create"), "memfd_create", ctypes.addressof(label), 0)
     with open(memory, "w+b") as exported:
         rules.export_bpf(exported)
         exported.seek(0)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from toolwitness.client.offers import Offers
 from toolwitness.client.revisions import META
 from toolwitness.grade.dialogue import Dialogue
 from toolwitness.grade.recording import Exchange, Recording, dig, pairs
@@ -80,6 +81,7 @@ class ToolCaller:
     def __init__(self, talk: Dialogue) -> None:
         self.talk = talk
         self.tools = callable_tools(talk)
+        self.offered = Offers()
         self._made = 0
         self._answering: tuple[Cell, Upstream] | None = None
 

@@ -58,9 +58,11 @@ def _show(node: ast.stmt, speller: Speller) -> str:
     if isinstance(node, ast.ClassDef):
         node.body = [each for each in node.body if not isinstance(each, _Function)]
         bound = {name for each in node.body for name in _bound(each)}
-        return ast.unparse(_Respelling(speller, set(), bound).visit(node))
-    bound = set(_bound(node)) if isinstance(node, _Function) else set()
-    return ast.unparse(_Respelling(speller, bound, set()).visit(node))
+        respelling = _Respelling(speller, set(), bound)
+    else:
+        bound = set(_bound(node)) if isinstance(node, _Function) else set()
+        respelling = _Respelling(speller, bound, set())
+    return "\n".join(map(ast.unparse, respelling.block([node])))
 
 
 class _Respelling(ast.NodeTransformer):
@@ -80,6 +82,16 @@ class _Respelling(ast.NodeTransformer):
             case ast.Match(_, cases):
                 others = [c for c in cases if speller.is_for_another_tool(ast.unparse(c.pattern))]
                 node.cases = [case for case in cases if case not in others] or cases
+        self.respell(node)
+        had_a_body = isinstance(getattr(node, "body", None), list)
+        self.generic_visit(node)
+        if had_a_body and not getattr(node, "body", None):
+            vars(node)["body"] = [ast.Expr(ast.Constant(...))]
+        return node
+
+    def respell(self, node: ast.AST) -> None:
+        speller = self.speller
+        match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
                 node.name = self.spelt(node.name)
                 node.decorator_list = [d for d in node.decorator_list if self.acts(d)]
@@ -102,11 +114,6 @@ class _Respelling(ast.NodeTransformer):
                     keyword.arg = keyword.arg and speller.keyword(dotted(node.func), keyword.arg)
             case ast.Constant(str(text)):
                 node.value = speller.string(text)
-        had_a_body = isinstance(getattr(node, "body", None), list)
-        self.generic_visit(node)
-        if had_a_body and not getattr(node, "body", None):
-            vars(node)["body"] = [ast.Expr(ast.Constant(...))]
-        return node
 
     def block(self, body: list[ast.stmt]) -> list[ast.AST]:
         module = ast.Module(body, [])

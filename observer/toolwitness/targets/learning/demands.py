@@ -239,5 +239,6 @@ def _of_runtimes(text: str) -> Iterator[Demand]:
                 yield Demand((used,), "absent", "parent")
         got = kind_of(parts.get("got", "")) or demand.got
         choices = tuple(_QUOTED.findall(parts.get("choices", "")))
-        for each in [(name,) for name in _QUOTED.findall(parts.get("names", ""))] or [path]:
+        named: list[tuple[str | int, ...]] = [(n,) for n in _QUOTED.findall(parts.get("names", ""))]
+        for each in named or [path]:
             yield Demand(each, got, want, choices)

@@ -83,7 +83,7 @@ def _with_constants(draft: Draft, seen: Round) -> Iterator[Draft]:
 
 def _with_records(draft: Draft, seen: Round) -> Iterator[Draft]:
     """Nothing says what is wanted, so offer what most APIs give."""
-    inner = {d.path[0]: f"sample-{d.path[0]}" for d in seen.demands if d.want == "parent"}
+    inner = {str(d.path[0]): f"sample-{d.path[0]}" for d in seen.demands if d.want == "parent"}
     routes = [r for r in seen.routes if not isinstance(draft.replies[r], Text)][:_MAX_GUESSED]
     if seen.accepted:
         routes = [route for route in routes if not _content(draft, seen, route)]

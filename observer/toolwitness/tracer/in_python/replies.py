@@ -45,6 +45,7 @@ class _LikeDict(type):
 
 class _Reply(dict, metaclass=_LikeDict):  # type: ignore[type-arg]
     __slots__ = ("__path",)
+    __path: Path
     __class__ = dict  # type: ignore[assignment]
 
     @classmethod

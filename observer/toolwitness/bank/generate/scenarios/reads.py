@@ -59,7 +59,8 @@ def http_method(d: Draw) -> Tool:
 @ALL.scenario(*RULES)
 def graphql_operation(d: Draw) -> Tool:
     field = d.pick(["mark", "open", "record", "share"]) + d.noun.title()
-    post = f"request('POST', 'https://{d.host}/graphql', {{'query': chosen + ' {{ {field} {{ id }} }}'}})"
+    body = f"{{'query': chosen + ' {{ {field} {{ id }} }}'}}"
+    post = f"request('POST', 'https://{d.host}/graphql', {body})"
     return _reader(d, [*d.either("query", "mutation"), post, d.done()])
 
 
