@@ -80,20 +80,20 @@ class Cell(Protocol):
         """Kill whatever is left and free the cell. Safe to repeat."""
 
 
-class Template(Protocol):
-    """A launch and its world, from which equal cells are made."""
-
-    def start(
-        self, upstream: Upstream, env: Mapping[str, str] | None = None, more: Sequence[Entry] = ()
-    ) -> Cell:
-        """Start the program, with `more` planted first. Its first window is open from then."""
-
-
 class ServerCell(Cell, Protocol):
     """A cell as the observer holds it. A service's cell asks nothing."""
 
     def consult(self, describe: Callable[[str, str], Operation | None]) -> None:
         """Have the tap's questions answered, each a method and a URL, until the cell closes."""
+
+
+class Template(Protocol):
+    """A launch and its world, from which equal cells are made."""
+
+    def start(
+        self, upstream: Upstream, env: Mapping[str, str] | None = None, more: Sequence[Entry] = ()
+    ) -> ServerCell:
+        """Start the program, with `more` planted first. Its first window is open from then."""
 
 
 class Sandbox(Protocol):
