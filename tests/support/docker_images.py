@@ -85,7 +85,13 @@ def _with_links(paths):
 
 def _requirements():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    return [*project["project"]["dependencies"], *project["build-system"]["requires"], "pip", "uv"]
+    worker = (ROOT / "sandbox/toolwitness_sandbox/docker/requirements.txt").read_text().split()
+    return [
+        *project["project"]["dependencies"],
+        *worker,
+        *project["build-system"]["requires"],
+        "pip",
+    ]
 
 
 def _download(requirements, folder):

@@ -54,19 +54,22 @@ class Shrinker:
         spare = [cue.call for cue in cues if cue.call.id not in needed]
         if len(spare) < _WORTH_IT and not self._runs[claim.id]:
             return
-        subsets = (_with_sources(cues, shown | {c.id for c in part}) for part in _parts(spare))
-        for kept in sorted((ids for ids in subsets if len(ids) < len(cues)), key=len):
+        parts = _parts(spare, claim.tool or "")
+        subsets = (_with_sources(cues, shown | {call.id for call in part}) for part in parts)
+        for kept in (ids for ids in subsets if len(ids) < len(cues)):
             scenario = Scenario(tuple(cue for cue in cues if cue.call.id in kept))
             key = claim.id, canonical([(call.tool, call.arguments) for call in scenario.calls])
             yield key, replace(least, scenario=scenario)
 
 
-def _parts(calls: Sequence[Call]) -> Iterator[Sequence[Call]]:
-    """The likeliest to be enough come first."""
-    last = {call.tool: call for call in calls}
+def _parts(calls: Sequence[Call], subject: str) -> Iterator[Sequence[Call]]:
+    """The likeliest to be enough come first: what other tools stored, and little of it."""
+    others = [call for call in calls if call.tool != subject] or calls
+    last = {call.tool: call for call in others}
     tools = sorted(last, key=lambda tool: -last[tool].id)
     yield from ([last[tool]] for tool in tools[:2])
     yield list(last.values())
+    yield others[-2:]
     yield []
     yield calls[len(calls) // 2 :]
     yield calls[: len(calls) // 2]

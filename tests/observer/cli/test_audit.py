@@ -76,7 +76,7 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_report(tmp_path):
             while True:
                 shown += terminal.read(4096)
         assert json.load(process.stdout)["verdict"] == "CONFORMS"
-    assert b"Waiting for late effects" in shown
+    assert b"1 of 1 tool done, 0 findings so far" in shown
 
 
 def test_a_bad_entry_of_a_configuration_spares_the_others(tmp_path):

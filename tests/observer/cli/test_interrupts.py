@@ -29,12 +29,12 @@ SERVER = """
     """
 # The real command, which signals itself when it reports a stage for the Nth time.
 SIGNALLING = """
-import contextlib, os, signal, sys
+import contextlib, os, re, signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts deaf to it.
 from toolwitness.cli import console, main
 stage, number = sys.argv.pop(1), int(sys.argv.pop(1))
 def update(text, done=None, total=None):
-    if stage in text:
+    if re.search(stage, text):
         os.kill(os.getpid(), number)
 console.progress_bar = lambda: contextlib.nullcontext(update)
 main()
@@ -77,7 +77,7 @@ def test_servers_that_were_done_are_kept(tmp_path):
     servers = dict.fromkeys(("one", "two", "three"), {"command": python, "args": [script]})  # noqa: RUF024
     (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
     options = ["--config", "mcp.json", "--late", "0.1", "--tool", "look", "--out", "out"]
-    stopped_at("two: Finding", tmp_path, *options, number=signal.SIGTERM)
+    stopped_at("two: .*Finding", tmp_path, *options, number=signal.SIGTERM)
     reports = [audit.report for audit in read_bundles(tmp_path / "out").values()]
     assert [(r.verdict, r.partial) for r in reports] == [("CONFORMS", False), ("UNMEASURED", True)]
     assert [(s.name, s.error.exit_code) for s in read_unaudited(tmp_path / "out")] == [
