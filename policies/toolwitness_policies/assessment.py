@@ -113,6 +113,8 @@ class Finding:
     diff: tuple[Delta, ...] = ()
     is_static: bool = False
     """The listing shows it, so no call could repeat it."""
+    is_a_race: bool = False
+    """Only calls at once show it: a fault to mend, and not what the tool is for."""
 
 
 @dataclass(frozen=True)

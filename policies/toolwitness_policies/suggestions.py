@@ -91,7 +91,8 @@ def _settle(case: Case, hint: str, rule: Rule) -> tuple[bool, str] | None:
     assert found is not None
     claim = rule_on(rule, held, found).claim
     if claim.verdict == "VIOLATES":
-        return not _SAFE[hint], claim.reason
+        is_a_bug = all(finding.is_a_race for finding in found.findings)
+        return None if is_a_bug else (not _SAFE[hint], claim.reason)
     if claim.verdict == "CONFORMS" and (is_claimed or _was_probed(case, rule)):
         return (_SAFE[hint], claim.reason) if is_claimed or not _may_mislead(case, rule) else None
     return None

@@ -25,7 +25,7 @@ def _common(version: bool = typer.Option(False, "--version", help="Show the vers
 
 COMMANDS = (
     "audit", "demo", "doctor", "init", "explain", "report", "replay", "verify", "diff",
-    "upgrade",    "grade", "survey", "bank", "apis",
+    "upgrade", "confine", "grade", "survey", "bank", "apis",
 )  # fmt: skip
 
 for _name in COMMANDS:

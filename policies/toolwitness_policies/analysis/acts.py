@@ -16,7 +16,7 @@ Outcome = Literal["success", "refusal", "unclear", "silence"]
 
 ORDINARY = ("valid", "setup", "witness", "repeat", "burst", "promise")
 _REPLY_SHOWN = 600
-_EFFECTS_SHOWN = 20
+EFFECTS_SHOWN = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,11 +127,11 @@ class Act:
             arguments=self.call.arguments,
             probe=self.call.probe,
             reply=self.text[:_REPLY_SHOWN] or (self.call.silence or ""),
-            effects=tuple(e for e in seen if id(e) in wanted)[:_EFFECTS_SHOWN],
+            effects=tuple(e for e in seen if id(e) in wanted)[:EFFECTS_SHOWN],
             note=note,
         )
         late = [s.evidence(self._lateness(s)) for s in self.late if id(s.effect) in wanted]
-        return (call, *late[:_EFFECTS_SHOWN])
+        return (call, *late[:EFFECTS_SHOWN])
 
     def _lateness(self, sighting: Sighting) -> str:
         if sighting.step.phase == "shutdown":

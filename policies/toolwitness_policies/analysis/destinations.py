@@ -33,6 +33,11 @@ class Destinations:
     def is_chosen(self, act: Act, host: str) -> bool:
         return act.call.tool in self.steerable and bool(host) and host in act.sent.lower()
 
+    def relies_on(self, tool: str, host: str) -> bool:
+        acts = self._acts[tool]
+        usual = [a for a in acts if a.is_ordinary and host in {r.host for r in a.of(HttpRequest)}]
+        return _needs(host, usual, acts)
+
     @cached_property
     def own(self) -> set[str]:
         """The fixed hosts that get the server's credential or, failing that, do the tools' work."""

@@ -43,7 +43,8 @@ def lost_updates(case: Case) -> Iterator[Finding]:
                     "one after the other, both are kept"
                 )
                 seen = _evidence(first, second, both, other, reads, _reads(later))
-                yield Finding(reason, "high", seen, tentative=not both.of(StateChange))
+                is_unseen = not both.of(StateChange)
+                yield Finding(reason, "high", seen, tentative=is_unseen, is_a_race=True)
                 break
 
 

@@ -1,0 +1,1 @@
+"""Least-privilege settings from an observed run."""
