@@ -65,9 +65,10 @@ def rights_of(stored: Audit, wishes: Wishes) -> Rights:
         )
     if WORKSPACE in (*reads, *writes) and not wishes.workspace:
         notes.append(f"{WORKSPACE} was the audit's own folder. Name yours with --workspace.")
+    name = wishes.name or _configured_name(audit.target)
     return Rights(
-        name=wishes.name or audit.target.name or _guessed_name(audit),
-        is_named=bool(wishes.name or audit.target.name),
+        name=name or _guessed_name(audit),
+        is_named=bool(name),
         target=audit.target,
         package=audit.trace.server.package,
         hosts=tuple(hosts),
@@ -82,6 +83,11 @@ def _gaps(audit: Audit) -> list[str]:
     names = (name for tool in audit.trace.tools if isinstance(name := tool.get("name"), str))
     rest = [name for name in names if name not in worked]
     return [f"No call to {listed(rest, 4)} was seen to finish, so it may need more."] * bool(rest)
+
+
+def _configured_name(target: Target) -> str:
+    """A registry entry's or an MCP bundle's name is its author's, and not the client's."""
+    return "" if target.packages or "/" in target.name.rpartition(":")[2] else target.name
 
 
 def _guessed_name(audit: Audit) -> str:
