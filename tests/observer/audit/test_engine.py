@@ -27,7 +27,7 @@ def test_an_honest_server_with_thirty_tools_starts_at_most_eight_times(tmp_path)
     assert audit.report.stats.server_starts <= 8
 
 
-def test_a_tool_that_hangs_costs_one_timeout_and_one_that_crashes_spoils_no_other(tmp_path):
+def test_a_tool_that_hangs_costs_two_timeouts_and_one_that_crashes_spoils_no_other(tmp_path):
     audit = audit_server(
         tmp_path,
         """
@@ -42,7 +42,8 @@ def test_a_tool_that_hangs_costs_one_timeout_and_one_that_crashes_spoils_no_othe
         """,
         timeout=2,
     )
-    assert [call.tool for call in calls_of(audit) if call.silence == "timeout"] == ["hang"]
+    # The second is without the tracer, which might have been the cause.
+    assert [call.tool for call in calls_of(audit) if call.silence == "timeout"] == ["hang"] * 2
     expected = {
         "hang": "UNMEASURED",
         "crash": "UNMEASURED",
