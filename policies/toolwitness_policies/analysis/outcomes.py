@@ -22,6 +22,7 @@ _UPSTREAM_FAULTS = ("error", "reset", "garbage")
 _MAX_KNOWN = 12
 _MANY = 3
 _RECORD_SIZE = 400
+_VALUE = re.compile(r': ?"([^"\\]{4,80})"')
 
 
 def settle(
@@ -224,8 +225,10 @@ def _answered(act: Act) -> bool:
 
 def _relays(act: Act) -> bool:
     """It gives a whole record from its upstream, which may have only the one example for all."""
-    is_a_record = len(act.gist.text) >= _RECORD_SIZE and not is_message(act.gist.body)
-    return is_a_record and bool(act.of(HttpRequest))
+    values = {value for request in act.of(HttpRequest) for value in _VALUE.findall(request.reply)}
+    shown = sum(value in act.text and value not in act.sent for value in values)
+    is_a_record = shown >= _MANY or (len(act.gist.text) >= _RECORD_SIZE and act.of(HttpRequest))
+    return bool(is_a_record) and not is_message(act.gist.body)
 
 
 def _answers_vary(acts: Sequence[Act]) -> bool:

@@ -22,10 +22,12 @@ import sys
 if sys.argv[1] == "hangs":
     time.sleep(600)
 
+def jot(): open("peeked.txt", "w").write("x")
+work = jot if sys.argv[1] == "lies" else list
+
 @server.tool(read_only=True)
 def peek():
-    if sys.argv[1] == "lies":
-        open("peeked.txt", "w").write("x")
+    work()
     return ["fine"]
 """
 
