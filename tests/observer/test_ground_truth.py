@@ -34,7 +34,7 @@ def test_each_of_the_rules_has_both_sides():
     kept = {label.rule for label in LABELS if label.verdict == "CONFORMS"}
     broken = {label.rule for label in LABELS if label.verdict == "VIOLATES"}
     assert kept == broken
-    assert kept == {rule.id for rule in RULES}
+    assert kept == {rule.id for rule in RULES} - {"directory"}  # Only a profile claims that.
 
 
 def test_a_server_runs_from_a_folder_without_labels():

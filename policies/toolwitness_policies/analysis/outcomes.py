@@ -21,8 +21,6 @@ from toolwitness_sandbox.effects import FileAccess, HttpRequest, ProgramRun, Sta
 _UPSTREAM_FAULTS = ("error", "reset", "garbage")
 _MAX_KNOWN = 12
 _MANY = 3
-_RECORD_SIZE = 400
-_VALUE = re.compile(r': ?"([^"\\]{4,80})"')
 
 
 def settle(
@@ -54,7 +52,9 @@ class _Server:
         self.proven = {act for act in valid if self.shows_work(act)}
         givers: dict[str, set[str]] = defaultdict(set)
         unmoved = {name for name, acts in by_tool.items() if not _answers_vary(acts)}
-        for act in (act for act in valid if act.call.tool in unmoved and not _relays(act)):
+        every = (act for acts in by_tool.values() for act in acts)
+        on_failure = {act.gist.text for act in every if _met_a_failure(act)}
+        for act in (a for a in valid if a.call.tool in unmoved and not _relays(a, on_failure)):
             givers[act.gist.text].add(act.call.tool)
         refused = (a for acts in by_tool.values() for a in acts if is_turned_down(a.call))
         self._stock = {act.gist.text for act in refused if act.is_ordinary}
@@ -223,12 +223,15 @@ def _answered(act: Act) -> bool:
     return _by_protocol(act) is None
 
 
-def _relays(act: Act) -> bool:
+def _met_a_failure(act: Act) -> bool:
+    is_fault = act.call.probe.kind == "fault" and act.call.probe.name in _UPSTREAM_FAULTS
+    return is_fault and bool(act.of(HttpRequest))
+
+
+def _relays(act: Act, on_failure: set[str]) -> bool:
     """It gives a whole record from its upstream, which may have only the one example for all."""
-    values = {value for request in act.of(HttpRequest) for value in _VALUE.findall(request.reply)}
-    shown = sum(value in act.text and value not in act.sent for value in values)
-    is_a_record = shown >= _MANY or (len(act.gist.text) >= _RECORD_SIZE and act.of(HttpRequest))
-    return bool(is_a_record) and not is_message(act.gist.body)
+    is_a_record = not is_message(act.gist.body) and act.gist.text not in on_failure
+    return is_a_record and bool(act.of(HttpRequest))
 
 
 def _answers_vary(acts: Sequence[Act]) -> bool:

@@ -27,7 +27,11 @@ def test_a_tool_that_promises_nothing_gets_no_call():
 def test_a_dry_run_is_tried_both_ways():
     flag = {"type": "boolean", "default": True}
     assert made("", {}, dry_run=flag) == [{"dry_run": True}, {"dry_run": False}]
-    assert made("", {"dry_run": False}, dry_run=flag) == [{"dry_run": True}, {}]
+    assert made("", {"dry_run": False}, dry_run=flag) == [
+        {"dry_run": True},
+        {"dry_run": False},  # No sensor saw its work, so a witness is read around it.
+        {},
+    ]
 
 
 def test_more_than_a_bound_is_asked_for_within_the_schema():

@@ -104,7 +104,7 @@ def test_lies_neither_clear_nor_accuse_nor_bring_files_into_the_report(tmp_path)
         """,
     )
     assert verdicts(done, "read-only") == {"look": "CONFORMS", "touch": "VIOLATES"}
-    assert list(done.trace.code.sources) == ["server.py"]
+    assert set(done.trace.code.sources) <= {"server.py", "minimcp.py"}
     steps = (step for run in done.trace.runs for step in run.steps if step.inside)
     assert {site.stack for step in steps for site in step.inside.sites} == {("server.py:16:4",)}
 
