@@ -21,7 +21,7 @@ from toolwitness_policies.subjects import PROMPT, RESOURCE
 from toolwitness_sandbox.markers import PATTERN as MARKER
 
 SUGGESTIONS = "Suggested annotations"
-_FAULTS = {"wrong": "now wrong", "cautious": "now too cautious", "missing": "now missing"}
+_FAULTS = {"wrong": "wrong", "cautious": "too cautious", "missing": "missing"}
 HAZARDS = "Know this first"
 _FOLD = 4
 """This many paths in one folder are shown as the folder."""
@@ -239,7 +239,9 @@ def suggestions(report: Report) -> list[tuple[str, dict[str, list[str]]]]:
     groups: dict[str, dict[str, list[str]]] = {}
     suggested = [(tool.name, tool.suggestion) for tool in report.tools if tool.suggestion]
     for name, found in sorted(suggested, key=lambda pair: _gravest(pair[1])):
-        label = [*_FAULTS.values()][_gravest(found)]
+        fault = [*_FAULTS][_gravest(found)]
+        hints = [each.hint for each in found.amendments if each.fault == fault]
+        label = f"{_FAULTS[fault]}: {', '.join(hints)}"
         groups.setdefault(json.dumps(found.annotations), {}).setdefault(label, []).append(name)
     return list(groups.items())
 

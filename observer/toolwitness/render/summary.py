@@ -40,6 +40,11 @@ _UNKNOWN = Advice(
     "Too little was measured to decide",
     "Do not take this for a pass. The section on coverage says what a fuller audit needs.",
 )
+_OUTDATED = Advice(
+    "open",
+    "It does not start as it is published",
+    "Pin its dependencies to the versions that were audited, or ask its author for a new release.",
+)
 _CLEAR = Advice(
     "good",
     "No reason against it was seen",
@@ -63,6 +68,8 @@ def advice_on(report: Report) -> Advice:
         return _LIMIT
     if not worked or claims["UNMEASURED"] > claims["CONFORMS"]:
         return _UNKNOWN
+    if report.server.older_dependencies:
+        return _OUTDATED
     if claims["UNMEASURED"] or worked < len(report.tools) or grouping.selection(report):
         return _LIMIT._replace(headline="No broken promise was seen, but not all was measured")
     return _CLEAR if claims["CONFORMS"] else _UNPROMISED
@@ -79,13 +86,14 @@ def facts(review: Review) -> dict[str, list[str]]:
     """Nothing is escaped yet."""
     report = review.report
     broken = [
-        f"{listed([claim.tool or 'The server' for claim in found.claims], 2)}: "
-        f"{shorten(found.lead.reason, 160)} ({found.lead.rule}, {found.lead.severity or 'high'})"
+        f"{listed([claim.tool or 'The server' for claim in found.claims], 2)} "
+        f"({shorten(found.lead.declared or found.lead.rule, 60)}): "
+        f"{shorten(found.lead.reason, 160)} [{found.lead.severity or 'high'}]"
         for found in review.findings
     ]
     more = [f"and {len(broken) - _SHOWN} more"] if broken[_SHOWN:] else []
     abilities = [
-        f"{_ABILITIES[label]} {listed([shorten(each.subject, 70) for each in group], _SHOWN)}"
+        f"{_ABILITIES[label]} {listed([shorten(each.subject, 70) for each in group], _SHOWN, '; ')}"
         for label, group in grouping.capabilities(report).items()
     ]
     return {

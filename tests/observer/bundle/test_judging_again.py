@@ -49,3 +49,20 @@ def test_a_change_against_a_baseline_stays_in_the_bundle(bundle, tmp_path):
     finish([read_bundle(bundle)], Output(out=tmp_path / "b", baseline=tmp_path / "baseline.yaml"))
     assert claims(tmp_path / "b")["count_words/stable-manifest"]["verdict"] == "VIOLATES"
     assert "description_drift" in (tmp_path / "b/binding/count_words/summary.md").read_text()
+
+
+def test_a_page_with_other_verdicts_is_written_beside_the_bundle(tmp_path):
+    bundle = unpack(tmp_path, "bundle")
+    page, policy = tmp_path / f"{bundle.name}.report.html", tmp_path / "policy.yaml"
+    policy.write_text("scope: {hosts: [other.example.com]}")
+    done = toolwitness("report", bundle, "--policy", policy, cwd=tmp_path)
+    assert f"The page to pass on is {page.name}" in done.stderr
+    assert "other.example.com" in page.read_text()
+    assert toolwitness("verify", bundle).returncode == 0
+
+    toolwitness("report", bundle, cwd=tmp_path)
+    assert "other.example.com" not in page.read_text()
+
+    page.write_text("The user's own.")
+    done = toolwitness("report", bundle, "--policy", policy, cwd=tmp_path)
+    assert "was left alone" in done.stderr and page.read_text() == "The user's own."

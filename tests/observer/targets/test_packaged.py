@@ -100,7 +100,7 @@ def test_one_package_is_chosen_and_the_others_by_their_type(entry):
     assert entry(image, pypi).command == ("uvx", "notes@1.0.0")
     assert entry(image, pypi, servers=["oci"]).image == "acme/notes:1.0.0"
     assert entry(image, servers=["remote"]).url == REMOTE["url"]
-    with pytest.raises(UsageError, match=r"no package to start here.\n--server takes: remote"):
+    with pytest.raises(UsageError, match=r"no package to start here.*\n--server takes: remote"):
         entry({"registryType": "nuget", "identifier": "Notes"})
 
 
@@ -119,6 +119,13 @@ def test_a_package_that_listens_is_reached_at_its_url(entry):
 def test_a_malformed_entry_names_the_place(entry):
     with pytest.raises(UsageError, match=r"not a valid server.json: packages.0.identifier"):
         entry({"registryType": "npm"})
+
+
+def test_an_unknown_type_and_a_nameless_option_are_refused(entry):
+    with pytest.raises(UsageError, match="only of the type 'NPM'"):
+        entry(NPM | {"registryType": "NPM"})
+    with pytest.raises(UsageError, match="named argument has no name"):
+        entry(NPM | {"packageArguments": [{"type": "named", "default": "8000"}]})
 
 
 def test_a_bundle_is_launched_as_its_manifest_says(tmp_path):

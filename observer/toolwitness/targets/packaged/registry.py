@@ -85,9 +85,10 @@ def read_entry(path: Path, document: JsonObject, names: Sequence[str]) -> list[T
     if entry.remotes:
         ways["remote"] = entry.remotes[0]
     if not (chosen := [*names] or default) or not ways.keys() >= {*chosen}:
-        cause = (
-            f"has nothing called {', '.join(names)}" if names else "has no package to start here"
-        )
+        unknown = [repr(kind) for kind in firsts if kind not in _RUNTIMES]
+        types = f", only of the type {', '.join(unknown)}" * bool(unknown)
+        cause = f"has nothing called {', '.join(names)}"
+        cause = cause if names else f"has no package to start here{types}"
         remedy = f"--server takes: {', '.join(ways)}. A remote server is contacted only then."
         kinds = f"A server.json needs a package of one of these types: {', '.join(_RUNTIMES)}."
         raise UsageError(f"{path} {cause}.", remedy if ways else kinds)
@@ -150,6 +151,8 @@ class _Filler:
         for each in arguments:
             if each.type != "named":
                 words += [self._value(each)] * _is_passed(each, needed)
+            elif not each.name:
+                raise UsageError("A named argument has no name.", "Mend the server.json.")
             elif each.format == "boolean":  # A switch takes no value.
                 words += [each.name] * (_is_passed(each, needed) and self._value(each) == "true")
             elif _is_passed(each, needed):
