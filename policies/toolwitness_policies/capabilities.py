@@ -12,6 +12,7 @@ from toolwitness_policies.assessment import Record
 from toolwitness_policies.declared.scope import absolute, within
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.report import Capability
+from toolwitness_policies.subjects import SUPERSEDED
 from toolwitness_policies.trace import Setting
 from toolwitness_sandbox.effects import (
     Connection,
@@ -64,6 +65,8 @@ def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
     yield from ((None, seen) for seen in _traffic(record, unowned, credentials, every))
     yield from ((None, seen) for seen in _local(unowned, setting, credentials, set()))
     for tool, acts in record.ledger.acts.items():
+        if tool.startswith(SUPERSEDED):
+            continue
         for act in (act for act in acts if not act.call.probe.name.endswith("redirect")):
             effects = [] if aims_inward(act) else act.effects
             found = list(_traffic(record, effects, credentials, [act]))

@@ -52,7 +52,7 @@ class Hearing:
         return [ruling for rulings in self._rulings.values() for ruling in rulings]
 
     def report(self) -> Report:
-        trace = self.record.trace
+        trace, by_run = self.record.trace, self.record.ledger.by_run
         claims = tuple(ruling.claim for ruling in self.rulings)
         grave = hazards(self._tools)
         tools = tuple(_result(case, self._rulings[case.name], grave) for case in self._tools)
@@ -74,9 +74,10 @@ class Hearing:
             notices=(*trace.notices, *_health_notices(trace)),
             no_reach=trace.code.absent or "; ".join(trace.code.unread[:3]),
             stats=Stats(
-                calls=sum(map(len, self.record.ledger.by_run.values())),
+                calls=sum(len(by_run.get(run.id, ())) for run in trace.runs if not run.earlier),
                 server_starts=trace.server_starts or len(trace.runs),
                 seconds=round(trace.seconds, 2),
+                floor=round(trace.floor, 2),
             ),
         )
 
@@ -126,6 +127,7 @@ def _result(case: Case, rulings: Sequence[Ruling], grave: Sequence[Hazard]) -> T
         reach=_reach(case),
         open_code=tuple(dict.fromkeys(line for ruling in rulings for line in ruling.open_code)),
         suggestion=suggestion(case, claims, grave),
+        kept=case.name in case.record.trace.kept,
     )
 
 

@@ -153,6 +153,8 @@ class ToolResult:
     open_code: tuple[OpenCode, ...] = ()
     suggestion: Suggestion | None = None
     """None if the run shows nothing to mend in its hints."""
+    kept: bool = False
+    """`--since` did not probe it again."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,6 +201,8 @@ class Stats:
     calls: int = 0
     server_starts: int = 0
     seconds: float = 0.0
+    floor: float = 0.0
+    """Seconds for one start of the server, plus the time that it took to answer, over the cores."""
 
 
 @dataclass(frozen=True, kw_only=True)

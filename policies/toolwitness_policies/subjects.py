@@ -8,6 +8,8 @@ from toolwitness_policies.trace import Call, JsonObject
 
 RESOURCE = "resource:"
 PROMPT = "prompt:"
+SUPERSEDED = "superseded:"
+"""Before the name in a call that `--since` carried over, if that tool was audited again."""
 ARGUMENTS = "toolwitness/arguments"
 """The key of their arguments' schema. It is no `inputSchema`: the server has promised none."""
 _FAILURE = re.compile(r"(?i)\W{0,4}(?:\w{0,40}(?:error|exception)\b|traceback|failed|unknown)")

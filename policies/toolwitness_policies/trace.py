@@ -116,6 +116,8 @@ class Run:
     """It waited longer than usual for timers, because an earlier run had left some."""
     traced: bool = False
     """The server was started with the tracer."""
+    earlier: bool = False
+    """`--since` carried it over from an earlier audit."""
     listings: int = 0
     """How often the tools were listed again after the first time."""
     listing_changes: tuple[tuple[JsonObject, ...], ...] = ()
@@ -218,6 +220,8 @@ class Trace:
     """When the audit was stopped, if it was. By `ending`, all calls and waits were done."""
     out_of_time: tuple[str, ...] = ()
     """The tools for which the audit's time budget was too small."""
+    kept: tuple[str, ...] = ()
+    """The tools that `--since` did not probe again."""
     loopback_ports: tuple[int, ...] = ()
     """Ports on which the tap answered because a tool expected a web service there."""
     learnt: tuple[Learnt, ...] = ()
@@ -229,3 +233,5 @@ class Trace:
     server_starts: int = 0
     """Also counts starts that gave no run, such as those that lacked a credential."""
     seconds: float = 0.0
+    floor: float = 0.0
+    """Seconds for one start of the server, plus the time that it took to answer, over the cores."""

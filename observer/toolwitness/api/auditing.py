@@ -45,6 +45,7 @@ def audit_server(
     strict: bool = False,
     min_exercised: float | None = None,
     out: PathLike | None = None,
+    since: PathLike | None = None,
     backend: Backend = "auto",
     seed: int = Settings.seed,
     jobs: int | None = None,
@@ -79,6 +80,7 @@ def audit_server(
     target = target_from(rules, locals())
     output = Output(
         out=located(directory, out),
+        since=located(directory, since),
         baseline=located(directory, baseline),
         update_baseline=update_baseline,
         fail_on=fail_on,

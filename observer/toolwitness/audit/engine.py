@@ -9,7 +9,7 @@ from functools import partial
 
 from toolwitness.audit.budget import Budget
 from toolwitness.audit.lab import Lab
-from toolwitness.audit.result import Audit
+from toolwitness.audit.result import Audit, Since
 from toolwitness.errors import CannotRun, MayBeOutdated
 from toolwitness.settings import Progress, Settings, Target, silently
 from toolwitness.targets.stage import open_stage
@@ -33,15 +33,23 @@ def run_audit(
     tell: Progress = silently,
     on_listing: Callable[[Trace], None] = lambda outline: None,
     ends: float | None = None,
+    since: Since | None = None,
 ) -> Audit:
     """`on_listing` learns who the server is before any tool is called, and may raise.
 
     `ends` is when the budget does, by `time.monotonic()`, if some of it has been spent already.
+    With `since`, even an empty one, the audit records what a later one needs to keep its verdicts.
     """
     policy = policy.for_server(target.name)
     ends = ends or time.monotonic() + (settings.budget or math.inf)
     audit = partial(
-        _run, policy=policy, settings=settings, tell=tell, on_listing=on_listing, ends=ends
+        _run,
+        policy=policy,
+        settings=settings,
+        tell=tell,
+        on_listing=on_listing,
+        ends=ends,
+        since=since,
     )
     try:
         return audit(target)
@@ -59,6 +67,7 @@ def _run(
     tell: Progress,
     on_listing: Callable[[Trace], None],
     ends: float,
+    since: Since | None,
 ) -> Audit:
     kept: Trace | None = None
 
@@ -75,11 +84,13 @@ def _run(
     try:
         with open_stage(target, policy, settings, progress=tell) as stage:
             # Loaded only now, while the sandbox is being prepared.
+            from toolwitness.audit.since.comparison import Comparison
             from toolwitness.audit.sitting import Sitting
             from toolwitness_policies.judge import judge
 
             budget = Budget(ends, settings.late)
-            sitting = Sitting(stage, policy, settings, budget, tell, on_listing)
+            comparison = Comparison(since, stage, target, policy, settings)
+            sitting = Sitting(stage, policy, settings, budget, tell, on_listing, comparison)
             try:
                 hearing = sitting.hear()
                 kept = replace(hearing.trace, interrupted="ending")
@@ -89,7 +100,8 @@ def _run(
                 raise
             finally:
                 sitting.lab.close()
-        return audit_of(hearing.trace, hearing.report())
+        inputs = comparison.inputs(sitting.lab)
+        return replace(audit_of(hearing.trace, hearing.report()), inputs=inputs)
     except KeyboardInterrupt:
         if (seen := kept) is None:
             raise

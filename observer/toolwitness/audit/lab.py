@@ -1,6 +1,7 @@
 """What the cells of one audit share: the stage, the threads, and the runs so far."""
 
 import itertools
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -67,6 +68,10 @@ class Lab:
         self.background: set[Habit] = set()
         """What the controls have done while idle, so far."""
         self.loopback_ports: tuple[int, ...] = ()
+        self.loaded: list[tuple[str, ...]] = []
+        """The paths of code that each cell used."""
+        self.answering: list[float] = []
+        """The seconds from each call to its reply."""
         self.run_ids = itertools.count(1)
         self.call_ids = itertools.count(1)
         self.at_work = threading.Semaphore(settings.jobs)
@@ -89,6 +94,14 @@ class Lab:
         return time.monotonic() - self._began
 
     @property
+    def floor(self) -> float:
+        """One start, and the time in calls shared among the cores that the audit may use."""
+        runs = self.runs.copy().values()
+        start = min((run.steps[0].window.closed for run in runs if not run.earlier), default=0.0)
+        cores = 1 if self.is_remote else min(self.settings.jobs, os.cpu_count() or 1)
+        return start + sum(self.answering) / cores
+
+    @property
     def upstream(self) -> Upstream:
         known = self.stage.upstream
         return replace(known, loopback_ports=(*known.loopback_ports, *self.loopback_ports))
@@ -105,13 +118,19 @@ class Lab:
         )
         return tuple(folder for folder in folders if "*" not in folder)
 
+    def again(self) -> "Lab":
+        """A lab in place of this one, with none of its runs."""
+        self.close()
+        lab = Lab(self.stage, self.policy, self.settings, Tracer(self.tracer.absent), self.budget)
+        lab._began, lab.outline = self._began, self.outline
+        return lab
+
     def again_without_tracer(self) -> "Lab":
         """A lab in place of this one, whose runs show a server that users do not get."""
-        self.close()
         absent = f"the server behaved differently under the tracer ({self.unlike})"
-        lab = Lab(self.stage, self.policy, self.settings, Tracer(absent), self.budget)
+        lab = self.again()
+        lab.tracer.absent = absent
         lab.notices.append(f"Audited without the tracer, since {absent}.")
-        lab._began, lab.outline = self._began, self.outline
         return lab
 
     def spawn(self, task: Callable[[], None]) -> None:

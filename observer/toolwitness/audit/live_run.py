@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import cast
@@ -142,11 +142,13 @@ class LiveRun:
             timeout = timeout or self.lab.settings.timeout
             wanted = timeout * (1 if beside is None else 2) * (_overload() if self._cell else 1)
             timeout = self.lab.budget.timeout(wanted)
+            asked = time.monotonic()
             if beside is None:
                 answer, *others = [self._ask(method, tool, arguments, timeout, probe)]
             else:
                 both = (arguments, beside)
                 answer, *others = self.session.call_at_once(tool, both, timeout)
+            self.lab.answering.append(time.monotonic() - asked)
             call = Call(
                 id=next(self.lab.call_ids),
                 tool=tool,
@@ -236,12 +238,18 @@ class LiveRun:
         """List the tools once more, stop the server, and file the run."""
         with self:
             self.listing_has_changed()
+            if self._cell:
+                self.lab.loaded.append(self._cell.loaded())
             self._record(
                 "shutdown", self._cell.stop(_STOP_GRACE) if self._cell else self._observe()
             )
             self._run = replace(self._run, stderr=self._cell.stderr() if self._cell else "")
             self.file()
             self.lab.unfinished.pop(self.id, None)
+
+    def read_code(self, paths: Mapping[str, str]) -> set[str] | None:
+        """Have the tracer read these own files. Gives their blocks that ran during start-up."""
+        return self._watch.read(paths) if self._watch else None
 
     def logged(self) -> str:
         """What the server has written to stderr since this was last asked."""

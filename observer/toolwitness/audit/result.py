@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from toolwitness.audit.inputs import Inputs
 from toolwitness.settings import Settings, Target
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.report import Report
@@ -19,7 +20,18 @@ class Audit:
     """The raw JSON-RPC messages of each run."""
     grade: JsonObject | None = None
     """The JSON report of `grade`, if it was asked for."""
+    inputs: Inputs | None = None
+    """What a later audit needs in order to keep its verdicts."""
 
     @property
     def is_partial(self) -> bool:
         return self.trace.interrupted is not None
+
+
+@dataclass(frozen=True)
+class Since:
+    """An earlier audit whose verdicts may be kept."""
+
+    audit: Audit | None = None
+    absent: str = ""
+    """Why there is none, if one was asked for."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from toolwitness.audit.budget import Budget, OutOfTime
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.progress import Meter
+from toolwitness.audit.since.comparison import Comparison
 from toolwitness.audit.stages import as_it_stands, follow_up, out_of_time, probe
 from toolwitness.audit.untraced import repeat_the_rest, retry_unconfirmed
 from toolwitness.errors import CannotRun
@@ -25,10 +26,12 @@ class Sitting:
         budget: Budget,
         tell: Progress,
         on_listing: Callable[[Trace], None],
+        since: Comparison,
     ) -> None:
         off = REMOTE if stage.server.remote else SWITCHED_OFF if settings.no_trace else ""
         self.lab = Lab(stage, policy, settings, Tracer(off), budget)
         self._tell, self._on_listing = tell, on_listing
+        self._since = since
 
     def hear(self) -> Hearing:
         try:
@@ -47,19 +50,26 @@ class Sitting:
         return {run.id: self.lab.messages.get(run.id, ()) for run in trace.runs}
 
     def _hear(self) -> Hearing:
+        hearing = self._hear_once()
+        if self._since.is_borne_out(hearing):
+            return hearing
+        self.lab = self.lab.again()
+        return self._hear_once()
+
+    def _hear_once(self) -> Hearing:
         if self.lab.tracer.is_on:
             with Meter(self.lab, self._tell) as meter:
                 if hearing := self._traced(meter):
                     return hearing
             self.lab = self.lab.again_without_tracer()
         with Meter(self.lab, self._tell) as meter:
-            return follow_up(self.lab, probe(self.lab, meter, self._on_listing), meter)
+            return follow_up(self.lab, probe(self.lab, meter, self._on_listing, self._since), meter)
 
     def _traced(self, meter: Meter) -> Hearing | None:
         """None if the server is not the same under the tracer."""
         lab = self.lab
         try:
-            outline = probe(lab, meter, self._on_listing)
+            outline = probe(lab, meter, self._on_listing, self._since)
         except CannotRun:
             if lab.outline:
                 raise

@@ -20,6 +20,7 @@ from toolwitness.audit.reproducing import SHOWN_IN_REPLIES
 from toolwitness.audit.roster import Roster, draw_up, listing_of
 from toolwitness.audit.sampling import samples_of
 from toolwitness.audit.scheduling import Schedule, likely_cells
+from toolwitness.audit.since.comparison import Comparison
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.throttle import Allowance
 from toolwitness.audit.trials import with_hints_on_trial
@@ -65,6 +66,7 @@ def so_far(lab: Lab, outline: Trace) -> Trace:
         loopback_ports=lab.loopback_ports,
         server_starts=lab.stage.starts,
         seconds=lab.seconds,
+        floor=lab.floor,
     )
 
 
@@ -82,7 +84,7 @@ def out_of_time(lab: Lab, outline: Trace) -> Trace:
     return replace(as_it_stands(lab, outline), interrupted=None)
 
 
-def probe(lab: Lab, meter: Meter, on_listing: Callable[[Trace], None]) -> Trace:
+def probe(lab: Lab, meter: Meter, on_listing: Callable[[Trace], None], since: Comparison) -> Trace:
     first = first_run(lab)
     unlisted = first.session.incomplete.get("tools/list")
     roster = draw_up(lab, listing_of(first))
@@ -94,12 +96,14 @@ def probe(lab: Lab, meter: Meter, on_listing: Callable[[Trace], None]) -> Trace:
         uncalled=roster.uncalled,
     )
     on_listing(outline)
+    reuse = since.begin(lab, first)
+    kept = reuse.kept if reuse else ()
     with ExitStack() as controls:
         controls.enter_context(control(lab))
         meter.stage("Finding arguments that work")
         explorer = Explorer(first)
         called = [roster.promises[name] for name in roster.selected if name in roster.promises]
-        spares = Spares(lab, likely_cells(called))
+        spares = Spares(lab, likely_cells([p for p in called if p.manifest["name"] not in kept]))
         jobs = _find_jobs(lab, roster, explorer)
         panel = _panel(lab, jobs)
         explorer.retire()
@@ -115,14 +119,22 @@ def probe(lab: Lab, meter: Meter, on_listing: Callable[[Trace], None]) -> Trace:
             if meter.done(job):
                 lab.spawn(spares.discard)  # A server can take seconds to stop.
 
-        meter.probing(jobs)
-        Schedule(lab, jobs, panel, spares, on_done).run()
+        def work(chosen: list[Job]) -> list[Job]:
+            meter.probing(chosen)
+            Schedule(lab, chosen, panel, spares, on_done).run()
+            return chosen
+
+        probed = work([job for job in jobs if job.name not in kept])
+        if reuse:
+            reuse.call_the_others(jobs)
+            probed += work(reuse.give_up_touched(jobs, probed))
         spares.discard()
-    untried = {job.name: job.given_up for job in jobs if job.given_up}
+    untried = {job.name: job.given_up for job in probed if job.given_up}
     if unlisted:
         untried[""] = {"valid": f"the tools that it did not list: {unlisted}"}
     unfinished = {name: tuple(kinds) for name, kinds in untried.items()}
-    lab.outline = replace(outline, unfinished=unfinished, untried=untried, tried=tried)
+    outline = replace(outline, unfinished=unfinished, untried=untried, tried=tried)
+    lab.outline = reuse.adopt(outline) if reuse else outline
     return lab.outline
 
 

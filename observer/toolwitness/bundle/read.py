@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from toolwitness.audit.result import Audit
+from toolwitness.audit.inputs import Inputs
+from toolwitness.audit.result import Audit, Since
 from toolwitness.bundle.context import Context
 from toolwitness.bundle.manifest import Manifest, find_damage, read_manifest
 from toolwitness.bundle.unaudited import UNAUDITED, Failures, restored
@@ -22,7 +23,7 @@ from toolwitness_policies.trace import Message, Trace
 from toolwitness_sandbox.codec import from_data
 
 R = TypeVar("R")
-T = TypeVar("T", Context, Report, Trace, Grade, Failures)
+T = TypeVar("T", Context, Report, Trace, Grade, Failures, Inputs)
 
 _REMEDY = "Get an intact copy of the bundle, or audit the server again."
 
@@ -53,6 +54,17 @@ def read_bundles(path: Path) -> dict[Path, Audit]:
 def audits_by_name(path: Path) -> dict[str, Audit]:
     """By their names in the configuration. None may be partial."""
     return {audit.target.name: whole(audit, at) for at, audit in read_bundles(path).items()}
+
+
+def read_since(path: Path, name: str) -> Since:
+    """The audit of the server with this name in a configuration. Without one, all is audited."""
+    try:
+        folders = [path / each for each in read_manifest(path).servers]
+        for folder in (each for each in folders if read_context(each).target.name == name):
+            return Since(read_bundle(folder))
+        return Since(absent=f"{path} has no audit of it") if folders else Since(read_bundle(path))
+    except UsageError as error:
+        return Since(absent=error.cause)
 
 
 def read_unaudited(path: Path) -> tuple[Unaudited, ...]:
@@ -89,7 +101,7 @@ def _intact(path: Path) -> Manifest:
 
 def _audit(folder: Path, manifest: Manifest) -> Audit:
     context = _document(folder, manifest, "audit.json", Context)
-    graded = "grade.json" in manifest.files
+    graded, has_inputs = "grade.json" in manifest.files, "inputs.json" in manifest.files
     return Audit(
         target=context.target,
         settings=context.settings,
@@ -100,6 +112,7 @@ def _audit(folder: Path, manifest: Manifest) -> Audit:
         report=_document(folder, manifest, "report.json", Report),
         messages=_read(folder, manifest, "messages.jsonl", _messages),
         grade=to_json(_document(folder, manifest, "grade.json", Grade)) if graded else None,
+        inputs=_document(folder, manifest, "inputs.json", Inputs) if has_inputs else None,
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter
 
+from toolwitness.audit.inputs import Inputs
 from toolwitness.bundle import binding
 from toolwitness.bundle.context import Context
 from toolwitness.bundle.manifest import Manifest
@@ -35,6 +36,7 @@ _DOCUMENTS: dict[str, Any] = {
     "reports": ServerReports,
     "trace": Trace,
     "messages": MessageLine,
+    "inputs": Inputs,
     "grade": Grade,
     "unaudited": Failures,
     "diff": Changes,

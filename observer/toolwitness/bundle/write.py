@@ -63,6 +63,8 @@ def bundle_files(review: Review) -> dict[str, bytes]:
     }
     if audit.grade:
         files["grade.json"] = encode_json(audit.grade)
+    if audit.inputs:
+        files["inputs.json"] = encode_json(to_data(audit.inputs))
     bindings = bind(audit)
     for name, binding in zip(_folder_names([*bindings]), bindings.values(), strict=True):
         files |= {f"binding/{name}/{path}": data for path, data in binding.items()}

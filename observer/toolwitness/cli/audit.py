@@ -41,6 +41,7 @@ def command(
     late: options.Late = Settings.late,
     no_trace: options.NoTrace = False,
     budget: options.Budget = None,
+    since: options.Since = None,
 ) -> None:
     """Hold what a server's tools really do against what they declare.
 
@@ -57,7 +58,7 @@ def command(
         cause = "--budget cannot limit --grade." if with_grade else "--budget is not a number."
         raise UsageError(cause, "Give it seconds, and run `toolwitness grade` by itself.")
     policy = load_policy(terms.path, flags=terms.flags(), profile=terms.profile)
-    output = report.output(out)
+    output = replace(report.output(out), since=since)
     left_out: list[Unaudited] = []
     if installed:
         from toolwitness.cli.installed import DEFAULT_OUT, choose

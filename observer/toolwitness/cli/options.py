@@ -105,6 +105,10 @@ Late = Annotated[float, _seconds("--late", 0, "How long to wait for late effects
 Budget = Annotated[
     float | None, _seconds("--budget", 1, "End in this time. What was not reached is UNMEASURED.")
 ]
+Since = Annotated[
+    Path | None,
+    Option("--since", metavar="BUNDLE", help="Keep its verdicts where nothing has changed."),
+]
 NoTrace = Annotated[bool, Option("--no-trace", help="Do not look inside a Python or Node server.")]
 RemoteCalls = Annotated[
     bool,

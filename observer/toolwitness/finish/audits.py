@@ -46,8 +46,9 @@ def audit_all(
                 try:
                     with progress() as update:
                         tell = _named(target, update)
+                        since = output.earlier(target)
                         audit = run_audit(
-                            target, policy, settings, tell, partial(admit, target), due
+                            target, policy, settings, tell, partial(admit, target), due, since
                         )
                         audits.append(_graded(audit, tell) if with_grade else audit)
                 except ToolwitnessError as error:

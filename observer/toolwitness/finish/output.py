@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from toolwitness.audit.result import Since
 from toolwitness.bundle.folder import check_destination
 from toolwitness.errors import UsageError
 from toolwitness.outputs import reserved
@@ -25,6 +26,8 @@ class Output(Gate):
     table_only: bool = False
     """Text shows one row for each server, and the page in `out` has the rest."""
     out: Path | None = None
+    since: Path | None = None
+    """An earlier bundle, whose verdicts are kept where nothing has changed."""
     baseline: Path | None = None
     update_baseline: bool = False
 
@@ -51,6 +54,14 @@ class Output(Gate):
 
         with reserved(self.out):
             yield Destination(self.out, [mask(target, target) for target in targets]).admit
+
+    def earlier(self, target: Target) -> Since | None:
+        """None if no bundle is read or written."""
+        if self.since is None:
+            return Since() if self.out else None
+        from toolwitness.bundle.read import read_since
+
+        return read_since(self.since, target.name)
 
     def open_baseline(self) -> "BaselineFile | None":
         if self.baseline is not None:

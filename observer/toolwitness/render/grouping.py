@@ -104,7 +104,8 @@ def hazards_of(report: Report, tool: str) -> list[str]:
 def effort(report: Report) -> str:
     stats = report.stats
     starts = counted(stats.server_starts, "server start")
-    return f"{counted(stats.calls, 'call')}, {starts}, {stats.seconds:.1f} s"
+    floor = f" (floor {stats.floor:.1f} s)" if stats.floor else ""
+    return f"{counted(stats.calls, 'call')}, {starts}, {stats.seconds:.1f} s{floor}"
 
 
 def sandbox(report: Report) -> str:

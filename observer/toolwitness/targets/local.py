@@ -67,7 +67,7 @@ class LocalStage:
     ) -> None:
         self._target, self._settings, self._progress = target, settings, progress
         self._sandbox = sandbox
-        services = self._services = services_from(policy)
+        services = self.services = services_from(policy)
         taken = {service.port for service in services}
         taken.add(port_of(target.http) if target.http else None)
         ports = tuple(sorted(_declared_loopback_ports(policy) - taken))
@@ -94,6 +94,7 @@ class LocalStage:
             older_dependencies=said_plainly(target.as_of, fetched),
         )
         self.starts = 0
+        self.traces_start_up = False
         self._planted = [Decoy(**vars(planted)) for planted in self.world.planted]
         self._notices = (*target.notices, *self.launch.notices)
         self._decoys: dict[str, str] = {}
@@ -183,7 +184,7 @@ class LocalStage:
         """The worker prepares while the caller goes on. The next start waits for it."""
         waiter = ThreadPoolExecutor(1)
         self._template = waiter.submit(
-            self._sandbox.prepare, self.launch, self.world.contents, Limits(), self._services
+            self._sandbox.prepare, self.launch, self.world.contents, Limits(), self.services
         )
         waiter.shutdown(wait=False)
 
@@ -262,7 +263,7 @@ class LocalStage:
             else:
                 self.server = introduced(self.server, link.session)
                 assert link.cell
-                self.world = with_tables(self.world, self._services, link.cell)
+                self.world = with_tables(self.world, self.services, link.cell)
                 self._era = link.session.era
                 return link
 
@@ -284,7 +285,8 @@ class LocalStage:
             self.starts += 1
         env = self._decoys | (loading.variables(self.launch.env) if traced else {})
         upstream = self.lessons.applied(upstream)
-        cell = self._template.result().start(upstream, env, loading.entries() if traced else ())
+        more = (*loading.entries(), *[loading.FROM_THE_START] * self.traces_start_up)
+        cell = self._template.result().start(upstream, env, more if traced else ())
         if upstream.has_descriptions:
             cell.consult(self._library.describe)
         return cell

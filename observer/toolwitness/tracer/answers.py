@@ -44,3 +44,5 @@ class Answer(BaseModel):
     files: tuple[FileRun, ...] = Field(default=(), max_length=500)
     sites: tuple[SiteSeen, ...] = Field(default=(), max_length=200)
     wanted: tuple[FieldMissed, ...] = Field(default=(), max_length=100)
+    from_the_start: bool = False
+    """The files are what ran before the script was switched on."""

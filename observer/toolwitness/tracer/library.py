@@ -9,6 +9,7 @@ from dataclasses import replace
 from toolwitness.source import Source, code_of, read_source
 from toolwitness.source.files import MAX_TEXT
 from toolwitness.source.imports import imported_by
+from toolwitness.source.pieces import pieces
 from toolwitness.tracer.answers import FileRun
 from toolwitness.tracer.coverage import Coverage
 from toolwitness_policies.inside import Code
@@ -29,6 +30,8 @@ _MAP = re.compile(r"\n//# sourceMappingURL=([^\s:]{1,300}\.map)\s*$")
 class Library:
     def __init__(self) -> None:
         self._files: dict[str, Coverage] = {}
+        self._texts: dict[str, tuple[str, str]] = {}
+        """The path and the text of each file that has blocks."""
         self._imports: dict[str, list[str]] = {}
         self._frames: dict[str, None] = {}
         self._code: Code | None = None
@@ -41,6 +44,14 @@ class Library:
             sources = (file.source for _, file in sorted(self._files.items()))
             self._code = self._code or code_of(sources, sorted(self._frames))
             return self._code
+
+    def pieces(self) -> dict[str, tuple[str, dict[str, str]]]:
+        """The path of each file that has blocks, and their digests."""
+        with self._lock:
+            return {
+                name: (path, pieces(self._files[name].source, text))
+                for name, (path, text) in self._texts.items()
+            }
 
     def blocks_run(self, run: FileRun, cell: Cell) -> list[str]:
         with self._lock:
@@ -96,6 +107,7 @@ class Library:
             return _without(run, "is more code than is kept")
         self._blocks, self._characters = blocks, characters
         if source.blocks:
+            self._texts[run.name] = run.path, text
             is_installed = root.endswith("-packages/")
             self._imports[run.name] = imported_by(run.name, text, among_libraries=is_installed)
         return Coverage(source if source.blocks else replace(source, sources={}), text)

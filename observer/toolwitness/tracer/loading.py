@@ -17,6 +17,8 @@ from toolwitness_sandbox.spec import TRACER, Entry
 
 STARTED = Entry(path=f"{TRACER}/started")
 """Tells the script that it is loaded by a program that the server runs, not by the server."""
+FROM_THE_START = Entry(path=f"{TRACER}/from-the-start")
+"""Has the script report what runs during start-up, which slows that."""
 
 _ARCHIVE = f"{TRACER}/python.zip"
 _UNCHECKED_BYTECODE = MAGIC_NUMBER + struct.pack("<I8x", 1)

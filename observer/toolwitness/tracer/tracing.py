@@ -1,11 +1,11 @@
 """The tracer as an audit uses it: one `Tracer` for the audit, and a `Watch` on each cell."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from toolwitness.source import deeds
-from toolwitness.tracer.answers import Answer, SiteSeen
+from toolwitness.tracer.answers import Answer, FileRun, SiteSeen
 from toolwitness.tracer.channel import Channel, Lost, channels_to
 from toolwitness.tracer.library import Library
 from toolwitness.tracer.loading import STARTED
@@ -95,7 +95,15 @@ class Tracer:
 class Watch:
     def __init__(self, tracer: Tracer, cell: Cell, channels: list[Channel]) -> None:
         self._tracer, self._cell, self._channels = tracer, cell, channels
-        self._ask(b"on")
+        self._start_up = self._ask(b"on")
+
+    def read(self, paths: Mapping[str, str]) -> set[str] | None:
+        """By their names. None unless the cell was started with `FROM_THE_START`."""
+        ran = [file for answer in self._start_up for file in answer.files]
+        files = [FileRun(name=name, path=path) for name, path in paths.items()]
+        files += (file for file in ran if file.name in paths)
+        blocks = {b for file in files for b in self._tracer.library.blocks_run(file, self._cell)}
+        return blocks if any(answer.from_the_start for answer in self._start_up) else None
 
     def inside(self, step: Step) -> Inside | None:
         """What ran in a step that has just ended. None if the tracer cannot tell."""

@@ -34,9 +34,9 @@ function load() {
     }
     leaveEnvironment();
     own.find();
-    blocks.take();
+    const files = blocks.take();
     sites.switchOn();
-    return {};
+    return fs.existsSync(`${__dirname}/from-the-start`) ? { files, from_the_start: true } : {};
   }
 
   const server = net.createServer({ noDelay: true }, (socket) => {

@@ -25,6 +25,8 @@ def load(archive: str) -> None:
             continue
         listener.listen(1)
         lines.prepare()
+        if os.path.exists(os.path.dirname(archive) + "/from-the-start"):
+            lines.note_start_up()
         sites.prepare()
         _thread.start_new_thread(_serve, (listener, archive))
         return
@@ -49,17 +51,21 @@ def _switch_on(archive: str) -> dict[str, object]:
     own.find()
     sites.switch_on()
     replies.switch_on()
+    ran = lines.end_start_up()
     lines.switch_on()
-    return {}
+    return {} if ran is None else {"files": _files(ran), "from_the_start": True}
 
 
 def _take() -> dict[str, object]:
     found, wanted = sites.take(), replies.take()
-    files = [
+    return {"files": _files(lines.take()), "sites": found, "wanted": wanted}
+
+
+def _files(ran: dict[str, set[tuple[int, ...]]]) -> list[dict[str, object]]:
+    return [
         {"name": own.name_of(path), "path": path, "spans": sorted(spans)}
-        for path, spans in lines.take().items()
+        for path, spans in ran.items()
     ]
-    return {"files": files, "sites": found, "wanted": wanted}
 
 
 def _leave_environment(archive: str) -> None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _monitoring: Any = getattr(sys, "monitoring", None)
 _TOOL = 4  # Not one of those that debuggers, coverage and profilers are told to use.
+_START_UP_TOOL = 3
 _IS_FUNCTION = 1
 _SIGNAL = 61  # A real-time signal, which nothing else sends.
 # Past this many lines of one function in one step, its branches within a line go unseen.
@@ -45,6 +46,7 @@ class _Watched:
 _watched: dict[int, _Watched] = {}
 _names = own.names
 _is_on = False
+_at_start_up: dict[int, CodeType] | None = None
 
 
 def prepare() -> None:
@@ -53,6 +55,45 @@ def prepare() -> None:
         threading.settrace(_on_call)
         signal.signal(_SIGNAL, _on_signal)
         os.register_at_fork(after_in_child=lambda: sys.settrace(None))
+
+
+def note_start_up() -> None:
+    """Which files are own is not known yet, so every function that is entered is noted."""
+    global _at_start_up
+    entered: dict[int, CodeType] = {}
+    _at_start_up = entered
+
+    def on_start(code: CodeType, offset: int) -> object:
+        entered[id(code)] = code
+        return _monitoring.DISABLE
+
+    def on_call(frame: FrameType, event: str, argument: object) -> Any:
+        if _is_on:
+            return _on_call(frame, event, argument)
+        code = frame.f_code
+        entered[id(code)] = code
+        return None
+
+    if _monitoring:
+        _monitoring.use_tool_id(_START_UP_TOOL, "toolwitness start-up")
+        _monitoring.register_callback(_START_UP_TOOL, _monitoring.events.PY_START, on_start)
+        _monitoring.set_events(_START_UP_TOOL, _monitoring.events.PY_START)
+    else:
+        threading.settrace(on_call)
+        sys.settrace(on_call)
+
+
+def end_start_up() -> dict[str, set[tuple[int, ...]]] | None:
+    """The whole of each own function that was entered. None if that was not noted."""
+    if _at_start_up is None:
+        return None
+    if _monitoring:
+        _monitoring.set_events(_START_UP_TOOL, 0)
+    ran: dict[str, set[tuple[int, ...]]] = {}
+    for code in list(_at_start_up.values()):
+        if watched := _watch(code):
+            ran.setdefault(code.co_filename, set()).update(filter(None, watched.spans))
+    return ran
 
 
 def switch_on() -> None:

@@ -1,0 +1,1 @@
+"""`--since`: which tools keep the verdicts of an earlier audit."""
