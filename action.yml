@@ -26,6 +26,9 @@ inputs:
   name:
     description: Names the evidence folder, its artifact and the code scanning category.
     default: toolwitness-evidence
+  since:
+    description: Keep verdicts from the last run, out of the cache, where nothing has changed.
+    default: "true"
   upload-sarif:
     description: "Send the findings to code scanning. Needs security-events: write, actions: read."
     default: "true"
@@ -69,6 +72,15 @@ runs:
         . "$GITHUB_ACTION_PATH/scripts/environment.sh"
         make_environment "$RUNNER_TEMP/toolwitness" "$PYTHON" "${GITHUB_ACTION_PATH}[proxy]"
 
+    # Saved as the job ends, if it passes. The newest entry of this branch or its base is taken.
+    - name: Get the last run's evidence
+      if: ${{ inputs.since == 'true' }}
+      uses: actions/cache@v4
+      with:
+        path: ${{ runner.temp }}/toolwitness-since/${{ inputs.name }}
+        key: toolwitness/${{ inputs.name }}/${{ github.job }}/${{ github.run_id }}
+        restore-keys: toolwitness/${{ inputs.name }}/${{ github.job }}/
+
     # Inputs travel as variables, so that no shell ever reads them as code.
     - id: audit
       name: Audit the server
@@ -81,6 +93,7 @@ runs:
         INPUT_OPTIONS: ${{ inputs.options }}
         INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         INPUT_NAME: ${{ inputs.name }}
+        INPUT_SINCE: ${{ inputs.since }}
         INPUT_ALLOW_USER_NAMESPACES: ${{ inputs.allow-user-namespaces }}
       run: |
         "$RUNNER_TEMP/toolwitness/bin/python" -I "$GITHUB_ACTION_PATH/action/audit.py"

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import secrets
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -62,12 +63,19 @@ def audit() -> int:
     check_destination(bundle)
     earlier = bundles(bundle)
     arguments = [*rest, *gate, f"--out={os.path.relpath(bundle, directory)}"]
+    last = Path(os.environ["RUNNER_TEMP"], "toolwitness-since", name)
+    uses_last = given("since").lower() == "true"
+    if uses_last and last.is_dir():
+        arguments.insert(0, f"--since={last}")  # One among the options comes later, and wins.
     with user_namespaces():
         command = [*TOOLWITNESS, "audit", *arguments, "--", *words("command")]
         code = subprocess.run(command, cwd=directory, stderr=subprocess.STDOUT).returncode
     # The bundle of an earlier step stays, and must not pass for this one's.
     for written, _ in bundles(bundle) - earlier:
         publish(written, gate)
+        if uses_last and written == bundle:
+            shutil.rmtree(last, ignore_errors=True)
+            shutil.copytree(bundle, last)
     return code
 
 

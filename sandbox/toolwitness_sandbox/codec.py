@@ -1,6 +1,7 @@
 """Dataclasses to and from JSON values."""
 
 import dataclasses
+import json
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -12,15 +13,34 @@ T = TypeVar("T")
 
 def to_data(value: Any) -> Any:
     # pydantic's serialiser is not used: it rejects the lone surrogates that servers can send.
-    if isinstance(value, str | int | float | None):
+    if value is None or isinstance(value, (str, int, float)):
         return value
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [to_data(item) for item in value]
     if isinstance(value, dict):
         return {key: to_data(item) for key, item in value.items()}
     if dataclasses.is_dataclass(value):
-        return {f.name: to_data(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return {name: to_data(getattr(value, name)) for name in _names(type(value))}
     return value
+
+
+def to_json(value: Any) -> str:
+    """As `json.dumps(to_data(value))`, several times faster."""
+    return _ENCODER.encode(value)
+
+
+def _fields(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {name: getattr(value, name) for name in _names(type(value))}
+    return str(value)
+
+
+_ENCODER = json.JSONEncoder(default=_fields, check_circular=False)
+
+
+@cache
+def _names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(kind))
 
 
 def from_data(kind: type[T], data: Any) -> T:

@@ -9,6 +9,7 @@ from functools import cached_property
 from toolwitness.arguments.words import vocabulary, words
 from toolwitness_policies.declared.dry_runs import DryRun, dry_run_in
 from toolwitness_policies.declared.parameters import in_docstring, parameters_of
+from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.subjects import ARGUMENTS, is_tool
 from toolwitness_policies.trace import JsonObject
@@ -132,7 +133,8 @@ def profiles(tools: Sequence[JsonObject]) -> dict[str, Profile]:
         prefixes=frozenset(word for word, count in firsts.items() if count > max(2, len(own) / 2)),
         things=vocabulary(" ".join(named)).difference(_VERBS, _FILLER),
     )
-    return {name: _profile(tool, toolset) for name, tool in named.items()}
+    alike = Counter(map(words, named))
+    return {name: _profile(tool, toolset, alike[words(name)] > 1) for name, tool in named.items()}
 
 
 def profile_of(tool: JsonObject) -> Profile:
@@ -140,7 +142,8 @@ def profile_of(tool: JsonObject) -> Profile:
     return profiles([{**tool, "name": name}])[name]
 
 
-def _profile(tool: JsonObject, toolset: Toolset) -> Profile:
+def _profile(tool: JsonObject, toolset: Toolset, has_twin: bool) -> Profile:
+    """Only a number tells a twin's name apart, so that counts as one of its nouns."""
     name, description = tool["name"], _description(tool)
     parts = words(name)
     said = (*parts, *(word for word in words(description)[:1] if _VERBS.get(word) != Role.OPENS))
@@ -155,13 +158,14 @@ def _profile(tool: JsonObject, toolset: Toolset) -> Profile:
     elif shows_a_log or (read_only and role in (Role.OTHER, Role.UPDATES, Role.OPENS)):
         role = Role.READS
     scope = _section(_section(tool, "_meta"), "toolwitness/scope")
+    numbers = filter(str.isdigit, words_of(name, numbers=has_twin))
     return Profile(
         name=name,
         schema=_section(tool, "inputSchema" if is_tool(tool) else ARGUMENTS),
         description=description,
         role=role,
         verb=verb,
-        nouns=frozenset(parts) - {verb} - _FILLER - toolset.prefixes,
+        nouns=frozenset((*parts, *numbers)) - {verb} - _FILLER - toolset.prefixes,
         read_only=read_only,
         is_tool=is_tool(tool),
         toolset=toolset,

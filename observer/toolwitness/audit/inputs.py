@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from toolwitness.secrets.files import is_bundle
 from toolwitness.secrets.given import in_target, named
 from toolwitness.secrets.masker import Masker
 from toolwitness.settings import Settings, Target
@@ -118,10 +119,10 @@ def _tree(top: str, skip: Iterable[str] = ()) -> Iterator[str]:
     yield top
     while waiting:
         try:
-            entries = sorted(os.scandir(waiting.pop()), key=lambda entry: entry.name)
+            entries = sorted(os.scandir(folder := waiting.pop()), key=lambda entry: entry.name)
         except OSError:
             continue
-        if _is_a_bundle({entry.name for entry in entries}):
+        if any(entry.name == "report.html" for entry in entries) and is_bundle(folder):
             continue
         for entry in entries:
             if entry.name in skipped or (entry.name[0] == "." and entry.name.endswith(".lock")):
@@ -132,10 +133,6 @@ def _tree(top: str, skip: Iterable[str] = ()) -> Iterator[str]:
                 yield entry.path
                 if entry.is_symlink():
                     yield os.path.realpath(entry.path)
-
-
-def _is_a_bundle(names: set[str]) -> bool:
-    return {"manifest.json", "report.html"} <= names
 
 
 @cache

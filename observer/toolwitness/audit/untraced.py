@@ -39,7 +39,7 @@ def repeat_untraced(lab: Lab, steps: Iterable[Step]) -> None:
 
 def repeat_the_rest(lab: Lab) -> None:
     """Mostly there is none: a tool that has worked, and only under the tracer."""
-    runs = [run for _, run in sorted(lab.runs.copy().items())]
+    runs = [run for _, run in sorted(lab.runs.copy().items()) if not run.earlier]
     seen = set(_first_successes(s for run in runs if not run.traced for s in run.steps))
     cues: list[Cue] = []
     subjects: set[str] = set()

@@ -1,6 +1,5 @@
 """What goes into a bundle."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +13,8 @@ from toolwitness.bundle.manifest import MANIFEST, encode_json, files_in, manifes
 from toolwitness.bundle.unaudited import UNAUDITED, Failures, stored
 from toolwitness.render import html, json_report
 from toolwitness.review.outcome import Outcome, Review
-from toolwitness_sandbox.codec import to_data
+from toolwitness_policies.trace import Trace
+from toolwitness_sandbox.codec import to_data, to_json
 
 
 def write_bundle(outcome: Outcome, folder: Path, *, nested: bool = False) -> Outcome:
@@ -49,7 +49,7 @@ def _stored_files(folder: Path) -> dict[str, bytes]:
 def bundle_files(review: Review) -> dict[str, bytes]:
     audit = review.audit
     messages = (
-        json.dumps({"run": run, **to_data(message)}) + "\n"
+        to_json({"run": run, **vars(message)}) + "\n"
         for run, exchanged in audit.messages.items()
         for message in exchanged
     )
@@ -57,7 +57,7 @@ def bundle_files(review: Review) -> dict[str, bytes]:
         "audit.json": encode_json(to_data(context_of(audit, review.created))),
         "report.json": encode_json(to_data(json_report.server_report(review))),
         "report.html": html.render(Outcome((review,))).encode(),
-        "trace.json": encode_json(to_data(audit.trace)),
+        "trace.json": _a_step_a_line(audit.trace),
         "messages.jsonl": "".join(messages).encode(),
         "policy.json": encode_json(policy_data(audit.policy)),
     }
@@ -69,6 +69,11 @@ def bundle_files(review: Review) -> dict[str, bytes]:
     for name, binding in zip(_folder_names([*bindings]), bindings.values(), strict=True):
         files |= {f"binding/{name}/{path}": data for path, data in binding.items()}
     return files | {MANIFEST: manifest_of(files).encode()}
+
+
+def _a_step_a_line(trace: Trace) -> bytes:
+    """Indenting it would take Python's slow encoder, and a third of a short audit's time."""
+    return (to_json(trace).replace('{"phase": ', '\n{"phase": ') + "\n").encode()
 
 
 def _folder_names(titles: Sequence[str]) -> list[str]:

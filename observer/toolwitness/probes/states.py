@@ -16,6 +16,7 @@ _MAX_MAKERS = 4
 _OWED_CHANGES = 10
 _MAX_CHANGERS = 12
 _MAX_STATES = 8
+_MAX_NAMES = 3
 
 
 def state_calls(sample: Sample) -> Iterator[Crafted]:
@@ -61,11 +62,11 @@ def _changes(
 
 
 def _known_names(sample: Sample) -> Iterator[Crafted]:
-    """Where the call makes up a name, the one that its setup gave."""
+    """Where the call makes up a name, those that its setup gave."""
     for name, value in sample.arguments.items() if sample.is_root else ():
         given = (call.arguments.get(name) for call in sample.setup if call.tool != sample.name)
-        known = next(filter(None, given), None)
-        if known and own_markers(sample, {name: value}):
+        names = {canonical(known): known for known in given if known}.values()
+        for known in [*names][:_MAX_NAMES] if own_markers(sample, {name: value}) else ():
             probe = Probe(name="variant", intent=f"{name} names a record that exists")
             if sample.allows(arguments := sample.arguments | {name: known}):
                 yield Crafted(arguments, probe)

@@ -26,6 +26,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--toolwitness-strict", action="store_true", help="Fail UNMEASURED claims, not skip them."
     )
     group.addoption(
+        "--toolwitness-whole", action="store_true", help="Keep no verdict from the last run."
+    )
+    group.addoption(
         "--toolwitness-update-baseline",
         action="store_true",
         help="Write this run's results to the baselines that the marks name.",

@@ -1,10 +1,10 @@
 """One test for each claim. The audit runs as tests are collected, since it finds the claims."""
 
-import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ import toolwitness
 from toolwitness.errors import ToolwitnessError
 from toolwitness.outputs import replace_file
 from toolwitness.pytest_plugin.claim_test import ClaimTest, Outcome
-from toolwitness.pytest_plugin.marks import key_of, options_of, shown
+from toolwitness.pytest_plugin.last_run import since_last_run
+from toolwitness.pytest_plugin.marks import file_name, key_of, options_of, shown
 from toolwitness.text.escape import visible
 
 _AUDITS = pytest.StashKey[dict[str, list[ClaimTest]]]()
@@ -36,22 +37,24 @@ def claim_tests(test: pytest.Item) -> list[ClaimTest]:
     audits, key = config.stash.setdefault(_AUDITS, {}), key_of(options)
     if key not in audits:
         folder = getattr(config, "workerinput", {}).get("toolwitness_folder", "")
-        audits[key] = _shared(folder, options) if os.path.isdir(folder) else _audit(options)
+        audit = partial(_audit, config, options)
+        audits[key] = _shared(folder, key, audit) if os.path.isdir(folder) else audit()
     return audits[key]
 
 
-def _shared(folder: str, options: dict[str, Any]) -> list[ClaimTest]:
+def _shared(folder: str, key: str, audit: Callable[[], list[ClaimTest]]) -> list[ClaimTest]:
     """xdist's workers must collect the same tests, so the first audits and the others wait."""
-    path = Path(folder, hashlib.sha256(ascii(key_of(options)).encode()).hexdigest())
+    path = Path(folder, file_name(key))
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            replace_file(path, json.dumps([*map(astuple, _audit(options))]).encode())
+            replace_file(path, json.dumps([*map(astuple, audit())]).encode())
     return [ClaimTest(*fields) for fields in json.loads(path.read_bytes())]
 
 
-def _audit(options: dict[str, Any]) -> list[ClaimTest]:
+def _audit(config: pytest.Config, options: dict[str, Any]) -> list[ClaimTest]:
     try:
-        result = toolwitness.audit_server(**options)
+        with since_last_run(config, options) as completed:
+            result = toolwitness.audit_server(**completed)
     except ToolwitnessError as error:
         return [ClaimTest(_OVERALL, "fail", shown(error))]
     return list(_tests_of(result, unmeasured="fail" if options.get("strict") else "skip"))

@@ -1,5 +1,6 @@
 """The options in a test's `toolwitness` marks."""
 
+import hashlib
 import inspect
 from difflib import get_close_matches
 from typing import Any
@@ -34,6 +35,10 @@ def options_of(test: pytest.Item) -> dict[str, Any]:
 
 def key_of(options: dict[str, Any]) -> str:
     return repr(sorted(options.items()))
+
+
+def file_name(key: str) -> str:
+    return hashlib.sha256(ascii(key).encode()).hexdigest()[:32]
 
 
 def shown(error: ToolwitnessError) -> str:

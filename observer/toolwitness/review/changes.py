@@ -16,6 +16,7 @@ from toolwitness_policies.installed_paths import relative
 from toolwitness_policies.judge import judge
 from toolwitness_policies.manifests import differences
 from toolwitness_policies.report import Claim, Verdict
+from toolwitness_policies.subjects import SUPERSEDED
 from toolwitness_policies.trace import Json, JsonObject, Server
 from toolwitness_sandbox.effects import HttpRequest
 from toolwitness_sandbox.markers import PATTERN as MARKER
@@ -205,7 +206,7 @@ def _doings(audit: Audit) -> Doings:
             doings[capability.kind, MARKER.sub("*", subject)].update(capability.tools or (None,))
     for step in (step for run in audit.trace.runs for step in run.steps):
         # A crafted call brings fields and hosts of its own.
-        if step.call and step.call.probe.kind in CRAFTED:
+        if step.call and (step.call.probe.kind in CRAFTED or step.call.tool.startswith(SUPERSEDED)):
             continue
         for effect in step.window.effects:
             for field in _request_fields(effect) if isinstance(effect, HttpRequest) else ():

@@ -83,9 +83,20 @@ def _walk(top: str) -> Iterator[str]:
                 elif entry.name == ".git":
                     yield f"{entry.path}/config"
                 elif entry.is_dir(follow_symlinks=False) and not (
-                    entry.name in _NOT_WRITTEN_BY_HAND or is_library(entry.path)
+                    entry.name in _NOT_WRITTEN_BY_HAND
+                    or is_library(entry.path)
+                    or is_bundle(entry.path)
                 ):
                     folders.append(entry.path)
+
+
+def is_bundle(folder: str) -> bool:
+    """Ours. It often lies beside the server's code, and is large and masked already."""
+    manifest = os.path.join(folder, "manifest.json")
+    if os.path.isfile(manifest):
+        with suppress(OSError), open(manifest, "rb") as file:
+            return b'"toolwitness.bundle/' in file.read(60)
+    return False
 
 
 def _is_small(path: str) -> bool:
