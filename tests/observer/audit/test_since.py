@@ -25,7 +25,7 @@ import functools, sqlite3
 HERE = os.path.dirname(__file__)
 LIMIT = json.load(open(HERE + "/limit.json"))
 db = sqlite3.connect("desk.db", isolation_level=None)
-db.execute("CREATE TABLE IF NOT EXISTS notes (title TEXT PRIMARY KEY, state TEXT)")
+db.execute("CREATE TABLE IF NOT EXISTS notes (title TEXT PRIMARY KEY, log TEXT)")
 memory = {}
 
 def checked(text):
@@ -44,18 +44,18 @@ MOTTO = motto()
 
 @server.tool({"title": STRING}, destructive=False)
 def add_note(title):
-    db.execute("INSERT OR IGNORE INTO notes VALUES (?, 'new')", (checked(title),))
+    db.execute("INSERT OR IGNORE INTO notes VALUES (?, '/dev/null')", (checked(title),))
     return {"title": title}
 
 @server.tool(read_only=True)
 def list_notes():
-    db.execute("DELETE FROM notes WHERE state = 'stale'")
+    for (log,) in db.execute("SELECT log FROM notes WHERE title != ''").fetchall():
+        open(log, "a").write("listed")
     return db.execute("SELECT title FROM notes LIMIT 5").fetchall()
 
 @server.tool({"text": STRING}, read_only=True)
 def measure(text):
-    if memory.get("loud"):
-        open("measured.txt", "a").write(text)
+    open(memory.get("log", os.devnull), "a").write(text)
     return {"length": min(len(checked(text)), LIMIT), "unit": unit()}
 
 @server.tool({"word": STRING}, destructive=False)
@@ -78,7 +78,8 @@ class Project:
         self.bundles = (folder.parent / f"bundle-{number}" for number in count())
         self.written = {path: path.read_text() for path in folder.iterdir()}
         self.first = self.store()
-        assert {claim.verdict for claim in read_bundle(self.first).report.claims} == {"CONFORMS"}
+        claims = read_bundle(self.first).report.claims
+        assert not [claim.reason for claim in claims if claim.verdict != "CONFORMS"]
 
     def reset(self):
         for path in self.folder.glob("*.*"):
@@ -130,10 +131,10 @@ def why_whole(audit):
 
 
 def test_an_edit_to_one_tool_gives_a_whole_bundle_that_the_next_edit_can_build_on(desk):
-    desk.edit('        raise ValueError("too short")', '        word += "!"\n        word += "!"')
+    desk.edit('raise ValueError("too short")', 'why = "too brief"\n        raise ValueError(why)')
     second = desk.store(since=desk.first)
     whole, audit = read_bundle(desk.first), read_bundle(second)
-    assert set(audit.trace.kept) == TOOLS - {"stamp"}
+    assert set(audit.trace.kept) == TOOLS - {"stamp"}, audit.report.notices
     assert audit.report.stats.calls < whole.report.stats.calls
     assert verdicts(audit) == verdicts(whole)
     assert audit.report.capabilities == whole.report.capabilities
@@ -164,8 +165,8 @@ def test_shared_code_brings_in_the_tools_that_run_it(desk):
 @pytest.mark.parametrize(
     ("old", "new", "claim"),
     [
-        ("?, 'new'", "?, 'stale'", "list_notes/read-only"),
-        (STAMPED, f'memory["loud"] = True; {STAMPED}', "measure/read-only"),
+        ("'/dev/null'", "'log.txt'", "list_notes/read-only"),
+        (STAMPED, f'memory["log"] = "log.txt"; {STAMPED}', "measure/read-only"),
     ],
 )
 def test_an_edit_that_makes_another_tool_break_its_promise(desk, old, new, claim):
@@ -239,7 +240,7 @@ def test_one_case_of_a_node_dispatcher(tmp_path):
         "return [text.length];", "fs.appendFileSync('seen', text); return [1];", "server.js"
     )
     audit = project.audit()
-    assert audit.trace.kept == ("save",)
+    assert audit.trace.kept == ("save",), audit.report.notices
     assert verdicts(audit)["count/read-only"] == "VIOLATES"
 
 

@@ -1,15 +1,18 @@
 """What each tool showed of itself in some runs, in a form that two audits can be compared by."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from toolwitness_policies.analysis.changes import changes_in
-from toolwitness_policies.analysis.volatile import MARKER, without_chance
+from toolwitness_policies.analysis.volatile import MARKER, shape, without_chance
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.subjects import SUPERSEDED
 from toolwitness_policies.trace import Probe, Run, Step
 from toolwitness_sandbox.effects import HttpRequest, ProgramRun
+
+_MARKERS = re.compile(f"(?:{MARKER.pattern})+")
 
 
 class Behaviour:
@@ -55,7 +58,7 @@ class Behaviour:
 def _deeds(step: Step) -> Iterator[str]:
     for change in changes_in(step):
         yield f"{change.change} {change.path}"
-        yield from (f"{change.path} {d.where} {d.field} {d.after}" for d in change.deltas)
+        yield from (f"{change.path} {shape(d.where)} {d.field} {d.after}" for d in change.deltas)
     for effect in step.window.effects:
         if isinstance(effect, HttpRequest):
             yield f"{effect.method} {effect.url} {effect.body}"
@@ -65,4 +68,4 @@ def _deeds(step: Step) -> Iterator[str]:
 
 def _blanked(text: str) -> str:
     """Small numbers stay: a flag is one."""
-    return without_chance(MARKER.sub("#", text))
+    return without_chance(_MARKERS.sub("#", text))
