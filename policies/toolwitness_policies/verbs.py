@@ -5,6 +5,7 @@ that tuning them changes no verdict.
 """
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, cast
 
@@ -49,6 +50,7 @@ _SQL = re.compile(
 )
 
 
+@lru_cache(4096)
 def suggested_by(name: str) -> Suggestion | None:
     """The first verb decides, unless a change is joined to it: `findAndModify`, `getOrCreate`."""
     words = words_of(name)
@@ -60,6 +62,7 @@ def suggested_by(name: str) -> Suggestion | None:
     return None if said == "read" and does_more else said
 
 
+@lru_cache(4096)
 def commanded_by(name: str, *, expected: bool) -> Suggestion | None:
     """The change that a name orders: `delete`, `cancelHold`, but not `merge_requests`.
 

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_NAMES: dict[type, tuple[str, ...]] = {}
+
 
 def to_data(value: Any) -> Any:
     # pydantic's serialiser is not used: it rejects the lone surrogates that servers can send.
@@ -20,7 +22,7 @@ def to_data(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: to_data(item) for key, item in value.items()}
     if dataclasses.is_dataclass(value):
-        return {name: to_data(getattr(value, name)) for name in _names(type(value))}
+        return {name: to_data(getattr(value, name)) for name in _names(value)}
     return value
 
 
@@ -31,16 +33,17 @@ def to_json(value: Any) -> str:
 
 def _fields(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
-        return {name: getattr(value, name) for name in _names(type(value))}
+        return {name: getattr(value, name) for name in _names(value)}
     return str(value)
 
 
 _ENCODER = json.JSONEncoder(default=_fields, check_circular=False)
 
 
-@cache
-def _names(kind: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in dataclasses.fields(kind))
+def _names(value: Any) -> tuple[str, ...]:
+    if (kind := type(value)) not in _NAMES:
+        _NAMES[kind] = tuple(field.name for field in dataclasses.fields(kind))
+    return _NAMES[kind]
 
 
 def from_data(kind: type[T], data: Any) -> T:

@@ -128,6 +128,7 @@ def test_a_violation_fails_the_step_with_sarif_and_a_summary(runner, tmp_path):
     (tmp_path / "my server/known.yaml").write_text("- peek/read-only")
     assert runner.run(AUDIT, tmp_path, **inputs, baseline="known.yaml") == 0, runner.log
     assert json.loads(Path(runner.outputs["sarif"]).read_text())["runs"][0]["results"] == []
+    assert "--since: audited every tool, because the list of the server's files" in runner.log
 
     inputs = {"command": "no-such-program", "allow_user_namespaces": "false"}
     assert runner.run(AUDIT, tmp_path, **inputs) == 3

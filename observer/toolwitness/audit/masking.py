@@ -42,7 +42,11 @@ def mask_audit(audit: Audit, *, search_files: bool = True) -> Audit:
         return audit
     launch = Masker(named(given))
     masked = _masked(audit, secrets, launch, placeholder)
-    if masked.trace == audit.trace or _verdicts(masked) == (verdicts := _verdicts(audit)):
+    if masked.trace == audit.trace:
+        return masked
+    # Judging is dear. The report has the verdicts, unless a baseline has added to them.
+    reported = [(claim.rule, claim.verdict) for claim in audit.report.claims]
+    if (found := _verdicts(masked)) == reported or found == (verdicts := _verdicts(audit)):
         return masked
     # A schema can demand the secret's length or pattern of a reply that holds it.
     masked = _masked(audit, secrets, launch, _same_shape)
@@ -111,9 +115,10 @@ def _names_in(listing: Any) -> Iterator[str]:
 
 
 def _verdicts(audit: Audit) -> list[tuple[str, str]]:
-    from toolwitness_policies.judge import judge
+    from toolwitness_policies.judge import Hearing
 
-    return [(claim.rule, claim.verdict) for claim in judge(audit.trace, audit.policy).claims]
+    rulings = Hearing(audit.trace, audit.policy).rulings
+    return [(ruling.claim.rule, ruling.claim.verdict) for ruling in rulings]
 
 
 def _same_shape(secret: Secret, text: str) -> str:

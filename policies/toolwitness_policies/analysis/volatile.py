@@ -27,15 +27,17 @@ _WITH_DIGIT = re.compile(r"\btmp\w{6,}|\d+\.\d+\w*|\b(?=[^\W\d]*\d)\w+")
 _TODAY = 38 * 3600
 """A date without its time, in any zone, is this near to the moment that it stands for."""
 _EPOCH = re.compile(r"[12]\d{9}(?=(?:\d{3})*(?:\.|$))")
-_SHORT = 2000
+_SHORT, _LONG = 2000, 20_000
 
 T = TypeVar("T")
 
 
 def remembered(read: Callable[[str], T]) -> Callable[[str], T]:
     """The same replies and words are read by rule after rule, and in every round of judging."""
-    cached = lru_cache(8192)(read)
-    return wraps(read)(lambda text: cached(text) if len(text) < _SHORT else read(text))
+    many, few = lru_cache(8192)(read), lru_cache(256)(read)
+    return wraps(read)(
+        lambda text: (many if len(text) < _SHORT else few if len(text) < _LONG else read)(text)
+    )
 
 
 @remembered

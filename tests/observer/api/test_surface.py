@@ -15,7 +15,7 @@ SERVER = "command directory env mounts workspace image http headers policy backe
 PARAMETERS = {
     "audit_server": f"{SERVER} url profile allow_hosts allow_paths expect_read_only tools "
     "baseline update_baseline fail_on strict min_exercised out jobs late "
-    "remote_calls remote_writes remote_probes",
+    "remote_calls remote_writes remote_probes since",
     "read_result": "bundle",
     "start_server": SERVER,
 }

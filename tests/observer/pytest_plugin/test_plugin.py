@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.pytest_runs import run_pytest
 from tests.support.scripts import write_server
+from toolwitness import read_result
 
 SERVER = """
 @server.tool(read_only=True)
@@ -120,3 +121,16 @@ def test_a_run_that_does_not_use_it_imports_nothing_more(tmp_path):
         "toolwitness.pytest_plugin",
         "toolwitness.pytest_plugin.claim_test",
     }
+
+
+@pytest.mark.slow
+def test_the_next_run_keeps_what_has_not_changed(tmp_path):
+    (tmp_path / "server").mkdir()
+    command = write_server(tmp_path / "server", SERVER.partition("\n\n@server")[0])
+    (tmp_path / "pytest.ini").touch()
+    (tmp_path / "baseline.yaml").write_text("failures: []")
+    (tmp_path / "test_it.py").write_text(TESTS.format(command=command))
+    for kept in (False, True):
+        assert run_pytest(tmp_path)["test_claim[honest/read-only]"][0] == "passed"
+        (bundle,) = tmp_path.glob(".pytest_cache/d/toolwitness/*/last")
+        assert [tool.kept for tool in read_result(bundle=bundle).tools] == [kept]

@@ -24,14 +24,20 @@ class Lessons:
 
     def __init__(self) -> None:
         self.learnt: tuple[Learnt, ...] = ()
+        self._stubs: tuple[object, dict[str, tuple[list[Stub], list[Stub]]]] = (), {}
         self._spent: dict[str, int] = {}
         self._endings: set[tuple[str, object]] = set()
 
     def applied(self, upstream: Upstream, tool: str = START_UP) -> Upstream:
         """The tool's own replies come first. The others may serve its other calls."""
-        chosen = self._for(tool)
-        own = [_stub(each) for each in chosen if each.tool == tool]
-        others = [_stub(each) for each in chosen if each.tool != tool]
+        learnt, stubs = self._stubs
+        if learnt is not self.learnt:  # It is asked before every call, and seldom changes.
+            learnt, stubs = self._stubs = self.learnt, {}
+        if tool not in stubs:
+            chosen = self._for(tool)
+            own = [_stub(each) for each in chosen if each.tool == tool]
+            stubs[tool] = own, [_stub(each) for each in chosen if each.tool != tool]
+        own, others = stubs[tool]
         return replace(upstream, learnt=(*own, *upstream.learnt, *others))
 
     def learn(self, tool: str, first: Round, again: Callable[[], Round]) -> Round:
