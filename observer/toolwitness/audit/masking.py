@@ -46,7 +46,7 @@ def mask_audit(audit: Audit, *, search_files: bool = True) -> Audit:
         return masked
     # Judging is dear. The report has the verdicts, unless a baseline has added to them.
     reported = [(claim.rule, claim.verdict) for claim in audit.report.claims]
-    if (found := _verdicts(masked)) == reported or found == (verdicts := _verdicts(audit)):
+    if (now := _verdicts(masked)) == reported or now == (verdicts := _verdicts(audit)):
         return masked
     # A schema can demand the secret's length or pattern of a reply that holds it.
     masked = _masked(audit, secrets, launch, _same_shape)
