@@ -70,7 +70,7 @@ def test_one_test_for_each_claim_from_one_audit_under_xdist(tmp_path):
     outcome, text = found["test_claim[liar/read-only]"]
     assert outcome == "failure"
     assert "readOnlyHint: true" in text and "created /workspace/liar.txt" in text
-    assert r"\x1b[2J" in text and "--tool liar" in text
+    assert r"\x1b[2J" in text and "/last liar/read-only" in text
     outcome, text = found["test_claim[known/read-only]"]
     assert outcome == "pytest.xfail" and "being mended" in text
     outcome, text = found["test_claim[broken/read-only]"]
