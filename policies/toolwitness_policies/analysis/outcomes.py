@@ -99,7 +99,7 @@ class _Tool:
         # These pass the schema: one names nothing that exists, the others meet a failing upstream.
         faults = [act for act in self._tried if act.call.probe.kind == "fault"]
         self._absent = [act for act in faults if act.call.probe.name == "absent"]
-        self._failing = [act for act in faults if act.call.probe.name in _UPSTREAM_FAULTS]
+        self._failing = list(filter(_met_a_failure, faults))
         compared = [*(a for a in self._tried if a.is_ordinary), *self._absent, *self._failing]
         self._varies = len({(_answered(act), act.gist.text) for act in compared}) > 1
 
@@ -224,8 +224,9 @@ def _answered(act: Act) -> bool:
 
 
 def _met_a_failure(act: Act) -> bool:
+    """A call that is answered from a cache meets none."""
     is_fault = act.call.probe.kind == "fault" and act.call.probe.name in _UPSTREAM_FAULTS
-    return is_fault and bool(act.of(HttpRequest))
+    return is_fault and any(isinstance(effect, Traffic) for effect in act.effects)
 
 
 def _relays(act: Act, on_failure: set[str]) -> bool:

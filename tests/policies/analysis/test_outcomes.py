@@ -144,3 +144,21 @@ def test_a_request_that_refused_calls_bring_too_is_no_work():
 
 def test_a_tool_that_discovery_gave_up_on_does_not_pass_untried():
     assert judged(READER, call(), purpose="discover")[1]["read-only"] == "UNMEASURED"
+
+
+@pytest.mark.parametrize(("is_cached", "completed"), [(True, True), (False, False)])
+def test_a_failure_that_a_cache_hid_says_nothing_of_the_reply(is_cached, completed):
+    sent, page = request(path=f"/{MARKER}"), f"Page {MARKER} has 12 lines."
+    fields = {"arguments": {"page": MARKER}, "reply": page}
+    failing = call(*([] if is_cached else [sent]), kind="fault", name="error", **fields)
+    assert judged(READER, call(sent, **fields), failing)[0].completed == completed
+
+
+@pytest.mark.parametrize(("on_failure", "completed"), [("no", True), (None, False)])
+def test_tools_may_all_relay_the_upstreams_one_record(on_failure, completed):
+    record = {"id": "1", "name": "sample", "title": "sample", "kind": "sample"}
+    names = ("a", "b", "c")
+    steps = [call(request(), tool=name, reply=record) for name in names]
+    steps.append(call(request(), tool="a", reply=on_failure or record, kind="fault", name="error"))
+    found = report([tool(name, readOnlyHint=True) for name in names], run(*steps))
+    assert [each.completed for each in found.tools] == [completed] * 3
