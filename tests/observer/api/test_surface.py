@@ -11,11 +11,13 @@ import pytest
 import toolwitness
 from toolwitness import CannotRun, ToolwitnessError, UsageError
 
-SERVER = "command directory env mounts workspace image http headers policy backend seed timeout"
+SERVER = (
+    "command directory env env_file mounts workspace image http headers policy backend seed timeout"
+)
 PARAMETERS = {
     "audit_server": f"{SERVER} url profile allow_hosts allow_paths expect_read_only tools "
     "baseline update_baseline fail_on strict min_exercised out jobs late "
-    "remote_calls remote_writes remote_probes since",
+    "remote_calls remote_writes remote_probes since budget no_trace",
     "read_result": "bundle",
     "start_server": SERVER,
 }

@@ -150,7 +150,7 @@ def test_a_remote_server_is_not_said_to_do_nothing():
 def test_json_has_the_documented_fields():
     data = json.loads(render(outcome_of(AUDIT), "json"))
     assert (data["format"], data["verdict"]) == ("toolwitness.report/1", "VIOLATES")
-    assert data["stats"] == {"calls": 12, "server_starts": 2, "seconds": 1.5}
+    assert data["stats"] == {"calls": 12, "server_starts": 2, "seconds": 1.5, "floor": 0.0}
     assert data["tools"][0].items() >= {"name": "list_files", "exercised": True}.items()
     assert data["claims"][0].items() >= {"id": DELETION.id, "severity": "high"}.items()
     assert data["exit_code"] == 1

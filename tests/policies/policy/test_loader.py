@@ -188,7 +188,7 @@ def test_the_command_line_outranks_the_file(load):
         ("tools: [a]", 1, "tools must be a mapping"),
         ("- a", 1, "the file must be a mapping"),
         ("extends:", 1, "no effect"),
-        ("extends: lax", 1, "'default' or 'strict'"),
+        ("extends: lax", 1, "'default', 'strict'"),
         ("novelty: 1\nversion: 2", 2, "reads version 1, not 2"),
         ("stubs:\n- status: 404", 2, "needs one of url, openapi and har"),
         ("stubs:\n- {url: a.test, json: 1, body: a}", 2, "not both"),
