@@ -1,5 +1,7 @@
 """Advice on hints, and the directories' profiles."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.traces import call, change, claim, deleted, report, request, run, tool, verdict
@@ -33,6 +35,22 @@ def test_a_wrong_hint_is_replaced_and_an_unproven_one_is_not_repeated():
     found = suggested(tool(readOnlyHint=True), call(deleted("/workspace/a.txt")))
     assert found.annotations == {"readOnlyHint": False, "destructiveHint": True}
     assert faults(found) == {"readOnlyHint": "wrong", "destructiveHint": "missing"}
+
+
+def test_a_lost_update_is_to_be_mended_and_not_declared():
+    def adding(number, name):
+        text = f"twm00000000{number}"
+        stored = change("/workspace/notes.txt", after=text, markers=(text,))
+        return call(stored, arguments={"text": text}, name=name)
+
+    first, second = adding(1, "in-turn"), adding(2, "in-turn")
+    both, other = adding(3, "at-once"), adding(4, "at-once")
+    needing = replace(both.call, needs=(first.call.id, second.call.id))
+    steps = run(first, second, replace(both, call=needing, beside=other.call))
+    found = report(tool(readOnlyHint=False, destructiveHint=False), steps)
+    (broken,) = (each for each in found.claims if each.verdict == "VIOLATES")
+    assert "lock" in broken.remedy
+    assert found.tools[0].suggestion is None
 
 
 def test_needless_caution_is_named():

@@ -39,6 +39,8 @@ def assess(case: Case) -> Assessment | None:
         for act in case.acts:
             _assess_alterations(case, act, result)
         result.findings += lost_updates(case)
+        if all(finding.is_a_race for finding in result.findings):
+            result.remedy = "Let one call at a time read and rewrite the store, as with a lock."
         result.doubts += (*blind_spots(case), *_unwitnessed(case))
         return result
     if not result.findings:
