@@ -97,8 +97,8 @@ def facts(review: Review) -> dict[str, list[str]]:
         for label, group in grouping.capabilities(report).items()
     ]
     return {
-        "Broken promises": [*broken[:_SHOWN], *more] or ["None was seen."],
         "What it can do": abilities or [grouping.no_capabilities(report)],
+        "Broken promises": [*broken[:_SHOWN], *more] or ["None was seen."],
         "Not measured": _gaps(report) or ["Nothing that it promises."],
     }
 
