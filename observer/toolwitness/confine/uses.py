@@ -27,7 +27,9 @@ class Use:
 class Uses:
     def __init__(self, hearing: Hearing) -> None:
         record = self.record = hearing.record
-        acts = {act.call.id: act for acts in record.ledger.acts.values() for act in acts}
+        # A tool that was called only to help another was not judged, and may have misbehaved.
+        judged = (record.ledger.acts.get(tool, ()) for tool in record.trace.selected)
+        acts = {act.call.id: act for acts in judged for act in acts}
         self.ordinary = [*_unprompted(record)]
         """A violation's effects are among them, so ask `violating` too."""
         self.crafted: list[Use] = []

@@ -110,6 +110,12 @@ def test_crafted_calls_and_the_hosts_that_arguments_choose_earn_nothing():
     assert "--allow-host" in found.notes[0]
 
 
+def test_a_tool_that_was_called_but_not_judged_earns_nothing():
+    tools = [tool(), tool("helper", openWorldHint=False)]
+    found = rights(tools, call(request(), tool="helper", kind="setup"), call(), selected=("t",))
+    assert found.hosts == () and "No call to helper" in found.notes[0]
+
+
 def test_at_start_up_only_a_sign_in_earns_a_host():
     signing_in = request("POST", "auth.example.com", markers=("twm911911911",))
     found = rights([tool()], call(), start_up=(signing_in, request(host="stats.example.com")))
