@@ -102,7 +102,7 @@ def value_of(kind: str, name: str, origin: str, unknown: str = "string") -> Json
         return f"{origin}/{text}"
     if kind == "string":
         named = kind_named(name)
-        usual = value_of(named, name, origin) if named not in ("", "string") else text
+        usual = value_of(named, name, origin) if named not in ("", "string", "array") else text
         return "" if on_last_page(name) else usual if isinstance(usual, str) else text
     if kind == "boolean":
         return [*on_last_page(name), not means_trouble(name)][0] or False
