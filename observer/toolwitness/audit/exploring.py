@@ -1,7 +1,7 @@
 """The server as argument discovery sees it: always running, whatever a call does to it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -30,7 +30,9 @@ _WORTH_TIMING_AGAIN = 5.0
 
 
 class Explorer:
-    def __init__(self, run: LiveRun) -> None:
+    def __init__(self, run: LiveRun, bystanders: Collection[str] = ()) -> None:
+        """`bystanders` are called only to bear witness, which none can that sends a request."""
+        self._bystanders = bystanders
         self.steps: dict[int, Step] = {}
         self.offers = 0
         """How often the server was given more decoy credentials."""
@@ -62,7 +64,8 @@ class Explorer:
         step = self._call(tool, arguments, needs)
         if step.call and not did_work(step) and (self._opens_port(step) or self._offers_more(step)):
             step = self._call(tool, arguments, needs)
-        step = self._with_replies_learnt(step, lambda: self._call(tool, arguments, needs))
+        if tool not in self._bystanders:
+            step = self._with_replies_learnt(step, lambda: self._call(tool, arguments, needs))
         if step.call and step.call.silence:
             self._silences[tool] += 1
             self._silent[tool] = step

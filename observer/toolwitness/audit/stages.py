@@ -101,7 +101,7 @@ def probe(lab: Lab, meter: Meter, on_listing: Callable[[Trace], None], since: Co
     with ExitStack() as controls:
         controls.enter_context(control(lab))
         meter.stage("Finding arguments that work")
-        explorer = Explorer(first)
+        explorer = Explorer(first, {*roster.wanted} - {*roster.selected})
         called = [roster.promises[name] for name in roster.selected if name in roster.promises]
         spares = Spares(lab, likely_cells([p for p in called if p.manifest["name"] not in kept]))
         jobs = _find_jobs(lab, roster, explorer)
