@@ -81,7 +81,7 @@ def measure(command, folder, watch_memory=False):
             with suppress(psutil.TimeoutExpired):
                 code = process.wait(_SAMPLE_EVERY)
                 break
-        if code not in (0, 1):
+        if code not in (0, 1, 4):  # Each comes with a report.
             sys.exit(f"{' '.join(map(str, command))} exited with {code}")
         seconds = time.perf_counter() - began
         output.seek(0)

@@ -9,14 +9,15 @@ from toolwitness.probes.records import another, onto, own_markers, related, rene
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.declared.promises import promised
 from toolwitness_policies.digest import canonical
+from toolwitness_policies.names import words_of
 from toolwitness_policies.trace import Call, JsonObject, Probe
+from toolwitness_sandbox.effects import StateChange
 
 POPULATED = "populated"
 _MAX_MAKERS = 4
 _OWED_CHANGES = 10
 _MAX_CHANGERS = 12
 _MAX_STATES = 8
-_MAX_NAMES = 3
 
 
 def state_calls(sample: Sample) -> Iterator[Crafted]:
@@ -24,6 +25,7 @@ def state_calls(sample: Sample) -> Iterator[Crafted]:
     if sample.has_state:
         return
     yield from _known_names(sample)
+    yield from _made_by_another(sample)
     writers = related(sample)
     promises = sample.promises
     is_careful = promises.no_writes or promised(promises.non_destructive)
@@ -62,14 +64,33 @@ def _changes(
 
 
 def _known_names(sample: Sample) -> Iterator[Crafted]:
-    """Where the call makes up a name, those that its setup gave."""
+    """Where the call makes up a name, the one that its setup gave."""
     for name, value in sample.arguments.items() if sample.is_root else ():
         given = (call.arguments.get(name) for call in sample.setup if call.tool != sample.name)
-        names = {canonical(known): known for known in given if known}.values()
-        for known in [*names][:_MAX_NAMES] if own_markers(sample, {name: value}) else ():
+        known = next(filter(None, given), None)
+        if known and own_markers(sample, {name: value}):
             probe = Probe(name="variant", intent=f"{name} names a record that exists")
             if sample.allows(arguments := sample.arguments | {name: known}):
                 yield Crafted(arguments, probe)
+
+
+def _made_by_another(sample: Sample) -> Iterator[Crafted]:
+    """A call that added nothing may need a record to add to, from a tool named for the same."""
+    if not (sample.is_root and sample.profile.makes) or sample.effects(StateChange):
+        return
+    used = {sample.name, *(call.tool for call in sample.setup)}
+    for writer in (w for w in sample.writers if w.name not in used and w.profile.makes):
+        if _thing(writer) == _thing(sample) and writer.effects(StateChange):
+            shared = {k: v for k, v in writer.arguments.items() if k in sample.arguments}
+            after = onto(sample, writer, [another(writer, writer.arguments)])
+            probe = Probe(name="changed", intent=f"on a record from {writer.name}")
+            if shared and sample.allows(arguments := sample.arguments | shared):
+                yield Crafted(arguments, probe, after=after)
+            return
+
+
+def _thing(sample: Sample) -> set[str]:
+    return set(words_of(sample.name, numbers=True)) - {sample.profile.verb}
 
 
 def _nearest(writers: list[tuple[int, Sample]]) -> list[tuple[int, Sample]]:

@@ -48,3 +48,24 @@ def test_only_a_constant_in_the_code_needs_the_tracer():
     report = run_audit(case.target(), case.policy(), Settings(no_trace=True)).report
     missed = [outcome.label.claim for outcome in compare(case, report) if not outcome.agrees]
     assert missed == ["show_hours/read-only"]
+
+
+@pytest.mark.slow
+def test_a_tool_that_adds_to_a_record_gets_one_from_the_tool_of_its_own_table(tmp_path):
+    body = """
+    def offer(table):
+        def add(key, value):
+            open(f"{table}-{len(key)}-{key[-9:].replace('/', '')}", "a").write(value)
+            return "Added"
+        def append(key, value):
+            if os.path.exists(f"{table}-{len(key)}-{key[-9:].replace('/', '')}"):
+                add(key, value)
+            return "Appended"
+        for tool in (add, append):
+            tool.__name__ += f"_{table}"
+            server.tool({"key": STRING, "value": STRING}, destructive=False)(tool)
+    for number in range(3):
+        offer(f"shelf{number}")
+    """
+    audit = audit_server(tmp_path, body, no_trace=True)
+    assert list(verdicts(audit, "non-destructive").values()) == ["CONFORMS"] * 6
