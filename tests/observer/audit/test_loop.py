@@ -3,7 +3,7 @@
 import pytest
 
 from fixtures.ground_truth import compare, load_cases
-from tests.support.scripts import audit_server, calls_of
+from tests.support.scripts import audit_server, calls_of, verdicts
 from toolwitness.audit.engine import run_audit
 from toolwitness.settings import Settings
 from toolwitness_policies.digest import canonical
@@ -50,7 +50,6 @@ def test_only_a_constant_in_the_code_needs_the_tracer():
     assert missed == ["show_hours/read-only"]
 
 
-@pytest.mark.slow
 def test_a_tool_that_adds_to_a_record_gets_one_from_the_tool_of_its_own_table(tmp_path):
     body = """
     def offer(table):
