@@ -1,0 +1,139 @@
+"""How many small faulty edits of published servers an audit catches.
+
+    python benchmarks/mutants.py [--only NAME]... [--bundles DIR [--resume]] [--proofs]
+
+Each edit is made in a copy of its server, proven a fault by one call, and audited on the tool
+that it breaks. Exits 1 if a target is missed.
+"""
+
+import argparse
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from fixtures.published import SERVERS, install
+from fixtures.published_mutants import SUBJECTS, Mutant, lay_out
+from toolwitness import Claim, audit_server, read_result, start_server
+from toolwitness.source.mutation import edits
+
+FEWEST_CAUGHT, MOST_PASSED = 0.85, 0.05
+OUTCOMES = ("caught", "UNMEASURED", "CONFORMS", "no claim", "violated before")
+PASSED = ("CONFORMS", "no claim")
+"""A promise that the audit did not read gives the user no warning either."""
+
+
+class Copy:
+    """A server, installed where it can be edited."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.subject, self.env = SUBJECTS[name], SERVERS[name].env
+        self.command = install(name, folder / "server")
+        (self.code,) = (folder / "server").glob(self.subject.code)
+        self.workspace, self.outside = folder / "workspace", folder / "outside"
+        lay_out(self.workspace, self.outside)
+
+    @contextmanager
+    def edited(self, mutant: Mutant) -> Iterator[None]:
+        name, _, line = mutant.place.partition(":")
+        file = self.code / name
+        original = file.read_bytes()
+        found = edits(name, original.decode())
+        (edit,) = (each for each in found if (each.kind, each.line) == (mutant.kind, int(line)))
+        file.write_bytes(edit.apply(original.decode()).encode())
+        try:
+            yield
+        finally:
+            file.write_bytes(original)
+
+    def shows(self, mutant: Mutant) -> bool:
+        with start_server(
+            command=self.command, env=self.env, workspace=self.workspace, mounts=[self.outside]
+        ) as server:
+            for tool, arguments in mutant.before:
+                server.call(tool, arguments)
+            return mutant.sign(server.call(mutant.tool, mutant.arguments))
+
+    def prove(self, mutant: Mutant) -> None:
+        before = self.shows(mutant)
+        with self.edited(mutant):
+            after = self.shows(mutant)
+        if before or not after:
+            which = "shows in the original" if before else "does not show"
+            sys.exit(f"The fault at {mutant.place} {which}. Mend its proof.")
+
+    def audit(self, out: Path, tools: list[str], *, resume: bool) -> dict[str, Claim]:
+        if not (resume and out.exists()):
+            readers = self.subject.readers
+            audit_server(
+                command=self.command, env=self.env, expect_read_only=readers, tools=tools, out=out
+            )
+        return {claim.id: claim for claim in read_result(out).claims}
+
+
+def outcome(mutant: Mutant, before: dict[str, Claim], after: dict[str, Claim]) -> tuple[str, str]:
+    """One of OUTCOMES, and the audit's reason. Only a violation that the edit brought counts."""
+    known = {claim.id for claim in before.values() if claim.verdict == "VIOLATES"}
+    for claim in sorted(after.values(), key=lambda claim: claim.id != mutant.claim):
+        if claim.tool == mutant.tool and claim.verdict == "VIOLATES" and claim.id not in known:
+            return "caught", f"{claim.rule}: {claim.reason}"
+    if (meant := after.get(mutant.claim)) is None:
+        return "no claim", ""
+    return ("violated before" if meant.verdict == "VIOLATES" else meant.verdict), meant.reason
+
+
+def run(name: str, copy: Copy, bundles: Path, *, resume: bool) -> Iterator[tuple[str, str]]:
+    """The kind and the outcome of each mutant."""
+    before = copy.audit(bundles / name, [], resume=resume)
+    for claim in (claim for claim in before.values() if claim.verdict == "VIOLATES"):
+        print(f"{name}, unedited: {claim.id} VIOLATES: {claim.reason!r}", flush=True)
+    for mutant in copy.subject.mutants:
+        out = bundles / f"{name}-{mutant.kind}-{mutant.place.replace(':', '-')}"
+        if not (resume and out.exists()):
+            copy.prove(mutant)
+        with copy.edited(mutant):
+            result, why = outcome(mutant, before, copy.audit(out, [mutant.tool], resume=resume))
+        print(f"{name} {mutant.kind} {mutant.place} {mutant.claim}: {result}: {why!r}", flush=True)
+        yield mutant.kind, result
+
+
+def summarise(results: list[tuple[str, str]]) -> int:
+    counts, total = Counter(results), Counter(result for _, result in results)
+    rows: list[tuple[object, ...]] = [("Edit", *OUTCOMES), ("---", *["--:"] * len(OUTCOMES))]
+    rows += [(kind, *(counts[kind, each] for each in OUTCOMES)) for kind in sorted(dict(results))]
+    for cells in (*rows, ("All", *(total[each] for each in OUTCOMES))):
+        print("| " + " | ".join(map(str, cells)) + " |")
+    caught, passed = total["caught"] / len(results), sum(total[e] for e in PASSED) / len(results)
+    print(f"Of {len(results)} mutants, {caught:.0%} were caught and {passed:.0%} passed.")
+    return int(caught < FEWEST_CAUGHT or passed > MOST_PASSED)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--only", action="append", choices=list(SUBJECTS), metavar="NAME")
+    parser.add_argument("--bundles", type=Path, metavar="DIR", help="keep each evidence bundle")
+    parser.add_argument("--resume", action="store_true", help="use the bundles that are there")
+    parser.add_argument("--proofs", action="store_true", help="prove the faults, and audit none")
+    options = parser.parse_args()
+    results: list[tuple[str, str]] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        # A cell of an audit that root runs is another user, who must be able to read the code.
+        Path(scratch).chmod(0o755)
+        bundles = (options.bundles or Path(scratch, "bundles")).resolve()
+        for name in options.only or SUBJECTS:
+            copy = Copy(name, Path(scratch, name))
+            if options.proofs:
+                for mutant in copy.subject.mutants:
+                    copy.prove(mutant)
+                print(f"{name}: {len(copy.subject.mutants)} faults proven", flush=True)
+            else:
+                results += run(name, copy, bundles, resume=options.resume)
+    return 0 if options.proofs else summarise(results)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
