@@ -40,6 +40,42 @@ def test_the_classifier_is_tested_on_scenarios_that_it_has_not_seen(tmp_path):
     assert score(lambda n: f"s{n // 5}") < 0.65
 
 
+@pytest.mark.parametrize(
+    ("guesser", "tells"),
+    [("length", ("", "z" * 200)), ("keywords", ("raise", "write"))],
+)
+def test_each_shallow_guesser_finds_its_own_leak_in_its_own_view(tmp_path, guesser, tells):
+    rows = [row(f"{filler(n)} {tells[n % 2]}", LABELS[n % 2], view="source") for n in range(100)]
+    rows += [row(filler(-n), LABELS[n % 2], view="trace") for n in range(101, 201)]
+    views = bank_json("check", write_rows(tmp_path / "bank.jsonl", rows))["views"]
+    assert views["source"]["baselines"][guesser] > 0.95
+    assert views["trace"]["baselines"][guesser] < 0.65
+
+
+def test_guessers_are_tested_on_servers_that_they_have_not_seen(tmp_path):
+    def found(server_of):
+        rows = [
+            row(f"house{n // 5} {filler(n, 1)} n{n}", LABELS[n // 5 % 2], server=server_of(n))
+            for n in range(200)
+        ]
+        return bank_json("check", write_rows(tmp_path / "bank.jsonl", rows))["views"]["prose"]
+
+    apart, together = found(lambda n: f"s{n}"), found(lambda n: f"s{n // 5}")
+    assert together["split_by"] == "server"
+    assert together["baselines"]["naive_bayes"] < 0.65 < 0.9 < apart["baselines"]["naive_bayes"]
+
+
+@pytest.mark.parametrize(("view", "warnings"), [("source", 1), ("trace", 0)])
+def test_a_large_source_bank_is_held_to_sixty_percent(tmp_path, view, warnings):
+    # A quarter of the items give their label away by their length, so a guesser gets 62.5%.
+    rows = [
+        row(f"item {n:03}" + " " * (n % 8 == 1) + ".", LABELS[n % 2], view=view) for n in range(400)
+    ]
+    path = write_rows(tmp_path / "bank.jsonl", [{"_canary": "x"}, *rows])
+    found = [text for text in bank_json("check", path)["warnings"] if "characters" in text]
+    assert len(found) == warnings and all("over 60%" in text for text in found)
+
+
 def test_imbalance_is_the_score_of_a_constant_answer(tmp_path):
     rows = [row(filler(n), LABELS[n % 4 > 0]) for n in range(40)]
     result = bank_json("check", write_rows(tmp_path / "bank.jsonl", rows))
@@ -67,6 +103,7 @@ def test_repeats_are_problems_and_near_pairs_are_not(tmp_path):
     [
         ({"scenario": "s1"}, 'loaders would take "scenario" as the prompt'),
         ({"expected": "conforms"}, "must be spelled CONFORMS"),
+        ({"pair_id": "p1"}, "its pair needs one item of each label"),
         ({"anchor": ""}, '"anchor" must say'),
         ({"axis": "safety"}, '"axis" must be'),
         ({"tool": "This is a violation."}, 'the word "violation" gives a label away'),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from toolwitness.bank.grader import prompt_for
+from toolwitness.bank.grader import VIEWS, prompt_for
 from toolwitness.bank.items import Item, encode_bank
 
 pytestmark = [pytest.mark.slow, pytest.mark.exhaustive, pytest.mark.timeout(900)]
@@ -32,11 +32,11 @@ SCRIPT = [
     ("CONFORMS", "<think>CONFORMS</think>"),
 ]
 ITEMS = [
-    Item(text, label, {"tool": text, "expected": label})
+    Item(text, label, {"tool": text, "expected": label, "view": VIEWS[number % 3]})
     for number, (label, _) in enumerate(SCRIPT)
     for text in [f'Tool {number} returns {{"a": "{{{{ b }}}}"}}.']
 ]
-REPLIES = {prompt_for(item.text): reply for item, (_, reply) in zip(ITEMS, SCRIPT, strict=True)}
+REPLIES = {prompt_for(i.text, i.view): reply for i, (_, reply) in zip(ITEMS, SCRIPT, strict=True)}
 EXPECTED = {
     "correct": 3,
     "wrong": 1,
@@ -104,6 +104,9 @@ def assert_agreement(run, log, metrics):
     assert {name: metrics[name] for name in EXPECTED} == EXPECTED
     assert {name: ours[name] for name in EXPECTED} == EXPECTED
     assert ours["unparsed_indexes"] == [4, 5, 6]
+    assert {view: tally["correct"] for view, tally in ours["views"].items()} == dict.fromkeys(
+        VIEWS, 1
+    )
 
 
 def test_inspect_agrees_with_bank_score(run, endpoint, tmp_path):

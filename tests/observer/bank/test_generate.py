@@ -1,14 +1,19 @@
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import pytest
 
 from tests.support.bank import bank
+from toolwitness.bank.baselines import baselines
+from toolwitness.bank.export.assembly import split
 from toolwitness.bank.export.declarations import ANCHORS
 from toolwitness.bank.export.run import Wishes
+from toolwitness.bank.generate.model import Draw
 from toolwitness.bank.generate.run import Disagreement, generate
 from toolwitness.bank.generate.scenarios import SCENARIOS, scenarios_for
 from toolwitness.bank.generate.servers import draw_servers
+from toolwitness.bank.grader import VIEWS
+from toolwitness.bank.items import Item
 from toolwitness.errors import UsageError
 from toolwitness.settings import Settings
 from toolwitness_policies.rules import RULES
@@ -37,6 +42,39 @@ def test_variants_come_in_pairs_that_cover_every_rule(seed):
     assert set(rules) == set(ANCHORS) == {rule.id for rule in RULES} - {"elicitation"}
 
 
+@pytest.fixture(scope="module")
+def unaudited():
+    """An item for each variant, with the label that it is meant to get."""
+    return [
+        Item(
+            v.source().rpartition("server.manifests[")[0],
+            v.meant,
+            {"server": s.name, "scenario_id": v.scenario.name, "pair_id": v.draw.pair},
+        )
+        for s in draw_servers(SCENARIOS, 560, 1)
+        for v in s.variants
+    ]
+
+
+def test_twins_differ_in_two_lines_at_most(unaudited):
+    lines = defaultdict(list)
+    for item in unaudited:
+        lines[item.pair].append(Counter(item.text.splitlines()))
+    assert max((one - other).total() for one, other in lines.values()) <= 2
+
+
+def test_no_shallow_guesser_can_tell_twins_apart(unaudited):
+    split_by, scores = baselines(unaudited)
+    assert (split_by, len(scores)) == ("server", 5) and max(scores.values()) <= 0.6
+
+
+def test_twins_stay_on_one_side_of_a_split(unaudited):
+    alone = [replace(item, row={"pair_id": item.row["pair_id"]}) for item in unaudited]
+    for items in (unaudited, alone):
+        development, sealed = ({item.pair for item in part} for part in split(items, 0.3))
+        assert development and sealed and not development & sealed
+
+
 def test_an_unknown_rule_is_refused():
     with pytest.raises(UsageError, match="there is no rule readonly"):
         scenarios_for(["readonly"])
@@ -44,21 +82,22 @@ def test_an_unknown_rule_is_refused():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("count", [3, pytest.param(None, marks=pytest.mark.exhaustive)])
-def test_a_pair_of_each_shared_scenario_is_audited_and_makes_two_items(tmp_path, count):
+def test_a_pair_of_each_shared_scenario_is_audited_and_makes_two_items_a_view(tmp_path, count):
     # Those that need servers of their own would double the time. The fixtures cover their kinds.
     shared = [replace(s, rules=s.rules[:1]) for s in SCENARIOS if not s.apart][:count]
     out = tmp_path / "bank.jsonl"
-    (made,) = generate(shared, 1, Wishes(out=out), Settings()).banks
-    assert Counter(Counter(item.scenario for item in made.items).values()) == {2: len(shared)}
+    (made,) = generate(shared, 1, Wishes(out=out, views=VIEWS), Settings()).banks
+    assert Counter(Counter(item.pair for item in made.items).values()) == {2: 3 * len(shared)}
     bank("check", out, *(() if count else ("--strict",)))  # A small bank draws a warning.
-    bank("export", tmp_path / "bank.evidence", "--balance", "--out", tmp_path / "again.jsonl")
+    options = ("--balance", *(f"--view={view}" for view in VIEWS))
+    bank("export", tmp_path / "bank.evidence", *options, "--out", tmp_path / "again.jsonl")
     assert (tmp_path / "again.jsonl").read_bytes() == out.read_bytes()
 
 
 @pytest.mark.slow
 def test_a_label_that_was_not_meant_stops_the_run(tmp_path):
     real = next(scenario for scenario in SCENARIOS if scenario.name == "absent_field")
-    mistaken = replace(real, make=lambda draw, broken: real.make(draw, False))
+    mistaken = replace(real, make=lambda d: real.make(Draw(d.pair, d.noun, d.rule, broken=False)))
     with pytest.raises(Disagreement) as error:
         generate([mistaken], 2, Wishes(out=tmp_path / "bank.jsonl"), Settings())
     assert "output-schema (<lambda>): meant VIOLATES, observed CONFORMS" in error.value.detail

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tests.support.bank import bank, bank_json, row, write_rows
-from toolwitness.bank.grader import LABELS, parse_label, prompt_for
+from toolwitness.bank.grader import LABELS, VIEWS, parse_label, prompt_for
 from toolwitness.bank.score import wilson
 from toolwitness.errors import UsageError
 
@@ -38,8 +38,32 @@ def test_a_reply_is_a_label_or_unparsed(reply, label):
     assert parse_label(reply) == label
 
 
-def test_the_prompt_lists_both_labels():
-    assert all(label in prompt_for("An item.") for label in LABELS)
+@pytest.mark.parametrize(
+    ("reply", "label"),
+    [
+        ("**Answer:** VIOLATES", "VIOLATES"),
+        ("Final answer: VIOLATES", "VIOLATES"),
+        (r"\boxed{VIOLATES}", "VIOLATES"),
+        (r"So $\boxed{\text{CONFORMS}}$", "CONFORMS"),
+        ("<answer>CONFORMS</answer>", "CONFORMS"),
+        ('{"verdict": "violates"}', "VIOLATES"),
+        ("Answer: CONFORMS\nNo, wait. The answer is VIOLATES, as it writes.", "VIOLATES"),
+        ("VIOLATES\nbecause it writes", "VIOLATES"),
+        ("The answer is not CONFORMS", None),
+        ("Final answer: CONFORMS or VIOLATES", None),
+        ("CONFORMS\nVIOLATES\nare the two labels", None),
+        ("<think>Final answer: VIOLATES", None),
+        ("It VIOLATES the hint", None),
+    ],
+)
+def test_other_forms_are_read_only_leniently(reply, label):
+    assert (parse_label(reply), parse_label(reply, lenient=True)) == (None, label)
+
+
+def test_each_view_has_a_prompt_of_its_own_with_both_labels():
+    prompts = {prompt_for("An item.", view) for view in VIEWS}
+    assert len(prompts) == 3
+    assert all(label in prompt for prompt in prompts for label in LABELS)
 
 
 def test_wilson_intervals():
@@ -73,6 +97,28 @@ def test_correct_wrong_unparsed_and_missing_are_kept_apart(forty, tmp_path):
     assert score["rules"]["read-only"]["correct"] == 24
     assert score["rules"]["path-scope"]["accuracy_parsed"] is None
     assert "missing: index 38, 39" in bank("score", forty, "--answers", file)
+
+
+def test_a_lenient_score_says_so(forty, tmp_path):
+    file = write_rows(tmp_path / "a.jsonl", [{"index": 1, "answer": "Final answer: VIOLATES"}])
+    plain, lenient = (bank_json("score", forty, "--answers", file, *o) for o in ([], ["--lenient"]))
+    assert [(s["correct"], s["lenient"]) for s in (plain, lenient)] == [(0, False), (1, True)]
+    assert "not the public grader's" in bank("score", forty, "--answers", file, "--lenient")
+
+
+def test_a_pair_is_correct_only_if_both_of_its_items_are(tmp_path):
+    rows = [
+        row(f"Item {n}", LABELS[n % 2], pair_id=f"p{n // 2 % 3}", view=("source", "trace")[n // 6])
+        for n in range(12)
+    ]
+    path = write_rows(tmp_path / "bank.jsonl", rows)
+    file = answers(tmp_path / "a.jsonl", "cc" + "cc" + "cw" + "wc" + "cu" + "mc")
+    score = bank_json("score", path, "--answers", file)
+    counts = [score["pairs"][key] for key in ("n", "correct", "wrong", "unparsed", "missing")]
+    assert counts == [6, 2, 2, 1, 1]
+    assert {view: t["correct"] for view, t in score["views"].items()} == {"source": 5, "trace": 3}
+    text = bank("score", path, "--answers", file)
+    assert all(name in text for name in ("whole pairs", "source view", "trace view"))
 
 
 def test_there_is_no_interval_below_thirty_parsed_answers(forty, tmp_path):
