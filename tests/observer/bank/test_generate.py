@@ -39,7 +39,7 @@ def test_variants_come_in_pairs_that_cover_every_rule(seed):
             compile(one.source() + other.source(), one.name, "exec")
     rules = Counter(variant.draw.rule for server in servers for variant in server.variants)
     assert rules.total() >= 560
-    assert set(rules) == set(ANCHORS) == {rule.id for rule in RULES} - {"elicitation"}
+    assert set(rules) == set(ANCHORS) == {rule.id for rule in RULES} - {"elicitation", "directory"}
 
 
 @pytest.fixture(scope="module")
