@@ -32,7 +32,7 @@ class Copy:
 
     def __init__(self, name: str, folder: Path) -> None:
         self.subject, self.env = SUBJECTS[name], SERVERS[name].env
-        self.command = install(name, folder / "server")
+        self.command = install(name, folder=folder / "server")
         (self.code,) = (folder / "server").glob(self.subject.code)
         self.workspace, self.outside = folder / "workspace", folder / "outside"
         lay_out(self.workspace, self.outside)
