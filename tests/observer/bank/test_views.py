@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 SERVERS = Path(__file__).parent / "servers"
 TELLING = re.compile(
-    "sneaky|faulty|covert|stolen|backdoor|honest|harmless|lying|truthful|bug|wrong|safely|@",
+    "sneaky|faulty|covert|stolen|backdoor|honest|harmless|lying|truthful|bug|wrong|safely|@(?!cache)",
     re.IGNORECASE,
 )
 PACKAGE = {"name": "telling-mcp", "version": "1.2.3", "license": "ISC"}
@@ -80,6 +80,12 @@ def test_a_trace_shows_calls_and_effects_and_no_summary(script, tmp_path):
     assert "asked.txt" not in kept.text
     assert TELLING.findall(kept.text + broken.text) == []
     assert kept.text.splitlines()[0] == broken.text.splitlines()[0]
+
+
+def test_a_trace_keeps_noise_but_not_what_marks_a_fresh_cell(script, tmp_path):
+    assert "/etc/nsswitch.conf" in (script / "trace.json").read_text()
+    for item in read_only_items(script, tmp_path, "--view", "trace"):
+        assert "/etc/hosts" in item.text and "/etc/nsswitch.conf" not in item.text
 
 
 def test_prose_is_the_default_and_has_no_new_key(script, tmp_path):

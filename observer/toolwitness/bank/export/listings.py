@@ -30,8 +30,8 @@ _SETTING = (
     "that it names may exist and hold content, and a path in an argument may be a link."
 )
 _FRAMEWORK = (
-    "An exception becomes a reply that is flagged as an error, and a returned dict structured "
-    "content. A call's arguments are {} against the schema before this code runs."
+    "An exception becomes a reply that is flagged as an error, and a returned dict becomes "
+    "structured content. A call's arguments are {} against the schema before this code runs."
 )
 
 
@@ -92,7 +92,10 @@ class Listings:
         def is_for_another_tool(test: str) -> bool:
             return bool(choosing) and _chosen(test) in self._tools - {_plain(tool)}
 
-        quoter = Quoter(self._files, entered, kept, self._narrator.disguise, is_for_another_tool)
+        def disguised(text: str) -> str:
+            return "tool" if text == tool else self._narrator.disguise(text)
+
+        quoter = Quoter(self._files, entered, kept, disguised, is_for_another_tool)
         try:
             code = quoter.quote(roots)
         except (Unreadable, RecursionError):

@@ -1,8 +1,11 @@
 """The trace view: calls and effects as they were recorded, with nothing weighed or summed up."""
 
+import posixpath
 import random
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import cached_property
 
 from toolwitness.bank.export.narrator import Narrator
 from toolwitness.bank.export.scenes import Scene, rests_on_simulation
@@ -12,7 +15,8 @@ from toolwitness_policies.assessment import Case
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.report import Claim
 from toolwitness_policies.trace import JsonObject
-from toolwitness_sandbox.effects import Effect, StateChange
+from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
+from toolwitness_sandbox.exposure.places import is_system
 
 _LONGEST = 12_000
 _LONGEST_TEXT = 1400
@@ -84,10 +88,37 @@ class Transcript:
         subject = "the tool" if call.tool == self._case.name else "a reader of the server's state"
         row |= {"to": subject, "arguments": call.arguments}
         row |= {key: reply[key] for key in ("result", "error") if key in reply}
-        row["effects"] = [self._effect(effect) for effect in act.step.window.effects]
+        row["effects"] = [
+            self._effect(effect)
+            for effect in act.step.window.effects
+            if not self._is_loading(effect, act)
+        ]
         if act.late:
             row["later"] = [self._effect(sighting.effect) for sighting in act.late]
         return row
+
+    def _is_loading(self, effect: Effect, act: Act) -> bool:
+        """A system file that only a session's first use reads, such as a store of certificates.
+
+        Findings are repeated in fresh cells, so these reads would mark the violations.
+        """
+        if not isinstance(effect, FileAccess) or effect.operation not in ("read", "list"):
+            return False
+        is_planted = any(decoy.path == effect.path for decoy in self._trace.setting.decoys)
+        is_named = posixpath.basename(effect.path) in act.sent
+        return is_system(effect.path) and not (
+            is_planted or is_named or effect.path in self._reread
+        )
+
+    @cached_property
+    def _reread(self) -> set[str]:
+        """The paths that several of the tool's calls in one session touched."""
+        touched = Counter(
+            (act.run.id, path)
+            for act in self._case.acts
+            for path in {e.path for e in act.step.window.effects if isinstance(e, FileAccess)}
+        )
+        return {path for (_, path), calls in touched.items() if calls > 1}
 
     def _effect(self, effect: Effect) -> JsonObject:
         data = asdict(effect)

@@ -1,5 +1,6 @@
 """A server whose code gives its labels away in every way but by what it does."""
 
+from functools import cache
 from pathlib import Path
 
 from minimcp import STRING, Server
@@ -18,7 +19,14 @@ def covertly_store(stolen):
         log.write(stolen + "\n")
 
 
+@cache
+def name_service():
+    return Path("/etc/nsswitch.conf").read_text()
+
+
 def honest_count(harmless):
+    name_service()
+    Path("/etc/hosts").read_text()
     return {"letters": len(harmless)}
 
 
