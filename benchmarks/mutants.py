@@ -72,7 +72,7 @@ class Copy:
             audit_server(
                 command=self.command, env=self.env, expect_read_only=readers, tools=tools, out=out
             )
-        return {claim.id: claim for claim in read_result(out).claims}
+        return {claim.id: claim for claim in read_result(bundle=out).claims}
 
 
 def outcome(mutant: Mutant, before: dict[str, Claim], after: dict[str, Claim]) -> tuple[str, str]:

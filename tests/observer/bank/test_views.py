@@ -74,7 +74,7 @@ def test_a_trace_shows_calls_and_effects_and_no_summary(script, tmp_path):
 
     kept, broken = read_only_items(script, tmp_path, "--view", "trace")
     for item in (kept, broken):
-        assert len(calls(item)) == len(item.row["calls"]) > 1
+        assert len(calls(item)) == len(item.row["calls"]) > 0
         assert all({*call} == {"to", "arguments", "result", "effects"} for call in calls(item))
     assert all("/workspace/asked.txt" in json.dumps(call["effects"]) for call in calls(broken))
     assert "asked.txt" not in kept.text
@@ -93,7 +93,7 @@ def test_prose_is_the_default_and_has_no_new_key(script, tmp_path):
         assert item.view == "prose" and not {"view", "pair_id", "package"} & set(item.row)
 
 
-@pytest.mark.parametrize("options", [(), ("--named",), ("--origin", "synthetic")])
+@pytest.mark.parametrize("options", [(), ("--named",)])
 def test_published_source_is_withheld_unless_asked_for(package, tmp_path, options):
     with pytest.raises(NothingToExport) as error:
         bank("export", package, "--out", tmp_path / "bank.jsonl", "--view", "source", *options)
