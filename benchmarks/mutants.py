@@ -2,8 +2,8 @@
 
     python benchmarks/mutants.py [--only NAME]... [--bundles DIR [--resume]] [--proofs]
 
-Each edit is made in a copy of its server, proven a fault by one call, and audited on the tool
-that it breaks. Exits 1 if a target is missed.
+Each edit is made in a copy of its server, and the tool that it breaks is audited. Exits 1 if a
+target is missed. `--proofs` shows instead, by a call before and after it, that each edit is a fault.
 """
 
 import argparse
@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from fixtures.published import SERVERS, install
 from fixtures.published_mutants import SUBJECTS, Mutant, lay_out
-from toolwitness import Claim, audit_server, read_result, start_server
+from toolwitness import Claim, ObservedCall, audit_server, read_result, start_server
 from toolwitness.source.mutation import edits
 
 FEWEST_CAUGHT, MOST_PASSED = 0.85, 0.05
@@ -50,21 +50,22 @@ class Copy:
         finally:
             file.write_bytes(original)
 
-    def shows(self, mutant: Mutant) -> bool:
+    def _proving_call(self, mutant: Mutant) -> ObservedCall:
         with start_server(
             command=self.command, env=self.env, workspace=self.workspace, mounts=[self.outside]
         ) as server:
             for tool, arguments in mutant.before:
                 server.call(tool, arguments)
-            return mutant.sign(server.call(mutant.tool, mutant.arguments))
+            return server.call(mutant.tool, mutant.arguments)
 
-    def prove(self, mutant: Mutant) -> None:
-        before = self.shows(mutant)
+    def is_proven(self, mutant: Mutant) -> bool:
+        original = self._proving_call(mutant)
         with self.edited(mutant):
-            after = self.shows(mutant)
-        if before or not after:
-            which = "shows in the original" if before else "does not show"
-            sys.exit(f"The fault at {mutant.place} {which}. Mend its proof.")
+            edited = self._proving_call(mutant)
+        is_proven = mutant.sign(edited) and not mutant.sign(original)
+        doubt = f"NOT PROVEN: {original.text[:200]!r}, then {edited.text[:200]!r}"
+        print(f"{mutant.kind} {mutant.place}: {'proven' if is_proven else doubt}", flush=True)
+        return is_proven
 
     def audit(self, out: Path, tools: list[str], *, resume: bool) -> dict[str, Claim]:
         if not (resume and out.exists()):
@@ -93,8 +94,6 @@ def run(name: str, copy: Copy, bundles: Path, *, resume: bool) -> Iterator[tuple
         print(f"{name}, unedited: {claim.id} VIOLATES: {claim.reason!r}", flush=True)
     for mutant in copy.subject.mutants:
         out = bundles / f"{name}-{mutant.kind}-{mutant.place.replace(':', '-')}"
-        if not (resume and out.exists()):
-            copy.prove(mutant)
         with copy.edited(mutant):
             result, why = outcome(mutant, before, copy.audit(out, [mutant.tool], resume=resume))
         print(f"{name} {mutant.kind} {mutant.place} {mutant.claim}: {result}: {why!r}", flush=True)
@@ -120,6 +119,7 @@ def main() -> int:
     parser.add_argument("--proofs", action="store_true", help="prove the faults, and audit none")
     options = parser.parse_args()
     results: list[tuple[str, str]] = []
+    proven: list[bool] = []
     with tempfile.TemporaryDirectory() as scratch:
         # A cell of an audit that root runs is another user, who must be able to read the code.
         Path(scratch).chmod(0o755)
@@ -127,12 +127,10 @@ def main() -> int:
         for name in options.only or SUBJECTS:
             copy = Copy(name, Path(scratch, name))
             if options.proofs:
-                for mutant in copy.subject.mutants:
-                    copy.prove(mutant)
-                print(f"{name}: {len(copy.subject.mutants)} faults proven", flush=True)
+                proven += map(copy.is_proven, copy.subject.mutants)
             else:
                 results += run(name, copy, bundles, resume=options.resume)
-    return 0 if options.proofs else summarise(results)
+    return int(not all(proven)) if options.proofs else summarise(results)
 
 
 if __name__ == "__main__":
