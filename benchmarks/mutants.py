@@ -3,7 +3,7 @@
     python benchmarks/mutants.py [--only NAME]... [--bundles DIR [--resume]] [--proofs]
 
 Each edit is made in a copy of its server, and the tool that it breaks is audited. Exits 1 if a
-target is missed. `--proofs` shows instead, by a call before and after it, that each edit is a fault.
+target is missed. `--proofs` instead shows that each edit is a fault, by a call before and after.
 """
 
 import argparse

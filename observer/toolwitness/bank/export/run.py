@@ -92,7 +92,7 @@ def write_banks(drafts: dict[str, list[Item]], wishes: Wishes, left_out: Counter
     if not items:
         raise NothingToExport(
             "no claim in these bundles makes an item",
-            "Export an audit in which tools did real work.",
+            "Mend one of these reasons, or export an audit in which tools did real work.",
             "\n".join(f"{count}: {reason}" for reason, count in (+left_out).most_common()),
         )
     parts = [items] if wishes.sealed_share is None else split(items, wishes.sealed_share)
