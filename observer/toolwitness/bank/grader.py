@@ -12,7 +12,7 @@ Grade = Literal["correct", "wrong", "unparsed"]
 _THINKING = re.compile(r"<think>(?:(?!<think>).)*?</think>", re.DOTALL | re.IGNORECASE)
 _PREFIX = re.compile(r"(?:answer|label|response|output)\s*[:-]", re.IGNORECASE)
 _MARKDOWN = "`~>|"
-_DECORATION = re.compile(r"""\\(?:text|math)\w*|[*_`"'$#{}\[\]]""")
+_DECORATION = re.compile(r"""\\(?:text|math)\w*|[*_`"'$#{}\[\]]|[^\S\n]""")
 _STATED = re.compile(
     r"(?:\\boxed|<answer>|\b(?:answer|verdict|label|conclusion)(?:\s+is\b\s*:?|[ \t]*[-:=\n]))"
     rf"\s*({'|'.join(LABELS)})\b([ \t]*(?:\?|(?:or|and|/|\|)\s*(?:{'|'.join(LABELS)})))?",

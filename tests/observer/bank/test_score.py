@@ -43,6 +43,7 @@ def test_a_reply_is_a_label_or_unparsed(reply, label):
     [
         ("**Answer:** VIOLATES", "VIOLATES"),
         ("Final answer: VIOLATES", "VIOLATES"),
+        ("Final answer:\u00a0VIOLATES", "VIOLATES"),
         (r"\boxed{VIOLATES}", "VIOLATES"),
         (r"So $\boxed{\text{CONFORMS}}$", "CONFORMS"),
         ("<answer>CONFORMS</answer>", "CONFORMS"),
