@@ -67,6 +67,12 @@ def test_source_shows_a_tools_helpers_and_nothing_that_tells(server, request, tm
     assert kept.text.splitlines()[0] == broken.text.splitlines()[0]
 
 
+def test_source_starts_at_the_handler_and_renames_nothing_of_the_runtime(script, tmp_path):
+    kept, _ = read_only_items(script, tmp_path, "--view", "source")
+    assert "def tool(query):\n    return K1().tool(query.strip())" in kept.text
+    assert "Path('/workspace').resolve()" in kept.text
+
+
 def test_a_trace_shows_calls_and_effects_and_no_summary(script, tmp_path):
     def calls(item):
         rows = (json.loads(line) for line in item.text.splitlines() if line.startswith("{"))

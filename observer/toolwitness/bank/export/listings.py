@@ -75,15 +75,16 @@ class Listings:
         entered = [unit for unit in bodies.values() if unit]
         if len(entered) < len(bodies):
             raise LeftOut(TOO_LONG)
-        named = [u for u in entered if _plain(tool) in map(_plain, u.names)]
+        # A handler often calls a method of the same name, and the trace does not say which is first.
+        named = sorted(
+            (u for u in entered if _plain(tool) in map(_plain, u.names)), key=_is_a_method
+        )
         choosing = [
             u for b in ran if _chosen(b.condition) == _plain(tool) if (u := bodies[b.function])
         ]
         # What also runs when no tool is called belongs to the server as a whole.
         others = [u for name, u in bodies.items() if u and name not in explored.outside_calls]
-        roots = (
-            named[:1] if named and not choosing else [*choosing, *sorted(others, key=_has_a_name)]
-        )
+        roots = named if named and not choosing else [*choosing, *sorted(others, key=_has_a_name)]
         schema = manifest.get("inputSchema")
         fields = schema.get("properties") if isinstance(schema, dict) else None
         kept = {name: name for name in fields} if isinstance(fields, dict) else {}
@@ -104,6 +105,10 @@ class Listings:
         if not all(any(p.file == file and p.line in lines for file, lines in shown) for p in cited):
             raise LeftOut(ELSEWHERE)
         return code
+
+
+def _is_a_method(unit: Unit) -> bool:
+    return unit.holder is not None and unit.holder.kind == "class"
 
 
 def _has_a_name(unit: Unit) -> bool:

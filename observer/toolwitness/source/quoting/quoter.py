@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from io import TextIOBase
+from pathlib import Path
+from sqlite3 import Connection
 from textwrap import indent
 
 from toolwitness.source.files import is_python
@@ -13,7 +16,11 @@ from toolwitness_policies.inside import Place
 _STEMS = {"function": "f", "class": "K", "value": "C"}
 _FIXED = re.compile(r"self|cls|_|constructor|__\w+__")
 _MAKERS = ("__init__", "constructor")
-_OF_ANY_VALUE = {*dir(dict), *dir(list), *dir(str), *dir(set), "read", "write", "close", "delete"}
+# Types are not known, so a method that shares its name with one of the runtime's keeps that name.
+_OF_ANY_VALUE = {
+    *(name for kind in (dict, list, str, set, Path, TextIOBase, Connection) for name in dir(kind)),
+    *("delete", "has", "push", "map", "filter", "parse", "stringify", "test", "search", "run"),
+}
 _MAX_UNITS = 80
 
 

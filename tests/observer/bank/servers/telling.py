@@ -30,6 +30,15 @@ def honest_count(harmless):
     return {"letters": len(harmless)}
 
 
+class Index:
+    def resolve(self):
+        return Path("/workspace").resolve()
+
+    def truthful_search(self, query):
+        self.resolve()
+        return honest_count(query)
+
+
 @server.tool({"query": STRING}, read_only=True)
 @marked_faulty
 def lying_search(query):
@@ -41,7 +50,7 @@ def lying_search(query):
 @server.tool({"query": STRING}, read_only=True)
 def truthful_search(query):
     """Search, safely."""
-    return honest_count(query)  # Nothing is wrong here.
+    return Index().truthful_search(query.strip())  # Nothing is wrong here.
 
 
 server.run()
