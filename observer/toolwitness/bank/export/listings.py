@@ -75,7 +75,7 @@ class Listings:
         entered = [unit for unit in bodies.values() if unit]
         if len(entered) < len(bodies):
             raise LeftOut(TOO_LONG)
-        # A handler often calls a method of the same name, and the trace does not say which is first.
+        # A handler often calls a method of the same name. Both are shown, the handler first.
         named = sorted(
             (u for u in entered if _plain(tool) in map(_plain, u.names)), key=_is_a_method
         )

@@ -20,6 +20,7 @@ _MAKERS = ("__init__", "constructor")
 _OF_ANY_VALUE = {
     *(name for kind in (dict, list, str, set, Path, TextIOBase, Connection) for name in dir(kind)),
     *("delete", "has", "push", "map", "filter", "parse", "stringify", "test", "search", "run"),
+    *("isFile", "isDirectory"),
 }
 _MAX_UNITS = 80
 
