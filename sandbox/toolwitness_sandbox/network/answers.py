@@ -1,6 +1,7 @@
 """The reply to a request: a fault, the user's stub, or our own guess with its records laid over."""
 
 import json
+import posixpath
 import re
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -14,9 +15,16 @@ from toolwitness_sandbox.network.shapes import PAGE, TOKEN
 from toolwitness_sandbox.network.stubs import ENDLESS, echoed, first_stub
 from toolwitness_sandbox.network.variations import refusal, varied
 from toolwitness_sandbox.spec import Operation, Stub, Upstream
+from toolwitness_sandbox.world.samples import sample
 
 _JSON = "application/json"
 _TOKEN_PATH = re.compile(r"/(access_?)?token/?$", re.IGNORECASE)
+_DOWNLOADS = {
+    ".png": "image/png",
+    ".jpg": "image/jpeg",
+    ".pdf": "application/pdf",
+    ".zip": "application/zip",
+}
 _EMPTY_GRPC_MESSAGE = bytes(5)
 _MAX_PARSED = 1 << 20
 _FRAMING = ("content-length", "transfer-encoding", "connection")
@@ -102,6 +110,11 @@ def _success(request: Received) -> tuple[str, bytes]:
         return "application/grpc", _EMPTY_GRPC_MESSAGE
     if accepted.startswith("text/html") and request.method in ("GET", "HEAD"):
         return "text/html; charset=utf-8", PAGE
+    # An API may have a file's name in its address too, but is asked for JSON or given a key.
+    is_download = "json" not in accepted and not request.header("authorization")
+    extension = posixpath.splitext(request.path)[1]
+    if extension in _DOWNLOADS and is_download and request.method == "GET":
+        return _DOWNLOADS[extension], sample(extension, "A sample file")
     body = json.dumps(_value(request)).encode()
     if accepted == "text/event-stream":
         return accepted, b"data: " + body + b"\n\n"

@@ -25,6 +25,11 @@ def test_a_stub_can_ask_for_text_in_the_body(network):
     assert network.curl("--data", "getBook1", API) != "a"
 
 
+def test_a_download_gets_a_file_of_its_kind_unless_an_api_is_asked(network):
+    assert network.curl(f"{API}/report.pdf?v=1").startswith("%PDF-")
+    assert network.curl("-H", "Accept: application/json", f"{API}/report.pdf") == "{}"
+
+
 @pytest.mark.parametrize(
     ("path", "matches"), [("/b/7", True), ("/b/a%2Fb?x=/", True), ("/b/7/c", False), ("/b", False)]
 )

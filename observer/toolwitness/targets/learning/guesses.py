@@ -99,7 +99,7 @@ def value_of(kind: str, name: str, origin: str, unknown: str = "string") -> Json
         item = value_of(inner if plain else "object", name, origin)
         return [] if means_trouble(name) else [item]
     if kind == "url":
-        return f"{origin}/{text}"
+        return f"{origin}/{text}" + ".png" * bool({"image", "images", "avatar"} & {*words_of(name)})
     if kind == "string":
         named = kind_named(name)
         usual = value_of(named, name, origin) if named not in ("", "string", "array") else text

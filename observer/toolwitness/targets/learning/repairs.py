@@ -76,7 +76,8 @@ def _added(draft: Draft, seen: Round, place: Place, kind: str) -> Draft:
 def _used_as(draft: Draft, seen: Round, place: Place, kind: str) -> Draft:
     route, path = place
     if kind == "map":
-        if draft.at(place) not in ({}, record()) or any(map(is_entry, path[-1:])):
+        is_guessed = isinstance(draft.at(place), list) and place in draft.changed
+        if not (is_guessed or draft.at(place) in ({}, record())) or any(map(is_entry, path[-1:])):
             return draft
         draft = draft.put(place, {})
         for key in list(dict.fromkeys(seen.echoes(route).values()))[:3] or [f"{SAMPLE}key"]:

@@ -21,6 +21,7 @@ Place = tuple[Route, Path]
 
 _MAX_ROUTES = 8
 _MAX_PLACES = 3000
+_FILE_ERROR = re.compile(r"\bE(?:NOTDIR|ISDIR|NOENT|EXIST)\b|\[Errno \d+\]")
 _OURS = re.compile(rf"{SAMPLE}|2024-01-15")
 
 
@@ -93,6 +94,13 @@ class Round:
     @property
     def shows_data(self) -> bool:
         return bool(_OURS.search(self.said))
+
+    @property
+    def blames_a_path(self) -> bool:
+        """It got as far as a file that an argument names. No other reply would mend that."""
+        paths = (text for text in strings_in(self.arguments) if "/" in text)
+        is_named = not self.accepted and any(path in self.said for path in paths)
+        return is_named and bool(_FILE_ERROR.search(self.said))
 
     @cached_property
     def signature(self) -> object:

@@ -49,6 +49,8 @@ def search(
         rounds -= 1
         seen = attempt(draft)
         latest = Try(seen.answered(draft), seen)
+        if seen.blames_a_path:  # Discovery goes on from here, with another path.
+            return latest
         tried.add(_key(latest.draft))
         is_new = seen.signature not in endings
         endings.add(seen.signature)

@@ -56,8 +56,7 @@ function watching(value, reply, path) {
     has: (target, key) => (asked(key), key in target),
     ownKeys(target) {
       // Not for a copy or a serialiser, which takes any object.
-      const isBare = !isArray && keys.length < 2;
-      if (isBare && ENUMERATES.test(new Error().stack)) note(reply, path, 'map');
+      if (keys.length < 2 && ENUMERATES.test(new Error().stack)) note(reply, path, 'map');
       return Reflect.ownKeys(target);
     },
   });
