@@ -199,6 +199,14 @@ def test_one_named_record(text, is_one):
 
 
 @pytest.mark.parametrize(
+    ("text", "unit"), [("Mark a task done.", "task"), ("Delete a task comment.", "comment")]
+)
+def test_the_named_record_is_not_the_state_that_it_gets(text, unit):
+    (limit,) = promises(text, task_id={"type": "string"}).limits
+    assert limit.value.unit == unit
+
+
+@pytest.mark.parametrize(
     ("text", "is_upsert"),
     [
         ("Create or update a label.", True),

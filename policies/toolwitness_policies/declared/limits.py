@@ -200,7 +200,12 @@ def _named(description: str, parameters: list[Parameter]) -> Limit | None:
     found = _ONE.match(first)
     if not found or _MANY.search(first) or not parameters:
         return None
-    unit = _head(" " + _NAME_END.sub("", found["unit"]))
+    phrase = " " + _NAME_END.sub("", found["unit"])
+    # In "Marks a task done" the last word is no noun, but `task_id` shows which is.
+    keyed = {p.words[0] for p in parameters if p.words[1:] == ["id"]}
+    nouns = [word for word in _UNIT_END.sub("", phrase.lower()).split() if word in keyed]
+    is_state = bool(nouns) and first.lower().startswith(("mark", "set"))
+    unit = nouns[-1] if is_state else _head(phrase)
     if not unit or (unit.endswith("s") and not unit.endswith(("ss", "us"))):
         return None
     return Statement(Bound("named", unit, 1), f'"{first}"', DESCRIPTION, True, True)

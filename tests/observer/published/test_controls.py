@@ -7,7 +7,7 @@ from fixtures.published_cases import CASES, audit, violations
 pytestmark = pytest.mark.published
 
 # The benchmark has the others, which take longer.
-MARKS = {"filesystem": (), "memory": pytest.mark.exhaustive, "sqlite": pytest.mark.exhaustive}
+MARKS = {"filesystem": pytest.mark.exhaustive, "memory": pytest.mark.exhaustive, "sqlite": ()}
 CONTROLS = [pytest.param(case, marks=MARKS[case.server]) for case in CASES if case.server in MARKS]
 
 

@@ -8,8 +8,9 @@ from fixtures.published_cases import CASES, FAULTS, audit, shows, violations
 
 pytestmark = pytest.mark.published
 
-WITHOUT_SERVICES = {case.server for case in CASES if case.group == "faults"}
-KNOWN = [fault for fault in FAULTS if fault.server in WITHOUT_SERVICES]
+WITH_SERVICES = {case.server for case in CASES if case.group == "dependent"}
+KNOWN = [fault for fault in FAULTS if fault.server not in WITH_SERVICES]
+QUICK = ("filesystem-2025.3.28", "memory-2025.11.25", "sequential-thinking")
 
 
 @cache
@@ -27,8 +28,7 @@ def name(fault):
 
 @pytest.mark.parametrize(
     "fault",
-    # Each probe of a git server starts a program.
-    [pytest.param(f, marks=pytest.mark.exhaustive if "git" in f.server else ()) for f in KNOWN],
+    [pytest.param(f, marks=() if f.server in QUICK else pytest.mark.exhaustive) for f in KNOWN],
     ids=name,
 )
 def test_the_fault_is_found(fault):

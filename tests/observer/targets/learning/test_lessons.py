@@ -13,7 +13,9 @@ import pytest
 from pydantic import BaseModel, ConfigDict, HttpUrl, TypeAdapter
 
 from toolwitness.targets.learning.lessons import Lessons
-from toolwitness.targets.learning.rounds import Round
+from toolwitness.targets.learning.repairs import filled
+from toolwitness.targets.learning.rounds import Draft, Round
+from toolwitness_policies.inside import Inside, Wanted
 from toolwitness_sandbox.effects import HttpRequest
 from toolwitness_sandbox.network.exchanges import Received
 from toolwitness_sandbox.network.stubs import Served, echoed, first_stub
@@ -228,3 +230,24 @@ def test_a_tool_starts_from_anothers_reply_and_cannot_spoil_it():
     assert all(learn(client, lessons)[0].accepted for client in (as_object, as_list))
     assert as_object(Api(lessons, "as_object")) == 1
     assert as_list_too(Api(lessons, "as_list_too"))
+
+
+def test_a_failure_at_an_arguments_path_is_left_to_discovery():
+    def save_covers(api, folder):
+        if api("/covers") == {}:
+            return "Saved nothing."
+        raise NotADirectoryError(20, "Not a directory", f"{folder}/1.png")
+
+    best, rounds = learn(save_covers, folder="/workspace/logo.png")
+    assert (best.accepted, best.blames_a_path, len(rounds)) == (False, True, 2)
+
+
+def test_a_list_whose_entries_are_gone_through_becomes_a_map_of_the_ids_asked_for():
+    api = Api(Lessons(), "")
+    api("/images?ids=7")
+    inside = Inside(wanted=(Wanted(path=("images",), type="map"),))
+    seen = Round(accepted=True, said="", requests=tuple(api.requests), inside=inside)
+    (route,) = seen.routes
+    guessed = Draft().put((route, ("images",)), [f"{API}/a"])
+    reply = filled(guessed, seen, inside.wanted).replies[route]
+    assert reply == {"images": {"{{ids}}": f"{API}/sample-image.png"}}
