@@ -47,6 +47,7 @@ class Meter:
 
     def probing(self, jobs: Sequence[Job]) -> None:
         self._jobs, self._probing_began = jobs, time.monotonic()
+        self._done = set()  # Under `--since` there is a second round.
         self.stage("Probing")
 
     def done(self, job: Job) -> bool:

@@ -136,6 +136,7 @@ def test_an_edit_to_one_tool_gives_a_whole_bundle_that_the_next_edit_can_build_o
     whole, audit = read_bundle(desk.first), read_bundle(second)
     assert set(audit.trace.kept) == TOOLS - {"stamp"}, audit.report.notices
     assert audit.report.stats.calls < whole.report.stats.calls
+    assert 0 < audit.report.stats.floor < audit.report.stats.seconds
     assert verdicts(audit) == verdicts(whole)
     assert audit.report.capabilities == whole.report.capabilities
     assert not find_damage(second, read_manifest(second))
