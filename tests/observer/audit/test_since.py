@@ -8,9 +8,11 @@ import pytest
 
 from tests.support.kept_worker import kept_worker
 from tests.support.scripts import write_server
+from tests.support.traces import call, run
 from toolwitness import audit_server, read_result
 from toolwitness.audit.engine import run_audit
 from toolwitness.audit.result import Since
+from toolwitness.audit.since.behaviour import Behaviour
 from toolwitness.audit.since.comparison import Comparison
 from toolwitness.bundle.manifest import find_damage, read_manifest
 from toolwitness.bundle.read import read_bundle, read_since
@@ -291,3 +293,11 @@ MUTANTS = edits("server.py", DESK)
 def test_no_mutant_gets_other_verdicts_than_from_a_whole_audit(desk, mutant):
     desk.edit(DESK, mutant.apply(DESK))
     assert verdicts(desk.audit()) == verdicts(desk.audit(whole=True))
+
+
+def test_a_call_that_was_timed_again_is_no_new_behaviour():
+    def replies(*texts):
+        steps = [call(arguments={"n": 1}, reply=text) for text in texts]
+        return Behaviour([run(*steps, purpose="discover", traced=True)]).replies
+
+    assert replies("Added.", "It exists.") == replies("Added.") != replies("It exists.")

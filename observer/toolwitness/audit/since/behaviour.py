@@ -30,8 +30,13 @@ class Behaviour:
         """The tools that were probed in a cell where it bore witness."""
         for run in runs:
             self._note_company(run)
+            asked = set()
             for step in run.steps:
-                self._note(step, is_discovery=run.purpose == "discover" and run.traced)
+                # On a busy machine, discovery makes a call again to time it.
+                question = step.call and canonical([step.call.tool, step.call.arguments])
+                is_discovery = run.purpose == "discover" and run.traced and question not in asked
+                asked.add(question)
+                self._note(step, is_discovery=is_discovery)
 
     def _note(self, step: Step, *, is_discovery: bool) -> None:
         if (call := step.call) is None:
