@@ -79,17 +79,18 @@ def _shown(audit: Audit) -> Found:
         [run.stderr, *([step.window, step.call and step.call.reply] for step in run.steps)]
         for run in audit.trace.runs
     ]
-    ours = _made_up(audit.trace) | {GRANTED_TOKEN}
-    return (pair for pair in in_data([said, heard, audit.grade]) if pair[1] not in ours)
+    found = list(in_data([said, heard, audit.grade]))
+    ours = _made_up(audit.trace, {value for _, value in found}) | {GRANTED_TOKEN}
+    return (pair for pair in found if pair[1] not in ours)
 
 
-def _made_up(trace: Trace) -> set[str]:
-    """The arguments that the audit sent before the server had shown them."""
+def _made_up(trace: Trace, values: set[str]) -> set[str]:
+    """Those that the audit sent as arguments before the server had shown them."""
     ours: set[str] = set()
     decided: set[str] = set()
     replies: dict[str, None] = {}
     for call in (step.call for run in trace.runs for step in run.steps if step.call):
-        new = set(_leaves(call.arguments)) - decided
+        new = values.intersection(_leaves(call.arguments)) - decided
         ours |= {value for value in new if not any(value in text for text in replies)}
         decided |= new
         replies |= dict.fromkeys(_leaves((call.reply or {}).get("result")))
@@ -140,7 +141,7 @@ def _same_shape(secret: Secret, text: str) -> str:
 def _masked(audit: Audit, secrets: list[Secret], launch: Masker, cover: Cover) -> Audit:
     weak = [secret.value for secret in secrets if is_weak(secret.value)]
     ordinary = _ordinary(weak, audit.trace)
-    own_numbers = _made_up(audit.trace) if any(map(str.isdigit, weak)) else ()
+    own_numbers = _made_up(audit.trace, set(filter(str.isdigit, weak)))
     evidence = Masker(secrets, cover, ordinary=ordinary, own_numbers=own_numbers)
 
     def in_launch(value: Any) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from toolwitness.targets.learning.graphql import operation_in
-from toolwitness.targets.learning.guesses import FEED, envelope, full_record, kind_named
+from toolwitness.targets.learning.guesses import FEED, envelope, full_record, kind_named, value_of
 from toolwitness.targets.learning.repairs import (
     closed,
     filled,
@@ -33,6 +33,9 @@ def after_a_success(draft: Draft, seen: Round) -> Iterator[Draft]:
     wanted = wanted_in(seen)
     yield filled(draft, seen, wanted)
     if not seen.shows_data:
+        # Some APIs answer with the address of the data, and their clients hide the failure.
+        for route, path in [place for place in draft.changed[:1] if place[1] and not wanted]:
+            yield draft.put((route, path), value_of("url", name_at(path), route.origin))
         yield from _with_records(draft, seen)
     yield closed(draft)
     # One of the fields may have spoilt it.

@@ -46,7 +46,7 @@ def filled(draft: Draft, seen: Round, wanted: Sequence[Wanted]) -> Draft:
                     draft = _used_as(draft, seen, place, want.type)
                     if not want.path:  # Only one reply is known to be of the wrong type.
                         break
-            elif place[1] and before.at(place) is ABSENT and not means_trouble(name):
+            elif place[1] and before.at(place) is ABSENT and _may_be_added(name, seen):
                 holder = before.at((route, place[1][:-1]))
                 method = kind_with(str(want.path[-1]))
                 is_bare = (route, place[1][:-1]) in before.open or holder == {}
@@ -59,16 +59,26 @@ def filled(draft: Draft, seen: Round, wanted: Sequence[Wanted]) -> Draft:
     return draft
 
 
+def _may_be_added(name: str, seen: Round) -> bool:
+    return not means_trouble(name) or bool(_good_news(name, seen))
+
+
+def _good_news(name: str, seen: Round) -> list[Json]:
+    """The values of success that the code tests this field for, whatever it is called."""
+    if kind_named(name) not in ("", "status", "code"):
+        return []
+    tested = (c.value for c in seen.compared if c.name == name and not {*"<>"} & {*c.operator})
+    return [value for value in tested if _GOOD_NEWS.fullmatch(str(value))]
+
+
 def _added(draft: Draft, seen: Round, place: Place, kind: str) -> Draft:
     name, origin = name_at(place[1]), place[0].origin
     if isinstance(place[1][-1], int) or is_entry(place[1][-1]):
         name = name.removesuffix("s")
     if kind and not on_last_page(name):
         return draft.put(place, value_of(kind, name, origin), is_open=kind == "array")
-    if kind_named(name) in ("status", "code"):
-        good = (c.value for c in seen.compared if c.name == name)
-        for value in (value for value in good if _GOOD_NEWS.fullmatch(str(value))):
-            return draft.put(place, value)
+    for value in _good_news(name, seen):
+        return draft.put(place, value)
     unknown = "object" if seen.inside else "string"
     return draft.put(place, value_named(name, origin, unknown), is_open=bool(seen.inside))
 
@@ -175,7 +185,7 @@ def _resolved(draft: Draft, seen: Round, above: Place, demand: Demand) -> tuple[
 
 def for_a_runtime(draft: Draft, seen: Round) -> Iterator[Draft]:
     """The error says what was wrong with a value, and seldom where that is."""
-    missed = [want for want in wanted_in(seen) if not means_trouble(name_at(want.path))]
+    missed = [want for want in wanted_in(seen) if _may_be_added(name_at(want.path), seen)]
     base = filled(draft, seen, missed)
     places = list(seen.places(draft))
     quoted = [place for place in places if _is_quoted(draft.at(place), seen)]

@@ -13,9 +13,10 @@ import pytest
 from pydantic import BaseModel, ConfigDict, HttpUrl, TypeAdapter
 
 from toolwitness.targets.learning.lessons import Lessons
+from toolwitness.targets.learning.moves import after_a_success
 from toolwitness.targets.learning.repairs import filled
 from toolwitness.targets.learning.rounds import Draft, Round
-from toolwitness_policies.inside import Inside, Wanted
+from toolwitness_policies.inside import Comparison, Inside, Wanted
 from toolwitness_sandbox.effects import HttpRequest
 from toolwitness_sandbox.network.exchanges import Received
 from toolwitness_sandbox.network.stubs import Served, echoed, first_stub
@@ -251,3 +252,26 @@ def test_a_list_whose_entries_are_gone_through_becomes_a_map_of_the_ids_asked_fo
     guessed = Draft().put((route, ("images",)), [f"{API}/a"])
     reply = filled(guessed, seen, inside.wanted).replies[route]
     assert reply == {"images": {"{{ids}}": f"{API}/sample-image.png"}}
+
+
+def traced_round(name, found, **fields):
+    api = Api(Lessons(), "")
+    api("/weather")
+    inside = Inside(wanted=(Wanted(path=(name,), found=found),))
+    return Round(said="", requests=tuple(api.requests), inside=inside, **fields)
+
+
+@pytest.mark.parametrize(("name", "value"), [("estado", 200), ("errcode", 0)])
+def test_a_field_of_any_name_gets_the_success_that_the_code_tests_it_for(name, value):
+    seen = traced_round(
+        name, False, accepted=False, compared=(Comparison(name=name, operator="==", value=value),)
+    )
+    draft = filled(seen.answered(Draft()), seen, seen.inside.wanted)
+    assert list(draft.replies.values()) == [{name: value}]
+
+
+def test_a_guessed_field_that_led_to_no_data_is_tried_as_an_address():
+    seen = traced_round("datos", True, accepted=True)
+    (route,) = seen.routes
+    tries = after_a_success(Draft().put((route, ("datos",)), []), seen)
+    assert {"datos": f"{API}/sample-datos"} in [draft.replies[route] for draft in tries]
