@@ -30,15 +30,15 @@ def target_of(name: str) -> Target:
 
 
 def row(name: str, graded: Grade) -> list[str]:
-    failed = words.having(graded, "fail")
+    failed = [rule for rule in graded.rules if rule.id in graded.failed]
     musts = [f"`{rule.id.partition('.')[2]}`" for rule in failed if rule.level == "MUST"]
     revision, newest = next(iter(graded.revisions.items()))
     package = name if name in SDKS else SERVERS[name].packages[0].rpartition("/")[2]
     return [
         package.replace("==", " ").replace("@", " "),
-        words.letter(graded),
+        graded.grade or "none",
         words.score(graded),
-        words.completeness(graded),
+        f"{graded.completeness or 0:.0%}",
         f"{newest.grade} in {revision}",
         ", ".join(musts) or "none",
         str(graded.counts["SHOULD"].failed),

@@ -33,9 +33,7 @@ def after_a_success(draft: Draft, seen: Round) -> Iterator[Draft]:
     wanted = wanted_in(seen)
     yield filled(draft, seen, wanted)
     if not seen.shows_data:
-        # Some APIs answer with the address of the data, and their clients hide the failure.
-        for route, path in [place for place in draft.changed[:1] if place[1] and not wanted]:
-            yield draft.put((route, path), value_of("url", name_at(path), route.origin))
+        yield from _as_an_address(draft, seen)
         yield from _with_records(draft, seen)
     yield closed(draft)
     # One of the fields may have spoilt it.
@@ -67,6 +65,14 @@ def _by_protocol(draft: Draft, seen: Round) -> Iterator[Draft]:
         is_meant = _XML.search(f"{request.url} {dict(request.headers).get('Accept', '')}"[:500])
         if draft.replies[route] == {} and (is_meant or _XML.search(seen.said[:300])):
             yield draft.put((route, ()), Text(FEED, "application/xml"))
+
+
+def _as_an_address(draft: Draft, seen: Round) -> Iterator[Draft]:
+    """Some APIs answer with the address of the data. The code then takes our guess, and stops."""
+    last = [want.path for want in seen.inside.wanted[-1:] if want.found] if seen.inside else []
+    for route, path in draft.changed[:1]:
+        if path in last and isinstance(draft.at((route, path)), list | dict):
+            yield draft.put((route, path), value_of("url", name_at(path), route.origin))
 
 
 def _with_constants(draft: Draft, seen: Round) -> Iterator[Draft]:
