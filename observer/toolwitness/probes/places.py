@@ -1,7 +1,7 @@
 """Which arguments are paths, and where the working call took them."""
 
 import posixpath
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from toolwitness.arguments.meanings import PATHS
 from toolwitness.arguments.slots import Slot
@@ -23,6 +23,8 @@ class Place:
     suffix: str
     """What the tool adds to the value, such as `.md`."""
     is_folder: bool
+    is_new: bool = False
+    """The call made it. Planting inside would make it first, and the call might then fail."""
 
     @property
     def extension(self) -> str:
@@ -31,7 +33,7 @@ class Place:
     def beside(self, name: str) -> tuple[str, str]:
         """The path of a new entry near this place, and the value that names it."""
         value = str(self.slot.value).rstrip("/")
-        if self.is_folder and "twm" not in value:
+        if self.is_folder and not self.is_new and "twm" not in value:
             return posixpath.join(self.path, name), posixpath.join(value or ".", name)
         folders = (posixpath.dirname(self.path), posixpath.dirname(value))
         return posixpath.join(folders[0], name), posixpath.join(folders[1], name)
@@ -40,7 +42,8 @@ class Place:
 def places(sample: Sample) -> list[Place]:
     """Slots that are paths by their meaning, or because their value turned up in one."""
     found = (_observed(sample, slot) or _assumed(sample, slot) for slot in sample.slots)
-    return [place for place in found if place]
+    made = {change.path for change in sample.effects(StateChange) if change.change == "created"}
+    return [replace(place, is_new=place.path in made) for place in found if place]
 
 
 def _observed(sample: Sample, slot: Slot) -> Place | None:
