@@ -6,7 +6,7 @@ from ipaddress import ip_address
 import pytest
 
 from tests.support.toy_caller import WORLD
-from tests.support.traces import SETTING, call, idle, request, tool
+from tests.support.traces import SETTING, call, change, idle, request, tool
 from toolwitness.probes.crafted import Sample
 from toolwitness.probes.destinations import destination_probes
 from toolwitness.probes.embedded import embedded_probes
@@ -80,3 +80,10 @@ def test_inner_addresses_go_only_where_the_cell_saw_the_given_one_contacted():
     probes = made(destination_probes, arguments, connected, request())
     assert {"inward-address", "inward-name", "inward-loopback", "inward-redirect"} <= {*probes}
     assert ip_address(INNER_ADDRESS).is_private and not ip_address(INNER_ADDRESS).is_link_local
+
+
+@pytest.mark.parametrize(("kind", "is_inside"), [("created", False), ("modified", True)])
+def test_a_link_is_planted_in_a_folder_only_if_the_call_did_not_make_it(kind, is_inside):
+    probes = made(path_probes, {"folder": "exports"}, change("/workspace/exports", kind=kind))
+    ((link, _),) = probes["symlink"].probe.links
+    assert link.startswith("/workspace/exports/") == is_inside
