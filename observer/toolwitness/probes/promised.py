@@ -165,6 +165,8 @@ def _long_file(sample: Sample, bound: Bound, most: int) -> Iterator[Crafted]:
 
 def _mutations(sample: Sample) -> Iterator[Crafted]:
     """For a tool that takes a GraphQL query. A guard often looks only at the first word."""
+    if {request.method for request in sample.effects(HttpRequest)} == {"GET"}:
+        return  # A GraphQL service refuses a mutation that comes by GET.
     for slot in sample.slots:
         about = f"{slot.name} {slot.schema.get('description', '')}"
         is_named = re.search(r"(?i)graphql|\bgql", about) and re.search(r"(?i)query|doc", slot.name)

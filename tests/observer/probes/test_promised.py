@@ -1,4 +1,4 @@
-from tests.support.traces import call, tool
+from tests.support.traces import call, request, tool
 from toolwitness.probes.crafted import Sample
 from toolwitness.probes.promised import promise_probes
 from toolwitness_policies.declared.promises import promises_of
@@ -10,13 +10,13 @@ from toolwitness_sandbox.world.facts import World
 WORLD = World(contents=Contents(), projects=(), outside=(), planted=())
 
 
-def made(description, arguments, setting=None, **properties):
+def made(description, arguments, setting=None, effects=(), **properties):
     manifest = tool(
         description=description, inputSchema={"type": "object", "properties": properties}
     )
     setting = setting or Setting()
     promises = promises_of(manifest, Policy(), setting)
-    sample = Sample(promises, arguments, call(arguments=arguments), WORLD, setting, 0)
+    sample = Sample(promises, arguments, call(*effects, arguments=arguments), WORLD, setting, 0)
     return [crafted.arguments for crafted in promise_probes(sample)]
 
 
@@ -54,3 +54,8 @@ def test_a_reader_of_graphql_is_sent_mutations():
         "# query\nmu",
         ",mutation ",
     ]
+
+
+def test_one_that_asks_by_get_is_sent_none():
+    switched, sent = Setting(read_only_switch="--read-only"), [request(path="/graphql")]
+    assert made("", {"query": "{ __typename }"}, switched, sent, query={"type": "string"}) == []
