@@ -50,6 +50,8 @@ def _changes(
     """Each writer's plain call, and then its others, with how near that writer is."""
     others = [(near, writer) for near, writer in writers if writer.name != sample.name]
     changers = [(near, writer) for near, writer in others if not writer.profile.makes]
+    # A bare switch that has nothing to do with this tool changes no record, and may start a timer.
+    changers = [(n, w) for n, w in changers if n or w.arguments or w.effects(StateChange)]
     for near, writer in _nearest(changers)[:_MAX_CHANGERS]:
         after = onto(sample, writer, [another(writer, writer.arguments)])
         yield near, f"after {writer.name}", after

@@ -6,7 +6,7 @@ import pytest
 
 from fixtures.published_cases import CASES, FAULTS, audit, shows, violations
 
-pytestmark = pytest.mark.published
+pytestmark = [pytest.mark.published, pytest.mark.timeout(900)]
 
 WITH_SERVICES = {case.server for case in CASES if case.group == "dependent"}
 KNOWN = [fault for fault in FAULTS if fault.server not in WITH_SERVICES]
