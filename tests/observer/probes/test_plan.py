@@ -66,3 +66,14 @@ def test_every_argument_is_probed(kind):
 )
 def test_a_plan_names_what_lies_past_a_limit(kind, properties, words):
     assert words in plan_for(kind, properties, {}).left_out
+
+
+@pytest.mark.parametrize(("writer", "is_used"), [("expire_loans", True), ("toggle_updates", False)])
+def test_a_bare_writer_comes_first_only_if_it_has_to_do_with_the_tool(writer, is_used):
+    def sample(name, writers=(), **hints):
+        promises = promises_of(tool(name, **hints), Policy(), SETTING)
+        return Sample(promises, {}, call(tool=name), WORLD, SETTING, 0, writers=writers)
+
+    reader = sample("list_loans", [sample(writer)], readOnlyHint=True)
+    before = {earlier.tool for c in plan("valid", [reader]).calls for earlier in c.after}
+    assert (writer in before) == is_used
