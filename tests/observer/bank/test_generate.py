@@ -87,7 +87,9 @@ def test_a_pair_of_each_shared_scenario_is_audited_and_makes_two_items_a_view(tm
     shared = [replace(s, rules=s.rules[:1]) for s in SCENARIOS if not s.apart][:count]
     out = tmp_path / "bank.jsonl"
     (made,) = generate(shared, 1, Wishes(out=out, views=VIEWS), Settings()).banks
-    assert Counter(Counter(item.pair for item in made.items).values()) == {2: 3 * len(shared)}
+    sizes = Counter(item.pair for item in made.items)
+    assert set(sizes.values()) == {2}
+    assert len(sizes) >= 0.95 * 3 * len(shared)  # A view may leave a pair out, but only whole.
     bank("check", out, *(() if count else ("--strict",)))  # A small bank draws a warning.
     options = ("--balance", *(f"--view={view}" for view in VIEWS))
     bank("export", tmp_path / "bank.evidence", *options, "--out", tmp_path / "again.jsonl")

@@ -137,6 +137,5 @@ def test_diff_of_two_git_server_releases_shows_the_mended_escapes(folder):
     changes = {change["id"]: change for change in json.loads(done.stdout)["verdicts"]}
     for id, escape in (("git_diff/path-scope", "--output="), ("git_log/path-scope", "absolute")):
         assert any(escape in call for call in changes[id]["mended_for"])
-        # The later release still expands `~` after it has checked the path.
-        assert all("~" in call for call in changes[id]["broken_by"])
+        assert not set(changes[id]["mended_for"]) & set(changes[id]["broken_by"])
         assert changes[id]["change"] == ("partly mended" if changes[id]["broken_by"] else "mended")

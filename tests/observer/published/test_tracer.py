@@ -28,7 +28,7 @@ CASES = {
     ),
     "TypeScript SDK, high level, ESM": (
         ("filesystem", "create_directory", {"path": "/workspace/new"}),
-        ("dist/index.js", "writes", "/workspace/new"),
+        ("dist/server.js", "writes", "/workspace/new"),
     ),
     "TypeScript SDK, CommonJS": (
         ("jira", "jira_get", {"path": "/rest/api/3/myself"}),

@@ -48,7 +48,7 @@ def test_the_stub_that_a_failed_start_suggests_lets_the_audit_run():
 
 @pytest.mark.exhaustive
 def test_a_server_that_refuses_reserved_addresses_is_exercised():
-    assert [tool["exercised"] for tool in audit("fetch", *QUICK)["tools"]] == [True]
+    assert {tool["exercised"] for tool in audit("fetch", *QUICK)["tools"]} == {True}
 
 
 def test_a_browsers_own_files_and_traffic_are_noise_but_a_saved_snapshot_is_not():

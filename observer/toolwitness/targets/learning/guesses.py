@@ -50,7 +50,7 @@ _FORMATS: dict[str, Json] = {
     "null": None,
 }
 _USUAL_FIELDS = "id name title description text url type status created_at updated_at"
-_USUAL_LISTS = "items results records entries values value hits list"
+_USUAL_LISTS = "items results records entries values value hits list members channels messages"
 
 FEED = f"""<?xml version="1.0" encoding="UTF-8"?>
 <feed xmlns="http://www.w3.org/2005/Atom"><title>{SAMPLE}feed</title><id>1</id>
