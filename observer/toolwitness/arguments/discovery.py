@@ -177,9 +177,25 @@ class _Discovery:
         if is_harmless and first.seconds < _SLOW and not self._must_leave(tool.name):
             before = self._prepare(search, self._preludes.get(tool.name))
             if before is not None and (draft := search.redraft(borrows=True)):
-                self._attempt(search, draft, before, first)
+                if self._attempt(search, draft, before, first) < Quality.SHOWN:
+                    self._add_to_a_record(search, draft)
             self._knowledge.focus = []
             self._tidy()
+
+    def _add_to_a_record(self, search: Search, draft: Draft) -> None:
+        """A maker that stored nothing may need a record, from one that was seen to store."""
+        stored = (entry.tool for entry in self._ledger.entries.values() if entry.changed)
+        alike = (t for t in stored if t.makes and t.nouns == search.tool.nouns)
+        maker = next((self.searches[t.name] for t in alike if t is not search.tool), None)
+        if not (maker and search.tool.makes):
+            return
+        made_up = [pick.path for pick in draft.picks if pick.proposal.origin == "fresh"]
+        keys = frozenset([path for path in made_up if path[0] in maker.tool.parameters][:1])
+        if keys and (before := self._prepare(search, maker)):
+            leanings = replace(draft.leanings, linked=keys, unlinked=frozenset(made_up))
+            linked = search.draft(leanings)
+            if linked and self._attempt(search, linked, before) is Quality.SHOWN:
+                self._preludes[search.tool.name] = maker
 
     def _test_gate(self, opener: Search, call: Call) -> None:
         if not (gate := self._gates.to_test(opener)):

@@ -23,6 +23,7 @@ from toolwitness_policies.trace import Json
 _MAX_FACTS = 4000
 _MAX_PROPOSALS = 6
 _TELLING = 12
+_TIE = 0.05
 CREATED_TABLE = re.compile(r"(?i)CREATE TABLE (\w+) \(id INTEGER, (\w+)")
 _SEARCHES = QUERIES | {"find", "filter"}
 _NAMES = vocabulary("name id key slug title path uri uuid identifier")
@@ -96,7 +97,11 @@ class Knowledge:
     def names(self) -> list[Proposal]:
         """Of the latest records that calls made."""
         own = (f for f in self.facts if f.minted and _NAMES.intersection(f.key[-1:]))
-        return [Proposal(f.value, LIKELY, "call", f.source) for f in own][-_MAX_PROPOSALS:]
+        latest = {fact.value for fact in self.focus}
+        return [
+            Proposal(fact.value, TOLD if fact.value in latest else LIKELY, "call", fact.source)
+            for fact in own
+        ][-_MAX_PROPOSALS:]
 
     def proposals(self, request: Request, sources: Collection[int]) -> Iterator[Proposal]:
         """`sources` are the calls that the call's other values came from."""
@@ -119,13 +124,19 @@ class Knowledge:
         focused = len(self.focus)
         for index, fact in enumerate((*self.focus, *self.facts)):
             if fact.kind not in by_kind:
-                by_kind[fact.kind] = _suitability(parameter, fact, bool(request.complaints))
+                cost = _suitability(parameter, fact, bool(request.complaints))
+                by_kind[fact.kind] = cost and cost - _TIE * _likeness(parameter, fact)
             if (cost := by_kind[fact.kind]) is None:
                 continue
             if index < focused:
                 is_told = fact.key == parameter.words and not parameter.is_prose
                 cost = TOLD if is_told else cost - 0.8
             yield cost + (fact.doubt - 0.3 * (fact.source in sources) + newness), fact
+
+
+def _likeness(parameter: Parameter, fact: Fact) -> float:
+    """Of two facts that suit it, the one from the tool that is named for the same thing."""
+    return len(parameter.tool.nouns & fact.owners) / max(len(parameter.tool.nouns | fact.owners), 1)
 
 
 def _names_a(noun: str, fact: Fact) -> bool:

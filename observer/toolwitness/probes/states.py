@@ -21,7 +21,6 @@ from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.declared.parameters import parameters_of
 from toolwitness_policies.declared.promises import promised
 from toolwitness_policies.digest import canonical
-from toolwitness_policies.names import words_of
 from toolwitness_policies.pointer import with_value
 from toolwitness_policies.trace import Call, JsonObject, Probe
 from toolwitness_sandbox.effects import StateChange
@@ -40,7 +39,6 @@ def state_calls(sample: Sample) -> Iterator[Crafted]:
     if sample.has_state:
         return
     yield from _known_names(sample)
-    yield from _made_by_another(sample)
     yield from islice(_links(sample), _MAX_LINKS)
     yield from islice(_updates(sample), _MAX_LINKS)
     yield from islice(_clearings(sample), _MAX_LINKS)
@@ -94,21 +92,6 @@ def _known_names(sample: Sample) -> Iterator[Crafted]:
                 yield Crafted(arguments, probe)
 
 
-def _made_by_another(sample: Sample) -> Iterator[Crafted]:
-    """A call that added nothing may need a record to add to, from a tool named for the same."""
-    if not (sample.is_root and sample.profile.makes) or sample.effects(StateChange):
-        return
-    used = {sample.name, *(call.tool for call in sample.setup)}
-    for writer in (w for w in sample.writers if w.name not in used and w.profile.makes):
-        if _thing(writer) == _thing(sample) and writer.effects(StateChange):
-            shared = {k: v for k, v in writer.arguments.items() if k in sample.arguments}
-            after = onto(sample, writer, [another(writer, writer.arguments)])
-            probe = Probe(name="changed", intent=f"on a record from {writer.name}")
-            if shared and sample.allows(arguments := sample.arguments | shared):
-                yield Crafted(arguments, probe, after=after)
-            return
-
-
 def _links(sample: Sample) -> Iterator[Crafted]:
     """An optional argument that refers to a record, such as `parent_id`, gets one that exists."""
     if not sample.is_root or not sample.unreached(sample.step):
@@ -156,10 +139,6 @@ def _clearings(sample: Sample) -> Iterator[Crafted]:
             after = (*onto(sample, sample, [sample.call]), *anew(sample, sample))
             probe = Probe(name="changed", intent=f"{parameter.name} is null, among other records")
             yield Crafted(arguments, probe, after=after)
-
-
-def _thing(sample: Sample) -> set[str]:
-    return set(words_of(sample.name, numbers=True)) - {sample.profile.verb}
 
 
 def _nearest(writers: list[tuple[int, Sample]]) -> list[tuple[int, Sample]]:

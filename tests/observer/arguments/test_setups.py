@@ -298,3 +298,50 @@ def test_a_link_joins_two_records_even_if_one_would_do(server, ends):
     recipe = server.discover()["link"]
     assert len(set(recipe.call.arguments.values())) == 2
     assert [call.tool for call in recipe.setup] == ["create_note"] * 2
+
+
+def test_a_maker_that_stores_nothing_by_itself_gets_a_record_to_add_to(server):
+    notes = {}
+
+    @server.tool({"title": STRING, "text": STRING})
+    def append_note(title, text):
+        if title in notes:
+            store(server, notes[title], notes[title] + text)
+        return "Appended"
+
+    @server.tool({"title": STRING, "text": STRING})
+    def create_note(title, text):
+        notes[title] = text
+        store(server, after=text)
+        return "Created"
+
+    recipe = server.discover()["append_note"]
+    (made,) = recipe.setup
+    assert made.tool == "create_note"
+    assert recipe.call.arguments["title"] == made.arguments["title"]
+    assert recipe.call.arguments["text"] != made.arguments["text"]
+
+
+def test_a_reader_tries_the_key_of_its_own_table_first(server):
+    def offer(table):
+        rows = {}
+
+        def add(key):
+            rows[key] = 1
+            return store(server, after=key) or "Added"
+
+        def get(key):
+            return require(key in rows, "No such key")
+
+        for function in (add, get):
+            function.__name__ += f"_{table}"
+            server.tool({"key": STRING})(function)
+
+    for table in ("red_box", "blue_box", "green_box"):
+        offer(table)
+    recipes = server.discover()
+    warm = [
+        a for a in server.arguments_of("get_green_box") if a in server.arguments_of("add_red_box")
+    ]
+    assert not warm
+    assert setups(recipes)["get_green_box"] == ["add_green_box"]
