@@ -49,7 +49,7 @@ class Copy:
         name, _, line = mutant.place.partition(":")
         file = self.code / name
         original = file.read_bytes()
-        found = edits(name, original.decode())
+        found = (e for e in edits(name, original.decode()) if e.site.startswith(mutant.site))
         (edit,) = (each for each in found if (each.kind, each.line) == (mutant.kind, int(line)))
         file.write_bytes(edit.apply(original.decode()).encode())
         try:
