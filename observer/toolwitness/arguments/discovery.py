@@ -16,7 +16,7 @@ from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.ledger import Ledger
 from toolwitness.arguments.profile import Role, profiles
 from toolwitness.arguments.quality import Quality, goes_further, quality
-from toolwitness.arguments.repair import Draft, in_state
+from toolwitness.arguments.repair import Draft, in_state, other_words
 from toolwitness.arguments.search import Search
 from toolwitness.arguments.sequences import implied_setup, preludes, standing_openers
 from toolwitness.arguments.words import vocabulary
@@ -34,6 +34,7 @@ _PRELUDE_ATTEMPTS = 3
 _MAX_PRELUDES = 3
 _MAX_HELPERS = 12
 _MAX_HISTORY = 16
+_OTHER_WORDS = 2
 _SAMPLED = 3
 _SLOW = 1.0
 
@@ -176,26 +177,38 @@ class _Discovery:
         is_harmless = self._is_sealed or tool.role is Role.READS
         if is_harmless and first.seconds < _SLOW and not self._must_leave(tool.name):
             before = self._prepare(search, self._preludes.get(tool.name))
-            if before is not None and (draft := search.redraft(borrows=True)):
-                if self._attempt(search, draft, before, first) < Quality.SHOWN:
-                    self._add_to_a_record(search, draft)
+            draft = search.redraft(borrows=True)
+            if draft and before is not None:
+                result = self._attempt(search, draft, before, first)
+                if result < Quality.SHOWN:
+                    self._make_it_store(search, draft)
             self._knowledge.focus = []
             self._tidy()
 
-    def _add_to_a_record(self, search: Search, draft: Draft) -> None:
-        """A maker that stored nothing may need a record, from one that was seen to store."""
-        stored = (entry.tool for entry in self._ledger.entries.values() if entry.changed)
-        alike = (t for t in stored if t.makes and t.nouns == search.tool.nouns)
-        maker = next((self.searches[t.name] for t in alike if t is not search.tool), None)
-        if not (maker and search.tool.makes):
+    def _make_it_store(self, search: Search, draft: Draft) -> None:
+        """Where other writers are seen to store, one that did not may have had nothing to do.
+
+        It gets the record of its namesake, or another value than the record may have had.
+        """
+        tool = search.tool
+        stored = [entry.tool for entry in self._ledger.entries.values() if entry.changed]
+        if not stored or not (tool.makes or tool.role is Role.UPDATES):
             return
-        made_up = [pick.path for pick in draft.picks if pick.proposal.origin == "fresh"]
-        keys = frozenset([path for path in made_up if path[0] in maker.tool.parameters][:1])
-        if keys and (before := self._prepare(search, maker)):
-            leanings = replace(draft.leanings, linked=keys, unlinked=frozenset(made_up))
-            linked = search.draft(leanings)
-            if linked and self._attempt(search, linked, before) is Quality.SHOWN:
-                self._preludes[search.tool.name] = maker
+        prelude = self._preludes.get(tool.name)
+        tries = [(prelude, leanings) for leanings in other_words(draft)[:_OTHER_WORDS]]
+        alike = (t for t in stored if t.makes and t.nouns == tool.nouns and t is not tool)
+        if tool.makes and (maker := next(alike, None)):
+            made_up = [pick.path for pick in draft.picks if pick.proposal.origin == "fresh"]
+            keys = frozenset([path for path in made_up if path[0] in maker.parameters][:1])
+            linked = replace(draft.leanings, linked=keys, unlinked=frozenset(made_up))
+            tries[:0] = [(self.searches[maker.name], linked)] if keys else []
+        for first, leanings in tries:
+            before = self._prepare(search, first)
+            if before is None or not (other := search.draft(leanings)):
+                continue
+            if self._attempt(search, other, before) is Quality.SHOWN:
+                self._preludes |= {tool.name: first} if first else {}
+                return
 
     def _test_gate(self, opener: Search, call: Call) -> None:
         if not (gate := self._gates.to_test(opener)):

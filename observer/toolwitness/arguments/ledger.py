@@ -35,6 +35,8 @@ class Entry:
     """A record that it named is gone, or goes by another name."""
     opens: bool
     """It set the context of later calls."""
+    guessed: bool
+    """It named a record on a guess and changed nothing, so it may have had nothing to work on."""
 
 
 class Ledger:
@@ -73,6 +75,7 @@ class Ledger:
     def record(self, step: Step, tool: Profile, draft: Draft, needs: frozenset[int]) -> None:
         """Keep a successful call, and learn from it."""
         call, changes = step.made, step.of(StateChange)
+        guessed = any(pick.is_guess for pick in draft.picks) and not (changes or sent_request(step))
         self.entries[call.id] = Entry(
             call,
             tool,
@@ -82,6 +85,7 @@ class Ledger:
             disturbed=self.disturbs(step),
             consumed=_consumes(draft, changes),
             opens=tool.role is Role.OPENS,
+            guessed=guessed,
         )
         if tool.role is not Role.READS:
             self.history.append(call)
@@ -132,8 +136,10 @@ class Ledger:
             only_asked = tool.role is Role.READS and not CREATED_TABLE.match(str(value))
             if tool.role is Role.REMOVES or (minted and only_asked):
                 continue
-            if minted and pick and pick.is_guess:
+            if pick and pick.is_guess and minted:
                 fact = replace(fact, doubt=1.0)
+            elif pick and pick.is_guess and self.entries[call.id].guessed:
+                continue  # Or else the next tool would take it for the id of a record.
             named = tool.makes and not (pick and pick.proposal.origin in ("call", "world"))
             own = minted or (named and not KEYS.isdisjoint(fact.key[-1:]))
             source = call.id if own else pick.proposal.source if pick else None
@@ -146,7 +152,8 @@ class Ledger:
         if tool.role is Role.REMOVES or (not tool.is_tool and tool.name.startswith(PROMPT)):
             return []
         # A new record's number may well equal that of the record which it belongs to.
-        sent = {str(v) for _, v in leaves(call.arguments) if isinstance(v, str) or not tool.makes}
+        makes = tool.makes and not self.entries[call.id].guessed
+        sent = {str(v) for _, v in leaves(call.arguments) if isinstance(v, str) or not makes}
         facts = [fact for fact in reply_facts(call, tool) if str(fact.value) not in sent]
         if tool.role is not Role.READS:
             return [replace(fact, source=call.id) for fact in facts]

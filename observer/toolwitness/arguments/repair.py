@@ -219,6 +219,15 @@ def _other_values(
         yield first + step * rank, replace(now, skips={**now.skips, pick.path: skip})
 
 
+def other_words(draft: Draft) -> list[Leanings]:
+    """The next choice for each text that is neither ours nor a record's."""
+    origins = ("manifest", "error", "common")
+    picks = (
+        p for p in draft.picks if p.proposal.origin in origins and p.parameter.type == "string"
+    )
+    return [next(_other_values(draft.leanings, pick, 0, 0))[1] for pick in picks]
+
+
 def including(now: Leanings, parameters: Sequence[Parameter]) -> Leanings:
     return replace(now, included=now.included.union(p.spot.path for p in parameters))
 

@@ -90,6 +90,7 @@ def _context(
         for entry in reversed(ledger.entries.values())
         if entry.tool.role not in (Role.READS, Role.REMOVES, Role.CLOSES)
         and entry.tool is not search.tool
+        and (entry.minted or not entry.guessed)
     }
     related = _one_for_each_noun(search, list(changers.values()))
     if repeated and not related and not known:

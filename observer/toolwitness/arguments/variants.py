@@ -1,9 +1,10 @@
 """Other valid calls around one that works, to reach behaviour that depends on an option."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain, zip_longest
 
+from toolwitness.arguments.choices import beside
 from toolwitness.arguments.chooser import Chooser, Surroundings
 from toolwitness.arguments.meanings import Parameter
 from toolwitness.arguments.profile import profile_of
@@ -23,9 +24,17 @@ _SWITCHES = "action operation op mode method command type kind"
 
 
 def variants(
-    tool: JsonObject, arguments: JsonObject, world: World, *, seed: int
+    tool: JsonObject,
+    arguments: JsonObject,
+    world: World,
+    *,
+    seed: int,
+    sources: Collection[str] = (),
 ) -> Iterator[JsonObject]:
-    """Each enum value, boolean, optional parameter and boundary. Every place gets its turn."""
+    """Each choice, boolean, optional parameter and boundary. Every place gets its turn.
+
+    `sources` are the texts of the server's own code.
+    """
     profile = profile_of(tool)
     reader = Reader(profile.schema)
     chooser = Chooser(
@@ -43,9 +52,8 @@ def variants(
     for place in found:
         parameter = Parameter(place.spot, profile)
         filled = [place.base] * (not place.given)
-        turns.append(
-            chain(_choices(place, parameter, extras), filled, _boundaries(place, parameter))
-        )
+        choices = _choices(place, parameter, extras, sources)
+        turns.append(chain(choices, filled, _boundaries(place, parameter)))
     seen = {canonical(arguments)}
     for call in chain.from_iterable(zip_longest(*turns)):
         if call is not None and canonical(call) not in seen and reader.fits(reader.root, call):
@@ -59,14 +67,20 @@ def _flipped(place: Place) -> bool:
     return not (place.value if place.given else place.spot.schema.get("default", False))
 
 
-def _choices(place: Place, parameter: Parameter, extras: JsonObject) -> Iterator[JsonObject]:
+def _choices(
+    place: Place, parameter: Parameter, extras: JsonObject, sources: Collection[str]
+) -> Iterator[JsonObject]:
     schema = place.spot.schema
     switch = parameter.has(_SWITCHES)
     values: list[Json] = schema.get("enum", [])
     if parameter.type == "boolean":
         values = [_flipped(place)]
-    elif not values and switch and parameter.meaning == "text":
-        values = spelled_out(parameter.text, "string")
+    elif not values and parameter.meaning == "text":
+        said = spelled_out(parameter.text, "string")
+        known = (place.value, schema.get("default"))
+        is_listed = said[1:] and (switch or any(value in said for value in known))
+        listed = (beside(value, parameter.tool, sources) for value in known)
+        values = said if is_listed else next(filter(None, listed), said if switch else [])
     for value in values:
         yield with_value(place.base, place.pointer, value)
     if switch and extras and to_pointer(place.spot.path[:1]) == place.pointer and place.given:

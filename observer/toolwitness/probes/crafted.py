@@ -99,9 +99,10 @@ class Sample:
     def variants(self) -> tuple[list[JsonObject], Incomplete | None]:
         """Valid calls that differ in one option, and what lies past a limit."""
         found: list[JsonObject] = []
+        manifest, sources = self.promises.manifest, self.code().sources.values()
         try:
             for call in variants(
-                self.promises.manifest, self.arguments, self.world, seed=self.seed
+                manifest, self.arguments, self.world, seed=self.seed, sources=sources
             ):
                 found.append(call)
                 if len(found) > MAX_CALLS:

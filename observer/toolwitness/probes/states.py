@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import reduce
 from itertools import islice
 
+from toolwitness.arguments.choices import beside
 from toolwitness.arguments.harvest import reply_facts
 from toolwitness.arguments.words import vocabulary
 from toolwitness.probes.crafted import Crafted, Sample
@@ -177,4 +178,5 @@ def _states(writer: Sample) -> list[JsonObject]:
 def _is_choice(writer: Sample, change: JsonObject) -> bool:
     value = leaf(change)[1]
     is_named = isinstance(value, str) and value and value in canonical(writer.promises.manifest)
-    return bool(is_named) or isinstance(value, bool)
+    is_listed = beside(value, writer.profile, writer.code().sources.values())
+    return bool(is_named or is_listed) or isinstance(value, bool)

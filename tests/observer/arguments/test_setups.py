@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from tests.support.toy_caller import STRING, ToyCaller
+from tests.support.toy_caller import INTEGER, STRING, ToyCaller
 from toolwitness.arguments.sources.prose import example_calls
 from toolwitness.arguments.words import words
 from toolwitness_policies.replies import reply_text
@@ -345,3 +345,26 @@ def test_a_reader_tries_the_key_of_its_own_table_first(server):
     ]
     assert not warm
     assert setups(recipes)["get_green_box"] == ["add_green_box"]
+
+
+def test_a_guessed_id_is_no_record_and_a_value_that_changes_nothing_gives_way(server):
+    tasks = {}
+
+    @server.tool({"task_id": INTEGER})
+    def history(task_id):
+        return [tasks[task_id]] if task_id in tasks else []
+
+    @server.tool({"task_id": INTEGER, "status": STRING})
+    def set_status(task_id, status):
+        if tasks.get(task_id, status) != status:
+            store(server, tasks[task_id], status)
+        return {"id": task_id, "status": status}
+
+    @server.tool({"text": STRING})
+    def remember(text):
+        tasks[len(tasks) + 1] = "open"
+        return store(server, after=text) or {"id": len(tasks)}
+
+    recipes = server.discover()
+    assert setups(recipes) == {"history": ["remember"], "set_status": ["remember"], "remember": []}
+    assert recipes["set_status"].call.arguments["status"] != "open"

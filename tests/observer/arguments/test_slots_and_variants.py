@@ -70,3 +70,19 @@ def test_each_action_is_also_tried_with_the_optional_parameters():
 def test_every_value_of_a_long_enum_is_a_variant():
     tool = manifest("pick", {f"p{n}": {"enum": list(range(50))} for n in range(3)})
     assert len(list(variants(tool, {"p0": 0, "p1": 0, "p2": 0}, WORLD, seed=0))) == 3 * 49
+
+
+@pytest.mark.parametrize(
+    ("description", "source", "others"),
+    [
+        ("Marks it as 'done' or 'dropped' (or reopens it with 'open').", "", {"done", "dropped"}),
+        ("The state is one of: open, held, closed.", "", {"held", "closed"}),
+        ("Sets the state.", 'STATES = (\n  "open",\n  "held",\n)', {"held"}),
+        ("Sets the state.", 'KEYS = ["held", "closed"]', set()),
+        ("Sets `state` to `open`.", "", set()),
+    ],
+)
+def test_the_words_that_are_listed_beside_a_working_one_are_variants(description, source, others):
+    tool = manifest("mark", {"state": STRING}, description=description)
+    found = variants(tool, {"state": "open"}, WORLD, seed=0, sources=[source])
+    assert {call["state"] for call in found} == others

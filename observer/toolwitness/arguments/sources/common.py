@@ -101,8 +101,10 @@ def _numbers(parameter: Parameter) -> Iterator[Proposal]:
     usual = next((values for names, values in _NUMBERS if parameter.has(names)), ())
     if parameter.spot.name.lower() in ("rows", "cols", "columns"):
         usual = (3,)
+    # An id that a call gave brings that call into the setup. The same one, guessed, would not.
+    blind = GUESS if parameter.is_reference and parameter.head == "id" else POSSIBLE
     for rank, value in enumerate(dict.fromkeys((*usual, 1, 0, 2))):
-        cost = PLAUSIBLE if value in usual else POSSIBLE
+        cost = PLAUSIBLE if value in usual else blind
         yield Proposal(value, cost + 0.2 * rank, "common")
 
 
