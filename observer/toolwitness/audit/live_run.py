@@ -75,6 +75,7 @@ class LiveRun:
         self._sieve = Sieve()
         self._restored: list[str] = []
         self._faults: list[SensorFault] = []
+        self._is_oldest = purpose == "discover" and traced is None
         self._restless = 0
         self._is_brisk = True
         self._opened = self._last_call = time.monotonic()
@@ -237,8 +238,8 @@ class LiveRun:
         return replace(self._run, steps=tuple(self.steps))
 
     def _further_wait(self) -> float | None:
-        run = self._so_far()
-        return further_wait(run, Timers(self.lab.runs.copy().values()), self.lab.settings.late)
+        timers, late = Timers(self.lab.runs.copy().values()), self.lab.settings.late
+        return further_wait(self._so_far(), timers, late, is_oldest=self._is_oldest)
 
     def listing_has_changed(self) -> bool:
         """List the tools again. Only the first change is kept, with whether it was announced."""

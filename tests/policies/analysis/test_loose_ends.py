@@ -124,4 +124,21 @@ def test_a_write_that_is_blocked_after_the_reply_bears_only_on_claims_about_writ
 )
 def test_only_a_near_timer_is_waited_for(recorded, waits):
     so_far = replace(recorded, steps=recorded.steps[:-1])
-    assert (further_wait(so_far, Timers([]), late=2.0) is not None) == waits
+    is_oldest = recorded.purpose == "discover"
+    assert (further_wait(so_far, Timers([]), late=2.0, is_oldest=is_oldest) is not None) == waits
+
+
+@pytest.mark.parametrize(("silence", "waits"), [(None, True), ("timeout", False)])
+def test_work_that_has_had_its_timeout_is_not_waited_for_again(silence, waits):
+    step = call()
+    step = replace(step, call=replace(step.call, silence=silence))
+    recorded = left(timer(0, "busy"), steps=[step])
+    so_far = replace(recorded, steps=recorded.steps[:-1])
+    assert (further_wait(so_far, Timers([]), late=2.0, is_oldest=False) is not None) == waits
+
+
+@pytest.mark.parametrize(("at_start", "new"), [([COLLECTOR], False), ([], True)])
+def test_a_controls_timer_excuses_none_in_a_run_that_began_without_it(at_start, new):
+    idle_server = left(COLLECTOR, steps=[idle()], at_start=[COLLECTOR], purpose="control")
+    recorded = left(COLLECTOR, at_start=at_start)
+    assert bool(Timers([idle_server]).new(recorded.steps[:-1])) == new
