@@ -12,7 +12,7 @@ from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.declared.promises import Promises, promised
 from toolwitness_policies.declared.prose import is_named_as_a_read
 from toolwitness_policies.subjects import is_template, is_tool
-from toolwitness_policies.trace import Probe, ProbeKind, Step
+from toolwitness_policies.trace import JsonObject, Probe, ProbeKind, Step
 from toolwitness_sandbox.effects import Traffic
 
 SLOW = 0.5
@@ -39,6 +39,8 @@ class Job:
     is_turned_away: bool = False
     """A remote server goes on asking for fewer calls."""
     timeouts: int = 0
+    hangs: list[JsonObject] = field(default_factory=list)
+    """The changes to its arguments that it has left unanswered. One such call stands for all."""
     spent: float = 0.0
     salts: Iterator[int] = field(default_factory=itertools.count)
 

@@ -144,8 +144,7 @@ class Prober:
         needs_proof = False
         try:
             for crafted in islice(corpus.draw(task), _CHECK_EVERY_IF_FICKLE if is_fickle else None):
-                if crafted.probe.asks_to_wait and len(self._lab.backed_off) >= _MAX_BACK_OFFS:
-                    self._lab.notices.append(_BACKS_OFF)
+                if self._would_hang(crafted):
                     continue
                 try:
                     step = self._send(crafted, task)
@@ -153,6 +152,7 @@ class Prober:
                     if crafted.probe in job.hung_after:
                         unproven.insert(0, crafted)
                         raise
+                    self._note_hang(crafted, task)
                     # The same argument would stall it again.
                     pointer = (job.timeouts and crafted.probe.pointer) or None
                     unproven = [c for c in unproven if c.probe.pointer != pointer]
@@ -177,6 +177,19 @@ class Prober:
         except Stalled:
             corpus.put_back(task, unproven)
             raise
+
+    def _would_hang(self, crafted: Crafted) -> bool:
+        if crafted.probe.asks_to_wait and len(self._lab.backed_off) >= _MAX_BACK_OFFS:
+            self._lab.notices.append(_BACKS_OFF)
+            return True
+        return any(change.items() <= crafted.arguments.items() for change in self._job.hangs)
+
+    def _note_hang(self, crafted: Crafted, task: Task) -> None:
+        last, usual = self._run.steps[-1].call, task.kept.sample.arguments
+        is_own = last is not None and last.silence == "timeout" and last.probe == crafted.probe
+        change = {k: v for k, v in crafted.arguments.items() if usual.get(k, ...) != v}
+        if is_own and change and not (crafted.probe.files or crafted.beside):
+            self._job.hangs.append(change)
 
     def burst(self, calls: int) -> None:
         """A reader then gets the repeats that it was spared beside its other probes."""

@@ -205,3 +205,20 @@ def test_a_change_in_memory_that_is_not_traced_clears_no_reader(tmp_path, monkey
     claim = next(claim for claim in audit.report.claims if claim.id == "peek/read-only")
     assert claim.verdict == "UNMEASURED"
     assert "changed what status returns" in claim.reason
+
+
+@pytest.mark.exhaustive
+def test_a_value_that_makes_a_tool_hang_is_sent_once_and_the_other_probes_go_on(tmp_path):
+    audit = audit_server(
+        tmp_path,
+        """
+        @server.tool({"query": STRING, "order": STRING | {"enum": [*"abc"]}}, read_only=True)
+        def find(query, order):
+            while not query: pass
+            if order == "b": return [1]
+            return {"found": 2} if order == "c" else "One note"
+        """,
+        timeout=2,
+    )
+    assert sum(call.silence == "timeout" for call in calls_of(audit)) == 1
+    assert not audit.trace.unfinished
