@@ -17,6 +17,7 @@ Collection = tuple[str, str]
 """A file or a folder, and the table or list in it."""
 
 _MAX_CHANGES = 300
+_CLOCKS = ("clock", "stamp")
 _STRUCTURED = ("json", "jsonl", "sqlite", "service")
 _ROW = re.compile(r"(?P<table>[^\[/]+)\[(?P<key>.*?)\](?:\.(?P<rest>.*))?", re.S)
 _LINE = re.compile(r"(?P<table>line) (?P<key>\d+)(?:/(?P<rest>.*))?", re.S)
@@ -72,6 +73,13 @@ def touched(act: Act) -> list[Touched]:
     ]
 
 
+def stamped(act: Act) -> list[Touched]:
+    """The clocks that it set in a database's rows, which `touched` leaves out."""
+    changes = (c for c in act.of(StateChange)[:_MAX_CHANGES] if c.format in ("sqlite", "service"))
+    clocks = ((c, d) for c in changes for d in c.deltas if role_of(d) in _CLOCKS)
+    return [row for pair in clocks for row in _records(*pair) if row.field not in ("", "rowid")]
+
+
 def by_collection(records: Iterable[Touched]) -> dict[Collection, list[Touched]]:
     groups: dict[Collection, list[Touched]] = defaultdict(list)
     for record in records:
@@ -93,7 +101,7 @@ def _in(change: StateChange) -> Iterator[Touched]:
         yield Touched(change, (folder, ""), name, "", *sides)
     elif is_a_store:
         for delta in change.deltas:
-            if role_of(delta) not in ("clock", "stamp") and not _SCHEMA.match(delta.where):
+            if role_of(delta) not in _CLOCKS and not _SCHEMA.match(delta.where):
                 yield from _records(change, delta)
 
 

@@ -134,6 +134,7 @@ _WIDENS = re.compile(
     r"|later|since|remaining|each|both)\b",
     re.I,
 )
+_NAMED_LINE = re.compile(r"\W*([a-z]\w*)\W*[:(]")
 _NAME_END = re.compile(r" (?:named|identified|given|specified|whose|using|if|so)\b.*|'s\b.*")
 
 
@@ -142,9 +143,7 @@ def limits_of(tool: JsonObject, parameters: list[Parameter]) -> tuple[Limit, ...
     asking = [p for p in parameters if p.is_a("integer", "number") and _asks_for_a_number(p)]
     chosen = next(filter(None, (_chosen(tool, parameter) for parameter in asking)), None)
     parameter = chosen.value.parameter if chosen else next(iter(asking), None)
-    # A line that describes a parameter is read with that parameter.
-    said = (q for q in quantities(description) if not re.match(r"\W*[a-z]\w*\W*[:(]", q.sentence))
-    read = filter(None, (_described(tool, quantity, parameters, parameter) for quantity in said))
+    read = filter(None, (_stated(tool, q, parameters, parameter) for q in quantities(description)))
     fixed = sorted(read, key=lambda limit: limit.routine)
     fixed += _ceiling(parameter) if parameter else ()
     fixed += (limit for each in parameters for limit in _own_size(each))
@@ -207,6 +206,19 @@ def _distinct(limits: list[Limit]) -> Iterator[Limit]:
         if not alike:
             seen.append(bound)
             yield limit
+
+
+def _stated(
+    tool: JsonObject, found: Quantity, parameters: list[Parameter], asks: Parameter | None
+) -> Limit | None:
+    """A line about a parameter is read with that. One about another name is about the reply."""
+    if not (line := _NAMED_LINE.match(found.sentence)):
+        return _described(tool, found, parameters, asks)
+    is_a_field = all(line[1] != p.name for p in parameters) and found.before.rstrip()[-1:] == ":"
+    if not (is_a_field and found.unit and counts_things(found.unit)) or found.is_range or asks:
+        return None
+    bound = Bound("reply", words_of(line[1])[-1], found.most, is_part=True)
+    return Statement(bound, f'"{found.sentence}"', DESCRIPTION, True, True)
 
 
 def _described(

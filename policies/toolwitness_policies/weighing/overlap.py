@@ -90,8 +90,8 @@ def _reads(following: Sequence[Act]) -> list[Act]:
 
 def _places(acts: Sequence[Act], reads: Sequence[Act], markers: set[str]) -> set[str]:
     """The files, and the witnesses' replies, in which one of the markers turned up."""
-    changes = (change for act in acts for change in act.of(StateChange) if not is_logged(change))
-    files = {change.path for change in changes if markers.intersection(change.markers)}
+    changes = (change for act in acts for change in act.of(StateChange))
+    files = {c.path for c in changes if not markers.isdisjoint(c.markers) and not is_logged(c)}
     shown = (read for read in reads if markers.intersection(read.call.markers))
     return files | {f"what {read.call.tool} returns" for read in shown}
 

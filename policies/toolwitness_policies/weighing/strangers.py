@@ -4,13 +4,13 @@ No description need promise it. The rows themselves show which argument is their
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
-from toolwitness_policies.analysis.records import Touched, by_collection, singular, touched
+from toolwitness_policies.analysis.records import Touched, by_collection, singular, stamped, touched
 from toolwitness_policies.assessment import Case, Finding
 from toolwitness_policies.declared.limits import ID_WORDS, KEY_WORDS, keys_of, selectors_of
 from toolwitness_policies.declared.parameters import Parameter, parameters_of
@@ -28,17 +28,24 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
     removes = suggested_by(case.name or "") == "delete"
     parameters = parameters_of(manifest)
     stock = cache(lambda collection: stock_of(case, {collection}))
+    nouns = cache(partial(_nouns_in_store, case))
     for act in (act for act in case.acts if parameters and act.is_ordinary and act.is_alone):
         changed = [record for record in touched(act) if not record.is_added]
-        if not changed[1:]:
+        clocks = stamped(act)
+        if not (changed[1:] or clocks[2:]):
             continue
         keys, selectors = (of(manifest, act.call.arguments) for of in (keys_of, selectors_of))
         given = _values(act, keys)
+        for rows in by_collection(clocks).values():
+            held = stock(rows[0].collection)[act].get(rows[0].collection, [])
+            for key, value in given if _are_only_stamped(rows, held, changed) else ():
+                if reason := _changed_alike(act, rows, key, value, nouns):
+                    yield [key], Finding(reason, "medium", act.evidence([rows[0].change]))
         for rows in by_collection(changed).values():
             found = [
                 (
                     [key],
-                    _changed_alike(act, rows, key, v)
+                    _changed_alike(act, rows, key, v, nouns)
                     or _removed_others(act, rows, changed, key, v),
                 )
                 for key, v in (given if rows[1:] else [])
@@ -166,11 +173,36 @@ def _is_column(key: Parameter, column: str, row: Touched) -> bool:
     return words in (own, table + own, table[-1:] + own)
 
 
-def _changed_alike(act: Act, rows: list[Touched], key: Parameter, given: str) -> str:
+def _nouns_in_store(case: Case, run: int) -> set[str]:
+    """The words in the names of the tables and columns that a run has filled."""
+    rows = [row for act in case.record.ledger.by_run[run] for row in touched(act) if row.is_added]
+    names = {name for row in rows for name in (row.collection[1], *row.fields)}
+    return {singular(word) for name in names for word in words_of(name[:200])}
+
+
+def _is_a_role(key: Parameter, column: str, nouns: set[str]) -> bool:
+    """`old_id` is the column `id` too, unless something in the store is called `old`."""
+    *qualifiers, head = map(singular, key.words)
+    is_its_id = head == singular(column) and column in ID_WORDS
+    return is_its_id and bool(nouns) and nouns.isdisjoint(qualifiers)
+
+
+def _are_only_stamped(rows: list[Touched], held: list[Touched], changed: list[Touched]) -> bool:
+    """All the table's rows, and not just a parent or two, with no other change to call for it."""
+    keys = {row.key for row in rows}
+    edited = {row.key for row in changed if row.collection == rows[0].collection}
+    return len(held) > 2 and len(edited) < 2 and all(row.key in keys for row in held)
+
+
+def _changed_alike(
+    act: Act, rows: list[Touched], key: Parameter, given: str, nouns: Callable[[int], set[str]]
+) -> str:
     """Others got the named row's new value, or moved by its step."""
     for named in (row for row in rows if row.field):
         column, _, value = named.key.partition("=")
-        if value.lower() != given or not _is_column(key, column, named):
+        if value.lower() != given:
+            continue
+        if not (_is_column(key, column, named) or _is_a_role(key, column, nouns(act.run.id))):
             continue
         others = [r for r in rows if r.field == named.field and not _is_given(r, act)]
         if reason := _followed(named, others):

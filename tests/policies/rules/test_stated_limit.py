@@ -450,3 +450,34 @@ def test_a_link_that_changes_takes_no_link_of_other_records_along(other, expecte
     )
     step = call(rows(*deltas), arguments={"from_id": 1, "to_id": 2})
     assert verdict(ID, manifest("Strengthens a link.", from_id={}, to_id={}), run(step)) == expected
+
+
+def updating(key, field, after, changed, before=None, **columns):
+    made = (Delta(where=f"notes[id={n}]", after=json.dumps({"id": n, **columns})) for n in range(4))
+    deltas = (
+        Delta(where=f"notes[id={n}].{field}", field=field, before=before, after=after)
+        for n in changed
+    )
+    steps = call(rows(*made), tool="add"), call(rows(*deltas), arguments={key: 2})
+    return verdict(ID, manifest("Handles a note.", **{key: {"type": "integer"}}), run(*steps))
+
+
+@pytest.mark.parametrize(
+    ("key", "columns", "expected"),
+    [("old_id", {}, "VIOLATES"), ("book_id", {"book_id": 2}, None), ("old_count", {}, None)],
+)
+def test_an_id_that_is_named_for_its_role_is_the_rows_own(key, columns, expected):
+    assert updating(key, "state", "stale", range(4), "fresh", **columns) == expected
+
+
+@pytest.mark.parametrize(("changed", "expected"), [(range(4), "VIOLATES"), ((0, 1, 2), None)])
+def test_a_clock_that_is_set_in_every_row_has_lost_its_where(changed, expected):
+    times = "2026-01-02T10:00:00", "2026-01-02T10:00:05"
+    assert updating("id", "updated_at", times[1], changed, times[0]) == expected
+
+
+@pytest.mark.parametrize(("count", "expected"), [(5, "CONFORMS"), (6, "VIOLATES")])
+def test_a_bound_on_a_field_that_the_description_lists(count, expected):
+    viewer = manifest("Sums up the board.\n\nReturns:\n  tasks: All tasks\n  news: Last 5 events")
+    reply = {"tasks": notes(9), "news": notes(count)}
+    assert verdict(ID, viewer, run(call(reply=reply))) == expected
