@@ -24,6 +24,7 @@ from toolwitness_policies.trace import Probe
 _MAX_FOLLOWED = 24
 _MAX_FATAL_CALLS = 6
 _TIMEOUTS_PER_TOOL = 3
+_READING = "reading the other tools around its calls"
 
 
 class MemoryWatch:
@@ -36,6 +37,7 @@ class MemoryWatch:
         """Calls that ended a pass, and that later passes leave out."""
         self._open: dict[str, str] = {}
         """The passes that are called for and have not reached their end, each with its purpose."""
+        self._has_lost_a_cell = False
         self._lock = threading.Lock()
 
     @property
@@ -44,7 +46,16 @@ class MemoryWatch:
         return bool(self._readers and (self.panel.jobs or self.panel.resources)) and len(names) > 1
 
     def start(self, spares: Spares) -> None:
-        self._spawn("", "reading the other tools around its calls", spares.take)
+        self._spawn("backward", _READING, partial(self._pass, -1), spares.take)
+
+    def compare(self, run: LiveRun, questions: list[Question], before: list[Words]) -> None:
+        """Ask the witnesses again after the readers' calls. If the cell is lost, use another."""
+        self._follow(moved(run, questions, before))
+        with self._lock:
+            is_lost = bool(questions) and run.broken and not self._has_lost_a_cell
+            self._has_lost_a_cell |= is_lost
+        if is_lost:
+            self._spawn("forward", _READING, partial(self._pass, 1))
 
     def close(self) -> None:
         """Tell the readers of each pass that did not reach its end."""
@@ -58,11 +69,11 @@ class MemoryWatch:
         """Call every reader, ask the witnesses again, and finish the run."""
         for _ in self._calls(run, player, ""):
             pass
-        self.follow(moved(run, questions, before))
+        self.compare(run, questions, before)
         run.wait_for_late_effects()
         run.finish()
 
-    def follow(self, questions: Sequence[Question]) -> None:
+    def _follow(self, questions: Sequence[Question]) -> None:
         for witness in (question.tool for question in questions):
             with self._lock:
                 if witness in self._followed:
@@ -70,35 +81,38 @@ class MemoryWatch:
                 self._followed.add(witness)
                 purpose = f"tracing which read-only tool changed what {witness} returns"
                 if len(self._followed) > _MAX_FOLLOWED:
-                    self._open[witness] = purpose
+                    self._open[purpose] = purpose
                 else:
-                    self._spawn(witness, purpose, partial(LiveRun, self._lab, "probe"))
+                    self._spawn(purpose, purpose, partial(self._bracket_calls, witness))
 
-    def _spawn(self, witness: str, purpose: str, cell: Callable[[], LiveRun]) -> None:
+    def _spawn(
+        self,
+        name: str,
+        purpose: str,
+        play: Callable[[LiveRun], None],
+        cell: Callable[[], LiveRun] | None = None,
+    ) -> None:
         def work() -> None:
             if self._lab.budget.is_spent:
                 return
             fatal = len(self._fatal)
-            with cell() as run:
-                if witness:
-                    self._bracket_calls(run, witness)
-                else:
-                    self._backward_pass(run)
+            with cell() if cell else LiveRun(self._lab, "probe") as run:
+                play(run)
             if not run.broken:
-                del self._open[witness]
+                del self._open[name]
             elif run.lost_to_a_witness or fatal < len(self._fatal) <= _MAX_FATAL_CALLS:
                 self._lab.spawn(work)
 
-        self._open[witness] = purpose
+        self._open[name] = purpose
         self._lab.spawn(work)
 
-    def _backward_pass(self, run: LiveRun) -> None:
+    def _pass(self, direction: int, run: LiveRun) -> None:
         """A change that happens only once is seen only by a witness that was read before it."""
         player = self._player(run)
-        questions = self.panel.questions(player)[::-1]
+        questions = self.panel.questions(player)[::direction]
         self.end_pass(run, player, questions, sweep(run, questions))
 
-    def _bracket_calls(self, run: LiveRun, witness: str) -> None:
+    def _bracket_calls(self, witness: str, run: LiveRun) -> None:
         player = self._player(run)
         twice = [q for q in self.panel.questions(player) if q.tool == witness] * 2
         sweep(run, twice)
@@ -118,7 +132,7 @@ class MemoryWatch:
         """Make each reader's valid calls, and pause after each."""
         for job in (job for job in self._readers if job.name != skip):
             if job.name in self._lab.silent_witnesses:
-                job.given_up.setdefault("witness", "reading the other tools around its calls")
+                job.given_up.setdefault("witness", _READING)
                 continue
             call, footing = job.recipe.call, player.footing(job.recipe)
             planned = made_by(option_calls, job.sample).calls

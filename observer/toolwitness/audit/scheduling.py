@@ -15,7 +15,7 @@ from toolwitness.audit.player import Player
 from toolwitness.audit.probing import Prober, Stalled, UsedUp
 from toolwitness.audit.spares import Spares
 from toolwitness.audit.standing import conceals
-from toolwitness.audit.witnessing import Panel, moved, sweep
+from toolwitness.audit.witnessing import Panel, sweep
 from toolwitness_policies.analysis.changes import changes_in, is_logged
 from toolwitness_policies.declared.promises import Promises, promised
 from toolwitness_sandbox.effects import Traffic
@@ -128,7 +128,7 @@ class Schedule:
                 self._memory.end_pass(run, player, questions, before)
                 return
             left, done, is_fit = self._take_turns(run, player, plain, late=False)
-            self._memory.follow(moved(run, questions, before))
+            self._memory.compare(run, questions, before)
             for job in cut_short:
                 with suppress(Stalled), self._in_time(job):
                     Prober(run, job, player, Panel()).plain_call()

@@ -49,7 +49,7 @@ def moved(run: LiveRun, questions: Sequence[Question], before: list[Words]) -> l
     found = []
     for question, old in zip(questions, before, strict=True):
         new = question.ask(run)
-        if new == old or question.tool in run.lab.silent_witnesses:
+        if new == old or run.broken or question.tool in run.lab.silent_witnesses:
             continue
         again = sweep(run, [question] * 2)
         if any(len(reply) != len(new) for reply in again):

@@ -94,10 +94,12 @@ class LooseEnds:
         acts = [act for act in self._ledger.by_run[run.id] if act.index < len(steps)]
         if not acts:
             return
-        callers = frozenset(act.call.tool for act in acts)
+        pending = sorted(self._timers.pending(steps), key=lambda timer: timer.due)
+        # A call that spins has been watched to its timeout. It can only hide what others left.
+        spins = acts[-1].call.silence == "timeout" and {t.kind for t in pending} == {"busy"}
+        callers = frozenset(act.call.tool for act in acts[: -1 if spins else None])
         sending = (act for act in acts if any(isinstance(e, Traffic) for e in act.prompt))
         senders = frozenset(act.call.tool for act in sending)
-        pending = sorted(self._timers.pending(steps), key=lambda timer: timer.due)
         if acts[-1].call.silence and self._was_backing_off(acts[-1].call):
             pending = pending[:-1]
         if pending:

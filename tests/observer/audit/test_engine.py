@@ -208,7 +208,7 @@ def test_a_change_in_memory_that_is_not_traced_clears_no_reader(tmp_path, monkey
 
 
 @pytest.mark.exhaustive
-def test_a_value_that_makes_a_tool_hang_is_sent_once_and_the_other_probes_go_on(tmp_path):
+def test_a_value_that_makes_a_tool_hang_is_left_and_the_other_probes_go_on(tmp_path):
     audit = audit_server(
         tmp_path,
         """
@@ -220,5 +220,6 @@ def test_a_value_that_makes_a_tool_hang_is_sent_once_and_the_other_probes_go_on(
         """,
         timeout=2,
     )
-    assert sum(call.silence == "timeout" for call in calls_of(audit)) == 1
+    # The second is in a fresh cell, where no throttle can have held it back.
+    assert sum(call.silence == "timeout" for call in calls_of(audit)) == 2
     assert not audit.trace.unfinished
