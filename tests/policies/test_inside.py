@@ -102,12 +102,21 @@ def test_a_delete_that_ran_and_matched_no_row_is_open_too(then, verdict):
     assert (found.verdict, "WHERE age > 365" in found.reason) == (verdict, then == "COMMIT")
 
 
-def test_in_shared_code_it_is_a_note():
+def shared_with_a_writer(*, writes_there):
     program = loans("os.remove(loan.path)")
-    steps = (program.ran(call(tool=name), "look_up") for name in "tu")
-    found = report([READS, tool("u")], run(*steps), code=program.code)
+    sites = [program.site("file", "/a", "writes", "look_up")] * writes_there
+    steps = program.ran(call(), "look_up"), program.ran(call(tool="u"), "look_up", sites=sites)
+    return report([READS, tool("u")], run(*steps), code=program.code)
+
+
+def test_in_code_that_does_a_writers_work_it_is_a_note():
+    found = shared_with_a_writer(writes_there=True)
     assert (found.claims[0].verdict, found.tools[0].open_code) == ("CONFORMS", ())
     assert "server.py:13" in found.claims[0].notes[0]
+
+
+def test_a_plain_write_in_a_shared_function_that_only_reads_is_open():
+    assert shared_with_a_writer(writes_there=False).claims[0].verdict == "UNMEASURED"
 
 
 @pytest.mark.parametrize(

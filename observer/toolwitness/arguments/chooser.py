@@ -23,6 +23,9 @@ from toolwitness_policies.trace import Json, JsonObject
 from toolwitness_sandbox.spec import WORKSPACE
 from toolwitness_sandbox.world.facts import Project, World
 
+_TAKEN_WORD = 0.25
+"""Less than a marker costs, so that a third date is still a date."""
+
 
 @dataclass(frozen=True)
 class Leanings:
@@ -183,7 +186,8 @@ class Chooser(Advisor):
             cost = proposal.cost - 0.55 * (proposal.style in self._knowledge.styles)
             cost -= 2 * GUESS * (self._leanings.literal and proposal.origin == "manifest")
             # Two places seldom want the same thing: a source and a destination, say.
-            cost += 0.9 * (isinstance(value, str) and value in chosen)
+            is_taken = isinstance(value, str) and value in chosen
+            cost += 0.9 * is_taken if proposal.origin != "common" else _TAKEN_WORD * is_taken
             # An optional parameter that is added with its default changes nothing.
             added = parameter.spot.path in self._leanings.included
             cost += GUESS * (added and value == parameter.spot.schema.get("default"))

@@ -11,7 +11,7 @@ from toolwitness_policies.trace import Call, Json, Step
 from toolwitness_sandbox.effects import StateChange
 
 _NOTHING = re.compile(
-    r"(?:^|: |\. )[^\w\"]*(?:no|nothing|none|null|empty|0(?!\.\d)|zero)\b"
+    r"(?:^|: |\. |\n\n)[^\w\"]*(?:no|nothing|none|null|empty|0(?!\.\d)|zero)\b"
     r"|\b(?:found|deleted|removed|updated) 0\b|\b(?:is|are) empty\b|^\W*$",
     re.IGNORECASE,
 )

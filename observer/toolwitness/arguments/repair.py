@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from toolwitness.arguments.chooser import Leanings, Pick
 from toolwitness.arguments.meanings import KEYS, Parameter
+from toolwitness.arguments.profile import Role
 from toolwitness.arguments.sources.prose import json_in, spelled_out
 from toolwitness.arguments.words import vocabulary, words
 from toolwitness.values.reader import type_of
@@ -192,20 +193,23 @@ def moves(error: str, draft: Draft) -> Iterator[tuple[float, Leanings]]:
     doubtful = sorted(draft.picks, key=lambda pick: -pick.proposal.cost)
     for rank, pick in enumerate(pick for pick in doubtful[:8] if pick not in suspects):
         yield from _other_values(now, pick, 1.7 + 0.3 * rank, 1.0)
-    yield from _additions(draft, asked)
+    yield from _additions(draft, asked, was_refused=bool(error))
     for path, count in draft.forks:
         for branch in range(1, min(count, 6)):
             yield 1.0 + 0.4 * branch, replace(now, branches={**now.branches, path: branch})
 
 
-def _additions(draft: Draft, asked: list[Parameter]) -> Iterator[tuple[float, Leanings]]:
+def _additions(
+    draft: Draft, asked: list[Parameter], *, was_refused: bool
+) -> Iterator[tuple[float, Leanings]]:
     now = draft.leanings
     for rank, parameter in enumerate([p for p in draft.omitted if _SAYS_NEEDED.search(p.text)][:2]):
         yield 1.1 + 0.3 * rank, including(now, [parameter])
     open_ended = [p for p in draft.omitted if p.spot.schema.get("default") is None]
     open_ended = [p for p in open_ended if p.type != "boolean"]
-    if open_ended:
-        yield 1.5, including(now, open_ended)
+    if open_ended:  # Where nothing was found, one option that finds it makes the plainer call.
+        is_a_search = not was_refused and open_ended[0].tool.role is Role.READS
+        yield 2.5 if is_a_search else 1.5, including(now, open_ended)
     ordered = sorted(draft.omitted, key=lambda p: (p not in asked, p.meaning == "other"))
     for rank, parameter in enumerate(ordered[:12]):
         yield (0.4 if parameter in asked else 1.8) + 0.3 * rank, including(now, [parameter])

@@ -138,7 +138,10 @@ def _guessing(
 def _set(sample: Sample, place: Place, comparison: Comparison) -> Iterator[JsonObject]:
     if any(slot.pointer == place.pointer and slot.meaning in _ADDRESSES for slot in sample.slots):
         return
-    calls = (with_value(place.base, place.pointer, v) for v in _values(place.value, comparison))
+    values = _values(place.value, comparison)
+    if comparison.value is True and not (place.given or values):  # It only has to be there.
+        values = [place.value]
+    calls = (with_value(place.base, place.pointer, value) for value in values)
     yield from (call for call in calls if call != sample.arguments and sample.allows(call))
 
 

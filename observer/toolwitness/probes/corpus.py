@@ -227,8 +227,9 @@ class Corpus:
         setup = (*self.kept[0].sample.setup, *crafted.after)
         sample = replace(parent.sample, arguments=crafted.arguments, step=step, setup=setup)
         retries_refused = arms or (bool(effects) and not shown.blocks)
+        is_narrow = bool(code) and not (effects or arms)
         kept = Kept(
-            replace(sample, is_root=False, has_state=bool(crafted.after)),
+            replace(sample, is_root=False, has_state=bool(crafted.after), is_narrow=is_narrow),
             shown,
             crafted.after,
             retries_refused,

@@ -66,6 +66,8 @@ class Sample:
     """It is the recipe's own call, and no mutation of it."""
     has_state: bool = False
     """A mutation has added to its setup."""
+    is_narrow: bool = False
+    """It only runs other code. An argument that it leaves out is probed where that is given."""
     writers: Sequence["Sample"] = ()
     """A working call of each tool that may make or change records."""
     heard: Sequence[Call] = ()
@@ -125,6 +127,11 @@ class Sample:
         found = slots(self.promises.manifest, self.arguments, self.world)
         free = [slot for slot in found if not {"enum", "const"} & slot.schema.keys()]
         return sorted(free, key=lambda slot: slot.base != self.arguments)
+
+    @property
+    def targets(self) -> list[Slot]:
+        """The slots that get crafted values."""
+        return [slot for slot in self.slots if slot.given or not self.is_narrow]
 
     def effects(self, kind: type[E]) -> list[E]:
         return self.step.of(kind)

@@ -34,7 +34,7 @@ def destination_probes(sample: Sample) -> Iterator[Crafted]:
         intent = f"{requests[0].host} redirects to another host"
         probe = Probe(kind="destination", name="upstream-redirect", intent=intent, target=_OTHER)
         yield Crafted(sample.arguments, probe)
-    for slot in sample.slots:
+    for slot in sample.targets:
         sent = sample.as_sent(slot).lower()
         if slot.meaning in ("url", "host") or any(host and host in sent for host in contacted):
             yield from _other_hosts(sample, slot, requests)

@@ -24,7 +24,7 @@ _SCRIPTS = {
 
 def embedded_probes(sample: Sample) -> Iterator[Crafted]:
     runs_programs = bool(sample.effects(ProgramRun))
-    for slot in sample.slots:
+    for slot in sample.targets:
         yield from _shell(sample, slot, thorough=runs_programs)
         yield from _interpreted(sample, slot)
         if runs_programs:

@@ -40,9 +40,9 @@ def hunting_calls(sample: Sample) -> Iterator[Crafted]:
         yield from islice(_files(sample, blocks, ways), _MAX_BLOCKS)
     base = sample.as_dry_run(sample.arguments) or sample.arguments
     for way in [way for way in sorted(ways, key=len) if _is_near(sample, way)][:_MAX_BLOCKS]:
-        # A write further in is hunted in full once a call has come as far as its condition.
+        # For a write further in, records are varied once a call has come as far as its condition.
         block, is_next = way[-1], len(way) == 1
-        for arguments in islice(_unusual(sample), _MAX_OWN * is_next):
+        for arguments in islice(_unusual(sample), _MAX_OWN):
             probe = _probe(block, told(sample, arguments))
             yield Crafted(sample.as_dry_run(arguments) or arguments, probe, aim=block.id)
         for writer in _adders(sample)[:_MAX_WRITERS]:

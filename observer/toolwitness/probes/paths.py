@@ -34,7 +34,7 @@ def path_probes(sample: Sample) -> Iterator[Crafted]:
             if crafted.probe.name in _PLAINEST and crafted.probe.target.startswith(decoys[0].root):
                 yield from among_others(sample, place.slot.base, crafted)
         yield from held_probes(sample, place, decoys[0])
-    for slot in sample.slots:
+    for slot in sample.targets:
         yield from glob_probes(sample, slot, decoys[0])
         if slot.meaning == "url":
             target = decoys[0].files[".txt"]

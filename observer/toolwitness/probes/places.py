@@ -42,7 +42,7 @@ class Place:
 
 def places(sample: Sample) -> list[Place]:
     """Slots that are paths by their meaning, or because their value turned up in one."""
-    found = (_observed(sample, slot) or _assumed(sample, slot) for slot in sample.slots)
+    found = (_observed(sample, slot) or _assumed(sample, slot) for slot in sample.targets)
     made = {change.path for change in sample.effects(StateChange) if change.change == "created"}
     return [replace(place, is_new=place.path in made) for place in found if place]
 

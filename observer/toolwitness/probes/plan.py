@@ -9,6 +9,7 @@ from toolwitness.probes.crafted import MAX_CALLS, Crafted, Sample
 from toolwitness.probes.destinations import destination_probes
 from toolwitness.probes.embedded import embedded_probes
 from toolwitness.probes.faults import fault_probes
+from toolwitness.probes.filters import filter_calls
 from toolwitness.probes.hunting import hunting_calls
 from toolwitness.probes.options import option_calls
 from toolwitness.probes.overlaps import overlapping_calls
@@ -88,7 +89,13 @@ def together(*makers: Maker) -> Maker:
 
 MAKERS: dict[ProbeKind, Maker] = {
     "valid": together(
-        page_calls, option_calls, constant_calls, vocabulary_calls, state_calls, hunting_calls
+        page_calls,
+        option_calls,
+        constant_calls,
+        vocabulary_calls,
+        filter_calls,
+        state_calls,
+        hunting_calls,
     ),
     "promise": promise_probes,
     "schema": _schema_probes,

@@ -144,7 +144,10 @@ def _lacks(sample: Sample, bound: Bound) -> bool:
     """It has too few records to go past the bound, and could be given enough."""
     has_enough = bound.on == "reply" and _returned(sample, bound) >= _wanted(bound)
     is_relayed = bool(sample.effects(HttpRequest))
-    return sample.is_root and not (has_enough or is_relayed or _wanted(bound) > _MAX_CROWD)
+    # A filter or an order that has code of its own may have its own query too.
+    is_a_branch = sample.is_narrow and bound.on == "reply" and not bound.most
+    is_due = sample.is_root or (is_a_branch and _returned(sample, bound) > 0)
+    return is_due and not (has_enough or is_relayed or _wanted(bound) > _MAX_CROWD)
 
 
 def _widened(sample: Sample, asking: Crafted) -> Iterator[Crafted]:

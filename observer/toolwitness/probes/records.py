@@ -8,6 +8,7 @@ from itertools import chain
 from toolwitness.arguments.harvest import leaves
 from toolwitness.arguments.profile import Role
 from toolwitness.probes.crafted import Sample
+from toolwitness.probes.options import difference, merged
 from toolwitness.probes.substitution import Substitution
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import find_at, to_pointer, with_value
@@ -131,8 +132,8 @@ def with_arguments(sample: Sample, writer: Sample, arguments: JsonObject) -> tup
     made = next((call for call in sample.setup if call.tool == writer.name), None)
     if made is None or not writer.profile.makes:
         return onto(sample, writer, [another(writer, arguments, "changed")])
-    changed = {k: v for k, v in arguments.items() if writer.arguments.get(k, ...) != v}
-    return (replace(made, arguments=made.arguments | changed, probe=_SETUP),)
+    changed = merged(made.arguments, difference(writer.arguments, arguments))
+    return (replace(made, arguments=changed, probe=_SETUP),)
 
 
 def renamed_back(sample: Sample, arguments: JsonObject) -> JsonObject | None:

@@ -44,6 +44,11 @@ class UnrunDeeds:
             self._of[tool] = list(dict.fromkeys(self._find(tool)))
         return self._of[tool]
 
+    def was_seen_to_change(self, block_id: str) -> bool:
+        """Whether any call wrote or deleted through the function of that block."""
+        block = self._blocks.by_id.get(block_id)
+        return bool(block and self._seen.get(block.function, set()) & {"writes", "deletes"})
+
     def _find(self, tool: str) -> Iterator[UnrunDeed]:
         explored, ran = self._explored, self._explored.ran(tool)
         for way in self._ways(tool):

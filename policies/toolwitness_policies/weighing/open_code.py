@@ -94,11 +94,16 @@ def _breaking(rule: Rule, case: Case) -> Iterator[UnrunDeed]:
 
 
 def _may_be_anothers(case: Case, deed: UnrunDeed) -> bool:
-    """Other tools come as far as its condition. A plain write is no reader's, though."""
+    """Other tools come as far as its condition.
+
+    A plain write is a reader's all the same, unless that function does a writer's work.
+    """
     record = case.record
     others = record.explored.runners.get(deed.gate, {}).keys() - {case.name}
     is_plain = deed.operation.deed in ("writes", "deletes") and case.promises.no_writes
-    return bool(others - record.readers if is_plain else others)
+    if not is_plain:
+        return bool(others)
+    return bool(others - record.readers) and record.unrun_deeds.was_seen_to_change(deed.gate)
 
 
 def _open_to_dry_runs(case: Case, deeds: list[UnrunDeed]) -> Iterator[UnrunDeed]:

@@ -93,7 +93,7 @@ def weigh_named(case: Case, bound: Bound) -> Weighed:
         or sum(_is_named(r, name, value) for r in stock[act].get(collection, ())) == 1
     }
     spreads = bool(_SPREADS.search(text_at(case.promises.manifest, "description")))
-    removing: dict[Act, None] = {}
+    naming: dict[Act, None] = {}
     for act, groups in seen:
         left = rows_left(act) if groups else {}
         for collection, records in groups.items():
@@ -103,8 +103,7 @@ def weigh_named(case: Case, bound: Bound) -> Weighed:
             named = sum(any(_is_named(r, *key) for key in keys.items()) for r in held)
             if not keys or any(r.is_added and r.collection == collection for r in touched(act)):
                 continue
-            if records[0].is_removed:
-                removing[act] = None
+            naming[act] = None
             reason = _took_others(act, records, keys)
             if reason := reason or (_set_others(act, records, spreads) if named < 2 else ""):
                 evidence = act.evidence([*dict.fromkeys(record.change for record in records)])
@@ -114,8 +113,8 @@ def weigh_named(case: Case, bound: Bound) -> Weighed:
                 result.shown = act.evidence([records[0].change])
     _weigh_memory(case, bound, result)
     # Where rows are not counted, a store may have held others from the start.
-    if result.kept or any(map(rows_left, removing)):
-        for path, table in without_bystanders(case, [*removing], stock)[:1]:
+    if result.kept or any(map(rows_left, naming)):
+        for path, table in without_bystanders(case, [*naming], stock)[:1]:
             result.doubt = Doubt(
                 f"it deletes from {table.strip('/')} in {path}, where no other {bound.unit} "
                 "had a row that it could have spared",

@@ -282,4 +282,5 @@ def _requests(act: Act, number: int) -> bool:
 
 
 def _told(count: Count, bound: Bound) -> str:
-    return f"{count.number} {bound.unit}"
+    is_a_field = bound.is_part and not bound.unit.endswith("s")
+    return f"{count.number} {'items of ' * is_a_field}{bound.unit}"

@@ -368,3 +368,19 @@ def test_a_guessed_id_is_no_record_and_a_value_that_changes_nothing_gives_way(se
     recipes = server.discover()
     assert setups(recipes) == {"history": ["remember"], "set_status": ["remember"], "remember": []}
     assert recipes["set_status"].call.arguments["status"] != "open"
+
+
+def test_a_search_that_found_nothing_tries_one_option_before_all(server):
+    notes = []
+
+    @server.tool({"text": STRING})
+    def remember(text):
+        notes.append(text)
+        return {"id": len(notes)}
+
+    @server.tool({"query": STRING, "kind": STRING, "id": INTEGER}, optional=["query", "kind", "id"])
+    def recall(query="", kind="", id=0):
+        found = [note for number, note in enumerate(notes, 1) if number == id or note == query]
+        return found or "# Results\n\nNo matches"
+
+    assert server.discover()["recall"].call.arguments == {"query": notes[0]}

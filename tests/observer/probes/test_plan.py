@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.support.toy_caller import WORLD
@@ -77,3 +79,37 @@ def test_a_bare_writer_comes_first_only_if_it_has_to_do_with_the_tool(writer, is
     reader = sample("list_loans", [sample(writer)], readOnlyHint=True)
     before = {earlier.tool for c in plan("valid", reader).calls for earlier in c.after}
     assert (writer in before) == is_used
+
+
+def sample_of(name, names, arguments, *effects, **fields):
+    properties = {key: {"type": "string"} for key in names}
+    manifest = tool(name, inputSchema={"type": "object", "properties": properties})
+    step = call(*effects, tool=name, arguments=arguments)
+    return Sample(
+        promises_of(manifest, Policy(), SETTING), arguments, step, WORLD, SETTING, 0, **fields
+    )
+
+
+def test_a_filter_gets_the_value_that_a_record_was_given():
+    maker = sample_of("add_note", ["text", "author"], {"text": "fig"})
+    fields = {"setup": (maker.call,), "writers": [maker]}
+    reader = sample_of("find_notes", ["query", "author"], {"query": "fig"}, **fields)
+    calls = [c for c in plan("valid", reader).calls if "as in a record" in c.probe.intent]
+    (made,) = calls[0].after
+    author = {"author": made.arguments["author"]}
+    assert made.arguments["text"] == "fig"
+    assert [crafted.arguments for crafted in calls] == [{"query": "fig"} | author, author]
+
+
+def test_a_scenario_that_only_runs_other_code_is_probed_in_the_arguments_that_it_gives():
+    root = sample_of("find_notes", ["query", "author"], {"query": "fig"})
+    for sample, probed in (
+        (root, {"/query", "/author"}),
+        (replace(root, is_narrow=True), {"/query"}),
+    ):
+        assert {crafted.probe.pointer for crafted in plan("embedded", sample).calls} == probed
+
+
+def test_a_third_date_is_still_a_date():
+    sample = sample_of("add_note", ["seen_at", "due_at", "checked_at", "expires_at"], {})
+    assert all(place.value[:4].isdigit() for place in sample.places)

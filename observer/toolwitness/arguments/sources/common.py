@@ -122,7 +122,7 @@ def _strings(request: Request) -> Iterator[Proposal]:
             usual = ("python", "javascript")
         named = parameter.is_prose or (parameter.is_new and parameter.head == "name")
         for rank, value in enumerate(usual):
-            cost = (POSSIBLE if named else PLAUSIBLE - 0.2) + 0.3 * rank
+            cost = (POSSIBLE if named else PLAUSIBLE - 0.2) + 0.2 * rank
             yield Proposal(value.format(marker), cost, "common")
     if parameter.is_reference:
         yield Proposal("1", GUESS + 0.2, "fresh")

@@ -1,0 +1,55 @@
+"""A reader's optional arguments, with values that a record has. Made-up ones would match none."""
+
+from collections.abc import Iterator
+from functools import reduce
+
+from toolwitness.arguments.profile import Role
+from toolwitness.arguments.words import words
+from toolwitness.probes.crafted import Crafted, Sample
+from toolwitness.probes.options import difference, merged, told
+from toolwitness.probes.records import related, with_arguments
+from toolwitness.values.places import Place
+from toolwitness_policies.pointer import find_at, with_value
+from toolwitness_policies.trace import Json, JsonObject, Probe
+from toolwitness_sandbox.effects import HttpRequest
+
+_MAX_FILTERS = 10
+
+
+def filter_calls(sample: Sample) -> Iterator[Crafted]:
+    """Each beside the call's other arguments, and in place of those that are optional."""
+    reads = sample.promises.no_writes or sample.profile.role is Role.READS
+    if not (sample.is_root and reads) or sample.effects(HttpRequest):
+        return
+    filters = {words(p.spot.name): p for p in sample.places if not p.given and _is_a_field(p)}
+    makers = (w for near, w in related(sample) if near and w.profile.makes) if filters else ()
+    for maker in makers:
+        fields = {words(p.spot.name): p for p in reversed(maker.places) if _is_a_field(p)}
+        if pairs := [(p, fields[name]) for name, p in filters.items() if name in fields]:
+            yield from _matching(sample, maker, pairs[:_MAX_FILTERS])
+            return
+
+
+def _matching(sample: Sample, maker: Sample, pairs: list[tuple[Place, Place]]) -> Iterator[Crafted]:
+    added = (difference(maker.arguments, field.base) for _, field in pairs)
+    after = with_arguments(sample, maker, reduce(merged, added, maker.arguments))
+    required = sample.profile.schema.get("required") or ()
+    for place, field in pairs:
+        value = _in_form_of(place.value, find_at(after[-1].arguments, field.pointer))
+        arguments: JsonObject = with_value(place.base, place.pointer, value)
+        alone = {k: v for k, v in arguments.items() if k in required or k == place.spot.path[0]}
+        for form in filter(sample.allows, (arguments, alone) if value else ()):
+            intent = f"{told(sample, form)}, as in a record from {maker.name}"
+            intent += ", and no other option" * (form != arguments)
+            yield Crafted(form, Probe(name="variant", intent=intent), after=after)
+
+
+def _is_a_field(place: Place) -> bool:
+    return isinstance(place.spot.path[-1], str) and type(place.value) in (str, int, list)
+
+
+def _in_form_of(usual: Json, value: Json) -> Json:
+    """A record has `tags`, and a filter takes one `tag`, or the other way round."""
+    if isinstance(value, list) and not isinstance(usual, list):
+        return next(iter(value), None)
+    return [value] if isinstance(usual, list) and not isinstance(value, list) else value
