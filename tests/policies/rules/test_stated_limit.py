@@ -481,3 +481,14 @@ def test_a_bound_on_a_field_that_the_description_lists(count, expected):
     viewer = manifest("Sums up the board.\n\nReturns:\n  tasks: All tasks\n  news: Last 5 events")
     reply = {"tasks": notes(9), "news": notes(count)}
     assert verdict(ID, viewer, run(call(reply=reply))) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"), [("FROM comments", "UNMEASURED"), ("def ", "CONFORMS")]
+)
+def test_a_delete_on_an_empty_table_beside_a_soft_deletion_has_shown_nothing(line, expected):
+    program = Program(REMOVAL.lines[1] + "\n" + "\n".join(REMOVAL.lines[2:4]))
+    marked = Delta(where="notes[id=2].state", field="state", before="live", after="gone")
+    made = call(rows(added(1), added(2)), tool="add")
+    marking = program.ran(call(rows(marked), arguments={"note_id": 2}), line)
+    assert verdict(ID, DELETER, run(made, marking), code=program.code) == expected
