@@ -484,10 +484,10 @@ def test_a_bound_on_a_field_that_the_description_lists(count, expected):
 
 
 @pytest.mark.parametrize(
-    ("line", "expected"), [("FROM comments", "UNMEASURED"), ("def ", "CONFORMS")]
+    ("line", "expected"), [("FROM comments", "UNMEASURED"), ("has_comments", "CONFORMS")]
 )
 def test_a_delete_on_an_empty_table_beside_a_soft_deletion_has_shown_nothing(line, expected):
-    program = Program(REMOVAL.lines[1] + "\n" + "\n".join(REMOVAL.lines[2:4]))
+    program = Program("\n".join(REMOVAL.lines[1:4]))
     marked = Delta(where="notes[id=2].state", field="state", before="live", after="gone")
     made = call(rows(added(1), added(2)), tool="add")
     marking = program.ran(call(rows(marked), arguments={"note_id": 2}), line)
