@@ -15,7 +15,6 @@ from toolwitness_sandbox.spec import Limits
 
 MAX_LEFTOVERS = 100
 
-_CHECK_SECONDS = 0.1
 _BUSY_STATES = b"RD"
 _GONE = (psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError)
 _THREADS_COLUMN, _RESIDENT_COLUMN = 17, 21
@@ -26,7 +25,6 @@ _LAST_BLOCKS = 16
 
 class ProcessSensor:
     def __init__(self, limits: Limits, clock: Callable[[], float]) -> None:
-        self.due = clock() + _CHECK_SECONDS
         self.has_memory_files = False
         self._limits = limits
         self._clock = clock
@@ -58,7 +56,6 @@ class ProcessSensor:
         with self._guarded():
             self.check_disk()
             self._check_processes()
-        self.due = self._clock() + _CHECK_SECONDS
 
     def check_disk(self) -> None:
         disk = os.statvfs("/")

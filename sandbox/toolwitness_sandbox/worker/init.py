@@ -30,7 +30,11 @@ from toolwitness_sandbox.wire import Channel
 _MAX_HELD_CALLS = 64
 _FIRST_PAUSE = 0.0002
 _LONGEST_PAUSE = 0.005
-_TIMERS_EVERY = 0.1
+_TIMERS_EVERY = (0.1, 0.2)
+_LIMITS_EVERY = (0.1, 0.4)
+"""Seconds, at least and at most."""
+_REST_PER_LOOK = 100
+_PAUSE_PER_LOOK = 10
 
 
 def run_cell(control: socket.socket, rules: Filter) -> None:
@@ -86,7 +90,7 @@ class _Init:
         self._settle_by: float | None = None
         self._drains = False
         self._pause = _FIRST_PAUSE
-        self._next_look = self._timers_due = 0.0
+        self._next_look = self._timers_due = self._limits_due = 0.0
         self._children, wake = os.pipe2(os.O_NONBLOCK)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
@@ -97,7 +101,7 @@ class _Init:
             sources: list[Any] = [self._control, self._children]
             if self._listening and self._syscalls.held < _MAX_HELD_CALLS:
                 sources.append(self._listener)
-            due = min(self._processes.due, self._timers_due)
+            due = min(self._limits_due, self._timers_due)
             if self._settle_by is not None:
                 due = min(due, self._next_look)
             ready, _, _ = select.select(sources, (), (), max(0.0, due - self._clock()))
@@ -109,13 +113,18 @@ class _Init:
             if self._control in ready:
                 name, *arguments = self._channel.receive()
                 getattr(self, f"_on_{name}")(*arguments)
-            if self._clock() >= self._processes.due:
-                self._processes.check_limits()
+            if self._clock() >= self._limits_due:
+                self._limits_due = self._paced(self._processes.check_limits, *_LIMITS_EVERY)
             if self._clock() >= self._timers_due:
-                self._timers.look()
-                self._timers_due = self._clock() + _TIMERS_EVERY
+                self._timers_due = self._paced(self._timers.look, *_TIMERS_EVERY)
             if self._settle_by is not None and self._clock() >= self._next_look:
                 self._look_for_quiet(self._settle_by)
+
+    def _paced(self, look: Callable[[], None], least: float, most: float) -> float:
+        """Gives when the next look is due. One at a browser's many threads is dear."""
+        began = time.process_time()
+        look()
+        return self._clock() + min(max(_REST_PER_LOOK * (time.process_time() - began), least), most)
 
     def _reap(self) -> None:
         with suppress(ChildProcessError):
@@ -124,13 +133,16 @@ class _Init:
                     self._channel.send("exited", os.waitstatus_to_exitcode(ended[1]))
 
     def _look_for_quiet(self, deadline: float) -> None:
+        began = time.process_time()
         quiet = not self._syscalls.busy() and self._processes.idle() and not self._syscalls.busy()
         if quiet or self._clock() >= deadline:
             self._settle_by = None
             self._reap()
             self._channel.send("done", (quiet, self._effects() if quiet and self._drains else None))
         else:
-            self._next_look = min(deadline, self._clock() + self._pause)
+            cost = time.process_time() - began
+            pause = max(self._pause, _PAUSE_PER_LOOK * cost if cost > _FIRST_PAUSE else 0.0)
+            self._next_look = min(deadline, self._clock() + pause)
             self._pause = min(1.5 * self._pause, _LONGEST_PAUSE)
 
     def _effects(self) -> list[Effect]:
