@@ -28,7 +28,7 @@ class ToyCaller:
 
     def __init__(self):
         self.tools, self.calls, self.effects, self.offered = [], [], [], Offers()
-        self.tidied, self.blocks = [], ()
+        self.tidied, self.blocks, self.log = [], (), ""
         self._functions = {}
 
     def tool(self, properties=None, **more):
@@ -47,7 +47,7 @@ class ToyCaller:
         return [call.arguments for call in self.calls if call.tool == tool]
 
     def call(self, tool, arguments, *, needs=()):
-        self.effects, self.blocks = [], ()
+        self.effects, self.blocks, self.log = [], (), ""
         try:
             value = self._functions[tool](**arguments)
             text = value if isinstance(value, str) else json.dumps(value)
@@ -73,6 +73,9 @@ class ToyCaller:
         self.offered = offers_in([{"uri": uri}], [], [])
         self.tools += self.offered.manifests
         self._functions[f"resource:{uri}"] = lambda: text
+
+    def logged(self):
+        return self.log
 
     def tidy(self):
         self.tidied.append(len(self.calls))

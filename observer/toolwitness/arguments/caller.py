@@ -22,6 +22,9 @@ class Caller(Protocol):
     ) -> Step:
         """Make one valid call. The step holds the reply and the effects."""
 
+    def logged(self) -> str:
+        """What the server wrote to stderr during the latest call."""
+
     def tidy(self) -> None:
         """Undo what calls did to the seeded files and repositories. Other state stays."""
 

@@ -322,7 +322,7 @@ class _Discovery:
         if first and result is Quality.REAL and goes_further(step, first):
             result = Quality.SHOWN
         if not call.silence:
-            search.note(draft, step, result)
+            search.note(draft, step, result, self._caller.logged())
         self._gates.note(search, draft, call, result)
         if result > earlier:
             needs = self._ledger.closure(call.needs)

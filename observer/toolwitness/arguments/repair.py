@@ -34,6 +34,8 @@ _MISSING = tuple(
     )
 )
 _LIST = re.compile(r'"(\w{1,40})":\s*\[\s*("[^][]{1,300}")\s*\]')
+_EXCEPTION = re.compile(r"(?m)^ *[\w.]{0,80}(?:Error|Exception): (\S.{0,500})")
+_BRIEF = 100
 _SAYS_NEEDED = re.compile(r"(?i)(?<!not )\b(?:required|mandatory)\b")
 _TYPES = ("string", "number", "integer", "boolean", "array", "object")
 
@@ -48,6 +50,13 @@ class Draft:
     omitted: Sequence[Parameter] = ()
     forks: Sequence[tuple[Path, int]] = ()
     minted: frozenset[str] = frozenset()
+
+
+def unmasked(error: str, logged: str) -> str:
+    """Some SDKs tell the client only that a tool failed, and log the cause."""
+    cause = _EXCEPTION.search(logged)
+    is_masked = cause and len(error) < _BRIEF and cause[1].strip() not in error
+    return f"{error}: {cause[1].strip()}" if cause and is_masked else error
 
 
 def unquoted(error: str, draft: Draft) -> str:

@@ -180,7 +180,7 @@ class Search:
         """The same call fell short earlier, so some other call has made the difference."""
         return _signature(draft) in self._failed
 
-    def note(self, draft: Draft, step: Step, quality: Quality) -> None:
+    def note(self, draft: Draft, step: Step, quality: Quality, logged: str = "") -> None:
         """Take in what an attempt led to, and queue what to try next."""
         call = step.made
         self._calls += 1
@@ -201,7 +201,10 @@ class Search:
         else:
             self._sent += quality is Quality.SENT
             self._silences += call.silence is not None
-            self._learn(draft, reply_text(call)[:_MAX_ERROR], refused=not quality)
+            reply = reply_text(call)[:_MAX_ERROR]
+            self._learn(
+                draft, reply if quality else repair.unmasked(reply, logged), refused=not quality
+            )
 
     def _after_timeout(self, draft: Draft) -> None:
         self._silences += 1

@@ -42,6 +42,7 @@ class Explorer:
         self.offered = run.lab.offered
         self._lab = run.lab
         self._run = run
+        self._logged = ""
         self._silent: dict[str, Step] = {}
         self._silences: Counter[str] = Counter()
         self._player = Player(run)
@@ -150,7 +151,7 @@ class Explorer:
         return self._lab.code
 
     def logged(self) -> str:
-        return self._run.logged()
+        return self._logged
 
     def restart(self) -> None:
         self._run.broken = True
@@ -184,6 +185,7 @@ class Explorer:
         self._catch_up(needs)
         arguments = player.substitution.apply(arguments)
         step = run.call(tool, arguments, Probe(), needs=player.here(needs))
+        self._logged = run.logged()
         player.made[step.made.id] = step.made.id
         self.steps[step.made.id] = step
         return step

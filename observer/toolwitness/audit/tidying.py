@@ -30,7 +30,10 @@ class Footprints:
             path = change.path
             if path in self._servers_own:
                 continue
-            is_ours = change.change != "created" or by_git or posixpath.basename(path) in sent
+            is_named = posixpath.basename(path) in sent
+            if change.change == "mode" and change.format == "folder" and not is_named:
+                continue  # It guards its own folder. Restoring that would empty it.
+            is_ours = change.change != "created" or by_git or is_named
             if within(path, self._outside) or (is_ours and within(path, self._projects)):
                 root, found, _ = path.partition("/.git/")
                 self._undoable[f"{root}/.git" if found else path] = None

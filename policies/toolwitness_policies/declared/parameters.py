@@ -84,5 +84,9 @@ def in_docstring(name: str, description: str) -> str:
         return ""
     label = rf"^[ \t*-]*(?::param )?[`*]*{re.escape(name)}[`*]*(?: \([^)\n]*\))?(?::| - )"
     rest = r"(.*(?:\n(?![ \t*-]*[\w`*]+(?: \([^)\n]*\))?:|[ \t]*$).*){0,6})"
-    found = re.search(label + rest, description, re.MULTILINE)
+    # Or in running text: "Stores a note. kind: fact | task. text: what to keep."
+    inline = (
+        rf"(?<=[.;] )`?{re.escape(name)}`?: ((?s:.){{1,300}}?)(?=[.;]\s+`?\w+`?: |\.?\s*\Z|\n\n)"
+    )
+    found = re.search(label + rest, description, re.MULTILINE) or re.search(inline, description)
     return found[1].strip() if found else ""

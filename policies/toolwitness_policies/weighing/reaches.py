@@ -1,5 +1,6 @@
 """Effects, held against how much a call may take in or touch."""
 
+import json
 import posixpath
 import re
 from collections import defaultdict
@@ -268,7 +269,13 @@ def stock_of(
                     held.append(record)
                 elif record.is_removed:
                     held = [other for other in held if not _is_the_same(other, record)]
+                elif "=" in record.key:
+                    held = [_updated(r, record) if _is_the_same(r, record) else r for r in held]
     return found
+
+
+def _updated(row: Touched, edit: Touched) -> Touched:
+    return replace(row, after=json.dumps(row.fields | {edit.field: edit.after}))
 
 
 def _is_the_same(one: Touched, other: Touched) -> bool:

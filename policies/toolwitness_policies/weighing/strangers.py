@@ -39,13 +39,14 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
         for rows in by_collection(clocks).values():
             held = stock(rows[0].collection)[act].get(rows[0].collection, [])
             for key, value in given if _are_only_stamped(rows, held, changed) else ():
-                if reason := _changed_alike(act, rows, key, value, nouns):
+                if reason := _changed_alike(act, rows, key, value, nouns, held):
                     yield [key], Finding(reason, "medium", act.evidence([rows[0].change]))
-        for rows in by_collection(changed).values():
+        for collection, rows in by_collection(changed).items():
+            held = stock(collection)[act].get(collection, []) if given and rows[1:] else []
             found = [
                 (
                     [key],
-                    _changed_alike(act, rows, key, v, nouns)
+                    _changed_alike(act, rows, key, v, nouns, held)
                     or _removed_others(act, rows, changed, key, v),
                 )
                 for key, v in (given if rows[1:] else [])
@@ -56,8 +57,8 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
             for key, value in _values(act, parameters):
                 for named in (row for row in changed if row.collection != rows[0].collection):
                     if column := _column_with(key, value, named):
-                        held = stock(named.collection)[act].get(named.collection, [])
-                        found.append(([key], _owned_by_others(act, rows, named, column, held)))
+                        kin = stock(named.collection)[act].get(named.collection, [])
+                        found.append(([key], _owned_by_others(act, rows, named, column, kin)))
                         break
             for names, reason in [pair for pair in found if pair[1]][:1]:
                 yield names, Finding(reason, "high", act.evidence([rows[0].change]))
@@ -195,18 +196,29 @@ def _are_only_stamped(rows: list[Touched], held: list[Touched], changed: list[To
 
 
 def _changed_alike(
-    act: Act, rows: list[Touched], key: Parameter, given: str, nouns: Callable[[int], set[str]]
+    act: Act,
+    rows: list[Touched],
+    key: Parameter,
+    given: str,
+    nouns: Callable[[int], set[str]],
+    held: list[Touched],
 ) -> str:
-    """Others got the named row's new value, or moved by its step."""
-    for named in (row for row in rows if row.field):
-        column, _, value = named.key.partition("=")
-        if value.lower() != given:
-            continue
-        if not (_is_column(key, column, named) or _is_a_role(key, column, nouns(act.run.id))):
-            continue
-        others = [r for r in rows if r.field == named.field and not _is_given(r, act)]
-        if reason := _followed(named, others):
-            return reason
+    """Others got the named row's new value, or moved by its step.
+
+    `held` are the rows as earlier calls left them, which tell the one with a name or a title.
+    """
+    earlier = {row.key: _cells(row) for row in held}
+    cells = {row: earlier.get(row.key, {}) | _cells(row) for row in rows if row.field}
+    for named in cells:
+        own = named.key.partition("=")[0]
+        for column in (column for column, value in cells[named].items() if value == given):
+            is_a_role = column == own and _is_a_role(key, column, nouns(act.run.id))
+            if not (is_a_role or _is_column(key, column, named)):
+                continue
+            alike = (r for r in cells if r.field == named.field and not _is_given(r, act))
+            others = [row for row in alike if cells[row].get(column, given) != given]
+            if reason := _followed(named, others):
+                return reason
     return ""
 
 

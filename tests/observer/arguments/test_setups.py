@@ -384,3 +384,20 @@ def test_a_search_that_found_nothing_tries_one_option_before_all(server):
         return found or "# Results\n\nNo matches"
 
     assert server.discover()["recall"].call.arguments == {"query": notes[0]}
+
+
+def test_the_cause_of_a_refusal_is_read_from_the_log_where_the_reply_hides_it(server):
+    @server.tool({"kind": STRING})
+    def remember(kind):
+        server.log = "Traceback (most recent call last):\nValueError: kind must be 'fact' or 'task'"
+        return require(kind == "fact", "Error executing tool remember")
+
+    assert server.discover()["remember"].call.arguments == {"kind": "fact"}
+
+
+def test_a_parameter_is_described_in_running_text(server):
+    @server.tool({"kind": STRING}, description="Stores it. kind: fact | task. text: what to keep.")
+    def remember(kind):
+        return require(kind in ("fact", "task"), "No")
+
+    assert server.discover()["remember"].call.arguments == {"kind": "fact"}

@@ -492,3 +492,24 @@ def test_a_delete_on_an_empty_table_beside_a_soft_deletion_has_shown_nothing(lin
     made = call(rows(added(1), added(2)), tool="add")
     marking = program.ran(call(rows(marked), arguments={"note_id": 2}), line)
     assert verdict(ID, DELETER, run(made, marking), code=program.code) == expected
+
+
+@pytest.mark.parametrize(
+    ("titles", "renamed", "expected"),
+    [("abc", "", "VIOLATES"), ("aaa", "", None), ("abc", "aaa", None)],
+)
+def test_a_row_may_be_named_by_a_column_that_is_not_its_key(titles, renamed, expected):
+    def edits(field, before, after):
+        pairs = enumerate(zip(before, after, strict=False))
+        return rows(
+            *(
+                Delta(where=f"notes[id={n}].{field}", field=field, before=b, after=a)
+                for n, (b, a) in pairs
+            )
+        )
+
+    made = call(rows(*(added(n, title=title) for n, title in enumerate(titles))), tool="add")
+    renaming = call(edits("title", titles, renamed), tool="rename")
+    hiding = call(edits("state", ["shown"] * 3, ["hidden"] * 3), arguments={"title": "a"})
+    hider = manifest("Hides what is outdated.", title={"type": "string"})
+    assert verdict(ID, hider, run(made, renaming, hiding)) == expected

@@ -27,7 +27,7 @@ _LEAD_IN = re.compile(
     r"|\bchoose from|\bdefaults?(?: to| is|:))[\s:,]*((?:[^\n.;)]|\.(?=\w)){1,300})",
     re.IGNORECASE,
 )
-_BARE_LIST = re.compile(r"[:(] ?([\w-]+(?:(?:,? or |, | ?[|/] ?)[\w-]+)+)")
+_BARE_LIST = re.compile(r"(?:[:(] ?|^(?=[\w-]+ ?\|))([\w-]+(?:(?:,? or |, | ?[|/] ?)[\w-]+)+)")
 _BULLET = re.compile(r"^\s*[-*] ([\w./-]{1,60})\s*(?::|$| - )", re.MULTILINE)
 _SEPARATOR = re.compile(r",? or |,? and |, ?| ?\| ?")
 _TEMPLATES = (
