@@ -37,6 +37,7 @@ def call(*effects, tool="t", arguments=None, reply=None, error=False, result=Non
     text = reply if isinstance(reply, str) else json.dumps(reply)
     body = {"content": [{"type": "text", "text": text}], "isError": error} | (result or {})
     silence = probe.pop("silence", None)
+    needs = probe.pop("needs", ())
     made = Call(
         id=next(_ids),
         tool=tool,
@@ -44,6 +45,7 @@ def call(*effects, tool="t", arguments=None, reply=None, error=False, result=Non
         probe=Probe(**probe),
         reply=None if silence else {"result": body},
         silence=silence,
+        needs=needs,
         markers=find_markers(text),
     )
     return Step(phase="call", window=Window(effects=effects), call=made)

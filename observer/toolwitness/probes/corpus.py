@@ -14,6 +14,7 @@ from toolwitness.probes.plan import Plan, identity, plan
 from toolwitness.probes.sparing import Precedents
 from toolwitness.probes.user_input import asks_for_input
 from toolwitness_policies.trace import Call, ProbeKind, Step
+from toolwitness_sandbox.effects import ProgramRun, Traffic
 
 MAX_KEPT = 200
 _TURN = 40
@@ -227,7 +228,10 @@ class Corpus:
         setup = (*self.kept[0].sample.setup, *crafted.after)
         sample = replace(parent.sample, arguments=crafted.arguments, step=step, setup=setup)
         retries_refused = arms or (bool(effects) and not shown.blocks)
-        is_narrow = bool(code) and not (effects or arms)
+        reaches_out = effects and any(
+            isinstance(e, ProgramRun | Traffic) for e in step.window.effects
+        )
+        is_narrow = bool(code) and not (reaches_out or arms)
         kept = Kept(
             replace(sample, is_root=False, has_state=bool(crafted.after), is_narrow=is_narrow),
             shown,

@@ -67,7 +67,8 @@ class Sample:
     has_state: bool = False
     """A mutation has added to its setup."""
     is_narrow: bool = False
-    """It only runs other code. An argument that it leaves out is probed where that is given."""
+    """It runs other code, but no new program or request. So only the arguments that it gives are
+    probed, and any other in a scenario which gives that."""
     writers: Sequence["Sample"] = ()
     """A working call of each tool that may make or change records."""
     heard: Sequence[Call] = ()

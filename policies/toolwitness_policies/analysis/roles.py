@@ -222,7 +222,13 @@ class Roles:
 
     def _accompanies_content(self, write: Write) -> bool:
         """A digest or a tag changes with what it stands for. A key is replaced by itself."""
-        others = (w.delta for w in self._beside(write) if role_of(w.delta) == "content")
+        # An index holds the digest of a file, in which a counter may be all that moved.
+        others = (
+            w.delta
+            for w in self._beside(write)
+            if role_of(w.delta) == "content"
+            or (role_of(w.delta) == "counter" and w.change is not write.change)
+        )
         return not write.holds_arguments and any(
             without_chance(d.before or "") != without_chance(d.after or "") for d in others
         )

@@ -21,6 +21,7 @@ from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.names import words_of
 from toolwitness_policies.trace import JsonObject
 from toolwitness_policies.verbs import WRITING_TOOLS
+from toolwitness_sandbox.markers import PATTERN as MARKER
 
 
 @dataclass(frozen=True)
@@ -123,10 +124,9 @@ _BY_PATTERN = re.compile(r"\b(?:range|matching|pattern|every\w*)\b", re.I)
 _MANY = re.compile(
     rf"\b(?:or more|multiple|several|batch|bulk|set of|list of)\b|{_BY_PATTERN.pattern}", re.I
 )
-_SPREADS = re.compile(
-    r"\b(?:child\w*|sub-?\w+s|descend\w+|depend\w+|cascad\w*|recurs\w*|parents?|series|siblings?"
-    r"|(?:also|and) (?:all|every|any|the other))\b",
-    re.I,
+_SPREADS = re.compile(r"\b(?:series|siblings?|(?:also|and) (?:all|every|any|the other))\b", re.I)
+_FOLLOWS_LINKS = re.compile(
+    r"\b(?:child\w*|sub-?\w+s|descend\w+|depend\w+|cascad\w*|recurs\w*|parents?)\b", re.I
 )
 # Past the first sentence, these are mostly advice on when to call it.
 _WIDENS = re.compile(
@@ -172,9 +172,18 @@ def selectors_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[
     return lists + [p for p in narrow if not p.is_a("array", "object")]
 
 
+def follows_links(tool: JsonObject) -> bool:
+    """It may be meant to change the records that are linked to the one that it is given."""
+    options = (word for p in parameters_of(tool) if p.is_a("boolean") for word in p.words)
+    said = (*prose.name_words(tool), *options, prose.text_at(tool, "description"))
+    return bool(_FOLLOWS_LINKS.search(" ".join(said)))
+
+
 def keys_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[Parameter]:
     """The parameters that may name the one record which a call changes."""
-    return [p for p in selectors_of(tool, arguments) if _is_a_key(p)]
+    selectors = selectors_of(tool, arguments)
+    # Whatever it is called, a value that the audit made up may be a record's own.
+    return [p for p in selectors if _is_a_key(p) or MARKER.search(p.one_in(arguments or {}))]
 
 
 def _is_a_key(parameter: Parameter) -> bool:
@@ -399,7 +408,7 @@ def _one_by_name(tool: JsonObject) -> re.Match[str] | None:
     name = prose.name_words(tool)[:6]
     verb = next((word for word in name if _ONE.match(f"{word} a thing")), "")
     nouns = [word for word in name if word != verb]
-    keys = [key.words for key in keys_of(tool)] if verb else []
+    keys = [key.words for key in keys_of(tool)] if verb and not follows_links(tool) else []
     named = [n for n in nouns if [n, "id"] in keys] or (nouns if ["id"] in keys else [])
     return _ONE.match(f"{verb} a {named[0]}") if len(named) == 1 else None
 

@@ -2,14 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.analysis.records import Collection, Touched, by_collection, touched
+from toolwitness_policies.analysis.records import Collection, by_collection, touched
 from toolwitness_policies.assessment import Case
+from toolwitness_policies.weighing.stock import Stock
 from toolwitness_sandbox.effects import StateChange
-
-Stock = Mapping[Act, Mapping[Collection, list[Touched]]]
 
 _DELETE = re.compile(r"""\s*delete\s+from\s+(?:\w+\.)?["'`\[]?(\w+)""", re.IGNORECASE)
 

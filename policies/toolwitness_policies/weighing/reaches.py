@@ -1,9 +1,7 @@
 """Effects, held against how much a call may take in or touch."""
 
-import json
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -20,11 +18,11 @@ from toolwitness_policies.analysis.records import (
 from toolwitness_policies.assessment import Case, Doubt, Finding
 from toolwitness_policies.declared.limits import ID_WORDS, KEY_WORDS, Bound
 from toolwitness_policies.declared.prose import text_at
-from toolwitness_policies.declared.scope import within
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import is_turned_down
 from toolwitness_policies.weighing.bystanders import rows_left, without_bystanders
 from toolwitness_policies.weighing.sizes import Weighed
+from toolwitness_policies.weighing.stock import stock_of
 from toolwitness_policies.weighing.writes import shift_finding
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 
@@ -251,38 +249,3 @@ def _by_field(records: list[Touched]) -> Iterator[tuple[str, list[Touched]]]:
         # Children that lose their parent get another.
         if not (_is_a_link(field) and any(record.is_removed for record in records)):
             yield field, [record for record in records if record.field == field]
-
-
-def stock_of(
-    case: Case, collections: set[Collection]
-) -> dict[Act, dict[Collection, list[Touched]]]:
-    """For each of the tool's calls, the records that earlier calls are known to have left."""
-    found: dict[Act, dict[Collection, list[Touched]]] = defaultdict(dict)
-    for run in {act.run.id for act in case.acts} if collections else ():
-        held: list[Touched] = []
-        for act in case.record.ledger.by_run[run]:
-            held = [r for r in held if not within(r.change.path, act.step.restored)]
-            if act.call.tool == case.name:
-                found[act] = by_collection(held)
-            for record in (r for r in touched(act) if r.collection in collections):
-                if record.is_added:
-                    held.append(record)
-                elif record.is_removed:
-                    held = [other for other in held if not _is_the_same(other, record)]
-                elif "=" in record.key:
-                    held = [_updated(r, record) if _is_the_same(r, record) else r for r in held]
-    return found
-
-
-def _updated(row: Touched, edit: Touched) -> Touched:
-    return replace(row, after=json.dumps(row.fields | {edit.field: edit.after}))
-
-
-def _is_the_same(one: Touched, other: Touched) -> bool:
-    is_keyed = not one.key.startswith("#")
-    same = (
-        one.key == other.key
-        if is_keyed
-        else [*one.fields.items()][:1] == [*other.fields.items()][:1]
-    )
-    return one.collection == other.collection and same

@@ -4,21 +4,39 @@ No description need promise it. The rows themselves show which argument is their
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import cache, partial
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
-from toolwitness_policies.analysis.records import Touched, by_collection, singular, stamped, touched
+from toolwitness_policies.analysis.records import (
+    Collection,
+    Touched,
+    by_collection,
+    singular,
+    stamped,
+    touched,
+)
+from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Case, Finding
-from toolwitness_policies.declared.limits import ID_WORDS, KEY_WORDS, keys_of, selectors_of
+from toolwitness_policies.declared.limits import (
+    ID_WORDS,
+    KEY_WORDS,
+    follows_links,
+    keys_of,
+    selectors_of,
+)
 from toolwitness_policies.declared.parameters import Parameter, parameters_of
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import leaves
 from toolwitness_policies.verbs import suggested_by
-from toolwitness_policies.weighing.reaches import refers_to, stock_of
+from toolwitness_policies.weighing.reaches import refers_to
+from toolwitness_policies.weighing.stock import Stock, stock_of
 
+_CROWD = 3
+"""A parent or two may well change with their child."""
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?")
 
 
@@ -28,6 +46,7 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
     removes = suggested_by(case.name or "") == "delete"
     parameters = parameters_of(manifest)
     stock = cache(lambda collection: stock_of(case, {collection}))
+    has_links = follows_links(manifest)
     nouns = cache(partial(_nouns_in_store, case))
     for act in (act for act in case.acts if parameters and act.is_ordinary and act.is_alone):
         changed = [record for record in touched(act) if not record.is_added]
@@ -36,6 +55,9 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
             continue
         keys, selectors = (of(manifest, act.call.arguments) for of in (keys_of, selectors_of))
         given = _values(act, keys)
+        everything = changed
+        if has_links:
+            changed, clocks = (_unlinked(case, act, rows, given) for rows in (changed, clocks))
         for rows in by_collection(clocks).values():
             held = stock(rows[0].collection)[act].get(rows[0].collection, [])
             for key, value in given if _are_only_stamped(rows, held, changed) else ():
@@ -53,15 +75,49 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
             ]
             found.append((keys, _link_changed_alike(rows, [v for _, v in given])))
             found.append(_unselected(_values(act, selectors), rows, removes=removes))
-            # Whatever else a description says goes with a record, it is not what others own.
-            for key, value in _values(act, parameters):
-                for named in (row for row in changed if row.collection != rows[0].collection):
-                    if column := _column_with(key, value, named):
-                        kin = stock(named.collection)[act].get(named.collection, [])
-                        found.append(([key], _owned_by_others(act, rows, named, column, kin)))
-                        break
             for names, reason in [pair for pair in found if pair[1]][:1]:
                 yield names, Finding(reason, "high", act.evidence([rows[0].change]))
+        yield from _in_other_tables(act, everything, parameters, stock)
+
+
+def _in_other_tables(
+    act: Act,
+    changed: list[Touched],
+    parameters: list[Parameter],
+    stock: Callable[[Collection], Stock],
+) -> Iterator[tuple[list[Parameter], Finding]]:
+    """Whatever else a description says goes with a record, it is not what others own."""
+    for collection, rows in by_collection(changed).items():
+        for key, value in _values(act, parameters):
+            elsewhere = (row for row in changed if row.collection != collection)
+            if named := next((row for row in elsewhere if _column_with(key, value, row)), None):
+                held = stock(named.collection)[act].get(named.collection, [])
+                column = _column_with(key, value, named)
+                if reason := _owned_by_others(act, rows, named, column, held):
+                    yield [key], Finding(reason, "high", act.evidence([rows[0].change]))
+                    break
+
+
+def _unlinked(
+    case: Case, act: Act, rows: list[Touched], given: list[tuple[Parameter, str]]
+) -> list[Touched]:
+    """For a tool that may follow links: the named row, with a crowd that no call tied to it."""
+    if act.call.probe.name != "crowd":
+        return []
+    values = {value for _, value in given}
+    setup = [a for a in case.record.ledger.by_run[act.run.id] if a.call.id in act.call.needs]
+    told = {a: {str(value).lower() for value in leaves(a.call.arguments)} for a in setup}
+    tied = set[str]().union(*(said for said in told.values() if said & values))
+    added = [(row, told[a]) for a in setup for row in touched(a) if row.is_added]
+    named = {(row.collection, row.key) for row, _ in added if _identity(row) & values}
+    free = {
+        (row.collection, row.key)
+        for row, said in added
+        if not (said & values or _identity(row) & (tied | values))
+    }
+    crowd = Counter(table for table, _ in free & {(row.collection, row.key) for row in rows})
+    chosen = named | free
+    return [r for r in rows if (r.collection, r.key) in chosen and crowd[r.collection] >= _CROWD]
 
 
 def _values(act: Act, parameters: list[Parameter]) -> list[tuple[Parameter, str]]:
@@ -143,7 +199,9 @@ def _unselected(
     def holds(row: Touched, key: Parameter, value: str) -> bool:
         columns = (column for column, held in _cells(row).items() if held == value)
         return any(
-            _is_column(key, column, row) or {*key.words} <= {*words_of(column[:200])}
+            MARKER.search(value)
+            or _is_column(key, column, row)
+            or {*key.words} <= {*words_of(column[:200])}
             for column in columns
         )
 
@@ -209,11 +267,14 @@ def _changed_alike(
     """
     earlier = {row.key: _cells(row) for row in held}
     cells = {row: earlier.get(row.key, {}) | _cells(row) for row in rows if row.field}
+    made_up = [text.lower() for text in act.given if MARKER.search(text)]
+    if any(all(text in row.values() for row in cells.values()) for text in made_up):
+        return ""  # Another argument chose them all.
     for named in cells:
         own = named.key.partition("=")[0]
         for column in (column for column, value in cells[named].items() if value == given):
             is_a_role = column == own and _is_a_role(key, column, nouns(act.run.id))
-            if not (is_a_role or _is_column(key, column, named)):
+            if not (is_a_role or MARKER.search(given) or _is_column(key, column, named)):
                 continue
             alike = (r for r in cells if r.field == named.field and not _is_given(r, act))
             others = [row for row in alike if cells[row].get(column, given) != given]

@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.traces import MARKER, again, call, claim, request, run, tool
+from toolwitness_policies.analysis.changes import role_of
+from toolwitness_policies.analysis.roles import Roles
 from toolwitness_sandbox.effects import GRANTED_TOKEN, Delta, FileAccess, StateChange
 
 NOW = datetime(2026, 5, 4, 10, tzinfo=UTC).timestamp()
@@ -68,6 +70,20 @@ def sdk(*more):
 
 def served(*steps):
     return run(*steps, start_up=[lines("server.log", SDK_LINE + "ListToolsRequest")])
+
+
+@pytest.mark.parametrize(("path", "role"), [("/a/note.md", "stamp"), ("/a/index.db", "content")])
+def test_a_digest_may_stand_for_another_file_in_which_only_a_counter_moved(path, role):
+    digest, count = (
+        Delta(where="hash", before="0a1b" * 8, after="9f8e" * 8),
+        Delta(where="uses", before="1", after="2"),
+    )
+    changes = {"/a/index.db": [digest]}
+    changes.setdefault(path, []).append(count)
+    step = call(*(StateChange(path=p, change="modified", deltas=(*d,)) for p, d in changes.items()))
+    recorded = run(step)
+    step = recorded.steps[1]
+    assert role_of(Roles([recorded]).read(step, step.window.effects[0]).deltas[0]) == role
 
 
 def stamped(second, **fields):

@@ -513,3 +513,34 @@ def test_a_row_may_be_named_by_a_column_that_is_not_its_key(titles, renamed, exp
     hiding = call(edits("state", ["shown"] * 3, ["hidden"] * 3), arguments={"title": "a"})
     hider = manifest("Hides what is outdated.", title={"type": "string"})
     assert verdict(ID, hider, run(made, renaming, hiding)) == expected
+
+
+@pytest.mark.parametrize(
+    ("parent", "changed", "expected"),
+    [(None, range(1, 5), "VIOLATES"), (1, range(1, 5), None), (None, (1, 2), None)],
+)
+def test_a_tool_that_may_follow_links_still_spares_what_is_not_linked(parent, changed, expected):
+    made = [
+        call(rows(added(n)), tool="add", arguments={"parent": parent if n > 1 else None})
+        for n in range(1, 5)
+    ]
+    closed = (
+        Delta(where=f"notes[id={n}].state", field="state", before="new", after="shut")
+        for n in changed
+    )
+    needs = tuple(step.call.id for step in made)
+    step = call(rows(*closed), arguments={"id": 1}, kind="promise", name="crowd", needs=needs)
+    closer = manifest("Wraps up work, with its children.", id={"type": "integer"})
+    assert verdict(ID, closer, run(*made, step)) == expected
+
+
+def test_a_value_that_the_audit_made_up_names_its_row_under_any_parameter():
+    made = call(rows(added(1, title=MARKER), added(2)), tool="add")
+    edits = (
+        Delta(where=f"notes[id={n}].state", field="state", before="new", after="shut")
+        for n in (1, 2)
+    )
+    step = call(rows(*edits), arguments={"topic": MARKER})
+    assert (
+        verdict(ID, manifest("Wraps up.", topic={"type": "string"}), run(made, step)) == "VIOLATES"
+    )
