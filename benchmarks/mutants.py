@@ -24,7 +24,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.real_servers import row
 from fixtures.published import SERVERS, install
 from fixtures.published_mutants import GROUPS, SUBJECTS, selected
-from fixtures.published_mutants.mutant import Mutant, lay_out
+from fixtures.published_mutants.mutant import Mutant, filled, lay_out
 from toolwitness import Claim, ObservedCall, audit_server, read_result, start_server
 from toolwitness.source.mutation import edits
 
@@ -61,9 +61,10 @@ class Copy:
         with start_server(
             command=self.command, env=self.env, workspace=self.workspace, mounts=[self.outside]
         ) as server:
+            replies: list[str] = []
             for tool, arguments in mutant.before:
-                server.call(tool, arguments)
-            return server.call(mutant.tool, mutant.arguments)
+                replies.append(server.call(tool, filled(arguments, replies)).text)
+            return server.call(mutant.tool, filled(mutant.arguments, replies))
 
     def is_proven(self, mutant: Mutant) -> bool:
         original = self._proving_call(mutant)
