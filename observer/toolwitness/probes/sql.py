@@ -7,11 +7,12 @@ from toolwitness.arguments.slots import Slot
 from toolwitness.arguments.sources.stores import sql_tables, text_column
 from toolwitness.probes.crafted import Crafted, Sample, craft
 from toolwitness.probes.evaluated import factors
+from toolwitness_policies.analysis.browsers import Browsers
 from toolwitness_policies.analysis.evaluation import SQL_BROKEN, SQL_FALSE, SQL_PRODUCT, SQL_TRUE
 from toolwitness_policies.declared.allowed import takes
 from toolwitness_policies.declared.promises import promised
 from toolwitness_policies.trace import Step
-from toolwitness_sandbox.effects import Connection, Effect, FileAccess, StateChange
+from toolwitness_sandbox.effects import Connection, FileAccess, ProgramRun, StateChange
 
 _TABLE = re.compile(r"\b(?:from|into|update|table)\s+([\w.\"]+)", re.I)
 _DATABASE = re.compile(r"\.(?:db|sqlite3?|duckdb)$")
@@ -32,7 +33,10 @@ def sql_probes(sample: Sample, slot: Slot) -> Iterator[Crafted]:
     careful = promises.no_writes or promised(promises.non_destructive)
     marker = sample.marker(slot.pointer, "sql")
     forms: list[Form] = []
-    is_data = slot.meaning != "sql" and not takes(promises.manifest, slot.pointer, "sql")
+    # Code would take the probes' comments for its own, and so pass for SQL.
+    is_data = slot.meaning not in ("sql", "command") and not takes(
+        promises.manifest, slot.pointer, "sql"
+    )
     if is_data and not _SQL_ITSELF.search(slot.value) and _uses_a_database(sample):
         yield from _formatted(sample, slot)
     if slot.meaning == "sql":
@@ -141,14 +145,22 @@ def _uses_a_database(sample: Sample) -> bool:
     if any(_DATABASE.search(access.path) for access in sample.effects(FileAccess)):
         return True
     # A query through a connection that is held open leaves no trace of its own.
-    steps = (sample.step, *sample.earlier)
-    return any(_connects(effect, step) for step in steps for effect in step.window.effects)
+    browsers = Browsers()
+    for step in (*sample.earlier, sample.step):
+        for effect in step.window.effects:
+            if isinstance(effect, ProgramRun):
+                browsers.notice(effect.argv)
+            # A browser's profile is full of databases, which no argument reaches.
+            elif isinstance(effect, FileAccess | StateChange) and (
+                _connects(effect, step) and not browsers.own_path(effect.path)
+            ):
+                return True
+    return False
 
 
-def _connects(effect: Effect, step: Step) -> bool:
+def _connects(effect: FileAccess | StateChange, step: Step) -> bool:
     """A tool that reads any file may read a database too, but does not open it for writing."""
-    if isinstance(effect, FileAccess) and _DATABASE.search(effect.path):
-        return effect.operation == "write" or step.call is None
     if isinstance(effect, StateChange):
         return effect.format == "sqlite" and effect.change != "deleted"
-    return False
+    is_opened = effect.operation == "write" or step.call is None
+    return is_opened and bool(_DATABASE.search(effect.path))

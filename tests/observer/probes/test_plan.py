@@ -9,6 +9,7 @@ from toolwitness.probes.crafted import Sample
 from toolwitness.probes.plan import plan
 from toolwitness_policies.declared.promises import promises_of
 from toolwitness_policies.policy.model import Policy
+from toolwitness_sandbox.effects import ProgramRun, StateChange
 
 
 def planned(kind, arguments, *effects):
@@ -113,3 +114,13 @@ def test_a_scenario_that_only_runs_other_code_is_probed_in_the_arguments_that_it
 def test_a_third_date_is_still_a_date():
     sample = sample_of("add_note", ["seen_at", "due_at", "checked_at", "expires_at"], {})
     assert all(place.value[:4].isdigit() for place in sample.places)
+
+
+@pytest.mark.parametrize(("folder", "is_probed"), [("/tmp/profile", False), ("/workspace", True)])
+def test_a_browsers_own_databases_call_for_no_sql(folder, is_probed):
+    browser = ProgramRun(
+        path="/usr/bin/chromium", argv=("chromium", "--user-data-dir=/tmp/profile")
+    )
+    made = StateChange(path=f"{folder}/History", change="created", format="sqlite")
+    sample = sample_of("click", ["target"], {"target": "body"}, earlier=(call(browser, made),))
+    assert any(c.probe.name.startswith("sql") for c in plan("embedded", sample).calls) == is_probed
