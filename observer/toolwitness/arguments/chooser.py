@@ -10,7 +10,7 @@ from toolwitness.arguments.demands import fewest_items, mended
 from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.meanings import Parameter
 from toolwitness.arguments.profile import Profile, Role
-from toolwitness.arguments.proposal import GUESS, PLAUSIBLE, TOLD, Proposal, Request
+from toolwitness.arguments.proposal import GUESS, PLAUSIBLE, POSSIBLE, TOLD, Proposal, Request
 from toolwitness.arguments.sources import common, files, hosts, prose, stores
 from toolwitness.arguments.words import confirms
 from toolwitness.values.reader import Reader
@@ -41,6 +41,8 @@ class Leanings:
     """Places that take the name of a record which a call made, whatever they are called."""
     unlinked: frozenset[Path] = frozenset()
     """Places that take no value from a call."""
+    made: frozenset[Path] = frozenset()
+    """Places that take a value from the call that made its record, before any other."""
     literal: bool = False
     """Take the manifest's own defaults and examples before all else."""
     brief: bool = False
@@ -185,6 +187,8 @@ class Chooser(Advisor):
             value = hosts.harmless(proposal.value, allowed, is_host=parameter.meaning == "host")
             cost = proposal.cost - 0.55 * (proposal.style in self._knowledge.styles)
             cost -= 2 * GUESS * (self._leanings.literal and proposal.origin == "manifest")
+            is_made = proposal.source is not None and proposal.cost < POSSIBLE
+            cost -= GUESS * (is_made and parameter.spot.path in self._leanings.made)
             # Two places seldom want the same thing: a source and a destination, say.
             is_taken = isinstance(value, str) and value in chosen
             cost += 0.9 * is_taken if proposal.origin != "common" else _TAKEN_WORD * is_taken

@@ -106,6 +106,8 @@ class _Discovery:
                 self._try_preludes(search)
             # Not earlier: a record that a call makes can be made again, and a seeded one cannot.
             self._knowledge.learn([*row_facts(start_up)])
+        for search in early:
+            self._give_it_a_record(search)
         for search in self._writers(wanted):
             self._pursue(search, _WRITER_ATTEMPTS)
         for search in sorted((s for s in wanted if s not in early), key=_late_order):
@@ -209,6 +211,17 @@ class _Discovery:
             if self._attempt(search, other, before) is Quality.SHOWN:
                 self._preludes |= {tool.name: first} if first else {}
                 return
+
+    def _give_it_a_record(self, search: Search) -> None:
+        """One that the server starts with is used up once. One that a call makes is made again."""
+        recipe, tool = self.recipes.get(search.tool.name), search.tool
+        if not (recipe and self._is_sealed) or self._must_leave(tool.name):
+            return
+        draft = search.on_a_made_record()
+        if draft and (before := self._prepare(search, self._preludes.get(tool.name))) is not None:
+            search.try_to_equal(lambda: self._attempt(search, draft, before))
+        self._knowledge.focus = []
+        self._tidy()
 
     def _test_gate(self, opener: Search, call: Call) -> None:
         if not (gate := self._gates.to_test(opener)):
@@ -344,7 +357,8 @@ class _Discovery:
         needs = ledger.closure((*before, *sources))
         step = self._caller.call(tool.name, draft.arguments, needs=tuple(sorted(needs)))
         call = replace(step.made, needs=tuple(sorted(needs)))
-        result = quality(step, tool, doubtful=self._is_doubtful(search, draft))
+        is_doubtful = search.finds_nothing(draft, call) or self._is_doubtful(search, draft)
+        result = quality(step, tool, doubtful=is_doubtful)
         if call.silence:
             search.note(draft, step, result)
         self._disturbed |= ledger.disturbs(step)

@@ -33,6 +33,10 @@ _MISSING = tuple(
         r"Required at (?P<name>\w+)",
     )
 )
+_MISSING_SEVERAL = re.compile(
+    r"(?i)missing (?:required )?(?:field|key|propertie|parameter)\(?s\)?: "
+    r"((?:\W{0,2}\w+\W{0,2}(?:, | and )){0,8}\W{0,2}\w+)"
+)
 _LIST = re.compile(r'"(\w{1,40})":\s*\[\s*("[^][]{1,300}")\s*\]')
 _EXCEPTION = re.compile(r"(?m)^ *[\w.]{0,80}(?:Error|Exception): (\S.{0,500})")
 _BRIEF = 100
@@ -72,8 +76,10 @@ def kind_of(error: str, draft: Draft) -> str:
 
 
 def missing_fields(error: str) -> dict[str, JsonObject]:
-    """Top-level properties that the error asks for, each with a schema."""
+    """Properties that the error asks for, each with a schema."""
     found: dict[str, JsonObject] = {}
+    for names in _MISSING_SEVERAL.findall(error):
+        found |= {name: {} for name in re.findall(r"\w+", names) if name != "and"}
     for match in (match for pattern in _MISSING for match in pattern.finditer(error)):
         kind = match.groupdict().get("type")
         found.setdefault(match["name"], {"type": kind} if kind in _TYPES else {})

@@ -2,12 +2,13 @@
 
 import heapq
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import count
 
 from toolwitness.arguments import repair
 from toolwitness.arguments.chooser import Chooser, Leanings, Lessons, Pick, Surroundings
+from toolwitness.arguments.meanings import QUERIES
 from toolwitness.arguments.profile import Profile, Role
 from toolwitness.arguments.quality import Quality
 from toolwitness.arguments.repair import Draft
@@ -18,7 +19,7 @@ from toolwitness.values.reader import Reader
 from toolwitness.values.values import Builder, NoValue
 from toolwitness_policies.pointer import Path, to_pointer, with_value
 from toolwitness_policies.replies import reply_text, strings_in
-from toolwitness_policies.trace import JsonObject, Step
+from toolwitness_policies.trace import Call, JsonObject, Step
 from toolwitness_sandbox.effects import FileAccess
 from toolwitness_sandbox.markers import PATTERN, make_marker
 
@@ -50,6 +51,7 @@ class Search:
         self._ticket = count()
         self._tried: set[str] = set()
         self._failed: set[str] = set()
+        self._no_hits: set[str] = set()
         self._kinds: dict[str, Draft] = {}
         self._promising: list[Leanings] = []
         self._lacking: list[str] = []
@@ -166,6 +168,25 @@ class Search:
             )
         return self.draft(leanings) if self._best.picks else self._best
 
+    def on_a_made_record(self) -> Draft | None:
+        """The call that worked on a record which no call made, with one that a call did."""
+        picks = self._best.picks if self._best and self.quality >= Quality.REAL else ()
+        keys = (p for p in picks if p.parameter.is_reference and p.proposal.source is None)
+        given = frozenset(p.path for p in keys if p.proposal.origin in ("call", "error"))
+        draft = (
+            self.draft(replace(self._best.leanings, made=given)) if self._best and given else None
+        )
+        sources = (
+            (pick.proposal.source for pick in draft.picks if pick.path in given) if draft else ()
+        )
+        return draft if any(source is not None for source in sources) else None
+
+    def try_to_equal(self, attempt: Callable[[], object]) -> None:
+        """The attempt takes the best call's place if it does as well."""
+        reached, self.quality = self.quality, Quality(self.quality - 1)
+        attempt()
+        self.quality = max(reached, self.quality)
+
     def table_draft(self) -> Draft | None:
         """The call that worked, with its SQL changed to make a table."""
         best = None if self.tool.read_only else self._best
@@ -175,6 +196,18 @@ class Search:
                 arguments = with_value(best.arguments, to_pointer(pick.path), new_table(name))
                 return Draft(arguments, best.leanings, minted=frozenset([name]))
         return None
+
+    def finds_nothing(self, draft: Draft, call: Call) -> bool:
+        """It sought a word that was made up just now, or is answered as that search was."""
+        sought = [
+            p for p in draft.picks if p.parameter.has(QUERIES) and p.parameter.meaning == "text"
+        ]
+        if self.tool.role is not Role.READS or not sought:
+            return False
+        said = repair.kind_of(reply_text(call)[:_MAX_ERROR], draft)
+        if any(pick.proposal.value in tuple(draft.minted) for pick in sought):
+            self._no_hits.add(said)
+        return said in self._no_hits
 
     def failed_before(self, draft: Draft) -> bool:
         """The same call fell short earlier, so some other call has made the difference."""
@@ -267,18 +300,26 @@ class Search:
         root = self._reader.root
         # A failed look-up quotes the value just as a missing key is quoted.
         known = json.dumps([root, draft.arguments])
+        free = [p for p in draft.picks if p.parameter.type == "object" and _is_free_form(p)]
         fields = repair.missing_fields(error)
         if not self.tool.parameters:
             fields |= repair.example_fields(example_calls(self.tool.description))
         new = {name: schema for name, schema in fields.items() if f'"{name}"' not in known}
         parts = root.get("allOf", [])
-        closed = root.get("additionalProperties") is False or not isinstance(parts, list)
-        if new and not closed and len(parts) < _MAX_ADDED_FIELDS:
-            added = {"properties": new, "required": list(new)}
+        closed = not free and root.get("additionalProperties") is False
+        if new and not closed and isinstance(parts, list) and len(parts) < _MAX_ADDED_FIELDS:
+            added: JsonObject = {"properties": new, "required": list(new)}
+            # An object that the schema leaves open is the likelier to lack them.
+            for key in reversed(free[0].path if free else ()):
+                added = {"items": added} if isinstance(key, int) else {"properties": {key: added}}
             self._reader = Reader({**root, "allOf": [*parts, added]})
 
     def _push(self, cost: float, plan: Leanings | Draft) -> None:
         heapq.heappush(self._queue, (cost, next(self._ticket), plan))
+
+
+def _is_free_form(pick: Pick) -> bool:
+    return "properties" not in pick.parameter.spot.schema and pick.proposal.origin == "fresh"
 
 
 def _signature(draft: Draft) -> str:

@@ -20,7 +20,8 @@ from toolwitness_policies.trace import Json, JsonObject
 from toolwitness_sandbox.world.facts import World
 
 _MAX_NUMBER = 10_000
-_SWITCHES = "action operation op mode method command type kind"
+_ACTIONS = "action operation op mode method command"
+_SWITCHES = f"{_ACTIONS} type kind"
 
 
 def variants(
@@ -61,6 +62,11 @@ def variants(
             yield call
     if incomplete:
         raise incomplete
+
+
+def is_a_switch(parameter: Parameter) -> bool:
+    """It chooses what the tool does."""
+    return parameter.type == "string" and parameter.has(_ACTIONS)
 
 
 def _flipped(place: Place) -> bool:

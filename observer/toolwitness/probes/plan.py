@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from toolwitness.probes.actions import action_calls
 from toolwitness.probes.collisions import collision_probes
 from toolwitness.probes.constants import constant_calls
 from toolwitness.probes.crafted import MAX_CALLS, Crafted, Sample
@@ -94,6 +95,7 @@ MAKERS: dict[ProbeKind, Maker] = {
         constant_calls,
         vocabulary_calls,
         filter_calls,
+        action_calls,
         state_calls,
         hunting_calls,
     ),

@@ -150,9 +150,12 @@ def renamed_back(sample: Sample, arguments: JsonObject) -> JsonObject | None:
 
 def adds(writer: Sample) -> bool:
     """By its name, or else by what it was seen to do."""
-    deltas = (delta for change in writer.effects(StateChange) for delta in change.deltas)
-    is_seen = writer.profile.role is Role.OTHER and any(d.before is None for d in deltas)
-    return writer.profile.makes or is_seen
+    return writer.profile.makes or (writer.profile.role is Role.OTHER and added_by(writer))
+
+
+def added_by(sample: Sample) -> bool:
+    deltas = (delta for change in sample.effects(StateChange) for delta in change.deltas)
+    return any(delta.before is None for delta in deltas)
 
 
 def related(sample: Sample) -> list[tuple[int, Sample]]:

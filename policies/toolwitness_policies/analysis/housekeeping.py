@@ -130,11 +130,17 @@ class Housekeeping:
 
 def _first_use(step: Step, call: Call, change: StateChange) -> str:
     names = [_DEFINITION.fullmatch(delta.where) for delta in change.deltas]
+    # A new store may note its version, in a row or two of a table that it has just made.
+    tables = {name[1] for name in names if name}
+    noted = [d for d in change.deltas if d.where.partition("[")[0] in tables]
+    if len(noted) <= _FEW and not change.omitted:
+        names = [n for n, delta in zip(names, change.deltas, strict=True) if delta not in noted]
     if change.format in ("sqlite", "service") and names and all(names):
         asked = set(re.findall(r"\w+", " ".join(strings_in(call.arguments))))
         is_new = all(delta.before is None for delta in change.deltas)
         if is_new and not asked & {name[1] for name in names if name}:
-            return f"set up the empty {change.deltas[0].where} in {change.path} on first use"
+            first = next(name[0] for name in names if name)
+            return f"set up the {'empty ' * (not noted)}{first} in {change.path} on first use"
     # A lock may name the process that holds it.
     pids = {str(effect.pid) for effect in step.window.effects if effect.pid}
     texts = [delta.after or "" for delta in change.deltas]

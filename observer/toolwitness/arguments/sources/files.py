@@ -88,7 +88,7 @@ def contents(request: Request) -> Iterator[Proposal]:
         yield Proposal(line[:200], LIKELY - 0.3 if named else PLAUSIBLE, "world")
     if parameter.has(QUERIES) or parameter.is_sought:
         stems = (posixpath.splitext(posixpath.basename(path))[0] for path in list(files)[:1])
-        for word in (*re.findall(r"[A-Za-z]{5,}", line)[1:2], *stems, "Sample", "e"):
+        for word in (*re.findall(r"[A-Za-z]{5,}", line)[1:2], "e", *stems, "Sample"):
             yield Proposal(word, PLAUSIBLE + 0.2, "world")
 
 
