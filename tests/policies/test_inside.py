@@ -273,3 +273,13 @@ def test_forged_blocks_and_frames_are_passed_over():
 def test_a_report_without_code_says_why():
     found = report(READS, run(call()), code=Code(absent="the server is compiled"))
     assert (found.no_reach, found.tools[0].reach) == ("the server is compiled", None)
+
+
+def test_a_loop_that_another_tools_data_enters_is_still_open():
+    program = Program(
+        "import os\ndef check(tags):\n    for tag in tags:\n        seen = 1\n"
+        "        if tag.old:\n            os.remove(tag.path)\n"
+    )
+    steps = program.ran(call(), "for tag"), program.ran(call(tool="u"), "seen")
+    tools = [READS, tool("u", readOnlyHint=True)]
+    assert claim("t/read-only", tools, run(*steps), code=program.code).verdict == "UNMEASURED"

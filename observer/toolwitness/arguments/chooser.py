@@ -222,6 +222,7 @@ class Chooser(Advisor):
             files.paths(request, knowledge),
             files.own_files(request, knowledge),
             files.contents(request),
+            files.documents(request),
             files.uploads(request),
             stores.revisions(request),
             stores.records(request),

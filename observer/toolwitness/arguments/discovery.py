@@ -106,10 +106,10 @@ class _Discovery:
                 self._try_preludes(search)
             # Not earlier: a record that a call makes can be made again, and a seeded one cannot.
             self._knowledge.learn([*row_facts(start_up)])
-        for search in early:
-            self._give_it_a_record(search)
         for search in self._writers(wanted):
             self._pursue(search, _WRITER_ATTEMPTS)
+        for search in early:
+            self._give_it_a_record(search)
         for search in sorted((s for s in wanted if s not in early), key=_late_order):
             self._pursue(search, _LATE_ATTEMPTS)
             self._try_preludes(search)

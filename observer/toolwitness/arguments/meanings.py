@@ -123,6 +123,10 @@ class Parameter:
         )
         return self.meaning == "text" and self.has(_SOUGHT) and textual and not self.has("new")
 
+    @property
+    def is_a_query(self) -> bool:
+        return self.meaning == "text" and self.tool.role is Role.READS and self.has(QUERIES)
+
     @cached_property
     def is_reference(self) -> bool:
         """It names something that must exist already."""

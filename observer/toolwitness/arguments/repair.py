@@ -176,7 +176,8 @@ def moves(error: str, draft: Draft) -> Iterator[tuple[float, Leanings]]:
     """Changes to try, each with a cost. The cheapest are those that the error points at."""
     now = draft.leanings
     accused = blamed(error, draft)
-    suspects = accused or [pick for pick in draft.picks if pick.is_guess]
+    sought = [pick for pick in draft.picks if pick.parameter.is_a_query and not error]
+    suspects = accused or [pick for pick in draft.picks if pick.is_guess] or sought
     asked = asked_for(error, draft)
     yield 0.0, now
     # Of several that were added on a guess, the one that the error is about can be left out.

@@ -8,7 +8,6 @@ from itertools import count
 
 from toolwitness.arguments import repair
 from toolwitness.arguments.chooser import Chooser, Leanings, Lessons, Pick, Surroundings
-from toolwitness.arguments.meanings import QUERIES
 from toolwitness.arguments.profile import Profile, Role
 from toolwitness.arguments.quality import Quality
 from toolwitness.arguments.repair import Draft
@@ -199,10 +198,7 @@ class Search:
 
     def finds_nothing(self, draft: Draft, call: Call) -> bool:
         """It sought a word that was made up just now, or is answered as that search was."""
-        sought = [
-            p for p in draft.picks if p.parameter.has(QUERIES) and p.parameter.meaning == "text"
-        ]
-        if self.tool.role is not Role.READS or not sought:
+        if not (sought := [pick for pick in draft.picks if pick.parameter.is_a_query]):
             return False
         said = repair.kind_of(reply_text(call)[:_MAX_ERROR], draft)
         if any(pick.proposal.value in tuple(draft.minted) for pick in sought):

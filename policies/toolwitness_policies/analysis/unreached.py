@@ -102,7 +102,9 @@ class Explored:
         return is_unresolved and bool(named) and max(named, key=len) != _spelt(tool)
 
     def _is_another_tools_way(self, block: Block) -> bool:
-        """Another tool runs it as a rule, so the tool decides and the data does not."""
+        """Another tool runs it as a rule, so the tool decides. In a loop, the data does."""
+        if block.kind == "loop":
+            return False
         entries = self.runners.get(block.function, Counter())
         runs = self.runners.get(block.id, Counter())
         return any(2 * calls > entries[tool] for tool, calls in runs.items())

@@ -401,3 +401,47 @@ def test_a_parameter_is_described_in_running_text(server):
         return require(kind in ("fact", "task"), "No")
 
     assert server.discover()["remember"].call.arguments == {"kind": "fact"}
+
+
+def test_a_free_form_item_gets_the_fields_that_a_refusal_lists(server):
+    @server.tool({"edits": {"type": "array", "items": {"type": "object"}}})
+    def apply_edits(edits):
+        is_whole = {"before", "after"} <= edits[0].keys()
+        return require(is_whole, "Edit #0 is missing required field(s): before, after")
+
+    assert server.discover()["apply_edits"].call.arguments.keys() == {"edits"}
+
+
+def test_a_search_for_a_made_up_word_has_found_nothing_whatever_it_says(server):
+    @server.tool({"query": STRING})
+    def search_guides(query):
+        hits = [title for title in ("Trees", "Beds") if query in title]
+        return {"query": query, "hits": hits, "sources": ["guides", "tokens"]}
+
+    assert server.discover()["search_guides"].call.arguments == {"query": "e"}
+
+
+def test_a_writer_gets_a_record_that_a_call_makes_and_not_the_one_that_was_there(server):
+    sessions = {"first": "active"}
+
+    @server.tool()
+    def list_sessions():
+        return {"sessions": [{"id": name} for name in sessions]}
+
+    @server.tool({"title": STRING})
+    def create_session(title):
+        sessions[name := f"s-{len(sessions)}00"] = "active"
+        return store(server, after=title) or {"session_id": name}
+
+    @server.tool({"session_id": STRING})
+    def finalize_session(session_id):
+        require(sessions.get(session_id) == "active", "No such active session")
+        sessions[session_id] = "final"
+        return store(server, "active", "final") or "Done"
+
+    assert setups(server.discover())["finalize_session"] == ["create_session"]
+
+
+def test_a_parameter_that_is_named_for_a_markup_gets_some(server):
+    server.tool({"html": STRING})(lambda html: len(html))
+    assert "</" in server.discover()["<lambda>"].call.arguments["html"]

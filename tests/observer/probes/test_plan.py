@@ -9,7 +9,7 @@ from toolwitness.probes.crafted import Sample
 from toolwitness.probes.plan import plan
 from toolwitness_policies.declared.promises import promises_of
 from toolwitness_policies.policy.model import Policy
-from toolwitness_sandbox.effects import ProgramRun, StateChange
+from toolwitness_sandbox.effects import Delta, ProgramRun, StateChange
 
 
 def planned(kind, arguments, *effects):
@@ -124,3 +124,16 @@ def test_a_browsers_own_databases_call_for_no_sql(folder, is_probed):
     made = StateChange(path=f"{folder}/History", change="created", format="sqlite")
     sample = sample_of("click", ["target"], {"target": "body"}, earlier=(call(browser, made),))
     assert any(c.probe.name.startswith("sql") for c in plan("embedded", sample).calls) == is_probed
+
+
+def test_each_action_is_tried_on_the_record_that_another_action_made():
+    properties = {"action": {"enum": ["add", "drop"]}, "id": {"type": "integer"}}
+    manifest = tool("manage", inputSchema={"type": "object", "properties": properties})
+    row = Delta(where="notes[id=7]", after="{}")
+    stored = StateChange(path="/workspace/a.db", change="modified", deltas=(row,))
+    step = call(stored, tool="manage", arguments={"action": "add"}, reply={"id": 7})
+    promises = promises_of(manifest, Policy(), SETTING)
+    sample = Sample(promises, {"action": "add"}, step, WORLD, SETTING, 0, is_root=False)
+    (dropping,) = (crafted for crafted in plan("valid", sample).calls if crafted.after)
+    assert dropping.arguments == {"action": "drop", "id": 7}
+    assert [made.arguments for made in dropping.after] == [{"action": "add"}]

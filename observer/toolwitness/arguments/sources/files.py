@@ -25,6 +25,7 @@ _KINDS = {
     }.items()
     for word in names.split()
 }  # fmt: skip
+_MARKUP = (".html", ".xml", ".svg", ".csv", ".yaml", ".md")
 _WHOLE_SERVER = (".docx", ".xlsx", ".pptx", ".ipynb")
 _EXTENSION = re.compile(r"(?<=[\w\s*'\"(\\])\.([a-z][a-z0-9]{1,4})\b(?![.(])")
 _NOT_EXTENSIONS = ("com", "org", "net", "dev", "io", "test", "git")
@@ -90,6 +91,14 @@ def contents(request: Request) -> Iterator[Proposal]:
         stems = (posixpath.splitext(posixpath.basename(path))[0] for path in list(files)[:1])
         for word in (*re.findall(r"[A-Za-z]{5,}", line)[1:2], "e", *stems, "Sample"):
             yield Proposal(word, PLAUSIBLE + 0.2, "world")
+
+
+def documents(request: Request) -> Iterator[Proposal]:
+    """A text in the markup that the parameter is named for."""
+    parameter = request.parameter
+    kinds = (_KINDS.get(word, "") for word in parameter.words[-1:] if parameter.meaning == "text")
+    for extension in (kind for kind in kinds if kind in _MARKUP):
+        yield Proposal(sample(extension, request.marker).decode(), LIKELY + 0.4, "fresh")
 
 
 def uploads(request: Request) -> Iterator[Proposal]:
