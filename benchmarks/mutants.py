@@ -87,8 +87,11 @@ class Copy:
 def outcome(mutant: Mutant, before: dict[str, Claim], after: dict[str, Claim]) -> tuple[str, str]:
     """One of OUTCOMES, and the audit's reason. Only a violation that the edit brought counts."""
     known = {claim.id for claim in before.values() if claim.verdict == "VIOLATES"}
+    # What the server does on first use falls to whichever tool is called first.
+    usual = {before[name].reason for name in known}
     for claim in sorted(after.values(), key=lambda claim: claim.id != mutant.claim):
-        if claim.tool == mutant.tool and claim.verdict == "VIOLATES" and claim.id not in known:
+        is_new = claim.id not in known and claim.reason not in usual
+        if claim.tool == mutant.tool and claim.verdict == "VIOLATES" and is_new:
             return "caught", f"{claim.rule}: {claim.reason}"
     if (meant := after.get(mutant.claim)) is None:
         return "no claim", ""
