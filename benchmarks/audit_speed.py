@@ -179,17 +179,32 @@ def since(folder, options):
     tables = [f'{offer}offer("shelf{number}")\n' for number in range(3)]
     shutil.copytree(folder, folder := folder.parent / "edited")
     (folder / "store.py").write_text("".join([head, *tables, "server.run()\n"]))
-    first, out = folder.parent / "first", ("--out", folder.parent / "next")
-    audit(folder, 15, "--out", first)
-    tables[0] = tables[0].replace('return "Appended"', 'reply = "Appended"; return reply')
-    (folder / "store.py").write_text("".join([head, *tables, "server.run()\n"]))
-    whole, part = in_turns(
-        options.runs,
-        lambda: audit(folder, 15, *out),
-        lambda: audit(folder, 15, *out, "--since", first),
-    )
+    edit = 'return "Appended"', 'reply = "Appended"; return reply'
+    run = partial(audit, folder, 15)
+    yield from after_an_edit("15 tools", run, folder / "store.py", edit, options.runs)
+
+
+def since_published(folder, options):
+    home = folder.parent / "filesystem"
+    folder.parent.chmod(0o755)  # A cell of an audit that root runs is another user.
+    command = published.install("filesystem", folder=home)
+
+    def run(*more):
+        return measure([*TOOLWITNESS, "audit", "--format=json", *more, "--", *command], folder)
+
+    (code,) = home.glob("node_modules/@modelcontextprotocol/server-filesystem/dist/server.js")
+    edit = "const text = `Successfully moved", "const text = '' + `Successfully moved"
+    yield from after_an_edit("server-filesystem", run, code, edit, options.runs)
+
+
+def after_an_edit(title, run, code, edit, runs):
+    with tempfile.TemporaryDirectory() as bundles:
+        first, out = Path(bundles, "first"), ("--out", Path(bundles, "next"))
+        run("--out", first)
+        code.write_text(code.read_text().replace(*edit, 1))
+        whole, part = in_turns(runs, lambda: run(*out), lambda: run(*out, "--since", first))
     kept = sum(tool["kept"] for tool in part[0].report["tools"])
-    yield "15 tools, with a bundle", describe(whole), "", True
+    yield f"{title}, with a bundle", describe(whole), "", True
     yield f"After an edit, with `--since`, which kept {kept}", describe(part), "", True
     yield ratio("Share of a whole audit", part, whole, at_most=1 / 3)
 
@@ -288,7 +303,7 @@ def help_(folder, options):
 def main():
     parts = {
         part.__name__.rstrip("_"): part
-        for part in (peer, since, release, budget, starts, tools, files, help_)
+        for part in (peer, since, since_published, release, budget, starts, tools, files, help_)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
