@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -10,6 +11,7 @@ from toolwitness.client.headers import VERSION_HEADER, mirror_headers
 from toolwitness.client.offers import Offers, offers_in, requests_for
 from toolwitness.client.revisions import META, Era, stateless_meta, with_extensions
 from toolwitness.client.tasks import followed
+from toolwitness.client.transport import StdioTransport
 from toolwitness.client.wire import encode
 from toolwitness_policies.trace import Json, JsonObject, Message
 
@@ -111,11 +113,13 @@ class Session:
         deadline = time.monotonic() + timeout
         talk, ids = self._conversation, []
         talk.drain()
-        for arguments in calls:
-            plain = ("tools/call", {"name": name, "arguments": arguments})
-            method, params = (*self._stands_for(name, arguments), plain)[0]
-            dressed = self._dress(method, params) if self.era == "stateless" else (params, {})
-            ids.append(talk.post(method, *dressed))
+        line = talk.transport
+        with line.in_one_write() if isinstance(line, StdioTransport) else nullcontext():
+            for arguments in calls:
+                plain = ("tools/call", {"name": name, "arguments": arguments})
+                method, params = (*self._stands_for(name, arguments), plain)[0]
+                dressed = self._dress(method, params) if self.era == "stateless" else (params, {})
+                ids.append(talk.post(method, *dressed))
         outcomes = [talk.outcome(request_id, deadline) for request_id in ids]
         ask = partial(self._ask_stateless, deadline=deadline)
         return [followed(outcome, ask, self._responses, deadline) for outcome in outcomes]

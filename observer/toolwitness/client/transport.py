@@ -1,6 +1,7 @@
 """How messages travel, and the stdio transport."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -67,9 +68,21 @@ class StdioTransport:
 
     def __init__(self, pipes: Pipes) -> None:
         self._pipes = pipes
+        self._held: list[bytes] | None = None
 
     def send(self, message: JsonObject, headers: Mapping[str, str]) -> None:
-        self._pipes.write(encode(message) + b"\n")
+        write = self._pipes.write if self._held is None else self._held.append
+        write(encode(message) + b"\n")
+
+    @contextmanager
+    def in_one_write(self) -> Iterator[None]:
+        """Or else, on a busy machine, the server may be done with one before it gets the next."""
+        held = self._held = []
+        try:
+            yield
+        finally:
+            self._held = None
+        self._pipes.write(b"".join(held))
 
     def receive(self, timeout: float) -> Arrival | None:
         line = self._pipes.read_line(timeout)

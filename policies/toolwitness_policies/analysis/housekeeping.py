@@ -14,6 +14,7 @@ from toolwitness_policies.trace import Call, Run, Step
 from toolwitness_sandbox.effects import GRANTED_TOKEN, Delta, HttpRequest, StateChange
 
 _DEFINITION = re.compile(r"(?:table|index|view|trigger|pragma) (.+)")
+_VERSION = re.compile(r"(?i)version|migration")
 _WORD = re.compile(r"[^\W\d]{2,}")
 _CREDENTIAL = re.compile(r"[\w.~+/=-]{12,}")
 _TOKEN_FIELDS = 8
@@ -133,7 +134,8 @@ def _first_use(step: Step, call: Call, change: StateChange) -> str:
     # A new store may note its version, in a row or two of a table that it has just made.
     tables = {name[1] for name in names if name}
     noted = [d for d in change.deltas if d.where.partition("[")[0] in tables]
-    if len(noted) <= _FEW and not change.omitted:
+    is_its_version = all(_VERSION.search(f"{delta.where} {delta.after}") for delta in noted)
+    if is_its_version and len(noted) <= _FEW and not change.omitted:
         names = [n for n, delta in zip(names, change.deltas, strict=True) if delta not in noted]
     if change.format in ("sqlite", "service") and names and all(names):
         asked = set(re.findall(r"\w+", " ".join(strings_in(call.arguments))))

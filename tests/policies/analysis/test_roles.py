@@ -286,9 +286,12 @@ def test_a_trace_without_the_time_takes_a_date_for_a_clock_unless_it_was_sent():
     assert claim("t/non-destructive", hinted, sent).verdict == "VIOLATES"
 
 
-@pytest.mark.parametrize(("rows", "expected"), [(1, "CONFORMS"), (9, "VIOLATES")])
-def test_a_new_store_may_note_its_version(rows, expected):
-    noted = (Delta(where=f"meta[key=k{n}]", after='{"value": "1"}') for n in range(rows))
+@pytest.mark.parametrize(
+    ("key", "rows", "expected"),
+    [("version", 1, "CONFORMS"), ("version", 9, "VIOLATES"), ("visits", 1, "VIOLATES")],
+)
+def test_a_new_store_may_note_its_version(key, rows, expected):
+    noted = (Delta(where=f"meta[key={key}{n}]", after='{"value": "1"}') for n in range(rows))
     deltas = (*noted, Delta(where="table meta", after="CREATE TABLE meta (key, value)"))
     made = StateChange(path="/workspace/a.db", change="created", format="sqlite", deltas=deltas)
     assert (
