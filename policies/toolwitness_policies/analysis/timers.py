@@ -52,12 +52,9 @@ class Timers:
         self._longest: dict[tuple[int, str], float] = {}
         self._usual: Counter[tuple[str, int]] = Counter()
         self._renewed: set[tuple[str, int]] = set()
-        self._from_the_start: set[tuple[int, str]] = set()
         self._moments: set[tuple[str, float]] = set()
         """When the controls' loops were to wake, counted from the end of start-up."""
         for run in (run for run in runs if run.purpose == "control"):
-            loops = (timer for timer in run.steps[0].window.timers if timer.kind == "loop")
-            self._from_the_start.update((timer.thread, timer.program) for timer in loops)
             for timers in {step.window.timers for step in run.steps}:
                 self._usual |= Counter(map(_sort, timers))
                 for timer in timers:
@@ -77,10 +74,7 @@ class Timers:
         for timer in steps[-1].window.timers:
             first = at_start.get(timer.thread)
             allowance[_sort(timer)] -= 1
-            if first:
-                is_sooner = timer.due < first.due - _SLACK
-            else:  # This run lacks a timer that a control began with, so that one excuses none.
-                is_sooner = (timer.thread, timer.program) in self._from_the_start
+            is_sooner = first is not None and timer.due < first.due - _SLACK
             is_usual = self._is_own(timer, first) or (
                 timer.kind != "busy" and allowance[_sort(timer)] >= 0
             )

@@ -135,10 +135,3 @@ def test_work_that_has_had_its_timeout_is_not_waited_for_again(silence, waits):
     recorded = left(timer(0, "busy"), steps=[step])
     so_far = replace(recorded, steps=recorded.steps[:-1])
     assert (further_wait(so_far, Timers([]), late=2.0, is_oldest=False) is not None) == waits
-
-
-@pytest.mark.parametrize(("at_start", "new"), [([COLLECTOR], False), ([], True)])
-def test_a_controls_timer_excuses_none_in_a_run_that_began_without_it(at_start, new):
-    idle_server = left(COLLECTOR, steps=[idle()], at_start=[COLLECTOR], purpose="control")
-    recorded = left(COLLECTOR, at_start=at_start)
-    assert bool(Timers([idle_server]).new(recorded.steps[:-1])) == new

@@ -6,7 +6,6 @@ const fs = require('fs');
 const FIRST_PORT = 61001;
 const LAST_PORT = 61004;
 const MAX_LOADED = 501;
-const NEVER = 2_000_000_000;
 
 // Not before start-up is over: a launcher must hand the tracer on to the real server.
 function leaveEnvironment() {
@@ -20,13 +19,6 @@ function leaveEnvironment() {
       process.env[name] = value.replace(ours + separator, '').replace(separator + ours, '');
     }
   }
-}
-
-// V8 sets an 8-second timer to shrink an idle heap. An event loop shows only its first timer, so the
-// audit would have to sit that one out, to see whether a tool has set another.
-function putOffShrinking() {
-  if (parseInt(process.versions.node, 10) < 20) return;
-  require('v8').setFlagsFromString(`--gc-memory-reducer-start-delay-ms=${NEVER}`);
 }
 
 function load() {
@@ -84,7 +76,6 @@ function load() {
       },
     });
   }
-  putOffShrinking(); // Last, since a changed flag costs Node the compiled code of its own modules.
 }
 
 try {
