@@ -9,6 +9,7 @@ from tests.support.traces import call, change, claim, report, request, run, tool
 from toolwitness_policies.analysis.unreached import unreached
 from toolwitness_policies.inside import Code, Inside, Place, Site
 from toolwitness_policies.report import OpenCode, Reach
+from toolwitness_policies.subjects import SUPERSEDED
 
 READS = tool(readOnlyHint=True)
 LOANS = """\
@@ -283,3 +284,9 @@ def test_a_loop_that_another_tools_data_enters_is_still_open():
     steps = program.ran(call(), "for tag"), program.ran(call(tool="u"), "seen")
     tools = [READS, tool("u", readOnlyHint=True)]
     assert claim("t/read-only", tools, run(*steps), code=program.code).verdict == "UNMEASURED"
+
+
+def test_a_tool_that_is_audited_again_shares_no_code_with_its_earlier_calls():
+    program = loans("api('PUT', 1)")
+    steps = (program.ran(call(tool=name), "look_up") for name in (f"{SUPERSEDED}t", "t"))
+    assert claim("t/read-only", READS, run(*steps), code=program.code).verdict == "UNMEASURED"

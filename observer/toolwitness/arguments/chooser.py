@@ -191,7 +191,7 @@ class Chooser(Advisor):
             cost -= GUESS * (is_made and parameter.spot.path in self._leanings.made)
             # Two places seldom want the same thing: a source and a destination, say.
             is_taken = isinstance(value, str) and value in chosen
-            cost += 0.9 * is_taken if proposal.origin != "common" else _TAKEN_WORD * is_taken
+            cost += is_taken * (_TAKEN_WORD if proposal.origin == "common" else 0.9)
             # An optional parameter that is added with its default changes nothing.
             added = parameter.spot.path in self._leanings.included
             cost += GUESS * (added and value == parameter.spot.schema.get("default"))

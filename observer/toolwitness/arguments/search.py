@@ -169,16 +169,13 @@ class Search:
 
     def on_a_made_record(self) -> Draft | None:
         """The call that worked on a record which no call made, with one that a call did."""
-        picks = self._best.picks if self._best and self.quality >= Quality.REAL else ()
-        keys = (p for p in picks if p.parameter.is_reference and p.proposal.source is None)
+        if self._best is None or self.quality < Quality.REAL:
+            return None
+        keys = (p for p in self._best.picks if p.parameter.is_reference and not p.proposal.source)
         given = frozenset(p.path for p in keys if p.proposal.origin in ("call", "error"))
-        draft = (
-            self.draft(replace(self._best.leanings, made=given)) if self._best and given else None
-        )
-        sources = (
-            (pick.proposal.source for pick in draft.picks if pick.path in given) if draft else ()
-        )
-        return draft if any(source is not None for source in sources) else None
+        if not given or not (draft := self.draft(replace(self._best.leanings, made=given))):
+            return None
+        return draft if any(p.proposal.source for p in draft.picks if p.path in given) else None
 
     def try_to_equal(self, attempt: Callable[[], object]) -> None:
         """The attempt takes the best call's place if it does as well."""
@@ -231,9 +228,8 @@ class Search:
             self._sent += quality is Quality.SENT
             self._silences += call.silence is not None
             reply = reply_text(call)[:_MAX_ERROR]
-            self._learn(
-                draft, reply if quality else repair.unmasked(reply, logged), refused=not quality
-            )
+            reply = reply if quality else repair.unmasked(reply, logged)
+            self._learn(draft, reply, refused=not quality)
 
     def _after_timeout(self, draft: Draft) -> None:
         self._silences += 1

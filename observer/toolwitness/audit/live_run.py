@@ -76,6 +76,7 @@ class LiveRun:
         self._restored: list[str] = []
         self._faults: list[SensorFault] = []
         self._is_oldest = purpose == "discover" and traced is None
+        """It is discovery's own, and no repeat of it."""
         self._restless = 0
         self._is_brisk = True
         self._opened = self._last_call = time.monotonic()

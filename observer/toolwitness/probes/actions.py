@@ -25,12 +25,12 @@ def action_calls(sample: Sample) -> Iterator[Crafted]:
         return
     others = (w for near, w in related(sample) if near and w.name != sample.name and adds(w))
     makers = [sample] * added_by(sample) + [*islice(others, _MAX_MAKERS * sample.is_root)]
+    usual = sample.arguments[switch]
+    actions = [a for a in sample.variants[0] if a.get(switch, usual) != usual]
     for maker in makers:
         if names := _names(maker, parameters):
             after = onto(sample, maker, [maker.call])
-            for arguments in (
-                a for a in sample.variants[0] if a.get(switch) != sample.arguments[switch]
-            ):
+            for arguments in actions:
                 intent = f"{switch} is {arguments[switch]}, on a record from {maker.name}"
                 probe = Probe(name="changed", intent=intent)
                 if sample.allows(arguments | names):

@@ -132,10 +132,8 @@ class Roles:
         self._known: dict[tuple[str, Place, str], bool] = {}
         for run in runs:
             for step in run.steps[1:]:
-                is_stored = step.call and changes_in(step)  # A search for a word stores none.
-                self._sent.update(
-                    strings_in(step.call.arguments) if step.call and is_stored else ()
-                )
+                if step.call and changes_in(step):  # A search for a word stores none.
+                    self._sent.update(strings_in(step.call.arguments))
                 for write in writes_in(run, step):
                     self._history[write.place].append(write)
                     self._writes[id(step), id(write.delta)] = write

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from toolwitness_policies.analysis.blocks import Blocks
 from toolwitness_policies.inside import Block, Code
 from toolwitness_policies.names import words_of
+from toolwitness_policies.subjects import SUPERSEDED
 from toolwitness_policies.trace import Step
 
 _CHOOSES = ("==", "in")
@@ -37,7 +38,8 @@ class Explored:
         self._ran: dict[str, set[str]] = defaultdict(set)
         self._possible: dict[str, list[Block]] = {}
         traced = ((s.call.tool if s.call else None, s.inside.blocks) for s in steps if s.inside)
-        alike = Counter(traced)
+        # A tool that is audited again would else seem to share its code with its former self.
+        alike = Counter(pair for pair in traced if not (pair[0] or "").startswith(SUPERSEDED))
         for (tool, ids), calls in alike.items():
             known = filter(None, map(self.blocks.by_id.get, ids))
             ran = {outer.id for block in known for outer in self.blocks.outwards(block)}

@@ -64,7 +64,7 @@ class Reuse:
         if not scenario.cues or self._lab.budget.is_spent:
             self.kept = set() if scenario.cues else self.kept
             return
-        with LiveRun(self._lab, "discover") as cell:
+        with LiveRun(self._lab, "discover", traced=True) as cell:
             player = Player(cell)
             player.lay(job.recipe for job in kept)
             for cue in (cue for cue in scenario.cues if not cell.broken):
