@@ -14,6 +14,7 @@ from toolwitness.audit.throttle import asked_wait
 from toolwitness.audit.witnessing import Panel, Question, moved, sweep
 from toolwitness.probes.corpus import Task
 from toolwitness.probes.crafted import Crafted
+from toolwitness.probes.options import changed_from
 from toolwitness.probes.states import POPULATED
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.witness import PAUSE, SERIES, words
@@ -185,9 +186,9 @@ class Prober:
         return any(change.items() <= crafted.arguments.items() for change in self._job.hangs)
 
     def _note_hang(self, crafted: Crafted, task: Task) -> None:
-        last, usual = self._run.steps[-1].call, task.kept.sample.arguments
+        last = self._run.steps[-1].call
         is_own = last is not None and last.silence == "timeout" and last.probe == crafted.probe
-        change = {k: v for k, v in crafted.arguments.items() if usual.get(k, ...) != v}
+        change = changed_from(task.kept.sample, crafted.arguments)
         if is_own and change and not (crafted.probe.files or crafted.beside):
             self._job.hangs.append(change)
 

@@ -34,8 +34,13 @@ def option_calls(sample: Sample) -> Iterator[Crafted]:
 
 
 def variant(sample: Sample, arguments: JsonObject) -> Crafted:
-    changed = {k: v for k, v in arguments.items() if sample.arguments.get(k, ...) != v}
-    return Crafted(arguments, Probe(name="variant", intent=short(canonical(changed))))
+    intent = short(canonical(changed_from(sample, arguments)))
+    return Crafted(arguments, Probe(name="variant", intent=intent))
+
+
+def changed_from(sample: Sample, arguments: JsonObject) -> JsonObject:
+    """The arguments that differ from the sample's, each whole."""
+    return {k: v for k, v in arguments.items() if sample.arguments.get(k, ...) != v}
 
 
 def merged(base: Json, change: Json) -> Json:

@@ -178,5 +178,6 @@ def _states(writer: Sample) -> list[JsonObject]:
 def _is_choice(writer: Sample, change: JsonObject) -> bool:
     value = leaf(change)[1]
     is_named = isinstance(value, str) and value and value in canonical(writer.promises.manifest)
-    is_listed = beside(value, writer.profile, writer.code().sources.values())
-    return bool(is_named or is_listed) or isinstance(value, bool)
+    if is_named or isinstance(value, bool):
+        return True
+    return bool(beside(value, writer.profile, writer.code().sources.values()))

@@ -129,7 +129,7 @@ class Housekeeping:
         return found
 
 
-def _first_use(step: Step, call: Call, change: StateChange) -> str:
+def _new_store(call: Call, change: StateChange) -> str:
     names = [_DEFINITION.fullmatch(delta.where) for delta in change.deltas]
     # A new store may note its version, in a row or two of a table that it has just made.
     tables = {name[1] for name in names if name}
@@ -137,12 +137,18 @@ def _first_use(step: Step, call: Call, change: StateChange) -> str:
     is_its_version = all(_VERSION.search(f"{delta.where} {delta.after}") for delta in noted)
     if is_its_version and len(noted) <= _FEW and not change.omitted:
         names = [n for n, delta in zip(names, change.deltas, strict=True) if delta not in noted]
-    if change.format in ("sqlite", "service") and names and all(names):
+    if names and all(names):
         asked = set(re.findall(r"\w+", " ".join(strings_in(call.arguments))))
         is_new = all(delta.before is None for delta in change.deltas)
         if is_new and not asked & {name[1] for name in names if name}:
             first = next(name[0] for name in names if name)
             return f"set up the {'empty ' * (not noted)}{first} in {change.path} on first use"
+    return ""
+
+
+def _first_use(step: Step, call: Call, change: StateChange) -> str:
+    if change.format in ("sqlite", "service") and (reason := _new_store(call, change)):
+        return reason
     # A lock may name the process that holds it.
     pids = {str(effect.pid) for effect in step.window.effects if effect.pid}
     texts = [delta.after or "" for delta in change.deltas]

@@ -50,9 +50,8 @@ def _aimed_at(case: Case, act: Act) -> set[Collection]:
     statements = [site.subject for site in inside.sites if site.kind == "sql"]
     statements = statements or [each.name for block in blocks for each in block.operations]
     names = {found[1].lower() for found in map(_DELETE.match, statements) if found}
-    counted = {collection for collection in rows_left(act) if collection[1].lower() in names}
-    if rows_left(act):
-        return counted
+    if counted := rows_left(act):
+        return {collection for collection in counted if collection[1].lower() in names}
     # It removed nothing, as when a record is only marked as deleted, so no table was counted.
     stores = [change.path for change in act.of(StateChange) if change.format == "sqlite"]
     return {(path, name) for path in stores if not stores[1:] for name in names}
