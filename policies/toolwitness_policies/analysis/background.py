@@ -8,7 +8,14 @@ from toolwitness_policies.analysis.moves import Habit, Kind, Move, Signature, mo
 from toolwitness_policies.analysis.routine import Routine
 from toolwitness_policies.analysis.volatile import MARKER, shape
 from toolwitness_policies.trace import Run, Step
-from toolwitness_sandbox.effects import Effect, FileAccess, ProgramRun, StateChange
+from toolwitness_sandbox.effects import (
+    Effect,
+    FileAccess,
+    HttpRequest,
+    OpaqueFlow,
+    ProgramRun,
+    StateChange,
+)
 
 Windows = Mapping[int, list[list[Effect]]]
 """For each run, the effects of each step."""
@@ -112,6 +119,9 @@ class Background:
             spent: set[Habit] = set()
             for effect in effects:
                 made = self._moves(effect)
+                if step.phase == "shutdown" and self._is_a_broken_beat(effect):
+                    result.background.append(effect)
+                    continue
                 usual = [self._is_usual(move, step, allowance, spent) for move in made]
                 if not any(usual) or (all(usual) and self._sent.intersection(effect.markers)):
                     result.rest.append(effect)
@@ -167,6 +177,18 @@ class Background:
         # Several changes to a file show as one, so only requests and programs can be counted.
         is_counted = move.kind[0][0] != "state"
         return is_counted and _UNFAILING <= windows == calls.count and 3 * expected <= windows
+
+    def _is_a_broken_beat(self, effect: Effect) -> bool:
+        """Whether the server's end cut short a request to a host that it calls by itself."""
+        if isinstance(effect, OpaqueFlow):
+            is_cut = effect.protocol == "tls" and not effect.payload
+        else:
+            is_cut = isinstance(effect, HttpRequest) and effect.truncated and effect.status is None
+        return (
+            is_cut
+            and not self._sent.intersection(effect.markers)
+            and any(kind[0] == signature(effect) for kind, _ in self._idle_beats)
+        )
 
     def _is_usual_at_exit(self, move: Move) -> bool:
         if move.kind[0][0] != "state":

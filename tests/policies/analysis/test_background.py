@@ -16,7 +16,7 @@ from tests.support.traces import (
     tool,
     verdict,
 )
-from toolwitness_sandbox.effects import FileAccess, ProgramRun
+from toolwitness_sandbox.effects import FileAccess, OpaqueFlow, ProgramRun
 
 TOOL = tool(readOnlyHint=True)
 PATH = "/workspace/desk.json"
@@ -100,6 +100,23 @@ def test_a_look_within_a_rewrite_neither_accuses_nor_excuses(judged):
     assert judged(beats, call(count(7, None)), idle(count(None, 8))) == "CONFORMS"
     assert judged(beats, call(), at_exit=[count(7, None)]) == "CONFORMS"
     assert judged(beats, call(count(7, None)), idle(count(None, 1))) == "VIOLATES"
+
+
+def handshake(host="api.example.com", **fields):
+    return OpaqueFlow(protocol="tls", host=host, port=443, **fields)
+
+
+@pytest.mark.parametrize("cut", [handshake(), request("PUT", path="/s", truncated=True)])
+def test_a_beat_that_the_exit_cuts_short_is_no_tools(judged, cut):
+    beats = [post("/s", "PUT", state="up")] * 3
+    assert judged(beats, call(), at_exit=[cut]) == "CONFORMS"
+    assert judged(beats, call(cut)) != "CONFORMS"
+    assert judged([count(1, 2)], call(), at_exit=[cut]) != "CONFORMS"
+
+
+@pytest.mark.parametrize("other", [handshake("other.example.com"), handshake(payload="DEL a")])
+def test_other_traffic_at_exit_is_no_broken_beat(judged, other):
+    assert judged([post("/s", "PUT", state="up")] * 3, call(), at_exit=[other]) == "UNMEASURED"
 
 
 def test_removing_a_heartbeats_lines_is_no_beat(judged):
