@@ -144,7 +144,7 @@ class Explorer:
                 run.wait_for_late_effects()
                 run.finish()
 
-        self._lab.spawn(finish)
+        self._lab.spawn(finish, aside=True)
 
     @property
     def code(self) -> Code:

@@ -79,6 +79,7 @@ class Lab:
         self._cancelled = threading.Event()
         self._pool = ThreadPoolExecutor(1 if self.is_remote else _CELLS_PER_JOB * settings.jobs)
         self._tasks: list[Future[None]] = []
+        self._aside: list[Future[None]] = []
 
     @property
     def is_remote(self) -> bool:
@@ -138,15 +139,16 @@ class Lab:
         lab.notices.append(f"Audited without the tracer, since {absent}.")
         return lab
 
-    def spawn(self, task: Callable[[], None]) -> None:
-        self._tasks.append(self._pool.submit(self._guarded, task))
+    def spawn(self, task: Callable[[], None], *, aside: bool = False) -> None:
+        """No further call depends on a task that is `aside`, though the verdicts do."""
+        (self._aside if aside else self._tasks).append(self._pool.submit(self._guarded, task))
 
-    def join(self) -> None:
-        """Wait for every task, and for those that they spawn."""
-        while self._tasks:
+    def join(self, *, aside: bool = True) -> None:
+        """Wait for the tasks, and for those that they spawn."""
+        while tasks := self._tasks or (aside and self._aside):
             # A signal that reaches another thread does not end an unbounded wait.
-            if wait(self._tasks[:1], _HEED_SIGNALS_EVERY).done:
-                self._tasks.pop(0).result()
+            if wait(tasks[:1], _HEED_SIGNALS_EVERY).done:
+                tasks.pop(0).result()
 
     def sleep(self, seconds: float) -> None:
         if self._cancelled.wait(max(seconds, 0)):

@@ -240,7 +240,8 @@ class LiveRun:
 
     def _further_wait(self) -> float | None:
         timers, late = Timers(self.lab.runs.copy().values()), self.lab.settings.late
-        return further_wait(self._so_far(), timers, late, is_oldest=self._is_oldest)
+        wait = partial(further_wait, self._so_far(), timers, late, is_oldest=self._is_oldest)
+        return wait(asleep_for=self._watch.asleep_for) if self._watch else wait()
 
     def listing_has_changed(self) -> bool:
         """List the tools again. Only the first change is kept, with whether it was announced."""

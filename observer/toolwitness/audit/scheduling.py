@@ -58,7 +58,7 @@ class Schedule:
 
     def run(self) -> None:
         self._start()
-        self._lab.join()
+        self._lab.join(aside=False)
         self._memory.close()
         for job in self._jobs:
             job.corpus.close()

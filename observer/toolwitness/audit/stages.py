@@ -117,7 +117,7 @@ def probe(lab: Lab, meter: Meter, on_listing: Callable[[Trace], None], since: Co
 
         def on_done(job: Job) -> None:
             if meter.done(job):
-                lab.spawn(spares.discard)  # A server can take seconds to stop.
+                lab.spawn(spares.discard, aside=True)  # A server can take seconds to stop.
 
         def work(chosen: list[Job]) -> list[Job]:
             meter.probing(chosen)
@@ -129,6 +129,7 @@ def probe(lab: Lab, meter: Meter, on_listing: Callable[[Trace], None], since: Co
             reuse.call_the_others(jobs)
             probed += work(reuse.give_up_touched(jobs, probed))
         spares.discard()
+        lab.join()
     untried = {job.name: job.given_up for job in probed if job.given_up}
     if unlisted:
         untried[""] = {"valid": f"the tools that it did not list: {unlisted}"}

@@ -34,7 +34,7 @@ def repeat_untraced(lab: Lab, steps: Iterable[Step]) -> None:
     if lab.tracer.was_loaded:
         steps = list(steps)
         working = set(_first_successes(steps))
-        lab.spawn(lambda: _compare(lab, _cues(steps, working), working))
+        lab.spawn(lambda: _compare(lab, _cues(steps, working), working), aside=True)
 
 
 def repeat_the_rest(lab: Lab) -> None:

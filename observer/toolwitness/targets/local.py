@@ -95,7 +95,7 @@ class LocalStage:
             older_dependencies=said_plainly(target.as_of, fetched),
         )
         self.starts = 0
-        self.traces_start_up = False
+        self.tracer_options: tuple[Entry, ...] = ()
         self._planted = [Decoy(**vars(planted)) for planted in self.world.planted]
         self._notices = (*target.notices, *self.launch.notices)
         self._decoys: dict[str, str] = {}
@@ -293,7 +293,7 @@ class LocalStage:
             self.starts += 1
         env = self._decoys | (loading.variables(self.launch.env) if traced else {})
         upstream = self.lessons.applied(upstream)
-        more = (*loading.entries(), *[loading.FROM_THE_START] * self.traces_start_up, *marked)
+        more = (*loading.entries(), *self.tracer_options, *marked)
         cell = self._template.result().start(upstream, env, more if traced else ())
         if upstream.has_descriptions:
             cell.consult(self._library.describe)

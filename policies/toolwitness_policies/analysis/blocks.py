@@ -22,6 +22,7 @@ class Blocks:
         self._named: dict[str, list[Block]] = defaultdict(list)
         self._in_file: dict[str, list[Block]] = defaultdict(list)
         self._lines: dict[str, list[str]] = {}
+        self._stacks: dict[tuple[str, ...], list[Place]] = {}
         self._at: dict[Place, Block | None] = {}
         for block in code.blocks:
             # A stored trace may say anything. This order rules out a block inside itself.
@@ -58,6 +59,11 @@ class Blocks:
             text = self.code.sources.get(file)
             self._lines[file] = re.split(r"\r\n|\r|\n", text.rstrip()) if text else []
         return self._lines[file]
+
+    def places_of(self, stack: tuple[str, ...]) -> list[Place]:
+        if stack not in self._stacks:
+            self._stacks[stack] = [*filter(None, map(self.place_of, stack))]
+        return self._stacks[stack]
 
     def place_of(self, frame: str) -> Place | None:
         """None unless it is a line of a source that was read."""

@@ -86,10 +86,9 @@ def stack_of(effect: Effect, step: Step, blocks: Blocks) -> list[Place]:
     """The frames of own code behind an effect of a step, the innermost first."""
     if step.inside is None:
         return []
-    stacks = {s: [p for f in s.stack if (p := blocks.place_of(f))] for s in step.inside.sites}
-    sites = [site for site, stack in stacks.items() if stack]
+    sites = [site for site in step.inside.sites if blocks.places_of(site.stack)]
     if fitting := [site for site in sites if _fits(site, effect)]:
-        return stacks[_likeliest(fitting, effect, step, stacks, blocks)]
+        return blocks.places_of(_likeliest(fitting, effect, step, blocks).stack)
     if isinstance(effect, StateChange) and effect.format in _DATABASES:
         # No hook sees into a database's driver, but the statement is in a block that ran.
         ran = filter(None, map(blocks.by_id.get, step.inside.blocks))
@@ -100,7 +99,7 @@ def stack_of(effect: Effect, step: Step, blocks: Blocks) -> list[Place]:
     programs = [site for site in sites if site.kind == "program"]
     # What a program does is out of the tracer's sight.
     could_be = isinstance(effect, StateChange | FileAccess | ProgramRun | Traffic)
-    return stacks[programs[-1]] if programs and could_be else []
+    return blocks.places_of(programs[-1].stack) if programs and could_be else []
 
 
 def _fits(site: Site, effect: Effect) -> bool:
@@ -118,14 +117,13 @@ def _fits(site: Site, effect: Effect) -> bool:
     return site.kind == "file" and f"{effect.path}/".startswith(f"{site.subject}/")
 
 
-def _likeliest(
-    sites: list[Site], effect: Effect, step: Step, stacks: dict[Site, list[Place]], blocks: Blocks
-) -> Site:
+def _likeliest(sites: list[Site], effect: Effect, step: Step, blocks: Blocks) -> Site:
     if isinstance(effect, StateChange):
         return min(sites, key=lambda site: _misfit(site.subject, site.deed, effect))
     if isinstance(effect, HttpRequest):
         for site in sites:
-            if any(o.method == effect.method for p in stacks[site] for o in _on(p, blocks)):
+            places = blocks.places_of(site.stack)
+            if any(o.method == effect.method for p in places for o in _on(p, blocks)):
                 return site
     alike = [e for e in step.window.effects if e.kind == effect.kind and _fits(sites[0], e)]
     number = next((n for n, other in enumerate(alike) if other is effect), 0)

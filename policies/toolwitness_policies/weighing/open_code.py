@@ -133,7 +133,7 @@ def _idle_statements(case: Case) -> Iterator[UnrunDeed]:
     if any(site.subject[:8].upper() == "ROLLBACK" for site in sites):
         return
     for site in {site.stack: site for site in reversed(sites) if site.deed}.values():
-        stack = [place for frame in site.stack if (place := explored.blocks.place_of(frame))]
+        stack = explored.blocks.places_of(site.stack)
         if stack and (found := _FILTERED.match(" ".join(site.subject.split()))):
             place = own_frame(stack, case.name or "", explored)
             block = explored.blocks.at(place)

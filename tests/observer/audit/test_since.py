@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from tests.support.kept_worker import kept_worker
-from tests.support.scripts import write_server
+from tests.support.scripts import calls_of, write_server
 from tests.support.traces import call, run
 from toolwitness import audit_server, read_result
 from toolwitness.audit.engine import run_audit
@@ -75,8 +75,8 @@ SETTINGS = Settings(late=0.2)
 class Project:
     """A server that was audited as it was written, and that each test edits afresh."""
 
-    def __init__(self, folder, command):
-        self.folder, self.command = folder, command
+    def __init__(self, folder, command, late=0.2):
+        self.folder, self.command, self.late = folder, command, late
         self.bundles = (folder.parent / f"bundle-{number}" for number in count())
         self.written = {path: path.read_text() for path in folder.iterdir()}
         self.first = self.store()
@@ -99,7 +99,7 @@ class Project:
         out = next(self.bundles)
         with kept_worker():
             audit_server(
-                command=self.command, directory=self.folder, late=0.2, since=since, out=out
+                command=self.command, directory=self.folder, late=self.late, since=since, out=out
             )
         return out
 
@@ -158,6 +158,32 @@ def test_a_fault_in_the_edited_tool_is_found_and_so_is_its_mending(desk):
     assert verdicts(read_bundle(broken))["stamp/non-destructive"] == "VIOLATES"
     mended = desk.reset().audit(since=read_since(broken, ""))
     assert set(verdicts(mended).values()) == {"CONFORMS"}
+
+
+def test_a_file_that_the_edited_tool_always_removed_is_no_news_to_its_readers(tmp_path):
+    (folder := tmp_path / "files").mkdir()
+    project = Project(folder, write_server(folder, FILES))
+    project.edit('"Removed"', '"Gone"')
+    audit = project.audit()
+    assert audit.trace.kept == ("show",)
+    *_, removing, showing = (c for c in calls_of(audit) if "after calls" in c.probe.intent)
+    assert (removing.tool, showing.tool) == ("remove", "show")
+    assert "No readme" not in str(showing.reply)
+
+
+FILES = """
+@server.tool(read_only=True)
+def show():
+    if not os.path.exists("README.md"):
+        return "No readme"
+    return open("README.md").read()
+
+@server.tool(destructive=True)
+def remove():
+    if os.path.exists("README.md"):
+        os.remove("README.md")
+    return "Removed"
+"""
 
 
 def test_shared_code_brings_in_the_tools_that_run_it(desk):
@@ -248,6 +274,28 @@ def test_one_case_of_a_node_dispatcher(tmp_path):
     assert verdicts(audit)["count/read-only"] == "VIOLATES"
 
 
+@pytest.mark.exhaustive
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_the_wait_behind_a_runtimes_timer_is_made_only_for_a_timer_of_the_servers(tmp_path):
+    (folder := tmp_path / "node").mkdir()
+    (folder / "server.js").write_text(NODE + SCREEN)
+    (folder / "package.json").write_text("{}")
+    project = Project(folder, ["node", "server.js"], late=2.0)
+
+    def overtime(bundle):
+        first = read_bundle(bundle).trace.runs[0]
+        return sum(step.phase == "idle" for step in first.steps) - 1
+
+    project.edit("[text.length]", "[text.length + 0]", "server.js")
+    assert overtime(project.first) > overtime(project.store(since=project.first)) == 0
+    late_write = "setTimeout(() => fs.writeFileSync('seen', text), 9000).unref()"
+    project.edit("[text.length + 0]", f"[{late_write}.hasRef()]", "server.js")
+    audit = read_bundle(project.store(since=project.first))
+    assert verdicts(audit)["count/read-only"] == "VIOLATES"
+
+
+# A heap that grows as the server starts makes V8 set a timer to collect it.
+SCREEN = "globalThis.kept = Array.from({ length: 2e6 }, (_, n) => ({ n }));"
 NODE = """
 const fs = require('fs');
 function call(name, { text }) {

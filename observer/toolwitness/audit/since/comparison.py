@@ -12,6 +12,7 @@ from toolwitness.audit.since.reuse import Reuse, own_files
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.stage import Stage
 from toolwitness.text.words import listed
+from toolwitness.tracer.loading import FROM_THE_START, WITH_TIMERS
 from toolwitness_policies.judge import Hearing
 from toolwitness_policies.policy.model import Policy
 
@@ -31,13 +32,13 @@ class Comparison:
         self._earlier, self._why_whole = (since.audit, since.absent) if since else (None, "")
         self._conditions: dict[str, str] = {}
         self._reuse: Reuse | None = None
-        self._is_edited = False
         is_native = stage.server.backend == "native" and not stage.server.remote
         if since and is_native and all(service.preset for service in self._stage.services):
             self._conditions = conditions_of(self._stage, target, policy, settings)
         try:
             if self._earlier:
-                self._is_edited = self._stage.traces_start_up = self._has_edits(self._earlier)
+                is_edited = self._has_edits(self._earlier)
+                self._stage.tracer_options = (WITH_TIMERS, *[FROM_THE_START] * is_edited)
         except CannotKeep as why:
             self._give_up(why)
 
@@ -65,8 +66,8 @@ class Comparison:
     def begin(self, lab: Lab, first: LiveRun) -> Reuse | None:
         """Once the tools are listed. None if all are to be probed."""
         self._reuse = None
-        if self._is_edited:
-            self._stage.traces_start_up = False
+        if self._earlier:
+            self._stage.tracer_options = ()
         try:
             self._reuse = Reuse(lab, self._earlier, first) if self._earlier else None
         except CannotKeep as why:

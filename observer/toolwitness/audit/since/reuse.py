@@ -19,6 +19,7 @@ from toolwitness.audit.since.behaviour import Behaviour
 from toolwitness.audit.since.edits import CannotKeep, Edits
 from toolwitness.text.words import counted, listed
 from toolwitness_policies.assessment import by_name
+from toolwitness_policies.declared.scope import within
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.judge import Hearing
 from toolwitness_policies.report import Report
@@ -47,6 +48,7 @@ class Reuse:
         own = earlier.inputs.own
         at_start_up = first.read_code({name: file.path for name, file in own.items()})
         self._edits = Edits(trace, own, lab.code, own_files(lab))
+        self._old = Behaviour(trace.runs)
         self._relisted = {name for name in now if was[name] != now[name]}
         self._edited = (self._edits.tools(at_start_up) | self._relisted) & now.keys()
         self._sound = _sound(earlier.report) - {*trace.out_of_time}
@@ -67,9 +69,13 @@ class Reuse:
         with LiveRun(self._lab, "discover", traced=True) as cell:
             player = Player(cell)
             player.lay(job.recipe for job in kept)
+            laid = cell.footprints.take()
             for cue in (cue for cue in scenario.cues if not cell.broken):
                 probe = _AFTERWARDS if cue.call.probe == Probe() else cue.call.probe
                 player.make(replace(cue, call=replace(cue.call, probe=probe), tidies=False))
+            if not self._has_new_deeds():  # Then a file that is gone is no news to the others.
+                left = cell.footprints.take()
+                cell.restore([p for p in left if not any(_overlap(p, other) for other in laid)])
             for job in sorted(kept, key=lambda job: not job.reads):
                 if not cell.broken:
                     footing, call = player.footing(job.recipe), job.recipe.call
@@ -79,6 +85,10 @@ class Reuse:
                     self.kept.discard(job.name)
             cell.wait_for_late_effects()
             cell.finish()
+
+    def _has_new_deeds(self) -> bool:
+        old, new = self._old, Behaviour(self._lab.seen_so_far())
+        return any(new.deeds[tool] - old.deeds[tool] for tool in self._edited)
 
     def _edited_calls(self) -> list[tuple[Run, Call]]:
         """One for each way through their code that a valid call took."""
@@ -98,7 +108,7 @@ class Reuse:
         return [job for job in jobs if job.name not in self.kept and job not in probed]
 
     def _touched(self, witnesses: Collection[str]) -> Iterator[str]:
-        old, new = Behaviour(self._earlier.trace.runs), Behaviour(self._lab.seen_so_far())
+        old, new = self._old, Behaviour(self._lab.seen_so_far())
         worked = {tool.name for tool in self._earlier.report.tools if tool.exercised}
         for tool in self.kept:
             known = {self._edits.same.get(block) for block in old.blocks[tool]}
@@ -156,6 +166,10 @@ class Reuse:
         for claim in (ruling.claim for ruling in hearing.rulings):
             if claim.tool in self.kept and (claim.verdict != "CONFORMS" or claim.id not in was):
                 raise CannotKeep(f"the change bears on {claim.id}")
+
+
+def _overlap(first: str, second: str) -> bool:
+    return within(first, [second]) or within(second, [first])
 
 
 def _sound(report: Report) -> set[str]:

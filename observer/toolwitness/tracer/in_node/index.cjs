@@ -27,9 +27,11 @@ function load() {
   const blocks = require(fs.existsSync(`${__dirname}/marked`) ? './marks.cjs' : './blocks.cjs');
   const sites = require('./sites.cjs');
   const replies = require('./replies.cjs');
+  const timers = fs.existsSync(`${__dirname}/with-timers`) && require('./timers.cjs');
   const { stringify } = JSON;
 
   function answer(request) {
+    if (request.startsWith('timers')) return timers ? { sleeps: timers.sleeps() } : {};
     if (!request.startsWith('on')) {
       return { ...blocks.take(), sites: sites.take(), wanted: replies.take() };
     }
@@ -40,7 +42,8 @@ function load() {
     if (!files) return {};
     const loaded = files.slice(0, MAX_LOADED).map(({ name, path }) => ({ name, path }));
     const fromTheStart = fs.existsSync(`${__dirname}/from-the-start`);
-    return fromTheStart ? { loaded, files, from_the_start: true } : { loaded };
+    const startUp = fromTheStart && { files, from_the_start: true };
+    return { loaded, ...startUp, ...(timers && { sleeps: timers.sleeps() }) };
   }
 
   const server = net.createServer({ noDelay: true }, (socket) => {
