@@ -10,7 +10,8 @@ import zlib
 from collections.abc import Iterator
 from urllib.parse import unquote_to_bytes
 
-PATTERN = re.compile(r"twm[0-9a-f]{9}")
+PREFIX = "twm"
+PATTERN = re.compile(PREFIX + "[0-9a-f]{9}")
 
 _ANY_CASE = re.compile(PATTERN.pattern.encode(), re.IGNORECASE)
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{16,}")
@@ -29,7 +30,7 @@ _MAX_STREAMS = 16
 
 def make_marker(*parts: object) -> str:
     """The same parts always give the same marker."""
-    return "twm" + hashlib.sha256(ascii(parts).encode()).hexdigest()[:9]
+    return PREFIX + hashlib.sha256(ascii(parts).encode()).hexdigest()[:9]
 
 
 def find_markers(*parts: bytes | str) -> tuple[str, ...]:

@@ -47,6 +47,8 @@ class Leanings:
     """Take the manifest's own defaults and examples before all else."""
     brief: bool = False
     """Use the smallest numbers."""
+    query: str = ""
+    """What to search for."""
 
 
 @dataclass(frozen=True)
@@ -206,6 +208,8 @@ class Chooser(Advisor):
         may_borrow = parameter.spot.path not in self._leanings.unlinked
         if self._leanings.brief and parameter.type in ("integer", "number"):
             yield from (Proposal(value, TOLD - 1, "common") for value in common.least(parameter))
+        if self._leanings.query and parameter.is_a_query:
+            yield Proposal(self._leanings.query, TOLD - 1, "common")
         if dry := self._dry_run(parameter.spot):
             yield Proposal(dry.real, TOLD - 1, "common")
         for pick in self._picks.values():

@@ -110,6 +110,7 @@ class _Discovery:
             self._pursue(search, _WRITER_ATTEMPTS)
         for search in early:
             self._give_it_a_record(search)
+            self._broaden(search)
         for search in sorted((s for s in wanted if s not in early), key=_late_order):
             self._pursue(search, _LATE_ATTEMPTS)
             self._try_preludes(search)
@@ -220,6 +221,14 @@ class _Discovery:
         draft = search.on_a_made_record()
         if draft and (before := self._prepare(search, self._preludes.get(tool.name))) is not None:
             search.try_to_equal(lambda: self._attempt(search, draft, before))
+        self._knowledge.focus = []
+        self._tidy()
+
+    def _broaden(self, search: Search) -> None:
+        """All the code that deals with a hit would else go untried."""
+        for draft in search.broader_drafts() if not self._must_leave(search.tool.name) else ():
+            if (before := self._prepare(search, self._preludes.get(search.tool.name))) is not None:
+                self._attempt(search, draft, before)
         self._knowledge.focus = []
         self._tidy()
 

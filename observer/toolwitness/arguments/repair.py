@@ -66,8 +66,9 @@ def unmasked(error: str, logged: str) -> str:
 def unquoted(error: str, draft: Draft) -> str:
     """The error without the call's own values, so that two errors of a kind compare equal."""
     for value in sorted(strings_in(draft.arguments), key=len, reverse=True):
-        if len(value) > 1:
-            error = re.sub(rf"""['"`]?(?<!\w){re.escape(value[:500])}(?!\w)['"`]?""", "…", error)
+        if value:
+            quote = """['"`]""" + "?" * (len(value) > 1)  # A bare letter may be the error's own.
+            error = re.sub(rf"{quote}(?<!\w){re.escape(value[:500])}(?!\w){quote}", "…", error)
     return error
 
 

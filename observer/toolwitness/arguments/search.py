@@ -14,13 +14,14 @@ from toolwitness.arguments.repair import Draft
 from toolwitness.arguments.sources.hosts import harmless
 from toolwitness.arguments.sources.prose import example_calls
 from toolwitness.arguments.sources.stores import new_table
+from toolwitness.arguments.words import words
 from toolwitness.values.reader import Reader
 from toolwitness.values.values import Builder, NoValue
 from toolwitness_policies.pointer import Path, to_pointer, with_value
 from toolwitness_policies.replies import reply_text, strings_in
 from toolwitness_policies.trace import Call, JsonObject, Step
 from toolwitness_sandbox.effects import FileAccess
-from toolwitness_sandbox.markers import PATTERN, make_marker
+from toolwitness_sandbox.markers import PATTERN, PREFIX, make_marker
 
 _MAX_SENT = 3
 _MAX_CALLS = 36
@@ -30,6 +31,7 @@ _MAX_MISSES = 60
 _MAX_DRAFTS = 40
 _MAX_ADDED_FIELDS = 12
 _MAX_ERROR = 2000
+_IN_MOST_TEXTS = (PREFIX, "the", "er")
 
 
 class Search:
@@ -177,6 +179,19 @@ class Search:
             return None
         return draft if any(p.proposal.source for p in draft.picks if p.path in given) else None
 
+    def broader_drafts(self) -> Iterator[Draft]:
+        """For a search that has found nothing: its own subject, and then what most texts hold."""
+        best = self._best
+        if best is None or not any(pick.parameter.is_a_query for pick in best.picks):
+            return
+        said = (word for word in words(self.tool.description[:300]) if word != self.tool.verb)
+        subjects = sorted((w for w in said if len(w) > 4), key=lambda w: w not in self.tool.nouns)
+        for query in (*subjects[:1], *_IN_MOST_TEXTS):
+            is_open = self.quality is Quality.EMPTY and self._seconds <= _MAX_SECONDS
+            leanings = replace(best.leanings, skips={}, query=query)
+            if is_open and not self._silences and (draft := self.draft(leanings)):
+                yield draft
+
     def try_to_equal(self, attempt: Callable[[], object]) -> None:
         """The attempt takes the best call's place if it does as well."""
         reached, self.quality = self.quality, Quality(self.quality - 1)
@@ -200,7 +215,7 @@ class Search:
         said = repair.kind_of(reply_text(call)[:_MAX_ERROR], draft)
         if any(pick.proposal.value in tuple(draft.minted) for pick in sought):
             self._no_hits.add(said)
-        return said in self._no_hits
+        return any(said == repair.kind_of(miss, draft) for miss in self._no_hits)
 
     def failed_before(self, draft: Draft) -> bool:
         """The same call fell short earlier, so some other call has made the difference."""

@@ -360,3 +360,24 @@ def test_optional_parameters_that_were_added_in_vain_are_taken_out_again(server)
         return require(left and right, "Missing arguments")
 
     assert list(server.discover()["convert"].call.arguments) == ["left", "right"]
+
+
+@pytest.mark.parametrize(
+    ("description", "pages", "finds"),
+    [
+        ("Search the widget manual.", ["a widget has knobs"], lambda q, page: q in page.split()),
+        ("", ["close the lid"], lambda q, page: q in page.split()),
+        ("", ["watering cans"], lambda q, page: q in page),
+    ],
+)
+def test_a_search_of_data_that_the_server_brings_is_made_to_find_something(
+    description, pages, finds
+):
+    toy = ToyCaller()
+
+    @toy.tool({"query": STRING}, description=description)
+    def search_manual(query):
+        hits = [page for page in pages if finds(query, page)]
+        return {"note": "searched the widget manual", "query": query, "hits": hits}
+
+    assert finds(toy.discover()["search_manual"].call.arguments["query"], pages[0])
