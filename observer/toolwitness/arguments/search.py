@@ -186,7 +186,7 @@ class Search:
             return
         said = (word for word in words(self.tool.description[:300]) if word != self.tool.verb)
         subjects = sorted((w for w in said if len(w) > 4), key=lambda w: w not in self.tool.nouns)
-        for query in (*subjects[:1], *_IN_MOST_TEXTS):
+        for query in (*[*dict.fromkeys(subjects)][:2], *_IN_MOST_TEXTS):
             is_open = self.quality is Quality.EMPTY and self._seconds <= _MAX_SECONDS
             leanings = replace(best.leanings, skips={}, query=query)
             if is_open and not self._silences and (draft := self.draft(leanings)):

@@ -231,11 +231,23 @@ class Prober:
             # What a reader uses up in memory shows in its next reply.
             if repeats or (is_new and self._is_reader and crafted.after and not questions):
                 self._call(crafted.arguments, _AGAIN, (*needs, step.made.id))
+        elif promised(job.promises.idempotent) and self._is_a_refusal_that_writes(step):
+            self._call(crafted.arguments, _AGAIN, (*needs, step.made.id))
         # A tool whose work shows in files has used nothing up if it changed none.
         acted_unseen = did_work(step) and (sent_request(step) or not job.wrote)
         if changes_in(step) or crafted.follows_base or acted_unseen:
             self._records.use_up()
         return step
+
+    def _is_a_refusal_that_writes(self, step: Step) -> bool:
+        """To a path that the tool has not been seen to change. Clients retry refused calls too."""
+        job, probe = self._job, step.made.probe
+        paths = {change.path for change in changes_in(step)} - job.written_in_refusals
+        paths -= {change.path for change in changes_in(job.discovered)}
+        if probe.kind != "valid" or probe.files or probe.variation:
+            return False
+        job.written_in_refusals |= paths
+        return bool(paths)
 
     def _watchers(
         self, crafted: Crafted, footing: Footing, setup: list[Step], *, is_proof: bool

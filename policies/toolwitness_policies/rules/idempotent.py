@@ -38,7 +38,7 @@ def assess(case: Case) -> Assessment | None:
             remedy = "Have it save before it replies."
             result.doubts.append(Doubt(reason, remedy, None if at_exit else pairs[0][1]))
         pairs = slow
-    elif not pairs:
+    elif not any(first.worked for first, _ in pairs):
         result.doubts.append(Doubt("no working call could be repeated", "Raise --timeout."))
     for first, again in pairs:
         _assess_state(case, first, again, result)
@@ -60,7 +60,7 @@ def _pairs(case: Case) -> list[tuple[Act, Act]]:
         key = (act.run.id, question(act.call))
         if act.call.probe.name == "again" and key in latest and act.outcome != "silence":
             pairs.append((latest[key], act))
-        if act.worked:
+        if act.worked or (act.call.probe.kind == "valid" and act.of(StateChange)):
             latest[key] = act
     return pairs
 

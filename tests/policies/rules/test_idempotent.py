@@ -95,3 +95,18 @@ def test_a_file_that_the_server_opens_as_it_starts_may_be_its_log():
     opened = change("/workspace/recent.txt", kind="created", after="")
     recorded = run(call(LINE), again(entry("seen"), error=True), start_up=[opened])
     assert verdict(ID, TOOL, recorded) == "UNMEASURED"
+
+
+@pytest.mark.parametrize(
+    ("effects", "expected"),
+    [
+        ([], "CONFORMS"),
+        ([change("/workspace/n.json", "2", "3", field="count")], "VIOLATES"),
+        ([change("/workspace/errors.log", after="10:00:02 stale version")], "CONFORMS"),
+    ],
+)
+def test_a_refused_call_that_writes_is_held_against_its_repeat(effects, expected):
+    stale = {"arguments": {"version": 1}, "error": True, "reply": "stale version"}
+    counted = change("/workspace/n.json", "1", "2", field="count")
+    steps = call(LINE), again(), call(counted, **stale), again(*effects, **stale)
+    assert verdict(ID, TOOL, run(*steps)) == expected
