@@ -1,6 +1,7 @@
 """What argument discovery needs from an audit, and what it gives back."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from toolwitness.client.offers import Offers
@@ -41,3 +42,16 @@ class Recipe:
     setup: tuple[Call, ...] = ()
     history: tuple[Call, ...] = ()
     """The last calls before it that may have changed something: a longer setup to fall back on."""
+
+    def widened(self) -> Iterator["Recipe"]:
+        """With the last call of one other tool, of two and of four, and then with its history."""
+        latest = {call.tool: call for call in self.history if call.tool != self.call.tool}
+        ranked = sorted(latest.values(), key=lambda call: -call.id)
+        known = {call.id: call for call in (*self.history, *self.setup)}
+        tried = [self.setup]
+        for calls in (ranked[:1], ranked[:2], ranked[:4], self.history):
+            ids = {id for call in (*self.setup, *calls) for id in (call.id, *call.needs)}
+            setup = tuple(known[id] for id in sorted(ids & known.keys()))
+            if setup not in tried:
+                tried.append(setup)
+                yield replace(self, setup=setup)

@@ -68,7 +68,9 @@ def _context(
     makers = ledger.makers_of(call.markers) - {call.id}
     # A writer that was given its record may show others, which it could do without.
     is_served = makers & known or (known and search.tool.role is not Role.READS)
-    shown = ledger.closure([min(makers)]) if makers and not is_served else frozenset()
+    # A record shows the names of those that hold it, which alone would not make it.
+    holders = {need for maker in makers for need in ledger.entries[maker].needs}
+    shown = ledger.closure([min(makers - holders)]) if makers and not is_served else frozenset()
     openers = standing_openers(ledger, search, known)
     sources = {pick.proposal.source for pick in draft.picks}
     has_record = any(need in sources or not ledger.entries[need].opens for need in known)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from toolwitness.arguments.caller import Recipe
 from toolwitness.arguments.refusals import did_work, sent_request
 from toolwitness.audit.job import Job
 from toolwitness.audit.live_run import LiveRun
@@ -17,7 +18,7 @@ from toolwitness.probes.crafted import Crafted
 from toolwitness.probes.options import changed_from
 from toolwitness.probes.states import POPULATED
 from toolwitness_policies.analysis.changes import changes_in
-from toolwitness_policies.analysis.witness import PAUSE, SERIES, words
+from toolwitness_policies.analysis.witness import PAUSE, SERIES, Words, words
 from toolwitness_policies.declared.promises import promised
 from toolwitness_policies.trace import JsonObject, Probe, Step
 
@@ -76,20 +77,7 @@ class Prober:
 
     def _open(self) -> None:
         """The plain call and its repeats, with witness reads around those of a writer."""
-        known = self._job.recipe
-        # The setup was inferred. If it is not enough, all that came before the call may be.
-        for attempt, recipe in enumerate((known, known, replace(known, setup=known.history))):
-            if attempt:
-                self._job.recipe, self._records.player = recipe, None
-            footing = self._records.stand()
-            questions = self._questions(footing)
-            before = sweep(self._run, questions)
-            first = self._call(recipe.call.arguments, Probe(), footing.needs)
-            if did_work(first):
-                break
-        else:
-            self._job.recipe = known
-            raise Stalled
+        first, footing, questions, before = self._first_call()
         moved(self._run, questions, before)
         repeats: list[Step] = []
         if not self._lab.is_remote or self._lab.settings.remote_probes:
@@ -99,6 +87,31 @@ class Prober:
         sample = replace(sample, earlier=tuple(self._run.steps))
         self._job.corpus.open(sample, repeats)
         self._records.use_up()
+
+    def _first_call(self) -> tuple[Step, Footing, list[Question], list[Words]]:
+        """The setup was inferred. It is widened until the call does what it did in discovery."""
+        job, known = self._job, self._job.recipe
+
+        def attempt(recipe: Recipe) -> tuple[Step, Footing, list[Question], list[Words]]:
+            job.recipe = recipe
+            footing = self._records.stand()
+            questions = self._questions(footing)
+            before = sweep(self._run, questions)
+            step = self._call(recipe.call.arguments, Probe(), footing.needs)
+            return step, footing, questions, before
+
+        must_write, has_worked = job.wrote and not (job.reads or job.restarts), False
+        for recipe in (known, known, *known.widened()):
+            step = (tried := attempt(recipe))[0]
+            if did_work(step) and (changes_in(step) or not must_write):
+                return tried
+            has_worked |= did_work(step)
+            self._records.player = None
+        job.recipe = known
+        # Its write in discovery was one that a server makes only once.
+        if has_worked and did_work((tried := attempt(known))[0]):
+            return tried
+        raise Stalled
 
     def _repeat(self, first: Step, footing: Footing, questions: Sequence[Question]) -> list[Step]:
         job = self._job

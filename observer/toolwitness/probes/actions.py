@@ -6,11 +6,10 @@ Such a tool leaves optional what only some actions need, and a made-up id would 
 from collections.abc import Iterator
 from itertools import islice
 
-from toolwitness.arguments.harvest import reply_facts
 from toolwitness.arguments.meanings import KEYS, Parameter
 from toolwitness.arguments.variants import is_a_switch
 from toolwitness.probes.crafted import Crafted, Sample
-from toolwitness.probes.records import added_by, adds, onto, related
+from toolwitness.probes.records import added_by, adds, id_from, onto, related
 from toolwitness_policies.trace import JsonObject, Probe
 from toolwitness_sandbox.markers import PATTERN
 
@@ -40,16 +39,17 @@ def action_calls(sample: Sample) -> Iterator[Crafted]:
 
 def _names(maker: Sample, parameters: list[Parameter]) -> JsonObject:
     """The arguments that name the maker's record: what it was given, or the id that it gave."""
-    facts = reply_facts(maker.call, maker.profile)
     found: JsonObject = {}
     for parameter in (p for p in parameters if p.head in KEYS | {"title"}):
         name = parameter.spot.name
         if PATTERN.search(str(given := maker.call.arguments.get(name))):
             found[name] = given
             continue
-        fitting = [f for f in facts if f.key == parameter.words]
+        as_text = parameter.type == "string"
+        value = id_from(maker, maker.call, as_text=as_text, key=parameter.words)
         is_its_id = parameter.head == "id" and not any(key.lower().endswith("id") for key in found)
-        for fact in (fitting or [f for f in facts if is_its_id and f.key[-1:] == ("id",)])[:1]:
-            is_a_number = parameter.type != "string" and str(fact.value).isdecimal()
-            found[name] = int(fact.value) if is_a_number else str(fact.value)
+        if value is None and is_its_id:
+            value = id_from(maker, maker.call, as_text=as_text)
+        if value is not None:
+            found[name] = value
     return found

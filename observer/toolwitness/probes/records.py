@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from toolwitness.arguments.harvest import leaves
+from toolwitness.arguments.harvest import leaves, reply_facts
 from toolwitness.arguments.profile import Role
 from toolwitness.probes.crafted import Sample
 from toolwitness.probes.options import difference, merged
@@ -13,7 +13,7 @@ from toolwitness.probes.substitution import Substitution
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import find_at, to_pointer, with_value
 from toolwitness_policies.replies import reply_text, strings_in
-from toolwitness_policies.trace import Call, JsonObject, Probe
+from toolwitness_policies.trace import Call, Json, JsonObject, Probe
 from toolwitness_sandbox.effects import FileAccess, StateChange
 from toolwitness_sandbox.markers import PATTERN
 
@@ -30,6 +30,17 @@ def own_markers(sample: Sample, arguments: JsonObject) -> list[str]:
     seeded = {planted.marker for planted in sample.world.planted}
     found = dict.fromkeys(PATTERN.findall(canonical(arguments)))
     return [marker for marker in found if marker not in seeded and marker not in earlier]
+
+
+def id_from(maker: Sample, made: Call, *, as_text: bool, key: tuple[str, ...] = ()) -> Json:
+    """The id of the record that a call of the maker made, or its field `key`. None if unknown."""
+    if not key and PATTERN.search(str(given := made.arguments.get("id"))):
+        return given
+    facts = reply_facts(made, maker.profile)
+    for fact in (f for f in facts if (f.key == key if key else f.key[-1:] == ("id",))):
+        text = str(fact.value)
+        return int(text) if text.isdecimal() and not as_text else text
+    return None
 
 
 def renewed(sample: Sample, arguments: JsonObject, *salt: object) -> JsonObject:

@@ -5,13 +5,13 @@ from functools import reduce
 from itertools import islice
 
 from toolwitness.arguments.choices import beside
-from toolwitness.arguments.harvest import reply_facts
 from toolwitness.arguments.words import vocabulary
 from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.options import difference, leaf, merged
 from toolwitness.probes.records import (
     anew,
     another,
+    id_from,
     onto,
     own_markers,
     related,
@@ -73,6 +73,10 @@ def _changes(
         after = onto(sample, writer, [another(writer, writer.arguments)])
         yield near, f"after {writer.name}", after
     for near, writer in _nearest(others)[:_MAX_CHANGERS]:
+        for told, arguments, first in islice(_linked(sample, writer), _MAX_LINKS * (near > 0)):
+            link = onto(sample, writer, [another(writer, arguments, "link")])
+            calls = {call.id: call for call in (*first, *link)}
+            yield near, f"after {writer.name}, where {told}", tuple(calls.values())
         for arguments in _states(writer) if near else ():
             change = short(canonical(difference(writer.arguments, arguments)))
             yield (
@@ -95,22 +99,28 @@ def _known_names(sample: Sample) -> Iterator[Crafted]:
 
 def _links(sample: Sample) -> Iterator[Crafted]:
     """An optional argument that refers to a record, such as `parent_id`, gets one that exists."""
-    if not sample.is_root or not sample.unreached(sample.step):
-        return
+    if sample.is_root and sample.unreached(sample.step):
+        for told, arguments, after in _linked(sample, sample):
+            yield Crafted(arguments, Probe(name="changed", intent=told), after=after)
+
+
+def _linked(sample: Sample, writer: Sample) -> Iterator[tuple[str, JsonObject, tuple[Call, ...]]]:
+    """The writer's call with each such link, to the sample's own record if it is of that kind."""
     makers = [w for w in sample.writers if w.profile.makes and w.effects(StateChange)]
-    for place in (p for p in sample.places if not p.given and type(p.value) in (str, int)):
+    ours = {call.tool: call for call in sample.setup if writer is not sample}
+    for place in (p for p in writer.places if not p.given and type(p.value) in (str, int)):
         name = vocabulary(place.spot.name)
         # A role, unlike a noun, stands for a record of the tool's own kind.
-        nouns = sample.profile.nouns if name & _ROLES else name if "id" in name else frozenset()
-        for maker in [w for w in makers if w.profile.nouns & nouns][:1]:
-            ids = (f.value for f in reply_facts(maker.call, maker.profile) if f.key[-1:] == ("id",))
-            for value in islice(ids, 1):
-                value = str(value) if isinstance(place.value, str) else value
-                arguments = with_value(renewed(sample, place.base, "link"), place.pointer, value)
-                intent = f"{place.spot.name} names a record from {maker.name}"
-                if sample.allows(arguments):
-                    after = onto(sample, maker, [maker.call])
-                    yield Crafted(arguments, Probe(name="changed", intent=intent), after=after)
+        nouns = writer.profile.nouns if name & _ROLES else name if "id" in name else frozenset()
+        fitting = [w for w in makers if w.profile.nouns & nouns]
+        fitting += [w for w in makers if name & _ROLES and w.name == writer.name]
+        for maker in fitting[:1]:
+            made = ours.get(maker.name, maker.call)
+            value = id_from(maker, made, as_text=isinstance(place.value, str))
+            arguments = with_value(renewed(writer, place.base, "link"), place.pointer, value)
+            if value is not None and writer.allows(arguments):
+                after = () if maker.name in ours else onto(sample, maker, [made])
+                yield f"{place.spot.name} names a record from {maker.name}", arguments, after
 
 
 def _updates(sample: Sample) -> Iterator[Crafted]:
@@ -118,9 +128,12 @@ def _updates(sample: Sample) -> Iterator[Crafted]:
     if not (sample.is_root and sample.profile.makes and sample.effects(StateChange)):
         return
     unset = (p for p in sample.places if not p.given and p.pointer == "/id")
-    ids = (f.value for f in reply_facts(sample.call, sample.profile) if f.key[-1:] == ("id",))
-    for place, value in islice(zip(unset, ids, strict=False), 1):
-        value = int(value) if type(place.value) is int and str(value).isdecimal() else value
+    place = next(unset, None)
+    if (
+        place
+        and (value := id_from(sample, sample.call, as_text=isinstance(place.value, str)))
+        is not None
+    ):
         forms = (renewed(sample, sample.arguments, "update", n) for n in range(2))
         after = onto(sample, sample, [sample.call, *(another(sample, form) for form in forms)])
         new = renewed(sample, sample.arguments, "updated")

@@ -445,3 +445,34 @@ def test_a_writer_gets_a_record_that_a_call_makes_and_not_the_one_that_was_there
 def test_a_parameter_that_is_named_for_a_markup_gets_some(server):
     server.tool({"html": STRING})(lambda html: len(html))
     assert "</" in server.discover()["<lambda>"].call.arguments["html"]
+
+
+def test_a_record_that_a_reply_shows_is_made_and_not_only_what_holds_it(server):
+    queues = {}
+
+    @server.tool({"queue": STRING})
+    def create_queue(queue):
+        queues[queue] = []
+        store(server, after=queue)
+        return "made"
+
+    @server.tool({"queue": STRING, "job": STRING})
+    def add_job(queue, job):
+        queues[queue].append(job)
+        store(server, after=job)
+        return "added"
+
+    @server.tool()
+    def list_jobs():
+        return [[queue, job] for queue, jobs in queues.items() for job in jobs]
+
+    assert setups(server.discover())["list_jobs"] == ["create_queue", "add_job"]
+
+
+@pytest.mark.parametrize(("name", "sent"), [("delay_seconds", 1), ("lease_seconds", None)])
+def test_a_wait_is_shortened_and_a_lifetime_is_not(server, name, sent):
+    @server.tool({name: INTEGER | {"default": 900}}, optional=[name])
+    def take(**arguments):
+        return "taken: 3"
+
+    assert server.discover()["take"].call.arguments.get(name) == sent

@@ -56,13 +56,14 @@ _NUMBERS: tuple[tuple[str, tuple[float, ...]], ...] = (
 )
 _ELEMENTS = ("body", "input", "a", "select", "button")
 _WAITS = vocabulary("duration delay wait sleep second ms millisecond interval time")
+_NO_WAITS = vocabulary("timeout start end ttl lease lifetime expire expiry expiration age")
 _ASSENT = vocabulary("confirm confirmed confirmation sure acknowledge yes")
 
 
 def is_wait(parameter: Parameter) -> bool:
     """A number that decides how long the call takes."""
     numeric = parameter.type in ("integer", "number")
-    return numeric and parameter.has(_WAITS) and not parameter.has("timeout start end")
+    return numeric and parameter.has(_WAITS) and not parameter.has(_NO_WAITS)
 
 
 def least(parameter: Parameter) -> Iterator[Json]:

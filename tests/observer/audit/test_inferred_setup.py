@@ -1,0 +1,48 @@
+"""Tools are probed on the records that they need, where no reply says which those are."""
+
+from tests.support.scripts import audit_server, calls_of, verdicts
+
+QUEUE = """
+import sqlite3
+db = sqlite3.connect("queue.db", isolation_level=None)
+db.execute("CREATE TABLE jobs (id TEXT, parent TEXT, taken INTEGER)")
+PARENTS = {"type": "array", "items": STRING}
+
+@server.tool({"id": STRING, "parents": PARENTS}, optional=["parents"])
+def add(id, parents=()):
+    db.execute("INSERT INTO jobs VALUES (?, ?, 0)", (id, min({*parents} - {id}, default=None)))
+    return f"Added {id}"
+
+@server.tool(read_only=True)
+def show():
+    if db.execute("SELECT 1 FROM jobs a, jobs b ON a.parent = b.id AND b.id > ' '").fetchall():
+        open("seen.txt", "a").write("a tree")
+    return db.execute("SELECT id FROM jobs").fetchall()
+"""
+
+LOCK = """
+keys = []
+
+# Discovery calls it first, for its arguments, and probing last, for its hint.
+@server.tool({"left": INTEGER, "right": INTEGER}, destructive=True)
+def turn_key(left, right):
+    keys.append(1)
+    return {"turned": True}
+
+@server.tool({"text": STRING}, destructive=False)
+def stamp(text):
+    if keys:
+        open("stamps.txt", "a").write(text)
+    return {"characters": len(text)}
+"""
+
+
+def test_a_reader_is_tried_on_a_record_that_another_one_links_to(tmp_path):
+    assert verdicts(audit_server(tmp_path, QUEUE), "read-only") == {"show": "VIOLATES"}
+
+
+def test_a_setup_is_widened_until_the_call_writes_as_it_did_in_discovery(tmp_path):
+    audit = audit_server(tmp_path, LOCK)
+    names = {call.id: call.tool for call in calls_of(audit)}
+    repeats = [c for c in calls_of(audit) if (c.tool, c.probe.name) == ("stamp", "again")]
+    assert "turn_key" in {names[need] for need in repeats[0].needs}
