@@ -163,4 +163,4 @@ def _items(text: str) -> list[str] | None:
 
 
 def _plain(value: str) -> str:
-    return value.strip('"')
+    return value.removeprefix('"').removesuffix('"')

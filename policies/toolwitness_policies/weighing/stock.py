@@ -45,5 +45,12 @@ def _enter(record: Touched, held: dict[Hashable, list[Touched]]) -> None:
     elif record.is_removed:
         held.pop(name, None)
     elif is_keyed and name in held:
-        edit = {record.field: record.after}
-        held[name] = [replace(row, after=json.dumps(row.fields | edit)) for row in held[name]]
+        held[name] = [_edited(row, record) for row in held[name]]
+
+
+def _edited(row: Touched, edit: Touched) -> Touched:
+    """A row's fields are still escaped. To escape them again would double them at each edit."""
+    values = {name: f'"{value}"' for name, value in row.fields.items()}
+    values[edit.field] = json.dumps(edit.after)
+    pairs = ", ".join(f'"{name}": {value}' for name, value in values.items())
+    return replace(row, after=f"{{{pairs}}}")

@@ -5,8 +5,14 @@ import pytest
 
 from tests.support.inside import Program
 from tests.support.traces import MARKER, again, call, claim, request, run, tool, verdict
+from toolwitness_policies.analysis.records import touched
+from toolwitness_policies.assessment import Case, Record
 from toolwitness_policies.declared.limits import Bound
+from toolwitness_policies.declared.promises import promises_of
+from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.trace import Server, Trace
 from toolwitness_policies.weighing.passages import DENSE, LONG, dense_text, long_text
+from toolwitness_policies.weighing.stock import stock_of
 from toolwitness_sandbox.effects import Delta, StateChange
 
 ID = "t/stated-limit"
@@ -280,6 +286,21 @@ def test_an_option_for_all_excuses_only_the_call_that_sets_it(option, expected):
     editor = manifest("Edits text.", id={}, apply_all={"type": "boolean", "default": False})
     deltas = (Delta(where=f"notes[id={n}].text", before="a", after="b") for n in (1, 2))
     assert verdict(ID, editor, run(call(rows(*deltas), arguments={"id": 1, **option}))) == expected
+
+
+def test_a_row_that_is_edited_again_and_again_keeps_its_other_fields():
+    text = json.dumps({"id": 1, "body": 'a line\n"quoted"', "views": 0})
+    added = call(rows(Delta(where="notes[id=1]", after=text)))
+    edits = [
+        call(rows(Delta(where="notes[id=1].views", before=f"{n}", after=f"{n + 1}", field="views")))
+        for n in range(12)
+    ]
+    record = Record(Trace(server=Server(label="s"), runs=(run(added, *edits),)), Policy())
+    acts = record.ledger.acts["t"]
+    case = Case("t", promises_of(manifest(), Policy(), record.trace.setting), acts, record)
+    (made,) = touched(acts[0])
+    (held,) = stock_of(case, {made.collection})[acts[-1]][made.collection]
+    assert held.fields == made.fields | {"views": "11"}
 
 
 def counted(*deltas, **left):
