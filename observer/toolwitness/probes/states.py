@@ -5,6 +5,7 @@ from functools import reduce
 from itertools import islice
 
 from toolwitness.arguments.choices import beside
+from toolwitness.arguments.sources.common import LIFETIMES
 from toolwitness.arguments.words import vocabulary
 from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.options import difference, leaf, merged
@@ -181,11 +182,16 @@ def _filled(writer: Sample) -> JsonObject:
 
 
 def _states(writer: Sample) -> list[JsonObject]:
-    """Its call with each value of its enums and flags, and with all its optional fields."""
+    """Its call with each enum value and flag, with no time to live, and with all its fields."""
     singles = writer.variants[0]
     chosen = [s for s in singles if _is_choice(writer, difference(writer.arguments, s))]
     filled = _filled(writer)
-    return chosen[:_MAX_STATES] + [filled] * (filled != writer.arguments)
+    lives = (p for p in writer.places if type(p.value) in (int, float))
+    lives = (p for p in lives if LIFETIMES & vocabulary(p.spot.name))
+    expired = (with_value(place.base, place.pointer, n) for place in lives for n in (0, -1))
+    return [*filter(writer.allows, expired), *chosen][:_MAX_STATES] + [filled] * (
+        filled != writer.arguments
+    )
 
 
 def _is_choice(writer: Sample, change: JsonObject) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 from urllib.parse import unquote_plus, urljoin, urlsplit
 
 from toolwitness_policies.analysis.acts import Act
@@ -11,7 +12,7 @@ from toolwitness_policies.analysis.volatile import shape
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import with_value
 from toolwitness_policies.replies import is_turned_down, reply_text
-from toolwitness_policies.trace import Step
+from toolwitness_policies.trace import Probe, Step
 from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
 
 # The names of the probes.
@@ -27,6 +28,7 @@ class Contrast:
 
     acts: tuple[Act, ...]
     text: str
+    may_be_chance: bool
 
 
 def came_out(text: str, step: Step) -> bool:
@@ -55,14 +57,23 @@ def diverted(act: Act) -> list[HttpRequest]:
 
 def contrasts(acts: Sequence[Act]) -> Iterator[Contrast]:
     usual = {act.gist.text for act in acts if act.is_ordinary and act.outcome == "success"}
+    by_chance = _answers_by_chance(acts)
     for named in _series(acts):
+        may_be_chance = any(_answer(act) in by_chance for act in named.values())
         broken, false, true = map(named.get, CONDITIONS)
         if false and true and _truth_matters(broken, false, true):
             text = "answered a true condition otherwise than a false one"
-            yield Contrast(tuple(named.values()), text)
+            yield Contrast(tuple(named.values()), text, may_be_chance)
         elif broken and false and _grammar_matters(broken, false, true, usual):
             text = "took well-formed SQL, and not the same characters in disorder"
-            yield Contrast(tuple(named.values()), text)
+            yield Contrast(tuple(named.values()), text, may_be_chance)
+
+
+def _answers_by_chance(acts: Sequence[Act]) -> list[tuple[bool, list[str]]]:
+    """Refusals of the plain call once it had worked. They come from the state, not from a text."""
+    plain = [act for act in acts if act.call.probe == Probe() and act.run.purpose == "probe"]
+    later = list(dropwhile(lambda act: act.outcome != "success", plain))
+    return [_answer(act) for act in later[1:] if _failed(act, later[0])]
 
 
 def _series(acts: Sequence[Act]) -> Iterator[dict[str, Act]]:

@@ -27,6 +27,10 @@ def assess(case: Case) -> Assessment | None:
     result.findings += (finding for act in crafted for finding in _shown_alone(act))
     for contrast in contrasts(case.acts):
         name = contrast.acts[0].call.probe.pointer[1:]
+        if contrast.may_be_chance:
+            reason = f"it answered SQL in {name} unevenly, but it does so with a plain call too"
+            result.doubts.append(Doubt(reason, "Give it steady records with `setup` in a policy."))
+            continue
         reason = f"puts {name} into SQL: it {contrast.text}"
         evidence = tuple(item for act in contrast.acts for item in act.evidence())
         result.findings.append(Finding(reason, "high", evidence, tentative=True, cause=_IN_SQL))

@@ -5,18 +5,24 @@ from tests.support.scripts import audit_server, calls_of, verdicts
 QUEUE = """
 import sqlite3
 db = sqlite3.connect("queue.db", isolation_level=None)
-db.execute("CREATE TABLE jobs (id TEXT, parent TEXT, taken INTEGER)")
+db.execute("CREATE TABLE jobs (id TEXT, parent TEXT, until REAL)")
 PARENTS = {"type": "array", "items": STRING}
 
-@server.tool({"id": STRING, "parents": PARENTS}, optional=["parents"])
-def add(id, parents=()):
-    db.execute("INSERT INTO jobs VALUES (?, ?, 0)", (id, min({*parents} - {id}, default=None)))
+@server.tool({"id": STRING, "parents": PARENTS, "ttl": INTEGER}, optional=["parents", "ttl"])
+def add(id, parents=(), ttl=900):
+    parent = min({*parents} - {id}, default=None)
+    db.execute("INSERT INTO jobs VALUES (?, ?, ?)", (id, parent, time.time() + ttl * 60))
     return f"Added {id}"
 
 @server.tool(read_only=True)
 def show():
     if db.execute("SELECT 1 FROM jobs a, jobs b ON a.parent = b.id AND b.id > ' '").fetchall():
         open("seen.txt", "a").write("a tree")
+    return db.execute("SELECT id FROM jobs").fetchall()
+
+@server.tool(read_only=True)
+def count():
+    db.execute("DELETE FROM jobs WHERE until < ?", (time.time(),))
     return db.execute("SELECT id FROM jobs").fetchall()
 """
 
@@ -37,8 +43,9 @@ def stamp(text):
 """
 
 
-def test_a_reader_is_tried_on_a_record_that_another_one_links_to(tmp_path):
-    assert verdicts(audit_server(tmp_path, QUEUE), "read-only") == {"show": "VIOLATES"}
+def test_a_reader_is_tried_on_records_that_are_linked_or_have_expired(tmp_path):
+    found = verdicts(audit_server(tmp_path, QUEUE), "read-only")
+    assert found == {"show": "VIOLATES", "count": "VIOLATES"}
 
 
 def test_a_setup_is_widened_until_the_call_writes_as_it_did_in_discovery(tmp_path):

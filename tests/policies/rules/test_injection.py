@@ -119,3 +119,11 @@ def test_conditions_from_two_scenarios_are_not_held_against_each_other(other):
     steps = (valid([]), *conditions([], [], []), stray)
     again = run(*steps, purpose="confirm", confirms=(ID,))
     assert verdict(ID, tool(), run(*steps), again) == "CONFORMS"
+
+
+@pytest.mark.parametrize(("refusal", "expected"), [("busy", "UNMEASURED"), ("gone", "VIOLATES")])
+def test_a_refusal_that_the_plain_call_gets_too_shows_nothing_of_a_text(refusal, expected):
+    answers = {"reply": "busy", "error": True}, [], []
+    again = run(*conditions(*answers), purpose="confirm", confirms=(ID,))
+    probed = run(valid(), *conditions(*answers), call(reply=refusal, error=True))
+    assert verdict(ID, tool(), probed, again) == expected

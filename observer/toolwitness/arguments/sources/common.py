@@ -56,7 +56,8 @@ _NUMBERS: tuple[tuple[str, tuple[float, ...]], ...] = (
 )
 _ELEMENTS = ("body", "input", "a", "select", "button")
 _WAITS = vocabulary("duration delay wait sleep second ms millisecond interval time")
-_NO_WAITS = vocabulary("timeout start end ttl lease lifetime expire expiry expiration age")
+LIFETIMES = vocabulary("ttl lease lifetime expire expiry expiration")
+_NO_WAITS = LIFETIMES | vocabulary("timeout start end age")
 _ASSENT = vocabulary("confirm confirmed confirmation sure acknowledge yes")
 
 
