@@ -9,8 +9,10 @@ from toolwitness.arguments.harvest import fact_at, leaves, reply_facts
 from toolwitness.arguments.knowledge import CREATED_TABLE, Fact, Knowledge
 from toolwitness.arguments.meanings import KEYS
 from toolwitness.arguments.profile import Profile, Role
+from toolwitness.arguments.quality import says_nothing
 from toolwitness.arguments.refusals import sent_request
 from toolwitness.arguments.repair import Draft
+from toolwitness_policies.replies import reply_text
 from toolwitness_policies.subjects import PROMPT
 from toolwitness_policies.trace import Call, Step
 from toolwitness_sandbox.effects import HttpRequest, StateChange
@@ -75,6 +77,8 @@ class Ledger:
     def record(self, step: Step, tool: Profile, draft: Draft, needs: frozenset[int]) -> None:
         """Keep a successful call, and learn from it."""
         call, changes = step.made, step.of(StateChange)
+        # Whatever the tool is called, what it was given names no record if it only found nothing.
+        found_nothing = tool.role in (Role.READS, Role.OTHER) and _found_nothing(step, draft)
         guessed = any(pick.is_guess for pick in draft.picks) and not (changes or sent_request(step))
         self.entries[call.id] = Entry(
             call,
@@ -87,13 +91,14 @@ class Ledger:
             opens=tool.role is Role.OPENS,
             guessed=guessed,
         )
-        if tool.role is not Role.READS:
+        if tool.role is not Role.READS and not found_nothing:
             self.history.append(call)
         # What a simulated upstream accepted or returned exists only if it made a record of it.
         made = (request.remembered for request in step.of(HttpRequest) if tool.makes)
         ids = {name for record in made if record for name in record.ids}
         doubt = _SIMULATED * sent_request(step)
-        facts = [*self._argument_facts(call, tool, draft), *self._reply_facts(call, tool)]
+        given = [] if found_nothing else self._argument_facts(call, tool, draft)
+        facts = [*given, *self._reply_facts(call, tool)]
         self.latest = [
             replace(
                 fact, doubt=fact.doubt + doubt * (str(fact.value) not in ids), simulated=bool(doubt)
@@ -167,6 +172,13 @@ class Ledger:
             doubt = max(fact.doubt, first.doubt) + (0.1 if tool.is_tool else 1.3)
             shown.append(replace(fact, source=source, doubt=doubt))
         return shown
+
+
+def _found_nothing(step: Step, draft: Draft) -> bool:
+    """It gave an empty list. A statement, or any other empty reply, may have written to memory."""
+    runs = not draft.picks or any(p.parameter.meaning in ("sql", "command") for p in draft.picks)
+    is_idle = not (runs or step.of(StateChange) or sent_request(step))
+    return is_idle and "[]" in reply_text(step.made) and says_nothing(step.made)
 
 
 def _consumes(draft: Draft, changes: list[StateChange]) -> bool:

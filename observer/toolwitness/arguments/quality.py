@@ -44,7 +44,7 @@ def quality(step: Step, tool: Profile, *, doubtful: bool) -> Quality:
     if doubtful:
         return Quality.EMPTY
     silent = tool.makes or tool.role in (Role.OPENS, Role.CLOSES)
-    return Quality.EMPTY if not silent and _says_nothing(step.call) else Quality.REAL
+    return Quality.EMPTY if not silent and says_nothing(step.call) else Quality.REAL
 
 
 def goes_further(step: Step, first: Step) -> bool:
@@ -54,7 +54,7 @@ def goes_further(step: Step, first: Step) -> bool:
     return is_other and bool(now - then) and len(now) >= len(then)
 
 
-def _says_nothing(call: Call) -> bool:
+def says_nothing(call: Call) -> bool:
     text = reply_text(call).strip()
     blocks = (call.reply or {})["result"].get("content")
     if isinstance(blocks, list) and any(isinstance(b, dict) and "text" not in b for b in blocks):

@@ -476,3 +476,23 @@ def test_a_wait_is_shortened_and_a_lifetime_is_not(server, name, sent):
         return "taken: 3"
 
     assert server.discover()["take"].call.arguments.get(name) == sent
+
+
+def test_a_name_under_which_nothing_was_found_is_no_record(server):
+    kinds = set()
+
+    @server.tool({"kind": STRING, "run": STRING})
+    def job_results(kind, run):
+        return {"count": 0, "results": []}
+
+    @server.tool({"kind": STRING})
+    def define_kind(kind):
+        kinds.add(kind)
+        store(server, after=kind)
+        return "defined"
+
+    @server.tool({"kind": STRING})
+    def add_job(kind):
+        return require(kind in kinds, "undefined kind")
+
+    assert setups(server.discover())["add_job"] == ["define_kind"]
