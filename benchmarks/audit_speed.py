@@ -35,6 +35,8 @@ from toolwitness.demo import minimcp, plain_python
 
 PEER = "mcp-groundtruth==0.3.0"
 FIRST_RELEASE = "6cfda27"
+FIXED_PLAN = "287a225"
+"""The last commit that probed each tool by a fixed plan."""
 SERVERS = ("git", "github", "playwright")
 """One that starts programs, one that wraps a large API, and a browser."""
 BUDGET = 30
@@ -215,20 +217,32 @@ def audit_published(toolwitness, name, folder, *options):
     return measure([*command, "--", *published.install(name)], folder)
 
 
-def release(folder, options):
-    source = folder.parent / FIRST_RELEASE
-    packed = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
+def beside_commit(commit, folder, options):
+    """For each server, the costs now and then."""
+    source = folder.parent / commit
+    packed = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
     with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
         archive.extractall(source, filter="data")
-    home = environment(folder.parent / "release", "-c", source / "constraints.txt", source)
+    home = environment(folder.parent / f"{commit}-venv", "-c", source / "constraints.txt", source)
     for name in options.server or SERVERS:
         commands = (TOOLWITNESS, [home / "bin/toolwitness"])
         sides = (partial(audit_published, command, name, folder) for command in commands)
-        now, then = in_turns(options.runs, *sides)
+        yield name, *in_turns(options.runs, *sides)
+
+
+def release(folder, options):
+    for name, now, then in beside_commit(FIRST_RELEASE, folder, options):
         yield name, describe(now), "", True
         yield f"{name}, at {FIRST_RELEASE}", describe(then), "", True
         yield ratio(f"{name}, times faster", then, now, at_least=2)
         yield against_floor(name, now)
+
+
+def exploring(folder, options):
+    for name, now, then in beside_commit(FIXED_PLAN, folder, options):
+        yield name, describe(now), "", True
+        yield f"{name}, at {FIXED_PLAN}", describe(then), "", True
+        yield ratio(f"{name}, times as long", now, then, at_most=1.5)
 
 
 def budget(folder, options):
@@ -301,10 +315,9 @@ def help_(folder, options):
 
 
 def main():
-    parts = {
-        part.__name__.rstrip("_"): part
-        for part in (peer, since, since_published, release, budget, starts, tools, files, help_)
-    }
+    compared = (peer, since, since_published, release, exploring)
+    alone = (budget, starts, tools, files, help_)
+    parts = {part.__name__.rstrip("_"): part for part in (*compared, *alone)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--server", action="append", choices=published.SERVERS, metavar="NAME")

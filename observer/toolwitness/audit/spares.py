@@ -1,20 +1,22 @@
-"""Servers that start during discovery, which keeps only one core busy."""
+"""Servers that start ahead of need, while the stage before keeps only one core busy."""
 
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.errors import CannotRun
+from toolwitness_policies.trace import Purpose
 
 
 class Spares:
-    def __init__(self, lab: Lab, count: int) -> None:
-        self._lab = lab
+    def __init__(self, lab: Lab, count: int, purpose: Purpose = "probe") -> None:
+        self._start = partial(LiveRun, lab, purpose, traced=True)
         starter = ThreadPoolExecutor(1)
         wanted = 0 if lab.is_remote or lab.settings.jobs == 1 else count
-        self._starts = [starter.submit(LiveRun, lab, "probe") for _ in range(wanted)]
+        self._starts = [starter.submit(self._start) for _ in range(wanted)]
         starter.shutdown(wait=False)
 
     def take(self) -> LiveRun:
@@ -26,7 +28,7 @@ class Spares:
             if not is_outdated and run.idle(0).window.exit_code is None:
                 return run
             run.finish()
-        return LiveRun(self._lab, "probe")
+        return self._start()
 
     def discard(self) -> None:
         for start in [start for start in self._claim() if not start.cancel()]:

@@ -124,9 +124,11 @@ def probe(lab: Lab, meter: Meter, on_listing: Callable[[Trace], None], since: Co
             Schedule(lab, chosen, panel, spares, on_done).run()
             return chosen
 
+        afterwards = reuse and reuse.start_a_cell()
         probed = work([job for job in jobs if job.name not in kept])
-        if reuse:
-            reuse.call_the_others(jobs)
+        if reuse and afterwards:
+            reuse.call_the_others(jobs, afterwards)
+            afterwards.discard()
             probed += work(reuse.give_up_touched(jobs, probed))
         spares.discard()
         lab.join()

@@ -17,6 +17,7 @@ from toolwitness.audit.result import Audit
 from toolwitness.audit.scenario import Scenario
 from toolwitness.audit.since.behaviour import Behaviour
 from toolwitness.audit.since.edits import CannotKeep, Edits
+from toolwitness.audit.spares import Spares
 from toolwitness.text.words import counted, listed
 from toolwitness_policies.assessment import by_name
 from toolwitness_policies.declared.scope import within
@@ -57,7 +58,11 @@ class Reuse:
         if not self.kept:
             raise CannotKeep("every tool runs edited code, or had a claim that did not conform")
 
-    def call_the_others(self, jobs: Sequence[Job]) -> None:
+    def start_a_cell(self) -> Spares:
+        """For `call_the_others`."""
+        return Spares(self._lab, min(len(self._edited), 1), "discover")
+
+    def call_the_others(self, jobs: Sequence[Job], spare: Spares) -> None:
         """After the edited tools, in one cell: those may leave something in memory for them."""
         kept = [job for job in jobs if job.name in self.kept]
         scenario = Scenario()
@@ -66,7 +71,7 @@ class Reuse:
         if not scenario.cues or self._lab.budget.is_spent:
             self.kept = set() if scenario.cues else self.kept
             return
-        with LiveRun(self._lab, "discover", traced=True) as cell:
+        with spare.take() as cell:
             player = Player(cell)
             player.lay(job.recipe for job in kept)
             laid = cell.footprints.take()
