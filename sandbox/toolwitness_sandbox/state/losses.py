@@ -79,9 +79,9 @@ class Search:
                 yield 0
             return
         suspects = [
-            (position, difference)
-            for position, difference in enumerate(change.differences)
-            if difference.pieces or difference.whole
+            (position, d)
+            for position, d in enumerate(change.differences)
+            if d.whole or (d.pieces and not _was_added_to(d.before or "", d.after or ""))
         ]
         if suspects and self._file_survives(change):
             suspects = [(position, d) for position, d in suspects if d.is_attribute]
@@ -123,10 +123,8 @@ class Search:
         if change.after and change.after.content == old.content:
             return False
         if old.wal:
-            return {old.content, old.wal} <= self._fresh_files
-        return old.content in self._fresh_files or self._repositories.hold(
-            git.object_id(old.content)
-        )
+            return old.content in self._written and old.wal in self._written
+        return old.content in self._written or self._repositories.hold(git.object_id(old.content))
 
     def _former_content(self, path: str) -> bytes:
         node = self._snapshot.former.get(path) or self._snapshot.current(path)
@@ -139,8 +137,6 @@ class Search:
             return len(whole) >= _DISTINCTIVE and self._is_inside_a_file(whole)
         pieces = [words for piece in difference.pieces if (words := words_of(piece)).strip()]
         if not pieces or (not difference.field and difference.before in self._fresh_values):
-            return True
-        if _was_added_to(difference.before or "", difference.after or ""):
             return True
         return self._is_fresh(pieces, difference) or (
             self._is_distinctive(pieces) and self._is_standing(pieces, change, difference)
@@ -198,14 +194,21 @@ class Search:
 
     @cached_property
     def _fresh_files(self) -> set[bytes]:
-        """Files written in this window, with all that is archived in them."""
+        return set(self._written)
+
+    @cached_property
+    def _written(self) -> list[bytes]:
+        """Files written in this window, with all that is archived in them.
+
+        A database is sought in this list: to compare it is far quicker than to hash it.
+        """
         written = [node.content for change in self._changes if (node := change.after)]
         written += (
             wal.content
             for change in self._changes
             if (wal := self._snapshot.nodes.get(change.path + "-wal"))
         )
-        return {*written, *(member for data in written for member in self._members_of(data))}
+        return [*written, *(member for data in written for member in self._members_of(data))]
 
     @cached_property
     def _fresh_values(self) -> set[str | None]:

@@ -18,6 +18,13 @@ create index by_body on plain (body);
 create table keyed (id integer primary key, body text) without rowid;
 create table loose (id, body);
 """
+SCHEMA_CHANGES = (
+    "create table if not exists extra (id)",
+    f"create table if not exists wide (id default '{'x' * 2000}')",
+    "drop table if exists extra",
+    "drop table if exists wide",
+    "pragma user_version = 3",
+)
 LINE = "Café étude\tfor the passport_office"
 
 
@@ -36,6 +43,7 @@ def random_write(chance):
             *[f"update {table} set body = substr(body, 1, length(body) - 1) || '{letter}'"] * 2,
             f"delete from {table} where id % 7 = {number % 7}",
             "vacuum",
+            chance.choice(SCHEMA_CHANGES),
         ]
     )
 
@@ -47,12 +55,12 @@ def test_a_database_read_after_its_earlier_version_equals_one_read_alone(tmp_pat
         connection.executescript(f"pragma page_size = 512; pragma {pragma};" + TABLES)
         connection.execute("pragma synchronous = off")
         earlier = version_of(path)
-        for _ in range(150):
+        for _ in range(300):
             old = earlier.database().tables
             connection.execute(random_write(chance))
             later = version_of(path)
             assert later.database(earlier) == version_of(path).database()
-            passed_over += any(rows is old[name] for name, rows in later.database().tables.items())
+            passed_over += any(old.get(n) is rows for n, rows in later.database().tables.items())
             earlier = later
     assert passed_over > 30
 

@@ -22,8 +22,9 @@ _MAX_PACKED_IDS = 2_000_000
 
 
 def object_id(content: bytes, kind: bytes = b"blob") -> str:
-    header = b"%s %d\0" % (kind, len(content))
-    return hashlib.sha1(header + content, usedforsecurity=False).hexdigest()
+    digest = hashlib.sha1(b"%s %d\0" % (kind, len(content)), usedforsecurity=False)
+    digest.update(content)
+    return digest.hexdigest()
 
 
 def compare_indexes(before: bytes, after: bytes) -> Iterator[Difference]:

@@ -57,7 +57,7 @@ def compare_databases(before: Database, after: Database) -> Iterator[Difference]
         if old is not new and old != new:
             for difference in _compare_rows(name, old, new):
                 yield difference._replace(table=name)
-    for name in {**before.schema, **after.schema}:
+    for name in {**before.schema, **after.schema} if before.schema != after.schema else ():
         was, now = before.schema.get(name), after.schema.get(name)
         if was != now:
             yield Difference(name, was, now, pieces=_defined_words(name, was or ""))

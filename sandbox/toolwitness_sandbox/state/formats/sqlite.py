@@ -12,7 +12,7 @@ from typing import Any
 from toolwitness_sandbox.state import limits
 from toolwitness_sandbox.state.formats.difference import as_text
 from toolwitness_sandbox.state.formats.rows import Database, Rows, quoted
-from toolwitness_sandbox.state.formats.sqlite_pages import untouched_roots
+from toolwitness_sandbox.state.formats.sqlite_pages import SCHEMA_ROOT, Owners, untouched_roots
 
 MAGIC = b"SQLite format 3\0"
 SIDE_FILES = ("-wal", "-journal", "-shm")
@@ -59,6 +59,7 @@ class Reading:
     layout: _Layout = field(default_factory=lambda: _Layout([]))
     sizes: dict[str, int] = field(default_factory=dict)
     """The bytes in each table's rows."""
+    owners: Owners = field(default_factory=dict)
 
 
 def split_side_file(path: str) -> tuple[str, str]:
@@ -129,14 +130,16 @@ def _applied(connection: sqlite3.Connection, room: int) -> bytes:
 
 
 def _read(connection: sqlite3.Connection, image: bytes, earlier: Reading) -> Reading:
+    layout = earlier.layout
+    untouched, owners = untouched_roots(earlier.image, image, layout.roots, earlier.owners)
+    # Asked even for no rows, so that SQLite still refuses a schema that it cannot load.
+    is_known = SCHEMA_ROOT in untouched
     objects = connection.execute(
-        "SELECT type, name, rootpage, sql FROM sqlite_master LIMIT ?", (limits.RECORDS,)
+        "SELECT type, name, rootpage, sql FROM sqlite_master LIMIT ?",
+        (0 if is_known else limits.RECORDS,),
     ).fetchall()
-    if objects == earlier.layout.objects:
-        layout = earlier.layout
-        untouched = untouched_roots(earlier.image, image, layout.roots)
-    else:
-        layout, untouched = _Layout(objects), set()
+    if not is_known and objects != layout.objects:
+        layout, untouched, owners = _Layout(objects), set(), {}
     kept = [name for name, root in layout.tables.items() if root in untouched]
     tables = {name: earlier.database.tables[name] for name in kept}
     sizes = {name: earlier.sizes[name] for name in kept}
@@ -155,7 +158,7 @@ def _read(connection: sqlite3.Connection, image: bytes, earlier: Reading) -> Rea
         if value := connection.execute(f"PRAGMA {setting}").fetchone()[0]:
             schema[f"pragma {setting}"] = str(value)
     database = Database({name: tables[name] for name in layout.tables}, schema)
-    return Reading(database, image, layout, sizes)
+    return Reading(database, image, layout, sizes, owners)
 
 
 class _Room:
