@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.inside import Program
 from tests.support.traces import call, change, claim, report, request, run, tool
-from toolwitness_policies.analysis.unreached import unreached
+from toolwitness_policies.analysis.unreached import Explored, unreached
 from toolwitness_policies.inside import Code, Inside, Place, Site
 from toolwitness_policies.report import OpenCode, Reach
 from toolwitness_policies.subjects import SUPERSEDED
@@ -195,10 +195,18 @@ def test_a_dispatchers_branch_is_its_tools_alone(form, alone):
 
 def test_names_from_another_file_still_tell_the_branches_apart():
     program = dispatcher("elif", ("Tools.GET_LOAN", "Tools.DROP_LOAN"))
-    steps = [program.ran(call(tool="get_loan"), "look()")]
-    left = unreached("get_loan", steps, program.code, ["get_loan", "drop_loan"])
+    step = program.ran(call(tool="get_loan"), "look()")
+    left = unreached("get_loan", step, Explored([], program.code, ["get_loan", "drop_loan"]))
     assert left[0].condition == "old"
     assert program.line("os.remove") not in [block.place.line for block in left]
+
+
+def test_what_a_tool_ran_in_another_step_is_unreached_in_this_one():
+    program = dispatcher("elif")
+    step = program.ran(call(tool="get_loan"), "look()")
+    further = program.ran(call(tool="get_loan"), "look()", "os.rename")
+    left = unreached("get_loan", step, Explored([further], program.code))
+    assert [block.condition for block in left] == ["old"]
 
 
 def test_a_value_that_is_also_a_tools_name_closes_no_branch():

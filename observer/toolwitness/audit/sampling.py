@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 from toolwitness.arguments.caller import Recipe
 from toolwitness.arguments.profile import Role
@@ -13,7 +13,7 @@ from toolwitness.audit.job import SLOW
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.roster import Roster
 from toolwitness.probes.crafted import Sample
-from toolwitness_policies.analysis.unreached import unreached
+from toolwitness_policies.analysis.unreached import Explored, unreached
 from toolwitness_policies.inside import Block
 from toolwitness_policies.trace import Call, Step
 from toolwitness_sandbox.effects import StateChange
@@ -32,14 +32,18 @@ def samples_of(
 
     known: dict[tuple[str, tuple[str, ...], int], list[Block]] = {}
 
+    @lru_cache(1)
+    def explored(blocks: int) -> Explored:
+        """Anew only when more code has been read."""
+        return Explored(explorer.steps.values(), lab.code, roster.promises)
+
     def beyond(name: str, step: Step) -> list[Block]:
         """Several mutations ask this of each scenario."""
         if step.inside is None:
             return []
-        code = lab.code
-        if (key := (name, step.inside.blocks, len(code.blocks))) not in known:
-            others = (s for s in explorer.steps.values() if s.call and s.call.tool != name)
-            left = unreached(name, (*others, step), code, roster.promises)
+        blocks = len(lab.code.blocks)
+        if (key := (name, step.inside.blocks, blocks)) not in known:
+            left = unreached(name, step, explored(blocks))
             ids = {block.id for block in left}
             known[key] = [block for block in left if block.parent not in ids]
         return known[key]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from toolwitness_policies.inside import Block, Code, Place
 
@@ -43,6 +43,11 @@ class Blocks:
         yield block
         while block.parent:
             yield (block := self.by_id[block.parent])
+
+    def around(self, ids: Iterable[str]) -> set[str]:
+        """Those of them that are known, with the blocks around each."""
+        known = filter(None, map(self.by_id.get, ids))
+        return {outer.id for block in known for outer in self.outwards(block)}
 
     def called(self, name: str, caller: Block) -> list[Block]:
         """The own functions that a call may mean. Those in the caller's file hide the others."""

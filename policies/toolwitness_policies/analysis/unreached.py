@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from toolwitness_policies.analysis.blocks import Blocks
+from toolwitness_policies.analysis.volatile import remembered
 from toolwitness_policies.inside import Block, Code
 from toolwitness_policies.names import words_of
 from toolwitness_policies.subjects import SUPERSEDED
@@ -13,17 +14,15 @@ _CHOOSES = ("==", "in")
 _EXCLUDES = ("!=", "not in")
 
 
-def unreached(
-    tool: str, steps: Iterable[Step], code: Code, listed: Iterable[str] = ()
-) -> list[Block]:
-    """The blocks that a tool could run and has not, for aiming calls at.
+def unreached(tool: str, step: Step, explored: "Explored") -> list[Block]:
+    """The blocks that a tool could run and in this step has not, for aiming calls at.
 
     First come those that do something, or lead to one that does; then those just beyond what ran.
-    Other tools' steps, and the names of all `listed` tools, tell a dispatcher's branches apart.
+    What other tools have `explored`, and their names, tell a dispatcher's branches apart.
     """
-    explored = Explored(steps, code, listed)
-    ran, blocks = explored.ran(tool), explored.blocks
-    left = [block for block in explored.possible(tool) if block.id not in ran]
+    blocks = explored.blocks
+    ran = blocks.around(step.inside.blocks if step.inside else ())
+    left = [block for block in explored.open_to(tool, ran) if block.id not in ran]
     acting = (block for block in left if explored.may_act(block))
     leading = {outer.id for block in acting for outer in blocks.outwards(block)}
     return sorted(left, key=lambda block: (block.id not in leading, block.parent not in ran))
@@ -41,8 +40,7 @@ class Explored:
         # A tool that is audited again would else seem to share its code with its former self.
         alike = Counter(pair for pair in traced if not (pair[0] or "").startswith(SUPERSEDED))
         for (tool, ids), calls in alike.items():
-            known = filter(None, map(self.blocks.by_id.get, ids))
-            ran = {outer.id for block in known for outer in self.blocks.outwards(block)}
+            ran = self.blocks.around(ids)
             (self.outside_calls if tool is None else self._ran[tool]).update(ran)
             for block_id in ran if tool is not None else ():
                 self.runners[block_id][tool or ""] += calls
@@ -56,22 +54,24 @@ class Explored:
         return any(other != tool for other in self.runners.get(block.id, ()))
 
     def possible(self, tool: str) -> list[Block]:
-        """The blocks of the functions that it entered, without those that are other tools'."""
         if tool not in self._possible:
-            ran = self.ran(tool)
-            entered = (blocks for name, blocks in self.blocks.of_function.items() if name in ran)
-            self._possible[tool] = [b for blocks in entered for b in self._open_to(tool, blocks)]
+            self._possible[tool] = self.open_to(tool, self.ran(tool))
         return self._possible[tool]
+
+    def open_to(self, tool: str, ran: set[str]) -> list[Block]:
+        """The blocks of the functions that it entered, without those that are other tools'."""
+        entered = (blocks for name, blocks in self.blocks.of_function.items() if name in ran)
+        return [block for blocks in entered for block in self._open_in(blocks, tool, ran)]
 
     def may_act(self, block: Block) -> bool:
         """It has a deed, or calls an own function that has one."""
         called = (f for each in block.operations for f in self.blocks.called(each.name, block))
         bodies = (*called, *self.blocks.defined_in.get(block.id, ()))
-        inner = (b for body in bodies for b in self.blocks.of_function[body.id])
+        inner = (b for body in bodies for b in self.blocks.of_function.get(body.id, ()))
         return any(each.deed for b in (block, *inner) for each in b.operations)
 
-    def _open_to(self, tool: str, function: list[Block]) -> Iterator[Block]:
-        ran, closed = self.ran(tool), set()
+    def _open_in(self, function: list[Block], tool: str, ran: set[str]) -> Iterator[Block]:
+        closed = set()
         selectors = {c.name for block in function for c in block.compared if c.value == tool}
         by_words = any(b.id in ran and _spelt(tool) in _spelt(b.condition) for b in function)
         for block in function:
@@ -79,7 +79,7 @@ class Explored:
                 block.parent in closed
                 or self._is_ruled_out(block, tool, selectors)
                 or (by_words and self._names_another(block, tool))
-                or self._is_another_tools_way(block)
+                or self._is_another_tools_way(block, tool)
             ):
                 yield block
             else:
@@ -103,14 +103,15 @@ class Explored:
         is_unresolved = is_a_choice and not block.compared
         return is_unresolved and bool(named) and max(named, key=len) != _spelt(tool)
 
-    def _is_another_tools_way(self, block: Block) -> bool:
+    def _is_another_tools_way(self, block: Block, tool: str) -> bool:
         """Another tool runs it as a rule, so the tool decides. In a loop, the data does."""
         if block.kind == "loop":
             return False
         entries = self.runners.get(block.function, Counter())
         runs = self.runners.get(block.id, Counter())
-        return any(2 * calls > entries[tool] for tool, calls in runs.items())
+        return any(2 * calls > entries[other] for other, calls in runs.items() if other != tool)
 
 
+@remembered
 def _spelt(text: str) -> str:
     return f" {' '.join(words_of(text, numbers=True)) or text} "

@@ -114,10 +114,7 @@ def _open_to_dry_runs(case: Case, deeds: list[UnrunDeed]) -> Iterator[UnrunDeed]
     dry = [
         a for a in case.acts if a.call.probe.kind != "schema" and switch.is_set(a.call.arguments)
     ]
-    ids = {block for act in dry if act.step.inside for block in act.step.inside.blocks}
-    ran = {
-        o.id for block in filter(None, map(blocks.by_id.get, ids)) for o in blocks.outwards(block)
-    }
+    ran = blocks.around({b for act in dry if act.step.inside for b in act.step.inside.blocks})
     for deed in deeds:
         if deed.gate in ran and not {*switch.parameter.words} <= {*words_of(deed.condition)}:
             yield deed
