@@ -168,7 +168,7 @@ class _Discovery:
             self._released.clear()
             pending.remove(search := next(filter(self._gates.asks_for, pending), pending[0]))
             self._pursue(search, _COLD_ATTEMPTS, is_cold=True)
-            pending = [s for s in searches if s in pending or s in self._released]
+            pending = list(filter({*pending, *self._released}.__contains__, searches))
 
     def _look_again(self, search: Search) -> None:
         """After other calls have changed the server, a refusal in any words gives way to work."""

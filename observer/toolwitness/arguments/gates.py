@@ -44,8 +44,9 @@ class Gates:
 
     def asks_for(self, search: Search) -> bool:
         """Several tools were told to call this one, and its name says that it opens something."""
-        said = (reply for reply, held in self._alike().items() if held[1:])
-        return search.tool.role is Role.OPENS and any(search.tool.name in reply for reply in said)
+        return search.tool.role is Role.OPENS and any(
+            search.tool.name in reply for reply, held in self._alike().items() if held[1:]
+        )
 
     def to_test(self, caller: Search) -> Gate | None:
         """The gate that this tool's success may have opened."""

@@ -79,7 +79,7 @@ class Sample:
     """The blocks just beyond those that a step ran."""
     code: Callable[[], Code] = Code
 
-    @property
+    @cached_property
     def name(self) -> str:
         return text_at(self.promises.manifest, "name")
 
