@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 if TYPE_CHECKING:
@@ -11,6 +11,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _NAMES: dict[type, tuple[str, ...]] = {}
+_SHORT = 200
+_one_copy = lru_cache(8192)(str)
+
+
+def shared(value: Any) -> Any:
+    """The same object for equal short texts. A trace holds a few words and paths many times."""
+    return _one_copy(value) if type(value) is str and len(value) <= _SHORT else value
 
 
 def to_data(value: Any) -> Any:

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import Any, Protocol
 
 from toolwitness_sandbox import blueprint, effects, spec
+from toolwitness_sandbox.codec import shared
 
 _HEADER = struct.Struct(">II")
 _MAX_FRAME = 1 << 30
@@ -70,9 +71,9 @@ class Channel:
 
 
 def _pack(value: Any, blobs: bytearray) -> Any:
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, (str, int, float)):
         return value
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [_pack(item, blobs) for item in value]
     if isinstance(value, bytes):
         blobs += value
@@ -92,7 +93,7 @@ def _unpack(value: Any, blobs: bytes) -> Any:
     if isinstance(value, list):
         return tuple([_unpack(item, blobs) for item in value])
     if not isinstance(value, dict):
-        return value
+        return shared(value)
     ((name, content),) = value.items()
     if name == "bytes":
         return blobs[content[0] : content[1]]

@@ -2,11 +2,14 @@
 
 import json
 import math
+from functools import partial
 
-from toolwitness_policies.trace import Json
+from toolwitness_policies.trace import Json, JsonObject
+from toolwitness_sandbox.codec import shared
 
 MAX_DEPTH = 100
 _MAX_DIGITS = 1000
+_SMALL = 4096
 
 
 def encode(body: Json) -> bytes:
@@ -34,7 +37,7 @@ def _parse(text: str) -> Json:
     if text[0] not in "{[":
         return None
     try:
-        body = json.loads(text, parse_constant=str, parse_float=_number, parse_int=_integer)
+        body = (_SHARING if len(text) <= _SMALL else _PLAIN).decode(text)
         if text.count("{") + text.count("[") > MAX_DEPTH:
             _flatten_depths(body)
     except (ValueError, RecursionError):
@@ -49,6 +52,15 @@ def _number(digits: str) -> float | str:
 
 def _integer(digits: str) -> int | str:
     return int(digits) if len(digits) <= _MAX_DIGITS else digits
+
+
+def _with_shared_texts(fields: JsonObject) -> JsonObject:
+    return {shared(key): shared(value) for key, value in fields.items()}
+
+
+_decoder = partial(json.JSONDecoder, parse_constant=str, parse_float=_number, parse_int=_integer)
+# Small replies are kept by the thousand, and are mostly the same words.
+_PLAIN, _SHARING = _decoder(), _decoder(object_hook=_with_shared_texts)
 
 
 def _flatten_depths(body: Json) -> None:

@@ -63,6 +63,9 @@ class Comparer:
                 if change := self._compare(path, before, after, former, deadline):
                     yield change
 
+    def close(self) -> None:
+        self._databases.clear()
+
     def owner(self, path: str, former: dict[str, Node | None]) -> str:
         """The database that a side file belongs to, and for any other path, itself."""
         database, suffix = sqlite.split_side_file(path)

@@ -143,6 +143,7 @@ class StateSensor:
                 self._closed = True
                 self._watcher.close()
                 self._snapshot.close()
+                self._comparer.close()
                 self._view.close()
                 for store in self._stores:
                     store.close()

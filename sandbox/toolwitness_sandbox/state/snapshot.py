@@ -104,6 +104,8 @@ class Snapshot:
         ]
 
     def close(self) -> None:
+        # A closed cell is held by cycles until a full collection, which is rare.
+        self.nodes, self.former, self._initial = {}, {}, {}
         for area in self._areas.values():
             for tree in filter(None, (area.upper, area.lower)):
                 tree.close()
