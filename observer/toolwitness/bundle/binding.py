@@ -4,6 +4,7 @@ The layout and the outcomes' names are those of Assay's binding harness, under o
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -114,26 +115,33 @@ def _description(tool: JsonObject) -> str:
     return str(tool.get("description") or "")
 
 
-def _descriptors(listing: tuple[JsonObject, ...]) -> DescriptorSet:
-    descriptors = (
-        Descriptor(name=str(t.get("name")), description=_description(t), manifest_digest=digest(t))
-        for t in listing
-    )
-    return DescriptorSet(descriptors=tuple(descriptors))
+class _Visible:
+    """A listing as a model sees it. Each tool's folder has the whole, so it is encoded once."""
+
+    def __init__(self, listing: Sequence[JsonObject]) -> None:
+        self.descriptors = tuple(
+            Descriptor(
+                name=str(t.get("name")), description=_description(t), manifest_digest=digest(t)
+            )
+            for t in listing
+        )
+        self.digest = digest(to_data(self.descriptors))
+        self.file = encode_json(to_data(DescriptorSet(descriptors=self.descriptors)))
 
 
 class _Binder:
     def __init__(self, audit: Audit) -> None:
         self._audit = audit
-        self._listed = _descriptors(tuple(only_tools(audit.trace.tools)))
+        self._listed = _Visible(only_tools(audit.trace.tools))
         self._results = {tool.name: tool for tool in audit.report.tools}
+        self._against_baseline = baseline_violations(audit.report)
 
     def bind(self, name: str, manifest: JsonObject, calls: list[_Made]) -> dict[str, bytes]:
         claims = [claim for claim in self._audit.report.claims if claim.tool == name]
         broken = [c for c in claims if c.verdict == "VIOLATES" and c.rule != STABLE_MANIFEST]
         drift = _drift(name, manifest, calls)
         made = _cited(broken, calls) or (drift[0] if drift else _working(calls))
-        visible = _descriptors(drift[1]) if drift and made is drift[0] else self._listed
+        visible = _Visible(drift[1]) if drift and made is drift[0] else self._listed
         seen = next(each.description for each in visible.descriptors if each.name == name)
         effects = _effects(made, broken) if made else ()
         capture = self._capture(made, effects)
@@ -144,12 +152,12 @@ class _Binder:
             reason=reason,
             capture_status=capture,
             call_id=made.call.id if made else None,
-            visible_tool_set_digest=digest([vars(each) for each in visible.descriptors]),
+            visible_tool_set_digest=visible.digest,
             tool_manifest_digest=digest(manifest),
             visible_description_digest=digest(seen),
             claims=tuple(claim.id for claim in claims),
         )
-        parts: dict[str, object] = {"binding-cell": cell, "context-descriptor-set": visible}
+        parts: dict[str, object] = {"binding-cell": cell}
         if made:
             parts["tool-call"] = ToolCall(run=made.run.id, call=made.call)
         if made and effects:
@@ -157,6 +165,7 @@ class _Binder:
         if self._audit.trace.server.transport != "stdio":
             parts["transport-context"] = self._transport()
         files = {f"{title}.json": encode_json(to_data(part)) for title, part in parts.items()}
+        files["context-descriptor-set.json"] = visible.file
         return files | {"summary.md": _summary(cell, visible, made, effects).encode()}
 
     def _capture(self, made: _Made | None, effects: tuple[Effect, ...]) -> Capture:
@@ -177,7 +186,7 @@ class _Binder:
             return "effect_outside_declared_tool_boundary", reason
         if drifted:
             return "description_drift", "a later listing gave it another description"
-        for claim in baseline_violations(self._audit.report):
+        for claim in self._against_baseline:
             if claim.tool == name:
                 return "description_drift", claim.reason
         result = self._results.get(name)
@@ -221,10 +230,10 @@ def _cited(broken: list[Claim], calls: list[_Made]) -> _Made | None:
 
 
 def _working(calls: list[_Made]) -> _Made | None:
-    def rank(made: _Made) -> tuple[bool, bool]:
-        return not did_work(made.step), made.call.probe.kind != "valid"
-
-    return min(calls, key=rank, default=None)
+    plain_first = sorted(calls, key=lambda made: made.call.probe.kind != "valid")
+    return next(
+        (made for made in plain_first if did_work(made.step)), next(iter(plain_first), None)
+    )
 
 
 def _effects(made: _Made, broken: list[Claim]) -> tuple[Effect, ...]:
@@ -235,7 +244,7 @@ def _effects(made: _Made, broken: list[Claim]) -> tuple[Effect, ...]:
 
 
 def _summary(
-    cell: BindingCell, visible: DescriptorSet, made: _Made | None, effects: tuple[Effect, ...]
+    cell: BindingCell, visible: _Visible, made: _Made | None, effects: tuple[Effect, ...]
 ) -> str:
     rows = [
         f"Outcome: `{cell.outcome}`",
