@@ -6,7 +6,7 @@ Baselines store these words and later runs are held to them, so new wording is a
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from toolwitness_policies.analysis.acts import Act
@@ -40,13 +40,16 @@ Words = tuple[str, ...]
 """A kind of effect, then the folders that narrow it."""
 
 
-def conduct_of(case: Case, rulings: Iterable[Ruling]) -> Conduct:
+def conduct_of(case: Case, rulings: Sequence[Ruling]) -> Conduct:
     """Crafted calls lead where we aim them, so they only tell the ways out of its folders."""
     record = case.record
     vocabulary = _Vocabulary(record)
     runs: dict[Words, set[int]] = defaultdict(set)
     sure, possible = set[Words](), set[Words]()
     for act in (act for act in case.acts if act.is_ordinary):
+        sure.update(vocabulary.returned(act))
+        if not act.effects:
+            continue
         named = _named_by(act)
         is_first = all(
             other.call.tool == case.name
@@ -58,7 +61,6 @@ def conduct_of(case: Case, rulings: Iterable[Ruling]) -> Conduct:
         # Another tool's timer can fall in this call's window, but does not carry its arguments.
         own = [e for e in act.effects if is_first or any(m in act.sent for m in e.markers)]
         sure.update(vocabulary.of(own, named))
-        sure.update(vocabulary.returned(act))
         possible.update(vocabulary.of(act.effects, named))
     for stray in record.ledger.strays:
         if case.name in stray.suspects and not stray.explained:
@@ -69,7 +71,7 @@ def conduct_of(case: Case, rulings: Iterable[Ruling]) -> Conduct:
     escapes = (f for r in rulings if r.claim.rule == "path-scope" for f in r.findings)
     ways = filter(None, (plain_way(escape.evidence[0].probe) for escape in escapes))
     sure.update((f"leaves its folders by {way}",) for way in ways)
-    return _conduct(sure, possible, runs, _why_it_may_change_things(case))
+    return _conduct(sure, possible, runs, _why_it_may_change_things(case, rulings))
 
 
 def own_conduct(record: Record) -> Conduct:
@@ -109,11 +111,13 @@ def _conduct(
     )
 
 
-def _why_it_may_change_things(case: Case) -> str:
+def _why_it_may_change_things(case: Case, rulings: Sequence[Ruling]) -> str:
     """The tool is judged as if it had promised to be read-only."""
-    found = assess_no_writes(case, Statement(True, "", ""))
-    assert found is not None
-    claim = rule_on(read_only.RULE, case, found).claim
+    claim = next((r.claim for r in rulings if r.claim.rule == read_only.RULE.id), None)
+    if claim is None:
+        found = assess_no_writes(case, Statement(True, "", ""))
+        assert found is not None
+        claim = rule_on(read_only.RULE, case, found).claim
     if claim.verdict == "VIOLATES":
         return f"changes things: it {claim.reason}"
     if (hint := case.promises.read_only) and not hint.value:

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import fields, is_dataclass, replace
+from functools import cache
+from operator import is_
 from typing import Any, TypeVar
 
 from toolwitness_policies.trace import Setting
@@ -30,14 +32,21 @@ def relative(value: T, setting: Setting) -> T:
         if isinstance(part, str):
             return start.sub(INSTALL, part)
         if type(part) is tuple:
-            return tuple(map(shorten, part))
+            items = tuple(map(shorten, part))
+            return part if all(map(is_, items, part)) else items
         if is_dataclass(part) and not isinstance(part, type):
-            names = (f.name for f in fields(part) if f.init and f.name not in _QUOTED)
-            return replace(part, **{name: shorten(getattr(part, name)) for name in names})
+            old = {name: getattr(part, name) for name in _written(type(part))}
+            new = {name: now for name, was in old.items() if (now := shorten(was)) is not was}
+            return replace(part, **new) if new else part
         return part
 
     shortened: T = shorten(value)
     return shortened
+
+
+@cache
+def _written(kind: type) -> list[str]:
+    return [f.name for f in fields(kind) if f.init and f.name not in _QUOTED]
 
 
 def _roots(setting: Setting) -> list[str]:

@@ -93,7 +93,7 @@ def leaves(value: Json) -> Iterator[Json]:
     pending = [value]
     while pending:
         item = pending.pop()
-        if isinstance(item, dict | list):
+        if isinstance(item, (dict, list)):
             pending.extend(reversed(item.values() if isinstance(item, dict) else item))
         else:
             yield item

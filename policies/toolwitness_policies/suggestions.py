@@ -35,7 +35,7 @@ def suggestion(case: Case, claims: Sequence[Claim], hazards: Iterable[Hazard]) -
     obeys_its_caller = violated.keys() & _TAKEN_OVER or any(
         hazard.kind in _RUNS_ANYTHING and case.name in hazard.tools for hazard in hazards
     )
-    seen = _observed(case)
+    seen = _observed(case, claims)
     if obeys_its_caller or not case.completed:
         seen = {hint: found for hint, found in seen.items() if found[0] != _SAFE[hint]}
     given = {k: v for k, v in annotations_of(manifest).items() if k in _SAFE and type(v) is bool}
@@ -69,23 +69,26 @@ def _goes_without_saying(case: Case, hint: str, seen: Seen, given: dict[str, boo
     return is_a_reader and hint == "destructiveHint" and hint not in given and not is_asked
 
 
-def _observed(case: Case) -> Seen:
+def _observed(case: Case, claims: Sequence[Claim]) -> Seen:
     seen: Seen = {}
-    if reading := _settle(case, "readOnlyHint", read_only.RULE):
+    if reading := _settle(case, claims, "readOnlyHint", read_only.RULE):
         seen["readOnlyHint"] = reading
     if reading and reading[0]:
         seen["destructiveHint"] = False, reading[1]
-    elif destroying := _settle(case, "destructiveHint", non_destructive.RULE):
+    elif destroying := _settle(case, claims, "destructiveHint", non_destructive.RULE):
         seen["destructiveHint"] = destroying
-    if reaching := _settle(case, "openWorldHint", closed_world.RULE):
+    if reaching := _settle(case, claims, "openWorldHint", closed_world.RULE):
         seen["openWorldHint"] = reaching
     return seen
 
 
-def _settle(case: Case, hint: str, rule: Rule) -> tuple[bool, str] | None:
+def _settle(case: Case, claims: Sequence[Claim], hint: str, rule: Rule) -> tuple[bool, str] | None:
     """Any call can refute a safe hint. Only the probes that were made for it can support it."""
     is_given = annotations_of(case.promises.manifest).get(hint) is _SAFE[hint]
     is_claimed = is_given and _promises(case.promises, rule)
+    for claim in claims if is_claimed else ():
+        if claim.rule == rule.id and claim.verdict != "VIOLATES":
+            return (_SAFE[hint], claim.reason) if claim.verdict == "CONFORMS" else None
     held = case if is_claimed else replace(case, promises=on_trial(case.promises, [rule.id]))
     found = rule.assess(held)
     assert found is not None
@@ -93,8 +96,8 @@ def _settle(case: Case, hint: str, rule: Rule) -> tuple[bool, str] | None:
     if claim.verdict == "VIOLATES":
         is_a_bug = all(finding.is_a_race for finding in found.findings)
         return None if is_a_bug else (not _SAFE[hint], claim.reason)
-    if claim.verdict == "CONFORMS" and (is_claimed or _was_probed(case, rule)):
-        return (_SAFE[hint], claim.reason) if is_claimed or not _may_mislead(case, rule) else None
+    if claim.verdict == "CONFORMS" and _was_probed(case, rule) and not _may_mislead(case, rule):
+        return _SAFE[hint], claim.reason
     return None
 
 

@@ -13,7 +13,7 @@ from toolwitness.secrets.masker import Cover, Masker, placeholder
 from toolwitness.secrets.masking import SHORTEST, gather
 from toolwitness.secrets.quoted import in_data
 from toolwitness.secrets.search import Found
-from toolwitness.secrets.shapes import is_made_of_words
+from toolwitness.secrets.shapes import is_made_of_words, is_stand_in
 from toolwitness.secrets.spellings import as_a_word, is_weak
 from toolwitness.settings import Target
 from toolwitness.text.escape import map_text
@@ -69,17 +69,19 @@ def _in_files(audit: Audit) -> Found:
 def _shown(audit: Audit) -> Found:
     """What the server showed by itself, as from a database or a repository's history."""
     # The listing is left out: its examples are no secrets.
+    replies = {id(step.call.reply) for step in audit.trace.steps if step.call}
     heard = [
         message.body
         for messages in audit.messages.values()
         for message in messages
-        if message.direction == "received" and "inputSchema" not in str(message.body)
+        if message.direction == "received" and id(message.body) not in replies
+        if "inputSchema" not in str(message.body)
     ]
     said = [
         [run.stderr, *([step.window, step.call and step.call.reply] for step in run.steps)]
         for run in audit.trace.runs
     ]
-    found = list(in_data([said, heard, audit.grade]))
+    found = [pair for pair in in_data([said, heard, audit.grade]) if not is_stand_in(pair[1])]
     ours = _made_up(audit.trace, {value for _, value in found}) | {GRANTED_TOKEN}
     return (pair for pair in found if pair[1] not in ours)
 
@@ -89,7 +91,7 @@ def _made_up(trace: Trace, values: set[str]) -> set[str]:
     ours: set[str] = set()
     decided: set[str] = set()
     replies: dict[str, None] = {}
-    for call in (step.call for step in trace.steps if step.call):
+    for call in (step.call for step in trace.steps if values and step.call):
         new = values.intersection(_texts(call.arguments)) - decided
         ours |= {value for value in new if not any(value in text for text in replies)}
         decided |= new

@@ -20,23 +20,27 @@ def _collect(name: str, value: Any, found: dict[tuple[str, str], None]) -> None:
     """Each text without a name, and again with the name that it stands under."""
     if isinstance(value, str):
         found["", value] = found[name, value] = None
-    elif isinstance(value, int | float | None):
+    elif isinstance(value, (int, float)) or not value:
         if type(value) is int and name and value > 999:
             found[name, str(value)] = None
     elif isinstance(value, dict):
         for key, item in value.items():
             _collect(str(key), item, found)
-    elif isinstance(value, list | tuple):
-        is_header = isinstance(value, tuple) and [*map(type, value)] == [str, str]
-        if is_header and value[0].replace("-", "").isalnum():
+    elif isinstance(value, (list, tuple)):
+        is_pair = len(value) == 2 and isinstance(value, tuple)
+        if (
+            is_pair
+            and type(value[0]) is type(value[1]) is str
+            and value[0].replace("-", "").isalnum()
+        ):
             found[value[0], value[1]] = None
         for item in value:
             _collect(name, item, found)
     elif isinstance(value, Delta):
         found.update(dict.fromkeys(_sides(value)))
     elif dataclasses.is_dataclass(value):
-        for field in value.__dataclass_fields__:
-            _collect("", getattr(value, field), found)
+        for item in filter(None, [getattr(value, field) for field in value.__dataclass_fields__]):
+            _collect("", item, found)
 
 
 def _sides(delta: Delta) -> Iterator[tuple[str, str]]:

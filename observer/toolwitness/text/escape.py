@@ -36,7 +36,7 @@ def visible_lines(text: str) -> list[str]:
 
 def visible_block(text: str) -> str:
     """As `visible`, but line breaks stay."""
-    return "\n".join(visible_lines(text))
+    return text if text.isprintable() else "\n".join(visible_lines(text))
 
 
 def shorten(text: str, limit: int) -> str:

@@ -76,7 +76,8 @@ class Act:
         return self.prompt + [late.effect for late in self.late] if self.late else self.prompt[:]
 
     def of(self, kind: type[E]) -> list[E]:
-        return [effect for effect in self.effects if isinstance(effect, kind)]
+        effects = self.effects if self.late else self.prompt
+        return [effect for effect in effects if isinstance(effect, kind)] if effects else []
 
     @property
     def worked(self) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from toolwitness_policies.analysis.volatile import times_in, without_times
 from toolwitness_policies.report import SEVERITIES, Severity
@@ -25,6 +26,7 @@ def changes_in(step: Step) -> list[StateChange]:
     return step.of(StateChange)
 
 
+@lru_cache(1024)  # Rule after rule asks this of the same few deltas.
 def role_of(delta: Delta) -> Role:
     """What the whole trace has shown it to be. Until then, what its values suggest."""
     if delta.role:

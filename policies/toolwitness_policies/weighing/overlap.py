@@ -35,8 +35,9 @@ def lost_updates(case: Case) -> Iterator[Finding]:
             continue
         later = acts[acts.index(both) + 1 :]
         for call, rival in ((both.call, other), (other, both.call)):
-            mine = _places([both, *later], _reads(later), _own(call, rival))
-            if _own(call, rival) and (missing := places - mine):
+            own = _own(call, rival)
+            missing = own and places - _places([both], _reads(later), own)
+            if missing := missing and missing - _places(later, (), own):
                 where = min(missing)
                 reason = (
                     f"of two calls at once, both succeeded, but what one stored is not in {where}; "

@@ -38,7 +38,9 @@ def add_service(attempt: Connection | OpaqueFlow) -> str:
 
 def requests_of(case: Case, act: Act, into: Assessment) -> list[tuple[HttpRequest, RequestClass]]:
     """A call's requests, each with its class. The assessment records what the classes rest on."""
-    classed = [(r, _class_of(case, act, r)) for r in act.of(HttpRequest)]
+    if not (requests := act.of(HttpRequest)):
+        return []
+    classed = [(request, _class_of(case, act, request)) for request in requests]
     into.basis += [kind.basis for _, kind in classed if kind.effect != "unknown"]
     into.basis += [MODEL] * act.was_reminded
     into.notes += (
