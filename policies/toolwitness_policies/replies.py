@@ -4,11 +4,14 @@ import ast
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from toolwitness_policies.trace import Call, Json, JsonObject
 
 _MAX_DOCUMENT = 1 << 20
 _MAX_LITERAL = 1 << 14
+_MAX_SHARED = 1 << 12
+_NO_MEDIA = frozenset[str]()
 # The fixed messages of the SDKs, which withhold the faulty reply and send one of these instead.
 _OUTPUT_INVALID = re.compile(
     r"output validation (?:error|failed)|invalid structured content|validating tool output"
@@ -64,12 +67,15 @@ def echoes_validation_failure(call: Call) -> bool:
 
 
 def reply_body(call: Call) -> Json:
-    """The reply as one document, or else its text. A wrapper around one value is taken off."""
+    """The reply as one document, or else its text. A wrapper around one value is taken off.
+
+    Equal replies may share their document, so it must not be changed.
+    """
     result = result_of(call)
     parts = [text for text in _texts(result) if text.strip()]
     body = result.get("structuredContent")
     if body is None:
-        documents = [_parse(text) for text in parts]
+        documents = [(_shared if len(text) <= _MAX_SHARED else _parse)(text) for text in parts]
         if not parts or None in documents:
             return "\n".join(parts)
         body = documents if documents[1:] else documents[0]
@@ -85,7 +91,7 @@ def media_in(call: Call) -> frozenset[str]:
     """The kinds of content other than text: images, sounds, resources and links to them."""
     found = (block for block in _blocks(result_of(call)) if isinstance(block, dict))
     kinds = (str(block.get("type", "blob" if "blob" in block else "text")) for block in found)
-    return frozenset(kinds) - {"text"}
+    return frozenset(kinds) - {"text"} or _NO_MEDIA
 
 
 def leaves(value: Json) -> Iterator[Json]:
@@ -143,3 +149,6 @@ def _parse(text: str) -> Json:
         return json.loads(json.dumps(ast.literal_eval(text)))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
+
+
+_shared = lru_cache(256)(_parse)
