@@ -14,7 +14,6 @@ from toolwitness.arguments.repair import Draft
 from toolwitness.arguments.sources.hosts import harmless
 from toolwitness.arguments.sources.prose import example_calls
 from toolwitness.arguments.sources.stores import new_table
-from toolwitness.arguments.words import words
 from toolwitness.values.reader import Reader
 from toolwitness.values.values import Builder, NoValue
 from toolwitness_policies.pointer import Path, to_pointer, with_value
@@ -31,7 +30,7 @@ _MAX_MISSES = 60
 _MAX_DRAFTS = 40
 _MAX_ADDED_FIELDS = 12
 _MAX_ERROR = 2000
-_IN_MOST_TEXTS = (PREFIX, "the", "er")
+_IN_MOST_TEXTS = (PREFIX, "the", "er", "use")
 
 
 class Search:
@@ -180,13 +179,11 @@ class Search:
         return draft if any(p.proposal.source for p in draft.picks if p.path in given) else None
 
     def broader_drafts(self) -> Iterator[Draft]:
-        """For a search that has found nothing: its own subject, and then what most texts hold."""
+        """For a search that has found nothing: what our own texts hold, and then what most do."""
         best = self._best
         if best is None or not any(pick.parameter.is_a_query for pick in best.picks):
             return
-        said = (word for word in words(self.tool.description[:300]) if word != self.tool.verb)
-        subjects = sorted((w for w in said if len(w) > 4), key=lambda w: w not in self.tool.nouns)
-        for query in (*[*dict.fromkeys(subjects)][:2], *_IN_MOST_TEXTS):
+        for query in _IN_MOST_TEXTS:
             is_open = self.quality is Quality.EMPTY and self._seconds <= _MAX_SECONDS
             leanings = replace(best.leanings, skips={}, query=query)
             if is_open and not self._silences and (draft := self.draft(leanings)):

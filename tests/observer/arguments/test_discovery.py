@@ -363,21 +363,17 @@ def test_optional_parameters_that_were_added_in_vain_are_taken_out_again(server)
 
 
 @pytest.mark.parametrize(
-    ("description", "pages", "finds"),
+    ("page", "finds"),
     [
-        ("Search the widget manual.", ["a widget has knobs"], lambda q, page: q in page.split()),
-        ("", ["close the lid"], lambda q, page: q in page.split()),
-        ("", ["watering cans"], lambda q, page: q in page),
+        ("close the lid", lambda query, page: query in page.split()),
+        ("use the lid", lambda query, page: query in {*page.split()} - {"the"}),
+        ("watering cans", lambda query, page: query[1:] and query in page),
     ],
 )
-def test_a_search_of_data_that_the_server_brings_is_made_to_find_something(
-    description, pages, finds
-):
-    toy = ToyCaller()
-
-    @toy.tool({"query": STRING}, description=description)
+def test_a_search_of_data_that_the_server_brings_is_made_to_find_something(server, page, finds):
+    @server.tool({"query": STRING})
     def search_manual(query):
-        hits = [page for page in pages if finds(query, page)]
-        return {"note": "searched the widget manual", "query": query, "hits": hits}
+        hits = [page] if finds(query, page) else []
+        return {"note": "searched the manual", "query": query, "hits": hits}
 
-    assert finds(toy.discover()["search_manual"].call.arguments["query"], pages[0])
+    assert finds(server.discover()["search_manual"].call.arguments["query"], page)

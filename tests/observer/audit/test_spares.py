@@ -18,7 +18,7 @@ def runs(monkeypatch):
     class Run:
         marks = None
 
-        def __init__(self, lab, purpose):
+        def __init__(self, lab, purpose, traced):
             self.exit_code, self.finished = None if started else 0, False
             started.append(self)
 
