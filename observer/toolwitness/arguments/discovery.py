@@ -35,6 +35,7 @@ _MAX_PRELUDES = 3
 _MAX_HELPERS = 12
 _MAX_HISTORY = 16
 _OTHER_WORDS = 2
+_MAX_FIELDS = 6
 _SAMPLED = 3
 _SLOW = 1.0
 
@@ -226,7 +227,12 @@ class _Discovery:
 
     def _broaden(self, search: Search) -> None:
         """All the code that deals with a hit would else go untried."""
-        for draft in search.broader_drafts() if not self._must_leave(search.tool.name) else ():
+        if search.quality is not Quality.EMPTY or self._must_leave(search.tool.name):
+            return
+        made = (entry for entry in self._ledger.entries.values() if entry.tool.makes)
+        # An index may hold only some of a record's fields.
+        stored = max((entry.minted for entry in made), key=len, default=frozenset())
+        for draft in search.broader_drafts(sorted(stored)[:_MAX_FIELDS]):
             if (before := self._prepare(search, self._preludes.get(search.tool.name))) is not None:
                 self._attempt(search, draft, before)
         self._knowledge.focus = []

@@ -2,7 +2,7 @@
 
 import heapq
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import count
 
@@ -178,12 +178,12 @@ class Search:
             return None
         return draft if any(p.proposal.source for p in draft.picks if p.path in given) else None
 
-    def broader_drafts(self) -> Iterator[Draft]:
-        """For a search that has found nothing: what our own texts hold, and then what most do."""
+    def broader_drafts(self, stored: Iterable[str]) -> Iterator[Draft]:
+        """For a search that has found nothing: each of these texts, and then what most hold."""
         best = self._best
         if best is None or not any(pick.parameter.is_a_query for pick in best.picks):
             return
-        for query in _IN_MOST_TEXTS:
+        for query in (*stored, *_IN_MOST_TEXTS):
             is_open = self.quality is Quality.EMPTY and self._seconds <= _MAX_SECONDS
             leanings = replace(best.leanings, skips={}, query=query)
             if is_open and not self._silences and (draft := self.draft(leanings)):

@@ -496,3 +496,21 @@ def test_a_name_under_which_nothing_was_found_is_no_record(server):
         return require(kind in kinds, "undefined kind")
 
     assert setups(server.discover())["add_job"] == ["define_kind"]
+
+
+def test_a_search_finds_a_record_by_the_one_field_that_is_indexed(server):
+    titles = []
+
+    @server.tool(dict.fromkeys(["space", "key", "name", "slug", "remark"], STRING))
+    def save(space, key, name, slug, remark):
+        titles.append(remark)
+        store(server, after=key)
+        return f"Created {space}/{key}"
+
+    @server.tool({"query": STRING})
+    def search(query):
+        return [title for title in titles if title == query] or "No results."
+
+    recipe = server.discover()["search"]
+    (saved,) = recipe.setup
+    assert recipe.call.arguments["query"] == saved.arguments["remark"]
