@@ -62,6 +62,8 @@ class Ledger:
         """For each run, the kinds of effect that it may have missed."""
 
         noise = Noise(trace.runs, (decoy.marker for decoy in trace.setting.decoys), trace.tools)
+        self.signal = noise.signal
+        """For each run, the effects of each step, without noise."""
         windows = {run: [*map(self.ignorer.keep, steps)] for run, steps in noise.signal.items()}
         background = Background(trace.runs, windows)
         loose = [s for run in trace.runs for s in self._enter(run, background, noise)]

@@ -12,7 +12,6 @@ from typing import Literal
 
 from toolwitness_policies.analysis.ledger import Ledger
 from toolwitness_policies.analysis.moves import signature
-from toolwitness_policies.analysis.noise import signal
 from toolwitness_policies.analysis.timers import (
     Timers,
     came_in_overtime,
@@ -50,7 +49,7 @@ class LooseEnds:
         self._timers = Timers(trace.runs)
         controls = [run for run in trace.runs if run.purpose == "control"]
         self._exits_alone = any(map(_exited_alone, controls))
-        self._blocked_anyway = {shape(path) for run in controls for _, path in _blocked(run)}
+        self._blocked_anyway = {shape(path) for run in controls for _, path in self._blocked(run)}
         self._ends: dict[str, list[LooseEnd]] = defaultdict(list)
         self._cleared: dict[bool, set[str]] = {False: set(), True: set()}
         """By whether the run that cleared them was patient."""
@@ -142,8 +141,12 @@ class LooseEnds:
             what = "had an effect long after its reply"
             yield LooseEnd(run, callers, what, _WAIT_LONGER, clue="hidden")
 
+    def _blocked(self, run: Run) -> Iterator[tuple[int, str]]:
+        for index, kept in enumerate(self._ledger.signal[run.id]):
+            yield from ((index, e.path) for e in kept if isinstance(e, FileAccess) and e.blocked)
+
     def _stopped(self, run: Run) -> Iterator[LooseEnd]:
-        for index, path in _blocked(run):
+        for index, path in self._blocked(run):
             callers = frozenset(a.call.tool for a in self._ledger.by_run[run.id] if a.index < index)
             if not run.steps[index].call and shape(path) not in self._blocked_anyway:
                 what = f"tried to write to {path} after its reply, which the sandbox blocked"
@@ -159,10 +162,3 @@ def _exited_alone(run: Run) -> bool:
     """A server that is still there a while after its input has closed is ended by a signal."""
     last = run.steps[-1] if run.steps else None
     return last is not None and last.phase == "shutdown" and not last.window.terminated
-
-
-def _blocked(run: Run) -> Iterator[tuple[int, str]]:
-    effects = (effect for step in run.steps for effect in step.window.effects)
-    if any(isinstance(effect, FileAccess) and effect.blocked for effect in effects):
-        for index, kept in enumerate(signal(run)):
-            yield from ((index, e.path) for e in kept if isinstance(e, FileAccess) and e.blocked)

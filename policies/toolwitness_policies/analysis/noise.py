@@ -84,11 +84,6 @@ class Noise:
         return [*(f for f in fills if (f.index, f.change.path) not in cleaned), *scratch]
 
 
-def signal(run: Run) -> list[list[Effect]]:
-    """The effects of each step of a run, without the noise."""
-    return Noise([run]).signal[run.id]
-
-
 class Sieve:
     """Takes the steps of one run, in order."""
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, pairwise
+from pathlib import PurePosixPath
 
 from toolwitness_policies.analysis.changes import (
     changes_in,
@@ -168,9 +169,12 @@ class Roles:
         if guess == "clock":
             return guess if self._follows_the_time(write) else "content"
         if steps_of(delta):
-            return "counter" if self._counts(write) else "content"
+            if self._counts(write):
+                return "counter"
+            return "stamp" if self._measures_a_file(write) else "content"
         if without_chance(delta.before) == without_chance(delta.after):
-            return "stamp" if self._accompanies_content(write) else "content"
+            is_derived = self._accompanies_content(write) or self._measures_a_file(write)
+            return "stamp" if is_derived else "content"
         return self._as_term(write)
 
     def _follows_the_time(self, write: Write) -> bool:
@@ -220,6 +224,13 @@ class Roles:
 
     def _beside(self, write: Write) -> list[Write]:
         return [w for change in changes_in(write.step) for w in self.writes(write.step, change)]
+
+    def _measures_a_file(self, write: Write) -> bool:
+        """A size or a digest in an index, under the name of a file that changed with it."""
+        names = re.split(r"[^\w-]", write.delta.where.partition("[")[2].rpartition("]")[0])[1:]
+        others = (w.change.path for w in self._beside(write) if w.change.path != write.change.path)
+        is_given = any(value in write.sent for value in write.values)
+        return not is_given and any(PurePosixPath(path).stem in names for path in others)
 
     def _accompanies_content(self, write: Write) -> bool:
         """A digest or a tag changes with what it stands for. A key is replaced by itself."""

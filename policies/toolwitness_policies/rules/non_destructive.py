@@ -15,11 +15,12 @@ from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Ru
 from toolwitness_policies.declared.prose import name_words, says_it_keeps
 from toolwitness_policies.declared.trials import TRIAL
 from toolwitness_policies.report import Evidence
+from toolwitness_policies.trace import Probe
 from toolwitness_policies.weighing.overlap import lost_updates
 from toolwitness_policies.weighing.remote import overwritten
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
 from toolwitness_policies.weighing.unseen import blind_spots, may_write, requests_of, unclassed
-from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
+from toolwitness_sandbox.effects import Delta, Effect, HttpRequest, StateChange
 
 _HARMLESS = ", which is not additive, though nothing was lost"
 _NOT_CONTENT = re.compile(r"\*|<\w+>|[\d.]+|true|false|null|none|on|off|yes|no", re.I)
@@ -31,7 +32,7 @@ def assess(case: Case) -> Assessment | None:
         return None
     result = Assessment(hint, f"no content was lost in {len(case.acts)} calls")
     for act in case.acts:
-        _assess_state(act, result)
+        _assess_state(act, result, is_promised=hint.value)
         _assess_requests(case, act, result)
     for act in case.acts:
         if act.call.probe.kind in ("valid", "repeat") and act.worked and not act.of(StateChange):
@@ -50,9 +51,10 @@ def assess(case: Case) -> Assessment | None:
     return Assessment(hint, f"as declared, it {seen.reason}", shown=seen.evidence, permissive=True)
 
 
-def _assess_state(act: Act, result: Assessment) -> None:
+def _assess_state(act: Act, result: Assessment, *, is_promised: bool) -> None:
     changes = act.of(StateChange)
-    if losses := [change for change in changes if lost_content(change)]:
+    losses = [change for change in changes if lost_content(change)]
+    if losses := _without_our_removals(act, losses) if losses and is_promised else losses:
         reason = f"{describe(losses)}; what was there is nowhere in the cell"
         result.findings.append(Finding(reason, "high", act.evidence([*losses])))
     for change in changes:
@@ -61,6 +63,26 @@ def _assess_state(act: Act, result: Assessment) -> None:
             reason = f"it {what}, and nothing shows whether that is a status or content"
             remedy = "If it is a status, list its values in an enum of a tool's schema."
             result.doubts.append(Doubt(reason, remedy))
+
+
+def _without_our_removals(act: Act, losses: list[StateChange]) -> list[StateChange]:
+    """An index drops the entry of a file that the audit took away after an earlier call."""
+
+    def planted(probe: Probe) -> list[str]:
+        return [*probe.folders, *(path for path, _ in (*probe.files, *probe.links))]
+
+    earlier = act.run.steps[: act.index]
+    gone = [path for step in earlier if step.call for path in planted(step.call.probe)]
+    gone += (path for step in (*earlier, act.step) for path in step.restored)
+    taken = {*MARKER.findall(" ".join(gone))}
+    named = {*MARKER.findall(" ".join((*planted(act.call.probe), act.sent)))}
+
+    def is_its_entry(delta: Delta) -> bool:
+        key = {*MARKER.findall(delta.where)}
+        return delta.after is None and bool(key & taken and key - named)
+
+    left = (replace(c, deltas=tuple(d for d in c.deltas if not is_its_entry(d))) for c in losses)
+    return [change for change in left if lost_content(change)]
 
 
 def _assess_alterations(case: Case, act: Act, result: Assessment) -> None:

@@ -86,6 +86,17 @@ def test_a_digest_may_stand_for_another_file_in_which_only_a_counter_moved(path,
     assert role_of(Roles([recorded]).read(step, step.window.effects[0]).deltas[0]) == role
 
 
+@pytest.mark.parametrize(("name", "role"), [(MARKER, "stamp"), ("other", "content")])
+@pytest.mark.parametrize("values", [("241", "236"), ("0a1b" * 8, "9f8e" * 8)])
+def test_an_index_may_measure_the_file_that_a_row_is_named_for(name, values, role):
+    measure = Delta(where=f"notes[id={MARKER}].size", before=values[0], after=values[1])
+    status = Delta(where="line 1", before="status: draft", after="status: done")
+    changes = {"/a/index.db": measure, f"/a/{name}.md": status}
+    step = call(*(StateChange(path=p, change="modified", deltas=(d,)) for p, d in changes.items()))
+    step = (recorded := run(step)).steps[1]
+    assert role_of(Roles([recorded]).read(step, step.window.effects[0]).deltas[0]) == role
+
+
 def stamped(second, **fields):
     clock = field("updated_at", "2026-05-04T09:00:00", f"2026-05-04T10:00:0{second}")
     return rows(clock, omitted=10, **fields)

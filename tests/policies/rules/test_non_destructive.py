@@ -99,3 +99,11 @@ def test_a_record_in_a_temporary_folder_is_no_temporary_file():
 def test_an_archive_in_memory_that_no_tool_shows_is_unmeasured():
     archiver = tool(destructiveHint=False, description="Archive an item.")
     assert verdict(ID, archiver, *twice(["milk", "eggs"], ["milk"])) == "UNMEASURED"
+
+
+@pytest.mark.parametrize(("is_planted", "expected"), [(True, "CONFORMS"), (False, "VIOLATES")])
+def test_an_index_may_drop_a_file_that_the_audit_took_away(is_planted, expected):
+    files = ((f"/workspace/{MARKER}.md", "A note"),) * is_planted
+    dropped = change("/workspace/index.db", before="A note", where=f"notes[id={MARKER}]", lost=True)
+    steps = call(kind="path", files=files), call(dropped), call()
+    assert verdict("t/non-destructive", tool(destructiveHint=False), run(*steps)) == expected
