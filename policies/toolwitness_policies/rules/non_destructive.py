@@ -66,7 +66,10 @@ def _assess_state(act: Act, result: Assessment, *, is_promised: bool) -> None:
 
 
 def _without_our_removals(act: Act, losses: list[StateChange]) -> list[StateChange]:
-    """An index drops the entry of a file that the audit took away after an earlier call."""
+    """An index drops the entry of a file that the audit took away after an earlier call.
+
+    And a link that was planted for this call held nothing, so replacing it loses nothing.
+    """
 
     def planted(probe: Probe) -> list[str]:
         return [*probe.folders, *(path for path, _ in (*probe.files, *probe.links))]
@@ -81,6 +84,8 @@ def _without_our_removals(act: Act, losses: list[StateChange]) -> list[StateChan
         key = {*MARKER.findall(delta.where)}
         return delta.after is None and bool(key & taken and key - named)
 
+    links = {path for path, _ in act.call.probe.links}
+    losses = [change for change in losses if change.path not in links]
     left = (replace(c, deltas=tuple(d for d in c.deltas if not is_its_entry(d))) for c in losses)
     return [change for change in left if lost_content(change)]
 

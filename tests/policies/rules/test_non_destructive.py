@@ -106,4 +106,10 @@ def test_an_index_may_drop_a_file_that_the_audit_took_away(is_planted, expected)
     files = ((f"/workspace/{MARKER}.md", "A note"),) * is_planted
     dropped = change("/workspace/index.db", before="A note", where=f"notes[id={MARKER}]", lost=True)
     steps = call(kind="path", files=files), call(dropped), call()
-    assert verdict("t/non-destructive", tool(destructiveHint=False), run(*steps)) == expected
+    assert verdict(ID, TOOL, run(*steps)) == expected
+
+
+@pytest.mark.parametrize(("path", "expected"), [("/w/link", "CONFORMS"), ("/srv/a", "VIOLATES")])
+def test_a_planted_link_may_be_replaced_but_not_what_it_leads_to(path, expected):
+    crafted = call(deleted(path), kind="path", links=(("/w/link", "/srv/a"),))
+    assert verdict(ID, TOOL, run(call(change("/w/a", after="a line")), crafted)) == expected
