@@ -85,7 +85,7 @@ _A_MAXIMUM = re.compile(
     re.I,
 )
 _NOT_THE_REPLY = re.compile(
-    r"\bto (?!return|list|show|get|fetch|retrieve|read|display|include|give|be returned)\w+"
+    r"\bto (?!return|list|show|get|fetch|retrieve|read|display|include|give|be returned|\d)\w+"
     r"|\bper (?!page|call|request|query)|\b(?:each|hint|approximate\w*|soft|ignored|deprecated)\b",
     re.I,
 )
@@ -122,7 +122,9 @@ _ONE = re.compile(
 )
 _BY_PATTERN = re.compile(r"\b(?:range|matching|pattern|every\w*)\b", re.I)
 _MANY = re.compile(
-    rf"\b(?:or more|multiple|several|batch|bulk|set of|list of)\b|{_BY_PATTERN.pattern}", re.I
+    r"\b(?:or more|multiple|several|batch|bulk|set of|list of)\b"
+    rf"(?! (?:fields|properties|attributes|columns)\b)|{_BY_PATTERN.pattern}",
+    re.I,
 )
 _SPREADS = re.compile(r"\b(?:series|siblings?|(?:also|and) (?:all|every|any|the other))\b", re.I)
 _FOLLOWS_LINKS = re.compile(

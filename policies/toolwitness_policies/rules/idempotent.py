@@ -60,7 +60,7 @@ def _pairs(case: Case) -> list[tuple[Act, Act]]:
         key = (act.run.id, question(act.call))
         if act.call.probe.name == "again" and key in latest and act.outcome != "silence":
             pairs.append((latest[key], act))
-        if act.worked or (act.call.probe.kind == "valid" and act.of(StateChange)):
+        if act.worked or (act.call.probe.kind != "schema" and act.of(StateChange)):
             latest[key] = act
     return pairs
 

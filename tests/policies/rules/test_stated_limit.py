@@ -565,3 +565,15 @@ def test_a_value_that_the_audit_made_up_names_its_row_under_any_parameter():
     assert (
         verdict(ID, manifest("Wraps up.", topic={"type": "string"}), run(made, step)) == "VIOLATES"
     )
+
+
+def test_a_range_beside_a_maximum_does_not_hide_it():
+    limit = {"type": "integer", "description": "Maximum records to return, 1 to 30. Default 15."}
+    assert verdict(ID, manifest(limit=limit), run(asking(1, notes(3)))) == "VIOLATES"
+
+
+@pytest.mark.parametrize(("what", "expected"), [("fields of a note", "VIOLATES"), ("notes", None)])
+def test_several_fields_are_not_several_records(what, expected):
+    editor = manifest(f"Correct one or more {what}.", id={})
+    deltas = (Delta(where=f"notes[id={n}].text", before="a", after="b") for n in (1, 2))
+    assert verdict(ID, editor, run(call(rows(*deltas), arguments={"id": 1}))) == expected
