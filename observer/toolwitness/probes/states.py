@@ -174,11 +174,17 @@ def _population(sample: Sample, writers: list[tuple[int, Sample]]) -> tuple[Call
 
 
 def _filled(writer: Sample) -> JsonObject:
-    """With every optional field. Flags stay as they are, since one may make it a dry run."""
+    """With every optional field. A flag may make it a dry run, and a made-up link a refusal."""
     changes = (difference(writer.arguments, other) for other in reversed(writer.variants[0]))
     added = [c for c in changes if not isinstance(leaf(c)[1], bool) and len(canonical(c)) < 400]
+    added = [change for change in added if not any(map(_is_a_link, change))]
     filled: JsonObject = merged(reduce(merged, added, writer.arguments), writer.arguments)
     return filled if writer.allows(filled) else writer.arguments
+
+
+def _is_a_link(name: str) -> bool:
+    said = vocabulary(name)
+    return bool(said & _ROLES) or ("id" in said and len(said) > 1)
 
 
 def _states(writer: Sample) -> list[JsonObject]:

@@ -26,6 +26,22 @@ def count():
     return db.execute("SELECT id FROM jobs").fetchall()
 """
 
+NOTES = """
+notes = {}
+FIELDS = {"text": STRING, "parent_id": STRING, "colour": STRING, "place": STRING}
+
+@server.tool(FIELDS, optional=["parent_id", "colour", "place"])
+def add_note(text, parent_id=None, **more):
+    if parent_id is not None and parent_id not in notes:
+        raise ValueError("no such parent")
+    notes[text] = len(more)
+    return f"Added {text}"
+
+@server.tool(read_only=True)
+def list_notes():
+    return list(notes)
+"""
+
 LOCK = """
 keys = []
 
@@ -46,6 +62,13 @@ def stamp(text):
 def test_a_reader_is_tried_on_records_that_are_linked_or_have_expired(tmp_path):
     found = verdicts(audit_server(tmp_path, QUEUE), "read-only")
     assert found == {"show": "VIOLATES", "count": "VIOLATES"}
+
+
+def test_a_record_gets_every_optional_field_but_a_made_up_link(tmp_path):
+    calls = {call.id: call for call in calls_of(audit_server(tmp_path, NOTES))}
+    readings = (call for call in calls.values() if call.tool == "list_notes")
+    reading = next(call for call in readings if call.probe.name == "populated")
+    assert {"text", "colour", "place"} in [{*calls[need].arguments} for need in reading.needs]
 
 
 def test_a_setup_is_widened_until_the_call_writes_as_it_did_in_discovery(tmp_path):
