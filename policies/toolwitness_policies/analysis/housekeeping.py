@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from toolwitness_policies.analysis.acts import ORDINARY, Aside
@@ -22,6 +22,18 @@ _FEW = 4
 _FEW_FOLDERS = 8
 _NEARLY_ALL = 0.9
 """A line can come too late for its call's window."""
+
+
+class _Scene:
+    """What holds for all the changes of a step, of which there may be thousands."""
+
+    def __init__(self, step: Step) -> None:
+        self.step, self.sends = step, bool(step.of(HttpRequest))
+        self.pids = {str(effect.pid) for effect in step.window.effects if effect.pid}
+        made = [c.format for c in changes_in(step) if c.change == "created"]
+        folders = made.count("folder")
+        self.is_a_heap = len(made) - folders > _FEW or folders > _FEW_FOLDERS
+        """Many empty files or folders say something by their names."""
 
 
 class Housekeeping:
@@ -44,10 +56,12 @@ class Housekeeping:
             for change in changes_in(step)
             if change.change == "created" and change.path not in step.restored
         }
+        shortened = {c.path for _, step in steps for c in changes_in(step) if _lines(c)}
         self._logs = {
             change.path
             for _, step in steps
             for change in changes_in(step)
+            if change.path in shortened
             if change.deltas and all(write.is_a_remark for write in roles.writes(step, change))
         }
         beats = {_wording(write) for run, step in idle for write in writes_in(run, step)}
@@ -62,8 +76,10 @@ class Housekeeping:
 
     def sort(self, step: Step, changes: Sequence[StateChange]) -> list[Aside]:
         """Those of a step's changes that are housekeeping."""
-        rotated = self._rotated(step, changes)
-        reasons = {id(c): rotated.get(c.path) or self._reason(step, c) for c in changes}
+        if not changes:
+            return []
+        rotated, scene = self._rotated(step, changes), _Scene(step)
+        reasons = {id(c): rotated.get(c.path) or self._reason(scene, c) for c in changes}
         # A folder that holds a real write goes with that write.
         written = [c.path for c in changes if not reasons[id(c)]]
         return [
@@ -73,7 +89,8 @@ class Housekeeping:
             if not any(path.startswith(change.path + "/") for path in written)
         ]
 
-    def _reason(self, step: Step, change: StateChange) -> str:
+    def _reason(self, scene: _Scene, change: StateChange) -> str:
+        step = scene.step
         writes, path, call = self._roles.writes(step, change), change.path, step.call
         if step.phase == "start-up" or change.change not in ("created", "modified"):
             return ""
@@ -86,11 +103,11 @@ class Housekeeping:
             return ""
         if path not in self._usual or change.markers or _is_named(path, call):
             return ""
-        if step.of(HttpRequest) and self._is_token(writes):
+        if scene.sends and self._is_token(writes):
             return f"saved a token from its upstream in {path}"
         if (call.tool, shape(path)) in self._repeated:
             return ""
-        return _first_use(step, call, change)
+        return _first_use(scene, call, change)
 
     def _is_token(self, writes: Sequence[Write]) -> bool:
         """It came from the upstream, or goes back to it, with little more than its expiry."""
@@ -146,17 +163,13 @@ def _new_store(call: Call, change: StateChange) -> str:
     return ""
 
 
-def _first_use(step: Step, call: Call, change: StateChange) -> str:
+def _first_use(scene: _Scene, call: Call, change: StateChange) -> str:
     if change.format in ("sqlite", "service") and (reason := _new_store(call, change)):
         return reason
     # A lock may name the process that holds it.
-    pids = {str(effect.pid) for effect in step.window.effects if effect.pid}
-    texts = [delta.after or "" for delta in change.deltas]
-    # Many empty files or folders say something by their names.
-    made = [c.format for c in changes_in(step) if c.change == "created"]
-    if len(made) - made.count("folder") > _FEW or made.count("folder") > _FEW_FOLDERS:
-        return ""
-    if change.change == "created" and all(is_empty(t) or t.strip() in pids for t in texts):
+    texts = (delta.after or "" for delta in change.deltas)
+    is_new = change.change == "created" and not scene.is_a_heap
+    if is_new and all(is_empty(text) or text.strip() in scene.pids for text in texts):
         return f"left {change.path}, which holds no data"
     return ""
 
@@ -166,8 +179,11 @@ def _request_logs(runs: Sequence[Run], beats: set[tuple[str, str]]) -> Iterator[
     calls = [(run, step) for run in runs for step in run.steps if step.call and step.call.reply]
     calls = [(run, s) for run, s in calls if s.call and s.call.method == "tools/call"]
     seen: dict[tuple[str, str], list[Call]] = defaultdict(list)
+    changed = Counter(change.path for _, step in calls for change in changes_in(step))
     for run, step in calls:
-        added = (w for w in writes_in(run, step) if w.delta.before is None and w.own_words)
+        steady = (c for c in changes_in(step) if changed[c.path] >= _NEARLY_ALL * len(calls))
+        writes = (Write(run, step, change, delta) for change in steady for delta in change.deltas)
+        added = (w for w in writes if w.delta.before is None and w.own_words)
         for wording in {_wording(w) for w in added if not w.holds_arguments} - beats:
             seen[wording] += filter(None, [step.call])
     tools = {step.call.tool for _, step in calls if step.call}

@@ -163,7 +163,7 @@ class Roles:
     def _role(self, write: Write) -> Role:
         delta, guess = write.delta, role_of(write.delta)
         if delta.before is None:
-            return "entry" if write.is_a_remark and write.place in self._grown else "content"
+            return "entry" if write.place in self._grown and write.is_a_remark else "content"
         if delta.after is None or is_opaque(delta) or guess == "status":
             return guess
         if guess == "clock":
@@ -222,13 +222,13 @@ class Roles:
                 for stride in (str(later), directions(steps), directions(later)):
                     self._known[stride, first.place, first.tool] = True
 
-    def _beside(self, write: Write) -> list[Write]:
-        return [w for change in changes_in(write.step) for w in self.writes(write.step, change)]
+    def _beside(self, write: Write) -> Iterator[Write]:
+        return (w for change in changes_in(write.step) for w in self.writes(write.step, change))
 
     def _measures_a_file(self, write: Write) -> bool:
         """A size or a digest in an index, under the name of a file that changed with it."""
         names = re.split(r"[^\w-]", write.delta.where.partition("[")[2].rpartition("]")[0])[1:]
-        others = (w.change.path for w in self._beside(write) if w.change.path != write.change.path)
+        others = (c.path for c in changes_in(write.step) if names and c.path != write.change.path)
         is_given = any(value in write.sent for value in write.values)
         return not is_given and any(PurePosixPath(path).stem in names for path in others)
 
