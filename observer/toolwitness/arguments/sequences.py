@@ -70,7 +70,7 @@ def _context(
     is_served = makers & known or (known and search.tool.role is not Role.READS)
     # A record shows the names of those that hold it, which alone would not make it.
     holders = {need for maker in makers for need in ledger.entries[maker].needs}
-    shown = ledger.closure([min(makers - holders)]) if makers and not is_served else frozenset()
+    shown = ledger.closure(() if is_served else sorted(makers - holders)[:1])
     openers = standing_openers(ledger, search, known)
     sources = {pick.proposal.source for pick in draft.picks}
     has_record = any(need in sources or not ledger.entries[need].opens for need in known)

@@ -129,12 +129,8 @@ def _updates(sample: Sample) -> Iterator[Crafted]:
     if not (sample.is_root and sample.profile.makes and sample.effects(StateChange)):
         return
     unset = (p for p in sample.places if not p.given and p.pointer == "/id")
-    place = next(unset, None)
-    if (
-        place
-        and (value := id_from(sample, sample.call, as_text=isinstance(place.value, str)))
-        is not None
-    ):
+    ids = (id_from(sample, sample.call, as_text=isinstance(p.value, str)) for p in unset)
+    if (value := next(ids, None)) is not None:
         forms = (renewed(sample, sample.arguments, "update", n) for n in range(2))
         after = onto(sample, sample, [sample.call, *(another(sample, form) for form in forms)])
         new = renewed(sample, sample.arguments, "updated")
