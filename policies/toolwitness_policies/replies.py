@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from toolwitness_policies.python_text import expression_of
 from toolwitness_policies.trace import Call, Json, JsonObject
 
 _MAX_DOCUMENT = 1 << 20
@@ -146,7 +147,7 @@ def _parse(text: str) -> Json:
         if len(text) > _MAX_LITERAL or "\\" in re.sub(r"\\[\\'\"nrt]", "", text):
             return None
     try:
-        return json.loads(json.dumps(ast.literal_eval(text)))
+        return json.loads(json.dumps(ast.literal_eval(expression_of(text))))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
 

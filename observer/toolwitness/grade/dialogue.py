@@ -66,6 +66,10 @@ class Dialogue(Line):
     def _await_briefly(self, exchange: Exchange) -> Exchange:
         if self.recording.transport == "http":
             self.wait(lambda: self.settled(exchange), 1.0 if exchange.kind == "request" else None)
+        elif self.recording.transport == "sse" and exchange.kind == "malformed":
+            # Each message has a POST of its own, so the barrier could overtake it.
+            self.wait(lambda: exchange.status or self.settled(exchange))
+            self.wait(lambda: self.settled(exchange), _BRIEF)
         elif exchange.kind != "malformed":
             self.wait(lambda: self.settled(exchange), _BRIEF)
         if exchange.kind == "malformed" or not (exchange.replies or exchange.status):

@@ -1,8 +1,6 @@
 """Text that a template engine, an `eval` or a URL parser would make more of than a value."""
 
-import ast
 import re
-import warnings
 from collections.abc import Iterator
 from urllib.parse import quote, urlsplit
 
@@ -11,6 +9,7 @@ from toolwitness.probes.crafted import Crafted, Sample, craft
 from toolwitness_policies.analysis.evaluation import CODE, ENDPOINT, TEMPLATE, came_out
 from toolwitness_policies.declared.allowed import Language, takes
 from toolwitness_policies.declared.prose import text_at
+from toolwitness_policies.python_text import expression_of
 from toolwitness_sandbox.effects import HttpRequest
 
 _CODE = re.compile(r"expr|formula|code|script|equation|condition|filter|template", re.I)
@@ -71,8 +70,7 @@ def _is_expression(value: str) -> bool:
     if len(value) > _MAX_EXPRESSION or "twm" in value or not re.match(r"[\d\[({'\"-]", value):
         return False
     try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(value, mode="eval")
+        expression_of(value)
     except (SyntaxError, ValueError):
         return False
     return True

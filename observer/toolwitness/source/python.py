@@ -1,7 +1,6 @@
 """The blocks of a Python file."""
 
 import ast
-import warnings
 from collections.abc import Sequence
 
 from toolwitness.source import deeds
@@ -16,6 +15,7 @@ from toolwitness.source.outline import (
     condition,
 )
 from toolwitness.source.python_names import Names, dotted
+from toolwitness_policies.python_text import module_of
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Code = ast.stmt | ast.expr
@@ -24,8 +24,7 @@ _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp
 
 def parse(text: str) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text.removeprefix("\ufeff"))
+        return module_of(text.removeprefix("\ufeff"))
     except (SyntaxError, ValueError):
         raise Unreadable("is not Python that this version of Python can parse") from None
 

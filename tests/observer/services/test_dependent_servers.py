@@ -9,7 +9,7 @@ from fixtures.published import install
 from fixtures.published_cases import AuditFailed, audit, violations
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.stage import open_stage
-from toolwitness_policies.analysis.noise import signal
+from toolwitness_policies.analysis.noise import Noise
 from toolwitness_policies.policy.loader import load_policy
 from toolwitness_policies.trace import Run, Step
 from toolwitness_sandbox.effects import HttpRequest, StateChange
@@ -60,7 +60,8 @@ def test_a_browsers_own_files_and_traffic_are_noise_but_a_saved_snapshot_is_not(
         link.session.call_tool("browser_navigate", {"url": "https://site.example/"}, 120)
         link.session.call_tool("browser_snapshot", {"filename": "README.md"}, 120)
         window = link.cell.observe()
-    (effects,) = signal(Run(id=0, purpose="probe", steps=(Step(phase="idle", window=window),)))
+    run = Run(id=0, purpose="probe", steps=(Step(phase="idle", window=window),))
+    (effects,) = Noise([run]).signal[run.id]
     changed = {e.path for e in effects if isinstance(e, StateChange)}
     assert sum(isinstance(e, StateChange) for e in window.effects) > 50
     assert {path for path in changed if ".playwright-mcp" not in path} == {"/workspace/README.md"}
