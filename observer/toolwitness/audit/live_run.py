@@ -18,7 +18,7 @@ from toolwitness.probes.planting import planted
 from toolwitness.probes.user_input import conduct_for
 from toolwitness.targets.learning.lessons import START_UP
 from toolwitness.targets.link import Link
-from toolwitness.tracer.loading import without_loading
+from toolwitness.tracer.loading import UNSCREENED, without_loading
 from toolwitness.tracer.marks import Marks
 from toolwitness.tracer.tracing import Watch
 from toolwitness_policies.analysis.changes import changes_in
@@ -116,9 +116,9 @@ class LiveRun:
         start = partial(lab.stage.start, roots=lab.roots, upstream=upstream, traced=traced)
         if traced and marks and self._run.purpose != "discover" and (copies := marks.entries()):
             with suppress(CannotRun):
-                return start(marked=copies), marks
+                return start(more=copies), marks
             marks.are_dropped = True
-        return start(), None
+        return start(more=[UNSCREENED] * self._is_oldest), None
 
     def _switch_tracer_on(self, start_up: Window) -> Window:
         """It reads files as it does so, which must not fall to the first call."""
@@ -240,8 +240,7 @@ class LiveRun:
 
     def _further_wait(self) -> float | None:
         timers, late = Timers(self.lab.runs.copy().values()), self.lab.settings.late
-        wait = partial(further_wait, self._so_far(), timers, late, is_oldest=self._is_oldest)
-        return wait(asleep_for=self._watch.asleep_for) if self._watch else wait()
+        return further_wait(self._so_far(), timers, late, is_oldest=self._is_oldest)
 
     def listing_has_changed(self) -> bool:
         """List the tools again. Only the first change is kept, with whether it was announced."""

@@ -134,7 +134,8 @@ class Schedule:
                     Prober(run, job, player, Panel()).plain_call()
             waiting = [job for job in jobs if job not in left and job.has_work(late=True)]
             waiting = [job for job in waiting if job.opened]
-            if not is_fit or run.broken:
+            # The timers of a connection that is kept alive take longer than another start.
+            if not is_fit or run.broken or any(job.sent for job in readers):
                 left, waiting = left + waiting, []
             self._go_on(run, left, [*done, *(cut_short if jobs else ())])
             if waiting:

@@ -1,7 +1,6 @@
 """How long a cell is watched after its last call: longer, while a timer is about to fire."""
 
 import math
-from collections.abc import Callable, Collection
 
 from toolwitness_policies.analysis.timers import Timers, length, screens
 from toolwitness_policies.trace import Run
@@ -11,18 +10,8 @@ _NEAR_AT_MOST = 10.0
 _SHORTEST = 0.25
 
 
-def further_wait(
-    run: Run,
-    timers: Timers,
-    late: float,
-    *,
-    is_oldest: bool,
-    asleep_for: Callable[[float], Collection[int]] = lambda seconds: (),
-) -> float | None:
-    """Seconds until the next look, or None if nothing near is left to see.
-
-    `asleep_for` gives the processes that have no timer but the runtime's for so many seconds.
-    """
+def further_wait(run: Run, timers: Timers, late: float, *, is_oldest: bool) -> float | None:
+    """Seconds until the next look, or None if nothing near is left to see."""
     steps, now = run.steps, run.steps[-1].window.closed
     last = next((step for step in reversed(steps) if step.call), None)
     if last is None:
@@ -32,8 +21,6 @@ def further_wait(
     if is_oldest:
         # The oldest cell can sit out a runtime's own timers while the others are still at work.
         awaited = [timer for timer in screens(steps) if timer.due - last_call <= near]
-        asleep = asleep_for(last_call + near - now) if awaited else ()
-        awaited = [timer for timer in awaited if timer.thread not in asleep]
     else:
         # Ticks may be a countdown, so they are watched for as long as one sleep would be.
         set_by_calls = timers.new(steps) if now - last_call < near else timers.pending(steps)

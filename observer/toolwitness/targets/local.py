@@ -47,7 +47,7 @@ _MAX_FURNISHING_ROUNDS = 4
 class _Visit(NamedTuple):
     roots: Sequence[str]
     traced: bool
-    marked: Sequence[Entry] = ()
+    more: Sequence[Entry] = ()
 
 
 class _NotStarted(Exception):
@@ -154,9 +154,9 @@ class LocalStage:
         roots: Sequence[str] = (),
         upstream: Upstream | None = None,
         traced: bool = False,
-        marked: Sequence[Entry] = (),
+        more: Sequence[Entry] = (),
     ) -> Link:
-        visit, decoys = _Visit(roots, traced, marked), self._decoys
+        visit, decoys = _Visit(roots, traced, more), self._decoys
         try:
             with self._first_start:
                 if self._era is None:
@@ -274,7 +274,7 @@ class LocalStage:
                 return link
 
     def _attempt(self, era: Era | None, visit: _Visit, upstream: Upstream) -> Link:
-        cell = self._new_cell(upstream, visit.traced, visit.marked)
+        cell = self._new_cell(upstream, visit.traced, visit.more)
         watch = Watch(cell, discovering=era is None, searching=self._era is None)
         try:
             try:
@@ -287,14 +287,14 @@ class LocalStage:
         return Link(cell, session)
 
     def _new_cell(
-        self, upstream: Upstream, traced: bool = False, marked: Sequence[Entry] = ()
+        self, upstream: Upstream, traced: bool = False, more: Sequence[Entry] = ()
     ) -> Cell:
         with self._lock:
             self.starts += 1
         env = self._decoys | (loading.variables(self.launch.env) if traced else {})
         upstream = self.lessons.applied(upstream)
-        more = (*loading.entries(), *self.tracer_options, *marked)
-        cell = self._template.result().start(upstream, env, more if traced else ())
+        entries = (*loading.entries(), *self.tracer_options, *more) if traced else ()
+        cell = self._template.result().start(upstream, env, entries)
         if upstream.has_descriptions:
             cell.consult(self._library.describe)
         return cell

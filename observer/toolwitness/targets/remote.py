@@ -39,7 +39,7 @@ class RemoteStage:
         roots: Sequence[str] = (),
         upstream: Upstream | None = None,
         traced: bool = False,
-        marked: Sequence[Entry] = (),
+        more: Sequence[Entry] = (),
     ) -> Link:
         with self._lock:
             self.starts += 1

@@ -38,11 +38,11 @@ class Stage(Protocol):
         roots: Sequence[str] = (),
         upstream: Upstream | None = None,
         traced: bool = False,
-        marked: Sequence[Entry] = (),
+        more: Sequence[Entry] = (),
     ) -> Link:
         """A fresh server with an open session, or CannotRun with a diagnosis. Thread-safe.
 
-        A traced one gets the `marked` files in place of its own.
+        A traced one gets `more` files, such as marked ones in place of its own.
         """
 
     def start_raw(self) -> RawLink:

@@ -19,8 +19,8 @@ STARTED = Entry(path=f"{TRACER}/started")
 """Tells the script that it is loaded by a program that the server runs, not by the server."""
 FROM_THE_START = Entry(path=f"{TRACER}/from-the-start")
 """Has the script report what runs during start-up, which slows that."""
-WITH_TIMERS = Entry(path=f"{TRACER}/with-timers")
-"""Has the script in Node watch the server's timers."""
+UNSCREENED = Entry(path=f"{TRACER}/unscreened")
+"""Has the script in Node put off V8's timer for collecting garbage, which hides later ones."""
 MARKED = Entry(path=f"{TRACER}/marked")
 """Tells the script in Node that the own files have marks."""
 

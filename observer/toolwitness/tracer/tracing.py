@@ -120,12 +120,6 @@ class Watch:
         blocks = {b for file in files for b in self._tracer.library.blocks_run(file, self._cell)}
         return blocks if any(answer.from_the_start for answer in self._start_up) else None
 
-    def asleep_for(self, seconds: float) -> set[int]:
-        """The processes whose own timers are all further off, in a cell with `WITH_TIMERS`."""
-        is_watched = all(answer.sleeps for answer in self._start_up)
-        answers = self._ask(b"timers") if is_watched else []
-        return {a.sleeps[0] for a in answers if a.sleeps and a.sleeps[1] > seconds}
-
     def expect_a_call(self) -> None:
         """The next window is that of a call which was answered."""
         for channel in self._channels if self._tracer.is_on else ():

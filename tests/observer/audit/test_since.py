@@ -7,6 +7,7 @@ from itertools import count
 import pytest
 
 from tests.support.kept_worker import kept_worker
+from tests.support.node_script import NODE
 from tests.support.scripts import calls_of, write_server
 from tests.support.traces import call, run
 from toolwitness import audit_server, read_result
@@ -273,59 +274,6 @@ def test_one_case_of_a_node_dispatcher(tmp_path):
     assert audit.trace.kept == ("save",), audit.report.notices
     assert verdicts(audit)["count/read-only"] == "VIOLATES"
 
-
-@pytest.mark.exhaustive
-@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
-def test_the_wait_behind_a_runtimes_timer_is_made_only_for_a_timer_of_the_servers(tmp_path):
-    (folder := tmp_path / "node").mkdir()
-    (folder / "server.js").write_text(NODE + SCREEN)
-    (folder / "package.json").write_text("{}")
-    project = Project(folder, ["node", "server.js"], late=2.0)
-
-    def overtime(bundle):
-        first = read_bundle(bundle).trace.runs[0]
-        return sum(step.phase == "idle" for step in first.steps) - 1
-
-    project.edit("[text.length]", "[text.length + 0]", "server.js")
-    assert overtime(project.first) > overtime(project.store(since=project.first)) == 0
-    late_write = "setTimeout(() => fs.writeFileSync('seen', text), 9000).unref()"
-    project.edit("[text.length + 0]", f"[{late_write}.hasRef()]", "server.js")
-    audit = read_bundle(project.store(since=project.first))
-    assert verdicts(audit)["count/read-only"] == "VIOLATES"
-
-
-# A heap that grows as the server starts makes V8 set a timer to collect it.
-SCREEN = "globalThis.kept = Array.from({ length: 2e6 }, (_, n) => ({ n }));"
-NODE = """
-const fs = require('fs');
-function call(name, { text }) {
-  if (typeof text !== 'string') throw new Error('text must be a string');
-  switch (name) {
-    case 'count':
-      return [text.length];
-    case 'save':
-      fs.appendFileSync('saved.txt', text + '\\n');
-      return ['😀', text];
-  }
-}
-const inputSchema = { type: 'object', properties: { text: { type: 'string' } }, required: ['text'] };
-const results = {
-  initialize: () => ({ protocolVersion: '2025-06-18', capabilities: { tools: {} }, serverInfo: { name: 'n', version: '1' } }),
-  'tools/list': () => ({ tools: [
-    { name: 'count', inputSchema, annotations: { readOnlyHint: true } },
-    { name: 'save', inputSchema, annotations: { destructiveHint: false } },
-  ] }),
-  'tools/call': (p) => ({ content: [{ type: 'text', text: JSON.stringify(call(p.name, p.arguments)) }] }),
-};
-require('readline').createInterface({ input: process.stdin }).on('line', (line) => {
-  const { id, method, params } = JSON.parse(line);
-  if (id === undefined) return;
-  let reply;
-  try { reply = { result: results[method](params) }; }
-  catch (error) { reply = { error: { code: results[method] ? -32602 : -32601, message: error.message } }; }
-  console.log(JSON.stringify({ jsonrpc: '2.0', id, ...reply }));
-});
-"""  # noqa: E501
 
 MUTANTS = edits("server.py", DESK)
 

@@ -12,7 +12,7 @@ from toolwitness.audit.since.reuse import Reuse, own_files
 from toolwitness.settings import Settings, Target
 from toolwitness.targets.stage import Stage
 from toolwitness.text.words import listed
-from toolwitness.tracer.loading import FROM_THE_START, WITH_TIMERS
+from toolwitness.tracer.loading import FROM_THE_START
 from toolwitness_policies.judge import Hearing
 from toolwitness_policies.policy.model import Policy
 
@@ -36,9 +36,8 @@ class Comparison:
         if since and is_native and all(service.preset for service in self._stage.services):
             self._conditions = conditions_of(self._stage, target, policy, settings)
         try:
-            if self._earlier:
-                is_edited = self._has_edits(self._earlier)
-                self._stage.tracer_options = (WITH_TIMERS, *[FROM_THE_START] * is_edited)
+            if self._earlier and self._has_edits(self._earlier):
+                self._stage.tracer_options = (FROM_THE_START,)
         except CannotKeep as why:
             self._give_up(why)
 

@@ -6,6 +6,7 @@ const fs = require('fs');
 const FIRST_PORT = 61001;
 const LAST_PORT = 61004;
 const MAX_LOADED = 501;
+const NEVER = 2e9;
 
 // Not before start-up is over: a launcher must hand the tracer on to the real server.
 function leaveEnvironment() {
@@ -21,17 +22,25 @@ function leaveEnvironment() {
   }
 }
 
+// From outside, these look like the server's timers, and would be waited for.
+function stopTimersOfV8() {
+  const { setFlagsFromString } = require('v8');
+  setFlagsFromString('--no-wasm-lazy-compilation');
+  if (fs.existsSync(`${__dirname}/unscreened`)) {
+    setFlagsFromString(`--gc-memory-reducer-start-delay-ms=${NEVER}`);
+  }
+}
+
 function load() {
+  stopTimersOfV8();
   const net = require('net');
   const own = require('./own.cjs');
   const blocks = require(fs.existsSync(`${__dirname}/marked`) ? './marks.cjs' : './blocks.cjs');
   const sites = require('./sites.cjs');
   const replies = require('./replies.cjs');
-  const timers = fs.existsSync(`${__dirname}/with-timers`) && require('./timers.cjs');
   const { stringify } = JSON;
 
   function answer(request) {
-    if (request.startsWith('timers')) return timers ? { sleeps: timers.sleeps() } : {};
     if (!request.startsWith('on')) {
       return { ...blocks.take(), sites: sites.take(), wanted: replies.take() };
     }
@@ -43,7 +52,7 @@ function load() {
     const loaded = files.slice(0, MAX_LOADED).map(({ name, path }) => ({ name, path }));
     const fromTheStart = fs.existsSync(`${__dirname}/from-the-start`);
     const startUp = fromTheStart && { files, from_the_start: true };
-    return { loaded, ...startUp, ...(timers && { sleeps: timers.sleeps() }) };
+    return { loaded, ...startUp };
   }
 
   const server = net.createServer({ noDelay: true }, (socket) => {
