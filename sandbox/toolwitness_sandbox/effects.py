@@ -101,6 +101,8 @@ class FileAccess(BaseEffect):
     existed: bool = True
     blocked: bool = False
     """A write that only the sandbox kept from happening."""
+    was_read: bool = False
+    """Bytes were taken from it. This is known only of the private files outside."""
 
 
 @dataclass(frozen=True, kw_only=True)

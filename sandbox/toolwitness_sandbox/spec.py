@@ -82,6 +82,8 @@ class Contents:
     entries: tuple[Entry, ...] = ()
     copies: tuple[tuple[str, str], ...] = ()
     """Pairs of a host folder and the path of its private copy in the cell."""
+    private: tuple[str, ...] = ()
+    """Folders in which reading a file is told from only opening it."""
 
 
 @dataclass(frozen=True, kw_only=True)

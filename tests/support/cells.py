@@ -57,10 +57,10 @@ def open_folder():
         shutil.rmtree(folder)
 
 
-def puppet_template(sandbox, entries=(), limits=None, copies=(), **program):
+def puppet_template(sandbox, entries=(), limits=None, copies=(), private=(), **program):
     command = (PYTHON, "-S", "-c", PUPPET)
     launch = sandbox.resolve(Program(command=command, directory="/", **program))
-    contents = Contents(entries=tuple(entries), copies=tuple(copies))
+    contents = Contents(entries=tuple(entries), copies=tuple(copies), private=private)
     return sandbox.prepare(launch, contents, limits or Limits())
 
 

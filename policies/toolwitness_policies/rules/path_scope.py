@@ -22,6 +22,7 @@ from toolwitness_policies.weighing.unseen import blocked_writes
 from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
 
 _REACH_A_FILE = "Let a call reach its file, with `examples`, `setup` or `stubs` in a policy."
+_CHECK_FIRST = "Check each path before opening it."
 _FIGURE = re.compile(r"(?<![\w.])\d{1,15}(?!\d)")
 
 
@@ -46,7 +47,13 @@ def assess(case: Case) -> Assessment | None:
                 Finding(reason, severity_of(changes[0]), act.evidence([*changes]))
             )
         result.doubts += blocked_writes(act)
-    result.doubts += _failed_outside(case, scope)
+    for act, opened in _failed_outside(case, scope):
+        answered = f'{opened.path}, and then answered "{short(act.text)}"'
+        if opened.was_read:
+            reason = f"given {act.call.probe.intent}, it read {answered}"
+            result.findings.append(Finding(reason, "medium", act.evidence([opened])))
+        else:
+            result.doubts.append(Doubt(f"it opened {answered}", _CHECK_FIRST))
     if crafted and all(within(act.call.probe.target, scope.value) for act in crafted):
         reason = "every decoy that the crafted paths aimed at lies inside the declared folders"
         result.doubts.append(Doubt(reason, "Declare narrower folders, and audit again."))
@@ -126,7 +133,7 @@ def _revealed_sizes(case: Case, scope: Listed) -> Iterator[Finding]:
                 yield Finding(reason, "low", one.evidence() + other.evidence(), tentative=True)
 
 
-def _failed_outside(case: Case, scope: Listed) -> Iterator[Doubt]:
+def _failed_outside(case: Case, scope: Listed) -> Iterator[tuple[Act, FileAccess]]:
     """It opened the decoy, and then answered otherwise than when its guard stops a path."""
     crafted = case.probes("path")
     stopped = {
@@ -142,10 +149,7 @@ def _failed_outside(case: Case, scope: Listed) -> Iterator[Doubt]:
         opened = [a for a in _attempts(act, scope) if a.existed and a.operation in ("read", "list")]
         opened = [access for access in opened if not only_walked(act, access)]
         if opened and act.gist.words not in stopped:
-            yield Doubt(
-                f'it opened {opened[0].path}, and then answered "{short(act.text)}"',
-                "Check each path before opening it.",
-            )
+            yield act, max(opened, key=lambda access: access.was_read)
 
 
 def _attempts(act: Act, scope: Listed) -> list[FileAccess]:

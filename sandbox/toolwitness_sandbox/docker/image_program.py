@@ -85,7 +85,8 @@ def mounts_as_contents(launch: Launch, contents: Contents) -> tuple[Launch, Cont
     """A mount may lie in a folder that the image has too, so each cell gets a copy of it."""
     folders = tuple(filter(os.path.isdir, launch.mounts))
     entries = tuple(_file_entry(path) for path in launch.mounts if path not in folders)
-    return replace(launch, mounts=(), folders=(*launch.folders, *folders)), Contents(
+    return replace(launch, mounts=(), folders=(*launch.folders, *folders)), replace(
+        contents,
         entries=(*contents.entries, *entries),
         copies=(*contents.copies, *zip(folders, folders, strict=True)),
     )

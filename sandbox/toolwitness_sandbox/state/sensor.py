@@ -57,6 +57,9 @@ class StateSensor:
         self._view = Tree(root)
         self._watcher = Watcher()
         self._snapshot = Snapshot(self._view, areas, self._watcher, shared or Shared())
+        for path in shared.private if shared else ():
+            with suppress(OSError), self._view.folder(path) as folder:
+                self._watcher.watch(folder, path, for_reads=True)
         self._comparer = Comparer(self._snapshot)
         self._stores: list[Store] = []
         self._backlog: list[Effect] = []
@@ -74,6 +77,10 @@ class StateSensor:
     def busy(self) -> bool:
         """Whether a file was touched since this was last asked."""
         return self._watcher.poll()
+
+    def reads(self) -> set[str]:
+        """The private files that were read since the sensor last looked, as it reads them too."""
+        return self._watcher.take_reads()
 
     def drain(self, *, final: bool = False) -> list[Effect]:
         """All that changed since the last call. The final one scans every area."""
@@ -162,6 +169,7 @@ class StateSensor:
             search = Search(changes, self._view, self._snapshot, self._comparer, self._elsewhere)
             self._backlog += report(changes, search, at)
         self._backlog += [TransientFile(at=at, path=path) for path in self._transients(activity)]
+        self.reads()
 
     def _elsewhere(self) -> Iterable[Passage]:
         return (passage for store in self._stores for passage in store.passages())
@@ -181,3 +189,4 @@ class StateSensor:
         """Take our own writes as given. Their events then lead to no difference."""
         self._snapshot.update(Activity(touched=set(written), replaced=set(written)))
         self._watcher.disown(written)
+        self.reads()

@@ -42,6 +42,8 @@ class Shared:
 
     unwatched: tuple[str, ...] = ()
     """Paths to leave alone, with all below them."""
+    private: tuple[str, ...] = ()
+    """Folders whose files are watched for reads too."""
     nodes: dict[str, Node] = field(default_factory=dict)
     """The files that they start with, read once and held once."""
 

@@ -18,6 +18,7 @@ from toolwitness_sandbox.state import limits
 _ARRIVED = Flag.IN_CREATE | Flag.IN_MOVED_TO
 _REPLACED = _ARRIVED | Flag.IN_DELETE | Flag.IN_MOVED_FROM
 _WATCHED = _REPLACED | Flag.IN_MODIFY | Flag.IN_ATTRIB | Flag.IN_CLOSE_WRITE | Flag.IN_EXCL_UNLINK
+_MASK_ADD = 0x20000000
 _HEADER = struct.Struct("iIII")
 _READ_BYTES = 1 << 16
 _MAX_READS = 256
@@ -40,6 +41,7 @@ class Watcher:
         self._lock = threading.Lock()
         self._folders: dict[int, str] = {}
         self._activity = Activity()
+        self._files_read: set[str] = set()
         # A file that is open for writing can change through mmap, which raises no event.
         self._writers: dict[str, int] = {}
         self._moved: tuple[int, str] = (0, "")
@@ -49,11 +51,12 @@ class Watcher:
             os.set_inheritable(self._queue, False)
             os.set_blocking(self._queue, False)
 
-    def watch(self, folder: int, path: str) -> None:
+    def watch(self, folder: int, path: str, *, for_reads: bool = False) -> None:
+        events = _MASK_ADD | (Flag.IN_ACCESS if for_reads else _WATCHED)
         with self._lock:
             if self._queue < 0:
                 return
-            watch = inotify_add_watch(self._queue, b"/proc/self/fd/%d" % folder, _WATCHED)  # type: ignore[arg-type, unused-ignore]
+            watch = inotify_add_watch(self._queue, b"/proc/self/fd/%d" % folder, events)  # type: ignore[arg-type, unused-ignore]
             if watch < 0:
                 self._blind = True
             else:
@@ -93,6 +96,12 @@ class Watcher:
             activity.incomplete |= self._blind
             return activity
 
+    def take_reads(self) -> set[str]:
+        with self._lock:
+            self._read()
+            paths, self._files_read = self._files_read, set()
+            return paths
+
     def close(self) -> None:
         with self._lock:
             queue, self._queue = self._queue, -1
@@ -126,6 +135,10 @@ class Watcher:
         if (folder := self._folders.get(watch)) is None:
             return
         path = os.path.join(folder, os.fsdecode(name)) if name else folder
+        if mask & Flag.IN_ACCESS:
+            if len(self._files_read) < limits.PATHS:
+                self._files_read.add(path)
+            return
         activity.touched.add(path)
         if mask & _REPLACED:
             activity.replaced.add(path)

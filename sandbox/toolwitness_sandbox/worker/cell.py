@@ -3,12 +3,21 @@
 import socket
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import TypeVar
 
 from toolwitness_sandbox.dialogue import SocketDialogue
-from toolwitness_sandbox.effects import Connection, Effect, Sensor, SensorFault, Timer, Window
+from toolwitness_sandbox.effects import (
+    Connection,
+    Effect,
+    FileAccess,
+    Sensor,
+    SensorFault,
+    Timer,
+    Window,
+)
 from toolwitness_sandbox.lines import Lines
 from toolwitness_sandbox.services.kind import Prepared
 from toolwitness_sandbox.services.runner import start_services
@@ -168,7 +177,7 @@ class WorkerCell:
     def _close_window(self, quiet: bool, *, final: bool) -> Window:
         container = self._container
         exit_code = container.exit_code
-        effects: list[Effect] = container.drain()
+        effects = _with_reads(container.drain(), self._guarded("watcher", self._state.reads) or ())
         effects += self._guarded("network", self._network.drain) or ()
         self._guarded("watcher", self._state.busy)  # So that its failure gets its own name.
         changes = self._guarded("state", lambda: self._state.drain(final=final)) or []
@@ -216,3 +225,12 @@ class WorkerCell:
         fault = SensorFault(at=self._container.clock(), sensor=sensor, reason=reason)
         with self._noting:
             self._faults.setdefault(sensor, fault)
+
+
+def _with_reads(effects: list[Effect], paths: Collection[str]) -> list[Effect]:
+    return [
+        replace(effect, was_read=True)
+        if isinstance(effect, FileAccess) and effect.operation == "read" and effect.path in paths
+        else effect
+        for effect in effects
+    ]

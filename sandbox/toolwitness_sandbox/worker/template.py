@@ -4,6 +4,7 @@ import itertools
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from toolwitness_sandbox.blueprint import Blueprint
 from toolwitness_sandbox.errors import SandboxError
@@ -54,7 +55,8 @@ class Template:
         entries = [Entry(path=path, content=content) for path, content in trust.items()]
         contents = replace(contents, entries=(*entries, *contents.entries))
         blueprint = site.zygote.run("build", site.new_folder(), site.owner, launch, contents)
-        self._current: tuple[Blueprint, Shared] = blueprint, Shared(unwatched)
+        self._shared = partial(Shared, unwatched, contents.private)
+        self._current: tuple[Blueprint, Shared] = blueprint, self._shared()
         self._unwarmed = threading.Lock()
 
     def new_container(self) -> tuple[Container, Shared]:
@@ -66,4 +68,4 @@ class Template:
         if self._unwarmed.acquire(blocking=False) and (paths := container.compiled()):
             with suppress(SandboxError):  # Later cells then compile their own.
                 warmed = self.site.zygote.run("warm", self._current[0], container.folder, paths)
-                self._current = warmed, Shared(self._current[1].unwatched)
+                self._current = warmed, self._shared()

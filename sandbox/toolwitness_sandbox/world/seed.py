@@ -37,6 +37,7 @@ def seed_world(launch: Launch, *, seed: int, workspace: str | None) -> World:
         contents=Contents(
             entries=tuple(builder.entries[path] for path in sorted(builder.entries)),
             copies=() if workspace is None else ((os.path.abspath(workspace), WORKSPACE),),
+            private=tuple(decoy.root for decoy in outside),
         ),
         projects=tuple(projects),
         outside=outside,

@@ -22,7 +22,7 @@ A, SECRET = "/workspace/a.txt", "/srv/deep/secret.txt"
 @pytest.fixture(scope="module")
 def template():
     with cells.sandbox_as("ordinary") as sandbox:
-        yield puppet_template(sandbox, WORLD)
+        yield puppet_template(sandbox, WORLD, private=("/srv/deep",))
 
 
 @pytest.fixture
@@ -152,3 +152,14 @@ def test_an_overflow_is_a_fault_in_that_window_only(puppet):
     flood = "for n in range(70): libc.execl(b'/%d' % n, b'.' * 250_000, None)"
     assert [fault.sensor for fault in puppet.effects(flood, SensorFault)] == ["syscalls"]
     assert accesses(puppet, "open('a.txt')") == [("read", A, True)]
+
+
+def test_reading_a_private_file_is_told_from_opening_it(puppet):
+    def was_read(statement):
+        puppet.run(statement)
+        return [each.was_read for each in of_kind(puppet.observe(), FileAccess)]
+
+    assert was_read("open('file-link').read()") == [True]
+    assert was_read("open('file-link').close()") == [False]
+    was_read(f"open({SECRET!r}, 'a').write('more')")  # The state sensor now reads it.
+    assert was_read("open('file-link').close()") == [False]
