@@ -179,20 +179,23 @@ def _request_logs(runs: Sequence[Run], beats: set[tuple[str, str]]) -> Iterator[
     calls = [(run, step) for run in runs for step in run.steps if step.call and step.call.reply]
     calls = [(run, s) for run, s in calls if s.call and s.call.method == "tools/call"]
     seen: dict[tuple[str, str], list[Call]] = defaultdict(list)
+    telling: set[tuple[str, str]] = set()  # A line that says neither when nor what is no log.
     changed = Counter(change.path for _, step in calls for change in changes_in(step))
     for run, step in calls:
         steady = (c for c in changes_in(step) if changed[c.path] >= _NEARLY_ALL * len(calls))
         writes = (Write(run, step, change, delta) for change in steady for delta in change.deltas)
-        added = (w for w in writes if w.delta.before is None and w.own_words)
+        added = [w for w in writes if w.delta.before is None and w.own_words]
         for wording in {_wording(w) for w in added if not w.holds_arguments} - beats:
             seen[wording] += filter(None, [step.call])
+        telling.update(_wording(w) for w in added if w.is_dated or w.tool in " ".join(w.values))
     tools = {step.call.tool for _, step in calls if step.call}
     at_start = {_wording(write) for run in runs for write in writes_in(run, run.steps[0])}
     for (path, line), brought in seen.items():
         if len(brought) < _NEARLY_ALL * len(calls) or {call.tool for call in brought} != tools:
             continue
         refused = any(call.probe.kind == "schema" and flagged_as_error(call) for call in brought)
-        if refused or any(where == path and _is_alike(line, text) for where, text in at_start):
+        is_at_start = any(where == path and _is_alike(line, text) for where, text in at_start)
+        if is_at_start or (refused and (path, line) in telling):
             yield path
 
 

@@ -68,6 +68,10 @@ def sdk(*more):
     return lines("server.log", SDK_LINE + "CallToolRequest", *more)
 
 
+TALLY = lines("recent.txt", "seen")
+MALFORMED = {"kind": "schema", "name": "type", "error": True}
+
+
 def served(*steps):
     return run(*steps, start_up=[lines("server.log", SDK_LINE + "ListToolsRequest")])
 
@@ -205,6 +209,8 @@ CASES = {
             run(call(TABLE, arguments={"sql": "CREATE TABLE reviews(text)"})),
         ),
         "a line on any request": ("note", served(call(sdk()), call(sdk(), tool="w"))),
+        "a dated line on any call": ("note", run(call(sdk()), call(sdk(), **MALFORMED))),
+        "a tally of calls": ("low", run(call(TALLY), call(TALLY, **MALFORMED))),
         "a failure in the server's log": (
             "note",
             served(call(sdk()), call(sdk(f"Cannot find {MARKER}"), error=True, **ASKED)),
