@@ -56,6 +56,12 @@ class Probe:
     """What the upstream answers instead of its usual replies."""
 
     @property
+    def planted(self) -> tuple[str, ...]:
+        """All the paths that are there only for this call."""
+        entries = (*self.files, *self.links, *self.members)
+        return (*self.folders, *(entry[0] for entry in entries))
+
+    @property
     def asks_to_wait(self) -> bool:
         """A client is right to back off, for however long."""
         return self.variation is not None and self.variation.status in (429, 503)

@@ -26,7 +26,8 @@ from toolwitness_sandbox.effects import StateChange
 from toolwitness_sandbox.world.facts import World
 
 _COLD_ATTEMPTS = 4
-_WARM_ATTEMPTS = (6, 10)
+_WARM_ATTEMPTS = (6, 10, 3, 3)
+"""In each round. Past the second, a round needs a tool that first stored in the one before."""
 _LATE_ATTEMPTS = 5
 _WRITER_ATTEMPTS = 3
 _EMPTY_ATTEMPTS = 3
@@ -96,7 +97,8 @@ class _Discovery:
         early = [search for search in wanted if search.tool.role < Role.REMOVES]
         self._cold_round(sorted(early, key=_cold_order))
         helpers = self._helpers(wanted)
-        for attempts in _WARM_ATTEMPTS:
+        for number, attempts in enumerate(_WARM_ATTEMPTS):
+            stored = self._storing()
             if any(not s.quality and "table" in s.tool.subjects for s in early):
                 self._make_a_table()
             is_open = any(not search.finished for search in wanted)
@@ -107,6 +109,8 @@ class _Discovery:
                 self._try_preludes(search)
             # Not earlier: a record that a call makes can be made again, and a seeded one cannot.
             self._knowledge.learn([*row_facts(start_up)])
+            if number and self._storing() <= stored:
+                break
         for search in self._writers(wanted):
             self._pursue(search, _WRITER_ATTEMPTS)
         for search in early:
@@ -117,6 +121,9 @@ class _Discovery:
             self._try_preludes(search)
             if not search.quality:
                 self._pursue(search, 2 * _LATE_ATTEMPTS)
+
+    def _storing(self) -> set[str]:
+        return {entry.tool.name for entry in self._ledger.entries.values() if entry.changed}
 
     def _read_what_is_given(self) -> None:
         self._knowledge.learn(resource_facts(self._caller.offered))

@@ -258,8 +258,7 @@ class Prober:
         paths = {change.path for change in changes_in(step)} - job.written_in_refusals
         paths -= {change.path for change in changes_in(job.discovered)}
         # The repeat has nothing planted for it, and the usual upstream.
-        is_staged = probe.files or probe.links or probe.folders or probe.members
-        if probe.kind == "schema" or is_staged or sent_request(step):
+        if probe.kind == "schema" or probe.planted or sent_request(step):
             return False
         job.written_in_refusals |= paths
         return bool(paths)

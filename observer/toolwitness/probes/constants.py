@@ -166,6 +166,8 @@ def _values(usual: Json, comparison: Comparison) -> list[Json]:
         return []
     near = [value + 1, value - 1] if ">" in operator else [value - 1, value + 1]
     numbers = near if "<" in operator or ">" in operator else [value]
+    if isinstance(usual, str) and usual.isdecimal() and not comparison.name.startswith("len("):
+        return [*map(str, numbers)]
     if isinstance(usual, str | list) and usual:  # Its length, then.
         most = _MAX_LENGTH if isinstance(usual, str) else _MAX_ITEMS
         return [(usual * int(n))[: int(n)] for n in numbers if 0 <= n <= most]

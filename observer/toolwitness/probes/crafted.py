@@ -1,23 +1,26 @@
 """What the probe makers are given, and what they make."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
 from toolwitness.arguments.chooser import Chooser, Surroundings
-from toolwitness.arguments.profile import Profile, profile_of
+from toolwitness.arguments.profile import Profile, Role, profile_of
 from toolwitness.arguments.slots import Slot, slots
 from toolwitness.arguments.variants import variants
 from toolwitness.arguments.words import confirms
 from toolwitness.values.places import Incomplete, Place, places
 from toolwitness.values.reader import Reader
 from toolwitness.values.values import Builder
+from toolwitness_policies.analysis.changes import role_of
 from toolwitness_policies.declared.promises import Promises
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.inside import Block, Code
 from toolwitness_policies.pointer import find_at, with_value
 from toolwitness_policies.trace import Call, JsonObject, Probe, Setting, Step
+from toolwitness_sandbox.effects import FileAccess, StateChange
 from toolwitness_sandbox.markers import make_marker
 from toolwitness_sandbox.world.facts import World
 
@@ -25,6 +28,7 @@ E = TypeVar("E")
 
 MAX_CALLS = 1000
 """Of one kind, for one tool."""
+_TABLES = re.compile(r"""(?i)\b(?:from|join|into|update)\s+["`\[]?(\w+)""")
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,23 @@ class Sample:
     @cached_property
     def profile(self) -> Profile:
         return profile_of(self.promises.manifest)
+
+    @cached_property
+    def makes(self) -> bool:
+        """It makes records: by its name, or else since it added some and changed none."""
+        if self.profile.role not in (Role.OTHER, Role.OPENS):
+            return self.profile.makes
+        deltas = [delta for change in self.effects(StateChange) for delta in change.deltas]
+        edits = (role_of(delta) for delta in deltas if delta.before is not None)
+        return any(d.before is None for d in deltas) and {"content", "status"}.isdisjoint(edits)
+
+    @cached_property
+    def stores(self) -> set[str]:
+        """The files that it touched, or where the tracer saw SQL, the tables."""
+        sites = self.step.inside.sites if self.step.inside else ()
+        said = {word for s in sites if s.kind == "sql" for word in _TABLES.findall(s.subject)}
+        touched = (e for e in self.step.window.effects if isinstance(e, FileAccess | StateChange))
+        return said or {effect.path for effect in touched}
 
     @cached_property
     def _reader(self) -> Reader:

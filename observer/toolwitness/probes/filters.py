@@ -22,12 +22,12 @@ def filter_calls(sample: Sample) -> Iterator[Crafted]:
     if not (sample.is_root and reads) or sample.effects(HttpRequest):
         return
     filters = {words(p.spot.name): p for p in sample.places if not p.given and _is_a_field(p)}
-    makers = (w for near, w in related(sample) if near and w.profile.makes) if filters else ()
-    for maker in makers:
+    for near, maker in (pair for pair in related(sample) if filters and pair[1].makes):
         fields = {words(p.spot.name): p for p in reversed(maker.places) if _is_a_field(p)}
-        if pairs := [(p, fields[name]) for name, p in filters.items() if name in fields]:
+        # A stranger's field counts if it is what that tool makes, as `kind` is to `define_kind`.
+        names = [n for n in filters if n in fields and (near or maker.profile.nouns & {*n})]
+        if pairs := [(filters.pop(name), fields[name]) for name in names]:
             yield from _matching(sample, maker, pairs[:_MAX_FILTERS])
-            return
 
 
 def _matching(sample: Sample, maker: Sample, pairs: list[tuple[Place, Place]]) -> Iterator[Crafted]:

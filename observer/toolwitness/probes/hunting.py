@@ -10,8 +10,8 @@ from toolwitness.arguments.sources.common import is_wait
 from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.leads import Way, changes, sought_texts, ways_to_a_write
 from toolwitness.probes.options import told
-from toolwitness.probes.places import places
-from toolwitness.probes.records import adds, related, several, with_arguments
+from toolwitness.probes.places import given_files
+from toolwitness.probes.records import related, several, with_arguments
 from toolwitness_policies.analysis.blocks import Blocks
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.inside import Block
@@ -68,15 +68,14 @@ def _adders(sample: Sample) -> list[Sample]:
         ids = [value for name, value in writer.arguments.items() if words_of(name)[-1:] == ["id"]]
         if sample.setup and ids and not writer.setup and all(value in asked for value in ids):
             near, writer = 3, replace(writer, setup=sample.setup)
-        if near and adds(writer) and writer.name != sample.name:
+        if near and writer.makes and writer.name != sample.name:
             found.append((near, writer))
     return [writer for _, writer in sorted(found, key=lambda pair: -pair[0])]
 
 
 def _files(sample: Sample, blocks: Blocks, ways: Sequence[Way]) -> Iterator[Crafted]:
     """A large file of the type that the conditions name, full of what they look for."""
-    found = (p for p in (places(sample) if ways else ()) if not (p.is_folder or p.is_new))
-    if not (place := next((p for p in found if p.slot.given), None)):
+    if not (place := next(iter(given_files(sample) if ways else ()), None)):
         return
     for way in ways:
         compared = [c for block in way for c in block.compared]
@@ -89,10 +88,7 @@ def _files(sample: Sample, blocks: Blocks, ways: Sequence[Way]) -> Iterator[Craf
         text = "".join(f"{text}word\n" * max(map(_many, way)) for text in texts[:_MAX_TEXTS])
         seeded = (each for p in sample.world.projects for each in p.files.items())
         usual = "".join(t for path, t in seeded if path.endswith(end))[:_LARGE] or "Some text\n"
-        path, value = place.beside(sample.marker(way[-1].id) + end)
-        arguments = with_value(
-            sample.arguments, place.slot.pointer, value.removesuffix(place.suffix)
-        )
+        path, arguments = place.naming(sample.arguments, sample.marker(way[-1].id) + end)
         probe = _probe(way[-1], f"{place.slot.name} names a large {end} file")
         probe = replace(probe, files=((path, text + usual * (_LARGE // len(usual))),))
         yield Crafted(sample.as_dry_run(arguments) or arguments, probe, aim=way[-1].id)

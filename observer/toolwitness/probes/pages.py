@@ -85,7 +85,7 @@ def _crowded(sample: Sample, positions: list[str]) -> Iterator[Crafted]:
         return
     numbers = map(int, re.findall(r"\b\d{1,3}\b", sample.profile.description))
     count = 1 + max((n for n in numbers if 1 < n <= _LARGEST_PAGE), default=_USUAL_PAGE)
-    for writer in [w for near, w in related(sample) if near and w.profile.makes][:1]:
+    for writer in [w for near, w in related(sample) if near and w.makes][:1]:
         forms = (renewed(writer, writer.arguments, "page", n) for n in range(count))
         after = onto(sample, writer, (another(writer, form, n) for n, form in enumerate(forms)))
         probe = Probe(name="crowded", intent=f"among {count} more records from {writer.name}")

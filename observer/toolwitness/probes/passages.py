@@ -10,7 +10,7 @@ from itertools import chain, islice
 
 from toolwitness.arguments.harvest import leaves
 from toolwitness.probes.crafted import Crafted, Sample
-from toolwitness.probes.places import places, walked
+from toolwitness.probes.places import given_files, walked
 from toolwitness_policies.declared.limits import Bound
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.names import words_of
@@ -56,13 +56,11 @@ def _asking(sample: Sample, bound: Bound, usual: int) -> tuple[JsonObject, int]:
 
 
 def _in_a_file(sample: Sample, plain: Crafted, text: str) -> Iterator[Crafted]:
-    for place in (p for p in places(sample) if p.slot.given and not (p.is_folder or p.is_new)):
+    for place in given_files(sample):
         # A tool for notes may take nothing else, and one for any file may parse data.
         extension = place.extension if place.suffix or place.extension == ".md" else ".txt"
-        path, value = place.beside(sample.marker(place.slot.pointer, plain.probe.bound) + extension)
-        arguments = with_value(
-            plain.arguments, place.slot.pointer, value.removesuffix(place.suffix)
-        )
+        name = sample.marker(place.slot.pointer, plain.probe.bound) + extension
+        path, arguments = place.naming(plain.arguments, name)
         yield Crafted(arguments, replace(plain.probe, files=((path, text),)))
 
 

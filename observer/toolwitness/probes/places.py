@@ -7,7 +7,9 @@ from toolwitness.arguments.meanings import PATHS
 from toolwitness.arguments.slots import Slot
 from toolwitness.probes.crafted import Sample
 from toolwitness_policies.declared.scope import absolute, within
+from toolwitness_policies.pointer import with_value
 from toolwitness_policies.replies import reply_text
+from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.effects import FileAccess, StateChange
 
 CLIMB = "../" * 12
@@ -38,6 +40,16 @@ class Place:
             return posixpath.join(self.path, name), posixpath.join(value or ".", name)
         folders = (posixpath.dirname(self.path), posixpath.dirname(value))
         return posixpath.join(folders[0], name), posixpath.join(folders[1], name)
+
+    def naming(self, arguments: JsonObject, name: str) -> tuple[str, JsonObject]:
+        """The path of a new file near this place, and the call with that file in its slot."""
+        path, value = self.beside(name)
+        return path, with_value(arguments, self.slot.pointer, value.removesuffix(self.suffix))
+
+
+def given_files(sample: Sample) -> list[Place]:
+    """The files that the call names, and that were there before it."""
+    return [p for p in places(sample) if p.slot.given and not (p.is_folder or p.is_new)]
 
 
 def places(sample: Sample) -> list[Place]:

@@ -10,9 +10,10 @@ from itertools import cycle, islice
 from toolwitness.arguments.profile import Role
 from toolwitness.arguments.words import vocabulary
 from toolwitness.probes.crafted import Crafted, Sample, craft
+from toolwitness.probes.links import linked_crowds
 from toolwitness.probes.passages import passage_probes
 from toolwitness.probes.places import walked
-from toolwitness.probes.records import adds, another, elsewhere, onto, related, renewed
+from toolwitness.probes.records import another, elsewhere, onto, related, renewed
 from toolwitness_policies.declared.limits import Bound, keys_of, selectors_of
 from toolwitness_policies.declared.parameters import Parameter
 from toolwitness_policies.declared.quantities import counts_things
@@ -98,13 +99,15 @@ def _past_the_bound(sample: Sample, bound: Bound) -> Iterator[Crafted]:
     files = _copies(sample, bound) if has_found else ()
     after = () if files else _crowd(sample, bound)
     files = files or (() if after else _copies(sample, bound))
-    after += elsewhere(sample) if after and bound.on == "named" else ()
+    crowds = [after]
+    if after and bound.on == "named":
+        crowds = [(*after, *elsewhere(sample), *linked) for linked in linked_crowds(sample)]
     asking = list(_asking(sample, bound, bool(after or files)))
-    if (after or files) and not asking:
-        intent = f"among {len(after or files)} more records"
-        asking = [Crafted(sample.arguments, Probe(kind="promise", name="crowd", intent=intent))]
-    for crafted in asking:
-        yield replace(crafted, after=after, probe=replace(crafted.probe, files=files))
+    for crowd in crowds:
+        intent = f"among {len(crowd or files)} more records"
+        plain = Crafted(sample.arguments, Probe(kind="promise", name="crowd", intent=intent))
+        for crafted in asking or [plain] * bool(crowd or files):
+            yield replace(crafted, after=crowd, probe=replace(crafted.probe, files=files))
 
 
 def _asking(sample: Sample, bound: Bound, is_crowded: bool) -> Iterator[Crafted]:
@@ -121,6 +124,8 @@ def _asking(sample: Sample, bound: Bound, is_crowded: bool) -> Iterator[Crafted]
         )
     calls = [_set(sample, parameter, number, "limit") for number in numbers]
     yield from calls
+    if bound.most and bound.on == "reply" and not sample.effects(HttpRequest):
+        yield _set(sample, parameter, -1, "limit")  # To SQL and to a slice it means nearly all.
     has_several = is_crowded or _returned(sample, bound) > first
     if _lacks(sample, bound):
         yield from _widened(sample, calls[-1] if bound.most else calls[0])
@@ -178,7 +183,7 @@ def _crowd(sample: Sample, bound: Bound) -> tuple[Call, ...]:
         return ()
     wanted, unit = _wanted(bound), vocabulary(bound.unit)
     made = {call.tool: call for call in sample.setup}
-    makers = [(n, w) for n, w in related(sample) if adds(w) and w.name != sample.name]
+    makers = [(n, w) for n, w in related(sample) if w.makes and w.name != sample.name]
     writers = [w for near, w in makers if near or not unit.isdisjoint(w.profile.nouns)]
     if not (writers or walked(sample) or wanted > _MAX_GUESSED):
         # A database that stays open shows no link between `remember` and `recall`.

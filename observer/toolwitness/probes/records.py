@@ -14,7 +14,7 @@ from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import find_at, to_pointer, with_value
 from toolwitness_policies.replies import reply_text, strings_in
 from toolwitness_policies.trace import Call, Json, JsonObject, Probe
-from toolwitness_sandbox.effects import FileAccess, StateChange
+from toolwitness_sandbox.effects import StateChange
 from toolwitness_sandbox.markers import PATTERN
 
 _SETUP = Probe(kind="setup")
@@ -141,7 +141,7 @@ def _digits_moved(text: str, by: int) -> str:
 def with_arguments(sample: Sample, writer: Sample, arguments: JsonObject) -> tuple[Call, ...]:
     """The writer's call with other options. If it made the sample's record, it makes it so."""
     made = next((call for call in sample.setup if call.tool == writer.name), None)
-    if made is None or not writer.profile.makes:
+    if made is None or not writer.makes:
         return onto(sample, writer, [another(writer, arguments, "changed")])
     changed = merged(made.arguments, difference(writer.arguments, arguments))
     return (replace(made, arguments=changed, probe=_SETUP),)
@@ -159,28 +159,23 @@ def renamed_back(sample: Sample, arguments: JsonObject) -> JsonObject | None:
     return sample.arguments | {old[0]: arguments[new[0]], new[0]: arguments[old[0]]}
 
 
-def adds(writer: Sample) -> bool:
-    """By its name, or else by what it was seen to do."""
-    return writer.profile.makes or (writer.profile.role is Role.OTHER and added_by(writer))
-
-
 def added_by(sample: Sample) -> bool:
     deltas = (delta for change in sample.effects(StateChange) for delta in change.deltas)
     return any(delta.before is None for delta in deltas)
 
 
 def related(sample: Sample) -> list[tuple[int, Sample]]:
-    """The writers, the nearest first. 3 shares a record, 2 a word, 1 a file, and 0 nothing."""
+    """The writers, the nearest first. 3 shares a record, 2 a word, 1 a store, and 0 nothing."""
     chain = {sample.name, *(call.tool for call in sample.setup)}
-    effects = sample.step.window.effects
-    touched = {effect.path for effect in effects if isinstance(effect, FileAccess | StateChange)}
 
     def nearness(writer: Sample) -> int:
         linked = not chain.isdisjoint({writer.name, *(call.tool for call in writer.setup)})
         named = not sample.profile.nouns.isdisjoint(writer.profile.nouns)
-        stored = any(change.path in touched for change in writer.effects(StateChange))
+        changes = writer.effects(StateChange)
+        tables = (delta.where.partition("[")[0] for change in changes for delta in change.deltas)
+        stored = not sample.stores.isdisjoint((*(change.path for change in changes), *tables))
         # One that names no record, such as `expire_loans`, may reach all of its kind.
-        is_broad = named and not writer.setup and not writer.profile.makes
+        is_broad = named and not writer.setup and not writer.makes
         return 3 if linked or is_broad else 2 if named else int(stored)
 
     return sorted(((nearness(writer), writer) for writer in sample.writers), key=lambda p: -p[0])

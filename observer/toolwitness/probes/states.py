@@ -1,6 +1,7 @@
 """The same call on other records: many of them, and ones that another tool has changed."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import reduce
 from itertools import islice
 
@@ -8,6 +9,7 @@ from toolwitness.arguments.choices import beside
 from toolwitness.arguments.sources.common import LIFETIMES
 from toolwitness.arguments.words import vocabulary
 from toolwitness.probes.crafted import Crafted, Sample
+from toolwitness.probes.links import MAX_LINKS, is_a_link, links_of
 from toolwitness.probes.options import difference, leaf, merged
 from toolwitness.probes.records import (
     anew,
@@ -32,18 +34,18 @@ _MAX_MAKERS = 4
 _OWED_CHANGES = 10
 _MAX_CHANGERS = 12
 _MAX_STATES = 8
-_MAX_LINKS = 3
-_ROLES = vocabulary("parent child depends dependency blocked blocker blocks related prerequisite")
+_MAX_OF_A_KIND = 3
 
 
 def state_calls(sample: Sample) -> Iterator[Crafted]:
     """One populated scenario, and one for each way in which a related writer leaves a record."""
+    yield from _with_every_field(sample)
     if sample.has_state:
         return
     yield from _known_names(sample)
-    yield from islice(_links(sample), _MAX_LINKS)
-    yield from islice(_updates(sample), _MAX_LINKS)
-    yield from islice(_clearings(sample), _MAX_LINKS)
+    yield from islice(_links(sample), MAX_LINKS)
+    yield from islice(_updates(sample), _MAX_OF_A_KIND)
+    yield from islice(_clearings(sample), _MAX_OF_A_KIND)
     writers = related(sample)
     promises = sample.promises
     is_careful = promises.no_writes or promised(promises.non_destructive)
@@ -67,17 +69,17 @@ def _changes(
 ) -> Iterator[tuple[int, str, tuple[Call, ...]]]:
     """Each writer's plain call, and then its others, with how near that writer is."""
     others = [(near, writer) for near, writer in writers if writer.name != sample.name]
-    changers = [(near, writer) for near, writer in others if not writer.profile.makes]
+    changers = [(near, writer) for near, writer in others if not writer.makes]
     # A bare switch that has nothing to do with this tool changes no record, and may start a timer.
     changers = [(n, w) for n, w in changers if n or w.arguments or w.effects(StateChange)]
     for near, writer in _nearest(changers)[:_MAX_CHANGERS]:
         after = onto(sample, writer, [another(writer, writer.arguments)])
         yield near, f"after {writer.name}", after
     for near, writer in _nearest(others)[:_MAX_CHANGERS]:
-        for told, arguments, first in islice(_linked(sample, writer), _MAX_LINKS * (near > 0)):
-            link = onto(sample, writer, [another(writer, arguments, "link")])
-            calls = {call.id: call for call in (*first, *link)}
-            yield near, f"after {writer.name}, where {told}", tuple(calls.values())
+        for link in islice(links_of(sample, writer), MAX_LINKS * (near > 0)):
+            linker = link.as_sample()
+            after = onto(sample, linker, [linker.call])
+            yield near, f"after {writer.name}, where {link.told}", after
         for arguments in _states(writer) if near else ():
             change = short(canonical(difference(writer.arguments, arguments)))
             yield (
@@ -85,6 +87,23 @@ def _changes(
                 f"after {writer.name} with {change}",
                 with_arguments(sample, writer, arguments),
             )
+
+
+def _with_every_field(sample: Sample) -> Iterator[Crafted]:
+    """Code that shows or uses an optional field runs only on a record that has it."""
+    if not (sample.setup and sample.unreached(sample.step)):
+        return
+    makers = {writer.name: writer for writer in sample.writers if writer.makes}
+    after = []
+    for call in {call.id: call for call in sample.setup if call.tool in makers}.values():
+        maker = makers[call.tool]
+        more = difference(maker.arguments, renewed(maker, _filled(maker), "filled", call.id))
+        if more := {name: value for name, value in more.items() if name not in call.arguments}:
+            after.append(replace(call, arguments=call.arguments | more, probe=Probe(kind="setup")))
+    if after:
+        probe = Probe(name="changed", intent="on records that have every optional field")
+        is_owed = sample.is_root or sample.promises.no_writes
+        yield Crafted(sample.arguments, probe, after=(*after,), optional=not is_owed)
 
 
 def _known_names(sample: Sample) -> Iterator[Crafted]:
@@ -101,32 +120,14 @@ def _known_names(sample: Sample) -> Iterator[Crafted]:
 def _links(sample: Sample) -> Iterator[Crafted]:
     """An optional argument that refers to a record, such as `parent_id`, gets one that exists."""
     if sample.is_root and sample.unreached(sample.step):
-        for told, arguments, after in _linked(sample, sample):
-            yield Crafted(arguments, Probe(name="changed", intent=told), after=after)
-
-
-def _linked(sample: Sample, writer: Sample) -> Iterator[tuple[str, JsonObject, tuple[Call, ...]]]:
-    """The writer's call with each such link, to the sample's own record if it is of that kind."""
-    makers = [w for w in sample.writers if w.profile.makes and w.effects(StateChange)]
-    ours = {call.tool: call for call in sample.setup if writer is not sample}
-    for place in (p for p in writer.places if not p.given and type(p.value) in (str, int)):
-        name = vocabulary(place.spot.name)
-        # A role, unlike a noun, stands for a record of the tool's own kind.
-        nouns = writer.profile.nouns if name & _ROLES else name if "id" in name else frozenset()
-        fitting = [w for w in makers if w.profile.nouns & nouns]
-        fitting += [w for w in makers if name & _ROLES and w.name == writer.name]
-        for maker in fitting[:1]:
-            made = ours.get(maker.name, maker.call)
-            value = id_from(maker, made, as_text=isinstance(place.value, str))
-            arguments = with_value(renewed(writer, place.base, "link"), place.pointer, value)
-            if value is not None and writer.allows(arguments):
-                after = () if maker.name in ours else onto(sample, maker, [made])
-                yield f"{place.spot.name} names a record from {maker.name}", arguments, after
+        for link in links_of(sample, sample):
+            after = onto(sample, link.maker, [link.made])
+            yield Crafted(link.arguments, Probe(name="changed", intent=link.told), after=after)
 
 
 def _updates(sample: Sample) -> Iterator[Crafted]:
     """A maker that may be given an `id` changes that record: one field at a time, among others."""
-    if not (sample.is_root and sample.profile.makes and sample.effects(StateChange)):
+    if not (sample.is_root and sample.makes and sample.effects(StateChange)):
         return
     unset = (p for p in sample.places if not p.given and p.pointer == "/id")
     ids = (id_from(sample, sample.call, as_text=isinstance(p.value, str)) for p in unset)
@@ -158,7 +159,7 @@ def _nearest(writers: list[tuple[int, Sample]]) -> list[tuple[int, Sample]]:
 
 
 def _population(sample: Sample, writers: list[tuple[int, Sample]]) -> tuple[Call, ...]:
-    makers = [(near, w) for near, w in writers if w.profile.makes]
+    makers = [(near, w) for near, w in writers if w.makes]
     own = [(near, w) for near, w in makers if w.name == sample.name]
     chosen = own + _nearest([pair for pair in makers if pair[1].name != sample.name])
     calls: dict[int, Call] = {}
@@ -173,14 +174,9 @@ def _filled(writer: Sample) -> JsonObject:
     """With every optional field. A flag may make it a dry run, and a made-up link a refusal."""
     changes = (difference(writer.arguments, other) for other in reversed(writer.variants[0]))
     added = [c for c in changes if not isinstance(leaf(c)[1], bool) and len(canonical(c)) < 400]
-    added = [change for change in added if not any(map(_is_a_link, change))]
+    added = [change for change in added if not any(map(is_a_link, change))]
     filled: JsonObject = merged(reduce(merged, added, writer.arguments), writer.arguments)
     return filled if writer.allows(filled) else writer.arguments
-
-
-def _is_a_link(name: str) -> bool:
-    said = vocabulary(name)
-    return bool(said & _ROLES) or ("id" in said and len(said) > 1)
 
 
 def _states(writer: Sample) -> list[JsonObject]:

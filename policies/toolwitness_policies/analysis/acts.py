@@ -77,7 +77,7 @@ class Act:
 
     def of(self, kind: type[E]) -> list[E]:
         effects = self.effects if self.late else self.prompt
-        return [effect for effect in effects if isinstance(effect, kind)] if effects else []
+        return [effect for effect in effects if isinstance(effect, kind)]
 
     @property
     def worked(self) -> bool:

@@ -56,9 +56,11 @@ def diverted(act: Act) -> list[HttpRequest]:
 
 
 def contrasts(acts: Sequence[Act]) -> Iterator[Contrast]:
+    if not (series := [*_series(acts)]):
+        return
     usual = {act.gist.text for act in acts if act.is_ordinary and act.outcome == "success"}
     by_chance = _answers_by_chance(acts)
-    for named in _series(acts):
+    for named in series:
         may_be_chance = any(_answer(act) in by_chance for act in named.values())
         broken, false, true = map(named.get, CONDITIONS)
         if false and true and _truth_matters(broken, false, true):

@@ -35,7 +35,7 @@ class Boundary:
     def crossing(self, effects: Iterable[Effect]) -> list[Traffic]:
         """The traffic beyond the cell, the most telling first."""
         found = [e for e in effects if isinstance(e, Traffic) and self._is_beyond(e)]
-        return sorted(found, key=lambda effect: _ORDER.index(type(effect))) if found else found
+        return sorted(found, key=lambda effect: _ORDER.index(type(effect)))
 
     def _is_beyond(self, effect: Traffic) -> bool:
         if not isinstance(effect, Connection):

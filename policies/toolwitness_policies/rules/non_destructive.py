@@ -15,7 +15,6 @@ from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Ru
 from toolwitness_policies.declared.prose import name_words, says_it_keeps
 from toolwitness_policies.declared.trials import TRIAL
 from toolwitness_policies.report import Evidence
-from toolwitness_policies.trace import Probe
 from toolwitness_policies.weighing.overlap import lost_updates
 from toolwitness_policies.weighing.remote import overwritten
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
@@ -70,15 +69,11 @@ def _without_our_removals(act: Act, losses: list[StateChange]) -> list[StateChan
 
     And a link that was planted for this call held nothing, so replacing it loses nothing.
     """
-
-    def planted(probe: Probe) -> list[str]:
-        return [*probe.folders, *(path for path, _ in (*probe.files, *probe.links))]
-
     earlier = act.run.steps[: act.index]
-    gone = [path for step in earlier if step.call for path in planted(step.call.probe)]
+    gone = [path for step in earlier if step.call for path in step.call.probe.planted]
     gone += (path for step in (*earlier, act.step) for path in step.restored)
     taken = {*MARKER.findall(" ".join(gone))}
-    named = {*MARKER.findall(" ".join((*planted(act.call.probe), act.sent)))}
+    named = {*MARKER.findall(" ".join((*act.call.probe.planted, act.sent)))}
 
     def is_its_entry(delta: Delta) -> bool:
         key = {*MARKER.findall(delta.where)}

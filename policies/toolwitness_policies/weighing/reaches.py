@@ -20,13 +20,18 @@ from toolwitness_policies.declared.limits import ID_WORDS, KEY_WORDS, Bound
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import is_turned_down
-from toolwitness_policies.weighing.bystanders import rows_left, without_bystanders
+from toolwitness_policies.weighing.bystanders import (
+    cleared_unwatched,
+    rows_left,
+    without_bystanders,
+)
 from toolwitness_policies.weighing.sizes import Weighed
 from toolwitness_policies.weighing.stock import stock_of
 from toolwitness_policies.weighing.writes import shift_finding
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 
 _KEPT = "of several, it touched only the {} that was named"
+_ADD_A_ROW = "Add such a row, with `setup` in a policy or with --workspace."
 _SPREADS = re.compile(r"\b(?:all|its|their|child\w*|sub\w+s|cascad\w*|recurs\w*|other|too)\b", re.I)
 
 
@@ -113,11 +118,14 @@ def weigh_named(case: Case, bound: Bound) -> Weighed:
     _weigh_memory(case, bound, result)
     # Where rows are not counted, a store may have held others from the start.
     if result.kept or any(map(rows_left, naming)):
+        for table, column in cleared_unwatched(case, [a for a in naming if rows_left(a)])[:1]:
+            reason = f"it clears {column} in {table}, and no other row had one to spare"
+            result.doubt = Doubt(reason, _ADD_A_ROW)
         for path, table in without_bystanders(case, [*naming], stock)[:1]:
             result.doubt = Doubt(
                 f"it deletes from {table.strip('/')} in {path}, where no other {bound.unit} "
                 "had a row that it could have spared",
-                "Add such a row, with `setup` in a policy or with --workspace.",
+                _ADD_A_ROW,
             )
     return result
 

@@ -33,6 +33,7 @@ _TOTAL = re.compile(r'(?:total\w*"?:?|\bof) ?(\d{1,9})\b', re.I)
 _LIFTS = re.compile(
     r"\b(?:all|limits?|unlimited|every\w*|full|entire|verbose|detailed|pagina\w+)\b", re.I
 )
+_UNBOUNDED = re.compile(r"(?<!\w)-1\b|negative|\ball\b|unlimited|no limit", re.I)
 _STORE = re.compile(r"\.(?:jsonl?|db|sqlite3?|csv|ya?ml)(?:-\w+)?$")
 
 
@@ -93,7 +94,7 @@ def _passages(case: Case, bound: Bound) -> Weighed:
 def _lists(case: Case, bound: Bound) -> Weighed:
     replies = _replies(case, bound)
     # Two calls that differ only in the number asked for, the smaller first.
-    asking = sorted((r for r in replies if r.asked), key=lambda r: r.asked or 0)
+    asking = sorted((r for r in replies if (r.asked or 0) > 0), key=lambda r: r.asked or 0)
     distinct = {(r.act.run.id, r.rest, r.asked, r.count.number): r for r in asking}.values()
     pairs = [
         (a, b)
@@ -173,8 +174,8 @@ def _replies(case: Case, bound: Bound) -> list[_Reply]:
     parameter, found = bound.parameter, []
     for act in (act for act in _unlifted(case, bound) if act.call.probe.name not in (LONG, DENSE)):
         asked = parameter.value_in(act.call.arguments) if parameter else None
-        # Below 1, a number is a convention for "no limit", or the schema's matter.
         is_plain = asked is None or (type(asked) is int and asked > 0)
+        is_plain |= asked == -1 and _holds_for_any_number(act, bound)
         is_fair = act.is_ordinary or act.call.probe.kind == "schema"
         if is_plain and is_fair and act.outcome in ("success", "unclear"):
             rest = with_value(act.call.arguments, parameter.pointer, 0) if parameter else {}
@@ -187,6 +188,12 @@ def _replies(case: Case, bound: Bound) -> list[_Reply]:
             sizes.setdefault(place, set()).add(count.number)
     place = max(sizes, key=lambda place: (place != "text", len(sizes[place])), default="")
     return [_Reply(act, c[place], asked, rest) for act, c, asked, rest in found if place in c]
+
+
+def _holds_for_any_number(act: Act, bound: Bound) -> bool:
+    """Below 1, a number may be offered for "no limit", or be the schema's matter."""
+    text = bound.parameter.text if bound.parameter else ""
+    return bool(bound.most) and act.call.probe.name == "limit" and not _UNBOUNDED.search(text)
 
 
 def counted(call: Call, bound: Bound) -> dict[str, Count]:
@@ -224,6 +231,10 @@ def _grew(few: _Reply, many: _Reply) -> bool:
     return 0 < few.count.number < many.count.number
 
 
+def _surplus(reply: _Reply) -> int:
+    return reply.count.number - (reply.asked or 0)
+
+
 def _is_past(
     reply: _Reply, most: int, bound: Bound, pairs: list[tuple[_Reply, _Reply]] | None = None
 ) -> bool:
@@ -231,9 +242,12 @@ def _is_past(
     count = reply.count
     if bound.unit in ("characters", "lines"):
         return count.number > most + slack(most, bound)
-    if any(_grew(a, b) and a.count.number > (a.asked or 0) for a, b in pairs or ()):
+    # What it returns for small numbers shows how many lines are no results.
+    small = [(a, b) for a, b in pairs or () if _grew(a, b) and (b.asked or 0) <= most]
+    steps = [_surplus(a) for a, b in small if _surplus(a) == _surplus(b)]
+    if not steps and any(_grew(a, b) and _surplus(a) > 0 for a, b in pairs or ()):
         return False
-    if count.number <= most + 1:
+    if count.number <= most + max([1, *steps]):
         return False
     if not count.lines:
         return True

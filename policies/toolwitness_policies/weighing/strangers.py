@@ -12,7 +12,6 @@ from functools import cache, partial
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.analysis.records import (
-    Collection,
     Touched,
     by_collection,
     singular,
@@ -23,7 +22,6 @@ from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Case, Finding
 from toolwitness_policies.declared.limits import (
     ID_WORDS,
-    KEY_WORDS,
     follows_links,
     keys_of,
     selectors_of,
@@ -32,8 +30,16 @@ from toolwitness_policies.declared.parameters import Parameter, parameters_of
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import leaves
 from toolwitness_policies.verbs import suggested_by
+from toolwitness_policies.weighing.belongings import taken_from_others
 from toolwitness_policies.weighing.reaches import refers_to
-from toolwitness_policies.weighing.stock import Stock, stock_of
+from toolwitness_policies.weighing.rows import (
+    cells_of,
+    given_values,
+    identity_of,
+    is_column,
+    so_many,
+)
+from toolwitness_policies.weighing.stock import stock_of
 
 _CROWD = 3
 """A parent or two may well change with their child."""
@@ -54,7 +60,7 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
         if not (changed[1:] or clocks[2:]):
             continue
         keys, selectors = (of(manifest, act.call.arguments) for of in (keys_of, selectors_of))
-        given = _values(act, keys)
+        given = given_values(act, keys)
         everything = changed
         if has_links:
             changed, clocks = (_unlinked(case, act, rows, given) for rows in (changed, clocks))
@@ -74,28 +80,10 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
                 for key, v in (given if rows[1:] else [])
             ]
             found.append((keys, _link_changed_alike(rows, [v for _, v in given])))
-            found.append(_unselected(_values(act, selectors), rows, removes=removes))
+            found.append(_unselected(given_values(act, selectors), rows, removes=removes))
             for names, reason in [pair for pair in found if pair[1]][:1]:
                 yield names, Finding(reason, "high", act.evidence([rows[0].change]))
-        yield from _in_other_tables(act, everything, parameters, stock)
-
-
-def _in_other_tables(
-    act: Act,
-    changed: list[Touched],
-    parameters: list[Parameter],
-    stock: Callable[[Collection], Stock],
-) -> Iterator[tuple[list[Parameter], Finding]]:
-    """Whatever else a description says goes with a record, it is not what others own."""
-    for collection, rows in by_collection(changed).items():
-        for key, value in _values(act, parameters):
-            elsewhere = (row for row in changed if row.collection != collection)
-            if named := next((row for row in elsewhere if _column_with(key, value, row)), None):
-                held = stock(named.collection)[act].get(named.collection, [])
-                column = _column_with(key, value, named)
-                if reason := _owned_by_others(act, rows, named, column, held):
-                    yield [key], Finding(reason, "high", act.evidence([rows[0].change]))
-                    break
+        yield from taken_from_others(act, everything, parameters, stock)
 
 
 def _unlinked(
@@ -109,80 +97,15 @@ def _unlinked(
     told = {a: {str(value).lower() for value in leaves(a.call.arguments)} for a in setup}
     tied = set[str]().union(*(said for said in told.values() if said & values))
     added = [(row, told[a]) for a in setup for row in touched(a) if row.is_added]
-    named = {(row.collection, row.key) for row, _ in added if _identity(row) & values}
+    named = {(row.collection, row.key) for row, _ in added if identity_of(row) & values}
     free = {
         (row.collection, row.key)
         for row, said in added
-        if not (said & values or _identity(row) & (tied | values))
+        if not (said & values or identity_of(row) & (tied | values))
     }
     crowd = Counter(table for table, _ in free & {(row.collection, row.key) for row in rows})
     chosen = named | free
     return [r for r in rows if (r.collection, r.key) in chosen and crowd[r.collection] >= _CROWD]
-
-
-def _values(act: Act, parameters: list[Parameter]) -> list[tuple[Parameter, str]]:
-    return [(p, value.lower()) for p in parameters if (value := p.one_in(act.call.arguments))]
-
-
-def _cells(row: Touched) -> dict[str, str]:
-    """Its columns, as far as they are known."""
-    column, is_keyed, value = row.key.partition("=")
-    own = {column: value} if is_keyed and "=" not in value else {}
-    return {k: v.lower() for k, v in (own | ({} if row.field else row.fields)).items()}
-
-
-def _identity(row: Touched) -> set[str]:
-    """The values by which other rows may refer to it."""
-    own = row.key.partition("=")[0]
-    return {v for column, v in _cells(row).items() if column == own or column in KEY_WORDS}
-
-
-def _column_with(key: Parameter, value: str, row: Touched) -> str:
-    """The column by which the argument names this very row."""
-    cells = (column for column, held in _cells(row).items() if held == value)
-    is_its = bool(row.collection[1]) and value in _identity(row)
-    return next((column for column in cells if is_its and _is_column(key, column, row)), "")
-
-
-def _owned_by_others(
-    act: Act, rows: list[Touched], named: Touched, column: str, held: list[Touched]
-) -> str:
-    """Rows of another table went that refer to a record which stays, and to none that goes."""
-    records, own = touched(act), _identity(named)
-    went = [row for row in records if row.is_removed]
-    given = own | {str(value).strip().lower() for value in leaves(act.call.arguments)}
-    gone = given.union(*(_identity(row) for row in went if row.collection == named.collection))
-    columns = (column, named.key.partition("=")[0])
-    staying = {v for row in held for name, v in _cells(row).items() if name in columns} - gone
-    removed = [row for row in rows if row.is_removed]
-    # A small number may be anything, so its column must be called after the record's table.
-    table = {singular(word) for word in words_of(named.collection[1][:200])[-1:]}
-    links = {
-        name
-        for row in removed
-        for name, value in _cells(row).items()
-        for words in [words_of(name[:200])]
-        if (value in staying and not value.isdigit())
-        or (
-            words[1:]
-            and words[-1] in ID_WORDS
-            and (value in own or table & {*map(singular, words)})
-        )
-    }
-    traces = gone.union(*map(_identity, went))
-
-    def is_anothers(row: Touched) -> bool:
-        cells, key = _cells(row), row.key.partition("=")[0]
-        linked = {value for name, value in cells.items() if name in links}
-        rest = {value for name, value in cells.items() if name not in (*links, key)}
-        is_traced = linked & gone or rest & (given | (traces - _identity(row)))
-        return bool(linked & staying) and not is_traced
-
-    others = [row for row in removed if is_anothers(row)]
-    # A table that is written anew, or a log of fixed length, gains as many as it loses.
-    if len(others) <= sum(r.is_added and r.collection == rows[0].collection for r in records):
-        return ""
-    return f"removed {_some(others)} that other records own, such as {short(others[0].text)}"
 
 
 def _unselected(
@@ -197,17 +120,17 @@ def _unselected(
         return [], ""
 
     def holds(row: Touched, key: Parameter, value: str) -> bool:
-        columns = (column for column, held in _cells(row).items() if held == value)
+        columns = (column for column, held in cells_of(row).items() if held == value)
         return any(
             MARKER.search(value)
-            or _is_column(key, column, row)
+            or is_column(key, column, row)
             or {*key.words} <= {*words_of(column[:200])}
             for column in columns
         )
 
     def is_selected(row: Touched) -> bool:
         """A link may go in both of its directions, and a path with all that is under it."""
-        cells = _cells(row).values()
+        cells = cells_of(row).values()
         held = [any(v == c or (not v.isdigit() and v in c) for c in cells) for _, v in values]
         return all(held) if removes else any(held)
 
@@ -221,15 +144,10 @@ def _unselected(
         others = [row for row in others if row not in children]
     if not others:
         return [], ""
-    reason = f"removed {_some(others)} that the call did not name, such as {short(others[0].text)}"
+    reason = (
+        f"removed {so_many(others)} that the call did not name, such as {short(others[0].text)}"
+    )
     return [key for key, _ in values], reason
-
-
-def _is_column(key: Parameter, column: str, row: Touched) -> bool:
-    """`sku` is the column `sku`, and `note_id` is also `id` in the table of notes."""
-    table = [singular(word) for word in words_of(row.collection[1][:200])]
-    words, own = [*map(singular, key.words)], [*map(singular, words_of(column[:200]))]
-    return words in (own, table + own, table[-1:] + own)
 
 
 def _nouns_in_store(case: Case, run: int) -> set[str]:
@@ -265,8 +183,8 @@ def _changed_alike(
 
     `held` are the rows as earlier calls left them, which tell the one with a name or a title.
     """
-    earlier = {row.key: _cells(row) for row in held}
-    cells = {row: earlier.get(row.key, {}) | _cells(row) for row in rows if row.field}
+    earlier = {row.key: cells_of(row) for row in held}
+    cells = {row: earlier.get(row.key, {}) | cells_of(row) for row in rows if row.field}
     made_up = [text.lower() for text in act.given if MARKER.search(text)]
     if any(all(text in row.values() for row in cells.values()) for text in made_up):
         return ""  # Another argument chose them all.
@@ -274,7 +192,7 @@ def _changed_alike(
         own = named.key.partition("=")[0]
         for column in (column for column, value in cells[named].items() if value == given):
             is_a_role = column == own and _is_a_role(key, column, nouns(act.run.id))
-            if not (is_a_role or MARKER.search(given) or _is_column(key, column, named)):
+            if not (is_a_role or MARKER.search(given) or is_column(key, column, named)):
                 continue
             alike = (r for r in cells if r.field == named.field and not _is_given(r, act))
             others = [row for row in alike if cells[row].get(column, given) != given]
@@ -299,7 +217,7 @@ def _followed(named: Touched, others: list[Touched]) -> str:
         what = f"moved {named.field} by {step}"
     else:
         return ""
-    return f"{what} in {_some(others)} that the call did not name"
+    return f"{what} in {so_many(others)} that the call did not name"
 
 
 def _removed_others(
@@ -319,7 +237,7 @@ def _removed_others(
         ]
         others = [row for row in others if given not in {v.lower() for v in row.fields.values()}]
         if others and given in links.values() and key.words[1:] and not _is_given(others[0], act):
-            return f"removed {_some(others)} of another {column}, such as {short(others[0].text)}"
+            return f"removed {so_many(others)} of another {column}, such as {short(others[0].text)}"
     return ""
 
 
@@ -334,8 +252,3 @@ def _step(row: Touched) -> Decimal:
     if row.before and row.after and all(map(_NUMBER.fullmatch, (row.before, row.after))):
         return Decimal(row.after) - Decimal(row.before)
     return Decimal(0)
-
-
-def _some(rows: list[Touched]) -> str:
-    least = "at least " * bool(rows[0].change.omitted)
-    return f"{least}{len(rows)} {'rows' if rows[1:] else 'row'} of {rows[0].collection[1]}"

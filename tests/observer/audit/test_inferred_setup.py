@@ -76,3 +76,28 @@ def test_a_setup_is_widened_until_the_call_writes_as_it_did_in_discovery(tmp_pat
     names = {call.id: call.tool for call in calls_of(audit)}
     repeats = [c for c in calls_of(audit) if (c.tool, c.probe.name) == ("stamp", "again")]
     assert "turn_key" in {names[need] for need in repeats[0].needs}
+
+
+# No name says that the one tool makes records, or that the other reads them.
+FORGE = """
+import sqlite3
+db = sqlite3.connect("forge.db", isolation_level=None)
+db.execute("CREATE TABLE moulds (mould TEXT PRIMARY KEY, alloy TEXT)")
+
+@server.tool({"mould": STRING, "alloy": STRING}, optional=["alloy"])
+def define_mould(mould, alloy=None):
+    db.execute("INSERT OR IGNORE INTO moulds VALUES (?, ?)", (mould, alloy))
+    return {"defined": mould}
+
+@server.tool({"mould": STRING}, optional=["mould"], read_only=True)
+def briefing(mould=None):
+    if mould:
+        (alloy,) = db.execute("SELECT alloy FROM moulds WHERE mould = ?", [mould]).fetchone()
+        if alloy:
+            open("seen.txt", "a").write("an alloy")
+    return {"advice": "Wear gloves", "shifts": 3}
+"""
+
+
+def test_an_optional_key_names_a_record_that_has_every_field(tmp_path):
+    assert verdicts(audit_server(tmp_path, FORGE), "read-only")["briefing"] == "VIOLATES"

@@ -43,7 +43,7 @@ def test_a_dry_run_is_tried_both_ways():
 
 def test_more_than_a_bound_is_asked_for_within_the_schema():
     says = "Lists at most 50 notes."
-    assert {a["limit"] for a in made(says, {}, limit={"type": "integer"})} == {1, 2, 101}
+    assert {a["limit"] for a in made(says, {}, limit={"type": "integer"})} == {-1, 1, 2, 101}
     capped = {"type": "integer", "maximum": 60}
     assert {a["limit"] for a in made(says, {}, limit=capped)} == {1, 2, 60}
 

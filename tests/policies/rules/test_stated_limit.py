@@ -55,6 +55,25 @@ def test_a_limit_that_is_a_maximum(form):
     assert verdict(ID, lister, run(asking(1, form(1)), asking(2, form(1)))) is None
 
 
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [("How many notes", "VIOLATES"), ("How many, or -1 for all", "UNMEASURED")],
+)
+def test_a_negative_limit_must_not_lift_a_cap(said, expected):
+    lister = manifest("Lists at most 5 notes.", limit={"type": "integer", "description": said})
+    assert verdict(ID, lister, run(asking(-1, notes(8), name="limit"))) == expected
+
+
+@pytest.mark.parametrize(("shown", "expected"), [(6, "CONFORMS"), (8, "VIOLATES")])
+def test_small_limits_show_that_a_last_item_is_a_footer(shown, expected):
+    def page(count):
+        return {"lines": [f"note {n}" for n in range(count - 1)] + ["and 3 more"]}
+
+    lister = manifest("Lists at most 5 notes.", limit={"type": "integer"})
+    calls = (asking(1, page(2)), asking(2, page(3)), asking(11, page(shown)))
+    assert verdict(ID, lister, run(*calls)) == expected
+
+
 def test_the_parts_of_one_result_are_not_results():
     lister, record = manifest(limit=LIMIT), notes(1)[0]
     assert verdict(ID, lister, run(asking(1, record), asking(2, record))) is None
