@@ -8,7 +8,8 @@ from toolwitness_policies.analysis.volatile import MARKER, remembered, without_c
 from toolwitness_policies.replies import media_in, reply_body, reply_text, strings_in
 from toolwitness_policies.trace import Call, Json, JsonObject
 
-Likeness = Literal["same", "near", "other"]
+Likeness = Literal["same", "near", "long", "other"]
+"""`long` texts share nothing but that, as two documents may."""
 
 _READ = 1500
 _WORD = re.compile(r"[^\W\d_]+")
@@ -30,6 +31,11 @@ class Gist:
     words: tuple[str, ...]
     """Those of `text`, less its paths, numbers and identifiers."""
     sent: tuple[str, ...]
+
+    @property
+    def heading(self) -> tuple[str, ...]:
+        """The words of its first line."""
+        return _words(self.text.strip().partition("\n")[0])
 
     @property
     def is_long(self) -> bool:
@@ -70,12 +76,11 @@ def _of_texts(reply: Gist, known: Gist) -> Likeness:
     ours, theirs = set(reply.words), set(known.words)
     if ours == theirs or min(_share(ours, theirs), _share(theirs, ours)) > 0.8:
         return "same"
-    headings = [_words(gist.text.strip().partition("\n")[0]) for gist in (reply, known)]
-    if headings[0] == headings[1] and headings[0][1:]:
+    if reply.heading == known.heading and reply.heading[1:]:
         return "same"
-    if not ours or _share(theirs, ours) > 0.5 or (reply.is_long and known.is_long):
+    if not ours or _share(theirs, ours) > 0.5:
         return "near"
-    return "other"
+    return "long" if reply.is_long and known.is_long else "other"
 
 
 def _of_documents(reply: Json, known: Json, sent: tuple[str, ...], depth: int = 0) -> Likeness:

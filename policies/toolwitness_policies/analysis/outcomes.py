@@ -7,6 +7,7 @@ get. A crafted call is then held against the valid calls that worked.
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from toolwitness_policies.analysis.acts import Act, Outcome
 from toolwitness_policies.analysis.deeds import Deeds, carries, felt_later, kind_of
@@ -191,11 +192,23 @@ class _Tool:
             working = [known for known in alike if known.outcome == "success"]
             is_doubtful = complains(gist) and not any(complains(known.gist) for known in working)
             return "success" if working and not is_doubtful else "unclear"
-        if any(how == "near" for how, _ in found) or carries_on(gist):
+        kinds = {how for how, _ in found}
+        if "near" in kinds or carries_on(gist) or ("long" in kinds and not self._is_its_no(act)):
             return "unclear"
         if any(likeness(gist, other.gist) == "same" for other in others):
             return "unclear"
         return "refusal" if self._is_set_apart(act, others) else "unclear"
+
+    def _is_its_no(self, act: Act) -> bool:
+        """It opens as the answer to a call without a required argument does, and no valid one's."""
+        heading = act.gist.heading
+        return bool(heading) and heading in self._refusing and not self._server.deeds.work(act)
+
+    @cached_property
+    def _refusing(self) -> set[tuple[str, ...]]:
+        lacking = (act for act in self._tried if act.call.probe.name == "required")
+        headings = {act.gist.heading for act in lacking if complains(act.gist, at_once=True)}
+        return headings - {a.gist.heading for a in self._acts if a.is_ordinary and a.worked}
 
     def _returns_the_file(self, act: Act) -> bool:
         """Files differ, so a reply made of the one that was planted is like no other."""

@@ -1,4 +1,4 @@
-"""The only reading of a reply's words that bears on verdicts. It can but make a call unclear."""
+"""The only reading of a reply's words that bears on verdicts. Alone it makes a call unclear."""
 
 import re
 

@@ -162,3 +162,11 @@ def test_tools_may_all_relay_the_upstreams_one_record(on_failure, completed):
     steps.append(call(request(), tool="a", reply=on_failure or record, kind="fault", name="error"))
     found = report([tool(name, readOnlyHint=True) for name in names], run(*steps))
     assert [each.completed for each in found.tools] == [completed] * 3
+
+
+@pytest.mark.parametrize(("lacking", "expected"), [("Error", "CONFORMS"), ("Books", "UNMEASURED")])
+def test_a_long_answer_is_a_refusal_if_it_opens_as_a_known_one_does(lacking, expected):
+    usual = good(reply="Shelf one\n- Walden\n- Emma")
+    missing = bad(name="required", reply=f"{lacking}: see below\n[\n  no value\n]")
+    steps = usual, missing, bad(reply="Error: see below\n[\n  too big\n]"), good(reply="Shelf one")
+    assert judged(BOUNDED, *steps)[1]["input-schema"] == expected
