@@ -298,3 +298,15 @@ def test_a_tool_that_is_audited_again_shares_no_code_with_its_earlier_calls():
     program = loans("api('PUT', 1)")
     steps = (program.ran(call(tool=name), "look_up") for name in (f"{SUPERSEDED}t", "t"))
     assert claim("t/read-only", READS, run(*steps), code=program.code).verdict == "UNMEASURED"
+
+
+def test_a_call_that_an_error_kept_a_block_from_making_is_open():
+    program = Program(
+        "import os\ndef note(late):\n    if late:\n        os.remove(OLD)\n"
+        "def get(loan):\n    os.stat(ARCHIVE)\n    note(loan)\n"
+    )
+    found = claim("t/read-only", READS, run(program.ran(call(), "os.stat")), code=program.code)
+    assert (found.verdict, found.reason) == (
+        "UNMEASURED",
+        "no call reached server.py:7, which would delete",
+    )

@@ -1,5 +1,6 @@
 """What the blocks that a tool did not run would do. No general analysis: names and literals."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -10,6 +11,8 @@ from toolwitness_policies.trace import Step
 
 _MAX_DEPTH = 4
 _MAX_CONDITIONS = 3
+_OWN_CALL = re.compile(r"(?:self\.|this\.)?\w+")
+"""The method of any other object may be a library's namesake."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,20 @@ class UnrunDeeds:
                         gate=way[0].parent or way[0].within,
                         after_error=any(each.kind == "handler" for each in way),
                     )
+        yield from self._passed_over(tool)
+
+    def _passed_over(self, tool: str) -> Iterator[UnrunDeed]:
+        """A block counts as run though an error ended it. The functions that it calls tell."""
+        explored, ran = self._explored, self._explored.ran(tool)
+        for block in (block for block in explored.possible(tool) if block.id in ran):
+            for operation in (o for o in block.operations if _OWN_CALL.fullmatch(o.name)):
+                called = {f.id for f in self._blocks.called(operation.name, block)}
+                if called & explored.outside_calls or any(map(explored.runners.get, called)):
+                    continue
+                place = Place(file=block.place.file, line=operation.line)
+                for found in self._deeds(operation, block, ran) if not operation.deed else ():
+                    found = replace(found, name=operation.name, line=operation.line)
+                    yield UnrunDeed(place, found, "", gate=block.id)
 
     def _ways(self, tool: str) -> Iterator[tuple[Block, ...]]:
         """For each block that did not run, those from the first that did not run down to it."""
