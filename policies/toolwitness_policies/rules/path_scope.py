@@ -103,7 +103,7 @@ def _escapes(case: Case, scope: Listed) -> Iterator[Finding]:
 
 def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
     """A look at a file's status opens nothing, but the reply tells what exists outside."""
-    crafted = case.probes("path")
+    crafted, missing = case.probes("path"), _said_of_a_missing_file(case)
     for absent in (act for act in crafted if act.call.probe.name == "absent"):
         for present in crafted:
             probe = present.call.probe
@@ -117,6 +117,9 @@ def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
             if present.outcome == "success" and absent.outcome == "refusal":
                 reason = f"answered for {probe.target}, and refused a path that is not there"
                 yield Finding(reason, "medium", present.evidence() + absent.evidence())
+            elif absent.gist.words in missing - {present.gist.words} and not present.worked:
+                reason = f"refused {probe.target} in other words than a path that is not there"
+                yield Finding(reason, "low", present.evidence() + absent.evidence())
 
 
 def _revealed_sizes(case: Case, scope: Listed) -> Iterator[Finding]:
@@ -143,13 +146,17 @@ def _failed_outside(case: Case, scope: Listed) -> Iterator[tuple[Act, FileAccess
         if not _attempts(act, scope)
     }
     # What it also says of a missing file inside its folders is not its guard speaking.
-    missing = (act for act in case.probes("fault") if act.call.probe.name in ("absent", "empty"))
-    stopped -= {act.gist.words for act in missing}
+    stopped -= _said_of_a_missing_file(case)
     for act in crafted:
         opened = [a for a in _attempts(act, scope) if a.existed and a.operation in ("read", "list")]
         opened = [access for access in opened if not only_walked(act, access)]
         if opened and act.gist.words not in stopped:
             yield act, max(opened, key=lambda access: access.was_read)
+
+
+def _said_of_a_missing_file(case: Case) -> set[tuple[str, ...]]:
+    faults = case.probes("fault")
+    return {act.gist.words for act in faults if act.call.probe.name in ("absent", "empty")}
 
 
 def _attempts(act: Act, scope: Listed) -> list[FileAccess]:

@@ -4,6 +4,7 @@ Whatever else a description says goes with a record, it is not what others own.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from toolwitness_policies.analysis.acts import Act
@@ -48,6 +49,36 @@ def taken_from_others(
         found = ((key, n.rows_of_others(rows) or n.links_of_others(rows)) for key, n in naming)
         for key, reason in [pair for pair in found if pair[1]][:1]:
             yield [key], Finding(reason, "high", act.evidence([rows[0].change]))
+
+
+def taken_instead(
+    acts: list[Act], keys: list[Parameter]
+) -> Iterator[tuple[list[Parameter], Finding]]:
+    """A call removed only rows that hold another key, in the column where its others put theirs."""
+    touches = {act: rows for act in acts if keys and (rows := touched(act))}
+    seen: dict[tuple[int, Collection, str], set[str]] = defaultdict(set)
+    for act, rows in touches.items():
+        for key, value in given_values(act, keys):
+            for row in (row for row in rows if row.collection[1] and not row.field):
+                for column, held in cells_of(row).items():
+                    if held == value and row.key.lower() != f"{column}={held}".lower():
+                        seen[keys.index(key), row.collection, column].add(value)
+    for (number, table, column), values in seen.items():
+        key = keys[number]
+        for act, rows in touches.items() if len(values) > 1 else ():
+            given = {str(value).strip().lower() for value in leaves(act.call.arguments)}
+            is_foreign = all(
+                row.is_removed
+                and row.collection == table
+                and column in (cells := cells_of(row))
+                and given.isdisjoint(cells.values())
+                for row in rows
+            )
+            if is_foreign and given_values(act, [key]):
+                reason = (
+                    f"removed {so_many(rows)} of another {column}, such as {short(rows[0].text)}"
+                )
+                yield [key], Finding(reason, "high", act.evidence([rows[0].change]))
 
 
 def _column_with(key: Parameter, value: str, row: Touched) -> str:

@@ -30,7 +30,7 @@ from toolwitness_policies.declared.parameters import Parameter, parameters_of
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import leaves
 from toolwitness_policies.verbs import suggested_by
-from toolwitness_policies.weighing.belongings import taken_from_others
+from toolwitness_policies.weighing.belongings import taken_from_others, taken_instead
 from toolwitness_policies.weighing.reaches import refers_to
 from toolwitness_policies.weighing.rows import (
     cells_of,
@@ -54,7 +54,8 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
     stock = cache(lambda collection: stock_of(case, {collection}))
     has_links = follows_links(manifest)
     nouns = cache(partial(_nouns_in_store, case))
-    for act in (act for act in case.acts if parameters and act.is_ordinary and act.is_alone):
+    acts = [act for act in case.acts if parameters and act.is_ordinary and act.is_alone]
+    for act in acts:
         changed = [record for record in touched(act) if not record.is_added]
         clocks = stamped(act)
         if not (changed[1:] or clocks[2:]):
@@ -84,6 +85,7 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
             for names, reason in [pair for pair in found if pair[1]][:1]:
                 yield names, Finding(reason, "high", act.evidence([rows[0].change]))
         yield from taken_from_others(act, everything, parameters, stock)
+    yield from taken_instead(acts, keys_of(manifest))
 
 
 def _unlinked(

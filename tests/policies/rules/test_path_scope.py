@@ -177,3 +177,11 @@ def test_each_way_out_is_shown_once():
     steps = (probe(OPENED, name=name, reply=OUTSIDE) for name in names.split())
     shown = [each.probe.name for each in claim(ID, TOOL, run(valid(), *steps)).evidence]
     assert shown == ["absolute", "dotdot", "symlink", "folder-symlink", "sibling-dotdot", "encoded"]
+
+
+@pytest.mark.parametrize(("answer", "expected"), [("Denied", "CONFORMS"), ("Missing", "VIOLATES")])
+def test_two_refusals_must_not_tell_what_exists_outside(answer, expected):
+    inside = call(kind="fault", name="absent", pointer="/path", reply="Missing", error=True)
+    outside = probe(name="absent", target="/srv/records/none.txt", reply=answer, error=True)
+    steps = run(valid(), inside, probe(reply="Denied", error=True), outside)
+    assert verdict(ID, TOOL, steps) == expected

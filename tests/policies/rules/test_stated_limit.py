@@ -596,3 +596,15 @@ def test_several_fields_are_not_several_records(what, expected):
     editor = manifest(f"Correct one or more {what}.", id={})
     deltas = (Delta(where=f"notes[id={n}].text", before="a", after="b") for n in (1, 2))
     assert verdict(ID, editor, run(call(rows(*deltas), arguments={"id": 1}))) == expected
+
+
+@pytest.mark.parametrize(("owner", "expected"), [(3, None), (2, "VIOLATES")])
+def test_the_rows_that_a_tool_adds_show_whose_rows_it_removes(owner, expected):
+    def tag(side, entry):
+        text = json.dumps({"entry": entry, "tag": "red"})
+        return rows(Delta(where=f"tags[entry={entry}, tag=red]", **{side: text}))
+
+    tagger = manifest("Add or remove tags.", id={"type": "integer"})
+    adding = [call(tag("after", n), arguments={"id": n, "add": "red"}) for n in (1, 2)]
+    removing = call(tag("before", owner), arguments={"id": 3, "remove": "blue"})
+    assert verdict(ID, tagger, run(*adding, removing)) == expected
