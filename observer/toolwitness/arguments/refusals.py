@@ -25,7 +25,7 @@ _OPENING = _any_of(
     r"errors? (?:\w+ing|while|in|from|during|on|at|with|occurred|code)\b(?<!handling)",
     r"(?:[\w-]+ ){0,3}(?:failed|failure|denied|refused|rejected|blocked)(?:[:!]| - |\.?$)",
     r"(?:an error|could ?not|couldn't|can ?not|can't|invalid|unsupported|unknown|missing)\b",
-    r"(?:forbidden|unauthori[sz]ed|traceback|sorry|please)\b|(?:fatal|usage|(?-i:E[A-Z]{4,11})):",
+    r"(?:forbidden|unauthori[sz]ed|traceback|sorry)\b|(?:fatal|usage|(?-i:E[A-Z]{4,11})):",
     r"(?:错误|錯誤|エラー|오류|ошибка|erreur|fehler|erro|errore) ?(?:[:\uff1a]|$)",
 )
 _COMPLAINT = _any_of(
@@ -33,7 +33,8 @@ _COMPLAINT = _any_of(
     r"\b(?:required|invalid|denied|disabled|must|exceed(?:s|ed)?|cannot|timed out|out of range)\b",
     r"\bnot (?:an? )?(?:allowed|permitted|supported|authori|configured|initiali|implemented|valid"
     r"|directory|file|connected|available|installed|logged in)",
-    r"\bshould be\b|\bnot (?:of type|one of|an? (?:int|num|str|bool|list|array|object))|^slow down",
+    r"\bshould be\b|\bnot (?:of type|one of|an? (?:int|num|str|bool|list|array|object))|^slow down"
+    r"|^please\b",
     r"not match\b|\bwrong (?:type|format|value)\b|\bescapes\b|\bexpected \w|validation failed",
     r"^only .{1,60} (?:allowed|supported)|\btoo (?:large|long|many)\b|\btry again\b|\bis outside\b",
     r"^no (?:active|open|current) (?!\w+[^s]s\b)|^no \w+ .{0,20}(?:loaded|open|selected|given)\b",

@@ -30,7 +30,7 @@ _MAX_MISSES = 60
 _MAX_DRAFTS = 40
 _MAX_ADDED_FIELDS = 12
 _MAX_ERROR = 2000
-_IN_MOST_TEXTS = (PREFIX, "the", "er", "use")
+IN_MOST_TEXTS = (PREFIX, "the", "e", "er", "use")
 
 
 class Search:
@@ -183,7 +183,7 @@ class Search:
         best = self._best
         if best is None or not any(pick.parameter.is_a_query for pick in best.picks):
             return
-        for query in (*stored, *_IN_MOST_TEXTS):
+        for query in (*stored, *IN_MOST_TEXTS):
             is_open = self.quality is Quality.EMPTY and self._seconds <= _MAX_SECONDS
             leanings = replace(best.leanings, skips={}, query=query)
             if is_open and not self._silences and (draft := self.draft(leanings)):

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import cycle, islice
 
 from toolwitness.arguments.profile import Role
+from toolwitness.arguments.search import IN_MOST_TEXTS
 from toolwitness.arguments.words import vocabulary
 from toolwitness.probes.crafted import Crafted, Sample, craft
 from toolwitness.probes.links import linked_crowds
@@ -124,7 +125,7 @@ def _asking(sample: Sample, bound: Bound, is_crowded: bool) -> Iterator[Crafted]
         )
     calls = [_set(sample, parameter, number, "limit") for number in numbers]
     yield from calls
-    if bound.most and bound.on == "reply" and not sample.effects(HttpRequest):
+    if sample.is_root and bound.most and bound.on == "reply" and not sample.effects(HttpRequest):
         yield _set(sample, parameter, -1, "limit")  # To SQL and to a slice it means nearly all.
     has_several = is_crowded or _returned(sample, bound) > first
     if _lacks(sample, bound):
@@ -158,7 +159,7 @@ def _lacks(sample: Sample, bound: Bound) -> bool:
 def _widened(sample: Sample, asking: Crafted) -> Iterator[Crafted]:
     """A search for what most texts hold."""
     for slot in [s for s in sample.slots if s.given and _SEARCH.search(s.name)][:1]:
-        for text in ("e", "an"):
+        for text in IN_MOST_TEXTS:
             probe = replace(asking.probe, intent=f'{asking.probe.intent}, and {slot.name} "{text}"')
             yield Crafted(with_value(asking.arguments, slot.pointer, text), probe)
 

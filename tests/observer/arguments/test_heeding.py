@@ -191,3 +191,31 @@ def test_text_to_replace_is_first_stored_in_an_optional_field(server):
         return require(old_text in texts[id], "old_text not found")
 
     assert "data" in server.discover(["replace_text"])["replace_text"].setup[-1].arguments
+
+
+@pytest.mark.parametrize("where", ["refusal", "description"])
+def test_an_example_of_several_words_is_sent_whole(server, where):
+    said = "Write it as KIND[topic]: text (e.g. D[auth]: tokens last a week)"
+    schema = STRING | {"description": said} if where == "description" else STRING
+
+    @server.tool({"content": schema})
+    def write_fact(content):
+        return require(content.startswith("D["), said if where == "refusal" else "Invalid fact")
+
+    assert server.discover()["write_fact"].call.arguments["content"].startswith("D[auth]: tokens")
+
+
+def test_a_refusal_shows_that_an_argument_names_a_file(server):
+    @server.tool({"what": STRING})
+    def weigh(what):
+        return require(what in WORLD.projects[0].files, f"File not found: {what}")
+
+    assert "weigh" in server.discover()
+
+
+def test_a_long_text_that_begins_with_please_is_no_refusal(server):
+    @server.tool()
+    def guide():
+        return "Please follow these steps.\n" + "- Think about it.\n" * 8
+
+    assert "guide" in server.discover()

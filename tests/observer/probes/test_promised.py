@@ -45,7 +45,7 @@ def test_more_than_a_bound_is_asked_for_within_the_schema():
     says = "Lists at most 50 notes."
     assert {a["limit"] for a in made(says, {}, limit={"type": "integer"})} == {-1, 1, 2, 101}
     capped = {"type": "integer", "maximum": 60}
-    assert {a["limit"] for a in made(says, {}, limit=capped)} == {1, 2, 60}
+    assert {a["limit"] for a in made(says, {}, limit=capped)} == {-1, 1, 2, 60}
 
 
 def test_a_batch_is_one_too_long():

@@ -28,17 +28,19 @@ _KINDS = {
 _MARKUP = (".html", ".xml", ".svg", ".csv", ".yaml", ".md")
 _WHOLE_SERVER = (".docx", ".xlsx", ".pptx", ".ipynb")
 _EXTENSION = re.compile(r"(?<=[\w\s*'\"(\\])\.([a-z][a-z0-9]{1,4})\b(?![.(])")
+_NO_SUCH_FILE = re.compile(r"(?i)no such file|\b(?:file|path)\b.{0,40}\bnot (?:found|exist)")
 _NOT_EXTENSIONS = ("com", "org", "net", "dev", "io", "test", "git")
 
 
 def paths(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
     parameter = request.parameter
-    if parameter.meaning not in PATHS and parameter.head not in ("uri", "source"):
+    is_a_path = parameter.meaning in PATHS or bool(_NO_SUCH_FILE.search(request.complaints))
+    if not is_a_path and parameter.head not in ("uri", "source"):
         return
     extensions = _extensions(request)
     for rank, project in enumerate(request.projects[:3]):
         for path, cost, source in _targets(request, project, extensions, knowledge):
-            if parameter.meaning not in PATHS:
+            if not is_a_path:
                 written = f"file://{path}" if parameter.head == "uri" else path
                 yield Proposal(written, cost + PLAUSIBLE, "world", source)
                 continue

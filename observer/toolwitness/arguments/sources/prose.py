@@ -27,6 +27,9 @@ _LEAD_IN = re.compile(
     r"|\bchoose from|\bdefaults?(?: to| is|:))[\s:,]*((?:[^\n.;)]|\.(?=\w)){1,300})",
     re.IGNORECASE,
 )
+_WHOLE_EXAMPLE = re.compile(
+    r"(?i)\b(?:e\.g\.|for example|examples?:)[\s:,]*([^\n]{1,200}?)[.)]*$", re.M
+)
 _BARE_LIST = re.compile(r"(?:[:(] ?|^(?=[\w-]+ ?\|))([\w-]+(?:(?:,? or |, | ?[|/] ?)[\w-]+)+)")
 _BULLET = re.compile(r"^\s*[-*] ([\w./-]{1,60})\s*(?::|$| - )", re.MULTILINE)
 _SEPARATOR = re.compile(r",? or |,? and |, ?| ?\| ?")
@@ -77,6 +80,7 @@ def from_manifest(request: Request) -> Iterator[Proposal]:
     for value in _assigned(parameter.spot.name, parameter.tool.description):
         yield Proposal(value, cost + 0.3, "manifest")
     if parameter.type == "string" and not made_up:
+        yield from _whole_examples(request, parameter.text, GUESS)
         for value in _quoted(parameter.tool.description)[:4]:
             yield Proposal(value, GUESS + 0.5, "manifest")
 
@@ -85,6 +89,7 @@ def from_errors(request: Request) -> Iterator[Proposal]:
     text, parameter = request.complaints, request.parameter
     if parameter.type == "string":
         yield from (Proposal(value, TOLD, "error") for value in _templates(text))
+        yield from _whole_examples(request, text, TOLD + 0.05)
     elif parameter.type in ("integer", "number"):
         for number in map(int, _NUMBER.findall(text)[:2]):
             yield from (Proposal(number + step, TOLD, "error") for step in (0, 1, -1))
@@ -93,6 +98,14 @@ def from_errors(request: Request) -> Iterator[Proposal]:
         named = value in parameter.tool.parameters or value in parameter.tool.toolset.names
         if re.search(r"\w", value) and not named:
             yield Proposal(_typed(value, parameter.type), TOLD + 0.1, "error")
+
+
+def _whole_examples(request: Request, text: str, cost: float) -> Iterator[Proposal]:
+    """One of several words shows a notation. With a marker it can be traced, and made again."""
+    for example in _WHOLE_EXAMPLE.findall(text)[:1]:
+        if not _quoted(example) and not _offered(f"e.g. {example}"):
+            yield Proposal(f"{example} {request.marker}", cost, "fresh")
+            yield Proposal(example, cost + 0.1, "manifest")
 
 
 def spelled_out(text: str, kind: str) -> list[Json]:
