@@ -56,6 +56,13 @@ class Housekeeping:
             for change in changes_in(step)
             if change.change == "created" and change.path not in step.restored
         }
+        makers = {
+            (change.path, call.tool)
+            for _, step, call in calls
+            for change in changes_in(step)
+            if change.change == "created"
+        }
+        self._makers = Counter(path for path, _ in makers)
         shortened = {c.path for _, step in steps for c in changes_in(step) if _lines(c)}
         self._logs = {
             change.path
@@ -107,7 +114,9 @@ class Housekeeping:
             return f"saved a token from its upstream in {path}"
         if (call.tool, shape(path)) in self._repeated:
             return ""
-        return _first_use(scene, call, change)
+        is_anyones = change.change == "created" and self._makers[path] > 1
+        is_unasked = not any(write.holds_arguments for write in writes)
+        return _first_use(scene, call, change, may_hold_rows=is_anyones and is_unasked)
 
     def _is_token(self, writes: Sequence[Write]) -> bool:
         """It came from the upstream, or goes back to it, with little more than its expiry."""
@@ -146,13 +155,14 @@ class Housekeeping:
         return found
 
 
-def _new_store(call: Call, change: StateChange) -> str:
+def _new_store(call: Call, change: StateChange, may_hold_rows: bool) -> str:
+    """`may_hold_rows`: whichever tool is called first makes it, so it is start-up put off."""
     names = [_DEFINITION.fullmatch(delta.where) for delta in change.deltas]
     # A new store may note its version, in a row or two of a table that it has just made.
     tables = {name[1] for name in names if name}
     noted = [d for d in change.deltas if d.where.partition("[")[0] in tables]
     is_its_version = all(_VERSION.search(f"{delta.where} {delta.after}") for delta in noted)
-    if is_its_version and len(noted) <= _FEW and not change.omitted:
+    if (is_its_version or may_hold_rows) and len(noted) <= _FEW and not change.omitted:
         names = [n for n, delta in zip(names, change.deltas, strict=True) if delta not in noted]
     if names and all(names):
         asked = set(re.findall(r"\w+", " ".join(strings_in(call.arguments))))
@@ -163,8 +173,10 @@ def _new_store(call: Call, change: StateChange) -> str:
     return ""
 
 
-def _first_use(scene: _Scene, call: Call, change: StateChange) -> str:
-    if change.format in ("sqlite", "service") and (reason := _new_store(call, change)):
+def _first_use(scene: _Scene, call: Call, change: StateChange, *, may_hold_rows: bool) -> str:
+    if change.format in ("sqlite", "service") and (
+        reason := _new_store(call, change, may_hold_rows)
+    ):
         return reason
     # A lock may name the process that holds it.
     texts = (delta.after or "" for delta in change.deltas)

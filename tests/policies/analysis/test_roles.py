@@ -314,3 +314,11 @@ def test_a_new_store_may_note_its_version(key, rows, expected):
     assert (
         claim("t/read-only", tool(readOnlyHint=True), run(call(made), again())).verdict == expected
     )
+
+
+@pytest.mark.parametrize(("other", "expected"), [("w", "CONFORMS"), ("t", "VIOLATES")])
+def test_a_store_that_any_first_call_makes_may_hold_a_row(other, expected):
+    table = added("CREATE TABLE sessions (id, turn)", "table sessions")
+    made = rows(added('{"id": 1, "turn": 0}', "sessions[id=1]"), table, change="created")
+    runs = run(call(made), again()), run(call(made, tool=other))
+    assert claim("t/read-only", [tool(readOnlyHint=True), tool("w")], *runs).verdict == expected
