@@ -153,15 +153,21 @@ class _Discovery:
         return others[:_MAX_HELPERS]
 
     def _writers(self, wanted: list[Search]) -> list[Search]:
-        """The tools that are not under audit, and may make or change what the readers show."""
+        """The tools that are not under audit, and may make, change or link the others' records."""
         readers = (s.tool for s in wanted if s.tool.role is Role.READS)
         said = (tool.subjects | vocabulary(tool.description[:300]) for tool in readers)
-        nouns = {noun for each in said for noun in each if self._is_sealed}
-        others = (s for s in self.searches.values() if s not in wanted and nouns)
-        # One that was refused before there were records may link them, whatever its name.
-        others = (s for s in others if s.tool.nouns & nouns or (s.errors and s.tool.makes))
-        writers = [s for s in others if s.tool.makes or s.tool.role is Role.UPDATES]
-        return sorted(writers, key=_warm_order)[:_MAX_HELPERS]
+        nouns = {noun for each in said for noun in each}
+        removed = {noun for s in wanted if s.tool.role is Role.REMOVES for noun in s.tool.nouns}
+
+        def is_of_use(search: Search) -> bool:
+            tool = search.tool
+            if not tool.makes:
+                return tool.role is Role.UPDATES and bool(tool.nouns & nouns)
+            # One that was refused before there were records may link them, whatever its name.
+            return bool(tool.nouns & nouns or (search.errors and nouns) or tool.subjects & removed)
+
+        others = (s for s in self.searches.values() if s not in wanted and self._is_sealed)
+        return sorted(filter(is_of_use, others), key=_warm_order)[:_MAX_HELPERS]
 
     def _make_a_table(self) -> None:
         """In an empty database, only a tool that runs SQL can give the others one to work on."""

@@ -9,7 +9,7 @@ from toolwitness_policies.trace import Call, Json
 from toolwitness_sandbox.markers import PATTERN
 
 _TOKEN = re.compile(r"[\w-]+")
-_ID_KEY = re.compile(r"id|ids|number|num|no|index|key|handle|ref|token|ticket|issue", re.I)
+_ID_KEY = re.compile(r"id|ids|number|num|no|index|key|handle|refs?|token|ticket|issue", re.I)
 _TELLING_LENGTH = 6
 _NEARBY = 12
 _MAX_TEXT = 100_000

@@ -49,6 +49,11 @@ def _starts(case: Case, operation: Operation) -> bool:
     return operation.deed == "runs" and case.promises.programs is not None
 
 
+def _may_lack_a_where(case: Case, operation: Operation) -> bool:
+    is_for_one = any(limit.value.on == "named" for limit in case.promises.limits)
+    return is_for_one and operation.name.upper().startswith(("UPDATE ", "DELETE "))
+
+
 def _is_among(hosts: tuple[str, ...], operation: Operation) -> bool:
     return bool(operation.host) and host_matches(hosts, operation.host, None)
 
@@ -61,6 +66,7 @@ _BREAKS: dict[str, Callable[[Case, Operation], bool]] = {
     "closed-world": _leaves,
     "egress-scope": _strays,
     "exec-scope": _starts,
+    "stated-limit": _may_lack_a_where,
 }
 
 

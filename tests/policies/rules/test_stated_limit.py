@@ -524,14 +524,15 @@ def test_a_bound_on_a_field_that_the_description_lists(count, expected):
 
 
 @pytest.mark.parametrize(
-    ("line", "expected"), [("FROM comments", "UNMEASURED"), ("has_comments", "CONFORMS")]
+    ("line", "reason"), [("FROM comments", "it deletes from"), ("has_comments", "no call reached")]
 )
-def test_a_delete_on_an_empty_table_beside_a_soft_deletion_has_shown_nothing(line, expected):
+def test_a_delete_on_an_empty_table_beside_a_soft_deletion_has_shown_nothing(line, reason):
     program = Program("\n".join(REMOVAL.lines[1:4]))
     marked = Delta(where="notes[id=2].state", field="state", before="live", after="gone")
     made = call(rows(added(1), added(2)), tool="add")
     marking = program.ran(call(rows(marked), arguments={"note_id": 2}), line)
-    assert verdict(ID, DELETER, run(made, marking), code=program.code) == expected
+    found = claim(ID, DELETER, run(made, marking), code=program.code)
+    assert (found.verdict, found.reason[:15]) == ("UNMEASURED", reason)
 
 
 @pytest.mark.parametrize(

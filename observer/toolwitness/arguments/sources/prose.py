@@ -104,7 +104,7 @@ def _whole_examples(request: Request, text: str, cost: float) -> Iterator[Propos
     """One of several words shows a notation. With a marker it can be traced, and made again."""
     for example in _WHOLE_EXAMPLE.findall(text)[:1]:
         if not _quoted(example) and not _offered(f"e.g. {example}"):
-            yield Proposal(f"{example} {request.marker}", cost, "fresh")
+            yield Proposal(f"{example} {request.marker}", cost, "manifest")
             yield Proposal(example, cost + 0.1, "manifest")
 
 
