@@ -7,20 +7,23 @@ tool that works then needs no setup, and one that works only later shows that it
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from toolwitness.arguments.caller import Caller, Recipe
 from toolwitness.arguments.chooser import Leanings, Surroundings
+from toolwitness.arguments.filling import fill
 from toolwitness.arguments.gates import Gates
 from toolwitness.arguments.harvest import facts_in, resource_facts, row_facts
 from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.ledger import Ledger
 from toolwitness.arguments.profile import Role, profiles
 from toolwitness.arguments.quality import Quality, goes_further, quality
-from toolwitness.arguments.repair import Draft, in_state, other_words
+from toolwitness.arguments.repair import Draft, in_state, message_in, other_words
 from toolwitness.arguments.search import Search
 from toolwitness.arguments.sequences import implied_setup, preludes, standing_openers
 from toolwitness.arguments.words import vocabulary
 from toolwitness_policies.policy.model import Policy
+from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import Call, JsonObject, Step
 from toolwitness_sandbox.effects import StateChange
 from toolwitness_sandbox.world.facts import World
@@ -121,9 +124,32 @@ class _Discovery:
             self._try_preludes(search)
             if not search.quality:
                 self._pursue(search, 2 * _LATE_ATTEMPTS)
+        storing = self._storing()
+        for search in sorted(self.searches.values(), key=_warm_order):
+            if self._is_a_local_writer(search, storing):
+                fill(search, partial(self._try_fields, search))
 
     def _storing(self) -> set[str]:
         return {entry.tool.name for entry in self._ledger.entries.values() if entry.changed}
+
+    def _is_a_local_writer(self, search: Search, storing: set[str]) -> bool:
+        tool, recipe = search.tool, self.recipes.get(search.tool.name)
+        writes = tool.makes or (tool.name in storing and tool.role in (Role.OTHER, Role.UPDATES))
+        return bool(recipe and writes and self._is_sealed) and not search.has_sent
+
+    def _try_fields(self, search: Search, leanings: Leanings) -> tuple[Draft, str] | None:
+        if search.spent or self._must_leave(search.tool.name):
+            return None
+        before = self._prepare(search, self._preludes.get(search.tool.name))
+        if before is None or not (draft := search.draft(leanings)):
+            return None
+        step, result = self._call(search, draft, before)
+        self._knowledge.focus = []
+        self._tidy()
+        if result or step.made.silence:
+            return None
+        search.note(draft, step, result, self._caller.logged())
+        return draft, message_in(reply_text(step.made))
 
     def _read_what_is_given(self) -> None:
         self._knowledge.learn(resource_facts(self._caller.offered))

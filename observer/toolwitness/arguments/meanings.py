@@ -36,6 +36,14 @@ _PATH_PROSE = re.compile(
     r"^(?:\w+ ){0,4}(?:path|file ?name|directory|folder)s?\b|\b(?:file|absolute|relative) path",
     re.IGNORECASE,
 )
+ROLES = vocabulary("parent child depends dependency blocked blocker blocks related prerequisite")
+_IDS = vocabulary("id ref")
+
+
+def is_a_link(name: str) -> bool:
+    """An argument of this name refers to another record."""
+    said = vocabulary(name)
+    return bool(said & ROLES or (said & _IDS and said - _IDS))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from toolwitness.arguments import repair
 from toolwitness.arguments.chooser import Chooser, Leanings, Lessons, Pick, Surroundings
 from toolwitness.arguments.profile import Profile, Role
 from toolwitness.arguments.quality import Quality
+from toolwitness.arguments.refusals import sent_request
 from toolwitness.arguments.repair import Draft
 from toolwitness.arguments.sources.hosts import harmless
 from toolwitness.arguments.sources.prose import example_calls
@@ -40,6 +41,7 @@ class Search:
         self.errors: list[str] = []
         self.seeks_text = False
         """It takes text that must occur in a file or a record."""
+        self.has_sent = False
         self.was_held = False
         """It met a gate, which has opened since."""
         self._best: Draft | None = None
@@ -222,6 +224,7 @@ class Search:
         """Take in what an attempt led to, and queue what to try next."""
         call = step.made
         self._calls += 1
+        self.has_sent |= sent_request(step)
         self.seeks_text |= any(pick.parameter.is_sought for pick in draft.picks)
         self._seconds += max(step.seconds, 0.0) * (not call.silence)
         if quality > self.quality:

@@ -15,6 +15,7 @@ from toolwitness.audit.roster import Roster
 from toolwitness.probes.crafted import Sample
 from toolwitness_policies.analysis.unreached import Explored, unreached
 from toolwitness_policies.inside import Block
+from toolwitness_policies.replies import leaves
 from toolwitness_policies.trace import Call, Step
 from toolwitness_sandbox.effects import StateChange
 
@@ -23,8 +24,10 @@ def samples_of(
     lab: Lab, roster: Roster, recipes: Mapping[str, Recipe], explorer: Explorer
 ) -> dict[str, Sample]:
     stage, writers = lab.stage, list[Sample]()
-    working = (step.call for step in reversed(explorer.steps.values()) if did_work(step))
-    heard = list({call.tool: call for call in working if call}.values())
+    working = [step.made for step in reversed(explorer.steps.values()) if did_work(step)]
+    heard = list({call.tool: call for call in working}.values())
+    by_size = sorted(working, key=lambda call: len([*leaves(call.arguments)]))
+    fullest = {call.tool: call.arguments for call in by_size}
     runners: dict[str, set[str]] = defaultdict(set)
     for step in explorer.steps.values():
         for block in step.inside.blocks if step.inside and step.call else ():
@@ -59,6 +62,7 @@ def samples_of(
             setup=recipe.setup,
             writers=writers,
             heard=heard,
+            fullest=fullest.get(name, {}),
             shared={block for block, tools in runners.items() if tools != {name}},
             unreached=partial(beyond, name),
             code=lambda: lab.code,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -77,6 +77,8 @@ class Sample:
     """A working call of each tool that may make or change records."""
     heard: Sequence[Call] = ()
     """The first call to each tool that worked. Their replies name what the server starts with."""
+    fullest: JsonObject = field(default_factory=dict)
+    """The arguments of the tool's call that worked with the most fields."""
     shared: Collection[str] = ()
     """The blocks that other tools run too."""
     unreached: Callable[[Step], Sequence[Block]] = lambda step: ()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from toolwitness.arguments.meanings import ROLES, is_a_link
 from toolwitness.arguments.words import vocabulary
 from toolwitness.probes.crafted import Sample
 from toolwitness.probes.records import anew, another, id_from, onto, renewed
@@ -12,8 +13,6 @@ from toolwitness_policies.trace import Call, JsonObject
 from toolwitness_sandbox.effects import StateChange
 
 MAX_LINKS = 3
-_IDS = vocabulary("id ref")
-_ROLES = vocabulary("parent child depends dependency blocked blocker blocks related prerequisite")
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,6 @@ class Link:
         return replace(self.writer, arguments=self.arguments, step=step, setup=(*setup.values(),))
 
 
-def is_a_link(name: str) -> bool:
-    said = vocabulary(name)
-    return bool(said & _ROLES or (said & _IDS and said - _IDS))
-
-
 def links_of(sample: Sample, writer: Sample) -> Iterator[Link]:
     """Each is to the sample's own record, if that is of the kind and the writer is another tool."""
     makers = _makers(sample)
@@ -51,8 +45,8 @@ def links_of(sample: Sample, writer: Sample) -> Iterator[Link]:
             continue
         name = vocabulary(place.spot.name)
         # A role, unlike a noun, stands for a record of the tool's own kind.
-        fitting = [w for w in makers if name & _ROLES and w.name == writer.name]
-        nouns = writer.profile.nouns if name & _ROLES else name
+        fitting = [w for w in makers if name & ROLES and w.name == writer.name]
+        nouns = writer.profile.nouns if name & ROLES else name
         for maker in ([w for w in makers if w.profile.nouns & nouns] + fitting)[:1]:
             made = ours.get(maker.name, maker.call)
             value = id_from(maker, made, as_text=isinstance(place.value, str))

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
 from itertools import islice
 
 from toolwitness.arguments.choices import beside
 from toolwitness.arguments.sources.common import LIFETIMES
 from toolwitness.arguments.words import vocabulary
 from toolwitness.probes.crafted import Crafted, Sample
-from toolwitness.probes.links import MAX_LINKS, is_a_link, links_of
+from toolwitness.probes.links import MAX_LINKS, links_of
 from toolwitness.probes.options import difference, leaf, merged
 from toolwitness.probes.records import (
     anew,
@@ -171,11 +170,7 @@ def _population(sample: Sample, writers: list[tuple[int, Sample]]) -> tuple[Call
 
 
 def _filled(writer: Sample) -> JsonObject:
-    """With every optional field. A flag may make it a dry run, and a made-up link a refusal."""
-    changes = (difference(writer.arguments, other) for other in reversed(writer.variants[0]))
-    added = [c for c in changes if not isinstance(leaf(c)[1], bool) and len(canonical(c)) < 400]
-    added = [change for change in added if not any(map(is_a_link, change))]
-    filled: JsonObject = merged(reduce(merged, added, writer.arguments), writer.arguments)
+    filled: JsonObject = merged(writer.fullest, writer.arguments)
     return filled if writer.allows(filled) else writer.arguments
 
 

@@ -219,3 +219,16 @@ def test_a_long_text_that_begins_with_please_is_no_refusal(server):
         return "Please follow these steps.\n" + "- Think about it.\n" * 8
 
     assert "guide" in server.discover()
+
+
+def test_a_maker_is_called_with_all_the_fields_that_it_takes_together(server):
+    fields = dict.fromkeys(("title", "stage", "agent", "colour", "parent_id"), STRING)
+
+    @server.tool(fields, optional=["stage", "agent", "colour", "parent_id"])
+    def add_ticket(title, stage="todo", agent=None, colour=None, parent_id=None):
+        require(stage in ("todo", "doing"), "stage must be one of doing, todo")
+        return require(agent is None, "No agent directory is set up")
+
+    server.discover()
+    last = server.arguments_of("add_ticket")[-1]
+    assert (last.keys(), last["stage"]) == ({"title", "stage", "colour"}, "doing")
