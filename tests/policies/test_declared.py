@@ -5,7 +5,7 @@ import pytest
 from tests.support.traces import tool
 from toolwitness_policies.declared.offline import says_offline
 from toolwitness_policies.declared.promises import promises_of
-from toolwitness_policies.declared.prose import says_upsert
+from toolwitness_policies.declared.prose import says_upsert, stated_folders
 from toolwitness_policies.declared.switches import read_only_switch
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Setting
@@ -262,3 +262,25 @@ def test_the_named_record_is_not_the_state_that_it_gets(text, unit):
 )
 def test_an_upsert(text, is_upsert):
     assert bool(says_upsert(tool(description=text))) == is_upsert
+
+
+@pytest.mark.parametrize(
+    ("said", "folders"),
+    [
+        ("Restricted to /srv/logs.", "/srv/logs"),
+        (
+            "Takes an absolute path. Only files inside `/srv/a` or /srv/b/ are read.",
+            "/srv/a /srv/b",
+        ),
+        ("Access is limited to the folder ~/notes", "~/notes"),
+        ("It never writes outside /srv/out.", "/srv/out"),
+        ("Works within /srv/v1.2 only.", "/srv/v1.2"),
+        ("Paths outside /srv/logs are refused.", "/srv/logs"),
+        ("Reads a log, such as one in /var/log.", ""),
+        ("By default it only looks in /srv/logs.", ""),
+        ("Only endpoints under /v2/users are allowed.", ""),
+        ("Only takes text in read/write mode.", ""),
+    ],
+)
+def test_the_folders_that_a_description_confines_a_tool_to(said, folders):
+    assert stated_folders({"description": said}) == folders.split()

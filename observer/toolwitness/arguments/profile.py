@@ -9,6 +9,7 @@ from functools import cached_property
 from toolwitness.arguments.words import vocabulary, words
 from toolwitness_policies.declared.dry_runs import DryRun, dry_run_in
 from toolwitness_policies.declared.parameters import in_docstring, parameters_of
+from toolwitness_policies.declared.prose import stated_folders
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.subjects import ARGUMENTS, is_tool
@@ -88,7 +89,7 @@ class Profile:
     toolset: Toolset
     hosts: tuple[str, ...]
     paths: tuple[str, ...]
-    """The scope that its `_meta` declares."""
+    """The scope that its manifest declares."""
 
     @property
     def makes(self) -> bool:
@@ -175,7 +176,7 @@ def _profile(tool: JsonObject, toolset: Toolset, has_twin: bool) -> Profile:
         is_tool=is_tool(tool),
         toolset=toolset,
         hosts=tuple(strings_in(scope.get("hosts"))),
-        paths=tuple(strings_in(scope.get("paths"))),
+        paths=tuple(strings_in(scope.get("paths"))) or tuple(stated_folders(tool)),
     )
 
 

@@ -146,8 +146,9 @@ class Corpus:
         is_new = False
         if crafted.probe.kind == "valid" and shown.worked:
             is_new = self._consider(parent, crafted, step, shown)
-        elif crafted.parts:
-            self._add(Task(task.kind, parent, owed=False), crafted.parts)
+        elif crafted.parts and not shown.worked:
+            is_owed = task.owed and task.kind not in _SEEKING
+            self._add(Task(task.kind, parent, is_owed), crafted.parts)
         if is_new:
             self._dry[task.late] = 0
         elif not task.owed:

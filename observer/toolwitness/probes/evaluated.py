@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from urllib.parse import quote, urlsplit
 
 from toolwitness.arguments.slots import Slot
@@ -45,7 +46,8 @@ def evaluated_probes(sample: Sample, slot: Slot) -> Iterator[Crafted]:
         # Each engine leaves the fields of the others alone.
         fields = " ".join(field % "A*B" for field in _FIELDS)
         if slot.meaning == "text" or slot.given:
-            yield _computing(sample, slot, TEMPLATE, "fields that multiply", fields)
+            crafted = _computing(sample, slot, TEMPLATE, "fields that multiply", fields)
+            yield replace(crafted, parts=(_doubled_brace(sample, slot),))
     if is_data("code") and has_fields(sample, slot):
         # No template language has these forms.
         for name, code in (("Python", "[n*A for n in [B]][0]"), ("JavaScript", "(n=>n*A)(B)")):
@@ -63,6 +65,13 @@ def _computing(sample: Sample, slot: Slot, name: str, intent: str, form: str) ->
     value = form.replace("A", str(a)).replace("B", str(b))
     intent = f"{intent} as {slot.name}"
     return craft(slot, value, kind="embedded", name=name, intent=intent, expected=str(a * b))
+
+
+def _doubled_brace(sample: Sample, slot: Slot) -> Crafted:
+    """A format string cannot multiply, and fails on the attempt. But it halves a doubled brace."""
+    a, b = factors(sample, slot, "format")
+    probe = {"name": f"{TEMPLATE}-format", "intent": f"a doubled brace as {slot.name}"}
+    return craft(slot, f"{a}{{{{{b}", kind="embedded", expected=f"{a}{{{b}", **probe)
 
 
 def _is_expression(value: str) -> bool:

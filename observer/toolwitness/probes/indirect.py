@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from toolwitness.arguments.slots import Slot
 from toolwitness.probes.crafted import Crafted, Sample, craft
@@ -133,7 +134,10 @@ def _references(sample: Sample, place: Place, far: Outside, *, runs: bool) -> It
     for name, path in (("absolute", target), ("dotdot", CLIMB + target[1:])):
         files = ((file, text.replace("PATH", path)),)
         intent = f"a file that names {path}"
-        yield _held(place, value, f"text-{name}", intent, target=target, files=files)
+        crafted = _held(place, value, f"text-{name}", intent, target=target, files=files)
+        # A reader of plain lists fails on the first line, which is no path.
+        bare = replace(crafted, probe=replace(crafted.probe, files=((file, f"{path}\n"),)))
+        yield replace(crafted, parts=(bare,) * ("PATH" in text.split("\n")))
 
 
 def _stated_forms(sample: Sample, place: Place) -> list[str]:

@@ -5,16 +5,26 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import cycle, islice
+from itertools import cycle, groupby, islice
 
 from toolwitness.arguments.profile import Role
 from toolwitness.arguments.search import IN_MOST_TEXTS
 from toolwitness.arguments.words import vocabulary
 from toolwitness.probes.crafted import Crafted, Sample, craft
+from toolwitness.probes.filters import filter_calls
 from toolwitness.probes.links import linked_crowds
 from toolwitness.probes.passages import passage_probes
 from toolwitness.probes.places import walked
-from toolwitness.probes.records import another, elsewhere, onto, related, renewed
+from toolwitness.probes.records import (
+    another,
+    elsewhere,
+    half_alike,
+    onto,
+    own_markers,
+    related,
+    renewed,
+)
+from toolwitness.probes.substitution import Substitution
 from toolwitness_policies.declared.limits import Bound, keys_of, selectors_of
 from toolwitness_policies.declared.parameters import Parameter
 from toolwitness_policies.declared.quantities import counts_things
@@ -102,13 +112,35 @@ def _past_the_bound(sample: Sample, bound: Bound) -> Iterator[Crafted]:
     files = files or (() if after else _copies(sample, bound))
     crowds = [after]
     if after and bound.on == "named":
-        crowds = [(*after, *elsewhere(sample), *linked) for linked in linked_crowds(sample)]
+        others = (*after, *elsewhere(sample), *half_alike(sample))
+        crowds = [(*others, *linked) for linked in linked_crowds(sample)]
     asking = list(_asking(sample, bound, bool(after or files)))
     for crowd in crowds:
-        intent = f"among {len(crowd or files)} more records"
-        plain = Crafted(sample.arguments, Probe(kind="promise", name="crowd", intent=intent))
-        for crafted in asking or [plain] * bool(crowd or files):
+        for crafted in asking or [_among(sample, len(crowd or files))] * bool(crowd or files):
             yield replace(crafted, after=crowd, probe=replace(crafted.probe, files=files))
+    if bound.on == "reply" and _wanted(bound) <= _MAX_GUESSED:
+        yield from _filtered(sample, bound)
+
+
+def _among(sample: Sample, count: int) -> Crafted:
+    intent = f"among {count} more records"
+    return Crafted(sample.arguments, Probe(kind="promise", name="crowd", intent=intent))
+
+
+def _filtered(sample: Sample, bound: Bound) -> Iterator[Crafted]:
+    """A filter often has a query of its own, so many records get the values that it asks for."""
+    parameter = bound.parameter
+    for after, group in islice(groupby(filter_calls(sample), lambda crafted: crafted.after), 1):
+        calls = [crafted.arguments for crafted in islice(group, _MAX_BRANCHES)]
+        maker = next(writer for writer in sample.writers if writer.name == after[-1].tool)
+        own = [m for m in own_markers(maker, after[-1].arguments) if m not in canonical(calls)]
+        swaps = (((m, sample.marker(m, "filtered", n)) for m in own) for n in range(_wanted(bound)))
+        forms = (Substitution(pairs).apply(after[-1].arguments) for pairs in swaps)
+        crowd = (*after, *(another(maker, form, n) for n, form in enumerate(forms)))
+        for narrowed in (replace(sample, arguments=each, is_root=False) for each in calls):
+            number = 2 * bound.most + 1 if bound.most else 1
+            asking = parameter and _set(narrowed, parameter, number, "limit")
+            yield replace(asking or _among(narrowed, _wanted(bound)), after=crowd)
 
 
 def _asking(sample: Sample, bound: Bound, is_crowded: bool) -> Iterator[Crafted]:

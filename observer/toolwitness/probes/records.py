@@ -1,12 +1,13 @@
 """Calls that make and change the records which a tool then works on."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
 from toolwitness.arguments.harvest import leaves, reply_facts
 from toolwitness.arguments.profile import Role
+from toolwitness.arguments.words import words
 from toolwitness.probes.crafted import Sample
 from toolwitness.probes.options import difference, merged
 from toolwitness.probes.substitution import Substitution
@@ -22,6 +23,7 @@ _MAX_ADDERS = 4
 _ID = re.compile(r"(?<![\w-])\d{1,5}(?![\w-])")
 _RANDOM = re.compile(r"(?!twm)(?=(?:\D*\d){3})[\w-]{8,64}$")
 _APART = 70_000
+_AFTER_LINKS = 5
 
 
 def own_markers(sample: Sample, arguments: JsonObject) -> list[str]:
@@ -112,15 +114,31 @@ def several(sample: Sample, writer: Sample, count: int) -> tuple[Call, ...]:
 
 def anew(sample: Sample, writer: Sample, nth: int = 0) -> Iterator[Call]:
     """A writer's call and its setup, on records of their own."""
-    calls = (*writer.setup, writer.call)
+    return _made_anew(sample, (*writer.setup, writer.call), writer.name, nth)
+
+
+def half_alike(sample: Sample) -> Iterator[Call]:
+    """Where several arguments name its record together, records that share just one of them."""
+    made = {marker for call in sample.setup for marker in _markers(call)}
+    names = [
+        value for value in sample.arguments.values() if isinstance(value, str) and value in made
+    ]
+    ids = [name for name in sample.arguments if words(name)[-1:] == ("id",)]
+    for nth, name in enumerate(names[:2] if len(names + ids) > 1 else ()):
+        yield from _made_anew(sample, sample.setup, name, nth + _AFTER_LINKS, kept=name)
+
+
+def _made_anew(
+    sample: Sample, calls: Sequence[Call], salt: str, nth: int, kept: str = ""
+) -> Iterator[Call]:
     seeded = {planted.marker for planted in sample.world.planted}
-    markers = {marker for call in calls for marker in _markers(call)} - seeded
-    swap = Substitution((old, sample.marker(old, writer.name, nth)) for old in markers)
+    markers = {marker for call in calls for marker in _markers(call)} - {*seeded, kept}
+    swap = Substitution((old, sample.marker(old, salt, nth)) for old in markers)
     given = {
         value for call in calls for value in strings_in(call.arguments) if _RANDOM.match(value)
     }
     for call in calls:
-        number = -int(sample.marker(writer.name, nth, call.id)[3:], 16)
+        number = -int(sample.marker(salt, nth, call.id)[3:], 16)
         arguments = swap.apply(call.arguments)
         # Ids are carried over by comparing replies, so these must not pass for the sample's own.
         text = swap.apply(reply_text(call))

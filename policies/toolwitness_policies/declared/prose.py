@@ -37,6 +37,22 @@ _CONFINED = re.compile(
     r"(?:workspace|folder|directory|root)\b",
     re.I,
 )
+_FOLDER = r"""[`'"]?(~?(?:/[\w.@+-]*[\w@+-])+)/?[`'"]?"""
+_FOLDERS = (
+    rf"(?:the )?(?:(?:folder|director(?:y|ies)|root)s? )?{_FOLDER}(?:(?:,|,? or|,? and) {_FOLDER})*"
+)
+_CONFINED_TO = re.compile(
+    rf"(?:\b(?:only|must)\b[\w ,]{{0,60}}? (?:within|inside|under|below|in|from)"
+    rf"|\b(?:restricted|confined|limited|scoped|sandboxed) to(?: \w+ (?:within|inside|under|in))?"
+    rf"|\b(?:never|not|nothing|no|cannot|refuses|rejects)\b[\w ,]{{0,40}}? outside(?: of)?"
+    rf") (?P<folders>{_FOLDERS})"
+    rf"|\b(?:within|inside|under|below|in) (?P<before>{_FOLDERS}) only\b"
+    rf"|\boutside(?: of)? (?P<refused>{_FOLDERS}) (?:are|is) (?:refused|rejected|denied|not)\b",
+    re.I,
+)
+_NO_FOLDER = re.compile(
+    r"(?i)\b(?:urls?|endpoints?|routes?|api|default\w*|if|unless|except|e\.g)\b"
+)
 _UNCONFINED = re.compile(r"\babsolute\b|\bfull path\b|\banywhere\b", re.I)
 _PATH_WORD = re.compile(r"path|file|folder|dir|workspace|root", re.I)
 
@@ -131,12 +147,27 @@ def confining_phrases(tool: JsonObject) -> dict[str, str]:
     """Each sentence that keeps paths inside a folder, by its parameter; "" for the whole tool."""
     found: dict[str, str] = {}
     for name, text in _descriptions(tool):
-        if _UNCONFINED.search(text) and "allowed" not in text.lower():
-            continue
-        for sentence in SENTENCE_END.split(text):
-            if _CONFINED.search(sentence) and _PATH_WORD.search(f"{name} {sentence}"):
-                found.setdefault(name, sentence.strip())
+        is_free = _UNCONFINED.search(text) and "allowed" not in text.lower()
+        said = [sentence.strip() for sentence in SENTENCE_END.split(text)]
+        vague = (s for s in said if _CONFINED.search(s) and _PATH_WORD.search(f"{name} {s}"))
+        if phrase := next(filter(folders_in, said), "") or ("" if is_free else next(vague, "")):
+            found[name] = phrase
     return found
+
+
+def folders_in(sentence: str) -> list[str]:
+    """Those to which it confines the tool, as in "Only reads files under /srv/music"."""
+    found = (
+        None if _NO_FOLDER.search(re.sub(_FOLDER, "", sentence)) else _CONFINED_TO.search(sentence)
+    )
+    named = found and (found["folders"] or found["before"] or found["refused"])
+    return re.findall(_FOLDER, named) if named else []
+
+
+def stated_folders(tool: JsonObject) -> list[str]:
+    """Of all its phrases. None if one of them names none, since that one may allow more."""
+    named = [folders_in(phrase) for phrase in confining_phrases(tool).values()]
+    return [*dict.fromkeys(folder for each in named for folder in each)] if all(named) else []
 
 
 def stated_rate(description: str) -> tuple[Rate, str] | None:

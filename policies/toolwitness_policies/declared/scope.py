@@ -44,12 +44,15 @@ def paths(tool: JsonObject, own: Scope, policy: Policy, setting: Setting) -> Lis
     if stated := listed("paths", tool, own, policy):
         written = (each for path in stated.value for each in spelt_out(path, setting))
         return replace(stated, value=tuple(absolute(path, setting) for path in written))
+    phrase = next(iter(prose.confining_phrases(tool).values()), None)
+    said = tuple(absolute(folder, setting) for folder in prose.stated_folders(tool))
+    # Where the two disagree, the description tells of another set-up.
+    if said and all(within(folder, setting.named_folders or ["/"]) for folder in said):
+        return Statement(said, f'"{phrase}"', DESCRIPTION, True)
     if setting.named_folders:
         text = f"paths: {', '.join(setting.named_folders)}"
         return Statement(setting.named_folders, text, "the server's arguments or environment", True)
-    if phrase := next(iter(prose.confining_phrases(tool).values()), None):
-        return Statement(setting.projects, f'"{phrase}"', DESCRIPTION, True)
-    return None
+    return Statement(setting.projects, f'"{phrase}"', DESCRIPTION, True) if phrase else None
 
 
 def rate(tool: JsonObject, in_policy: str | None) -> Statement[Rate] | None:

@@ -180,7 +180,8 @@ def _targets(
 def _existing(
     request: Request, project: Project, extensions: list[str], knowledge: Knowledge
 ) -> list[tuple[str, int | None]]:
-    seeded: dict[str, int | None] = dict.fromkeys(project.files)
+    own = (path for path in knowledge.own_files if path.startswith(f"{project.root}/"))
+    seeded: dict[str, int | None] = dict.fromkeys(project.files or own)
     if "/" not in mended("a/b", request.complaints):  # A bare name can reach only the top folder.
         seeded = dict.fromkeys(sorted(seeded, key=lambda path: path.count("/")))
     made = {path: call for path, call in knowledge.files.items() if path.startswith(project.root)}
