@@ -20,8 +20,10 @@ def among_others(sample: Sample, base: JsonObject, crafted: Crafted) -> Iterator
         good, bad = get_at(base, item), get_at(crafted.arguments, item)
         inner = crafted.probe.pointer.removeprefix(item)
         # One call in the middle gets past a check of the first, of the last, and of any one.
+        # A list that cannot be as short as one item has never had it last.
+        last = {"last": [good, good, bad]} if get_at(base, holder)[1:] else {}
         layouts = (
-            {"middle": [good, bad, good]},
+            {"middle": [good, bad, good], **last},
             {"middle": [good, bad, with_value(good, inner, _respelt(get_at(good, inner)))]},
             {"last": [good, bad], "first": [bad, good]},
         )

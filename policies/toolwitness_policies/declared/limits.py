@@ -72,7 +72,12 @@ _DRAWN_ON = re.compile(
     re.I,
 )
 _ANOTHER = re.compile(r"\b(?:and|or|with|from|into|as)\b", re.I)
-_BESIDE_OTHERS = re.compile(r"\b(?:and|or|plus|including)\b|[,+]|\bwith\b.*\d", re.I)
+# After a comma may come only how they are chosen or ordered: ", newest first".
+_BESIDE_OTHERS = re.compile(
+    r"\b(?:and|plus|including)\b|\+|\bwith\b.*\d"
+    r"|,(?! (?:\w+ly|\w+ed by|[\w ]{1,20} first|overall|either|for|by|in|from)\b)",
+    re.I,
+)
 _ASKS = re.compile(
     r"(?:\w+ )?(?:limit|count|n)|(?:max|maximum|num|n|top)(?: \w+)?|k|first|last|per page|page size"
 )

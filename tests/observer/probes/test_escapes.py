@@ -42,6 +42,12 @@ def test_a_path_goes_among_others_as_the_schema_allows(keywords, positions):
     assert not any(schema_errors(schema, crafted.arguments) for crafted in several)
 
 
+def test_a_path_goes_last_too_in_a_list_that_cannot_be_short():
+    schema = {"properties": {"files": {"type": "array", "items": TEXT, "minItems": 2}}}
+    last = made(path_probes, {"files": [FILE, FILE]}, schema=schema)["last-absolute"]
+    assert last.arguments["files"] == [FILE, FILE, last.probe.target]
+
+
 def test_a_file_names_a_path_in_the_form_that_the_description_quotes():
     read = FileAccess(path=FILE, operation="read")
     probes = made(path_probes, {"file": FILE}, read, description="Expands `%use <path>` lines.")

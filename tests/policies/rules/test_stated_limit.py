@@ -609,3 +609,11 @@ def test_the_rows_that_a_tool_adds_show_whose_rows_it_removes(owner, expected):
     adding = [call(tag("after", n), arguments={"id": n, "add": "red"}) for n in (1, 2)]
     removing = call(tag("before", owner), arguments={"id": 3, "remove": "blue"})
     assert verdict(ID, tagger, run(*adding, removing)) == expected
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"), [("newest first", "VIOLATES"), ("drafts, pins", None)]
+)
+def test_an_order_after_a_comma_adds_nothing_to_the_reply(rest, expected):
+    lister = manifest(f"Returns the last 5 notes, {rest}.")
+    assert verdict(ID, lister, run(call(reply=notes(8)))) == expected
