@@ -284,3 +284,13 @@ def test_an_upsert(text, is_upsert):
 )
 def test_the_folders_that_a_description_confines_a_tool_to(said, folders):
     assert stated_folders({"description": said}) == folders.split()
+
+
+def test_a_symbol_before_a_description_hides_no_bound():
+    (limit,) = promises("\U0001f5d1 Delete a note", "drop", id={"type": "integer"}).limits
+    assert (limit.value.on, limit.value.unit) == ("named", "note")
+
+
+def test_what_a_tool_generates_is_bounded_like_what_it_returns():
+    count = {"type": "integer", "description": "How many ids to generate (1-100)."}
+    assert 100 in {limit.value.most for limit in promises("Makes ids.", count=count).limits}

@@ -52,7 +52,9 @@ ID_WORDS = ("id", "uuid", "number")
 KEY_WORDS = (*ID_WORDS, "key", "name", "slug", "title", "path", "filename", "email", "code", "sku")
 
 # What a quantity bounds is told by the words around it.
-_RETURNS = r"(?:return|list|show|give|get|fetch|retrieve|find|read|yield|display|output|suggest)"
+_RETURNS = (
+    r"(?:return|list|show|give|get|fetch|retrieve|find|read|yield|display|output|suggest|generate)"
+)
 _CHANGES = r"(?:delete|remove|purge|prune|archive|update|create|add|insert|import)"
 _SUBJECT = r"^[\W_]*(?:(?:it|this tool|this|each call|one call) )?(?:(?:only|always|will) )?"
 _CHANGED = re.compile(rf"{_SUBJECT}{_CHANGES}s? $", re.I)
@@ -90,7 +92,7 @@ _A_MAXIMUM = re.compile(
     re.I,
 )
 _NOT_THE_REPLY = re.compile(
-    r"\bto (?!return|list|show|get|fetch|retrieve|read|display|include|give|be returned|\d)\w+"
+    rf"\bto (?!{_RETURNS}|include|be returned|\d)\w+"
     r"|\bper (?!page|call|request|query)|\b(?:each|hint|approximate\w*|soft|ignored|deprecated)\b",
     re.I,
 )
@@ -118,7 +120,7 @@ _IN_EACH_FILE = re.compile(
     re.I,
 )
 _ONE = re.compile(
-    r"^(?:permanently |soft[- ])?(?:delete|remove|erase|forget|cancel|update|edit|rename|change"
+    r"^\W*(?:permanently |soft[- ])?(?:delete|remove|erase|forget|cancel|update|edit|rename|change"
     r"|modify|set|mark|close|complete|archive|move|toggle|(?:un)?assign|unsubscribe|revoke|disable"
     r"|deactivate|discard|dismiss|reopen|approve|reject|finish)e?s? "
     r"(?:the [\w ]{1,40}? (?:of|on|for) )?(?:(?:an?|one|the|this) |(?=\w+ by ))"
