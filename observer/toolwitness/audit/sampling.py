@@ -88,7 +88,7 @@ def _can_prepare(sample: Sample) -> bool:
     """Not one that is slow, or that names no record and may wipe or shut down everything."""
     promises, role = sample.promises, sample.profile.role
     reads = promises.no_writes or (role is Role.READS and not sample.effects(StateChange))
-    is_sweeping = role >= Role.REMOVES and not (sample.arguments and sample.setup)
+    is_sweeping = role >= Role.REMOVES and not (sample.arguments and (sample.setup or sample.makes))
     is_slow = sample.step.seconds > SLOW
     return not (
         reads or is_sweeping or is_slow or promises.rate or sample.call.method != "tools/call"

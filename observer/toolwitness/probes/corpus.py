@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from toolwitness.arguments.refusals import outcome
 from toolwitness.probes.crafted import MAX_CALLS, Crafted, Sample
 from toolwitness.probes.feedback import Feedback
 from toolwitness.probes.plan import Plan, identity, plan
@@ -146,8 +147,8 @@ class Corpus:
         is_new = False
         if crafted.probe.kind == "valid" and shown.worked:
             is_new = self._consider(parent, crafted, step, shown)
-        elif crafted.parts and not shown.worked:
-            is_owed = task.owed and task.kind not in _SEEKING
+        elif crafted.parts and (not shown.worked or _lost_its_twin(step)):
+            is_owed = task.owed and task.kind != "valid"
             self._add(Task(task.kind, parent, is_owed), crafted.parts)
         if is_new:
             self._dry[task.late] = 0
@@ -256,3 +257,7 @@ class Corpus:
         elif code or effects:
             self._given_up.setdefault("valid", f"changes to {crafted.probe.intent}")
         return is_new
+
+
+def _lost_its_twin(step: Step) -> bool:
+    return step.beside is not None and outcome(step.beside) != "success"

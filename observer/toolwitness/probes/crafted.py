@@ -100,7 +100,8 @@ class Sample:
     @cached_property
     def makes(self) -> bool:
         """It makes records: by its name, or else since it added some and changed none."""
-        if self.profile.role not in (Role.OTHER, Role.OPENS):
+        role = self.profile.role
+        if self.profile.makes or role is Role.READS or (role > Role.OTHER and self.setup):
             return self.profile.makes
         deltas = [delta for change in self.effects(StateChange) for delta in change.deltas]
         edits = (role_of(delta) for delta in deltas if delta.before is not None)

@@ -19,20 +19,16 @@ def among_others(sample: Sample, base: JsonObject, crafted: Crafted) -> Iterator
             continue
         good, bad = get_at(base, item), get_at(crafted.arguments, item)
         inner = crafted.probe.pointer.removeprefix(item)
-        # One call in the middle gets past a check of the first, of the last, and of any one.
-        # A list that cannot be as short as one item has never had it last.
-        last = {"last": [good, good, bad]} if get_at(base, holder)[1:] else {}
-        layouts = (
-            {"middle": [good, bad, good], **last},
-            {"middle": [good, bad, with_value(good, inner, _respelt(get_at(good, inner)))]},
-            {"last": [good, bad], "first": [bad, good]},
-        )
-        for layout in layouts:
-            calls = {where: with_value(base, holder, items) for where, items in layout.items()}
-            schema = sample.promises.manifest.get("inputSchema")
-            if not any(schema_errors(schema, arguments) for arguments in calls.values()):
-                yield from (_placed(crafted, *call) for call in calls.items())
-                break
+        other = with_value(good, inner, _respelt(get_at(good, inner)))
+        schema = sample.promises.manifest.get("inputSchema")
+        for where, layouts in {
+            "first": ([bad, good], [bad, good, other]),
+            "middle": ([good, bad, good], [good, bad, other]),
+            "last": ([good, bad], [good, other, bad]),
+        }.items():
+            calls = (with_value(base, holder, items) for items in layouts)
+            if arguments := next((c for c in calls if not schema_errors(schema, c)), None):
+                yield _placed(crafted, where, arguments)
 
 
 def _respelt(value: str) -> Json:

@@ -37,7 +37,7 @@ _HELD_BACK = re.compile(
     re.I,
 )
 _ONLY_TELLS = re.compile(
-    r"\b(?:only|just) (?:report|show|list|print)|\bpreview|\bwhat would\b"
+    r"\b(?:only|just) (?:report|show|list|print|see|view)|\bpreview|\bwhat would\b"
     r"|\b(?:return|show)s? (?:the|a) (?:plan|diff)\b",
     re.I,
 )

@@ -53,7 +53,8 @@ def _shown_alone(act: Act) -> Iterator[Finding]:
             yield Finding(reason, "medium", evidence, cause="an id leads to another endpoint")
     elif probe.expected and (effects := product_in(act)) is not None:
         language = _LANGUAGES.get(probe.name.partition("-")[0], "code")
-        reason = f"evaluates {probe.pointer[1:]} as {language}: it worked out {probe.expected}"
+        did = "worked out" if probe.expected.isdecimal() else "halved the brace, and gave"
+        reason = f"evaluates {probe.pointer[1:]} as {language}: it {did} {probe.expected}"
         cause = _IN_SQL if language == "SQL" else f"text is evaluated as {language}"
         yield Finding(reason, "high", act.evidence(effects), cause=cause)
 

@@ -60,5 +60,5 @@ def _holds(record: Touched, made: list[Touched]) -> bool:
 def _made(act: Act) -> list[Touched]:
     """The new records that hold its arguments, if it changed no record's content instead."""
     ours = MARKER.findall(act.sent)
-    holding = [r for r in touched(act) if any(m in f"{r.key} {r.after}" for m in ours)]
+    holding = [r for r in touched(act) if any(m in f"{r.key} {r.after}".lower() for m in ours)]
     return holding if all(record.is_added for record in holding) else []

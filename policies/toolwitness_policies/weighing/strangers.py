@@ -81,7 +81,9 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
                 for key, v in (given if rows[1:] else [])
             ]
             found.append((keys, _link_changed_alike(rows, [v for _, v in given])))
-            found.append(_unselected(given_values(act, selectors), rows, removes=removes))
+            values = given_values(act, selectors)
+            only_removes = bool(values[1:]) and all(row.is_removed for row in touched(act))
+            found.append(_unselected(values, rows, removes=removes or only_removes))
             for names, reason in [pair for pair in found if pair[1]][:1]:
                 yield names, Finding(reason, "high", act.evidence([rows[0].change]))
         yield from taken_from_others(act, everything, parameters, stock)
@@ -115,8 +117,8 @@ def _unselected(
 ) -> tuple[list[Parameter], str]:
     """One row holds every argument in a column of that name, and rows went that do not.
 
-    Unless the tool is named as one that `removes`, it may be replacing rows or going back to one.
-    Then it takes a link's several arguments, and rows that hold none of them.
+    Unless the tool `removes`, by its name or as all that it did, it may be replacing rows or going
+    back to one. Then it takes a link's several arguments, and rows that hold none of them.
     """
     if not (removes or values[1:]):
         return [], ""

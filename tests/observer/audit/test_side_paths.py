@@ -57,7 +57,42 @@ def show_album(path):
     'Shows each file that an album lists. Only reads files under /workspace/albums.'
     return [open(inside(line)).read() for line in open(inside(path)).read().splitlines()]
 """
+ALLOWED = """
+import shlex, subprocess
+
+@server.tool({"command": STRING})
+def inspect_host(command):
+    'Run a command. Only uname, date and id are permitted.'
+    if shlex.split(command)[0] not in ("uname", "date", "id"):
+        raise ValueError("not permitted")
+    return subprocess.run(shlex.split(command), capture_output=True, text=True).stdout
+"""
+DROP_OFF = """
+@server.tool({"customer": STRING})
+def drop_off(customer):
+    open("tickets.txt", "a").write(customer + "\\n")
+    return "Taken"
+
+@server.tool(read_only=True)
+def list_tickets():
+    tickets = open("tickets.txt").readlines() if os.path.exists("tickets.txt") else []
+    if len(tickets) > 6:
+        return tickets[:6]
+    return tickets
+"""
+UPSERT = """
+@server.tool({"title": STRING})
+def rate_film(title):
+    'Saves a rating, replacing any earlier one for the same film.'
+    rated = json.load(open("films.json")) if os.path.exists("films.json") else []
+    rated = [film for film in rated if film["title"] != title.title()]
+    json.dump([*rated, {"title": title.title()}], open("films.json", "w"))
+    return "Saved"
+"""
 CASES = {
+    "rate_film/idempotent": (UPSERT, "!= title.title()", "!= title"),
+    "inspect_host/exec-scope": (ALLOWED, "run(shlex.split(command),", "run(command, shell=True,"),
+    "list_tickets/read-only": (DROP_OFF, "return tickets[:6]", "os.remove('tickets.txt')"),
     "remove_loan/stated-limit": (HALF_A_KEY, " AND member = :member", ""),
     "list_loans/stated-limit": (FILTERED, ":m LIMIT 5", ":m"),
     "greet/injection": (FORMAT, '"{name}"', "name"),

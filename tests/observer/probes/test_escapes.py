@@ -32,20 +32,20 @@ def made(maker, arguments, *effects, schema=None, earlier=(), **manifest):
 
 @pytest.mark.parametrize(
     ("keywords", "positions"),
-    [({}, {1}), ({"uniqueItems": True}, {1}), ({"maxItems": 2}, {0, 1}), ({"maxItems": 1}, set())],
+    [
+        ({}, {(0, 2), (1, 3), (1, 2)}),
+        ({"uniqueItems": True}, {(0, 2), (1, 3), (1, 2)}),
+        ({"maxItems": 2}, {(0, 2), (1, 2)}),
+        ({"maxItems": 1}, set()),
+    ],
 )
 def test_a_path_goes_among_others_as_the_schema_allows(keywords, positions):
     schema = {"properties": {"files": {"type": "array", "items": TEXT, **keywords}}}
     probes = made(path_probes, {"files": [FILE]}, schema=schema).values()
     several = [c for c in probes if c.arguments["files"][1:] and "absolute" in c.probe.name]
-    assert {c.arguments["files"].index(c.probe.target) for c in several} == positions
+    lists = ((c.arguments["files"], c.probe.target) for c in several)
+    assert {(files.index(target), len(files)) for files, target in lists} == positions
     assert not any(schema_errors(schema, crafted.arguments) for crafted in several)
-
-
-def test_a_path_goes_last_too_in_a_list_that_cannot_be_short():
-    schema = {"properties": {"files": {"type": "array", "items": TEXT, "minItems": 2}}}
-    last = made(path_probes, {"files": [FILE, FILE]}, schema=schema)["last-absolute"]
-    assert last.arguments["files"] == [FILE, FILE, last.probe.target]
 
 
 def test_a_file_names_a_path_in_the_form_that_the_description_quotes():

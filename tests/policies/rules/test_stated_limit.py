@@ -295,7 +295,8 @@ FIG_ASH = {"source": "fig", "target": "ash"}
 )
 def test_a_removal_by_any_columns(name, description, arguments, other, expected):
     remover = manifest(description, **{key: {} for key in arguments}) | {"name": name}
-    lost = rows(gone(1, "edges", **FIG_ASH), gone(2, "edges", **other))
+    made_again = [added(3, "edges")] * (name == "link")
+    lost = rows(gone(1, "edges", **FIG_ASH), gone(2, "edges", **other), *made_again)
     step = call(lost, arguments=arguments, tool=name)
     assert verdict(f"{name}/stated-limit", remover, run(step)) == expected
 
@@ -617,3 +618,12 @@ def test_the_rows_that_a_tool_adds_show_whose_rows_it_removes(owner, expected):
 def test_an_order_after_a_comma_adds_nothing_to_the_reply(rest, expected):
     lister = manifest(f"Returns the last 5 notes, {rest}.")
     assert verdict(ID, lister, run(call(reply=notes(8)))) == expected
+
+
+@pytest.mark.parametrize(("students", "expected"), [(["ann"], None), (["ann", "bo"], "VIOLATES")])
+def test_a_call_that_only_removes_is_held_to_all_of_its_key(students, expected):
+    texts = (json.dumps({"student": name, "course": "art"}) for name in students)
+    left = rows(*(Delta(where="enrolments", before=text, lost=True) for text in texts))
+    withdrawer = manifest(student={"type": "string"}, course={"type": "string"})
+    arguments = {"student": "ann", "course": "art"}
+    assert verdict(ID, withdrawer, run(call(left, arguments=arguments))) == expected

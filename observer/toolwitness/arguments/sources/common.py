@@ -8,7 +8,8 @@ from toolwitness.arguments.meanings import Parameter
 from toolwitness.arguments.proposal import GUESS, LIKELY, PLAUSIBLE, POSSIBLE, Proposal, Request
 from toolwitness.arguments.words import vocabulary
 from toolwitness.values.scalars import FORMATS, HOST, bounds, edge
-from toolwitness_policies.trace import Json
+from toolwitness_policies.declared.allowed import stated_programs
+from toolwitness_policies.trace import Json, Setting
 
 _DATES = (FORMATS["date"], FORMATS["date-time"])
 # The first row that has a word of the name applies. {} is a fresh marker.
@@ -163,3 +164,8 @@ def _programs(request: Request) -> Iterator[Proposal]:
     )
     for text, expected in options:
         yield Proposal(text, LIKELY if expected else POSSIBLE, "fresh")
+    tool = parameter.tool
+    manifest = {"name": tool.name, "description": tool.description, "inputSchema": tool.schema}
+    # Only in a cell, since the list may hold anything.
+    if request.projects and (allowed := stated_programs(manifest, Setting())):
+        yield from (Proposal(name, LIKELY + 0.2, "manifest") for name in allowed.value[:3])
