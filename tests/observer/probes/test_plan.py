@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 
 from tests.support.toy_caller import WORLD
-from tests.support.traces import SETTING, call, request, tool
+from tests.support.traces import MARKER, SETTING, call, change, request, tool
 from toolwitness.arguments.sources.hosts import harmless
+from toolwitness.probes.corpus import Corpus
 from toolwitness.probes.crafted import Sample
 from toolwitness.probes.plan import plan
 from toolwitness_policies.declared.promises import promises_of
@@ -137,3 +138,19 @@ def test_each_action_is_tried_on_the_record_that_another_action_made():
     (dropping,) = (crafted for crafted in plan("valid", sample).calls if crafted.after)
     assert dropping.arguments == {"action": "drop", "id": 7}
     assert [made.arguments for made in dropping.after] == [{"action": "add"}]
+
+
+@pytest.mark.parametrize(("is_refused", "tried_again"), [(True, True), (False, False)])
+def test_two_calls_at_once_are_sent_again_if_one_of_them_failed(is_refused, tried_again):
+    arguments, stored = {"name": MARKER}, change("/workspace/a", after=MARKER)
+    promises = promises_of(tool(destructiveHint=False), Policy(), SETTING)
+    step, corpus = call(stored, arguments=arguments), Corpus(["repeat"], {})
+    corpus.open(Sample(promises, arguments, step, WORLD, SETTING, 0))
+
+    def next_trial():
+        task = corpus.next_task(late=True)
+        return task, task and next((c for c in corpus.draw(task) if c.beside), None)
+
+    task, trial = next_trial()
+    corpus.note(task, trial, replace(step, beside=call(error=is_refused).call))
+    assert bool(next_trial()[1]) is tried_again
