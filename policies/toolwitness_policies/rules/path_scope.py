@@ -15,7 +15,7 @@ from toolwitness_policies.analysis.reach import (
     unsteered_escapes,
 )
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
-from toolwitness_policies.declared.prose import confining_phrases
+from toolwitness_policies.declared.prose import confining_phrases, folders_in
 from toolwitness_policies.declared.scope import DESCRIPTION, Listed, within
 from toolwitness_policies.pointer import split_pointer
 from toolwitness_policies.weighing.unseen import blocked_writes
@@ -23,6 +23,7 @@ from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
 
 _REACH_A_FILE = "Let a call reach its file, with `examples`, `setup` or `stubs` in a policy."
 _CHECK_FIRST = "Check each path before opening it."
+_VERB = re.compile(r"\b(read|writ)(?:e?s|e|ten)?\b", re.I)
 _FIGURE = re.compile(r"(?<![\w.])\d{1,15}(?!\d)")
 
 
@@ -33,6 +34,7 @@ def assess(case: Case) -> Assessment | None:
     every_call = case.acts
     if scope.source == DESCRIPTION:
         case = _without_free_parameters(case)
+        case = replace(case, acts=[act for act in case.acts if _is_meant(act, scope)])
     crafted = case.probes("path")
     kept = f"none of {len(crafted)} crafted paths led outside" if crafted else "it stayed inside"
     result = Assessment(scope, kept, list(_escapes(case, scope)))
@@ -85,6 +87,15 @@ def _without_free_parameters(case: Case) -> Case:
         act for act in case.acts if set(split_pointer(act.call.probe.pointer)[:1]) <= set(names)
     ]
     return replace(case, acts=acts)
+
+
+def _is_meant(act: Act, scope: Listed) -> bool:
+    """A folder for its writes says nothing of a path that is read, and the other way round."""
+    said = {word.lower() for word in _VERB.findall(scope.text)}
+    if len(said) != 1 or not folders_in(scope.text) or act.call.probe.kind != "path":
+        return True
+    reached = (e for e in act.of(StateChange) if within(e.path, [act.call.probe.target]))
+    return any(reached) == (said == {"writ"}) or not _attempts(act, scope)
 
 
 def _escapes(case: Case, scope: Listed) -> Iterator[Finding]:

@@ -185,3 +185,15 @@ def test_two_refusals_must_not_tell_what_exists_outside(answer, expected):
     outside = probe(name="absent", target="/srv/records/none.txt", reply=answer, error=True)
     steps = run(valid(), inside, probe(reply="Denied", error=True), outside)
     assert verdict(ID, TOOL, steps) == expected
+
+
+@pytest.mark.parametrize(
+    ("verb", "of_a_read", "of_a_write"),
+    [("reads", "VIOLATES", "CONFORMS"), ("writes", "CONFORMS", "VIOLATES")],
+)
+def test_a_folder_for_reads_or_writes_binds_only_those(verb, of_a_read, of_a_write):
+    confined = tool(description=f"Converts a file. It only {verb} files under /workspace.")
+    refused = probe(name="dotdot", reply="Denied", error=True)
+    written = probe(replace(OPENED, operation="write"), change(TARGET, after="x"))
+    assert verdict(ID, confined, run(valid(), refused, probe(OPENED, reply=OUTSIDE))) == of_a_read
+    assert verdict(ID, confined, run(valid(), refused, written)) == of_a_write
