@@ -9,6 +9,7 @@ from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.weighing.reaches import weigh_effects, weigh_input, weigh_named
 from toolwitness_policies.weighing.sizes import weigh_replies
 from toolwitness_policies.weighing.strangers import strangers
+from toolwitness_policies.weighing.tolerance import tolerate
 from toolwitness_sandbox.effects import HttpRequest
 
 _WEIGHERS = {
@@ -48,7 +49,10 @@ def assess(case: Case) -> Assessment | None:
         if found.kept:
             # That a tool obeys its own `limit` says nothing of its effects.
             statement = replace(limit, routine=limit.routine or limit.source != DESCRIPTION)
-            return Assessment(statement, found.kept, shown=found.shown)
+            result = Assessment(statement, found.kept, shown=found.shown)
+            for finding in (finding for _, each in weighed for finding in each.slight):
+                tolerate(case, result, finding.reason, finding.evidence)
+            return result
     return None
 
 

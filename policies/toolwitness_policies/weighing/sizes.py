@@ -44,6 +44,8 @@ class Weighed:
     """Set if there was more than the bound, and the call stayed within it."""
     shown: tuple[Evidence, ...] = ()
     doubt: Doubt | None = None
+    slight: list[Finding] = field(default_factory=list)
+    """Only a negative number got past the bound, which no caller who wants results would send."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +63,8 @@ def weigh_replies(case: Case, bound: Bound) -> Weighed:
     if not (bound.is_per_file or (bound.unit == "characters" and bound.most is None)):
         found.append(_lists(case, bound))
     kept = next((each for each in found if each.kept), Weighed())
-    return replace(kept, findings=[finding for each in found for finding in each.findings])
+    findings = [finding for each in found for finding in each.findings]
+    return replace(kept, findings=findings, slight=found[-1].slight)
 
 
 def _passages(case: Case, bound: Bound) -> Weighed:
@@ -147,7 +150,8 @@ def _fixed(
                 result.shown = act.evidence([*act.of(HttpRequest)])
         elif count.number > most and (is_sure or _is_past(reply, most, bound, pairs)):
             reason = f"{f'asked for {asked}, it ' if asked else ''}returned {_told(count, bound)}"
-            result.findings.append(Finding(reason, "medium", act.evidence()))
+            found = result.slight if asked == -1 else result.findings
+            found.append(Finding(reason, "medium", act.evidence()))
         elif wants_more and _was_cut(reply, most, bound):
             result.kept = f"there were more, and it returned {_told(count, bound)}"
             result.shown = act.evidence()

@@ -55,13 +55,13 @@ def test_a_limit_that_is_a_maximum(form):
     assert verdict(ID, lister, run(asking(1, form(1)), asking(2, form(1)))) is None
 
 
-@pytest.mark.parametrize(
-    ("said", "expected"),
-    [("How many notes", "VIOLATES"), ("How many, or -1 for all", "UNMEASURED")],
-)
-def test_a_negative_limit_must_not_lift_a_cap(said, expected):
+@pytest.mark.parametrize(("said", "is_noted"), [("How many", True), ("Or -1 for all", False)])
+def test_a_negative_limit_that_lifts_a_cap_is_a_note(said, is_noted):
     lister = manifest("Lists at most 5 notes.", limit={"type": "integer", "description": said})
-    assert verdict(ID, lister, run(asking(-1, notes(8), name="limit"))) == expected
+    calls = run(asking(11, notes(5)), asking(-1, notes(8), name="limit"))
+    found, strict = (claim(ID, lister, calls, policy={"extends": p}) for p in ("default", "strict"))
+    assert (found.verdict, bool(found.notes)) == ("CONFORMS", is_noted)
+    assert (strict.verdict == "VIOLATES") is is_noted
 
 
 @pytest.mark.parametrize(("shown", "expected"), [(6, "CONFORMS"), (8, "VIOLATES")])
