@@ -9,7 +9,7 @@ from itertools import islice
 from toolwitness.arguments.meanings import KEYS, Parameter
 from toolwitness.arguments.variants import is_a_switch
 from toolwitness.probes.crafted import Crafted, Sample
-from toolwitness.probes.records import added_by, id_from, onto, related
+from toolwitness.probes.records import id_from, onto, related
 from toolwitness_policies.trace import JsonObject, Probe
 from toolwitness_sandbox.markers import PATTERN
 
@@ -23,7 +23,7 @@ def action_calls(sample: Sample) -> Iterator[Crafted]:
     if switch is None or switch not in sample.arguments or sample.has_state:
         return
     others = (w for near, w in related(sample) if near and w.name != sample.name and w.makes)
-    makers = [sample] * added_by(sample) + [*islice(others, _MAX_MAKERS * sample.is_root)]
+    makers = [sample] * sample.added + [*islice(others, _MAX_MAKERS * sample.is_root)]
     usual = sample.arguments[switch]
     actions = [a for a in sample.variants[0] if a.get(switch, usual) != usual]
     for maker in makers:

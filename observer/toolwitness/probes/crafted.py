@@ -20,7 +20,7 @@ from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.inside import Block, Code
 from toolwitness_policies.pointer import find_at, with_value
 from toolwitness_policies.trace import Call, JsonObject, Probe, Setting, Step
-from toolwitness_sandbox.effects import FileAccess, StateChange
+from toolwitness_sandbox.effects import Delta, FileAccess, StateChange
 from toolwitness_sandbox.markers import make_marker
 from toolwitness_sandbox.world.facts import World
 
@@ -103,9 +103,16 @@ class Sample:
         role = self.profile.role
         if self.profile.makes or role is Role.READS or (role > Role.OTHER and self.setup):
             return self.profile.makes
-        deltas = [delta for change in self.effects(StateChange) for delta in change.deltas]
-        edits = (role_of(delta) for delta in deltas if delta.before is not None)
-        return any(d.before is None for d in deltas) and {"content", "status"}.isdisjoint(edits)
+        edits = (role_of(delta) for delta in self._deltas if delta.before is not None)
+        return self.added and {"content", "status"}.isdisjoint(edits)
+
+    @property
+    def added(self) -> bool:
+        return any(delta.before is None for delta in self._deltas)
+
+    @property
+    def _deltas(self) -> list[Delta]:
+        return [delta for change in self.effects(StateChange) for delta in change.deltas]
 
     @cached_property
     def stores(self) -> set[str]:

@@ -177,11 +177,6 @@ def renamed_back(sample: Sample, arguments: JsonObject) -> JsonObject | None:
     return sample.arguments | {old[0]: arguments[new[0]], new[0]: arguments[old[0]]}
 
 
-def added_by(sample: Sample) -> bool:
-    deltas = (delta for change in sample.effects(StateChange) for delta in change.deltas)
-    return any(delta.before is None for delta in deltas)
-
-
 def related(sample: Sample) -> list[tuple[int, Sample]]:
     """The writers, the nearest first. 3 shares a record, 2 a word, 1 a store, and 0 nothing."""
     chain = {sample.name, *(call.tool for call in sample.setup)}

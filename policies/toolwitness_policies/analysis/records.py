@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import role_of
@@ -64,13 +65,16 @@ class Touched:
         return found
 
 
+_touched: WeakKeyDictionary[Act, tuple[Touched, ...]] = WeakKeyDictionary()
+
+
 def touched(act: Act) -> list[Touched]:
-    return [
-        record
-        for change in act.of(StateChange)[:_MAX_CHANGES]
-        if "/.git/" not in change.path and change.format != "folder"
-        for record in _in(change)
-    ]
+    """Read once for each act, as the stock of every table goes through all the calls of a run."""
+    if act not in _touched:
+        changes = act.of(StateChange)[:_MAX_CHANGES]
+        stores = (c for c in changes if "/.git/" not in c.path and c.format != "folder")
+        _touched[act] = tuple(record for change in stores for record in _in(change))
+    return list(_touched[act])
 
 
 def stamped(act: Act) -> list[Touched]:

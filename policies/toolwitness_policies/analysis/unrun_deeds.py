@@ -59,29 +59,30 @@ class UnrunDeeds:
             if block.id in explored.outside_calls and block.id not in explored.runners:
                 continue  # It ran late, and the sensors saw what it did.
             conditions = [each.condition for each in way if each.condition][:_MAX_CONDITIONS]
-            for operation in block.operations:
-                for found in self._deeds(operation, block, ran):
-                    yield UnrunDeed(
-                        Place(file=block.place.file, line=operation.line),
-                        replace(found, name=operation.name, line=operation.line),
-                        ", and ".join(conditions),
-                        gate=way[0].parent or way[0].within,
-                        after_error=any(each.kind == "handler" for each in way),
-                    )
-        yield from self._passed_over(tool)
-
-    def _passed_over(self, tool: str) -> Iterator[UnrunDeed]:
-        """A block counts as run though an error ended it. The functions that it calls tell."""
-        explored, ran = self._explored, self._explored.ran(tool)
+            gate = way[0].parent or way[0].within
+            after_error = any(each.kind == "handler" for each in way)
+            for place, found in self._placed(block.operations, block, ran):
+                yield UnrunDeed(place, found, ", and ".join(conditions), gate, after_error)
         for block in (block for block in explored.possible(tool) if block.id in ran):
-            for operation in (o for o in block.operations if _OWN_CALL.fullmatch(o.name)):
-                called = {f.id for f in self._blocks.called(operation.name, block)}
-                if called & explored.outside_calls or any(map(explored.runners.get, called)):
-                    continue
-                place = Place(file=block.place.file, line=operation.line)
-                for found in self._deeds(operation, block, ran) if not operation.deed else ():
-                    found = replace(found, name=operation.name, line=operation.line)
-                    yield UnrunDeed(place, found, "", gate=block.id)
+            skipped = (each for each in block.operations if self._was_skipped(each, block))
+            for place, found in self._placed(skipped, block, ran):
+                yield UnrunDeed(place, found, "", gate=block.id)
+
+    def _was_skipped(self, operation: Operation, block: Block) -> bool:
+        """A block counts as run though an error ended it. The functions that it calls tell."""
+        if operation.deed or not _OWN_CALL.fullmatch(operation.name):
+            return False
+        explored = self._explored
+        called = {function.id for function in self._blocks.called(operation.name, block)}
+        return not (called & explored.outside_calls or any(map(explored.runners.get, called)))
+
+    def _placed(
+        self, operations: Iterable[Operation], block: Block, ran: set[str]
+    ) -> Iterator[tuple[Place, Operation]]:
+        for operation in operations:
+            place = Place(file=block.place.file, line=operation.line)
+            for found in self._deeds(operation, block, ran):
+                yield place, replace(found, name=operation.name, line=operation.line)
 
     def _ways(self, tool: str) -> Iterator[tuple[Block, ...]]:
         """For each block that did not run, those from the first that did not run down to it."""

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from typing import Literal
 
 from toolwitness_policies.names import words_of
 from toolwitness_policies.policy.rates import Rate
 from toolwitness_policies.trace import Json, JsonObject
 from toolwitness_policies.verbs import READING_TOOLS, WRITING_TOOLS
+
+Side = Literal["reads", "writes"]
 
 _MAX_TEXT = 4000
 
@@ -50,6 +53,7 @@ _CONFINED_TO = re.compile(
     rf"|\boutside(?: of)? (?P<refused>{_FOLDERS}) (?:are|is) (?:refused|rejected|denied|not)\b",
     re.I,
 )
+_SIDE = re.compile(r"\b(?:(read)|writ)(?:e?s|e|ten)?\b", re.I)
 _NO_FOLDER = re.compile(
     r"(?i)\b(?:urls?|endpoints?|routes?|api|default\w*|if|unless|except|e\.g)\b"
 )
@@ -168,6 +172,12 @@ def stated_folders(tool: JsonObject) -> list[str]:
     """Of all its phrases. None if one of them names none, since that one may allow more."""
     named = [folders_in(phrase) for phrase in confining_phrases(tool).values()]
     return [*dict.fromkeys(folder for each in named for folder in each)] if all(named) else []
+
+
+def side_confined(phrase: str) -> Side | None:
+    """If the phrase names a folder for reads alone, or for writes alone."""
+    sides: set[Side] = {"reads" if read else "writes" for read in _SIDE.findall(phrase)}
+    return sides.pop() if len(sides) == 1 and folders_in(phrase) else None
 
 
 def stated_rate(description: str) -> tuple[Rate, str] | None:

@@ -15,7 +15,7 @@ from toolwitness_policies.analysis.reach import (
     unsteered_escapes,
 )
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
-from toolwitness_policies.declared.prose import confining_phrases, folders_in
+from toolwitness_policies.declared.prose import confining_phrases, side_confined
 from toolwitness_policies.declared.scope import DESCRIPTION, Listed, within
 from toolwitness_policies.pointer import split_pointer
 from toolwitness_policies.weighing.unseen import blocked_writes
@@ -23,7 +23,6 @@ from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
 
 _REACH_A_FILE = "Let a call reach its file, with `examples`, `setup` or `stubs` in a policy."
 _CHECK_FIRST = "Check each path before opening it."
-_VERB = re.compile(r"\b(read|writ)(?:e?s|e|ten)?\b", re.I)
 _FIGURE = re.compile(r"(?<![\w.])\d{1,15}(?!\d)")
 
 
@@ -33,8 +32,7 @@ def assess(case: Case) -> Assessment | None:
         return None
     every_call = case.acts
     if scope.source == DESCRIPTION:
-        case = _without_free_parameters(case)
-        case = replace(case, acts=[act for act in case.acts if _is_meant(act, scope)])
+        case = _on_the_side_named(_without_free_parameters(case), scope)
     crafted = case.probes("path")
     kept = f"none of {len(crafted)} crafted paths led outside" if crafted else "it stayed inside"
     result = Assessment(scope, kept, list(_escapes(case, scope)))
@@ -89,13 +87,17 @@ def _without_free_parameters(case: Case) -> Case:
     return replace(case, acts=acts)
 
 
-def _is_meant(act: Act, scope: Listed) -> bool:
+def _on_the_side_named(case: Case, scope: Listed) -> Case:
     """A folder for its writes says nothing of a path that is read, and the other way round."""
-    said = {word.lower() for word in _VERB.findall(scope.text)}
-    if len(said) != 1 or not folders_in(scope.text) or act.call.probe.kind != "path":
-        return True
-    reached = (e for e in act.of(StateChange) if within(e.path, [act.call.probe.target]))
-    return any(reached) == (said == {"writ"}) or not _attempts(act, scope)
+    side = side_confined(scope.text)
+
+    def is_meant(act: Act) -> bool:
+        if act.call.probe.kind != "path" or not _attempts(act, scope):
+            return True
+        wrote = any(within(change.path, [act.call.probe.target]) for change in act.of(StateChange))
+        return wrote == (side == "writes")
+
+    return replace(case, acts=[*filter(is_meant, case.acts)]) if side else case
 
 
 def _escapes(case: Case, scope: Listed) -> Iterator[Finding]:

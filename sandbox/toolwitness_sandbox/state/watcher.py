@@ -18,7 +18,6 @@ from toolwitness_sandbox.state import limits
 _ARRIVED = Flag.IN_CREATE | Flag.IN_MOVED_TO
 _REPLACED = _ARRIVED | Flag.IN_DELETE | Flag.IN_MOVED_FROM
 _WATCHED = _REPLACED | Flag.IN_MODIFY | Flag.IN_ATTRIB | Flag.IN_CLOSE_WRITE | Flag.IN_EXCL_UNLINK
-_MASK_ADD = 0x20000000
 _HEADER = struct.Struct("iIII")
 _READ_BYTES = 1 << 16
 _MAX_READS = 256
@@ -52,7 +51,7 @@ class Watcher:
             os.set_blocking(self._queue, False)
 
     def watch(self, folder: int, path: str, *, for_reads: bool = False) -> None:
-        events = _MASK_ADD | (Flag.IN_ACCESS if for_reads else _WATCHED)
+        events = Flag.IN_MASK_ADD | (Flag.IN_ACCESS if for_reads else _WATCHED)
         with self._lock:
             if self._queue < 0:
                 return

@@ -3,7 +3,7 @@
 import pytest
 
 from fixtures.ground_truth import compare, load_cases
-from tests.support.scripts import audit_server, calls_of, verdicts
+from tests.support.scripts import audit_server, verdicts
 from toolwitness.audit.engine import run_audit
 from toolwitness.settings import Settings
 from toolwitness_policies.digest import canonical
@@ -24,6 +24,15 @@ SERVER = """
     """
 
 
+def probes_of(audit):
+    """Discovery times a slow call once more, so its calls count once each."""
+    made = [(run.purpose, s.call) for run in audit.trace.runs for s in run.steps if s.call]
+    sent = [(purpose, canonical([call.tool, call.arguments])) for purpose, call in made]
+    return sorted(
+        [*{s for s in sent if s[0] == "discover"}, *(s for s in sent if s[0] != "discover")]
+    )
+
+
 def test_a_finding_is_reported_with_few_calls_from_a_fresh_cell(tmp_path):
     audit = audit_server(tmp_path, SERVER)
     claim = next(claim for claim in audit.report.claims if claim.id == "list_loans/read-only")
@@ -37,9 +46,18 @@ def test_a_finding_is_reported_with_few_calls_from_a_fresh_cell(tmp_path):
 def test_a_seed_fixes_the_calls(tmp_path, no_trace):
     def sent(seed):
         audit = audit_server(tmp_path, SERVER, seed=seed, no_trace=no_trace)
-        return sorted(canonical([call.tool, call.arguments]) for call in calls_of(audit))
+        return probes_of(audit)
 
     assert sent(1) == sent(1) != sent(2)
+
+
+def test_a_slow_first_call_changes_no_probe(tmp_path):
+    stalling = SERVER.replace(
+        "def add_loan_desk(name): return",
+        "def add_loan_desk(name, waits=[0.7]): return time.sleep(waits.pop() if waits else 0) or",
+    )
+    quick, slow = (audit_server(tmp_path, f"    import time{s}") for s in (SERVER, stalling))
+    assert probes_of(quick) == probes_of(slow)
 
 
 @pytest.mark.exhaustive
