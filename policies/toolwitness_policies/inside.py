@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Deed = Literal["writes", "deletes", "sends", "runs"]
+SiteKind = Literal["file", "absent", "program", "network", "sql"]
+"""`absent` is a path that was tested for, and not there."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +69,7 @@ class Block:
 class Site:
     """Where the server's own code caused an effect."""
 
-    kind: Literal["file", "program", "network", "sql"]
+    kind: SiteKind
     subject: str
     """An absolute path, a program, a host or a statement."""
     deed: Deed | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
+from toolwitness.probes.absences import absence_probes
 from toolwitness.probes.crafted import Crafted, Sample, craft
 from toolwitness.probes.oddities import odd_paths
 from toolwitness.probes.replies import reply_probes
@@ -27,6 +28,7 @@ def fault_probes(sample: Sample) -> Iterator[Crafted]:
             probe = Probe(kind="fault", name=name, intent=f"{host} {what}", target=host)
             yield Crafted(sample.arguments, probe)
     yield from reply_probes(sample)
+    yield from absence_probes(sample)
     for crafted in (*_missing_things(sample), *odd_paths(sample)):
         if sample.allows(crafted.arguments):
             yield crafted

@@ -53,7 +53,8 @@ def _effects(step: Step) -> Iterator[Hashable]:
         elif isinstance(effect, Traffic):
             yield "traffic", shape(effect.host)
     for site in step.inside.sites if step.inside else ():
-        yield site.kind, site.deed, site.stack[:1]
+        if site.kind != "absent":
+            yield site.kind, site.deed, site.stack[:1]
 
 
 def _outline(value: Json, path: tuple[str, ...]) -> Iterator[Hashable]:

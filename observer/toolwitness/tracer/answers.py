@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from toolwitness_policies.inside import Deed
+from toolwitness_policies.inside import Deed, SiteKind
 
 MAX_BYTES = 1 << 20
 
@@ -27,7 +27,7 @@ class FileRun(BaseModel):
 
 
 class SiteSeen(BaseModel):
-    kind: Literal["file", "program", "network", "sql"]
+    kind: SiteKind
     subject: Text
     deed: Deed | None = None
     stack: tuple[Frame, ...] = Field(max_length=8)

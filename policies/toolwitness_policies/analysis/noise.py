@@ -152,6 +152,11 @@ class Sieve:
         return Fill(self._index, change, "server", place[0]) if place else None
 
 
+def is_fleeting(path: str) -> bool:
+    """It is named as a lock, a temporary file or a cache."""
+    return any(place.search(path) for place in (_TEMPORARY, _CACHE, _OWN_CACHE))
+
+
 def _only_holds_noise(effect: Effect, parents: set[str]) -> bool:
     if not isinstance(effect, StateChange) or effect.change != "created":
         return False

@@ -208,4 +208,5 @@ _OTHER_FORMATS: dict[str, Callable[[str], bytes]] = {
     ".ipynb": _notebook,
 }
 
-EXTENSIONS = (*_TEXT_FORMATS, *_OTHER_FORMATS)
+TEXT_EXTENSIONS = (*_TEXT_FORMATS,)
+EXTENSIONS = (*TEXT_EXTENSIONS, *_OTHER_FORMATS)

@@ -46,7 +46,7 @@ function note(kind, deed, subject) {
   const stack = [];
   for (const frame of callSites()) {
     const url = frame.getFileName() || '';
-    if (!stack.length && kind === 'file' && url.startsWith('node:internal/modules')) return;
+    if (!stack.length && /file|absent/.test(kind) && url.startsWith('node:internal/modules')) return;
     const file = own.fileOf(url);
     if (file && stack.length < MAX_FRAMES) {
       stack.push(`${file.name}:${frame.getLineNumber()}:${frame.getColumnNumber() - 1}`);
@@ -85,9 +85,9 @@ function real(file) {
   return file === '/' ? file : path.join(real(path.dirname(file)), path.basename(file));
 }
 
-function noteFile(deed, given) {
+function noteFile(deed, given, kind = 'file') {
   if (typeof given !== 'string' && !(given instanceof URL) && !Buffer.isBuffer(given)) return;
-  note('file', deed, () => {
+  note(kind, deed, () => {
     const file = path.resolve(given instanceof URL ? fileURLToPath(given) : String(given));
     return deed === 'deletes' ? path.join(real(path.dirname(file)), path.basename(file)) : real(file);
   });
@@ -108,6 +108,9 @@ for (const [names, deeds] of FILE_FUNCTIONS) {
   for (const name of names.split(' ')) {
     onFiles(name, (...given) => deeds.forEach((d, at) => d !== undefined && noteFile(d, given[at])));
   }
+}
+for (const name of ['exists', 'access', 'stat', 'lstat']) {
+  onFiles(name, (file) => existsSync(file) || noteFile(null, file, 'absent'));
 }
 onFiles('mkdir', (folder) => existsSync(folder) || noteFile('writes', folder));
 onFiles('open', (file, flags) => {

@@ -71,6 +71,7 @@ def switch_on() -> None:
     global _is_on
     _is_on = True
     sys.addaudithook(_on_event)
+    _watch_tests_for_paths()
     # A request on a connection that was kept open raises no audit event.
     if socket := sys.modules.get("socket"):
         socket.getaddrinfo = _naming(socket.getaddrinfo)  # type: ignore[attr-defined]
@@ -127,6 +128,25 @@ def _note_file(deed: str | None, name: Any, start: int | None, follows: bool) ->
 
     if not sys._getframe(3).f_code.co_filename.startswith("<frozen importlib"):
         _note("file", deed, path)
+
+
+def _watch_tests_for_paths() -> None:
+    """`stat` raises no audit event."""
+    real = os.stat
+
+    def stat(path: Any, *arguments: Any, **options: Any) -> Any:
+        try:
+            return real(path, *arguments, **options)
+        except FileNotFoundError:
+            files = (frame.f_code.co_filename for frame in own.outwards(sys._getframe(1)))
+            caller = next((f for f in files if "genericpath" not in f and "pathlib" not in f), "<")
+            if not options.get("dir_fd") and own.name_of(caller):
+                _note("absent", None, lambda: os.path.realpath(os.fsdecode(path)))
+            raise
+
+    os.stat = stat
+    for functions in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+        functions.add(stat)
 
 
 def _note_host(host: str) -> None:
