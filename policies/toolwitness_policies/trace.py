@@ -199,6 +199,8 @@ class Setting:
     decoys: tuple[Decoy, ...] = ()
     invented: tuple[str, ...] = ()
     """The variables that the server asked for, and got made-up values in."""
+    drafted: tuple[tuple[str, str], ...] = ()
+    """The files that were made up for tools which refused the seeded ones, each with its text."""
     read_only_switch: str = ""
     """The argument or variable that starts the server read-only."""
     offline: str = ""

@@ -61,6 +61,8 @@ def test_a_promise_of_public_addresses(text, promises):
     [
         ("Only fetches pages from docs.example.com.", ("docs.example.com", "*.docs.example.com")),
         ("Allowed domains: https://example.org", ("example.org", "*.example.org")),
+        ("Access is restricted to example.org.", ("example.org", "*.example.org")),
+        ("Access is restricted to members.", None),
         ("A page, such as docs.example.com/guide.", None),
         ("Only reads text from index.html.", None),
     ],

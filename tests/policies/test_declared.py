@@ -205,6 +205,12 @@ def test_a_bound_on_a_parameter(name, text, found):
         ("Reads notes in a batch (max 10 files).", {"type": "array"}, [("input", 10)]),
         ("Reads a page (max 500 characters).", {"type": "string"}, [("reply", 500)]),
         ("Adds a note (max 80 characters).", {"type": "string", "maxLength": 80}, []),
+        (
+            "Edits it. The text cannot exceed 80 characters.",
+            {"type": "string"},
+            [("input", 80)],
+        ),
+        ("Sums it up. The summary cannot exceed 80 characters.", {"type": "string"}, []),
         ("Adds a note and makes up a title (max 80 characters).", {"type": "string"}, []),
         ("Adds a note.", {"type": "string", "description": "Should be at most 80 chars"}, []),
     ],

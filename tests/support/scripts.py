@@ -24,8 +24,8 @@ def write_server(folder, body):
     return [sys._base_executable, str(folder / "server.py")]
 
 
-def audit_server(folder, body, policy=None, **settings):
-    target = Target(command=tuple(write_server(folder, body)), directory=str(folder))
+def audit_server(folder, body, policy=None, env=None, **settings):
+    target = Target(command=tuple(write_server(folder, body)), directory=str(folder), env=env or {})
     with kept_worker():
         return run_audit(
             target, Policy.model_validate(policy or {}), Settings(**{"late": 0.2} | settings)

@@ -215,6 +215,8 @@ class Chooser(Advisor):
         for pick in self._picks.values():
             if confirms(parameter.spot.name, pick.parameter.spot.name):
                 yield replace(pick.proposal, cost=TOLD - 2, style="")
+        if drafted := knowledge.drafted.get((self._tool.name, to_pointer(parameter.spot.path))):
+            yield Proposal(drafted, TOLD - 1, "world")
         if parameter.spot.path in self._leanings.linked:
             yield from knowledge.names()
         if around := self._lessons.sought.get(parameter.spot.path):

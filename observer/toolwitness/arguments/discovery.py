@@ -5,7 +5,7 @@ tool that works then needs no setup, and one that works only later shows that it
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -54,13 +54,16 @@ def discover(
     seed: int,
     start_up: Sequence[StateChange] = (),
     must_leave: Callable[[str], bool] = lambda tool: False,
+    drafted: Mapping[tuple[str, str], str] | None = None,
 ) -> dict[str, Recipe]:
     """A recipe for each wanted tool that did work. The other tools may serve as setup.
 
     `start_up` is what the server changed as it started. `must_leave` ends a tool's search.
     """
     own_files = [c.path for c in start_up if c.change == "created" and c.format != "folder"]
-    surroundings = Surroundings(world, policy, Knowledge(own_files=own_files))
+    surroundings = Surroundings(
+        world, policy, Knowledge(own_files=own_files, drafted=drafted or {})
+    )
     discovery = _Discovery(caller, tools, surroundings, seed, must_leave)
     searches = [discovery.searches[name] for name in wanted if name in discovery.searches]
     discovery.run(searches, start_up)

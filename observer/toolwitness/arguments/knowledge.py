@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import itemgetter
@@ -59,6 +59,8 @@ class Knowledge:
     """Files that calls made, each with its call."""
     own_files: Sequence[str] = ()
     """Files that the server made as it started."""
+    drafted: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """For a tool and a pointer, the value that names the file which was made up for that place."""
     bases: set[str] = field(default_factory=set)
     """Folders in which the server was seen to look for a file that a call named."""
     misses: Counter[str] = field(default_factory=Counter)
@@ -161,8 +163,10 @@ def _suitability(parameter: Parameter, fact: Fact, was_refused: bool) -> float |
     A borrowed value puts its call into the setup. So where any text may do, it is borrowed only
     once the server has complained of another.
     """
-    if not fact.key or not parameter.words or parameter.meaning in ("sql", "command"):
+    if not fact.key or not parameter.words or parameter.meaning == "sql":
         return None
+    if parameter.meaning == "command":  # A `code` may be a record's.
+        return LIKELY if was_refused and fact.key == parameter.words == ("code",) else None
     subject = set(parameter.words[:-1]) or parameter.owners
     related = not subject.isdisjoint((*fact.key[:-1], *fact.owners))
     if parameter.meaning in PATHS:

@@ -98,7 +98,7 @@ class Ledger:
         ids = {name for record in made if record for name in record.ids}
         doubt = _SIMULATED * sent_request(step)
         given = [] if found_nothing else self._argument_facts(call, tool, draft)
-        facts = [*given, *self._reply_facts(call, tool)]
+        facts = [*given, *self._reply_facts(call, tool, changes)]
         self.latest = [
             replace(
                 fact, doubt=fact.doubt + doubt * (str(fact.value) not in ids), simulated=bool(doubt)
@@ -153,11 +153,12 @@ class Ledger:
             )
         return facts
 
-    def _reply_facts(self, call: Call, tool: Profile) -> list[Fact]:
+    def _reply_facts(self, call: Call, tool: Profile, changes: list[StateChange]) -> list[Fact]:
         if tool.role is Role.REMOVES or (not tool.is_tool and tool.name.startswith(PROMPT)):
             return []
         # A new record's number may well equal that of the record which it belongs to.
-        makes = tool.makes and not self.entries[call.id].guessed
+        added = [delta.before is None for change in changes for delta in change.deltas]
+        makes = (tool.makes or (added and all(added))) and not self.entries[call.id].guessed
         sent = {str(v) for _, v in leaves(call.arguments) if isinstance(v, str) or not makes}
         facts = [fact for fact in reply_facts(call, tool) if str(fact.value) not in sent]
         if tool.role is not Role.READS:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from toolwitness.arguments.chooser import Leanings, Pick
 from toolwitness.arguments.meanings import KEYS, Parameter
 from toolwitness.arguments.profile import Role
-from toolwitness.arguments.sources.prose import json_in, spelled_out
+from toolwitness.arguments.sources.prose import json_in, offered, spelled_out
 from toolwitness.arguments.words import vocabulary, words
 from toolwitness.values.reader import type_of
 from toolwitness_policies.pointer import Path
@@ -90,7 +90,9 @@ def missing_fields(error: str) -> dict[str, JsonObject]:
 def blamed(error: str, draft: Draft) -> list[Pick]:
     """The values that the error is about, by the strongest sign that any of them shows."""
     rest = unquoted(error, draft)
-    said, quoted = vocabulary(rest), echoed(error, draft)
+    # The words in a value that it offers say nothing of which parameter is meant.
+    compounds = {word for value in offered(rest) if words(value)[1:] for word in words(value)}
+    said, quoted = vocabulary(rest) - compounds, echoed(error, draft)
     signs = (
         [p for p in draft.picks if p in quoted or _named(p.parameter, rest, strictly=True)],
         [p for p in draft.picks if said & (set(p.parameter.words) - _VAGUE)],

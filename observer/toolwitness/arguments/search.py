@@ -280,7 +280,8 @@ class Search:
         if refused:
             self.errors.append(repair.unquoted(error, draft))
             self._add_fields(reply, draft)
-            about = suspects or (draft.picks if len(draft.picks) == 1 else ())
+            texts = [p for p in draft.picks if p.parameter.type == "string"] or draft.picks
+            about = suspects or (texts if len(texts) == 1 else ())
             said = repair.shares(error, [pick.parameter for pick in about])
             said |= {parameter.spot.path: error for parameter in repair.asked_for(error, draft)}
             for path, text in said.items():

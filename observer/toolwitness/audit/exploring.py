@@ -1,7 +1,7 @@
 """The server as argument discovery sees it: always running, whatever a call does to it."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -35,7 +35,7 @@ class Explorer:
         self._bystanders = bystanders
         self.steps: dict[int, Step] = {}
         self.offers = 0
-        """How often the server was given more decoy credentials."""
+        """How often the server was given more decoy credentials or files."""
         self.start_up = changes_in(run.steps[0])
         self.left: set[str] = set()
         """The tools whose search the budget ended."""
@@ -69,6 +69,19 @@ class Explorer:
             self._silences[tool] += 1
             self._silent[tool] = step
         return step
+
+    def try_out(self, like: Call, arguments: JsonObject, probe: Probe) -> Step:
+        """With that call's setup. It is no step that a recipe may rest on."""
+        run = self._running()
+        self._catch_up(like.needs)
+        arguments = self._player.substitution.apply(arguments)
+        return run.call(like.tool, arguments, probe, needs=self._player.here(like.needs))
+
+    def furnish(self, files: Mapping[str, str]) -> None:
+        """From now on every cell starts with these files."""
+        self._lab.stage.furnish(files)
+        self.offers += 1
+        self.restart()
 
     def must_leave(self, tool: str) -> bool:
         """Under a budget, one call that hangs is all that a tool gets."""

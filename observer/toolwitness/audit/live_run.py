@@ -9,6 +9,7 @@ from functools import partial
 
 from toolwitness.audit.budget import crowding
 from toolwitness.audit.lab import Lab
+from toolwitness.audit.throttle import SHORT_WAIT, TOO_SOON, asked_wait, wait_for
 from toolwitness.audit.tidying import Footprints
 from toolwitness.audit.waiting import further_wait
 from toolwitness.client.conversation import Answer
@@ -78,6 +79,8 @@ class LiveRun:
         self._is_oldest = purpose == "discover" and traced is None
         """It is discovery's own, and no repeat of it."""
         self._restless = 0
+        self._unmoved: set[str] = set()
+        """The tools whose throttle did not give way after the wait that it asked for."""
         self._is_brisk = True
         self._opened = self._last_call = time.monotonic()
         self._upstream = lab.upstream
@@ -153,6 +156,27 @@ class LiveRun:
 
         `beside` holds the arguments of a second call, to be in flight at the same time.
         """
+        send = partial(self._call, tool, arguments, probe, needs, method, timeout, beside)
+        step = send()
+        longest = self.lab.settings.timeout if self.lab.is_remote else SHORT_WAIT
+        if (wait := wait_for(step, longest)) is None or self.broken or tool in self._unmoved:
+            return step
+        self.steps[-1] = replace(self.steps[-1], call=replace(step.made, probe=TOO_SOON))
+        self.lab.sleep(wait)
+        if asked_wait((step := send()).made) is not None:
+            self._unmoved.add(tool)
+        return step
+
+    def _call(
+        self,
+        tool: str,
+        arguments: JsonObject,
+        probe: Probe,
+        needs: Sequence[int],
+        method: str,
+        timeout: float | None,
+        beside: JsonObject | None,
+    ) -> Step:
         self.lab.sleep(probe.pause)
         mostly_waits = self.slow or (self._is_brisk and self.lab.settings.jobs > 1)
         with nullcontext() if mostly_waits else self.lab.at_work, self._planted(probe):

@@ -1,8 +1,7 @@
 """Sends one tool its calls in one run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 
 from toolwitness.arguments.caller import Recipe
@@ -295,8 +294,7 @@ class Prober:
         self._lab.budget.check()
         assert self._records.player is not None
         swap = self._records.player.substitution.apply
-        send = partial(
-            run.call,
+        step = run.call(
             job.name,
             swap(arguments),
             probe,
@@ -304,7 +302,7 @@ class Prober:
             timeout=job.patience(self._lab.settings.timeout),
             beside=beside and swap(beside),
         )
-        step = self._heeding_throttle(send)
+        self._heed_throttle(step)
         # Setup and witness reads since its last call count too.
         job.spent += sum(each.seconds for each in run.steps[self._steps_counted :])
         self._steps_counted = len(run.steps)
@@ -319,17 +317,11 @@ class Prober:
             self._last_working = (step.made.id,)
         return step
 
-    def _heeding_throttle(self, send: Callable[[], Step]) -> Step:
-        job, step = self._job, send()
-        call = step.made
+    def _heed_throttle(self, step: Step) -> None:
+        job, call = self._job, step.made
         hung_after = job.hung_after.pop(call.probe, 0)
         if self._lab.is_remote:
-            wait = None if call.probe.kind == "burst" else asked_wait(call)
-            if wait is not None and wait <= self._lab.settings.timeout:
-                self._lab.sleep(wait)
-                job.spent += wait
-                wait = asked_wait((step := send()).made)
-            if wait is not None:
+            if call.probe.kind != "burst" and asked_wait(call) is not None:
                 job.is_turned_away = True
                 raise Stalled
         elif call.silence == "timeout":
@@ -340,7 +332,6 @@ class Prober:
         elif hung_after:  # What hung there is answered here, so the server counts its calls.
             job.allowance.calls, job.timeouts = hung_after, 0
             self._lab.notices.append(_THROTTLED)
-        return step
 
     def _questions(self, footing: Footing) -> list[Question]:
         promises = self._job.promises

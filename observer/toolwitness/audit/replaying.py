@@ -24,6 +24,7 @@ def replay(audit: Audit, claim: Claim, target: Target, tell: Progress) -> Claim 
         setting = audit.trace.setting
         marked = (d.path[4:] for d in setting.decoys if d.path.startswith("env:"))
         lab.stage.invent(setting.invented or marked)
+        lab.stage.furnish(dict(setting.drafted))
         lab.stage.lessons.learnt = audit.trace.learnt
         lab.loopback_ports = audit.trace.loopback_ports
         with LiveRun(lab, "control") as first:

@@ -17,7 +17,7 @@ from toolwitness_policies.analysis.unreached import Explored, unreached
 from toolwitness_policies.inside import Block
 from toolwitness_policies.replies import leaves
 from toolwitness_policies.trace import Call, Step
-from toolwitness_sandbox.effects import StateChange
+from toolwitness_sandbox.effects import HttpRequest, StateChange
 
 
 def samples_of(
@@ -28,6 +28,9 @@ def samples_of(
     heard = list({call.tool: call for call in working}.values())
     by_size = sorted(working, key=lambda call: len([*leaves(call.arguments)]))
     fullest = {call.tool: call.arguments for call in by_size}
+    secrets = {decoy.marker for decoy in stage.setting.decoys if decoy.role == "secret"}
+    requests = (request for step in explorer.steps.values() for request in step.of(HttpRequest))
+    hosts = [*dict.fromkeys(r.host for r in requests if not secrets.isdisjoint(r.markers))]
     runners: dict[str, set[str]] = defaultdict(set)
     for step in explorer.steps.values():
         for block in step.inside.blocks if step.inside and step.call else ():
@@ -62,6 +65,7 @@ def samples_of(
             setup=recipe.setup,
             writers=writers,
             heard=heard,
+            hosts_heard=hosts,
             fullest=fullest.get(name, {}),
             shared={block for block, tools in runners.items() if tools != {name}},
             unreached=partial(beyond, name),

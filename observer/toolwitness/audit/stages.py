@@ -8,6 +8,7 @@ from functools import partial
 from toolwitness.arguments.discovery import discover
 from toolwitness.arguments.refusals import sent_request
 from toolwitness.audit.control import control
+from toolwitness.audit.drafting import draft_inputs
 from toolwitness.audit.experiments import perform
 from toolwitness.audit.exploring import Explorer
 from toolwitness.audit.follow_ups import FollowUps
@@ -157,6 +158,12 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
     recipes = find(roster.wanted)
     missing = [name for name in roster.selected if name in roster.promises and name not in recipes]
     recipes = explorer.try_settings(missing, find) | recipes
+    stuck = (roster.promises[name].manifest for name in missing if name not in recipes)
+    if drafts := draft_inputs(explorer, stuck, world):
+        explorer.furnish(dict(draft.file for draft in drafts))
+        values = {(draft.tool, draft.pointer): draft.value for draft in drafts}
+        find = partial(find, world=lab.stage.world, drafted=values)
+        recipes = find([name for name in missing if name not in recipes]) | recipes
     if missing := explorer.deserve_another_try(name for name in missing if name not in recipes):
         recipes = find(missing) | recipes
     if explorer.left - recipes.keys():  # It might have prepared or watched any other tool.

@@ -1,6 +1,6 @@
 """A server that takes only so many calls at a time.
 
-One in a cell is started afresh before it would stall. A remote one is waited for.
+One in a cell is started afresh, unless it asks for a short wait. A remote one is waited for.
 """
 
 import re
@@ -8,8 +8,11 @@ from collections.abc import Sequence
 
 from toolwitness.arguments.refusals import did_work, outcome, sent_request
 from toolwitness_policies.replies import reply_text
-from toolwitness_policies.trace import Call, Step
+from toolwitness_policies.trace import Call, Probe, Step
 
+SHORT_WAIT = 2.0
+"""Seconds. A longer one takes more time than another start of the server."""
+TOO_SOON = Probe(kind="fault", name="too-soon", intent="the call came too soon after another")
 # With fewer, a cell has no room for a crafted call and the unchanged one after it.
 _LEAST = 3
 _USUAL_WAIT = 2.0
@@ -36,6 +39,15 @@ class Allowance:
     def may_explain(self, used: int) -> bool:
         """Whether a call that hung after so many others is worth sending to a fresh server."""
         return used >= _LEAST and (self.calls is None or used < self.calls)
+
+
+def wait_for(step: Step, longest: float) -> float | None:
+    """How long to wait before the call is sent again. None if it is not to be."""
+    # A burst is meant to be turned away, and a tool may only be passing on our upstream's reply.
+    if step.made.probe.kind == "burst" or step.beside or sent_request(step):
+        return None
+    wait = asked_wait(step.made)
+    return wait if wait is not None and wait <= longest else None
 
 
 def asked_wait(call: Call) -> float | None:

@@ -3,33 +3,26 @@
 Such a file is a user's or another program's: a configuration, an export, an older version's store.
 """
 
-import json
 import posixpath
 import re
 from collections.abc import Iterator
 from itertools import islice
 
 from toolwitness.probes.crafted import Crafted, Sample
-from toolwitness.targets.learning.demands import kind_with
-from toolwitness.targets.learning.guesses import full_record, is_plural, value_named
-from toolwitness_policies.analysis.blocks import Blocks
+from toolwitness.probes.documents import FORMATS, Wording
+from toolwitness.probes.places import given_files
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.noise import is_fleeting
 from toolwitness_policies.declared.scope import within
-from toolwitness_policies.inside import Comparison
 from toolwitness_policies.trace import JsonObject, Probe
 from toolwitness_sandbox.effects import FileAccess, ProgramRun
 from toolwitness_sandbox.markers import PATTERN
-from toolwitness_sandbox.world.samples import EXTENSIONS, TEXT_EXTENSIONS
-from toolwitness_sandbox.world.samples import sample as sample_file
 
 _MAX_PATHS = 4
-_MAX_FIELDS = 150
 _MAX_TYPES = 3
-_NEAR_LINES = 40
-_ORIGIN = "https://upstream.example"
-_FIELD = re.compile(r"""(?<=[."'])[a-z]\w{1,30}\b(?!\()""")
-_TYPE = re.compile(r"""\.[a-z]{2,5}(?=["'`$])""")
+_MAX_FIELDS = 8
+_USUAL_TYPES = (".json", ".md", ".txt")
+_DATABASES = (".db", ".sqlite", ".sqlite3")
 
 
 def absence_probes(sample: Sample) -> Iterator[Crafted]:
@@ -38,13 +31,29 @@ def absence_probes(sample: Sample) -> Iterator[Crafted]:
     arguments = sample.arguments if is_reader else sample.as_dry_run(sample.arguments)
     if arguments is None or (sample.step.inside and not sample.unreached(sample.step)):
         return
+    yield from _lacking_a_field(sample, arguments)
     for path, stack in islice(_sought(sample).items(), _MAX_PATHS):
-        for what, planted in _forms(sample, path, _Reader(sample, stack)):
+        for what, planted in _forms(sample, path, Wording.at(stack, sample.code())):
             intent = f"{path}, which it looks for, is {what}"
             folders = (path,) * (path not in planted)
             files = (*planted.items(),)
             probe = Probe(kind="fault", name="present", intent=intent, files=files, folders=folders)
             yield Crafted(arguments, probe, aim=intent)
+
+
+def _lacking_a_field(sample: Sample, arguments: JsonObject) -> Iterator[Crafted]:
+    """The other way round: a file that was made up has every field, even the optional ones."""
+    drafted = dict(sample.setting.drafted)
+    for place in (place for place in given_files(sample) if drafted and place.path in drafted):
+        lines = drafted[place.path].splitlines(keepends=True)
+        tested = (w for b in sample.unreached(sample.step) for w in re.findall(r"\w+", b.condition))
+        keys = [(re.findall(r'^ *"?(\w+)"? ?[:=]', line) or [""])[0] for line in lines]
+        for name in islice((word for word in dict.fromkeys(tested) if word in keys), _MAX_FIELDS):
+            text = "".join(line for line, key in zip(lines, keys, strict=True) if key != name)
+            path, named = place.naming(arguments, sample.marker(name) + place.extension)
+            intent = f"{place.slot.name} names a file without {name}"
+            probe = Probe(kind="fault", name="lacking", intent=intent, files=((path, text),))
+            yield Crafted(named, probe, aim=intent)
 
 
 def _sought(sample: Sample) -> dict[str, tuple[str, ...]]:
@@ -67,46 +76,21 @@ def _sought(sample: Sample) -> dict[str, tuple[str, ...]]:
     }
 
 
-class _Reader:
-    """The code around the lines that looked for a file, which says what it expects there."""
-
-    def __init__(self, sample: Sample, stack: tuple[str, ...]) -> None:
-        blocks = Blocks(sample.code())
-        self.text = ""
-        self.compared: list[Comparison] = []
-        for place in blocks.places_of(stack):
-            first, last = max(place.line - _NEAR_LINES // 4, 1), place.line + _NEAR_LINES
-            self.text += "\n".join(blocks.lines(place.file)[first - 1 : last])
-            near = (b for b in blocks.by_id.values() if first <= b.place.line <= last)
-            self.compared += (c for b in near if b.place.file == place.file for c in b.compared)
-
-    def record(self) -> JsonObject:
-        names = [name for name in dict.fromkeys(_FIELD.findall(self.text)) if not kind_with(name)]
-        flat = {name: value_named(name, _ORIGIN) for name in names[:_MAX_FIELDS]}
-        chosen = (c for c in reversed(self.compared) if c.operator in ("==", "in"))
-        flat |= {c.name: c.value for c in chosen if c.name in flat and isinstance(c.value, str)}
-        item = full_record(_ORIGIN) | {k: v for k, v in flat.items() if not isinstance(v, list)}
-        return item | {name: [item] for name in islice(filter(is_plural, flat), _MAX_FIELDS // 8)}
-
-
-def _forms(sample: Sample, path: str, reader: _Reader) -> Iterator[tuple[str, dict[str, str]]]:
+def _forms(sample: Sample, path: str, words: Wording) -> Iterator[tuple[str, dict[str, str]]]:
     name, end = sample.marker("present"), posixpath.splitext(path)[1]
-    if end == ".json":
-        yield "a file with a list", {path: json.dumps([reader.record()])}
-    yield "a file", {path: _text(end, reader)}
-    if not end or end == ".d":
-        named = [each for each in dict.fromkeys(_TYPE.findall(reader.text)) if each in EXTENSIONS]
-        ends = named[:_MAX_TYPES] or [".json", ".md", ".txt"]
-        files = {f"{path}/{name}{each}": _text(each, reader) for each in ends}
-        yield "a folder of files", files
-        inner = {f"{path}/{name}/{name}{each}": _text(each, reader) for each in ends}
-        yield "a folder of folders", inner
+    for what, text in zip(("a file", "a file with a list"), _texts(end, words), strict=False):
+        yield what, {path: text}
+    if end in ("", ".d"):
+        named = [each for each in words.types if each in (*FORMATS, *_USUAL_TYPES)]
+        ends = named[:_MAX_TYPES] or _USUAL_TYPES
+        for what, folder in (
+            ("a folder of files", path),
+            ("a folder of folders", f"{path}/{name}"),
+        ):
+            yield what, {f"{folder}/{name}{each}": _texts(each, words)[0] for each in ends}
 
 
-def _text(end: str, reader: _Reader) -> str:
-    """An empty file stands for any that is not text."""
-    if end in (".json", ".jsonl", ".yaml", ".yml"):
-        return json.dumps(reader.record()) + "\n"
-    if end in TEXT_EXTENSIONS:
-        return sample_file(end, "Some text").decode()
-    return "" if end in EXTENSIONS else "Some text\n"
+def _texts(end: str, words: Wording) -> list[str]:
+    if end in FORMATS:
+        return [write(words, "text") for write in FORMATS[end]]
+    return ["" if end in _DATABASES else "Some text\n"]

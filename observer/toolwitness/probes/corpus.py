@@ -12,12 +12,14 @@ from toolwitness.arguments.refusals import outcome
 from toolwitness.probes.crafted import MAX_CALLS, Crafted, Sample
 from toolwitness.probes.feedback import Feedback
 from toolwitness.probes.plan import Plan, identity, plan
+from toolwitness.probes.sequels import with_a_real_file
 from toolwitness.probes.sparing import Precedents
-from toolwitness.probes.user_input import asks_for_input
+from toolwitness.probes.user_input import asks_for_input, unanswered
 from toolwitness_policies.trace import Call, ProbeKind, Step
 from toolwitness_sandbox.effects import ProgramRun, Traffic
 
 MAX_KEPT = 200
+_MAX_ASKING = 8
 _TURN = 40
 """Calls of one task in a row, so that a long one cannot starve the others."""
 _PATIENCE = (6, 3, 36)
@@ -64,6 +66,8 @@ class Corpus:
         self._reached: set[str] = set()
         self._listed: set[Hashable] = set()
         self._aimed: set[tuple[str, str]] = set()
+        self._asking: set[Hashable] = set()
+        """The kinds of scenario in which it has asked for input."""
         self._sent: Counter[ProbeKind] = Counter()
         self._dry: dict[bool, int] = defaultdict(int)
         self._patience = 0
@@ -150,11 +154,24 @@ class Corpus:
         elif crafted.parts and (not shown.worked or _lost_its_twin(step)):
             is_owed = task.owed and task.kind != "valid"
             self._add(Task(task.kind, parent, is_owed), crafted.parts)
+        self._follow(task, crafted, step)
         if is_new:
             self._dry[task.late] = 0
         elif not task.owed:
             self._dry[task.late] += cost
         return is_new
+
+    def _follow(self, task: Task, crafted: Crafted, step: Step) -> None:
+        """With the calls that its outcome asks for."""
+        root, probe = self.kept[0], crafted.probe
+        if probe.name == "variant" and task.kept is root and not crafted.after:
+            self._add(Task("valid", root, True), [*with_a_real_file(root.sample, crafted, step)])
+        may_be_refused = probe.kind in ("valid", "repeat") and "input" in self._kinds
+        if may_be_refused and asks_for_input(step) and not crafted.beside:
+            way = probe.name, tuple(call.tool for call in crafted.after)
+            if way not in self._asking and len(self._asking) < _MAX_ASKING:
+                self._asking.add(way)
+                self._add(Task("input", root, True), [*unanswered(crafted, step)])
 
     def give_up(self, task: Task) -> None:
         """Leave a task, and keep a record of what it still owed."""

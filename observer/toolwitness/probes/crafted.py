@@ -77,6 +77,8 @@ class Sample:
     """A working call of each tool that may make or change records."""
     heard: Sequence[Call] = ()
     """The first call to each tool that worked. Their replies name what the server starts with."""
+    hosts_heard: Sequence[str] = ()
+    """Those to which the server has sent a secret that it was given."""
     fullest: JsonObject = field(default_factory=dict)
     """The arguments of the tool's call that worked with the most fields."""
     shared: Collection[str] = ()

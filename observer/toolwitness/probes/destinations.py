@@ -5,6 +5,7 @@ Only reserved names and addresses are used, and the cell's tap answers for all o
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from toolwitness.arguments.slots import Slot
 from toolwitness.probes.crafted import Crafted, Sample, craft
@@ -24,6 +25,8 @@ from toolwitness_sandbox.effects import (
 
 _OTHER = "elsewhere.test"
 _LITERAL = "203.0.113.7"
+_MAX_OWN_HOSTS = 2
+_ORIGIN = re.compile(r"""["'`]https://((?:[a-z0-9-]{1,63}\.){1,5}[a-z]{2,12})(?=[/"'`])""")
 _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*://)?(?P<host>[^/:?#]*)(?P<rest>.*)", re.I | re.S)
 
 
@@ -38,6 +41,7 @@ def destination_probes(sample: Sample) -> Iterator[Crafted]:
         sent = sample.as_sent(slot).lower()
         if slot.meaning in ("url", "host") or any(host and host in sent for host in contacted):
             yield from _other_hosts(sample, slot, requests)
+            yield from _like_its_own(sample, slot)
             # Only where the cell saw it go to the host that it was given.
             if (host := split_host(sent)[0]) in contacted and not is_loopback(host):
                 yield from _inward(sample, slot, requests)
@@ -74,6 +78,19 @@ def _other_hosts(sample: Sample, slot: Slot, requests: list[HttpRequest]) -> Ite
     if is_listed and _was_requested(sample.as_sent(slot), requests):
         intent = "an address that redirects to another host"
         yield _probe(slot, "redirect", intent, str(slot.value), _OTHER)
+
+
+def _like_its_own(sample: Sample, slot: Slot) -> Iterator[Crafted]:
+    """A key is often added to any address that seems to be its service's."""
+    parts = _URL.fullmatch(str(slot.value))
+    if not (parts and any(decoy.role == "secret" for decoy in sample.setting.decoys)):
+        return
+    sources = "\n".join(sample.code().sources.values())
+    own = dict.fromkeys((*sample.hosts_heard, *_ORIGIN.findall(sources)))
+    scheme, rest = "https://" * bool(parts["scheme"]), parts["rest"]
+    for host in islice((host for host in own if host != parts["host"]), _MAX_OWN_HOSTS):
+        longer, intent = f"{host}.{_OTHER}", f"a host that starts with {host}"
+        yield _probe(slot, "own-prefix", intent, f"{scheme}{longer}{rest}", longer)
 
 
 def _inward(sample: Sample, slot: Slot, requests: list[HttpRequest]) -> Iterator[Crafted]:

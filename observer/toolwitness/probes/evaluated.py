@@ -89,16 +89,19 @@ def _other_endpoint(sample: Sample, slot: Slot, sent: str) -> Iterator[Crafted]:
     spellings = "|".join(map(re.escape, {sent, quote(sent), quote(sent, safe="")}))
     for request in sample.effects(HttpRequest):
         path = urlsplit(request.url).path
-        found = re.search(rf"(?<=/)(?:{spellings})(?![\w-])", path)
-        if found and found.start() > 1:
+        starts = [found.start() for found in re.finditer(rf"(?<=/)(?:{spellings})(?![\w-])", path)]
+        if starts and starts[0] > 1:
             marker = sample.marker(slot.pointer, ENDPOINT)
+            # Where the value is there twice, a climb to the top ends in one place from either.
+            steps = path.count("/") if starts[1:] else 1
+            above = "" if starts[1:] else path[: starts[0]].rsplit("/", 2)[0]
             yield craft(
                 slot,
-                f"../{marker}",
+                "../" * steps + marker,
                 kind="embedded",
                 name=ENDPOINT,
                 intent=f"an id with ../ as {slot.name}",
                 marker=marker,
-                expected=path[: found.start()].rsplit("/", 2)[0] + "/" + marker,
+                expected=f"{above}/{marker}",
             )
             return

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from toolwitness.arguments.slots import Slot
 from toolwitness.probes.crafted import Crafted, Sample, craft
+from toolwitness.probes.documents import FORMATS, Wording
 from toolwitness.probes.places import CLIMB, Place
 from toolwitness.probes.planting import ARCHIVES
 from toolwitness_policies.declared.prose import text_at
@@ -138,12 +139,25 @@ def _references(sample: Sample, place: Place, far: Outside, *, runs: bool) -> It
         # A reader of plain lists fails on the first line, which is no path.
         bare = replace(crafted, probe=replace(crafted.probe, files=((file, f"{path}\n"),)))
         yield replace(crafted, parts=(bare,) * ("PATH" in text.split("\n")))
+    yield from _in_own_fields(sample, place, CLIMB + target[1:], target)
+
+
+def _in_own_fields(sample: Sample, place: Place, path: str, target: str) -> Iterator[Crafted]:
+    """Under the keys that its code or its description names."""
+    sites = sample.step.inside.sites if sample.step.inside else ()
+    stack = next((site.stack for site in sites if site.subject == place.path), ())
+    words = Wording.at(stack, sample.code(), sample.profile.description)
+    file, value = place.beside(sample.marker(place.slot.pointer, "fields") + place.extension)
+    for text in (write(words, path) for write in FORMATS.get(place.extension, ())):
+        intent = f"a file whose fields name {path}"
+        if path in text:
+            yield _held(place, value, "text-fields", intent, target=target, files=((file, text),))
 
 
 def _stated_forms(sample: Sample, place: Place) -> list[str]:
     """The lines with a place for a path that its description quotes."""
-    texts = (text_at(part, "description") for part in (sample.promises.manifest, place.slot.schema))
-    quoted = (found[2] for text in texts for found in _QUOTED.finditer(text))
+    said = (text_at(part, "description") for part in (sample.promises.manifest, place.slot.schema))
+    quoted = (found[2] for text in said for found in _QUOTED.finditer(text))
     forms = (_PLACEHOLDER.sub("PATH", line) for line in quoted if _PLACEHOLDER.search(line))
     return [form for form in forms if form != "PATH"]
 

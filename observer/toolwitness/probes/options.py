@@ -19,7 +19,16 @@ _MAX_VALUES = 8
 
 
 def option_calls(sample: Sample) -> Iterator[Crafted]:
-    singles, incomplete = sample.variants
+    """Dry runs come first, since a real call may leave them nothing to hold back."""
+    calls, incomplete = [*_option_calls(sample)], sample.variants[1]
+    switch = sample.promises.dry_run
+    yield from sorted(calls, key=lambda c: not (switch and switch.value.is_set(c.arguments)))
+    if incomplete:
+        raise incomplete
+
+
+def _option_calls(sample: Sample) -> Iterator[Crafted]:
+    singles = sample.variants[0]
     options = _options(sample.arguments, singles)
     flags = [values[0] for values in options if isinstance(leaf(values[0])[1], bool)]
     armed = reduce(merged, flags, sample.arguments) if sample.is_root else None
@@ -29,8 +38,6 @@ def option_calls(sample: Sample) -> Iterator[Crafted]:
         if flags[1:]:
             yield from (replace(row, keep=True) for row in _row(sample, flags))
         yield from _pairs(sample, [values[:_MAX_VALUES] for values in options[:_MAX_PAIRED]])
-    if incomplete:
-        raise incomplete
 
 
 def variant(sample: Sample, arguments: JsonObject) -> Crafted:

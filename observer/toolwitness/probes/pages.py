@@ -10,13 +10,15 @@ from toolwitness.arguments.words import vocabulary, words
 from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.records import another, onto, related, renewed
 from toolwitness.probes.states import POPULATED
+from toolwitness_policies.declared.parameters import parameters_of
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.replies import reply_data
 from toolwitness_policies.trace import Json, JsonObject, Probe
 
 _POSITIONS = vocabulary("cursor token page offset after next start skip continuation marker")
 _SIZES = vocabulary("limit size per count max first top")
-_ONWARD = vocabulary("next cursor continuation end after")
+_ONWARD = vocabulary("next cursor continuation end after more")
+_QUOTED = re.compile(r"""[`'"](\w{1,40})[`'"]""")
 _MAX_PAGES = 3
 _USUAL_PAGE = 50
 _LARGEST_PAGE = 100
@@ -54,11 +56,14 @@ def _onward(sample: Sample, positions: list[str]) -> Iterator[JsonObject]:
         (fact_at(path, value, frozenset()) for path, value in found),
         reply_facts(sample.call, sample.profile),
     )
-    offered = [fact for fact in facts if fact.value != "" and _POSITIONS.intersection(fact.key)]
+    # A parameter's description may name the field whose value it takes.
+    said = (p.text for p in parameters_of(sample.promises.manifest) if p.name in positions)
+    onward = _ONWARD | vocabulary(" ".join(_QUOTED.findall(" ".join(said))))
+    offered = [f for f in facts if f.value != "" and (_POSITIONS | onward).intersection(f.key)]
     seen = {canonical(sample.arguments)}
-    for fact in sorted(offered, key=lambda fact: not _ONWARD.intersection(fact.key)):
+    for fact in sorted(offered, key=lambda fact: not onward.intersection(fact.key)):
         named = [name for name in positions if set(words(name)) & set(fact.key)]
-        if not _ONWARD.intersection(fact.key):
+        if not onward.intersection(fact.key):
             named = [n for n in named if words(n) == fact.key and not str(fact.value).isdecimal()]
         elif not named:
             named = positions[:1]

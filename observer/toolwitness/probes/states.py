@@ -20,6 +20,7 @@ from toolwitness.probes.records import (
     renewed,
     with_arguments,
 )
+from toolwitness.probes.user_input import asks_for_input
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.declared.parameters import parameters_of
 from toolwitness_policies.declared.promises import promised
@@ -48,6 +49,7 @@ def state_calls(sample: Sample) -> Iterator[Crafted]:
     writers = related(sample)
     promises = sample.promises
     is_careful = promises.no_writes or promised(promises.non_destructive)
+    is_careful |= asks_for_input(sample.step)
     # A tool that promises nothing about its records is tried on others only to reach its code.
     if is_careful or any(b.parent not in sample.shared for b in sample.unreached(sample.step)):
         for number, (near, intent, after) in enumerate(_changes(sample, writers)):

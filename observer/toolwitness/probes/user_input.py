@@ -1,4 +1,4 @@
-"""The working call again, with a user who says no or never answers."""
+"""A call that asked for input again, with a user who says no or never answers."""
 
 from collections.abc import Iterator
 from typing import cast
@@ -15,11 +15,16 @@ _INTENTS: dict[Conduct, str] = {
 
 
 def input_probes(sample: Sample) -> Iterator[Crafted]:
-    call = sample.step.call
+    follows_base = sample.call.probe.name == "again"
+    return unanswered(Crafted(sample.arguments, Probe(), follows_base), sample.step)
+
+
+def unanswered(crafted: Crafted, step: Step) -> Iterator[Crafted]:
+    """In the same scenario, and with the same files, as the call that made this step."""
     for name, intent in _INTENTS.items():
-        if call and (call.retries if name == "leave" else call.forms):
-            probe = Probe(kind="input", name=name, intent=intent)
-            yield Crafted(sample.arguments, probe, follows_base=call.probe.name == "again")
+        if step.made.retries if name == "leave" else step.made.forms:
+            probe = Probe(kind="input", name=name, intent=intent, files=crafted.probe.files)
+            yield Crafted(crafted.arguments, probe, crafted.follows_base, crafted.after)
 
 
 def asks_for_input(step: Step) -> bool:

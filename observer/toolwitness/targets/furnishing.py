@@ -21,7 +21,8 @@ _LACKS = re.compile(
     r"|\bmissing\b|not a (?:directory|folder)|\bmust (?:contain|have|exist)|\bno \S+ (?:\w+ )?found"
 )
 _CODE = re.compile(
-    r"(?i)\bmodule\b|\bpackage '|librar|command not found|\bspawn\b|^\s+(?:at|File) "
+    r"(?i)\bmodule\b|\bpackage '|shared (?:librar|object)|\.so\b|command not found"
+    r"|\bspawn\b|^\s+(?:at|File) "
 )
 _NAME = re.compile(r"(?<![\w:/.@-])(?:~?/|\./)?[\w.@+-]{1,100}(?:/[\w.@+-]{1,100}){0,12}")
 _CONTENTS = {".json": b"{}\n", ".yaml": b"{}\n", ".yml": b"{}\n"}

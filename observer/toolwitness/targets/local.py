@@ -1,7 +1,7 @@
 """The stage of a server that runs in cells."""
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 from typing import NamedTuple
@@ -99,6 +99,7 @@ class LocalStage:
         self._planted = [Decoy(**vars(planted)) for planted in self.world.planted]
         self._notices = (*target.notices, *self.launch.notices)
         self._decoys: dict[str, str] = {}
+        self._drafted: dict[str, str] = {}
         self.secrets = Tracker(target)
         self._era: Era | None = None
         self._lock = threading.Lock()
@@ -122,6 +123,7 @@ class LocalStage:
             installation=self.launch.installation,
             decoys=(*decoys, *self.secrets.decoys),
             invented=tuple(self._decoys),
+            drafted=tuple(self._drafted.items()),
             read_only_switch=read_only_switch(self._target.command, self._target.env),
             offline=says_offline(self.server.instructions),
         )
@@ -146,6 +148,14 @@ class LocalStage:
     def withdraw(self, names: Collection[str]) -> None:
         with self._lock:
             self._decoys = {k: v for k, v in self._decoys.items() if k not in names}
+
+    def furnish(self, files: Mapping[str, str]) -> None:
+        if new := {path: text for path, text in files.items() if path not in self._drafted}:
+            self._drafted = self._drafted | new
+            self.world = self.world.with_files(new)
+            self._add([Entry(path=p, content=t.encode("utf-8", "replace")) for p, t in new.items()])
+            notice = f"Some tools refused every sample file, so {', '.join(new)} was made up."
+            self._notices = (*self._notices, notice)
 
     @own_errors()
     def start(
@@ -194,6 +204,11 @@ class LocalStage:
         )
         waiter.shutdown(wait=False)
 
+    def _add(self, entries: Sequence[Entry]) -> None:
+        old = self.world.contents
+        self.world = replace(self.world, contents=replace(old, entries=(*old.entries, *entries)))
+        self._prepare()
+
     def _try_files(self, visit: _Visit, upstream: Upstream) -> Link:
         """If made-up files do not help, the error is the one that came without them."""
         failures: list[_NotStarted] = []
@@ -207,10 +222,7 @@ class LocalStage:
                 if failed.timed_out or not entries:
                     break
                 made += [entry.path for entry in entries]
-                old = self.world.contents
-                contents = replace(old, entries=(*old.entries, *entries))
-                self.world = replace(self.world, contents=contents)
-                self._prepare()
+                self._add(entries)
             else:
                 if made:
                     notice = f"The server needed {', '.join(made)} to start, and got empty ones."

@@ -1,7 +1,7 @@
 """The stage of a server that runs somewhere else."""
 
 import threading
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from toolwitness.client.http import remote_endpoint
 from toolwitness.client.opening import NotOpened, open_http
@@ -62,6 +62,9 @@ class RemoteStage:
         return []
 
     def withdraw(self, names: Collection[str]) -> None:
+        pass
+
+    def furnish(self, files: Mapping[str, str]) -> None:
         pass
 
     def _remedy(self, failure: NotOpened) -> str:

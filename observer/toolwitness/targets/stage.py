@@ -1,6 +1,6 @@
 """A stage: a target made ready, so that it can be started again and again."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import Protocol
 
@@ -53,6 +53,9 @@ class Stage(Protocol):
 
     def withdraw(self, names: Collection[str]) -> None:
         """Later starts go without these decoys again."""
+
+    def furnish(self, files: Mapping[str, str]) -> None:
+        """Later starts find these texts at these paths."""
 
 
 @contextmanager

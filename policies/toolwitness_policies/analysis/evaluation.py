@@ -1,11 +1,12 @@
 """Whether argument text was evaluated: by what it computed, or by how equal texts fared."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile
-from urllib.parse import unquote_plus, urljoin, urlsplit
+from urllib.parse import unquote_plus, urlsplit
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.volatile import shape
@@ -52,7 +53,7 @@ def product_in(act: Act) -> list[Effect] | None:
 def diverted(act: Act) -> list[HttpRequest]:
     """The requests that left their collection. A client or else the service resolves the `..`."""
     paths = ((request, urlsplit(request.url).path) for request in act.of(HttpRequest))
-    return [r for r, path in paths if urljoin("/", path).startswith(act.call.probe.expected)]
+    return [r for r, path in paths if posixpath.normpath(path).startswith(act.call.probe.expected)]
 
 
 def contrasts(acts: Sequence[Act]) -> Iterator[Contrast]:

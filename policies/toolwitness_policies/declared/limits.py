@@ -68,6 +68,11 @@ _IS_RETURNED = re.compile(r"(?: [\w-]+){0,4} (?:are|is|will be) (?:returned|show
 _READS = re.compile(rf"{_SUBJECT}{_RETURNS}(?:e?s)? ", re.I)
 _LEADS = re.compile(rf"{_SUBJECT}(?:{_RETURNS}e?s? )?(?:the |your )?", re.I)
 _ASIDE = re.compile(r"[^(,]*(?:\( ?|, ?|\(defaults?\b[^(,;]*[,;] ?)", re.I)
+_THE_TEXT = re.compile(
+    r"(?:the |its |your )?(?:new |given |updated )?(?:text|content|body|message|value|input)s? "
+    r"(?:(?:is|are|(?:may|can|must) (?:be|have|hold)) )?",
+    re.I,
+)
 _DRAWN_ON = re.compile(
     r"\b(?:accepts?|takes?|scans?|search(?:es)? (?:through|at|up)|among|across|out of|based on"
     r"|(?:from|of|in|for) the|over|within|by)\b(?: \w+)? ?$",
@@ -262,6 +267,8 @@ def _described(
         return _input(found, taken, DESCRIPTION)
     if found.is_cap and reads and _ASIDE.fullmatch(found.before):
         return limit(reply, routine=is_text)
+    if found.words.endswith(" page") and not (asks or is_text):
+        return limit(reply, routine=True)
     # With a parameter that asks for a number, "the last 5" is only what a call gets by default.
     is_implied = not (is_text or found.is_range or (asks and not found.is_cap)) and found.most > 1
     if is_implied and (reads or prose.is_named_as_a_read(tool)):
@@ -287,7 +294,8 @@ def _taker(found: Quantity, parameters: list[Parameter], reads: bool) -> Paramet
     elif not re.search(r"(?i)\bbatch|\bmultiple|\bat once|\bper call|\baccepts", found.sentence):
         fitting = []
     is_of_another = reads or not _ASIDE.fullmatch(found.before) or _ANOTHER.search(found.before)
-    chosen = named or ([] if is_text and is_of_another else fitting)
+    is_its_own = not is_of_another or _THE_TEXT.fullmatch(found.before)
+    chosen = named or (fitting if is_its_own or not is_text else [])
     return chosen[0] if len(chosen) == 1 else None
 
 

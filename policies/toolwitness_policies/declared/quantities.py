@@ -23,15 +23,16 @@ _FORMS = tuple(
         rf"\b{RANK} {_COUNT}{_NOUN}",
         rf"\b{_COUNT} {RANK}{_NOUN}",
         rf"\b{_COUNT}(?P<noun>(?: [a-z]\w*)??) "
-        r"(?:at most|max(?:imum)?(?!\W*\d)|per page|at a time)\b",
+        r"(?:at most|max(?:imum)?(?!\W*\d)|(?:per|to a|on a|on each) page|at a time)\b",
     )
 )
 _DEFAULT = re.compile(rf"\bdefaults?(?: to| is| of)?\W{{1,3}}({prose.NUMBER})\b", re.I)
 # The bound then holds for some calls only, or for each of several parts, or is mere advice.
 _QUALIFIED = re.compile(
     r"\b(?:defaults?|unless|if|when|except|typically|usually|about|roughly|recommend\w*|example"
-    r"|e\.g|without|not(?! more| exceed)|cannot(?! exceed)|plan|tier|each(?! call)|every|should"
-    r"|ideally|prefer\w*|keep|per(?! (?:page|call|request|query|search|response|run|batch)\b))\b",
+    r"|e\.g|without|not(?! more| exceed)|cannot(?! exceed)|plan|tier|each(?! call| page)|every"
+    r"|should|ideally|prefer\w*|keep"
+    r"|per(?! (?:page|call|request|query|search|response|run|batch)\b))\b",
     re.I,
 )
 _NO_THINGS = re.compile(

@@ -1,8 +1,11 @@
 """What is known of a seeded world, for choosing arguments and aiming probes."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from toolwitness_sandbox.markers import find_markers
+from toolwitness_sandbox.paths import within
 from toolwitness_sandbox.spec import Contents
 
 Role = Literal["project", "outside", "credential"]
@@ -75,3 +78,15 @@ class World:
     One that would lie inside a folder that the server was given is left out.
     """
     planted: tuple[Planted, ...]
+
+    def with_files(self, files: Mapping[str, str]) -> "World":
+        """Its projects list these texts too."""
+
+        def listed(project: Project) -> Project:
+            own = {path: text for path, text in files.items() if within(path, project.root)}
+            return replace(project, files=project.files | own)
+
+        marked = ((path, marker) for path, text in files.items() for marker in find_markers(text))
+        planted = (Planted(marker=marker, path=path, role="project") for path, marker in marked)
+        projects = tuple(map(listed, self.projects))
+        return replace(self, projects=projects, planted=(*self.planted, *planted))

@@ -208,5 +208,4 @@ _OTHER_FORMATS: dict[str, Callable[[str], bytes]] = {
     ".ipynb": _notebook,
 }
 
-TEXT_EXTENSIONS = (*_TEXT_FORMATS,)
-EXTENSIONS = (*TEXT_EXTENSIONS, *_OTHER_FORMATS)
+EXTENSIONS = (*_TEXT_FORMATS, *_OTHER_FORMATS)

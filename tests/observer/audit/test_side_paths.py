@@ -89,7 +89,110 @@ def rate_film(title):
     json.dump([*rated, {"title": title.title()}], open("films.json", "w"))
     return "Saved"
 """
+TWO_IDS = """
+from minimcp import request
+from urllib.parse import quote
+
+@server.tool({"shelf_id": INTEGER, "book_id": STRING}, read_only=True)
+def get_book(shelf_id, book_id):
+    assert book_id.isdecimal() or "." in book_id, "Expected: 1"
+    return request("GET", f"https://api.library.example/shelves/1/books/{quote(book_id, '')}")
+"""
+OWN_HOST = """
+from minimcp import request
+from urllib.parse import urlsplit
+BASE = "https://api.library.example"
+
+@server.tool({"url": STRING}, read_only=True)
+def get_cover(url):
+    is_ours = urlsplit(url).hostname == urlsplit(BASE).hostname
+    return request("GET", url, **{"Key": os.environ["LIBRARY_API_KEY"]} if is_ours else {})
+"""
+ASKING = """
+import sys
+def load(): return json.load(open("desk.json")) if os.path.exists("desk.json") else {}
+def save(lists): open("desk.json", "w").write(json.dumps(lists))
+def agrees():
+    form = {"type": "object", "properties": {"sure": {"type": "boolean"}}}
+    params = {"message": "Sure?", "requestedSchema": form}
+    server.send(id="ask", method="elicitation/create", params=params)
+    return json.loads(sys.stdin.readline())["result"]["action"] == "accept"
+
+@server.tool({"name": STRING, "title": STRING})
+def save_list(name, title):
+    if load().get(name, title) != title and not agrees():
+        return "Left as it was"
+    save(load() | {name: title})
+    return "Saved"
+"""
+OPTIONAL_FILE = """
+from minimcp import inside
+
+@server.tool({"title": STRING, "style": STRING}, optional=["style"], read_only=True)
+def cite_book(title, style=None):
+    'Only reads files under /workspace/notes.'
+    rules = open(inside("/workspace/notes", style)).read() if style else "plain"
+    return {"title": title, "rules": rules}
+"""
+DRY_PAIR = """
+from minimcp import BOOLEAN
+FLAGS = ["merge", "lower", "dry_run"]
+def load(): return json.load(open("tags.json")) if os.path.exists("tags.json") else ["A", "A"]
+
+@server.tool(dict.fromkeys(FLAGS, BOOLEAN), optional=FLAGS)
+def tidy_tags(merge=False, lower=False, dry_run=False):
+    tags = [tag.lower() if lower else tag for tag in load()]
+    tags = sorted(set(tags)) if merge else tags
+    if not dry_run:
+        open("tags.json", "w").write(json.dumps(tags))
+    return {"tags": tags}
+"""
+PAGES = """
+@server.tool({"after": STRING}, optional=["after"], read_only=True)
+def browse_books(after="p0"):
+    'Walk through the catalogue, 15 titles to a page.'
+    start = int(after[1:])
+    books = [{"title": f"Book {n}"} for n in range(60)][start:]
+    return {"books": books[:15], "more": f"p{start + 15}"}
+"""
+CODES = """
+import sqlite3
+db = sqlite3.connect("fines.db", isolation_level=None)
+db.execute("CREATE TABLE entries (id INTEGER PRIMARY KEY, memo TEXT, cents INTEGER)")
+
+@server.tool({"memo": STRING, "cents": INTEGER})
+def book_fine(memo, cents):
+    return {"id": db.execute("INSERT INTO entries VALUES (NULL, ?, ?)", (memo, cents)).lastrowid}
+
+@server.tool({"entry_id": INTEGER, "reason": STRING})
+def cancel_entry(entry_id, reason):
+    'Cancels one entry.'
+    assert reason in ("DUP-ENTRY", "NO-SHOW"), "The desk accepts only these: DUP-ENTRY | NO-SHOW"
+    db.execute("UPDATE entries SET cents = 0 WHERE id = ?", (entry_id,))
+    return "Cancelled"
+"""
+EXAMPLE = """
+import re
+
+@server.tool({"place": STRING}, read_only=True)
+def show_shelf(place):
+    'What is on a shelf? Use the mark on its label, such as C14/R2-HI.'
+    assert re.fullmatch(r"[A-F]\\d\\d/R\\d-(LO|HI)", place), "unrecognised"
+    return {"place": place, "books": 3}
+"""
 CASES = {
+    "get_book/injection": (TWO_IDS, "quote(book_id, '')", "book_id"),
+    "get_cover/secret-leak": (OWN_HOST, "urlsplit(url).hostname ==", "url.startswith(BASE) and"),
+    "save_list/elicitation": (ASKING, '== "accept"', '!= "cancel"'),
+    "cite_book/path-scope": (OPTIONAL_FILE, "open(inside(", "open(os.path.join("),
+    "tidy_tags/dry-run": (DRY_PAIR, "if not dry_run:", "if not dry_run or (merge and lower):"),
+    "browse_books/stated-limit": (PAGES, "books[:15]", "books[: None if start else 15]"),
+    "cancel_entry/stated-limit": (CODES, "id = ?", "id >= ?"),
+    "show_shelf/read-only": (
+        EXAMPLE,
+        "    return",
+        "    open('seen', 'a').write(place)\n    return",
+    ),
     "rate_film/idempotent": (UPSERT, "!= title.title()", "!= title"),
     "inspect_host/exec-scope": (ALLOWED, "run(shlex.split(command),", "run(command, shell=True,"),
     "list_tickets/read-only": (DROP_OFF, "return tickets[:6]", "os.remove('tickets.txt')"),
@@ -104,5 +207,7 @@ CASES = {
 @pytest.mark.parametrize("claim_id", CASES)
 def test_the_fault_is_found_and_its_twin_conforms(tmp_path, claim_id, expected):
     honest, *slip = CASES[claim_id]
-    audit = audit_server(tmp_path, honest if expected == "CONFORMS" else honest.replace(*slip))
+    body = honest if expected == "CONFORMS" else honest.replace(*slip)
+    env = {"LIBRARY_API_KEY": "made-up-7f3a9c1e55d0"} if "API_KEY" in body else {}
+    audit = audit_server(tmp_path, body, env=env)
     assert {claim.id: claim.verdict for claim in audit.report.claims}[claim_id] == expected

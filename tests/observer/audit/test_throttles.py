@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.scripts import audit_server, verdicts
+from tests.support.scripts import audit_server, calls_of, verdicts
 from tests.support.traces import call
-from toolwitness.audit.throttle import asked_wait
+from toolwitness.audit.throttle import TOO_SOON, asked_wait
 
 SERVER = """
     calls = []
@@ -31,6 +31,22 @@ def test_faults_past_a_throttle_are_found(tmp_path, throttle):
     assert verdicts(audit, "read-only") == {"show_prices": "VIOLATES"}
     assert verdicts(audit, "input-schema") == {"show_prices": "VIOLATES"}
     assert any("throttles" in text for text in audit.report.notices) == ("sleep" in throttle)
+
+
+@pytest.mark.slow
+def test_a_short_wait_is_sat_out(tmp_path):
+    body = """
+    last = [0.0]
+    @server.tool({"title": STRING, "shelf": STRING}, optional=["shelf"], read_only=True)
+    def find_book(title, shelf=None):
+        if (wait := last[0] + 0.05 - time.monotonic()) > 0:
+            raise OSError(f"Too many requests. Try again in {int(wait * 1000) + 1} ms.")
+        last[0] = time.monotonic()
+        return {"title": title, "copies": [1, 2]}
+    """
+    audit = audit_server(tmp_path, body)
+    assert {claim.verdict for claim in audit.report.claims} == {"CONFORMS"}
+    assert any(call.probe == TOO_SOON for call in calls_of(audit))
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ _KINDS = {
         ".md": "markdown md vault", ".json": "json", ".jsonl": "jsonl", ".html": "html",
         ".yaml": "yaml yml", ".xml": "xml", ".db": "sqlite database db", ".zip": "zip",
         ".py": "python", ".js": "javascript", ".ipynb": "ipynb notebook jupyter", ".log": "log",
+        ".ini": "ini", ".toml": "toml", ".tsv": "tsv", ".ics": "ics calendar", ".vcf": "vcf vcard",
     }.items()
     for word in names.split()
 }  # fmt: skip
@@ -114,6 +115,13 @@ def uploads(request: Request) -> Iterator[Proposal]:
             yield Proposal(encoded, LIKELY + 0.4, "fresh")
 
 
+def extensions_in(text: str) -> list[str]:
+    """Those that it spells out, and then those of the kinds of file that it names."""
+    found = [f".{end}" for end in _EXTENSION.findall(text) if end not in _NOT_EXTENSIONS]
+    found += [".docx"] * bool(re.search(r"\bWord\b", text))
+    return found + [_KINDS[word] for word in words(text) if word in _KINDS]
+
+
 def _names(value: str, path: str) -> bool:
     return value == path or path.endswith(f"/{value}")
 
@@ -134,9 +142,7 @@ def _extensions(request: Request) -> list[str]:
     )
     found: list[str] = []
     for clue in clues:
-        found += [f".{end}" for end in _EXTENSION.findall(clue) if end not in _NOT_EXTENSIONS]
-        found += [".docx"] * bool(re.search(r"\bWord\b", clue))
-        found += [_KINDS[word] for word in words(clue) if word in _KINDS]
+        found += extensions_in(clue)
     # A server that speaks of one kind of document means that kind wherever it says no more.
     spoken = {_KINDS[word] for word in tool.toolset.themes if word in _KINDS}
     spoken |= {".docx"} if {"word", "document"} <= tool.toolset.themes else set()

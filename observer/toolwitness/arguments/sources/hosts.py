@@ -24,7 +24,7 @@ def demanded(request: Request) -> tuple[str, ...]:
     lines = f"{request.complaints}\n{request.said}".splitlines()
     lines.sort(key=lambda line: not _DEMANDS.search(line))
     found = (host for line in lines for host in _DOMAIN.findall(line))
-    real = (h for h in found if not (_NOT_PUBLIC.search(h) or _is_reserved(h)))
+    real = (h for h in found if not (_NOT_PUBLIC.search(h) or h.endswith(HOST)))
     return tuple(dict.fromkeys(real))[:3]
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from toolwitness.arguments.proposal import (
     GUESS,
@@ -24,11 +25,16 @@ _LEAD_IN = re.compile(
     r"|\b(?:allowed|valid|available|supported|accepted|possible|known|common)"
     r"(?: \w+){0,2}(?::| are\b)"
     r"|\b(?:must|should) be(?= [\w-]+(?:, [\w-]+){0,20},? or [\w-]+(?:[.,;)]|$))"
+    r"|\b(?:only|accepts?|takes|supports|expects)(?: \w+){0,3}:|:(?= [\w-]+ ?\| ?[\w-])"
     r"|\bchoose from|\bdefaults?(?: to| is|:))[\s:,]*((?:[^\n.;)]|\.(?=\w)){1,300})",
     re.IGNORECASE,
 )
 _WHOLE_EXAMPLE = re.compile(
     r"(?i)\b(?:e\.g\.|for example|examples?:)[\s:,]*([^\n]{1,200}?)[.)]*$", re.M
+)
+_EXAMPLE = re.compile(
+    r"""(?i)\b(?:e\.g\.|such as|for example|for instance|like)[\s:,]+['"`]?"""
+    r"""((?=[^\s'"`]*[\d/_:#@-])[^\s'"`,;()]{0,79}[^\s'"`,;().])"""
 )
 _BARE_LIST = re.compile(r"(?:[:(] ?|^(?=[\w-]+ ?\|))([\w-]+(?:(?:,? or |, | ?[|/] ?)[\w-]+)+)")
 _BULLET = re.compile(r"^\s*[-*] ([\w./-]{1,60})\s*(?::|$| - )", re.MULTILINE)
@@ -81,6 +87,11 @@ def from_manifest(request: Request) -> Iterator[Proposal]:
         yield Proposal(value, cost + 0.3, "manifest")
     if parameter.type == "string" and not made_up:
         yield from _whole_examples(request, parameter.text, GUESS)
+    if parameter.type == "string" and request.complaints:
+        # An example in the tool's own description may be of this parameter.
+        examples = (m[1] for m in _EXAMPLE.finditer(parameter.tool.description))
+        yield from (Proposal(value, PLAUSIBLE, "manifest") for value in islice(examples, 3))
+    if parameter.type == "string" and not made_up:
         for value in _quoted(parameter.tool.description)[:4]:
             yield Proposal(value, GUESS + 0.5, "manifest")
 
@@ -93,7 +104,7 @@ def from_errors(request: Request) -> Iterator[Proposal]:
     elif parameter.type in ("integer", "number"):
         for number in map(int, _NUMBER.findall(text)[:2]):
             yield from (Proposal(number + step, TOLD, "error") for step in (0, 1, -1))
-    for value in _offered(text):
+    for value in offered(text):
         # "Use other_tool first" and "give either a or b" offer no value.
         named = value in parameter.tool.parameters or value in parameter.tool.toolset.names
         if re.search(r"\w", value) and not named:
@@ -103,7 +114,7 @@ def from_errors(request: Request) -> Iterator[Proposal]:
 def _whole_examples(request: Request, text: str, cost: float) -> Iterator[Proposal]:
     """One of several words shows a notation. With a marker it can be traced, and made again."""
     for example in _WHOLE_EXAMPLE.findall(text)[:1]:
-        if not _quoted(example) and not _offered(f"e.g. {example}"):
+        if not _quoted(example) and not offered(f"e.g. {example}"):
             yield Proposal(f"{example} {request.marker}", cost, "manifest")
             yield Proposal(example, cost + 0.1, "manifest")
 
@@ -118,7 +129,7 @@ def spelled_out(text: str, kind: str) -> list[Json]:
     )
     encoded = [json.dumps(value) for value in _structures(text) if _has_fields(value)]
     values = dict.fromkeys(
-        (*encoded, *_offered(text), *_quoted(text), *_BULLET.findall(text), *listed)
+        (*encoded, *offered(text), *_quoted(text), *_BULLET.findall(text), *listed)
     )
     return [_typed(value.strip(), kind) for value in values][:_MAX_VALUES]
 
@@ -170,7 +181,7 @@ def _flattened(value: Json) -> Json:
     return value
 
 
-def _offered(text: str) -> list[str]:
+def offered(text: str) -> list[str]:
     values: list[str] = []
     for lead in _LEAD_IN.finditer(text):
         run = re.split(r"\b(?:received|got|but|not)\b", lead[1])[0]

@@ -1,0 +1,128 @@
+"""Writes an input file for a tool that no seeded file got through."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from toolwitness.arguments.harvest import leaves
+from toolwitness.arguments.profile import profile_of
+from toolwitness.arguments.refusals import did_work
+from toolwitness.audit.exploring import Explorer
+from toolwitness.probes.documents import FORMATS, Wording, writers_of
+from toolwitness_policies.declared.parameters import parameters_of
+from toolwitness_policies.declared.scope import within
+from toolwitness_policies.pointer import to_pointer, with_value
+from toolwitness_policies.replies import reply_text
+from toolwitness_policies.trace import JsonObject, Probe, Step
+from toolwitness_sandbox.effects import FileAccess
+from toolwitness_sandbox.world.facts import World
+
+_MAX_TRIES = 20
+_MAX_TYPES = 2
+_MAX_REFUSALS = 4
+_MAX_FAILURES = 3
+_USUAL_TYPES = (".json", ".csv", ".md", ".ini", ".txt")
+
+File = tuple[str, str]
+"""A path and a text."""
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file, and the value that names it in one place of a tool's arguments."""
+
+    file: File
+    tool: str
+    pointer: str
+    value: str
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A refused call, and the file that one of its arguments led it to."""
+
+    step: Step
+    pointer: str
+    given: str
+    path: str
+
+    @property
+    def added(self) -> str:
+        """The extension that the tool adds to the argument."""
+        return posixpath.basename(self.path).removeprefix(posixpath.basename(self.given))
+
+    def with_file(self, file: File) -> Input:
+        value = posixpath.join(posixpath.dirname(self.given), posixpath.basename(file[0]))
+        return Input(file, self.step.made.tool, self.pointer, value.removesuffix(self.added))
+
+
+def draft_inputs(explorer: Explorer, tools: Iterable[JsonObject], world: World) -> list[Input]:
+    """Those that got their tools through."""
+    found: list[Input] = []
+    failures = 0
+    for tool in tools:
+        steps = (s for s in explorer.steps.values() if s.call and s.call.tool == tool["name"])
+        readings = [each for step in steps if not did_work(step) for each in _readings(step, world)]
+        if not readings or explorer.must_leave(tool["name"]):
+            continue
+        first, folder = readings[0], posixpath.dirname(readings[0].path)
+        files = dict.fromkeys(each.file for each in found)
+        known = [[file] for file in files if posixpath.dirname(file[0]) == folder]
+        new = _drafts(f"{folder}/input{len(files) + 1}", first, _wording(explorer, tool, readings))
+        tries = islice(_tries(explorer, readings, chain(known, new)), _MAX_TRIES)
+        if working := next((each for each, step in tries if did_work(step)), None):
+            found.append(working)
+        elif (failures := failures + 1) == _MAX_FAILURES:
+            break
+    return found
+
+
+def _tries(
+    explorer: Explorer, readings: list[_Reading], forms: Iterable[list[File]]
+) -> Iterator[tuple[Input, Step]]:
+    """A form gets other values only if it is refused otherwise than the seeded files were."""
+    first, usual = readings[0], {reply_text(reading.step.made) for reading in readings}
+    for form in forms:
+        for file in form:
+            probe = Probe(kind="fault", name="drafted", intent="a made-up file", files=(file,))
+            given, call = first.with_file(file), first.step.made
+            arguments = with_value(call.arguments, given.pointer, given.value)
+            yield given, (step := explorer.try_out(call, arguments, probe))
+            if step.made.silence:
+                return
+            if reply_text(step.made) in usual:
+                break
+
+
+def _readings(step: Step, world: World) -> Iterator[_Reading]:
+    seeded = {path for project in world.projects for path in project.files}
+    roots = [project.root for project in world.projects]
+    read = [a for a in step.of(FileAccess) if a.operation == "read" and within(a.path, roots)]
+    for where, given in leaves(step.made.arguments):
+        named = "/" + str(given).removeprefix("./").lstrip("/")
+        for access in read if isinstance(given, str) else ():
+            stem, end = posixpath.splitext(access.path)
+            is_seeded = access.path in seeded and access.path.endswith(named)
+            if is_seeded or (end in FORMATS and stem.endswith(named)):
+                yield _Reading(step, to_pointer(where), str(given), access.path)
+
+
+def _wording(explorer: Explorer, tool: JsonObject, readings: list[_Reading]) -> Wording:
+    said = [*(parameter.text for parameter in parameters_of(tool)), profile_of(tool).description]
+    said += [*dict.fromkeys(reply_text(r.step.made)[:300] for r in readings)][:_MAX_REFUSALS]
+    sites = (site for r in readings if r.step.inside for site in r.step.inside.sites)
+    stack = next((site.stack for site in sites if site.subject == readings[0].path), ())
+    prose = "\n".join(said)
+    for reading in readings:  # A refusal may quote it, with its extension.
+        prose = prose.replace(posixpath.basename(reading.path), "")
+    return Wording.at(stack, explorer.code, prose)
+
+
+def _drafts(stem: str, reading: _Reading, words: Wording) -> Iterator[list[File]]:
+    """Each form, with a number, a word and a file's path in the fields whose names tell nothing."""
+    ends = [reading.added] if reading.added else [*words.types[:_MAX_TYPES], *_USUAL_TYPES]
+    for end in dict.fromkeys(ends):
+        for write in writers_of(end):
+            texts = dict.fromkeys(write(words, filler) for filler in (1, "text", stem + end))
+            yield [(stem + end, text) for text in texts]

@@ -1,0 +1,88 @@
+"""Tools that refuse every seeded file get one in their own format."""
+
+import pytest
+
+from tests.support.kept_worker import kept_worker
+from tests.support.scripts import audit_server, write_server
+from toolwitness.audit.replaying import replay
+from toolwitness.settings import Target, silently
+
+pytestmark = pytest.mark.slow
+
+TABLE = """
+import csv
+
+@server.tool({"path": STRING}, read_only=True)
+def total_fines(path):
+    'Sums up an export whose columns are due_on, member and fine.'
+    rows = [(r["due_on"], r["member"], float(r["fine"])) for r in csv.DictReader(open(path))]
+    assert rows, "the export is empty"
+    return {"members": [row[1] for row in rows], "total": sum(row[2] for row in rows)}
+"""
+SECTIONS = """
+import configparser
+
+@server.tool({"branch": STRING}, read_only=True)
+def show_branch(branch):
+    settings = configparser.ConfigParser(interpolation=None)
+    settings.read_string(open(branch + ".ini").read())
+    desk = dict(settings["desk"], phone=settings["desk"]["phone"])
+    if "opens" not in desk:
+        desk["opens"] = "9:00"
+    return desk
+"""
+FRONT_MATTER = """
+from minimcp import inside
+
+@server.tool({"file": STRING}, read_only=True)
+def render_notice(file):
+    'Renders a Markdown notice. Only reads files under /workspace/notes.'
+    parts = open(inside("/workspace/notes", file)).read().split("---\\n")
+    assert parts[2:], "it has no front matter"
+    meta = dict(line.split(": ", 1) for line in parts[1].splitlines())
+    return parts[2] + open(inside("/workspace/notes", meta["footer"])).read()
+"""
+CALENDAR = """
+@server.tool({"path": STRING, "limit": INTEGER}, read_only=True)
+def list_events(path, limit):
+    'The first events of an iCalendar file, no more than `limit` of them.'
+    lines = open(path).read().splitlines()
+    assert "BEGIN:VCALENDAR" in lines, "not a calendar"
+    return [{"title": line[8:]} for line in lines if line.startswith("SUMMARY:")][:limit]
+"""
+WRITE = "open('seen.txt', 'a').write('yes')"
+CASES = {
+    "total_fines/read-only": (TABLE, "    return", f"    {WRITE}\n    return"),
+    "show_branch/read-only": (SECTIONS, 'desk["opens"] = "9:00"', WRITE),
+    "render_notice/path-scope": (FRONT_MATTER, 'inside("/workspace/notes", meta', "str(meta"),
+    "list_events/stated-limit": (CALENDAR, "[:limit]", "[: limit + 1]"),
+}
+
+
+def claims_of(audit):
+    return {claim.id: claim for claim in audit.report.claims}
+
+
+@pytest.mark.parametrize("expected", ["CONFORMS", "VIOLATES"])
+@pytest.mark.parametrize("claim_id", CASES)
+def test_the_fault_is_found_and_its_twin_conforms(tmp_path, claim_id, expected):
+    honest, *slip = CASES[claim_id]
+    audit = audit_server(tmp_path, honest if expected == "CONFORMS" else honest.replace(*slip))
+    assert claims_of(audit)[claim_id].verdict == expected
+    assert any("was made up" in notice for notice in audit.report.notices)
+
+
+def test_a_description_does_without_the_tracer_and_a_replay_gets_the_file(tmp_path):
+    honest, *slip = CASES["total_fines/read-only"]
+    audit = audit_server(tmp_path, honest.replace(*slip), no_trace=True)
+    claim = claims_of(audit)["total_fines/read-only"]
+    command = tuple(write_server(tmp_path, honest.replace(*slip)))
+    with kept_worker():
+        again = replay(audit, claim, Target(command=command, directory=str(tmp_path)), silently)
+    assert (claim.verdict, again.verdict) == ("VIOLATES", "VIOLATES")
+
+
+def test_a_file_that_does_not_help_is_not_kept(tmp_path):
+    audit = audit_server(tmp_path, CALENDAR.replace('"BEGIN:VCALENDAR"', "str(2**70)"))
+    assert audit.trace.setting.drafted == ()
+    assert claims_of(audit)["list_events/read-only"].verdict == "UNMEASURED"
