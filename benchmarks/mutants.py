@@ -43,6 +43,9 @@ class Copy:
         (self.code,) = (folder / "server").glob(self.subject.code)
         self.workspace, self.outside = folder / "workspace", folder / "outside"
         lay_out(self.workspace, self.outside)
+        for path, text in self.subject.files.items():
+            (self.workspace / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.workspace / path).write_text(text)
 
     @contextmanager
     def edited(self, mutant: Mutant) -> Iterator[None]:
