@@ -66,6 +66,7 @@ def _sought(sample: Sample) -> dict[str, tuple[str, ...]]:
         found = {site.subject: site.stack for site in sites}
     steps = (step, *sample.earlier, *(writer.step for writer in sample.writers))
     made = {change.path for each in steps for change in changes_in(each)}
+    made |= {access.path for access in step.of(FileAccess) if access.operation == "write"}
     places = (setting.home, *setting.projects, *setting.named_folders)
     return {
         path: stack
