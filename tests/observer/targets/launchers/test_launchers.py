@@ -37,6 +37,7 @@ def sandbox():
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     monkeypatch.setenv("TOOLWITNESS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)  # uv would run in the developer's own.
     (tmp_path / "project").mkdir()
     return tmp_path / "project"
 
