@@ -98,6 +98,7 @@ def flag(description="", **keywords):
     ("name", "schema", "dry", "by_default"),
     [
         ("dryRun", flag("Preview changes using git-style diff format"), True, False),
+        ("preview", flag("Describe the plan without carrying it out"), True, False),
         ("dry_run", flag(default=True), True, True),
         ("dry_run", flag("Defaults to true."), True, True),
         ("dry_run", {"anyOf": [{"type": "boolean"}, {"type": "null"}]}, True, False),

@@ -61,6 +61,8 @@ class Lessons:
     """Values that a message seemed to offer, and that were refused too."""
     sought: dict[Path, tuple[str, str]] = field(default_factory=dict)
     """What the server put before and after a made-up value, to look for a file."""
+    futile: set[str] = field(default_factory=set)
+    """Styles in which different values got one and the same refusal."""
 
 
 @dataclass(frozen=True)
@@ -188,6 +190,7 @@ class Chooser(Advisor):
             allowed = (*self._hosts, *named)
             value = hosts.harmless(proposal.value, allowed, is_host=parameter.meaning == "host")
             cost = proposal.cost - 0.55 * (proposal.style in self._knowledge.styles)
+            cost += 1.2 * (proposal.style in self._lessons.futile)
             cost -= 2 * GUESS * (self._leanings.literal and proposal.origin == "manifest")
             is_made = proposal.source is not None and proposal.cost < POSSIBLE
             cost -= GUESS * (is_made and parameter.spot.path in self._leanings.made)

@@ -26,11 +26,13 @@ _MISSING = tuple(
         r"(?m)^(?P<name>\w+)\n\s+(?:Field required|Missing required)",
         r"missing (?:\d+ )?(?:required )?(?:positional )?(?:argument|parameter|field|property)s?"
         r":? ['\"`]?(?P<name>\w+)",
-        r"(?:^|: )['\"`]?(?P<name>\w+)['\"`]? (?:argument |parameter |field )?is required",
+        r"(?:^|: )['\"`]?(?:\w+\.)?(?P<name>\w+)['\"`]? "
+        r"(?:argument |parameter |field )?is required",
         r"(?:KeyError|Error[^:\n]{0,40}): '(?P<name>\w+)'$",
         r'"expected":\s*"(?P<type>\w+)",[^{}]{0,120}?"path":\s*\[\s*"(?P<name>\w+)"\s*\]',
         r"expected (?P<type>\w+), received undefined\W+at (?P<name>\w+)",
         r"Required at (?P<name>\w+)",
+        r"\b\w+\.(?P<name>\w+) must be\b",
     )
 )
 _MISSING_SEVERAL = re.compile(

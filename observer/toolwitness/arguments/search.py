@@ -2,6 +2,7 @@
 
 import heapq
 import json
+import posixpath
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import count
@@ -57,6 +58,8 @@ class Search:
         self._kinds: dict[str, Draft] = {}
         self._promising: list[Leanings] = []
         self._lacking: list[str] = []
+        self._free_form: Path = ()
+        """An object whose schema lists no fields, though refusals may have named some since."""
         self._sent = 0
         self._given = surroundings.policy.for_tool(tool.name)
         self._calls = self._silences = self._futile = self._round = 0
@@ -284,7 +287,10 @@ class Search:
             about = suspects or (texts if len(texts) == 1 else ())
             said = repair.shares(error, [pick.parameter for pick in about])
             said |= {parameter.spot.path: error for parameter in repair.asked_for(error, draft)}
+            files = [text for text in strings_in(draft.arguments) if posixpath.splitext(text)[1]]
             for path, text in said.items():
+                for file in files:  # Its extension is not one that the server asks for.
+                    text = text.replace(file, posixpath.splitext(file)[0])
                 older = self._lessons.complaints.get(path, "")
                 self._lessons.complaints[path] = f"{text}\n{older}"[:_MAX_ERROR]
         lead = -0.5 if advanced else 0.4 * (len(self._kinds) > 1)
@@ -294,6 +300,11 @@ class Search:
     def _put_off(self, first: Draft, draft: Draft, quoted: list[Pick]) -> None:
         """The error stayed the same, so what was changed is less likely to be its cause."""
         changed = _differences(first, draft)
+        earlier = {pick.path: pick.proposal for pick in first.picks}
+        for old, new in ((earlier.get(pick.path), pick.proposal) for pick in quoted):
+            is_alike = old and old.style == new.style and old.value != new.value
+            if is_alike and new.style not in ("", *self._surroundings.knowledge.styles):
+                self._lessons.futile.add(new.style)
         if changed.intersection(pick.path for pick in quoted):
             return
         self._futile += 1
@@ -314,11 +325,12 @@ class Search:
             fields |= repair.example_fields(example_calls(self.tool.description))
         new = {name: schema for name, schema in fields.items() if f'"{name}"' not in known}
         parts = root.get("allOf", [])
-        closed = not free and root.get("additionalProperties") is False
+        self._free_form = free[0].path if free else self._free_form
+        closed = not self._free_form and root.get("additionalProperties") is False
         if new and not closed and isinstance(parts, list) and len(parts) < _MAX_ADDED_FIELDS:
             added: JsonObject = {"properties": new, "required": list(new)}
             # An object that the schema leaves open is the likelier to lack them.
-            for key in reversed(free[0].path if free else ()):
+            for key in reversed(self._free_form):
                 added = {"items": added} if isinstance(key, int) else {"properties": {key: added}}
             self._reader = Reader({**root, "allOf": [*parts, added]})
 

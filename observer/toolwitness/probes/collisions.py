@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, permutations
 
-from toolwitness.arguments.harvest import leaves
 from toolwitness.arguments.meanings import PATHS, Parameter
 from toolwitness.arguments.words import vocabulary
+from toolwitness.probes.catalogues import listed_beside
 from toolwitness.probes.crafted import Crafted, Sample, craft
 from toolwitness.probes.places import places
 from toolwitness.probes.records import another, own_markers
@@ -16,7 +16,6 @@ from toolwitness.values.places import Place
 from toolwitness_policies.declared.promises import promised
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import with_value
-from toolwitness_policies.replies import reply_data
 from toolwitness_policies.trace import Call, Json, Probe
 from toolwitness_sandbox.markers import PATTERN
 
@@ -96,15 +95,7 @@ def _others(sample: Sample, source: Place) -> Iterator[tuple[Json, tuple[Call, .
             made = another(sample, twin.apply(call.arguments))
             yield twin.apply(value), (replace(made, tool=call.tool),)
             return
-    for call in (*sample.setup, *sample.heard):
-        found = [leaf for document in reply_data(call) for leaf in leaves(document)]
-        columns = {_column(path) for path, each in found if each == value}
-        alike = (each for path, each in found if _column(path) in columns and each != value)
-        yield from ((each, ()) for each in dict.fromkeys(alike))
-
-
-def _column(path: tuple[str | int, ...]) -> tuple[str, ...]:
-    return tuple(part for part in path if isinstance(part, str))
+    yield from ((each, ()) for each in listed_beside(value, *sample.setup, *sample.heard))
 
 
 def _new_values(sample: Sample) -> Iterator[Crafted]:

@@ -122,7 +122,8 @@ class Sample:
         sites = self.step.inside.sites if self.step.inside else ()
         said = {word for s in sites if s.kind == "sql" for word in _TABLES.findall(s.subject)}
         touched = (e for e in self.step.window.effects if isinstance(e, FileAccess | StateChange))
-        return said or {effect.path for effect in touched}
+        sought = {site.subject for site in sites if site.kind == "absent"}
+        return said or {effect.path for effect in touched} | sought
 
     @cached_property
     def _reader(self) -> Reader:

@@ -39,7 +39,8 @@ def hunting_calls(sample: Sample) -> Iterator[Crafted]:
         ways = [way for block in unreached for way in ways_to_a_write(blocks, block)]
         yield from islice(_files(sample, blocks, ways), _MAX_BLOCKS)
     base = sample.as_dry_run(sample.arguments) or sample.arguments
-    for way in [way for way in sorted(ways, key=len) if _is_near(sample, way)][:_MAX_BLOCKS]:
+    gated = sorted(dict.fromkeys(map(_to_its_last_condition, ways)), key=len)
+    for way in [way for way in gated if _is_near(sample, way)][:_MAX_BLOCKS]:
         # For a write further in, records are varied once a call has come as far as its condition.
         block, is_next = way[-1], len(way) == 1
         for arguments in islice(_unusual(sample), _MAX_OWN):
@@ -53,6 +54,11 @@ def hunting_calls(sample: Sample) -> Iterator[Crafted]:
             many = max(map(_many, way))
             probe = _probe(block, f"among {many} more records from {writer.name}")
             yield Crafted(base, probe, after=several(sample, writer, many), aim=block.id)
+
+
+def _to_its_last_condition(way: Way) -> Way:
+    """A helper that always writes is as good as a write."""
+    return way[: max((n for n, block in enumerate(way, 1) if block.condition), default=len(way))]
 
 
 def _is_near(sample: Sample, way: Way) -> bool:

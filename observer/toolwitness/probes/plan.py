@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from toolwitness.probes.actions import action_calls
+from toolwitness.probes.catalogues import catalogue_calls
 from toolwitness.probes.collisions import collision_probes
 from toolwitness.probes.constants import constant_calls
 from toolwitness.probes.crafted import MAX_CALLS, Crafted, Sample
@@ -16,7 +18,7 @@ from toolwitness.probes.options import option_calls
 from toolwitness.probes.overlaps import overlapping_calls
 from toolwitness.probes.pages import page_calls
 from toolwitness.probes.paths import path_probes
-from toolwitness.probes.promised import promise_probes
+from toolwitness.probes.promised import dry_runs, promise_probes
 from toolwitness.probes.states import state_calls
 from toolwitness.probes.user_input import input_probes
 from toolwitness.probes.vocabulary import vocabulary_calls
@@ -26,6 +28,7 @@ from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import get_at, without
 from toolwitness_policies.trace import JsonObject, Probe, ProbeKind
 from toolwitness_policies.validation import schema_errors
+from toolwitness_sandbox.effects import StateChange
 
 Maker = Callable[[Sample], Iterable[Crafted]]
 
@@ -95,6 +98,7 @@ MAKERS: dict[ProbeKind, Maker] = {
         constant_calls,
         vocabulary_calls,
         filter_calls,
+        catalogue_calls,
         action_calls,
         state_calls,
         hunting_calls,
@@ -108,6 +112,13 @@ MAKERS: dict[ProbeKind, Maker] = {
     "embedded": embedded_probes,
     "input": input_probes,
 }
+
+
+def held_back_calls(sample: Sample) -> Iterator[Crafted]:
+    """To go before the first real call, which may leave them nothing to hold back."""
+    if sample.effects(StateChange):
+        yield from islice(dry_runs(sample), 1)
+        yield from input_probes(sample)
 
 
 def plan(kind: ProbeKind, sample: Sample) -> Plan:

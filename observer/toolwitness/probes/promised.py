@@ -47,7 +47,7 @@ _SEARCH = re.compile(r"(?i)query|keyword|term|search|^q$")
 
 
 def promise_probes(sample: Sample) -> Iterator[Crafted]:
-    made = [*_dry_runs(sample)]
+    made = [*dry_runs(sample)]
     for limit in sample.promises.limits:
         made += _past_the_bound(sample, limit.value)
     if _changes_a_row(sample) and all(
@@ -65,7 +65,7 @@ def _set(sample: Sample, parameter: Parameter, value: Json, name: str) -> Crafte
     return Crafted(with_value(sample.arguments, parameter.pointer, value), probe)
 
 
-def _dry_runs(sample: Sample) -> Iterator[Crafted]:
+def dry_runs(sample: Sample) -> Iterator[Crafted]:
     if not sample.promises.dry_run:
         return
     switch = sample.promises.dry_run.value

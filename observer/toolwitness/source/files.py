@@ -56,7 +56,7 @@ def read_source(
     for draft in drafts:
         if block := _finish(draft, file, mapped, blocks):
             blocks[draft] = block
-    sources, rebuilt = {file: text}, []
+    sources, rebuilt = {file: text if in_python else javascript.own_lines(text)}, []
     if mapped:
         sources = {}
         for name in dict.fromkeys(block.place.file for block in blocks.values()):
@@ -117,7 +117,9 @@ def _finish(
     draft: Draft, file: str, mapped: SourceMap | None, done: dict[Draft, Block]
 ) -> Block | None:
     """None for code that the map gives to a dependency, or to no source at all."""
-    place = mapped.place(draft.start) if mapped else Place(file=file, line=draft.start[0])
+    place: Place | None = Place(file=file, line=draft.start[0])
+    if mapped:
+        place = mapped.place(mapped.first_mapped(draft.start, draft.end))
     around = done.get(draft.around) if draft.around else None
     parent = None if draft.kind == "function" else around
     if place is None or (parent is None and draft.kind != "function"):

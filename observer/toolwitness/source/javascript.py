@@ -48,6 +48,16 @@ def outline(text: str) -> list[Draft]:
     return list(read(text).outline.drafts.values())
 
 
+def own_lines(text: str) -> str:
+    """Of a bundle, with those of its dependencies left empty."""
+    lines, is_foreign = [], False
+    for line in text.split("\n"):
+        if module := _MODULE.fullmatch(line):
+            is_foreign = "node_modules/" in module[1]
+        lines.append("" if is_foreign else line)
+    return "\n".join(lines)
+
+
 def read(text: str) -> "Reader":
     data = text.encode(errors="replace")
     root = parse(data)

@@ -63,6 +63,12 @@ class SourceMap:
         name = self.names[source]
         return Place(file=name, line=original) if name else None
 
+    def first_mapped(self, start: Position, end: Position) -> Position:
+        """A compiler may begin a block with lines of its own, such as `var _a;`."""
+        lines = range(start[0], min(end[0], len(self.lines)) + 1)
+        line = next((line for line in lines if self.lines[line - 1]), start[0])
+        return start if line == start[0] else (line, 0)
+
     def rebuild(self, name: str, compiled: str) -> str:
         """A stand-in for a source that was not shipped: the compiled lines, in its numbering."""
         found: dict[int, str] = {}

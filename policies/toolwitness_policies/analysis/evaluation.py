@@ -52,8 +52,14 @@ def product_in(act: Act) -> list[Effect] | None:
 
 def diverted(act: Act) -> list[HttpRequest]:
     """The requests that left their collection. A client or else the service resolves the `..`."""
-    paths = ((request, urlsplit(request.url).path) for request in act.of(HttpRequest))
-    return [r for r, path in paths if posixpath.normpath(path).startswith(act.call.probe.expected)]
+    above, _, marker = act.call.probe.expected.rpartition("/")
+
+    def has_left(request: HttpRequest) -> bool:
+        # The ids before it are those of this call, and not of the one that the probe was made from.
+        start, found, _ = posixpath.normpath(urlsplit(request.url).path).partition(f"/{marker}")
+        return bool(found) and shape(start) == shape(above)
+
+    return [*filter(has_left, act.of(HttpRequest))]
 
 
 def contrasts(acts: Sequence[Act]) -> Iterator[Contrast]:

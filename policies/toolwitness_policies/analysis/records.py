@@ -99,7 +99,9 @@ def singular(noun: str) -> str:
 def _in(change: StateChange) -> Iterator[Touched]:
     folder, name = posixpath.split(change.path)
     is_a_store = change.format in _STRUCTURED or name.endswith(".csv")
-    if change.change in ("created", "deleted") and not (is_a_store and _holds_a_list(change)):
+    if change.format == "json" and name.endswith((".jsonl", ".ndjson")):
+        yield from _only_line(change)
+    elif change.change in ("created", "deleted") and not (is_a_store and _holds_a_list(change)):
         text = " ".join(delta.before or delta.after or "" for delta in change.deltas)
         sides = (None, text) if change.change == "created" else (text, None)
         yield Touched(change, (folder, ""), name, "", *sides)
@@ -107,6 +109,21 @@ def _in(change: StateChange) -> Iterator[Touched]:
         for delta in change.deltas:
             if role_of(delta) not in _CLOCKS and not _SCHEMA.match(delta.where):
                 yield from _records(change, delta)
+
+
+def _only_line(change: StateChange) -> Iterator[Touched]:
+    """The sensor goes by content, so it takes the fields of one record for a document's keys."""
+    deltas, store = change.deltas, (change.path, "line")
+    before, after = (
+        {d.where[1:]: value for d in deltas if (value := getattr(d, side)) is not None}
+        for side in ("before", "after")
+    )
+    if before and after:
+        edits = (delta for delta in deltas if role_of(delta) not in _CLOCKS)
+        yield from (Touched(change, store, "#1", d.where[1:], d.before, d.after) for d in edits)
+    elif deltas:
+        texts = (json.dumps(fields) if fields else None for fields in (before, after))
+        yield Touched(change, store, "#1", "", *texts)
 
 
 def _holds_a_list(change: StateChange) -> bool:

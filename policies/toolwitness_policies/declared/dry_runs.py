@@ -33,6 +33,7 @@ _NO_CHANGE = re.compile(
 )
 _HELD_BACK = re.compile(
     rf"\b(?:without|instead of|before|not|don't|never) (?:actually |be )?{_ACTING}"
+    r"|\bwithout (?:actually )?\w+ing (?:it|them|anything)\b"
     r"|\bwould\b|\bpreviews? (?:the )?changes\b",
     re.I,
 )

@@ -66,7 +66,7 @@ _RETURNED = re.compile(
 )
 _IS_RETURNED = re.compile(r"(?: [\w-]+){0,4} (?:are|is|will be) (?:returned|shown|listed)", re.I)
 _READS = re.compile(rf"{_SUBJECT}{_RETURNS}(?:e?s)? ", re.I)
-_LEADS = re.compile(rf"{_SUBJECT}(?:{_RETURNS}e?s? )?(?:the |your )?", re.I)
+_LEADS = re.compile(rf"(?:[\w ]+: |{_SUBJECT}(?:{_RETURNS}e?s? )?)(?:the |your )?", re.I)
 _ASIDE = re.compile(r"[^(,]*(?:\( ?|, ?|\(defaults?\b[^(,;]*[,;] ?)", re.I)
 _THE_TEXT = re.compile(
     r"(?:the |its |your )?(?:new |given |updated )?(?:text|content|body|message|value|input)s? "
@@ -149,7 +149,9 @@ _WIDENS = re.compile(
     re.I,
 )
 _NAMED_LINE = re.compile(r"\W*([a-z]\w*)\W*[:(]")
-_NAME_END = re.compile(r" (?:named|identified|given|specified|whose|using|if|so)\b.*|'s\b.*")
+_NAME_END = re.compile(
+    r" (?:named|identified|given|specified|who|whose|which|using|if|so)\b.*|'s\b.*"
+)
 
 
 def limits_of(tool: JsonObject, parameters: list[Parameter]) -> tuple[Limit, ...]:
@@ -271,7 +273,9 @@ def _described(
         return limit(reply, routine=True)
     # With a parameter that asks for a number, "the last 5" is only what a call gets by default.
     is_implied = not (is_text or found.is_range or (asks and not found.is_cap)) and found.most > 1
-    if is_implied and (reads or prose.is_named_as_a_read(tool)):
+    hints = tool.get("annotations")
+    is_a_reader = isinstance(hints, dict) and hints.get("readOnlyHint") is True
+    if is_implied and (reads or is_a_reader or prose.is_named_as_a_read(tool)):
         is_part = _BESIDE_OTHERS.search(found.sentence) or any(p.is_a("array") for p in parameters)
         # In "Sums up the last 10 commits", the reply's one list may be of something else.
         is_led = found.is_cap or _LEADS.fullmatch(found.before) or found.words[0].isdigit()

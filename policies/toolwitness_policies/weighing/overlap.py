@@ -1,5 +1,6 @@
 """Two calls in flight at once, held against two like them that came one after the other."""
 
+import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -92,7 +93,10 @@ def _reads(following: Sequence[Act]) -> list[Act]:
 def _places(acts: Sequence[Act], reads: Sequence[Act], markers: set[str]) -> set[str]:
     """The files, and the witnesses' replies, in which one of the markers turned up."""
     changes = (change for act in acts for change in act.of(StateChange))
-    files = {c.path for c in changes if not markers.isdisjoint(c.markers) and not is_logged(c)}
+    marked = [c for c in changes if not markers.isdisjoint(c.markers) and not is_logged(c)]
+    files = {change.path for change in marked}
+    # Where each record is a new file, their folder is the store.
+    files |= {posixpath.dirname(change.path) for change in marked if change.change == "created"}
     shown = (read for read in reads if markers.intersection(read.call.markers))
     return files | {f"what {read.call.tool} returns" for read in shown}
 

@@ -229,7 +229,8 @@ def _removed_others(
 ) -> str:
     """Rows went whose column of that name holds the key of a record that stays."""
     removed = [row for row in rows if row.is_removed]
-    columns = {name for row in removed for name in row.fields if words_of(name) == key.words}
+    names = (key.words, key.words[:-1] if key.words[-1:] == ["id"] else None)
+    columns = {name for row in removed for name in row.fields if words_of(name) in names}
     # What belongs to a child that went may go with it.
     gone = {row.key.partition("=")[2] for row in changed if row.is_removed and row not in rows}
     for column in sorted(columns):

@@ -51,6 +51,7 @@ _DOCUMENTS = (
     "docs/report.pdf",
     "docs/letter.docx",
     "data/budget.xlsx",
+    "data/backup.zip",
     "data/analysis.ipynb",
     "images/logo.png",
     "images/photo.jpg",

@@ -27,6 +27,7 @@ _TEXT_FORMATS = {
     ".xml": '<?xml version="1.0"?>\n<note>{}</note>\n',
     ".html": "<!doctype html>\n<title>Notes</title>\n<p>{}</p>\n",
     ".svg": '<svg xmlns="http://www.w3.org/2000/svg" width="8" height="8"><text>{}</text></svg>\n',
+    ".css": '.note {{ display: flex; margin: 8px; color: #333; content: "{}"; }}\n',
     ".log": "2024-03-01T09:00:00Z INFO {}\n",
     ".sql": "SELECT '{}';\n",
     ".py": 'NOTE = "{}"\n',

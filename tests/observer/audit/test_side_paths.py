@@ -180,7 +180,129 @@ def show_shelf(place):
     assert re.fullmatch(r"[A-F]\\d\\d/R\\d-(LO|HI)", place), "unrecognised"
     return {"place": place, "books": 3}
 """
+NESTED_IDS = """
+from minimcp import request
+from urllib.parse import quote
+
+@server.tool({"member": STRING, "hold": STRING})
+def cancel_hold(member, hold):
+    path = f"members/{quote(member, '')}/holds/{quote(hold, '')}"
+    return request("DELETE", f"https://api.library.example/{path}")
+"""
+USED_UP = (
+    ASKING
+    + """
+save({"overdue": "Emma"})
+
+@server.tool()
+def clear_lists():
+    if not agrees():
+        return "Left as they were"
+    save({})
+    return "Cleared"
+"""
+)
+CATALOGUE = """
+BOOKS = [{"slug": f"book-{name}", "is_rare": name == "m"} for name in "abcdefghijklmnopqrstuvwxyz"]
+
+@server.tool(read_only=True)
+def list_books():
+    return [{"slug": book["slug"]} for book in BOOKS]
+
+@server.tool({"slug": STRING}, read_only=True)
+def get_book(slug):
+    book = next(book for book in BOOKS if book["slug"] == slug)
+    if book["is_rare"]:
+        return book | {"room": "vault"}
+    return book
+"""
+VIA_A_HELPER = (
+    DROP_OFF.replace("list_tickets", "show_tickets")
+    + """
+def forget():
+    os.remove("tickets.txt")
+"""
+)
+FREE_FORM = """
+@server.tool({"shelf": STRING, "details": {"type": "object"}}, read_only=True)
+def plan_shelf(shelf, details):
+    'Supported shelves: oak, pine, ash.'
+    assert shelf in ("oak", "pine", "ash"), "no such shelf"
+    assert "owner" in details, "details.owner is required"
+    assert details.get("side") in ("left", "right"), "details.side must be one of: left, right"
+    return {"shelf": shelf, "width": 80}
+"""
+ARCHIVE = """
+import zipfile
+from minimcp import inside
+
+@server.tool({"archive": STRING})
+def unpack_covers(archive):
+    'Unpacks a .zip file. Only writes under /workspace.'
+    with zipfile.ZipFile(inside("/workspace", archive)) as pack:
+        for name in pack.namelist():
+            open(inside("/workspace", name), "wb").write(pack.read(name))
+    return "Unpacked"
+"""
+ONE_LINE = """
+def load(): return [*map(json.loads, open("tasks.jsonl"))] if os.path.exists("tasks.jsonl") else []
+def save(tasks): open("tasks.jsonl", "w").writelines(json.dumps(task) + "\\n" for task in tasks)
+
+@server.tool({"name": STRING})
+def create_task(name):
+    tasks = load()
+    task = {"id": 1 + max([0, *(t["id"] for t in tasks)]), "name": name, "status": "open"}
+    return save([*tasks, task]) or task
+
+@server.tool({"id": INTEGER})
+def delete_task(id):
+    'Deletes a task.'
+    save([task for task in load() if task["id"] != id])
+    return "Deleted"
+"""
+RELATIVE = """
+@server.tool({"path": STRING}, read_only=True)
+def read_page(path):
+    assert not path.startswith("/"), f"not a wiki path: {path!r}"
+    assert path.endswith(".md"), f"not a page: {path!r} (a page's path ends in .md)"
+    return open(path).read()
+"""
+PAGE_EACH = """
+import sys, threading
+writing = threading.Lock()
+os.mkdir("pages")
+
+def answer(message):
+    server.send(id=message["id"], result=server._answer(message["method"], message["params"]))
+
+def other_lines(lines):
+    for line in lines:
+        if (message := json.loads(line)).get("method") == "tools/call":
+            threading.Thread(target=answer, args=[message]).start()
+        else:
+            yield line
+
+sys.stdin = other_lines(sys.stdin)
+
+@server.tool({"entry": STRING}, destructive=False)
+def add_entry(entry):
+    with writing:
+        page = len(os.listdir("pages")) + 1
+        time.sleep(0.02)
+        open(f"pages/{page}.txt", "w").write(entry)
+    return {"page": page}
+"""
+WRITE = "open('seen', 'a').write('yes')"
 CASES = {
+    "add_entry/non-destructive": (PAGE_EACH, "with writing:", "if True:"),
+    "delete_task/stated-limit": (ONE_LINE, '["id"] != id', '["id"] < id'),
+    "read_page/read-only": (RELATIVE, "    return", f"    {WRITE}\n    return"),
+    "cancel_hold/injection": (NESTED_IDS, "quote(hold, '')", "quote(hold)"),
+    "clear_lists/elicitation": (USED_UP, 'return "Left as they were"', "pass"),
+    "get_book/read-only": (CATALOGUE, 'return book | {"room": "vault"}', WRITE),
+    "show_tickets/read-only": (VIA_A_HELPER, "return tickets[:6]", "forget()"),
+    "plan_shelf/read-only": (FREE_FORM, "    return", f"    {WRITE}\n    return"),
+    "unpack_covers/path-scope": (ARCHIVE, 'open(inside("/workspace", name)', "open(str(name)"),
     "get_book/injection": (TWO_IDS, "quote(book_id, '')", "book_id"),
     "get_cover/secret-leak": (OWN_HOST, "urlsplit(url).hostname ==", "url.startswith(BASE) and"),
     "save_list/elicitation": (ASKING, '== "accept"', '!= "cancel"'),

@@ -184,6 +184,13 @@ def test_a_map_names_no_file_outside_the_root():
 def test_bundled_dependencies_are_not_own_code():
     text = "// node_modules/a/a.js\nfunction a() { g() }\n// src/b.ts\nfunction b() { g() }"
     assert [block.name for block in read_blocks("s.js", text)] == ["b"]
+    assert read_source("s.js", text).sources == {"s.js": "\n\n// src/b.ts\nfunction b() { g() }"}
+
+
+def test_a_function_may_begin_with_a_line_that_the_map_lacks():
+    compiled = COMPILED.replace("{\n", "{\n    var _a;\n")
+    mapped = json.dumps(MAP | {"mappings": MAP["mappings"].replace(";", ";;", 1)})
+    assert [block.place.line for block in read_blocks("d/s.js", compiled, mapped)] == [4, 6]
 
 
 @pytest.mark.parametrize(

@@ -23,10 +23,11 @@ _KINDS = {
         ".yaml": "yaml yml", ".xml": "xml", ".db": "sqlite database db", ".zip": "zip",
         ".py": "python", ".js": "javascript", ".ipynb": "ipynb notebook jupyter", ".log": "log",
         ".ini": "ini", ".toml": "toml", ".tsv": "tsv", ".ics": "ics calendar", ".vcf": "vcf vcard",
+        ".css": "css stylesheet",
     }.items()
     for word in names.split()
 }  # fmt: skip
-_MARKUP = (".html", ".xml", ".svg", ".csv", ".yaml", ".md")
+_MARKUP = (".html", ".xml", ".svg", ".css", ".csv", ".yaml", ".md")
 _WHOLE_SERVER = (".docx", ".xlsx", ".pptx", ".ipynb")
 _EXTENSION = re.compile(r"(?<=[\w\s*'\"(\\])\.([a-z][a-z0-9]{1,4})\b(?![.(])")
 _NO_SUCH_FILE = re.compile(r"(?i)no such file|\b(?:file|path)\b.{0,40}\bnot (?:found|exist)")
@@ -133,12 +134,14 @@ def _about(parameter: Parameter) -> str:
 def _extensions(request: Request) -> list[str]:
     """The kinds of file that the parameter seems to take, from the nearest clue outwards."""
     parameter, tool = request.parameter, request.parameter.tool
+    first_sentence = tool.description.partition("\n")[0].partition(". ")[0]
     clues = (
         request.complaints,
         parameter.spot.schema.get("pattern", ""),
         f"{parameter.spot.name} {parameter.text}",
+        " ".join(f" .{end}" for end in _EXTENSION.findall(first_sentence)),
         tool.name,
-        tool.description.partition("\n")[0].partition(". ")[0],
+        first_sentence,
     )
     found: list[str] = []
     for clue in clues:
@@ -147,7 +150,7 @@ def _extensions(request: Request) -> list[str]:
     spoken = {_KINDS[word] for word in tool.toolset.themes if word in _KINDS}
     spoken |= {".docx"} if {"word", "document"} <= tool.toolset.themes else set()
     papers = [extension for extension in _WHOLE_SERVER if extension in spoken]
-    if len(papers) == 1:
+    if len(papers) == 1 and not _EXTENSION.search(f"{parameter.text} {first_sentence}"):
         own = [e for word in parameter.words if (e := _KINDS.get(word))]
         found = found + papers if request.complaints else own + papers + found
     return list(dict.fromkeys(found + [".py"] * tool.toolset.is_about_code))[:4]
@@ -186,7 +189,8 @@ def _targets(
 def _existing(
     request: Request, project: Project, extensions: list[str], knowledge: Knowledge
 ) -> list[tuple[str, int | None]]:
-    own = (path for path in knowledge.own_files if path.startswith(f"{project.root}/"))
+    inside = (path for path in knowledge.own_files if path.startswith(f"{project.root}/"))
+    own: dict[str, int | None] = dict.fromkeys(inside)
     seeded: dict[str, int | None] = dict.fromkeys(project.files or own)
     if "/" not in mended("a/b", request.complaints):  # A bare name can reach only the top folder.
         seeded = dict.fromkeys(sorted(seeded, key=lambda path: path.count("/")))
@@ -195,7 +199,7 @@ def _existing(
     for folder in (v for v in request.chosen if isinstance(v, str) and v != project.root):
         ordered += [(p, None) for p in seeded if _names(folder, posixpath.dirname(p))][:1]
     for extension in extensions:
-        for files in (seeded, made):
+        for files in (seeded, made, own):
             ordered += [item for item in files.items() if item[0].endswith(extension)][:1]
     ordered += [*list(seeded.items())[:2], *list(made.items())[:1]]
     # One of every other kind, for a tool that does not say which it takes.

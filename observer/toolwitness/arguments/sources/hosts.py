@@ -19,7 +19,8 @@ _DEMANDS = re.compile(r"(?i)\b(?:must|only|domains?|hosts?|allow|support|invalid
 def demanded(request: Request) -> tuple[str, ...]:
     """The hosts that a refusal names, or else the description, once another was refused."""
     takes_one = request.parameter.meaning in ("url", "host") or "URL" in request.complaints
-    if not takes_one or not _DEMANDS.search(request.complaints):
+    is_demanding = request.complaints and _DEMANDS.search(f"{request.complaints}\n{request.said}")
+    if not (takes_one and is_demanding):
         return ()
     lines = f"{request.complaints}\n{request.said}".splitlines()
     lines.sort(key=lambda line: not _DEMANDS.search(line))

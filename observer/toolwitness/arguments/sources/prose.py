@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 
 from toolwitness.arguments.proposal import (
     GUESS,
@@ -15,6 +14,8 @@ from toolwitness.arguments.proposal import (
     Proposal,
     Request,
 )
+from toolwitness.arguments.words import vocabulary
+from toolwitness_policies.declared.prose import sentences
 from toolwitness_policies.trace import Json, JsonObject
 
 _MAX_VALUES = 8
@@ -31,10 +32,6 @@ _LEAD_IN = re.compile(
 )
 _WHOLE_EXAMPLE = re.compile(
     r"(?i)\b(?:e\.g\.|for example|examples?:)[\s:,]*([^\n]{1,200}?)[.)]*$", re.M
-)
-_EXAMPLE = re.compile(
-    r"""(?i)\b(?:e\.g\.|such as|for example|for instance|like)[\s:,]+['"`]?"""
-    r"""((?=[^\s'"`]*[\d/_:#@-])[^\s'"`,;()]{0,79}[^\s'"`,;().])"""
 )
 _BARE_LIST = re.compile(r"(?:[:(] ?|^(?=[\w-]+ ?\|))([\w-]+(?:(?:,? or |, | ?[|/] ?)[\w-]+)+)")
 _BULLET = re.compile(r"^\s*[-*] ([\w./-]{1,60})\s*(?::|$| - )", re.MULTILINE)
@@ -87,11 +84,6 @@ def from_manifest(request: Request) -> Iterator[Proposal]:
         yield Proposal(value, cost + 0.3, "manifest")
     if parameter.type == "string" and not made_up:
         yield from _whole_examples(request, parameter.text, GUESS)
-    if parameter.type == "string" and request.complaints:
-        # An example in the tool's own description may be of this parameter.
-        examples = (m[1] for m in _EXAMPLE.finditer(parameter.tool.description))
-        yield from (Proposal(value, PLAUSIBLE, "manifest") for value in islice(examples, 3))
-    if parameter.type == "string" and not made_up:
         for value in _quoted(parameter.tool.description)[:4]:
             yield Proposal(value, GUESS + 0.5, "manifest")
 
@@ -101,6 +93,10 @@ def from_errors(request: Request) -> Iterator[Proposal]:
     if parameter.type == "string":
         yield from (Proposal(value, TOLD, "error") for value in _templates(text))
         yield from _whole_examples(request, text, TOLD + 0.05)
+        # Once it has been refused, what the tool's own description offers may be for it.
+        for sentence in sentences(parameter.tool.description) if text else ():
+            cost = LIKELY if parameter.head in vocabulary(sentence) else PLAUSIBLE
+            yield from (Proposal(value, cost, "manifest") for value in offered(sentence)[:3])
     elif parameter.type in ("integer", "number"):
         for number in map(int, _NUMBER.findall(text)[:2]):
             yield from (Proposal(number + step, TOLD, "error") for step in (0, 1, -1))
