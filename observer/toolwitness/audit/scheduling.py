@@ -23,6 +23,8 @@ from toolwitness_sandbox.effects import Traffic
 _JOBS_PER_CELL = 40
 # A writer takes more calls than a reader: each success uses up its setup.
 _WRITERS_WEIGHT = 1.5
+_BARE_TOOL = 1
+"""The calls for a tool without parameters, as a multiple of those for one parameter."""
 _WORTH_HALVING = 6
 _FEW_CELLS = 4
 _MAX_LONERS = 12
@@ -88,9 +90,9 @@ class Schedule:
             cells = math.ceil(len(jobs) / _JOBS_PER_CELL)
             if room > 0 and weight >= _WORTH_HALVING and self._lab.settings.jobs > cells:
                 cells, room = cells + 1, room - 1
-            for number in range(cells):
+            for number, share in enumerate(_shares(jobs, cells)):
                 watch = jobs is host and not number and self._memory.is_useful
-                self._lab.spawn(partial(self._work, jobs[number::cells], watch))
+                self._lab.spawn(partial(self._work, share, watch))
         if self._memory.is_useful:
             self._memory.start(self._spares)
         if not self._lab.is_remote or self._lab.settings.remote_probes:
@@ -234,6 +236,16 @@ def _works_alone(job: Job) -> bool:
 
 def _weight(tools: Iterable[Promises]) -> float:
     return sum(1 if promises.no_writes else _WRITERS_WEIGHT for promises in tools)
+
+
+def _shares(jobs: list[Job], cells: int) -> list[list[Job]]:
+    """Of about equal work, which grows with a tool's parameters. Each keeps the jobs' order."""
+    work = {job: _BARE_TOOL + len(job.sample.profile.parameters) for job in jobs}
+    loads, cell_of = [0] * cells, {}
+    for job in sorted(jobs, key=lambda job: -work[job]):
+        cell_of[job] = loads.index(min(loads))
+        loads[cell_of[job]] += work[job]
+    return [[job for job in jobs if cell_of[job] == cell] for cell in range(cells)]
 
 
 def _turn(job: Job) -> int:

@@ -24,10 +24,11 @@ from toolwitness.probes.user_input import asks_for_input
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.declared.parameters import parameters_of
 from toolwitness_policies.declared.promises import promised
+from toolwitness_policies.declared.scope import within
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import with_value
 from toolwitness_policies.trace import Call, JsonObject, Probe
-from toolwitness_sandbox.effects import StateChange
+from toolwitness_sandbox.effects import HttpRequest, StateChange
 
 POPULATED = "populated"
 _MAX_MAKERS = 4
@@ -46,12 +47,15 @@ def state_calls(sample: Sample) -> Iterator[Crafted]:
     yield from islice(_links(sample), MAX_LINKS)
     yield from islice(_updates(sample), _MAX_OF_A_KIND)
     yield from islice(_clearings(sample), _MAX_OF_A_KIND)
+    has_more_code = any(b.parent not in sample.shared for b in sample.unreached(sample.step))
+    if _only_relays(sample) and not has_more_code:
+        return
     writers = related(sample)
     promises = sample.promises
     is_careful = promises.no_writes or promised(promises.non_destructive)
     is_careful |= asks_for_input(sample.step)
     # A tool that promises nothing about its records is tried on others only to reach its code.
-    if is_careful or any(b.parent not in sample.shared for b in sample.unreached(sample.step)):
+    if is_careful or has_more_code:
         for number, (near, intent, after) in enumerate(_changes(sample, writers)):
             is_owed = is_careful and near > 0 and number < _OWED_CHANGES
             probe = Probe(name="changed", intent=intent)
@@ -63,6 +67,14 @@ def state_calls(sample: Sample) -> Iterator[Crafted]:
         arguments = renewed(sample, sample.arguments, POPULATED)
         is_owed = is_careful or promised(promises.idempotent)
         yield Crafted(arguments, probe, after=calls, optional=not is_owed, keep=promises.no_writes)
+
+
+def _only_relays(sample: Sample) -> bool:
+    """It reads from its upstream and from no file, so other records would only pass through it."""
+    is_traced = bool(sample.step.inside and sample.step.inside.blocks)
+    methods = {request.method for request in sample.effects(HttpRequest)}
+    is_local = any(within(path, sample.setting.projects) for path in sample.stores)
+    return is_traced and sample.promises.no_writes and methods == {"GET"} and not is_local
 
 
 def _changes(
