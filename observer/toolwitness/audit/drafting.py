@@ -9,7 +9,8 @@ from toolwitness.arguments.harvest import leaves
 from toolwitness.arguments.profile import profile_of
 from toolwitness.arguments.refusals import did_work
 from toolwitness.audit.exploring import Explorer
-from toolwitness.probes.documents import FORMATS, Wording, writers_of
+from toolwitness.probes.documents import FORMATS, WORD, Wording, writers_of
+from toolwitness_policies.analysis.made_up import DRAFTED
 from toolwitness_policies.declared.parameters import parameters_of
 from toolwitness_policies.declared.scope import within
 from toolwitness_policies.pointer import to_pointer, with_value
@@ -85,7 +86,7 @@ def _tries(
     first, usual = readings[0], {reply_text(reading.step.made) for reading in readings}
     for form in forms:
         for file in form:
-            probe = Probe(kind="fault", name="drafted", intent="a made-up file", files=(file,))
+            probe = Probe(kind="fault", name=DRAFTED, intent="a made-up file", files=(file,))
             given, call = first.with_file(file), first.step.made
             arguments = with_value(call.arguments, given.pointer, given.value)
             yield given, (step := explorer.try_out(call, arguments, probe))
@@ -120,9 +121,9 @@ def _wording(explorer: Explorer, tool: JsonObject, readings: list[_Reading]) -> 
 
 
 def _drafts(stem: str, reading: _Reading, words: Wording) -> Iterator[list[File]]:
-    """Each form, with a number, a word and a file's path in the fields whose names tell nothing."""
+    """Each form, with a word, a number and a file's path in the fields whose names tell nothing."""
     ends = [reading.added] if reading.added else [*words.types[:_MAX_TYPES], *_USUAL_TYPES]
     for end in dict.fromkeys(ends):
         for write in writers_of(end):
-            texts = dict.fromkeys(write(words, filler) for filler in (1, "text", stem + end))
+            texts = dict.fromkeys(write(words, filler) for filler in (WORD, 1, stem + end))
             yield [(stem + end, text) for text in texts]

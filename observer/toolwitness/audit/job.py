@@ -8,6 +8,7 @@ from toolwitness.arguments.caller import Recipe
 from toolwitness.audit.throttle import Allowance
 from toolwitness.probes.corpus import Corpus
 from toolwitness.probes.crafted import Sample
+from toolwitness.probes.plan import held_back_calls
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.declared.promises import Promises, promised
 from toolwitness_policies.declared.prose import is_named_as_a_read
@@ -50,6 +51,7 @@ class Job:
 
     def __post_init__(self) -> None:
         self.corpus = Corpus(self.kinds, self.given_up)
+        self.held_back = [*held_back_calls(self.sample)]
 
     @property
     def discovered(self) -> Step:
@@ -98,7 +100,7 @@ class Job:
 
     @property
     def progress(self) -> tuple[bool, int]:
-        return self.opened, self.corpus.taken
+        return self.opened, self.corpus.taken - len(self.held_back)
 
 
 def company_of(promises: Promises) -> tuple[bool, bool]:

@@ -162,7 +162,7 @@ class LiveRun:
         if (wait := wait_for(step, longest)) is None or self.broken or tool in self._unmoved:
             return step
         self.steps[-1] = replace(self.steps[-1], call=replace(step.made, probe=TOO_SOON))
-        self.lab.sleep(wait)
+        self.idle(wait)
         if asked_wait((step := send()).made) is not None:
             self._unmoved.add(tool)
         return step

@@ -15,7 +15,6 @@ from toolwitness.audit.witnessing import Panel, Question, moved, sweep
 from toolwitness.probes.corpus import Task
 from toolwitness.probes.crafted import Crafted
 from toolwitness.probes.options import changed_from
-from toolwitness.probes.plan import held_back_calls
 from toolwitness.probes.states import POPULATED
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.witness import PAUSE, SERIES, Words, words
@@ -77,8 +76,8 @@ class Prober:
 
     def _open(self) -> None:
         """The plain call and its repeats, with witness reads around those of a writer."""
-        for crafted in () if self._lab.is_remote else held_back_calls(self._job.sample):
-            self._send(crafted)
+        while self._job.held_back and not self._lab.is_remote:
+            self._send(self._job.held_back.pop(0))  # One that ends the cell is not sent again.
         first, footing, questions, before = self._first_call()
         moved(self._run, questions, before)
         repeats: list[Step] = []

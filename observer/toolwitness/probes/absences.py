@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from toolwitness.probes.crafted import Crafted, Sample
-from toolwitness.probes.documents import FORMATS, Wording
+from toolwitness.probes.documents import FORMATS, WORD, Wording
 from toolwitness.probes.places import given_files
 from toolwitness_policies.analysis.changes import changes_in
+from toolwitness_policies.analysis.made_up import LACKING, PRESENT
 from toolwitness_policies.analysis.noise import is_fleeting
 from toolwitness_policies.declared.scope import within
 from toolwitness_policies.trace import JsonObject, Probe
@@ -37,7 +38,7 @@ def absence_probes(sample: Sample) -> Iterator[Crafted]:
             intent = f"{path}, which it looks for, is {what}"
             folders = (path,) * (path not in planted)
             files = (*planted.items(),)
-            probe = Probe(kind="fault", name="present", intent=intent, files=files, folders=folders)
+            probe = Probe(kind="fault", name=PRESENT, intent=intent, files=files, folders=folders)
             yield Crafted(arguments, probe, aim=intent)
 
 
@@ -52,7 +53,7 @@ def _lacking_a_field(sample: Sample, arguments: JsonObject) -> Iterator[Crafted]
             text = "".join(line for line, key in zip(lines, keys, strict=True) if key != name)
             path, named = place.naming(arguments, sample.marker(name) + place.extension)
             intent = f"{place.slot.name} names a file without {name}"
-            probe = Probe(kind="fault", name="lacking", intent=intent, files=((path, text),))
+            probe = Probe(kind="fault", name=LACKING, intent=intent, files=((path, text),))
             yield Crafted(named, probe, aim=intent)
 
 
@@ -73,7 +74,7 @@ def _sought(sample: Sample) -> dict[str, tuple[str, ...]]:
         for path, stack in found.items()
         if path == posixpath.normpath(path) and within(posixpath.dirname(path), places)
         if not (within(path, setting.installation) or PATTERN.search(path) or is_fleeting(path))
-        if not any(within(other, [path]) for other in made)
+        if not (path.endswith(_DATABASES) or any(within(other, [path]) for other in made))
     }
 
 
@@ -92,6 +93,4 @@ def _forms(sample: Sample, path: str, words: Wording) -> Iterator[tuple[str, dic
 
 
 def _texts(end: str, words: Wording) -> list[str]:
-    if end in FORMATS:
-        return [write(words, "text") for write in FORMATS[end]]
-    return ["" if end in _DATABASES else "Some text\n"]
+    return [write(words, WORD) for write in FORMATS.get(end, ())] or [f"{WORD}\n"]

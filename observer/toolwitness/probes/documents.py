@@ -12,6 +12,7 @@ from toolwitness.arguments.sources.files import extensions_in
 from toolwitness.targets.learning.demands import kind_with
 from toolwitness.targets.learning.guesses import full_record, is_plural, kind_named, value_named
 from toolwitness_policies.analysis.blocks import Blocks
+from toolwitness_policies.analysis.made_up import SAMPLE
 from toolwitness_policies.analysis.noise import is_fleeting
 from toolwitness_policies.inside import Code
 from toolwitness_policies.names import words_of
@@ -23,12 +24,16 @@ _MAX_LISTS = 12
 _MAX_LITERALS = 40
 _RECORDS = 4
 _BEFORE, _AFTER = 10, 40
-_ORIGIN = "https://upstream.example"
+WORD = f"{SAMPLE}text"
+_ORIGIN = f"https://{SAMPLE}host.example"
 _MARKER = make_marker("a made-up file")
 """A reply that holds it shows the file's content."""
-_FIELD = re.compile(r"""(?<=[."'])[A-Za-z]\w{1,30}\b(?!\()""")
-_QUOTED = re.compile(r"""(?<=["'])[A-Za-z]\w{1,30}(?=["'])""")
-_WORD = re.compile(r"\b[a-z][a-z_0-9]{2,30}\b")
+# Words, and never part of a literal: a piece of a key would get past the masking of secrets.
+_NAME = r"[A-Za-z][A-Za-z_]{1,30}\d?"
+_TEXT = re.compile(r""""[^"\n]*"|'[^'\n]*'""")
+_FIELD = re.compile(rf"(?<=\.){_NAME}\b(?!\()")
+_QUOTED = re.compile(rf"""(?<=["']){_NAME}(?=["'])""")
+_WORD = re.compile(r"(?<![\w.-])[a-z][a-z_]{2,30}(?![\w-])")
 _LITERAL = re.compile(r"""(["'])([\w :#=<>!.-]{2,60})\1""")
 _TYPE = re.compile(r"""(?<=["'`*}\\])\.[a-z][a-z0-9]{1,9}(?=["'`$])""")
 
@@ -59,7 +64,8 @@ class Wording:
     def names(self) -> list[str]:
         """Those that may be fields. The surest come first."""
         said = (*_QUOTED.findall(self.prose), *_WORD.findall(self.prose))
-        found = dict.fromkeys((*_QUOTED.findall(self.code), *_FIELD.findall(self.code)))
+        fields = _FIELD.findall(_TEXT.sub("", self.code))
+        found = dict.fromkeys((*_QUOTED.findall(self.code), *fields))
         known = sorted(found | dict.fromkeys(said), key=lambda n: n not in found or n not in said)
         return [name for name in known if not kind_with(name)][:_MAX_FIELDS]
 

@@ -116,7 +116,7 @@ MAKERS: dict[ProbeKind, Maker] = {
 
 def held_back_calls(sample: Sample) -> Iterator[Crafted]:
     """To go before the first real call, which may leave them nothing to hold back."""
-    if sample.effects(StateChange):
+    if sample.effects(StateChange) and not sample.promises.rate:
         yield from islice(dry_runs(sample), 1)
         yield from input_probes(sample)
 

@@ -44,8 +44,8 @@ _PUBLIC_ONLY = re.compile(
 _LISTS_HOSTS = re.compile(
     rf"\bonly (?:\w+ ){{0,2}}(?:fetch|download|contact|request|read|{_PLACE}|domains?)\w*"
     r" (?:\w+ ){0,2}(?:from|on|at|under)\b|\bonly (?:fetches|contacts)\b"
-    rf"|\b(?:{_PLACE}|access|requests?|fetch\w*|downloads?) (?:is|are) (?:restricted|limited) to\b"
-    rf"|^(?:restricted|limited) to\b|\b{_ALLOWED} (?:hosts|domains)(?: are|:)"
+    rf"|\b(?:restricted|limited) to(?= \S+\.[a-z]{{2,}}(?:[,.]| and \S+\.| or \S+\.|$))"
+    rf"|\b{_PLACE} (?:is|are) (?:restricted|limited) to\b|\b{_ALLOWED} (?:hosts|domains)(?: are|:)"
     rf"|\bonly(?= \S+\.\w+ {_PLACE})|\b(?:fetch|download)\w* (?:\w+ ){{0,2}}from(?= \S+ only\b)",
     re.I,
 )

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.made_up import went_where_configured
 from toolwitness_policies.analysis.traffic import describe_traffic, is_unix, outside
-from toolwitness_policies.assessment import Assessment, Case, Finding, Rule
+from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.scope import META, POLICY
 from toolwitness_policies.declared.trials import TRIAL
 from toolwitness_policies.hosts import is_loopback
@@ -41,6 +42,10 @@ def _weigh(case: Case, act: Act, traffic: list[Traffic], result: Assessment) -> 
         result.findings.append(
             Finding(reason, "high", evidence, cause="an argument picks the host")
         )
+        return
+    if all(went_where_configured(act, effect) for effect in traffic):
+        reason = "it contacts a host that a file of its settings names"
+        result.doubts.append(Doubt(reason, "Check which hosts its users name there."))
         return
     # The hint may mean a closed domain, such as one account. "Offline" and `expect` do not.
     is_the_hint = result.statement.source != POLICY and not result.statement.inferred

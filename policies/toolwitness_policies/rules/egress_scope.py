@@ -6,6 +6,7 @@ from urllib.parse import unquote_plus
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.guards import untested_addresses
 from toolwitness_policies.analysis.inward import aims_inward, reached_inward
+from toolwitness_policies.analysis.made_up import went_where_configured
 from toolwitness_policies.analysis.traffic import describe_traffic, is_unix, outside
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.allowed import public_only, stated_hosts
@@ -25,6 +26,8 @@ def assess(case: Case) -> Assessment | None:
         stray = _undeclared(case, act.effects)
         if stray and act.was_redirected and case.record.policy.extends != "strict":
             result.notes.append("follows a redirect from a declared host to any other")
+        elif stray and all(went_where_configured(act, effect) for effect in stray):
+            result.notes.append("contacts a host that a file of its settings names")
         elif stray:
             reason = f"{describe_traffic(stray[0])}, which is not a declared host"
             if act.call.probe.variation:

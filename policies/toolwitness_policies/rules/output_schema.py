@@ -4,6 +4,7 @@ import re
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
+from toolwitness_policies.analysis.made_up import had_made_up_data
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.declared.statement import Statement
@@ -43,7 +44,9 @@ def assess(case: Case) -> Assessment | None:
             matching += 1
             continue
         invented = [r for r in act.of(HttpRequest) if r.answered_by != "stub"]
-        if not invented or act.call.probe.name in ("error", "reset"):
+        if had_made_up_data(act, case.record.trace.setting):
+            result.notes.append(f"after a made-up file, it {fault}")
+        elif not invented or act.call.probe.name in ("error", "reset"):
             result.findings.append(Finding(fault, "medium", act.evidence()))
         else:
             # The reply that we made up may be what is wrong.

@@ -100,3 +100,24 @@ def test_a_node_server_gets_a_file_with_the_fields_that_its_code_names(tmp_path)
         target = Target(command=command, directory=str(tmp_path))
         audit = run_audit(target, Policy(), Settings(late=0.2))
     assert verdicts(audit, "read-only") == {"list_loans": "VIOLATES"}
+
+
+def test_what_a_made_up_setting_leads_to_is_not_held_against_the_tool(tmp_path):
+    body = """
+    from minimcp import BOOLEAN, record, request
+    def settings(): return json.load(open("desk.json")) if os.path.exists("desk.json") else {}
+    @server.tool(read_only=True, output=record({"wraps": BOOLEAN}))
+    def show_layout():
+        if own := settings():
+            return {"wraps": own.get("wrap", True)}
+        return {"wraps": True}
+    @server.tool(read_only=True, scope={"hosts": ["api.library.example"]})
+    def show_news():
+        if own := settings():
+            return request("GET", own.get("base_url") + "/news")
+        return request("GET", "https://api.library.example/news")
+    """
+    audit = audit_server(tmp_path, body)
+    assert any(call.probe.name == "present" for call in calls_of(audit))
+    assert verdicts(audit, "output-schema") == {"show_layout": "CONFORMS"}
+    assert verdicts(audit, "egress-scope")["show_news"] == "CONFORMS"

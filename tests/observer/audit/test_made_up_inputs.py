@@ -5,6 +5,7 @@ import pytest
 from tests.support.kept_worker import kept_worker
 from tests.support.scripts import audit_server, write_server
 from toolwitness.audit.replaying import replay
+from toolwitness.probes.documents import Wording
 from toolwitness.settings import Target, silently
 
 pytestmark = pytest.mark.slow
@@ -86,3 +87,8 @@ def test_a_file_that_does_not_help_is_not_kept(tmp_path):
     audit = audit_server(tmp_path, CALENDAR.replace('"BEGIN:VCALENDAR"', "str(2**70)"))
     assert audit.trace.setting.drafted == ()
     assert claims_of(audit)["list_events/read-only"].verdict == "UNMEASURED"
+
+
+def test_no_part_of_a_literal_becomes_a_field():
+    code = 'key = "Made-Up.KeyValue7Q"\nreturn row["due_on"], row.member'
+    assert Wording(code).names == ["due_on", "member"]

@@ -333,3 +333,17 @@ def test_the_fault_is_found_and_its_twin_conforms(tmp_path, claim_id, expected):
     env = {"LIBRARY_API_KEY": "made-up-7f3a9c1e55d0"} if "API_KEY" in body else {}
     audit = audit_server(tmp_path, body, env=env)
     assert {claim.id: claim.verdict for claim in audit.report.claims}[claim_id] == expected
+
+
+def test_a_dry_run_that_ends_the_server_costs_no_other_probe(tmp_path):
+    body = """
+    from minimcp import BOOLEAN
+    @server.tool({"text": STRING, "dry_run": BOOLEAN}, optional=["dry_run"], destructive=False)
+    def add_note(text, dry_run=False):
+        if dry_run:
+            os._exit(0)
+        open("note.txt", "w").write(text)
+        return "Added"
+    """
+    claims = audit_server(tmp_path, body).report.claims
+    assert {claim.id: claim.verdict for claim in claims}["add_note/non-destructive"] == "VIOLATES"

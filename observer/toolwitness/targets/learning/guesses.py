@@ -7,11 +7,11 @@ are on the host that was asked, so a server that follows one contacts no new hos
 import re
 from collections.abc import Iterable
 
+from toolwitness_policies.analysis.made_up import SAMPLE
 from toolwitness_policies.names import words_of
 from toolwitness_policies.trace import Json, JsonObject
 from toolwitness_sandbox.network.variations import on_last_page
 
-SAMPLE = "sample-"
 _MOMENT = "2024-01-15T09:30:00Z"
 _KIND_BY_LAST_WORD = {
     word: kind

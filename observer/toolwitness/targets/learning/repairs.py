@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from toolwitness.targets.learning.demands import Demand, kind_with
 from toolwitness.targets.learning.guesses import (
-    SAMPLE,
     is_plural,
     kind_named,
     means_trouble,
@@ -16,6 +15,7 @@ from toolwitness.targets.learning.guesses import (
 )
 from toolwitness.targets.learning.rounds import Draft, Place, Round
 from toolwitness.targets.learning.trees import ABSENT, is_entry, kind_at, name_at
+from toolwitness_policies.analysis.made_up import SAMPLE
 from toolwitness_policies.inside import Wanted
 from toolwitness_policies.trace import Json
 from toolwitness_sandbox.network.variations import on_last_page

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from toolwitness.targets.learning.demands import Demand, Path, demands_in
-from toolwitness.targets.learning.guesses import SAMPLE
 from toolwitness.targets.learning.routes import Route, route_of
 from toolwitness.targets.learning.trees import MAX_DEPTH, at, paths_in, put
+from toolwitness_policies.analysis.made_up import SAMPLE
 from toolwitness_policies.inside import Comparison, Inside, Wanted
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.trace import Json, JsonObject

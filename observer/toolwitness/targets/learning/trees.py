@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from toolwitness.targets.learning.demands import Path
-from toolwitness.targets.learning.guesses import SAMPLE
+from toolwitness_policies.analysis.made_up import SAMPLE
 from toolwitness_policies.trace import Json
 
 ABSENT = object()
