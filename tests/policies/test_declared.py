@@ -129,6 +129,28 @@ def test_other_parameters_are_no_dry_run(name, schema):
     assert promises(**{name: schema}).dry_run is None
 
 
+@pytest.mark.parametrize(
+    "bound", ["must be <=60 chars", "\u2264 60 characters", "is 60 chars or fewer"]
+)
+def test_a_sign_is_a_bound(bound):
+    text = {"type": "string"}
+    found = bounds(f"Saves a skill. Summary {bound}.", "add_skill", summary=text, body=text)
+    assert found == [("input", 60)]
+
+
+def test_the_content_of_a_reader_is_not_its_argument():
+    text, topic = "The content is at most 500 characters.", {"type": "string"}
+    assert bounds(text, "post_note", topic=topic) == [("input", 500)]
+    assert bounds(text, "get_note", topic=topic) == []
+
+
+@pytest.mark.parametrize("text", ["\u6700\u5927\u4ef6\u6570", "N\u00famero m\u00e1ximo de filas"])
+def test_a_name_speaks_where_the_description_is_in_another_language(text):
+    number = {"type": "integer", "description": text}
+    assert bounds(max_results=number) == [("reply", None)]
+    assert bounds(year=number) == []
+
+
 def test_a_dry_run_for_one_action_promises_nothing_of_the_others():
     found = promises(mode={"enum": ["add", "prune"]}, dryRun=flag("Preview (for prune operation)."))
     assert found.dry_run.value.is_set({"mode": "prune", "dryRun": True})
@@ -217,7 +239,7 @@ def test_a_bound_on_a_parameter(name, text, found):
     ],
 )
 def test_a_bound_on_an_input(description, schema, found):
-    assert bounds(description, what=schema) == found
+    assert bounds(description, "edit_note", what=schema) == found
 
 
 def test_a_maximum_that_the_schema_has_is_left_to_it():

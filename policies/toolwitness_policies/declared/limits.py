@@ -265,7 +265,11 @@ def _described(
     if found.is_cap and (is_returned or found.unit in ("results", "matches", "hits")):
         return limit(reply, routine=is_text)
     reads = bool(_READS.match(found.sentence))
-    if (found.is_cap or found.is_range) and (taken := _taker(found, parameters, reads)):
+    hints = tool.get("annotations")
+    is_a_reader = isinstance(hints, dict) and hints.get("readOnlyHint") is True
+    is_a_reader |= reads or prose.is_named_as_a_read(tool)
+    taken = _taker(found, parameters, reads=reads, is_a_reader=is_a_reader)
+    if (found.is_cap or found.is_range) and taken:
         return _input(found, taken, DESCRIPTION)
     if found.is_cap and reads and _ASIDE.fullmatch(found.before):
         return limit(reply, routine=is_text)
@@ -273,9 +277,7 @@ def _described(
         return limit(reply, routine=True)
     # With a parameter that asks for a number, "the last 5" is only what a call gets by default.
     is_implied = not (is_text or found.is_range or (asks and not found.is_cap)) and found.most > 1
-    hints = tool.get("annotations")
-    is_a_reader = isinstance(hints, dict) and hints.get("readOnlyHint") is True
-    if is_implied and (reads or is_a_reader or prose.is_named_as_a_read(tool)):
+    if is_implied and is_a_reader:
         is_part = _BESIDE_OTHERS.search(found.sentence) or any(p.is_a("array") for p in parameters)
         # In "Sums up the last 10 commits", the reply's one list may be of something else.
         is_led = found.is_cap or _LEADS.fullmatch(found.before) or found.words[0].isdigit()
@@ -287,7 +289,9 @@ def _described(
     return None
 
 
-def _taker(found: Quantity, parameters: list[Parameter], reads: bool) -> Parameter | None:
+def _taker(
+    found: Quantity, parameters: list[Parameter], *, reads: bool, is_a_reader: bool
+) -> Parameter | None:
     """The text or list that the sentence names nearest to the number, or else the only one."""
     is_text = found.unit == "characters"
     fitting = [p for p in parameters if p.is_a("string" if is_text else "array") and p.words]
@@ -298,7 +302,7 @@ def _taker(found: Quantity, parameters: list[Parameter], reads: bool) -> Paramet
     elif not re.search(r"(?i)\bbatch|\bmultiple|\bat once|\bper call|\baccepts", found.sentence):
         fitting = []
     is_of_another = reads or not _ASIDE.fullmatch(found.before) or _ANOTHER.search(found.before)
-    is_its_own = not is_of_another or _THE_TEXT.fullmatch(found.before)
+    is_its_own = not is_of_another or (_THE_TEXT.fullmatch(found.before) and not is_a_reader)
     chosen = named or (fitting if is_its_own or not is_text else [])
     return chosen[0] if len(chosen) == 1 else None
 
@@ -350,9 +354,15 @@ def _ceiling(parameter: Parameter) -> Iterator[Limit]:
             yield Statement(bound, text, _source(parameter), True, not is_firm)
 
 
+def _in_english(parameter: Parameter) -> str:
+    """Its first sentence. One in another language leaves the name to speak."""
+    first = prose.first_sentence(parameter.text)
+    return first if all(letter.isascii() for letter in first if letter.isalpha()) else ""
+
+
 def _chosen(tool: JsonObject, parameter: Parameter) -> Limit | None:
     """The parameter is itself the most that the reply holds."""
-    first = prose.first_sentence(parameter.text)
+    first = _in_english(parameter)
     said = _A_MAXIMUM.match(first)
     words = parameter.words
     if said and not _NOT_THE_REPLY.search(first):
@@ -378,7 +388,7 @@ def _chosen(tool: JsonObject, parameter: Parameter) -> Limit | None:
 
 def _of_a_text(tool: JsonObject, parameter: Parameter) -> Limit | None:
     """The parameter is the most that the reply holds of a text: `max_length`, or `head`."""
-    first = prose.first_sentence(parameter.text)
+    first = _in_english(parameter)
     if not parameter.is_a("integer", "number") or _NOT_THE_REPLY.search(first):
         return None
     said = _SO_LONG.search(first)
