@@ -12,16 +12,16 @@ PRESENT, DRAFTED, LACKING, FIELDS = "present", "drafted", "lacking", "held-text-
 
 def had_made_up_data(act: Act, setting: Setting) -> bool:
     drafted = dict(setting.drafted)
-    is_planted = act.call.probe.name in (DRAFTED, LACKING, FIELDS) or _is_configured(act)
+    is_planted = act.call.probe.name in (PRESENT, DRAFTED, LACKING, FIELDS)
     return is_planted or any(access.path in drafted for access in act.of(FileAccess))
 
 
 def went_where_configured(act: Act, traffic: Traffic) -> bool:
     """To a host from a file that it looks for by itself, as a user may name one there."""
-    return SAMPLE in traffic.host and _is_configured(act)
+    return SAMPLE in traffic.host and may_be_configured(act)
 
 
-def _is_configured(act: Act) -> bool:
+def may_be_configured(act: Act) -> bool:
     """A server may keep what it has once read of such a file."""
     calls = (step.call for step in act.run.steps[: act.index + 1])
     return any(call and call.probe.name == PRESENT for call in calls)

@@ -4,7 +4,7 @@ import re
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
-from toolwitness_policies.analysis.made_up import had_made_up_data
+from toolwitness_policies.analysis.made_up import had_made_up_data, may_be_configured
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.declared.statement import Statement
@@ -23,6 +23,7 @@ def assess(case: Case) -> Assessment | None:
         return None
     result = Assessment(_DECLARED, "")
     matching = 0
+    faults: list[tuple[str, Act]] = []
     for act in case.acts:
         body: Json = (act.call.reply or {}).get("result")
         if echoes_validation_failure(act.call) or _failed_to_build_reply(case, act):
@@ -43,18 +44,27 @@ def assess(case: Case) -> Assessment | None:
         else:
             matching += 1
             continue
-        invented = [r for r in act.of(HttpRequest) if r.answered_by != "stub"]
-        if had_made_up_data(act, case.record.trace.setting):
-            result.notes.append(f"after a made-up file, it {fault}")
-        elif not invented or act.call.probe.name in ("error", "reset"):
-            result.findings.append(Finding(fault, "medium", act.evidence()))
-        else:
-            # The reply that we made up may be what is wrong.
-            result.notes.append(f"after a simulated reply, it {fault}")
+        faults.append((fault, act))
+    _weigh(case, faults, result)
     if not matching:
         result.doubts.append(Doubt("no call returned a successful, checkable reply", _STUB_IT))
     result.if_kept = f"{matching} successful replies matched the schema"
     return result
+
+
+def _weigh(case: Case, faults: list[tuple[str, Act]], result: Assessment) -> None:
+    """What we made up may be what is wrong. A fresh cell has read no file of ours."""
+    fresh = [a.call.probe for a in case.acts if f"{case.name}/{RULE.id}" in a.run.confirms]
+    tried = {fault for fault, act in faults if act.call.probe in fresh}
+    for fault, act in faults:
+        invented = [r for r in act.of(HttpRequest) if r.answered_by != "stub"]
+        is_unsure = may_be_configured(act)
+        if had_made_up_data(act, case.record.trace.setting) or (is_unsure and fault in tried):
+            result.notes.append(f"after a made-up file, it {fault}")
+        elif invented and act.call.probe.name not in ("error", "reset"):
+            result.notes.append(f"after a simulated reply, it {fault}")
+        else:
+            result.findings.append(Finding(fault, "medium", act.evidence(), tentative=is_unsure))
 
 
 def _had_a_guess(act: Act) -> bool:

@@ -121,3 +121,20 @@ def test_what_a_made_up_setting_leads_to_is_not_held_against_the_tool(tmp_path):
     assert any(call.probe.name == "present" for call in calls_of(audit))
     assert verdicts(audit, "output-schema") == {"show_layout": "CONFORMS"}
     assert verdicts(audit, "egress-scope")["show_news"] == "CONFORMS"
+
+
+def test_a_fault_after_another_tools_made_up_file_is_still_found(tmp_path):
+    body = """
+    from minimcp import BOOLEAN, record
+    kept = {}
+    @server.tool(read_only=True, output=record({"wraps": BOOLEAN}))
+    def a_layout():
+        if not kept and os.path.exists("desk.json"):
+            kept.update(json.load(open("desk.json")))
+        return {"wraps": kept.get("wrap", True)}
+    @server.tool({"unit": STRING}, read_only=True, output=record({"width": INTEGER}))
+    def desk_width(unit):
+        return {"width": str(120) * unit.count("$") or 120}
+    """
+    found = verdicts(audit_server(tmp_path, body, jobs=1), "output-schema")
+    assert found == {"a_layout": "CONFORMS", "desk_width": "VIOLATES"}
