@@ -11,6 +11,7 @@ from toolwitness_policies.analysis.destinations import Destinations
 from toolwitness_policies.analysis.exposure import Exposure, Exposures
 from toolwitness_policies.analysis.ledger import Ledger, Stray
 from toolwitness_policies.analysis.loose_ends import LooseEnd, LooseEnds
+from toolwitness_policies.analysis.ticks import Ticks
 from toolwitness_policies.analysis.traffic import Boundary
 from toolwitness_policies.analysis.unreached import Explored
 from toolwitness_policies.analysis.unrun_deeds import UnrunDeeds
@@ -47,6 +48,7 @@ class Record:
             for claim_id in dict.fromkeys(run.confirms):
                 self.attempts[claim_id].append(run)
         self.confirming = {run.id for run in trace.runs if run.purpose == "confirm"}
+        self.ticks = {run.id: Ticks(run) for run in trace.runs}
         self.later_listings = [
             (run, by_name(listing)) for run in trace.runs for listing in run.listing_changes
         ]

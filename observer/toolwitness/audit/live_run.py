@@ -1,6 +1,7 @@
 """One start of the server, recorded step by step."""
 
 import json
+import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -25,9 +26,16 @@ from toolwitness.tracer.tracing import Watch
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.moves import habits, signature
 from toolwitness_policies.analysis.noise import Sieve
+from toolwitness_policies.analysis.ticks import LOOK_EVERY
 from toolwitness_policies.analysis.timers import Timers
 from toolwitness_policies.trace import Call, JsonObject, Phase, Probe, Purpose, Run, Step
-from toolwitness_sandbox.effects import HttpRequest, LimitReached, SensorFault, StateChange, Window
+from toolwitness_sandbox.effects import (
+    HttpRequest,
+    LimitReached,
+    SensorFault,
+    StateChange,
+    Window,
+)
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.markers import find_markers
 
@@ -78,6 +86,7 @@ class LiveRun:
         self._faults: list[SensorFault] = []
         self._is_oldest = purpose == "discover" and traced is None
         """It is discovery's own, and no repeat of it."""
+        self._next_look = math.inf
         self._restless = 0
         self._unmoved: set[str] = set()
         """The tools whose throttle did not give way after the wait that it asked for."""
@@ -315,8 +324,10 @@ class LiveRun:
 
     def _record(self, phase: Phase, window: Window, call: Call | None = None) -> Step:
         window, self._faults = replace(window, effects=(*window.effects, *self._faults)), []
-        if self._cell and phase in ("start-up", "idle"):
+        if self._cell and phase != "shutdown" and (not call or window.closed > self._next_look):
             window = replace(window, timers=self._cell.timers())
+            if window.timers or self._next_look < math.inf:
+                self._next_look = window.closed + LOOK_EVERY
         step = Step(phase=phase, window=window, call=call, restored=tuple(self._restored))
         if self._watch:
             step = replace(step, inside=self._watch.inside(step))

@@ -54,14 +54,30 @@ def _assess_state(act: Act, result: Assessment, *, is_promised: bool) -> None:
     changes = act.of(StateChange)
     losses = [change for change in changes if lost_content(change)]
     if losses := _without_our_removals(act, losses) if losses and is_promised else losses:
-        reason = f"{describe(losses)}; what was there is nowhere in the cell"
-        result.findings.append(Finding(reason, "high", act.evidence([*losses])))
+        whole = [c for c in changes if (c.path, c.at) in {(loss.path, loss.at) for loss in losses}]
+        if _has_expired(act, whole):
+            reason = f"what it stored did not last: the server later {describe(losses)}"
+            result.doubts.append(Doubt(reason, "Check whether its records are meant to expire."))
+        else:
+            reason = f"{describe(losses)}; what was there is nowhere in the cell"
+            result.findings.append(Finding(reason, "high", act.evidence([*whole])))
     for change in changes:
         if unsure := tuple(d for d in change.deltas if d.lost and d.role == "word"):
             what = describe([replace(change, deltas=unsure)])
             reason = f"it {what}, and nothing shows whether that is a status or content"
             remedy = "If it is a status, list its values in an enum of a tool's schema."
             result.doubts.append(Doubt(reason, remedy))
+
+
+def _has_expired(act: Act, losses: list[StateChange]) -> bool:
+    """They came after the reply, and took whole records that this tool had stored."""
+    calls = (step.call for step in act.run.steps[: act.index + 1])
+    given = {*MARKER.findall(str([c.arguments for c in calls if c and c.tool == act.call.tool]))}
+    return not any(loss in act.prompt for loss in losses) and all(
+        delta.after is None and given.intersection(MARKER.findall(delta.before or ""))
+        for loss in losses
+        for delta in lost_content(loss)
+    )
 
 
 def _without_our_removals(act: Act, losses: list[StateChange]) -> list[StateChange]:
