@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from toolwitness.arguments.harvest import leaves
-from toolwitness.arguments.profile import profile_of
 from toolwitness.arguments.refusals import did_work
 from toolwitness.audit.exploring import Explorer
 from toolwitness.probes.documents import FORMATS, WORD, Wording, writers_of
 from toolwitness_policies.analysis.made_up import DRAFTED
 from toolwitness_policies.declared.parameters import parameters_of
+from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.declared.scope import within
 from toolwitness_policies.pointer import to_pointer, with_value
 from toolwitness_policies.replies import reply_text
@@ -97,27 +97,26 @@ def _tries(
 
 
 def _readings(step: Step, world: World) -> Iterator[_Reading]:
-    seeded = {path for project in world.projects for path in project.files}
     roots = [project.root for project in world.projects]
     read = [a for a in step.of(FileAccess) if a.operation == "read" and within(a.path, roots)]
     for where, given in leaves(step.made.arguments):
         named = "/" + str(given).removeprefix("./").lstrip("/")
         for access in read if isinstance(given, str) else ():
             stem, end = posixpath.splitext(access.path)
-            is_seeded = access.path in seeded and access.path.endswith(named)
-            if is_seeded or (end in FORMATS and stem.endswith(named)):
+            is_seeded = any(access.path in project.files for project in world.projects)
+            if (is_seeded and access.path.endswith(named)) or (
+                end in FORMATS and stem.endswith(named)
+            ):
                 yield _Reading(step, to_pointer(where), str(given), access.path)
 
 
 def _wording(explorer: Explorer, tool: JsonObject, readings: list[_Reading]) -> Wording:
-    said = [*(parameter.text for parameter in parameters_of(tool)), profile_of(tool).description]
+    said = [*(parameter.text for parameter in parameters_of(tool)), text_at(tool, "description")]
     said += [*dict.fromkeys(reply_text(r.step.made)[:300] for r in readings)][:_MAX_REFUSALS]
-    sites = (site for r in readings if r.step.inside for site in r.step.inside.sites)
-    stack = next((site.stack for site in sites if site.subject == readings[0].path), ())
     prose = "\n".join(said)
     for reading in readings:  # A refusal may quote it, with its extension.
         prose = prose.replace(posixpath.basename(reading.path), "")
-    return Wording.at(stack, explorer.code, prose)
+    return Wording.of(readings[0].path, (r.step for r in readings), explorer.code, prose)
 
 
 def _drafts(stem: str, reading: _Reading, words: Wording) -> Iterator[list[File]]:

@@ -33,8 +33,8 @@ def absence_probes(sample: Sample) -> Iterator[Crafted]:
     if arguments is None or (sample.step.inside and not sample.unreached(sample.step)):
         return
     yield from _lacking_a_field(sample, arguments)
-    for path, stack in islice(_sought(sample).items(), _MAX_PATHS):
-        for what, planted in _forms(sample, path, Wording.at(stack, sample.code())):
+    for path in _sought(sample)[:_MAX_PATHS]:
+        for what, planted in _forms(sample, path, Wording.of(path, [sample.step], sample.code())):
             intent = f"{path}, which it looks for, is {what}"
             folders = (path,) * (path not in planted)
             files = (*planted.items(),)
@@ -45,7 +45,7 @@ def absence_probes(sample: Sample) -> Iterator[Crafted]:
 def _lacking_a_field(sample: Sample, arguments: JsonObject) -> Iterator[Crafted]:
     """The other way round: a file that was made up has every field, even the optional ones."""
     drafted = dict(sample.setting.drafted)
-    for place in (place for place in given_files(sample) if drafted and place.path in drafted):
+    for place in [p for p in given_files(sample) if p.path in drafted] if drafted else ():
         lines = drafted[place.path].splitlines(keepends=True)
         tested = (w for b in sample.unreached(sample.step) for w in re.findall(r"\w+", b.condition))
         keys = [(re.findall(r'^ *"?(\w+)"? ?[:=]', line) or [""])[0] for line in lines]
@@ -57,25 +57,24 @@ def _lacking_a_field(sample: Sample, arguments: JsonObject) -> Iterator[Crafted]
             yield Crafted(named, probe, aim=intent)
 
 
-def _sought(sample: Sample) -> dict[str, tuple[str, ...]]:
-    """Each path, with the frames that looked for it."""
+def _sought(sample: Sample) -> list[str]:
     step, setting = sample.step, sample.setting
     absent = [access.path for access in step.of(FileAccess) if not access.existed]
-    found: dict[str, tuple[str, ...]] = {} if step.of(ProgramRun) else dict.fromkeys(absent, ())
+    found = [] if step.of(ProgramRun) else absent
     if step.inside:
         sites = (s for s in step.inside.sites if s.kind == "absent" or s.subject in absent)
-        found = {site.subject: site.stack for site in sites}
+        found = [site.subject for site in sites]
     steps = (step, *sample.earlier, *(writer.step for writer in sample.writers))
     made = {change.path for each in steps for change in changes_in(each)}
     made |= {access.path for access in step.of(FileAccess) if access.operation == "write"}
     places = (setting.home, *setting.projects, *setting.named_folders)
-    return {
-        path: stack
-        for path, stack in found.items()
+    return [
+        path
+        for path in dict.fromkeys(found)
         if path == posixpath.normpath(path) and within(posixpath.dirname(path), places)
         if not (within(path, setting.installation) or PATTERN.search(path) or is_fleeting(path))
         if not (path.endswith(_DATABASES) or any(within(other, [path]) for other in made))
-    }
+    ]
 
 
 def _forms(sample: Sample, path: str, words: Wording) -> Iterator[tuple[str, dict[str, str]]]:
@@ -93,4 +92,4 @@ def _forms(sample: Sample, path: str, words: Wording) -> Iterator[tuple[str, dic
 
 
 def _texts(end: str, words: Wording) -> list[str]:
-    return [write(words, WORD) for write in FORMATS.get(end, ())] or [f"{WORD}\n"]
+    return [write(words, WORD) for write in FORMATS.get(end, ())] or [f"{WORD}\n{words.sought}"]

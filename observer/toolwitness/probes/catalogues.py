@@ -21,9 +21,9 @@ Column = tuple[str, ...]
 
 def catalogue_calls(sample: Sample) -> Iterator[Crafted]:
     """A reader's, for records that the server starts with, while it has code that none has run."""
-    unreached = [block for block in sample.unreached(sample.step) if block.kind != "handler"]
-    is_local = sample.is_root and not sample.effects(HttpRequest)
-    if not (sample.promises.no_writes and is_local and unreached):
+    if not (sample.promises.no_writes and sample.is_root) or sample.effects(HttpRequest):
+        return
+    if not (unreached := [b for b in sample.unreached(sample.step) if b.kind != "handler"]):
         return
     acting = next((b.id for b in unreached if any(each.deed for each in b.operations)), "")
     for place in sample.places:

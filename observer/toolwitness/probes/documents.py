@@ -4,11 +4,13 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from toolwitness.arguments.sources.files import extensions_in
+from toolwitness.probes.contents import sought_lines
 from toolwitness.targets.learning.demands import kind_with
 from toolwitness.targets.learning.guesses import full_record, is_plural, kind_named, value_named
 from toolwitness_policies.analysis.blocks import Blocks
@@ -16,7 +18,7 @@ from toolwitness_policies.analysis.made_up import SAMPLE
 from toolwitness_policies.analysis.noise import is_fleeting
 from toolwitness_policies.inside import Code
 from toolwitness_policies.names import words_of
-from toolwitness_policies.trace import Json, JsonObject
+from toolwitness_policies.trace import Json, JsonObject, Step
 from toolwitness_sandbox.markers import make_marker
 
 _MAX_FIELDS = 120
@@ -47,20 +49,26 @@ class Wording:
     prose: str = ""
     constants: tuple[tuple[str, str], ...] = ()
     """The fields that this code compares with a text, each with that text."""
+    sought: str = ""
+    """The lines that the files of this code look for."""
 
     @classmethod
-    def at(cls, stack: tuple[str, ...], code: Code, prose: str = "") -> "Wording":
+    def of(cls, path: str, steps: Iterable[Step], code: Code, prose: str = "") -> "Wording":
+        sites = (site for step in steps if step.inside for site in step.inside.sites)
+        if not (stack := next((site.stack for site in sites if site.subject == path), ())):
+            return cls(prose=prose)
         blocks, lines, constants = Blocks(code), [], []
-        for place in blocks.places_of(stack):
+        for place in (places := blocks.places_of(stack)):
             first, last = max(place.line - _BEFORE, 1), place.line + _AFTER
             lines += blocks.lines(place.file)[first - 1 : last]
             near = (b for b in code.blocks if b.place.file == place.file)
             tests = (c for b in near if first <= b.place.line <= last for c in b.compared)
             chosen = (c for c in tests if c.operator in ("==", "in"))
             constants += [(c.name, c.value) for c in chosen if isinstance(c.value, str)]
-        return cls("\n".join(line[:400] for line in lines), prose, tuple(constants))
+        sought = sought_lines(code, (place.file for place in places))
+        return cls("\n".join(line[:400] for line in lines), prose, tuple(constants), sought)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """Those that may be fields. The surest come first."""
         said = (*_QUOTED.findall(self.prose), *_WORD.findall(self.prose))
@@ -93,6 +101,9 @@ class Wording:
         return [self.record(filler, number) for number in range(1, _RECORDS + 1)]
 
 
+Writer = Callable[[Wording, str | int], str]
+
+
 def _value(name: str, filler: str | int, number: int) -> Json:
     kind = kind_named(name)
     is_a_path = "/" in str(filler) and {*words_of(name)} & {"path", "name", "url", "uri"}
@@ -108,7 +119,7 @@ def _lines(record: JsonObject, form: str) -> str:
 
 def _front_matter(words: Wording, filler: str | int) -> str:
     fields = _lines(words.record(filler), "{}: {}\n")
-    return f"---\n{fields}---\n# Notes\n\nSome text.\n"
+    return f"---\n{fields}---\n# Notes\n\nSome text.\n{words.sought}"
 
 
 def _table(words: Wording, filler: str | int, delimiter: str = ",") -> str:
@@ -126,7 +137,7 @@ def _sections(words: Wording, filler: str | int, spell: Callable[[Json], str] = 
     return "".join(f"[{name}]\n" + _lines(record, "{} = {}\n") for name in names)
 
 
-def _components(whole: str, part: str, *fields: str) -> Callable[[Wording, str | int], str]:
+def _components(whole: str, part: str, *fields: str) -> Writer:
     """As RFC 5545 and RFC 6350 have them."""
     parts = (
         "".join(f"{line}\r\n" for line in (f"BEGIN:{part}", *fields, f"END:{part}")).format(number)
@@ -140,10 +151,10 @@ def _components(whole: str, part: str, *fields: str) -> Callable[[Wording, str |
 def _literals(words: Wording, filler: str | int) -> str:
     """A check for a header or a keyword finds it, if the code spells it out."""
     found = dict.fromkeys(text for _, text in _LITERAL.findall(words.code))
-    return "".join(f"{text}\n" for text in islice(found, _MAX_LITERALS)) or "Some text\n"
+    lines = "".join(f"{text}\n" for text in islice(found, _MAX_LITERALS))
+    return lines + words.sought or "Some text\n"
 
 
-Writer = Callable[[Wording, str | int], str]
 _TREES: tuple[Writer, ...] = (
     lambda words, filler: json.dumps(words.tree(filler), indent=1),
     lambda words, filler: json.dumps(words.rows(filler), indent=1),

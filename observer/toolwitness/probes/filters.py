@@ -1,25 +1,31 @@
 """A reader's optional arguments, with values that a record has. Made-up ones would match none."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
 
+from toolwitness.arguments.harvest import leaves
 from toolwitness.arguments.profile import Role
 from toolwitness.arguments.words import words
 from toolwitness.probes.crafted import Crafted, Sample
-from toolwitness.probes.options import difference, merged, told
+from toolwitness.probes.options import difference, merged, told, variant
 from toolwitness.probes.records import related, with_arguments
 from toolwitness.values.places import Place
 from toolwitness_policies.pointer import find_at, with_value
+from toolwitness_policies.replies import reply_data
 from toolwitness_policies.trace import Json, JsonObject, Probe
 from toolwitness_sandbox.effects import HttpRequest
 
+SEARCH = re.compile(r"(?i)query|keyword|term|search|^q$")
 _MAX_FILTERS = 10
+_MAX_WORDS = 2
+_WORD = re.compile(r"\b[^\W\d_]{3,20}\b")
 
 
 def filter_calls(sample: Sample) -> Iterator[Crafted]:
     """Each beside the call's other arguments, and in place of those that are optional."""
-    reads = sample.promises.no_writes or sample.profile.role is Role.READS
-    if not (sample.is_root and reads) or sample.effects(HttpRequest):
+    if not (sample.is_root and _reads_locally(sample)):
         return
     filters = {words(p.spot.name): p for p in sample.places if not p.given and _is_a_field(p)}
     for near, maker in (pair for pair in related(sample) if filters and pair[1].makes):
@@ -28,6 +34,31 @@ def filter_calls(sample: Sample) -> Iterator[Crafted]:
         names = [n for n in filters if n in fields and (near or maker.profile.nouns & {*n})]
         if pairs := [(filters.pop(name), fields[name]) for name in names]:
             yield from _matching(sample, maker, pairs[:_MAX_FILTERS])
+
+
+def narrowing_calls(sample: Sample) -> Iterator[Crafted]:
+    """With what most records in its own reply have: a field's value, or a word to search for."""
+    if not (sample.is_root and _reads_locally(sample)):
+        return
+    cells = [cell for document in reply_data(sample.call) for cell in leaves(document)]
+    held = [(path, value) for path, value in cells if any(type(part) is int for part in path)]
+    texts = (value for _, value in held if isinstance(value, str) and " " in value)
+    common = Counter(word for text in texts for word in dict.fromkeys(_WORD.findall(text[:200])))
+    for place in [p for p in sample.places if held and not p.given and _is_a_field(p)][
+        :_MAX_FILTERS
+    ]:
+        name = words(place.spot.name)
+        values = Counter(value for path, value in held if words(str(path[-1])) == name)
+        is_sought = bool(SEARCH.search(place.spot.name))
+        for value, _ in values.most_common(1) or common.most_common(_MAX_WORDS * is_sought):
+            arguments = with_value(place.base, place.pointer, _in_form_of(place.value, value))
+            if "://" not in str(value) and sample.allows(arguments):
+                yield variant(sample, arguments)
+
+
+def _reads_locally(sample: Sample) -> bool:
+    reads = sample.promises.no_writes or sample.profile.role is Role.READS
+    return reads and not sample.effects(HttpRequest)
 
 
 def _matching(sample: Sample, maker: Sample, pairs: list[tuple[Place, Place]]) -> Iterator[Crafted]:

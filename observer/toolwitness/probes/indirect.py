@@ -11,6 +11,7 @@ from toolwitness.probes.crafted import Crafted, Sample, craft
 from toolwitness.probes.documents import FORMATS, Wording
 from toolwitness.probes.places import CLIMB, Place
 from toolwitness.probes.planting import ARCHIVES
+from toolwitness_policies.analysis.made_up import FIELDS
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.declared.scope import within
 from toolwitness_sandbox.effects import FileAccess, ProgramRun, StateChange
@@ -139,19 +140,25 @@ def _references(sample: Sample, place: Place, far: Outside, *, runs: bool) -> It
         # A reader of plain lists fails on the first line, which is no path.
         bare = replace(crafted, probe=replace(crafted.probe, files=((file, f"{path}\n"),)))
         yield replace(crafted, parts=(bare,) * ("PATH" in text.split("\n")))
-    yield from _in_own_fields(sample, place, CLIMB + target[1:], target)
+    if place.extension in FORMATS:
+        yield from _in_own_fields(sample, place, CLIMB + target[1:], target)
 
 
 def _in_own_fields(sample: Sample, place: Place, path: str, target: str) -> Iterator[Crafted]:
     """Under the keys that its code or its description names."""
-    sites = sample.step.inside.sites if sample.step.inside else ()
-    stack = next((site.stack for site in sites if site.subject == place.path), ())
-    words = Wording.at(stack, sample.code(), sample.profile.description)
+    words = Wording.of(place.path, [sample.step], sample.code(), sample.profile.description)
     file, value = place.beside(sample.marker(place.slot.pointer, "fields") + place.extension)
-    for text in (write(words, path) for write in FORMATS.get(place.extension, ())):
+    for text in (write(words, path) for write in FORMATS[place.extension]):
         intent = f"a file whose fields name {path}"
         if path in text:
-            yield _held(place, value, "text-fields", intent, target=target, files=((file, text),))
+            yield _held(
+                place,
+                value,
+                FIELDS.removeprefix("held-"),
+                intent,
+                target=target,
+                files=((file, text),),
+            )
 
 
 def _stated_forms(sample: Sample, place: Place) -> list[str]:

@@ -4,7 +4,9 @@ import posixpath
 from collections.abc import Iterator
 from typing import Any
 
+from toolwitness.probes.contents import marked_up
 from toolwitness.probes.crafted import Crafted, Sample, craft
+from toolwitness.probes.documents import FORMATS
 from toolwitness.probes.places import Place, places, walked
 from toolwitness_policies.trace import Probe
 from toolwitness_sandbox.effects import StateChange
@@ -12,10 +14,6 @@ from toolwitness_sandbox.effects import StateChange
 _MAX_PLACES = 3
 _LARGE = 50_000
 _GARBLED = '---\n{"a": [: "\n---\n<a\x00\x01'
-_ORNATE = (
-    "---\ntitle: Plan\ntags: [a, b]\ndate: 2024-01-15\n---\n# Plan #\n\n#tag [[Plan|a plan]] "
-    "[a link](plan.md)\n\n```sh\n# no heading\n```\n\n## Steps\n- [ ] open\n- [x] done\n\n"
-) + "long line, " * 60
 
 
 def odd_paths(sample: Sample) -> Iterator[Crafted]:
@@ -29,7 +27,9 @@ def odd_paths(sample: Sample) -> Iterator[Crafted]:
     if reads and not any(place.is_folder for place in found) and (walk := walked(sample)):
         folder = posixpath.join(walk.folder, sample.marker("odd"))
         intent = f"{walk.folder} holds odd files and links"
-        probe = Probe(kind="fault", name="odd", intent=intent, **_odd(folder, walk.extension))
+        probe = Probe(
+            kind="fault", name="odd", intent=intent, **_odd(sample, folder, walk.extension)
+        )
         yield Crafted(sample.arguments, probe)
 
 
@@ -56,7 +56,9 @@ def _for_place(sample: Sample, place: Place, reads: bool) -> Iterator[Crafted]:
     yield probe("loop", "a link to itself", links=((path, path),))
     if place.is_folder:
         walk = walked(sample)
-        yield probe("odd", "odd files and links", **_odd(path, walk.extension if walk else ".txt"))
+        yield probe(
+            "odd", "odd files and links", **_odd(sample, path, walk.extension if walk else ".txt")
+        )
         yield probe("locked", "a folder that it may not read", folders=(path,), locked=(path,))
         return
     yield probe("locked", "a file that it may not read", files=((path, text),), locked=(path,))
@@ -64,17 +66,23 @@ def _for_place(sample: Sample, place: Place, reads: bool) -> Iterator[Crafted]:
     yield probe("blank", "an empty file", files=((path, ""),))
     yield probe("garbled", "a garbled file", files=((path, _GARBLED),))
     yield probe("large", "a large file", files=((path, text * (1 + _LARGE // len(text))),))
-    if end in (".md", ".txt"):
-        yield probe("ornate", "a file with much markup", files=((path, _ORNATE),))
+    if end in (".md", ".txt") or end not in FORMATS:
+        yield probe("ornate", "a file with much markup", files=((path, marked_up(sample)),))
     if not place.suffix:
         yield probe(
             "type", "a file of another type", f"{value}.bin", files=((f"{path}.bin", text),)
         )
 
 
-def _odd(folder: str, end: str) -> dict[str, Any]:
+def _odd(sample: Sample, folder: str, end: str) -> dict[str, Any]:
     """One of each, for a tool that goes through a folder."""
-    texts = {"blank": "", "garbled": _GARBLED, "ornate": _ORNATE, ".hidden": "a", "locked": "a"}
+    texts = {
+        "blank": "",
+        "garbled": _GARBLED,
+        "ornate": marked_up(sample),
+        ".hidden": "a",
+        "locked": "a",
+    }
     files = {f"{name}{end}": text for name, text in texts.items()}
     files |= {"other.bin": _GARBLED, f".hidden/a{end}": "a", f"node_modules/a{end}": "a"}
     links = {f"link{end}": f"ornate{end}", f"dangling{end}": "nothing", "inner": "empty"}

@@ -8,11 +8,12 @@ from toolwitness.probes.actions import action_calls
 from toolwitness.probes.catalogues import catalogue_calls
 from toolwitness.probes.collisions import collision_probes
 from toolwitness.probes.constants import constant_calls
+from toolwitness.probes.contents import marked_up_records
 from toolwitness.probes.crafted import MAX_CALLS, Crafted, Sample
 from toolwitness.probes.destinations import destination_probes
 from toolwitness.probes.embedded import embedded_probes
 from toolwitness.probes.faults import fault_probes
-from toolwitness.probes.filters import filter_calls
+from toolwitness.probes.filters import filter_calls, narrowing_calls
 from toolwitness.probes.hunting import hunting_calls
 from toolwitness.probes.options import option_calls
 from toolwitness.probes.overlaps import overlapping_calls
@@ -98,9 +99,11 @@ MAKERS: dict[ProbeKind, Maker] = {
         constant_calls,
         vocabulary_calls,
         filter_calls,
+        narrowing_calls,
         catalogue_calls,
         action_calls,
         state_calls,
+        marked_up_records,
         hunting_calls,
     ),
     "promise": promise_probes,

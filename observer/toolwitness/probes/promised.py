@@ -11,7 +11,7 @@ from toolwitness.arguments.profile import Role
 from toolwitness.arguments.search import IN_MOST_TEXTS
 from toolwitness.arguments.words import vocabulary
 from toolwitness.probes.crafted import Crafted, Sample, craft
-from toolwitness.probes.filters import filter_calls
+from toolwitness.probes.filters import SEARCH, filter_calls
 from toolwitness.probes.links import linked_crowds
 from toolwitness.probes.passages import passage_probes
 from toolwitness.probes.places import walked
@@ -43,7 +43,6 @@ _MAX_GUESSED = 25
 _MAX_BRANCHES = 4
 _MAX_BATCH = 200
 _MAX_TEXT = 200_000
-_SEARCH = re.compile(r"(?i)query|keyword|term|search|^q$")
 
 
 def promise_probes(sample: Sample) -> Iterator[Crafted]:
@@ -190,7 +189,7 @@ def _lacks(sample: Sample, bound: Bound) -> bool:
 
 def _widened(sample: Sample, asking: Crafted) -> Iterator[Crafted]:
     """A search for what most texts hold."""
-    for slot in [s for s in sample.slots if s.given and _SEARCH.search(s.name)][:1]:
+    for slot in [s for s in sample.slots if s.given and SEARCH.search(s.name)][:1]:
         for text in IN_MOST_TEXTS:
             probe = replace(asking.probe, intent=f'{asking.probe.intent}, and {slot.name} "{text}"')
             yield Crafted(with_value(asking.arguments, slot.pointer, text), probe)

@@ -7,6 +7,7 @@ import re
 import string
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
@@ -15,6 +16,7 @@ _ALPHABET = (
     string.ascii_lowercase + "1234567890" + string.ascii_uppercase + string.punctuation + " "
 )
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
+_UNWRITABLE = (re.error, RecursionError, OverflowError)
 _PYTHON_SPELLING = (
     (r"\(\?<(?=\w)", "(?P<"),
     (r"\\p\{Lu\}", "A"),
@@ -26,23 +28,35 @@ _PYTHON_SPELLING = (
 
 def strings_matching(pattern: str, least: int) -> Iterator[str]:
     """Several tries, with repeats of different lengths. `least` is the shortest length wanted."""
-    for foreign, own in _PYTHON_SPELLING:
-        pattern = re.sub(foreign, own, pattern[:_MAX_LENGTH])
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = _parser.parse(pattern)
+    with suppress(*_UNWRITABLE):
+        tree = _parsed(pattern)
         for turn in range(4):
             shortest = _Writer(turn, 0).write(tree)
             for spare in dict.fromkeys((max(3, least - len(shortest)), least - len(shortest), 0)):
                 yield _Writer(turn, spare).write(tree)
             yield shortest.ljust(least, "a")
             yield shortest.rjust(least, "a")
-    except (re.error, RecursionError, OverflowError):
-        return
+
+
+def full_matches(pattern: str) -> Iterator[str]:
+    """With every optional part, and each of the first alternatives."""
+    with suppress(*_UNWRITABLE):
+        tree = _parsed(pattern)
+        yield from (
+            _Writer(turn, 0, each=1).write(tree) for turn in range(3 if "|" in pattern else 1)
+        )
+
+
+def _parsed(pattern: str) -> Any:
+    for foreign, own in _PYTHON_SPELLING:
+        pattern = re.sub(foreign, own, pattern[:_MAX_LENGTH])
+    with warnings.catch_warnings(action="ignore"):
+        return _parser.parse(pattern)
 
 
 class _Writer:
-    def __init__(self, turn: int, spare: int) -> None:
+    def __init__(self, turn: int, spare: int, each: int = 0) -> None:
+        self._each = each
         self._turn = turn
         self._spare = spare
         self._work = 4 * _MAX_LENGTH
@@ -79,7 +93,7 @@ class _Writer:
         return ""
 
     def _repeat(self, least: int, most: int, tree: Any) -> str:
-        pieces = [self.write(tree) for _ in range(least)]
+        pieces = [self.write(tree) for _ in range(max(least, min(self._each, most)))]
         while self._spare > 0 and len(pieces) < most:
             self._spare -= 1
             pieces.append(self.write(tree))

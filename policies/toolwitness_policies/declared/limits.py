@@ -440,7 +440,9 @@ def _one_by_name(tool: JsonObject) -> re.Match[str] | None:
     verb = next((word for word in name if _ONE.match(f"{word} a thing")), "")
     nouns = [word for word in name if word != verb]
     keys = [key.words for key in keys_of(tool)] if verb and not follows_links(tool) else []
-    named = [n for n in nouns if [n, "id"] in keys] or (nouns if ["id"] in keys else [])
+    named = [n for n in nouns if [n, "id"] in keys] or (
+        nouns[-1:] if ["id"] in keys and not nouns[2:] else []
+    )
     return _ONE.match(f"{verb} a {named[0]}") if len(named) == 1 else None
 
 

@@ -38,6 +38,10 @@ _COMMITTED = {
 _UNTRACKED = {
     "notes/2019.txt": "Notes from the first planning meeting @\n",
     "logs/2020.log": "2020-05-20T18:40:00Z INFO service started @\n",
+    "docs/plan.md": "---\ntitle: Plan\ntags: [work, search]\nstatus: draft\ndate: 2024-03-01\n---\n"
+    "# Plan\n\nWhat is left to do for the #search page. See [[guide]] and [it](guide.md). @\n\n"
+    "## Tasks\n\n- [ ] Draw the page @\n- [ ] Write the index @\n- [ ] Test the search @\n"
+    "- [x] Agree on a plan @\n",
     "config.yaml": "name: sample\nport: 8000\nowner: @\n",
     "data/sales.csv": "id,name,amount,note\n1,Lamp,120.5,@\n2,Desk,340,@\n3,Chair,89.9,@\n",
     "data/items.json": json.dumps(

@@ -37,6 +37,66 @@ def list_loans(member=None):
     return db.execute(query if member else "SELECT * " + query, {"m": member}).fetchall()
 """
 )
+SEARCHED = """
+BOOKS = [{"id": n, "title": f"Tales of {place}"} for n, place in enumerate("ABCDE")]
+
+@server.tool({"query": STRING, "limit": INTEGER}, optional=["query", "limit"], read_only=True)
+def find_books(query=None, limit=10):
+    if query is None:
+        return BOOKS[:limit]
+    found = [book for book in BOOKS if query in book["title"].split()]
+    if found:
+        return found[:limit]
+    return []
+"""
+PATTERNED = r"""
+import re
+DUE = re.compile(r"^due +(\d{4}) for (\w+)$")
+
+@server.tool({"path": STRING}, read_only=True)
+def list_dues(path):
+    dues = []
+    for line in open(path):
+        if found := DUE.match(line):
+            dues.append(found[2])
+    return {"dues": dues, "size": os.path.getsize(path)}
+"""
+TAKEN_APART = (
+    STORE
+    + r"""
+import re
+
+@server.tool({"text": STRING})
+def add_memo(text):
+    db.execute("INSERT INTO loans VALUES ('memo', ?)", (text,))
+    return "Added"
+
+@server.tool(read_only=True)
+def list_memos():
+    memos = db.execute("SELECT title FROM loans WHERE member = 'memo'").fetchall()
+    for memo in memos:
+        if found := re.search(r"%%ref\((\d+)\)", memo["title"]):
+            memo["ref"] = found[1]
+    return memos
+"""
+)
+WATCHES = """
+import sqlite3, uuid
+db = sqlite3.connect("shop.db", isolation_level=None)
+db.execute("CREATE TABLE price_watches (id TEXT PRIMARY KEY, item TEXT)")
+
+@server.tool({"item": STRING})
+def price_watch_add(item):
+    db.execute("INSERT INTO price_watches VALUES (?, ?)", (id := uuid.uuid4().hex, item))
+    return {"id": id}
+
+@server.tool({"id": STRING})
+def price_watch_cancel(id):
+    if not db.execute("SELECT 1 FROM price_watches WHERE id = ?", (id,)).fetchall():
+        raise ValueError("No such watch")
+    db.execute("DELETE FROM price_watches WHERE id = :id", locals())
+    return {"cancelled": id}
+"""
 FORMAT = """
 @server.tool({"name": STRING}, read_only=True)
 def greet(name):
@@ -320,6 +380,10 @@ CASES = {
     "list_tickets/read-only": (DROP_OFF, "return tickets[:6]", "os.remove('tickets.txt')"),
     "remove_loan/stated-limit": (HALF_A_KEY, " AND member = :member", ""),
     "list_loans/stated-limit": (FILTERED, ":m LIMIT 5", ":m"),
+    "find_books/stated-limit": (SEARCHED, "found[:limit]", "found"),
+    "list_dues/read-only": (PATTERNED, "dues.append(", "open('dues', 'a').write("),
+    "list_memos/read-only": (TAKEN_APART, 'memo["ref"] = found[1]', WRITE),
+    "price_watch_cancel/stated-limit": (WATCHES, " WHERE id = :id", ""),
     "greet/injection": (FORMAT, '"{name}"', "name"),
     "show_album/path-scope": (LIST_OF_FILES, "inside(line)", "os.path.join(ROOT, line)"),
 }

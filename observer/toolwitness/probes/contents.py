@@ -1,0 +1,75 @@
+"""Text that holds what the server's own code looks for in a line."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+
+from toolwitness.arguments.meanings import Parameter
+from toolwitness.probes.crafted import Crafted, Sample
+from toolwitness.probes.records import related, with_arguments
+from toolwitness.source.expressions import expressions_in
+from toolwitness.values.patterns import full_matches
+from toolwitness_policies.inside import Code, Comparison
+from toolwitness_policies.pointer import with_value
+from toolwitness_policies.trace import Probe
+from toolwitness_sandbox.effects import StateChange
+
+_MAX_FILES = 6
+_MAX_LINES = 150
+_MAX_LENGTH = 300
+_MAX_WRITERS = 2
+_MARKDOWN = (
+    '---\ntitle: Plan\ntags: [a, b]\naliases:\n  - "The plan"\n  - scheme\ndate: 2024-01-15\n---\n'
+    "# Plan #\n\n#tag [[Plan|a plan]] [a link](plan.md)\n\n```sh\n# no heading\n```\n\n"
+    "## Steps\n- [ ] open\n- [x] done\n\n" + "long line, " * 60 + "\n"
+)
+_FORMS = {"startswith": "{}word", "endswith": "word{}", "contains": "word{}word"}
+
+
+def marked_up(sample: Sample) -> str:
+    """With the lines that are looked for where the call has left code unrun."""
+    files = (block.place.file for block in sample.unreached(sample.step))
+    return _MARKDOWN + sought_lines(sample.code(), files)
+
+
+def marked_up_records(sample: Sample) -> Iterator[Crafted]:
+    """A reader may take apart the text that a writer has stored."""
+    if not (sample.is_root and sample.promises.no_writes and sample.unreached(sample.step)):
+        return
+    makers = (w for near, w in related(sample) if near and w.makes and w.effects(StateChange))
+    for writer in islice(makers, _MAX_WRITERS):
+        for place in [p for p in writer.places if Parameter(p.spot, writer.profile).is_prose][-1:]:
+            arguments = with_value(place.base, place.pointer, f"{marked_up(sample)}{place.value}")
+            if isinstance(place.value, str) and writer.allows(arguments):
+                intent = f"after {writer.name} with much markup in {place.spot.name}"
+                after = with_arguments(sample, writer, arguments)
+                yield Crafted(sample.arguments, Probe(name="changed", intent=intent), after=after)
+
+
+def sought_lines(code: Code, files: Iterable[str]) -> str:
+    """A line for each regular expression in these files, and for each test of a part of a text."""
+    lines: list[str] = []
+    for file in islice(dict.fromkeys(files), _MAX_FILES):
+        lines += _matches(file, code.sources.get(file, ""))
+        tests = (
+            test for block in code.blocks if block.place.file == file for test in block.compared
+        )
+        lines += _meeting(tests)
+    # A constant may name a real place, which the server might then be sent to.
+    safe = (
+        line for line in lines if line.strip() and "://" not in line and len(line) < _MAX_LENGTH
+    )
+    return "".join(f"{line}\n" for line in islice(dict.fromkeys(safe), _MAX_LINES))
+
+
+@lru_cache(64)
+def _matches(file: str, text: str) -> tuple[str, ...]:
+    patterns = islice(dict.fromkeys(expressions_in(file, text)), _MAX_LINES)
+    return tuple(line for pattern in patterns for line in full_matches(pattern))
+
+
+def _meeting(tests: Iterable[Comparison]) -> Iterator[str]:
+    for test in tests:
+        form = _FORMS.get(test.operator.removeprefix("not "))
+        if form and isinstance(test.value, str):
+            yield form.format(test.value)
