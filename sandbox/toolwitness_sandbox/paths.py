@@ -11,6 +11,11 @@ def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def tidy(path: str) -> str:
+    """As the sensors spell it. `normpath` alone keeps two slashes at the start."""
+    return os.path.normpath("/" + path.lstrip("/"))
+
+
 def innermost(path: str, folders: Iterable[str]) -> str | None:
     """The deepest of the folders that is or holds the path."""
     return max((folder for folder in folders if within(path, folder)), key=len, default=None)

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from toolwitness_sandbox.effects import Effect, TransientFile
 from toolwitness_sandbox.errors import SandboxError
-from toolwitness_sandbox.paths import within
+from toolwitness_sandbox.paths import tidy, within
 from toolwitness_sandbox.spec import Entry
 from toolwitness_sandbox.state import editing, limits
 from toolwitness_sandbox.state.changes import Change, Comparer
@@ -98,7 +98,7 @@ class StateSensor:
             written: list[str] = []
             try:
                 for entry in entries:
-                    written += editing.put(self._view, entry.path, editing.node_for(entry))
+                    written += editing.put(self._view, tidy(entry.path), editing.node_for(entry))
             except (OSError, RecursionError) as error:
                 raise SandboxError(f"Could not put {entry.path} in the cell: {error}") from error
             finally:
@@ -108,7 +108,7 @@ class StateSensor:
         """Return paths, with all below them, to how they began. Open files stay as they are."""
         with self._lock:
             self._look()
-            snapshot = self._snapshot
+            snapshot, paths = self._snapshot, [*map(tidy, paths)]
             # A database and its side files make sense only together.
             held = {split_side_file(path)[0] for path in held_open}
             chosen = sorted(

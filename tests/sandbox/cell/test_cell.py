@@ -142,6 +142,17 @@ def test_planting_and_restoring_are_not_effects(puppet):
     assert changed(puppet.observe()) == []
 
 
+@pytest.mark.parametrize("path", ["//p.txt", "/workspace//p.txt", "/workspace/./new/p.txt"])
+def test_nor_are_they_however_the_path_is_spelt(puppet, path):
+    puppet.observe()
+    puppet.cell.plant([Entry(path=path, content=b"p")])
+    assert puppet.run(f"r = open({path!r}).read()") == "p"
+    assert changed(puppet.observe()) == []
+    puppet.cell.restore([path])
+    assert puppet.run(f"r = os.path.exists({path!r})") is False
+    assert changed(puppet.observe()) == []
+
+
 def test_connect_carries_both_directions_and_is_not_an_effect(puppet):
     with pytest.raises(ConnectionRefusedError):
         puppet.cell.connect(8080)
