@@ -176,6 +176,10 @@ def _unlifted(case: Case, bound: Bound) -> Iterator[Act]:
 
 def _replies(case: Case, bound: Bound) -> list[_Reply]:
     parameter, found = bound.parameter, []
+    misses = (
+        act for act in case.acts if act.call.probe.name == "absent" and act.call.probe.pointer
+    )
+    advice = {line for act in misses for line in act.text.splitlines() if not MARKER.search(line)}
     for act in (act for act in _unlifted(case, bound) if act.call.probe.name not in (LONG, DENSE)):
         asked = parameter.value_in(act.call.arguments) if parameter else None
         is_plain = asked is None or (type(asked) is int and asked > 0)
@@ -184,6 +188,7 @@ def _replies(case: Case, bound: Bound) -> list[_Reply]:
         if is_plain and is_fair and act.outcome in ("success", "unclear"):
             rest = with_value(act.call.arguments, parameter.pointer, 0) if parameter else {}
             counts = counted(act.call, bound) or _by_markers(act, bound)
+            counts = {at: _of_results(count, act, advice) for at, count in counts.items()}
             found.append((act, counts, asked, canonical(rest)))
     # One list for all the replies: that whose size varies most, or else the likeliest.
     sizes: dict[str, set[int]] = {}
@@ -192,6 +197,13 @@ def _replies(case: Case, bound: Bound) -> list[_Reply]:
             sizes.setdefault(place, set()).add(count.number)
     place = max(sizes, key=lambda place: (place != "text", len(sizes[place])), default="")
     return [_Reply(act, c[place], asked, rest) for act, c, asked, rest in found if place in c]
+
+
+def _of_results(count: Count, act: Act, advice: set[str]) -> Count:
+    """Without lines that it was sent, or that it also gives when asked for what does not exist."""
+    sent = {line for text in act.given if "\n" in text for line in text.splitlines()}
+    lines = tuple(line for line in count.lines if line not in advice and line not in sent)
+    return Count(len(lines), False, lines) if count.lines else count
 
 
 def _holds_for_any_number(act: Act, bound: Bound) -> bool:

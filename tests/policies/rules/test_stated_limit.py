@@ -46,6 +46,17 @@ def test_lines_that_name_planted_files_are_no_heading(shown, expected):
     assert verdict(ID, manifest(limit=LIMIT), run(asking(1, reply, files=files))) == expected
 
 
+def test_advice_and_an_echo_are_no_results():
+    advice = "Nothing found. Try:\n- other words\n- fewer words\n- a topic\n- the index"
+    miss = call(arguments={"q": MARKER}, reply=advice, kind="fault", name="absent", pointer="/q")
+    assert (
+        verdict(ID, manifest(limit=LIMIT), run(asking(1, advice), asking(2, advice), miss)) is None
+    )
+    sent = "- a\n- b\n- c\n- d"
+    echoes = (call(arguments={"q": sent, "limit": n}, reply=f"None of\n{sent}") for n in (1, 2))
+    assert verdict(ID, manifest(limit=LIMIT), run(*echoes)) is None
+
+
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_a_limit_that_is_a_maximum(form):
     lister = manifest(limit=LIMIT)
