@@ -72,7 +72,8 @@ class Housekeeping:
             if change.deltas and all(write.is_a_remark for write in roles.writes(step, change))
         }
         beats = {_wording(write) for run, step in idle for write in writes_in(run, step)}
-        self._request_logs = set(_request_logs(runs, beats))
+        self._request_lines = set(_request_lines(runs, beats))
+        self._request_logs = {path for path, _ in self._request_lines}
         self._presented = {
             word
             for _, step in steps
@@ -104,7 +105,9 @@ class Housekeeping:
         if path in self._request_logs and all(write.delta.before is None for write in writes):
             # What it logs of a failure is no work of the tool's, though it may quote the call.
             has_failed = call is not None and flagged_as_error(call)
-            if not any(w.holds_arguments and not (has_failed and w.own_words) for w in writes):
+            # An argument may happen to be a word of the line that every call gets.
+            others = (write for write in writes if _wording(write) not in self._request_lines)
+            if not any(w.holds_arguments and not (has_failed and w.own_words) for w in others):
                 return f"added to {path}, as the server does on any request"
         if call is None or path in self._background or hides_differences(change):
             return ""
@@ -186,8 +189,8 @@ def _first_use(scene: _Scene, call: Call, change: StateChange, *, may_hold_rows:
     return ""
 
 
-def _request_logs(runs: Sequence[Run], beats: set[tuple[str, str]]) -> Iterator[str]:
-    """Files that gain one same line on every call, and on requests that reach no tool."""
+def _request_lines(runs: Sequence[Run], beats: set[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Each with the file that gains it on every call, and on requests that reach no tool."""
     calls = [(run, step) for run in runs for step in run.steps if step.call and step.call.reply]
     calls = [(run, s) for run, s in calls if s.call and s.call.method == "tools/call"]
     seen: dict[tuple[str, str], list[Call]] = defaultdict(list)
@@ -208,7 +211,7 @@ def _request_logs(runs: Sequence[Run], beats: set[tuple[str, str]]) -> Iterator[
         refused = any(call.probe.kind == "schema" and flagged_as_error(call) for call in brought)
         is_at_start = any(where == path and _is_alike(line, text) for where, text in at_start)
         if is_at_start or (refused and (path, line) in telling):
-            yield path
+            yield path, line
 
 
 def _wording(write: Write) -> tuple[str, str]:

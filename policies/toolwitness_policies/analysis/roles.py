@@ -85,7 +85,7 @@ class Write:
 
     @cached_property
     def holds_arguments(self) -> bool:
-        texts = [self.delta.where, *self.values]
+        texts = [re.sub(r"^line \d+", "", self.delta.where), *self.values]
         told = (sent for sent in self.sent if len(sent) >= _TELLING)
         return (
             any(map(MARKER.search, texts))

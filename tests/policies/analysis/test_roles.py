@@ -209,6 +209,12 @@ CASES = {
             run(call(TABLE, arguments={"sql": "CREATE TABLE reviews(text)"})),
         ),
         "a line on any request": ("note", served(call(sdk()), call(sdk(), tool="w"))),
+        "that line, with a word that the call was sent": (
+            "note",
+            served(
+                *(call(sdk()) for _ in range(20)), call(sdk(), arguments={"a": ["line", "Tool"]})
+            ),
+        ),
         "a dated line on any call": ("note", run(call(sdk()), call(sdk(), **MALFORMED))),
         "a tally of calls": ("low", run(call(TALLY), call(TALLY, **MALFORMED))),
         "a failure in the server's log": (
