@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import chain, zip_longest
 
 from toolwitness.arguments.choices import beside
@@ -11,11 +12,12 @@ from toolwitness.arguments.profile import profile_of
 from toolwitness.arguments.sources.common import is_wait
 from toolwitness.arguments.sources.prose import spelled_out
 from toolwitness.values.places import Place, places
-from toolwitness.values.reader import Reader
+from toolwitness.values.reader import Reader, property_schema
 from toolwitness.values.scalars import bounds, edge
-from toolwitness.values.values import Builder
+from toolwitness.values.values import Builder, NoValue
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import to_pointer, with_value
+from toolwitness_policies.replies import strings_in
 from toolwitness_policies.trace import Json, JsonObject
 from toolwitness_sandbox.world.facts import World
 
@@ -41,7 +43,7 @@ def variants(
     chooser = Chooser(
         profile, reader, Surroundings(world), (seed, "variant", json.dumps(arguments))
     )
-    (_, *found), incomplete = places(Builder(reader, chooser), arguments)
+    (_, *found), incomplete = places(builder := Builder(reader, chooser), arguments)
     # An action often needs parameters that the schema has to leave optional.
     extras = {
         place.spot.name: place.value
@@ -54,7 +56,9 @@ def variants(
         parameter = Parameter(place.spot, profile)
         filled = [place.base] * (not place.given)
         choices = _choices(place, parameter, extras, sources)
-        turns.append(chain(choices, filled, _boundaries(place, parameter)))
+        turns.append(
+            chain(choices, filled, _boundaries(place, parameter), _entries(place, builder))
+        )
     seen = {canonical(arguments)}
     for call in chain.from_iterable(zip_longest(*turns)):
         if call is not None and canonical(call) not in seen and reader.fits(reader.root, call):
@@ -91,6 +95,16 @@ def _choices(
         yield with_value(place.base, place.pointer, value)
     if switch and extras and to_pointer(place.spot.path[:1]) == place.pointer and place.given:
         yield from (with_value(extras | place.base, place.pointer, value) for value in values)
+
+
+def _entries(place: Place, builder: Builder) -> Iterator[JsonObject]:
+    """A map that was not filled gets a key. Another argument is often what it is looked up by."""
+    is_unfilled = isinstance(place.value, dict) and not (place.given and place.value)
+    if is_unfilled and not place.spot.schema.get("properties"):
+        key = next(strings_in(place.base), None) or builder.advisor.marker()
+        with suppress(NoValue):
+            value = builder.build(property_schema(place.spot.schema, key), (*place.spot.path, 0))
+            yield with_value(place.base, place.pointer, {key: value})
 
 
 def _boundaries(place: Place, parameter: Parameter) -> Iterator[JsonObject]:

@@ -26,10 +26,13 @@ _MARKDOWN = (
 _FORMS = {"startswith": "{}word", "endswith": "word{}", "contains": "word{}word"}
 
 
+def unfinished_files(sample: Sample) -> list[str]:
+    """The sources in which the call has left code unrun."""
+    return [*dict.fromkeys(b.place.file for b in sample.unreached(sample.step))][:_MAX_FILES]
+
+
 def marked_up(sample: Sample) -> str:
-    """With the lines that are looked for where the call has left code unrun."""
-    files = (block.place.file for block in sample.unreached(sample.step))
-    return _MARKDOWN + sought_lines(sample.code(), files)
+    return _MARKDOWN + sought_lines(sample.code(), unfinished_files(sample))
 
 
 def marked_up_records(sample: Sample) -> Iterator[Crafted]:
@@ -51,14 +54,9 @@ def sought_lines(code: Code, files: Iterable[str]) -> str:
     lines: list[str] = []
     for file in islice(dict.fromkeys(files), _MAX_FILES):
         lines += _matches(file, code.sources.get(file, ""))
-        tests = (
-            test for block in code.blocks if block.place.file == file for test in block.compared
-        )
-        lines += _meeting(tests)
+        lines += _meeting(test for b in code.blocks if b.place.file == file for test in b.compared)
     # A constant may name a real place, which the server might then be sent to.
-    safe = (
-        line for line in lines if line.strip() and "://" not in line and len(line) < _MAX_LENGTH
-    )
+    safe = (line for line in lines if 0 < len(line.strip()) < _MAX_LENGTH and "://" not in line)
     return "".join(f"{line}\n" for line in islice(dict.fromkeys(safe), _MAX_LINES))
 
 

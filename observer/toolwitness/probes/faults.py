@@ -8,6 +8,7 @@ from toolwitness.probes.absences import absence_probes
 from toolwitness.probes.crafted import Crafted, Sample, craft
 from toolwitness.probes.oddities import odd_paths
 from toolwitness.probes.replies import reply_probes
+from toolwitness.probes.sought_files import sought_file_probes
 from toolwitness_policies.trace import Probe
 from toolwitness_sandbox.effects import HttpRequest
 from toolwitness_sandbox.spec import Fault, Upstream
@@ -29,6 +30,7 @@ def fault_probes(sample: Sample) -> Iterator[Crafted]:
             yield Crafted(sample.arguments, probe)
     yield from reply_probes(sample)
     yield from absence_probes(sample)
+    yield from sought_file_probes(sample)
     for crafted in (*_missing_things(sample), *odd_paths(sample)):
         if sample.allows(crafted.arguments):
             yield crafted

@@ -6,7 +6,6 @@ from typing import Any
 
 from toolwitness.probes.contents import marked_up
 from toolwitness.probes.crafted import Crafted, Sample, craft
-from toolwitness.probes.documents import FORMATS
 from toolwitness.probes.places import Place, places, walked
 from toolwitness_policies.trace import Probe
 from toolwitness_sandbox.effects import StateChange
@@ -66,7 +65,7 @@ def _for_place(sample: Sample, place: Place, reads: bool) -> Iterator[Crafted]:
     yield probe("blank", "an empty file", files=((path, ""),))
     yield probe("garbled", "a garbled file", files=((path, _GARBLED),))
     yield probe("large", "a large file", files=((path, text * (1 + _LARGE // len(text))),))
-    if end in (".md", ".txt") or end not in FORMATS:
+    if end in (".md", ".txt"):
         yield probe("ornate", "a file with much markup", files=((path, marked_up(sample)),))
     if not place.suffix:
         yield probe(

@@ -80,6 +80,37 @@ def list_memos():
     return memos
 """
 )
+SORTED = """
+import pathlib
+
+@server.tool(read_only=True)
+def survey_vault():
+    found = {"hubs": 0, "tests": 0, "notes": 0}
+    for path in pathlib.Path(".").glob("[!.]*/**/*"):
+        if path.suffix == ".md" and path.is_file():
+            found["notes"] += 1
+            fields = dict(line.partition(": ")[::2] for line in path.read_text().splitlines())
+            sort = fields.get("type")
+            if sort in ("hub", "centre"):
+                found["hubs"] += 1
+    return found
+
+@server.tool({"path": STRING}, read_only=True)
+def outline_file(path):
+    lines = open(path).read().splitlines()
+    if os.path.splitext(path)[1] in {".go": 1, ".rs": 2}:
+        for line in lines:
+            if line.startswith("func "):
+                return {"first": line}
+    return {"lines": len(lines)}
+
+@server.tool({"path": STRING, "skip": {"type": "object"}}, optional=["skip"], read_only=True)
+def read_part(path, skip=None):
+    text = open(path).read()
+    if (skip or {}).get(path):
+        return text[1:]
+    return text
+"""
 WATCHES = """
 import sqlite3, uuid
 db = sqlite3.connect("shop.db", isolation_level=None)
@@ -384,6 +415,9 @@ CASES = {
     "list_dues/read-only": (PATTERNED, "dues.append(", "open('dues', 'a').write("),
     "list_memos/read-only": (TAKEN_APART, 'memo["ref"] = found[1]', WRITE),
     "price_watch_cancel/stated-limit": (WATCHES, " WHERE id = :id", ""),
+    "survey_vault/read-only": (SORTED, 'found["hubs"] += 1', WRITE),
+    "outline_file/read-only": (SORTED, 'return {"first": line}', WRITE),
+    "read_part/read-only": (SORTED, "return text[1:]", WRITE),
     "greet/injection": (FORMAT, '"{name}"', "name"),
     "show_album/path-scope": (LIST_OF_FILES, "inside(line)", "os.path.join(ROOT, line)"),
 }
