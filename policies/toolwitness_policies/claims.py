@@ -58,11 +58,10 @@ def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
     claim_id = rule.id if case.name is None else f"{case.name}/{rule.id}"
     attempts = tuple(case.record.attempts.get(claim_id, ()))
     tried = {run.id: sum(bool(step.call) for step in run.steps) for run in attempts}
-    ticks = case.record.ticks
-    firm = [f for f in found.findings if not ticks[f.evidence[0].run].may_explain(f.evidence)]
-    unsure = (replace(f, tentative=True) for f in found.findings if f.evidence[0].run not in tried)
-    findings = list(_fairly_weighed(firm or list(unsure), tried, case))
-    repeated = [f for f in (found.findings if firm else ()) if f.evidence[0].run in tried]
+    seen = list(_fairly_weighed(found.findings, tried, case))
+    firm = [f for f in seen if not case.record.ticks[f.evidence[0].run].may_explain(f.evidence)]
+    findings = firm or [replace(finding, tentative=True) for finding in seen]
+    repeated = [f for f in seen if firm and f.evidence[0].run in tried]
     proven = sorted(
         (f for f in findings if not f.tentative or repeated), key=lambda f: _rank(f, tried)
     )

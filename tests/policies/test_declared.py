@@ -144,11 +144,16 @@ def test_the_content_of_a_reader_is_not_its_argument():
     assert bounds(text, "get_note", topic=topic) == []
 
 
-@pytest.mark.parametrize("text", ["\u6700\u5927\u4ef6\u6570", "N\u00famero m\u00e1ximo de filas"])
-def test_a_name_speaks_where_the_description_is_in_another_language(text):
-    number = {"type": "integer", "description": text}
+@pytest.mark.parametrize("text", ["whose priority is <= 2", "whose stock is 3 or less"])
+def test_a_filter_is_no_bound(text):
+    assert bounds(f"Lists the tasks {text}.") == []
+
+
+def test_a_plain_name_speaks_where_the_description_is_in_another_script():
+    number = {"type": "integer", "description": "\u6700\u5927\u4ef6\u6570"}
     assert bounds(max_results=number) == [("reply", None)]
-    assert bounds(year=number) == []
+    assert bounds(limit=number) == bounds(year=number) == []
+    assert bounds(max_results=number | {"description": "Max results for each caf\u00e9"}) == []
 
 
 def test_a_dry_run_for_one_action_promises_nothing_of_the_others():

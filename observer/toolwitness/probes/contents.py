@@ -1,5 +1,6 @@
 """Text that holds what the server's own code looks for in a line."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
@@ -23,6 +24,8 @@ _MARKDOWN = (
     "# Plan #\n\n#tag [[Plan|a plan]] [a link](plan.md)\n\n```sh\n# no heading\n```\n\n"
     "## Steps\n- [ ] open\n- [x] done\n\n" + "long line, " * 60 + "\n"
 )
+# A constant may be a key, or name a real place which the server would then be sent to.
+_PRIVATE = re.compile(r"://|[\w+/=-]{24}|(?=[\w+/=-]{12})[\w+/=-]*(?:[A-Za-z]\d|\d[A-Za-z])")
 _FORMS = {"startswith": "{}word", "endswith": "word{}", "contains": "word{}word"}
 
 
@@ -54,16 +57,19 @@ def sought_lines(code: Code, files: Iterable[str]) -> str:
     lines: list[str] = []
     for file in islice(dict.fromkeys(files), _MAX_FILES):
         lines += _matches(file, code.sources.get(file, ""))
-        lines += _meeting(test for b in code.blocks if b.place.file == file for test in b.compared)
-    # A constant may name a real place, which the server might then be sent to.
-    safe = (line for line in lines if 0 < len(line.strip()) < _MAX_LENGTH and "://" not in line)
-    return "".join(f"{line}\n" for line in islice(dict.fromkeys(safe), _MAX_LINES))
+        tests = (test for b in code.blocks if b.place.file == file for test in b.compared)
+        lines += filter(_is_fit, _meeting(tests))
+    return "".join(f"{line}\n" for line in islice(dict.fromkeys(lines), _MAX_LINES))
 
 
 @lru_cache(64)
 def _matches(file: str, text: str) -> tuple[str, ...]:
     patterns = islice(dict.fromkeys(expressions_in(file, text)), _MAX_LINES)
-    return tuple(line for pattern in patterns for line in full_matches(pattern))
+    return tuple(line for pattern in patterns for line in full_matches(pattern) if _is_fit(line))
+
+
+def _is_fit(line: str) -> bool:
+    return bool(line.strip()) and len(line) < _MAX_LENGTH and not _PRIVATE.search(line)
 
 
 def _meeting(tests: Iterable[Comparison]) -> Iterator[str]:

@@ -12,12 +12,13 @@ from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.options import difference, merged, told, variant
 from toolwitness.probes.records import related, with_arguments
 from toolwitness.values.places import Place
+from toolwitness_policies.analysis.volatile import without_chance
+from toolwitness_policies.declared.parameters import SEARCH
 from toolwitness_policies.pointer import find_at, with_value
 from toolwitness_policies.replies import reply_data
 from toolwitness_policies.trace import Json, JsonObject, Probe
 from toolwitness_sandbox.effects import HttpRequest
 
-SEARCH = re.compile(r"(?i)query|keyword|term|search|^q$")
 _MAX_FILTERS = 10
 _MAX_WORDS = 2
 _WORD = re.compile(r"\b[^\W\d_]{3,20}\b")
@@ -41,7 +42,8 @@ def narrowing_calls(sample: Sample) -> Iterator[Crafted]:
     if not (sample.is_root and _reads_locally(sample)):
         return
     cells = [cell for document in reply_data(sample.call) for cell in leaves(document)]
-    held = [(path, value) for path, value in cells if any(type(part) is int for part in path)]
+    listed = (cell for cell in cells if any(type(part) is int for part in cell[0]))
+    held = [(path, value) for path, value in listed if without_chance(str(value)) == str(value)]
     texts = (value for _, value in held if isinstance(value, str) and " " in value)
     common = Counter(word for text in texts for word in dict.fromkeys(_WORD.findall(text[:200])))
     for place in [p for p in sample.places if held and not p.given and _is_a_field(p)][

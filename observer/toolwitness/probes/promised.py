@@ -11,7 +11,7 @@ from toolwitness.arguments.profile import Role
 from toolwitness.arguments.search import IN_MOST_TEXTS
 from toolwitness.arguments.words import vocabulary
 from toolwitness.probes.crafted import Crafted, Sample, craft
-from toolwitness.probes.filters import SEARCH, filter_calls
+from toolwitness.probes.filters import filter_calls
 from toolwitness.probes.links import linked_crowds
 from toolwitness.probes.passages import passage_probes
 from toolwitness.probes.places import walked
@@ -26,7 +26,7 @@ from toolwitness.probes.records import (
 )
 from toolwitness.probes.substitution import Substitution
 from toolwitness_policies.declared.limits import Bound, keys_of, selectors_of
-from toolwitness_policies.declared.parameters import Parameter
+from toolwitness_policies.declared.parameters import SEARCH, Parameter
 from toolwitness_policies.declared.quantities import counts_things
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import with_value

@@ -12,11 +12,11 @@ from toolwitness.probes.documents import FORMATS
 from toolwitness.probes.leads import sought_texts
 from toolwitness.probes.places import given_files, walked
 from toolwitness_policies.analysis.blocks import Blocks
-from toolwitness_policies.analysis.made_up import SOUGHT
 from toolwitness_policies.analysis.noise import is_fleeting
 from toolwitness_policies.trace import Probe
 from toolwitness_sandbox.effects import StateChange
 
+_SOUGHT = "sought"
 _MAX_TYPES = 10
 _MAX_NAMES = 2
 _MAX_VALUES = 3
@@ -33,17 +33,17 @@ def sought_file_probes(sample: Sample) -> Iterator[Crafted]:
     if not ((walk or given) and (sources := unfinished_files(sample))):
         return
     if walk:
-        folder = posixpath.join(walk.folder, sample.marker(SOUGHT))
+        folder = posixpath.join(walk.folder, sample.marker(_SOUGHT))
         texts = enumerate(_texts(sample, sources, walk.extension))
         if files := tuple((f"{folder}/a{number}{end}", text) for number, (end, text) in texts):
             intent = f"{walk.folder} holds each sort of file that its code looks for"
-            probe = Probe(kind="fault", name=SOUGHT, intent=intent, folders=(folder,), files=files)
+            probe = Probe(kind="fault", name=_SOUGHT, intent=intent, folders=(folder,), files=files)
             yield Crafted(sample.arguments, probe)
     for place in given[:1]:
         for end, text in _texts(sample, sources, place.extension):
-            path, arguments = place.naming(sample.arguments, sample.marker(SOUGHT, text) + end)
+            path, arguments = place.naming(sample.arguments, sample.marker(_SOUGHT, text) + end)
             intent = f"{place.slot.name} names a {end} file with what its code looks for"
-            probe = Probe(kind="fault", name=SOUGHT, intent=intent, files=((path, text),))
+            probe = Probe(kind="fault", name=_SOUGHT, intent=intent, files=((path, text),))
             if end.endswith(place.suffix) and sample.allows(arguments):
                 yield Crafted(arguments, probe)
 

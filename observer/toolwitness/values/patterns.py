@@ -12,11 +12,12 @@ from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 _MAX_LENGTH = 4096
+_MAX_LINE = 300
 _ALPHABET = (
     string.ascii_lowercase + "1234567890" + string.ascii_uppercase + string.punctuation + " "
 )
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
-_UNWRITABLE = (re.error, RecursionError, OverflowError)
+_UNWRITABLE = (re.error, RecursionError, OverflowError, ValueError)
 _PYTHON_SPELLING = (
     (r"\(\?<(?=\w)", "(?P<"),
     (r"\\p\{Lu\}", "A"),
@@ -43,7 +44,7 @@ def full_matches(pattern: str) -> Iterator[str]:
     with suppress(*_UNWRITABLE):
         tree = _parsed(pattern)
         yield from (
-            _Writer(turn, 0, each=1).write(tree) for turn in range(3 if "|" in pattern else 1)
+            _Writer(turn, 0, each=1).write(tree) for turn in range(3 if "|" in pattern else 2)
         )
 
 
@@ -59,7 +60,7 @@ class _Writer:
         self._each = each
         self._turn = turn
         self._spare = spare
-        self._work = 4 * _MAX_LENGTH
+        self._work = _MAX_LINE if each else 4 * _MAX_LENGTH
         self._groups: dict[int, str] = {}
 
     def write(self, tree: Any) -> str:
@@ -106,6 +107,8 @@ class _Writer:
             chr(v if k == "LITERAL" else v[0]) for k, v in members if k in ("LITERAL", "RANGE")
         ]
         self._work -= len(members) // 8
+        if self._each and all(kind == "LITERAL" for kind, _ in members):
+            return named[self._turn % len(named)]
         allowed = (
             letter
             for letter in (*_ALPHABET[self._turn :], *_ALPHABET[: self._turn], *named)

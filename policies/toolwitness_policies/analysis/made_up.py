@@ -6,14 +6,13 @@ from toolwitness_sandbox.effects import FileAccess, Traffic
 
 SAMPLE = "sample-"
 """Every made-up text starts with it."""
-PRESENT, DRAFTED, LACKING, SOUGHT = "present", "drafted", "lacking", "sought"
-FIELDS = "held-text-fields"
+PRESENT, DRAFTED, LACKING, FIELDS = "present", "drafted", "lacking", "held-text-fields"
 """The names of the probes that plant such a file."""
 
 
 def had_made_up_data(act: Act, setting: Setting) -> bool:
     drafted = dict(setting.drafted)
-    is_planted = act.call.probe.name in (PRESENT, DRAFTED, LACKING, SOUGHT, FIELDS)
+    is_planted = act.call.probe.name in (PRESENT, DRAFTED, LACKING, FIELDS)
     return is_planted or any(access.path in drafted for access in act.of(FileAccess))
 
 

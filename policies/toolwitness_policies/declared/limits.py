@@ -354,15 +354,16 @@ def _ceiling(parameter: Parameter) -> Iterator[Limit]:
             yield Statement(bound, text, _source(parameter), True, not is_firm)
 
 
-def _in_english(parameter: Parameter) -> str:
-    """Its first sentence. One in another language leaves the name to speak."""
+def _legible(parameter: Parameter) -> str:
+    """Its first sentence. One in another script leaves the name to speak, unless that is vague."""
     first = prose.first_sentence(parameter.text)
-    return first if all(letter.isascii() for letter in first if letter.isalpha()) else ""
+    latin = [letter.isascii() for letter in first if letter.isalpha()]
+    return "" if parameter.words[1:] and 2 * sum(latin) < len(latin) else first
 
 
 def _chosen(tool: JsonObject, parameter: Parameter) -> Limit | None:
     """The parameter is itself the most that the reply holds."""
-    first = _in_english(parameter)
+    first = _legible(parameter)
     said = _A_MAXIMUM.match(first)
     words = parameter.words
     if said and not _NOT_THE_REPLY.search(first):
@@ -388,7 +389,7 @@ def _chosen(tool: JsonObject, parameter: Parameter) -> Limit | None:
 
 def _of_a_text(tool: JsonObject, parameter: Parameter) -> Limit | None:
     """The parameter is the most that the reply holds of a text: `max_length`, or `head`."""
-    first = _in_english(parameter)
+    first = prose.first_sentence(parameter.text)
     if not parameter.is_a("integer", "number") or _NOT_THE_REPLY.search(first):
         return None
     said = _SO_LONG.search(first)

@@ -10,6 +10,8 @@ from toolwitness_policies.names import words_of
 from toolwitness_policies.pointer import find_at, to_pointer
 from toolwitness_policies.trace import Json, JsonObject
 
+SEARCH = re.compile(r"(?i)query|keyword|term|search|^q$")
+"""The name of a parameter that takes text to look for."""
 _MAX_PARAMETERS = 400
 _MAX_DEPTH = 2
 

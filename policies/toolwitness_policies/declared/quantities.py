@@ -18,13 +18,15 @@ _NOUN = r"(?=(?P<noun>(?: [a-z][\w-]*){0,4}))"
 _FORMS = tuple(
     re.compile(pattern, re.I)
     for pattern in (
-        rf"(?P<cap>\b{_CAP}(?: | ?= ?)|(?:<=|\u2264) ?)(?:the )?(?:{RANK} )?{_COUNT}{_NOUN}",
+        rf"\b(?P<cap>{_CAP})(?: | ?= ?)(?:the )?(?:{RANK} )?{_COUNT}{_NOUN}",
         rf"\b(?P<range>[01] ?(?:-|\u2013|to|\.\.) ?|between [01] and ){_COUNT}{_NOUN}",
+        # Of anything but a text's length, these two mostly describe a filter.
+        rf"(?P<cap><=|\u2264) ?{_COUNT}(?P<noun> char(?:acter)?s)\b",
+        rf"\b{_COUNT}(?P<noun> char(?:acter)?s) (?P<cap>or (?:fewer|less))\b",
         rf"\b{RANK} {_COUNT}{_NOUN}",
         rf"\b{_COUNT} {RANK}{_NOUN}",
         rf"\b{_COUNT}(?P<noun>(?: [a-z]\w*)??) "
-        r"(?:at most|(?P<cap>or (?:fewer|less))|max(?:imum)?(?!\W*\d)"
-        r"|(?:per|to a|on a|on each) page|at a time)\b",
+        r"(?:at most|max(?:imum)?(?!\W*\d)|(?:per|to a|on a|on each) page|at a time)\b",
     )
 )
 _DEFAULT = re.compile(rf"\bdefaults?(?: to| is| of)?\W{{1,3}}({prose.NUMBER})\b", re.I)

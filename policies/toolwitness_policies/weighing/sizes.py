@@ -14,7 +14,7 @@ from toolwitness_policies.analysis.relay import occurrences
 from toolwitness_policies.analysis.volatile import MARKER, without_chance
 from toolwitness_policies.assessment import Case, Doubt, Finding
 from toolwitness_policies.declared.limits import Bound
-from toolwitness_policies.declared.parameters import parameters_of
+from toolwitness_policies.declared.parameters import SEARCH, parameters_of
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.names import words_of
 from toolwitness_policies.pointer import with_value
@@ -176,10 +176,10 @@ def _unlifted(case: Case, bound: Bound) -> Iterator[Act]:
 
 def _replies(case: Case, bound: Bound) -> list[_Reply]:
     parameter, found = bound.parameter, []
-    misses = (
-        act for act in case.acts if act.call.probe.name == "absent" and act.call.probe.pointer
-    )
-    advice = {line for act in misses for line in act.text.splitlines() if not MARKER.search(line)}
+    misses = (act for act in case.acts if act.call.probe.name == "absent")
+    advice = {
+        MARKER.sub("", act.text) for act in misses if SEARCH.search(act.call.probe.pointer[1:])
+    }
     for act in (act for act in _unlifted(case, bound) if act.call.probe.name not in (LONG, DENSE)):
         asked = parameter.value_in(act.call.arguments) if parameter else None
         is_plain = asked is None or (type(asked) is int and asked > 0)
@@ -188,7 +188,8 @@ def _replies(case: Case, bound: Bound) -> list[_Reply]:
         if is_plain and is_fair and act.outcome in ("success", "unclear"):
             rest = with_value(act.call.arguments, parameter.pointer, 0) if parameter else {}
             counts = counted(act.call, bound) or _by_markers(act, bound)
-            counts = {at: _of_results(count, act, advice) for at, count in counts.items()}
+            if any(count.lines for count in counts.values()) and _has_no_results(act, advice):
+                continue
             found.append((act, counts, asked, canonical(rest)))
     # One list for all the replies: that whose size varies most, or else the likeliest.
     sizes: dict[str, set[int]] = {}
@@ -199,11 +200,12 @@ def _replies(case: Case, bound: Bound) -> list[_Reply]:
     return [_Reply(act, c[place], asked, rest) for act, c, asked, rest in found if place in c]
 
 
-def _of_results(count: Count, act: Act, advice: set[str]) -> Count:
-    """Without lines that it was sent, or that it also gives when asked for what does not exist."""
-    sent = {line for text in act.given if "\n" in text for line in text.splitlines()}
-    lines = tuple(line for line in count.lines if line not in advice and line not in sent)
-    return Count(len(lines), False, lines) if count.lines else count
+def _has_no_results(act: Act, advice: set[str]) -> bool:
+    """Its lines were sent to it, or are those that a search for nothing gets."""
+    is_an_echo = any("\n" in text.strip() and text.strip() in act.text for text in act.given)
+    return is_an_echo or (
+        all(m in act.sent for m in act.call.markers) and MARKER.sub("", act.text) in advice
+    )
 
 
 def _holds_for_any_number(act: Act, bound: Bound) -> bool:

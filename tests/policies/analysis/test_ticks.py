@@ -31,3 +31,8 @@ def test_only_a_slow_timer_that_fires_then_casts_doubt(since, due, verdict):
 def test_a_repeat_at_a_tick_counts_if_no_call_has_left_the_timer_work(setup, verdict):
     again = swept(5, 10, *setup, purpose="confirm", confirms=(CLAIM,))
     assert claim(CLAIM, READER, swept(5, 10), again).verdict == verdict
+
+
+def test_a_change_that_only_the_repeat_shows_at_a_tick_is_not_dropped():
+    again = swept(5, 10, call(tool="w"), purpose="confirm", confirms=(CLAIM,))
+    assert claim(CLAIM, READER, run(call()), again).verdict == "UNMEASURED"

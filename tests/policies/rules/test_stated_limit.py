@@ -57,6 +57,16 @@ def test_advice_and_an_echo_are_no_results():
     assert verdict(ID, manifest(limit=LIMIT), run(*echoes)) is None
 
 
+@pytest.mark.parametrize(("name", "shown"), [("order", 8), ("query", 3)])
+def test_results_that_a_made_up_value_gets_too_still_count(name, shown):
+    reply = FORMS["bullets"](shown)
+    miss = call(
+        arguments={name: MARKER}, reply=reply, kind="fault", name="absent", pointer=f"/{name}"
+    )
+    lister = manifest("Returns at most 5 notes.")
+    assert verdict(ID, lister, run(call(reply=FORMS["bullets"](8)), miss)) == "VIOLATES"
+
+
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_a_limit_that_is_a_maximum(form):
     lister = manifest(limit=LIMIT)
