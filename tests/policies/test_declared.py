@@ -149,6 +149,11 @@ def test_a_filter_is_no_bound(text):
     assert bounds(f"Lists the tasks {text}.") == []
 
 
+def test_lines_of_context_are_no_bound():
+    said = "Number of lines to show before AND after matches"
+    assert bounds(context_lines={"type": "integer", "description": said}) == []
+
+
 def test_a_plain_name_speaks_where_the_description_is_in_another_script():
     number = {"type": "integer", "description": "\u6700\u5927\u4ef6\u6570"}
     assert bounds(max_results=number) == [("reply", None)]

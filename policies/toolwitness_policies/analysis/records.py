@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import role_of
+from toolwitness_policies.analysis.volatile import moments_in
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.effects import Delta, StateChange
 
@@ -19,6 +20,7 @@ Collection = tuple[str, str]
 
 _MAX_CHANGES = 300
 _CLOCKS = ("clock", "stamp")
+_END = re.compile(r"(?i)expir|until|deadline")
 _STRUCTURED = ("json", "jsonl", "sqlite", "service")
 _ROW = re.compile(r"(?P<table>[^\[/]+)\[(?P<key>.*?)\](?:\.(?P<rest>.*))?", re.S)
 _LINE = re.compile(r"(?P<table>line) (?P<key>\d+)(?:/(?P<rest>.*))?", re.S)
@@ -75,6 +77,13 @@ def touched(act: Act) -> list[Touched]:
         stores = (c for c in changes if "/.git/" not in c.path and c.format != "folder")
         _touched[act] = tuple(record for change in stores for record in _in(change))
     return list(_touched[act])
+
+
+def clears_expired(act: Act) -> bool:
+    """It removed a record whose time ran out during the run, as any call to such a store may."""
+    began, removed = act.run.began, (record for record in touched(act) if record.is_removed)
+    ends = [value for row in removed for name, value in row.fields.items() if _END.search(name)]
+    return any(int(began) <= end <= began + act.step.window.closed for end in moments_in(ends))
 
 
 def stamped(act: Act) -> list[Touched]:

@@ -98,6 +98,7 @@ _A_MAXIMUM = re.compile(
 )
 _NOT_THE_REPLY = re.compile(
     rf"\bto (?!{_RETURNS}|include|be returned|\d)\w+"
+    r"|\b(?:before|after|around|surrounding)\b.*\b(?:match|hit)|\bcontext lines|\bof context\b"
     r"|\bper (?!page|call|request|query)|\b(?:each|hint|approximate\w*|soft|ignored|deprecated)\b",
     re.I,
 )

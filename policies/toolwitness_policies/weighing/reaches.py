@@ -12,6 +12,7 @@ from toolwitness_policies.analysis.records import (
     Collection,
     Touched,
     by_collection,
+    clears_expired,
     singular,
     touched,
 )
@@ -83,7 +84,7 @@ def weigh_input(case: Case, bound: Bound) -> Weighed:
 def weigh_named(case: Case, bound: Bound) -> Weighed:
     """Which argument names the record is learnt from the records that hold its value."""
     result = Weighed()
-    alone = (act for act in case.acts if act.is_alone)
+    alone = (act for act in case.acts if act.is_alone and not clears_expired(act))
     acts = [act for act in alone if act.is_ordinary or act.call.probe.name == "absent"]
     seen = [(act, by_collection(r for r in touched(act) if not r.is_added)) for act in acts]
     stock = stock_of(case, {collection for _, groups in seen for collection in groups})

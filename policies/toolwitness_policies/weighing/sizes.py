@@ -180,7 +180,7 @@ def _replies(case: Case, bound: Bound) -> list[_Reply]:
     advice = {
         MARKER.sub("", act.text) for act in misses if SEARCH.search(act.call.probe.pointer[1:])
     }
-    for act in (act for act in _unlifted(case, bound) if act.call.probe.name not in (LONG, DENSE)):
+    for act in filter(_may_be_counted, _unlifted(case, bound)):
         asked = parameter.value_in(act.call.arguments) if parameter else None
         is_plain = asked is None or (type(asked) is int and asked > 0)
         is_plain |= asked == -1 and _holds_for_any_number(act, bound)
@@ -197,7 +197,16 @@ def _replies(case: Case, bound: Bound) -> list[_Reply]:
         for place, count in counts.items() if act.outcome == "success" else ():
             sizes.setdefault(place, set()).add(count.number)
     place = max(sizes, key=lambda place: (place != "text", len(sizes[place])), default="")
-    return [_Reply(act, c[place], asked, rest) for act, c, asked, rest in found if place in c]
+    # A tool may offer its list as text too. Its notices have only a size or two.
+    places = {place, *["text"] * (len(sizes.get("text", ())) > 2)}
+    return [_Reply(a, c[at], asked, rest) for a, c, asked, rest in found for at in places & {*c}]
+
+
+def _may_be_counted(act: Act) -> bool:
+    """A text of ours is measured by its lines, but one file's matches in JSON are a plain list."""
+    probe = act.call.probe
+    is_a_list = probe.name == DENSE and not (probe.files[1:] or isinstance(act.gist.body, str))
+    return is_a_list or probe.name not in (LONG, DENSE)
 
 
 def _has_no_results(act: Act, advice: set[str]) -> bool:

@@ -14,6 +14,7 @@ from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.analysis.records import (
     Touched,
     by_collection,
+    clears_expired,
     singular,
     stamped,
     touched,
@@ -55,6 +56,7 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
     has_links = follows_links(manifest)
     nouns = cache(partial(_nouns_in_store, case))
     acts = [act for act in case.acts if parameters and act.is_ordinary and act.is_alone]
+    acts = [act for act in acts if not clears_expired(act)]
     for act in acts:
         changed = [record for record in touched(act) if not record.is_added]
         clocks = stamped(act)

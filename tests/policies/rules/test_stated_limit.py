@@ -144,6 +144,30 @@ def added(number, table="notes", title="A note"):
     return Delta(where=f"{table}[id={number}]", after=json.dumps({"id": number, "title": title}))
 
 
+@pytest.mark.parametrize(("ends", "expected"), [(0.1, None), (60, "VIOLATES"), (-60, "VIOLATES")])
+def test_a_row_that_ran_out_during_the_run_is_no_strangers(ends, expected):
+    began, deleter = 1_800_000_000, manifest("Delete a note by its id.", id={"type": "integer"})
+    both = rows(gone(1), gone(2, expires_at=str(began + ends)))
+    assert verdict(ID, deleter, run(call(both, arguments={"id": 1}), began=began)) == expected
+
+
+def test_a_list_is_counted_as_text_and_as_json():
+    def shown(form, limit, count, **more):
+        return call(arguments={"limit": limit, **more}, reply=FORMS[form](count), kind="promise")
+
+    kept = [shown(form, n, n, style=form) for form in ("list", "bullets") for n in (1, 2)]
+    lost = [shown("bullets", n, 4, style="bullets", word="a") for n in (1, 2)]
+    assert verdict(ID, manifest(limit=LIMIT), run(*kept)) == "CONFORMS"
+    assert verdict(ID, manifest(limit=LIMIT), run(*kept, *lost)) == "VIOLATES"
+
+
+def test_matches_with_much_context_are_counted_in_their_list():
+    text = dense_text(MARKER, 0, 5)
+    reply = {"matches": [{"line": n, "snippet": text} for n in range(5)]}
+    dense = asking(2, reply, name=DENSE, files=(("/workspace/a.txt", text),))
+    assert verdict(ID, manifest(limit=LIMIT), run(dense)) == "VIOLATES"
+
+
 def deleting(*deltas, before=()):
     deleter = manifest("Delete a note by its id.", note_id={"type": "integer"})
     return verdict(ID, deleter, run(*before, call(rows(*deltas), arguments={"note_id": 2})))
