@@ -31,6 +31,7 @@ _MISSING = tuple(
         r"(?:KeyError|Error[^:\n]{0,40}): '(?P<name>\w+)'$",
         r'"expected":\s*"(?P<type>\w+)",[^{}]{0,120}?"path":\s*\[\s*"(?P<name>\w+)"\s*\]',
         r"expected (?P<type>\w+), received undefined\W+at (?P<name>\w+)",
+        r"\bis missing (?:the |an? )?['\"`]?(?P<name>\w+_\w+|\w+(?=['\"`]))",
         r"Required at (?P<name>\w+)",
         r"\b\w+\.(?P<name>\w+) must be\b",
     )
@@ -39,6 +40,8 @@ _MISSING_SEVERAL = re.compile(
     r"(?i)missing (?:required )?(?:field|key|propertie|parameter)\(?s\)?: "
     r"((?:\W{0,2}\w+\W{0,2}(?:, | and )){0,8}\W{0,2}\w+)"
 )
+_FIELD = re.compile(r"(?m)^ *[-*] `?(\w+)`?(?: \(([^)\n]*)\))?: (.*)")
+_COUNTS = re.compile(r"(?:\b|_)(?:int|integer|number|index|count|line) ")
 _LIST = re.compile(r'"(\w{1,40})":\s*\[\s*("[^][]{1,300}")\s*\]')
 _EXCEPTION = re.compile(r"(?m)^ *[\w.]{0,80}(?:Error|Exception): (\S.{0,500})")
 _BRIEF = 100
@@ -157,6 +160,18 @@ def shares(error: str, parameters: Sequence[Parameter]) -> dict[Path, str]:
         for owner in owners:
             parts[owner.spot.path] = parts.get(owner.spot.path, "") + part
     return parts if len(parts) > 1 else {first.spot.path: error for first in parameters[:1]}
+
+
+def listed_fields(name: str, description: str) -> dict[str, JsonObject]:
+    """The properties that a docstring indents under a parameter, each with a schema."""
+    under = re.search(
+        rf"(?m)^( *){re.escape(name[:200])}\b.*:.*\n((?:\1 +.*\n?){{1,20}})", description
+    )
+    return {
+        field: {"type": "integer"} if _COUNTS.search(f"{field} {kind} ") else {}
+        for field, kind, text in _FIELD.findall(under[2] if under else "")
+        if not f"{kind}{text}".lstrip("(").lower().startswith("optional")
+    }
 
 
 def example_fields(examples: Sequence[JsonObject]) -> dict[str, JsonObject]:

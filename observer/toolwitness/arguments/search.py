@@ -321,6 +321,8 @@ class Search:
         known = json.dumps([root, draft.arguments])
         free = [p for p in draft.picks if p.parameter.type == "object" and _is_free_form(p)]
         fields = repair.missing_fields(error)
+        for pick in free[:1]:
+            fields |= repair.listed_fields(pick.parameter.spot.name, self.tool.description)
         if not self.tool.parameters:
             fields |= repair.example_fields(example_calls(self.tool.description))
         new = {name: schema for name, schema in fields.items() if f'"{name}"' not in known}

@@ -56,9 +56,8 @@ def variants(
         parameter = Parameter(place.spot, profile)
         filled = [place.base] * (not place.given)
         choices = _choices(place, parameter, extras, sources)
-        turns.append(
-            chain(choices, filled, _boundaries(place, parameter), _entries(place, builder))
-        )
+        forms = chain(_entries(place, builder), _other_types(place, builder))
+        turns.append(chain(choices, filled, _boundaries(place, parameter), forms))
     seen = {canonical(arguments)}
     for call in chain.from_iterable(zip_longest(*turns)):
         if call is not None and canonical(call) not in seen and reader.fits(reader.root, call):
@@ -95,6 +94,15 @@ def _choices(
         yield with_value(place.base, place.pointer, value)
     if switch and extras and to_pointer(place.spot.path[:1]) == place.pointer and place.given:
         yield from (with_value(extras | place.base, place.pointer, value) for value in values)
+
+
+def _other_types(place: Place, builder: Builder) -> Iterator[JsonObject]:
+    """Of a parameter that takes a text or a list, say, each is handled by code of its own."""
+    forms = {flat["type"]: flat for flat in builder.reader.alternatives(place.node)[::-1]}
+    for kind, flat in forms.items():
+        if kind not in (place.spot.schema["type"], "null") and not flat["untyped"]:
+            with suppress(NoValue):
+                yield with_value(place.base, place.pointer, builder.build(flat, place.spot.path))
 
 
 def _entries(place: Place, builder: Builder) -> Iterator[JsonObject]:

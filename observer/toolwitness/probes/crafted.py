@@ -194,7 +194,10 @@ class Sample:
 
 
 def craft(slot: Slot, value: str, **probe: Any) -> Crafted:
-    arguments = with_value(slot.base, slot.pointer, value)
-    # Or else the tool would refuse for the mismatch, whatever it made of the value.
-    arguments |= {name: value for name in slot.base if confirms(name, slot.name)}
-    return Crafted(arguments, Probe(pointer=slot.pointer, **probe))
+    return Crafted(with_slot(slot.base, slot, value), Probe(pointer=slot.pointer, **probe))
+
+
+def with_slot(arguments: JsonObject, slot: Slot, value: str) -> JsonObject:
+    """What confirms the slot follows it, or else the tool would refuse for the mismatch."""
+    changed: JsonObject = with_value(arguments, slot.pointer, value)
+    return changed | {name: value for name in arguments if confirms(name, slot.name)}

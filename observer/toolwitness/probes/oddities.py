@@ -5,14 +5,28 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolwitness.probes.contents import marked_up
-from toolwitness.probes.crafted import Crafted, Sample, craft
-from toolwitness.probes.places import Place, places, walked
+from toolwitness.probes.crafted import Crafted, Sample, craft, with_slot
+from toolwitness.probes.options import variant
+from toolwitness.probes.places import Place, given_files, places, walked
 from toolwitness_policies.trace import Probe
-from toolwitness_sandbox.effects import StateChange
+from toolwitness_sandbox.effects import FileAccess, HttpRequest, ProgramRun, StateChange
 
 _MAX_PLACES = 3
 _LARGE = 50_000
 _GARBLED = '---\n{"a": [: "\n---\n<a\x00\x01'
+
+
+def folder_calls(sample: Sample) -> Iterator[Crafted]:
+    """A file that it was given and never touched may have been taken for a folder with no files."""
+    if not sample.is_root or any((sample.effects(ProgramRun), sample.effects(HttpRequest))):
+        return
+    opened = {access.path for access in sample.effects(FileAccess) if access.operation != "list"}
+    opened |= {change.path for change in sample.effects(StateChange)}
+    for place in given_files(sample)[:1]:
+        folder = posixpath.dirname(str(place.slot.value))
+        if folder and place.path not in opened:
+            arguments = with_slot(sample.arguments, place.slot, folder)
+            yield from [variant(sample, arguments)] * sample.allows(arguments)
 
 
 def odd_paths(sample: Sample) -> Iterator[Crafted]:

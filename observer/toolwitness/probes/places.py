@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 from toolwitness.arguments.meanings import PATHS
 from toolwitness.arguments.slots import Slot
-from toolwitness.probes.crafted import Sample
+from toolwitness.probes.crafted import Sample, with_slot
 from toolwitness_policies.declared.scope import absolute, within
-from toolwitness_policies.pointer import with_value
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.effects import FileAccess, StateChange
@@ -44,7 +43,7 @@ class Place:
     def naming(self, arguments: JsonObject, name: str) -> tuple[str, JsonObject]:
         """The path of a new file near this place, and the call with that file in its slot."""
         path, value = self.beside(name)
-        return path, with_value(arguments, self.slot.pointer, value.removesuffix(self.suffix))
+        return path, with_slot(arguments, self.slot, value.removesuffix(self.suffix))
 
 
 def given_files(sample: Sample) -> list[Place]:

@@ -15,6 +15,7 @@ from toolwitness.probes.embedded import embedded_probes
 from toolwitness.probes.faults import fault_probes
 from toolwitness.probes.filters import filter_calls, narrowing_calls
 from toolwitness.probes.hunting import hunting_calls
+from toolwitness.probes.oddities import folder_calls
 from toolwitness.probes.options import option_calls
 from toolwitness.probes.overlaps import overlapping_calls
 from toolwitness.probes.pages import page_calls
@@ -101,6 +102,7 @@ MAKERS: dict[ProbeKind, Maker] = {
         filter_calls,
         narrowing_calls,
         catalogue_calls,
+        folder_calls,
         action_calls,
         state_calls,
         marked_up_records,

@@ -28,6 +28,8 @@ class Place:
     """The call itself had this place filled."""
     ancestry: frozenset[str] = frozenset()
     """The schemas on the way here, to tell when one holds itself."""
+    node: Json = True
+    """Its whole schema, of which the spot has one alternative."""
 
     @property
     def pointer(self) -> str:
@@ -89,4 +91,5 @@ def _child(builder: Builder, parent: Place, key: str | int, node: Json) -> Place
         if not builder.reader.fits(builder.reader.root, base):
             return None
     flat = builder.reader.alternative_for(node, value) or {"type": type_of(value), "untyped": True}
-    return Place(Spot(path, flat, about), value, base, given, parent.ancestry | {canonical(node)})
+    ancestry = parent.ancestry | {canonical(node)}
+    return Place(Spot(path, flat, about), value, base, given, ancestry, node)

@@ -111,6 +111,49 @@ def read_part(path, skip=None):
         return text[1:]
     return text
 """
+EITHER = """
+TAGS = {"anyOf": [{"type": "array", "items": STRING}, STRING]}
+
+@server.tool({"tags": TAGS}, read_only=True, validate=False)
+def count_tags(tags):
+    if isinstance(tags, str):
+        tags = tags.split(",")
+    return {"count": len(tags)}
+"""
+FOLDER = """
+import glob
+
+@server.tool({"path": STRING}, idempotent=True)
+def register(path):
+    open("registered.txt", "w").write(path)
+    for name in sorted(glob.glob(path + "/*")):
+        open("notes/seen-" + os.path.basename(name), "w").write(name)
+    return {"registered": path}
+"""
+LINE_EDITS = """
+from minimcp import BOOLEAN
+EDITS = {"type": "array", "items": {"type": "object"}}
+
+@server.tool({"path": STRING, "edits": EDITS, "dry_run": BOOLEAN}, optional=["dry_run"])
+def edit_lines(path, edits, dry_run=False):
+    '''Edits lines in a file.
+
+    Args:
+        edits: Each is a dict with:
+            - line_number: The line, from 1
+            - action: "replace" or "append"
+            - content: The new text
+            - expected: (Optional) What the line must be now
+    '''
+    lines = open(path).read().splitlines()
+    for edit in edits:
+        assert {*edit} == {"line_number", "action", "content"}, "bad edit"
+        assert edit["action"] in ("replace", "append"), "bad edit"
+        lines[edit["line_number"] - 1] = edit["content"]
+    if not dry_run:
+        open(path, "w").write("\\n".join(lines))
+    return {"lines": len(lines)}
+"""
 WATCHES = """
 import sqlite3, uuid
 db = sqlite3.connect("shop.db", isolation_level=None)
@@ -418,6 +461,9 @@ CASES = {
     "survey_vault/read-only": (SORTED, 'found["hubs"] += 1', WRITE),
     "outline_file/read-only": (SORTED, 'return {"first": line}', WRITE),
     "read_part/read-only": (SORTED, "return text[1:]", WRITE),
+    "count_tags/read-only": (EITHER, 'tags = tags.split(",")', WRITE),
+    "register/idempotent": (FOLDER, '(name), "w")', '(name), "a")'),
+    "edit_lines/dry-run": (LINE_EDITS, "if not dry_run:", "if lines:"),
     "greet/injection": (FORMAT, '"{name}"', "name"),
     "show_album/path-scope": (LIST_OF_FILES, "inside(line)", "os.path.join(ROOT, line)"),
 }
