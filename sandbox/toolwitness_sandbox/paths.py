@@ -12,8 +12,9 @@ def within(path: str, folder: str) -> bool:
 
 
 def tidy(path: str) -> str:
-    """As the sensors spell it. `normpath` alone keeps two slashes at the start."""
-    return os.path.normpath("/" + path.lstrip("/"))
+    """As the sensors spell it. A `..` stays, to be refused, and so does a service's address."""
+    parts = (part for part in path.split("/") if part not in ("", "."))
+    return "/" + "/".join(parts) if path.startswith("/") else path
 
 
 def innermost(path: str, folders: Iterable[str]) -> str | None:
