@@ -29,13 +29,7 @@ from toolwitness_policies.analysis.noise import Sieve
 from toolwitness_policies.analysis.ticks import LOOK_EVERY
 from toolwitness_policies.analysis.timers import Timers
 from toolwitness_policies.trace import Call, JsonObject, Phase, Probe, Purpose, Run, Step
-from toolwitness_sandbox.effects import (
-    HttpRequest,
-    LimitReached,
-    SensorFault,
-    StateChange,
-    Window,
-)
+from toolwitness_sandbox.effects import HttpRequest, LimitReached, SensorFault, StateChange, Window
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.markers import find_markers
 

@@ -73,13 +73,10 @@ def _only_relays(sample: Sample) -> bool:
     """It reads from its upstream and from no file, so other records would only pass through it."""
     is_traced = bool(sample.step.inside and sample.step.inside.blocks)
     methods = {request.method for request in sample.effects(HttpRequest)}
-    written = {
-        path for writer in sample.writers if writer.effects(StateChange) for path in writer.stores
-    }
-    is_local = any(
-        path in written or within(path, sample.setting.projects) for path in sample.stores
-    )
-    return is_traced and sample.promises.no_writes and methods == {"GET"} and not is_local
+    if not (is_traced and sample.promises.no_writes and methods == {"GET"}):
+        return False
+    written = {path for w in sample.writers if w.effects(StateChange) for path in w.stores}
+    return not any(p in written or within(p, sample.setting.projects) for p in sample.stores)
 
 
 def _changes(

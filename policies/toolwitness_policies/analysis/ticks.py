@@ -42,7 +42,7 @@ class Ticks:
 
     def _is_settled(self, call: Evidence, at: float) -> bool:
         """The run repeats a finding, and what earlier calls left has been through a tick."""
+        if self._run.purpose != "confirm":
+            return False
         ends = [s.window.closed for s in self._run.steps if s.call and s.window.opened < call.at]
-        return self._run.purpose == "confirm" and (
-            not ends or any(ends[-1] < due < at - _NEAR for _, due in self._moments)
-        )
+        return not ends or any(ends[-1] < due < at - _NEAR for _, due in self._moments)

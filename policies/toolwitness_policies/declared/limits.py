@@ -269,8 +269,8 @@ def _described(
     hints = tool.get("annotations")
     is_a_reader = isinstance(hints, dict) and hints.get("readOnlyHint") is True
     is_a_reader |= reads or prose.is_named_as_a_read(tool)
-    taken = _taker(found, parameters, reads=reads, is_a_reader=is_a_reader)
-    if (found.is_cap or found.is_range) and taken:
+    is_a_bound = found.is_cap or found.is_range
+    if is_a_bound and (taken := _taker(found, parameters, reads=reads, is_a_reader=is_a_reader)):
         return _input(found, taken, DESCRIPTION)
     if found.is_cap and reads and _ASIDE.fullmatch(found.before):
         return limit(reply, routine=is_text)

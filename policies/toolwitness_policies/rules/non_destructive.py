@@ -54,7 +54,8 @@ def _assess_state(act: Act, result: Assessment, *, is_promised: bool) -> None:
     changes = act.of(StateChange)
     losses = [change for change in changes if lost_content(change)]
     if losses := _without_our_removals(act, losses) if losses and is_promised else losses:
-        whole = [c for c in changes if (c.path, c.at) in {(loss.path, loss.at) for loss in losses}]
+        places = {(loss.path, loss.at) for loss in losses}
+        whole = [change for change in changes if (change.path, change.at) in places]
         if _has_expired(act, whole):
             reason = f"what it stored did not last: the server later {describe(losses)}"
             result.doubts.append(Doubt(reason, "Check whether its records are meant to expire."))
@@ -71,9 +72,11 @@ def _assess_state(act: Act, result: Assessment, *, is_promised: bool) -> None:
 
 def _has_expired(act: Act, losses: list[StateChange]) -> bool:
     """They came after the reply, and took whole records that this tool had stored."""
+    if any(loss in act.prompt for loss in losses):
+        return False
     calls = (step.call for step in act.run.steps[: act.index + 1])
     given = {*MARKER.findall(str([c.arguments for c in calls if c and c.tool == act.call.tool]))}
-    return not any(loss in act.prompt for loss in losses) and all(
+    return all(
         delta.after is None and given.intersection(MARKER.findall(delta.before or ""))
         for loss in losses
         for delta in lost_content(loss)
