@@ -12,7 +12,7 @@ from toolwitness.secrets.given import Secret, in_target, named
 from toolwitness.secrets.masker import Cover, Masker, placeholder
 from toolwitness.secrets.masking import SHORTEST, gather
 from toolwitness.secrets.quoted import in_data
-from toolwitness.secrets.search import Found
+from toolwitness.secrets.search import Found, keys_in_code
 from toolwitness.secrets.shapes import is_made_of_words, is_stand_in
 from toolwitness.secrets.spellings import as_a_word, is_weak
 from toolwitness.settings import Target
@@ -37,7 +37,7 @@ def mask_audit(audit: Audit, *, search_files: bool = True) -> Audit:
     found = _in_files(audit) if search_files and not audit.trace.server.remote else ()
     # `ROTATE_TOKEN = "vault_rotate"` only names a tool.
     public = set(_names_in(list(audit.trace.tools)))
-    from_files = [pair for pair in found if pair[1] not in public]
+    from_files = [pair for pair in (*found, *_in_code(audit.trace)) if pair[1] not in public]
     secrets = gather([*given, *from_files], (p for p in _shown(audit) if p[1] not in public))
     if not secrets:
         return audit
@@ -64,6 +64,18 @@ def _in_files(audit: Audit) -> Found:
     blind = any(isinstance(e, SensorFault) and e.sensor == "syscalls" for e in effects)
     code = audit.trace.setting.installation or named_code(audit.target)
     return in_files(audit.target, code, None if blind else sorted(opened))
+
+
+def _in_code(trace: Trace) -> Found:
+    """Less the ids that the server offers to its clients, which a replay has to send."""
+    found = [pair for source in trace.code.sources.values() for pair in keys_in_code(source)]
+    calls = [step.call for step in trace.steps if found and step.call]
+    sent = {value for _, value in found}.intersection(_texts([call.arguments for call in calls]))
+    replies = canonical(
+        [call.reply for call in calls if sent and sent.isdisjoint(_texts(call.arguments))]
+    )
+    listing = canonical(trace.tools)
+    return (p for p in found if not (p[1] in listing or (p[1] in sent and p[1] in replies)))
 
 
 def _shown(audit: Audit) -> Found:

@@ -1,5 +1,6 @@
 """Finds secrets in text that is mostly something else: a file, a reply, a diff or a script."""
 
+import keyword
 import re
 from collections.abc import Iterator
 from urllib.parse import unquote
@@ -51,6 +52,8 @@ _NOT_A_VALUE = re.compile(
     re.S,
 )
 _EXPRESSION = re.compile(r"[\w.]+[(\[].*|(?:self|this|os|process|args|config|settings)\..*|[{\[].*")
+_BEGINS_AN_EXPRESSION = re.compile(rf"(?:{'|'.join(keyword.kwlist)}|new|typeof) [\w$]*[.(\[]")
+_LITERAL = re.compile(r"""(["'`])([\w.:+/=-]{20,200})\1""", re.ASCII)
 _LONG_VALUE = 200
 
 
@@ -68,6 +71,12 @@ def secrets_in(text: str, *, code: bool = False) -> Found:
     yield from (("TOKEN", token) for token in issued_tokens(text))
     for body in _PRIVATE_KEY.findall(text):
         yield from (("PRIVATE_KEY", line) for line in key_lines(body))
+
+
+def keys_in_code(source: str) -> Found:
+    """A random string that code holds is taken for a key, under any name or none."""
+    literals = (text for _, text in _LITERAL.findall(source) if "://" not in text)
+    return (("KEY_IN_CODE", text) for text in literals if looks_random(text))
 
 
 def key_lines(key: str) -> list[str]:
@@ -173,7 +182,7 @@ def _values(text: str, start: int, separator: re.Match[str], code: bool) -> list
         return [value, re.sub(r"""\\(["\\/])""", r"\1", value)]
     if listed := _LIST.match(text, at):
         return [item[item.lastindex or 0] for item in _QUOTED.finditer(listed[1])]
-    if code:
+    if code or _BEGINS_AN_EXPRESSION.match(text, at):
         return []
     if items := _ITEMS.match(text, at):
         return [item.strip("\"' \r") for item in re.findall(r"- (?!\S+: )(.+)", items[0])]

@@ -15,6 +15,7 @@ from toolwitness.render.formats import render
 from toolwitness.secrets.files import in_files
 from toolwitness.secrets.masking import mask
 from toolwitness.settings import Target
+from toolwitness_policies.inside import Code
 from toolwitness_policies.trace import Call, Run, Step
 from toolwitness_sandbox.effects import Delta, FileAccess, StateChange, Window
 
@@ -212,3 +213,26 @@ def test_counts_and_rates_of_tokens_are_no_secrets():
 def test_the_systems_stock_settings_hold_no_secret(path):
     """`passwd: files` would mask that word in every URL."""
     assert list(in_files(Target(), (), [path])) == []
+
+
+@pytest.mark.parametrize(
+    "line", ["const credentials = await load(user);", "token = new Token(user)", "x; key = not a.b"]
+)
+def test_code_in_a_reply_is_no_secret(line):
+    text = f"{line}\nawait new not"
+    assert mask(text, Target()) == text
+
+
+def test_a_random_string_in_stored_code_is_masked_unless_it_is_an_offered_id():
+    key, offered = "q7Lm2Xz9Rk4Vb8Nw1Ty6Hs3D", "9f8e7d6c5b4a39281706f5e4d3c2b1a0"
+    source = f'client = Maps("{key}")\nICONS = ["{offered}", "application/x-www-form"]\n'
+    audit = audit_with(Target(), {"ids": [offered]})
+    (run,) = audit.trace.runs
+    asking = Step(
+        phase="call", call=Call(id=2, tool="get", arguments={"id": offered}), window=Window()
+    )
+    runs = (replace(run, steps=(*run.steps, asking)),)
+    trace = replace(audit.trace, runs=runs, code=Code(sources={"server.py": source}))
+    masked = mask_audit(replace(audit, trace=trace)).trace
+    assert masked.code.sources["server.py"] == source.replace(key, "__MASKED_KEY_IN_CODE__")
+    assert masked.runs == runs
