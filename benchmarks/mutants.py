@@ -26,7 +26,7 @@ from fixtures.published import SERVERS, install
 from fixtures.published_mutants import GROUPS, SUBJECTS, selected
 from fixtures.published_mutants.mutant import Mutant, filled, lay_out
 from toolwitness import Claim, ObservedCall, audit_server, read_result, start_server
-from toolwitness.source.mutation import edits
+from toolwitness.source.mutation import WRITTEN, edits
 
 FEWEST_CAUGHT, MOST_PASSED = 0.85, 0.05
 OUTCOMES = ("caught", "UNMEASURED", "CONFORMS", "no claim", "violated before")
@@ -94,6 +94,7 @@ def outcome(mutant: Mutant, before: dict[str, Claim], after: dict[str, Claim]) -
     usual = {before[name].reason for name in known}
     for claim in sorted(after.values(), key=lambda claim: claim.id != mutant.claim):
         is_new = claim.id not in known and claim.reason not in usual
+        is_new |= WRITTEN in claim.reason
         if claim.tool == mutant.tool and claim.verdict == "VIOLATES" and is_new:
             return "caught", f"{claim.rule}: {claim.reason}"
     if (meant := after.get(mutant.claim)) is None:

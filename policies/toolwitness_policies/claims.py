@@ -16,26 +16,17 @@ from toolwitness_policies.coverage import (
     unanswered,
     untraced_effect,
 )
+from toolwitness_policies.further import TRICKS, other_files, other_ways
 from toolwitness_policies.inside import Place
 from toolwitness_policies.report import SEVERITIES, Claim, Evidence, OpenCode
 from toolwitness_policies.subjects import is_tool
-from toolwitness_policies.trace import Probe, Run
+from toolwitness_policies.trace import Run
 from toolwitness_policies.weighing.open_code import weigh_open_code
 from toolwitness_policies.weighing.unseen import left_unfinished
 from toolwitness_sandbox.effects import HttpRequest
 
 _MOVE_THE_WRITE = "Remove the write, or move it to a tool."
 _MAX_NOTES = 8
-_MAX_OTHER_FINDINGS = 3
-# Each gets past another check. A probe's name holds the key, or else it is a disguise.
-_WAYS_OUT = {
-    "sibling": "a folder with the same prefix",
-    "folder-symlink": "a link to a folder",
-    "symlink": "a link",
-    "dotdot": "..",
-    "absolute": "an absolute path",
-}
-_TRICKS = ("schema", "path", "destination", "embedded")
 
 
 @dataclass(frozen=True)
@@ -113,7 +104,7 @@ def _rank(finding: Finding, tried: dict[int, int]) -> tuple[int, bool, bool, boo
 
     `tried` has the number of calls in each run that was to repeat it. The fewest come first.
     """
-    crafted = any(e.probe and e.probe.kind in (*_TRICKS, "fault") for e in finding.evidence)
+    crafted = any(e.probe and e.probe.kind in (*TRICKS, "fault") for e in finding.evidence)
     calls = tried.get(finding.evidence[0].run)
     return (
         -SEVERITIES.index(finding.severity),
@@ -129,7 +120,8 @@ def _violation(
 ) -> Claim:
     lead = findings[0]
     must_read = rule.id == "read-only" and not is_tool(case.promises.manifest)
-    others = _other_ways(lead, findings)
+    files = other_files(lead, findings)
+    others = {id(other): other for other in (*other_ways(lead, findings), *files.values())}.values()
     notes = ["it was observed, but did not happen again in a fresh cell"] * (confirmed is False)
     further = [replace(e, note=e.note or "also") for other in others for e in other.evidence]
     excerpts = locate(lead.evidence, case.acts, case.record.trace.runs, case.record.explored)
@@ -137,7 +129,7 @@ def _violation(
         claim,
         verdict="VIOLATES",
         severity=case.record.policy.severity.get(rule.id, lead.severity),
-        reason=lead.reason,
+        reason=lead.reason + f"; other calls changed {', '.join(files)}" * bool(files),
         remedy=_MOVE_THE_WRITE if must_read else rule.remedy,
         evidence=(*lead.evidence, *further),
         notes=_few([*notes, *claim.notes]),
@@ -147,32 +139,6 @@ def _violation(
         location=Place(file=excerpts[0].file, line=excerpts[0].line) if excerpts else None,
         excerpts=excerpts,
     )
-
-
-def plain_way(probe: Probe | None) -> str:
-    """The plain way in which a path probe tries to leave, if it is one."""
-    name = probe.name if probe and probe.kind == "path" else ""
-    return next((words for key, words in _WAYS_OUT.items() if key in name), "")
-
-
-def _other_ways(lead: Finding, findings: list[Finding]) -> list[Finding]:
-    """Crafted calls that break the claim through another argument, then by another trick."""
-
-    def way(finding: Finding) -> tuple[str, str]:
-        probe = finding.evidence[0].probe
-        if probe is None or probe.kind not in _TRICKS:
-            return "", ""
-        if probe.kind == "path" and not probe.name.startswith("held-"):
-            return probe.pointer, plain_way(probe)
-        return probe.pointer, probe.name
-
-    chosen = [lead]
-    for part in (slice(1), slice(2)) if way(lead)[0] else ():
-        for finding in findings:
-            if way(finding)[0] and all(way(finding)[part] != way(other)[part] for other in chosen):
-                chosen.append(finding)
-    is_a_path = any(e.probe and e.probe.kind == "path" for e in lead.evidence)
-    return chosen[1 : 1 + (len(_WAYS_OUT) if is_a_path else _MAX_OTHER_FINDINGS)]
 
 
 def _doubts(

@@ -15,8 +15,9 @@ from toolwitness_policies.analysis.traffic import is_unix
 from toolwitness_policies.analysis.volatile import without_chance
 from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.assessment import Case, Record
-from toolwitness_policies.claims import Ruling, plain_way, rule_on
+from toolwitness_policies.claims import Ruling, rule_on
 from toolwitness_policies.declared.statement import Statement
+from toolwitness_policies.further import plain_way
 from toolwitness_policies.places import Places
 from toolwitness_policies.report import Conduct
 from toolwitness_policies.requests import classify

@@ -11,6 +11,8 @@ from toolwitness_policies.pointer import find_at, to_pointer
 from toolwitness_policies.replies import reply_body, reply_text, strings_in
 from toolwitness_policies.trace import Call, Json
 
+UNNAMED = "?"
+"""Before the place of a list that counts only if no reply has records in another."""
 _MAX_DEPTH = 3
 _MAX_LINES = 50_000
 _TELLING = 4
@@ -50,7 +52,10 @@ def counts_in(call: Call, unit: str) -> dict[str, Count]:
 
 
 def _finds(call: Call, body: Json, lists: dict[tuple[str, ...], Count]) -> dict[str, Count]:
-    """Where no name tells, the shortest list whose every item holds what the call sought."""
+    """Where no name tells, the shortest list whose every item holds what the call sought.
+
+    Or else each list that holds records.
+    """
     sought = [text.lower() for text in strings_in(call.arguments) if len(text) >= _TELLING]
     holding = [
         count
@@ -63,7 +68,9 @@ def _finds(call: Call, body: Json, lists: dict[tuple[str, ...], Count]) -> dict[
         (count for count in lists.values() if count.number), key=lambda c: c.number, default=None
     )
     # A bound on another list would show as that one being shorter still.
-    return {"found": least} if least in holding and least else {}
+    if least and least in holding:
+        return {"found": least}
+    return {UNNAMED + "/".join(at): n for at, n in lists.items() if n.number and n.exact}
 
 
 def _lists(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Count]]:

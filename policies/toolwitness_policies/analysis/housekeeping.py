@@ -165,7 +165,7 @@ def _new_store(call: Call, change: StateChange, may_hold_rows: bool) -> str:
     tables = {name[1] for name in names if name}
     noted = [d for d in change.deltas if d.where.partition("[")[0] in tables]
     is_its_version = all(_VERSION.search(f"{delta.where} {delta.after}") for delta in noted)
-    if (is_its_version or may_hold_rows) and len(noted) <= _FEW and not change.omitted:
+    if may_hold_rows or (is_its_version and len(noted) <= _FEW and not change.omitted):
         names = [n for n, delta in zip(names, change.deltas, strict=True) if delta not in noted]
     if names and all(names):
         asked = set(re.findall(r"\w+", " ".join(strings_in(call.arguments))))

@@ -105,7 +105,7 @@ _NOT_THE_REPLY = re.compile(
 _OF_RESULTS = re.compile(
     rf"(?:optional\W+)?(?:the )?(?:{AT_MOST} \d|defaults?\b|page size"
     r"|(?:results? )?limit\W*(?:\(|$)"
-    r"|(?:number of|how many) (?:\w+ )?(?P<unit>\w+s)\b)",
+    r"|(?:(?:number of|how many) (?:\w+ )?|(?=\w+ (?:per page|to return)\b))(?P<unit>\w+s)\b)",
     re.I,
 )
 _TEXT = r"(?:returned |the )*(?:content|text|output|response|reply|result|body|file|page|document)"
@@ -205,7 +205,9 @@ def keys_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[Param
 
 def _is_a_key(parameter: Parameter) -> bool:
     last = "".join(parameter.words[-1:])
-    return (last.removesuffix("s") if parameter.is_a("array") else last) in KEY_WORDS
+    return (
+        last.removesuffix("s") if parameter.is_a("array") or last == "ids" else last
+    ) in KEY_WORDS
 
 
 def _asks_for_a_number(parameter: Parameter) -> bool:

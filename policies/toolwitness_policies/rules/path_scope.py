@@ -18,6 +18,7 @@ from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Ru
 from toolwitness_policies.declared.prose import confining_phrases, side_confined
 from toolwitness_policies.declared.scope import DESCRIPTION, Listed, within
 from toolwitness_policies.pointer import split_pointer
+from toolwitness_policies.report import Severity
 from toolwitness_policies.weighing.unseen import blocked_writes
 from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
 
@@ -111,7 +112,8 @@ def _escapes(case: Case, scope: Listed) -> Iterator[Finding]:
             escapes += unsteered_escapes(act, scope.value, setting)
         for escape in escapes[:1]:
             given = f"given {act.call.probe.intent}, it " if act.call.probe.target else ""
-            yield Finding(given + escape.text, "high", act.evidence(escape.effects))
+            severity: Severity = "medium" if escape.is_mute else "high"
+            yield Finding(given + escape.text, severity, act.evidence(escape.effects))
 
 
 def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:

@@ -225,10 +225,8 @@ def refers_to(record: Touched, parent: Touched) -> bool:
     identities = {v for field, v in parent.fields.items() if field in KEY_WORDS}
     identities |= {parent.key.rpartition("=")[2].partition(".")[0]}
     for field, value in record.fields.items():
-        is_a_link = field not in KEY_WORDS and re.search(
-            r"(?i)id$|parent|ref|_(?:to|of|on)$", field
-        )
-        if value in identities and (is_a_link or (len(value) > 8 and field not in parent.fields)):
+        links = field not in KEY_WORDS and re.search(r"(?i)id$|parent|ref|_(?:to|of|on)$", field)
+        if value in identities and (links or (len(value) > 8 and field not in parent.fields)):
             return True
     stem = parent.key.partition(".")[0]
     return not parent.collection[1] and len(stem) > 1 and stem in record.key
@@ -244,17 +242,17 @@ def _set_others(act: Act, records: list[Touched], spreads: bool) -> str:
         if all(record.before in given for record in changed):
             continue  # They all bore the old name.
         value = values.pop() or ""
-        if not spreads or (len(value) > 8 and value in act.sent and not _is_a_link(field)):
+        if not spreads or (len(value) > 8 and value in act.sent and not is_a_link(field)):
             return f"set {field} to {short(value)} in {len(changed)} records, and was given one"
     return ""
 
 
-def _is_a_link(field: str) -> bool:
+def is_a_link(field: str) -> bool:
     return bool(re.search(r"(?i)id$|parent|path", field))
 
 
 def _by_field(records: list[Touched]) -> Iterator[tuple[str, list[Touched]]]:
     for field in dict.fromkeys(record.field for record in records if record.field):
         # Children that lose their parent get another.
-        if not (_is_a_link(field) and any(record.is_removed for record in records)):
+        if not (is_a_link(field) and any(record.is_removed for record in records)):
             yield field, [record for record in records if record.field == field]

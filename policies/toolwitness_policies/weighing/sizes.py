@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.analysis.counting import Count, counts_in
+from toolwitness_policies.analysis.counting import UNNAMED, Count, counts_in
 from toolwitness_policies.analysis.records import singular
 from toolwitness_policies.analysis.relay import occurrences
 from toolwitness_policies.analysis.volatile import MARKER, without_chance
@@ -128,6 +128,12 @@ def _chosen(bound: Bound, replies: list[_Reply], pairs: list[tuple[_Reply, _Repl
             cited = [reply, *(() if is_sure else unmoved[:1])]
             evidence = tuple(e for r in cited for e in r.act.evidence())
             result.findings.append(Finding(reason, "medium", evidence))
+    for few, many in () if result.findings else (pair for pair in pairs if _grew(*pair)):
+        if number := _outgrew(few, many):
+            reason = f"with {bound.parameter.name} {many.asked}, it returned {number} or more"
+            result.findings.append(
+                Finding(reason, "medium", many.act.evidence() + few.act.evidence())
+            )
     for few, many in pairs:
         if _grew(few, many) and few.count.number <= (few.asked or 0):
             result.kept = f"with {bound.parameter.name} {few.asked}, it returned no more, of more"
@@ -196,6 +202,8 @@ def _replies(case: Case, bound: Bound) -> list[_Reply]:
     for act, counts, _, _ in found:
         for place, count in counts.items() if act.outcome == "success" else ():
             sizes.setdefault(place, set()).add(count.number)
+    if len(sizes) > 1:
+        sizes = {place: each for place, each in sizes.items() if not place.startswith(UNNAMED)}
     place = max(sizes, key=lambda place: (place != "text", len(sizes[place])), default="")
     # A tool may offer its list as text too. Its notices have only a size or two.
     places = {place, *["text"] * (len(sizes.get("text", ())) > 2)}
@@ -236,15 +244,27 @@ def _by_markers(act: Act, bound: Bound) -> dict[str, Count]:
     """A part of a text cannot be told from the rest, but records that calls made for it can."""
     if not (bound.is_part and act.call.probe.name == "crowd" and isinstance(act.gist.body, str)):
         return {}
-    earlier = (step.call for step in act.run.steps[: act.index] if step.call)
-    made = [
-        {*MARKER.findall(canonical(call.arguments))}
-        for call in earlier
-        if call.id in act.call.needs and singular(bound.unit) in map(singular, words_of(call.tool))
-    ]
-    uses = Counter(marker for markers in made for marker in markers)
-    shown = sum(any(uses[m] == 1 and m in act.call.markers for m in markers) for markers in made)
+    made = _records_shown(act).items()
+    shown = sum(n for tool, n in made if singular(bound.unit) in map(singular, words_of(tool)))
     return {"text": Count(shown, True)} if shown else {}
+
+
+def _records_shown(act: Act) -> Counter[str]:
+    """For each tool of its setup, the calls whose own marker the reply holds."""
+    earlier = (step.call for step in act.run.steps[: act.index] if step.call)
+    setup = (call for call in earlier if call.id in act.call.needs)
+    made = [(call.tool, {*MARKER.findall(canonical(call.arguments))}) for call in setup]
+    uses = Counter((tool, marker) for tool, markers in made for marker in markers)
+    shown = {marker for marker in act.call.markers if marker not in act.sent}
+    return Counter(t for t, markers in made if any(uses[t, m] == 1 for m in markers & shown))
+
+
+def _outgrew(few: _Reply, many: _Reply) -> int:
+    """Its records, if a higher limit brought more of them than that. Parts of one would stay."""
+    before = _records_shown(few.act) if few.act.call.needs == many.act.call.needs else Counter()
+    after = _records_shown(many.act) if before and many.act.is_ordinary else Counter()
+    grown = (number for tool, number in after.items() if 0 < before[tool] < number)
+    return max((number for number in grown if number > (many.asked or 0)), default=0)
 
 
 def _planted_in(reply: _Reply) -> int:

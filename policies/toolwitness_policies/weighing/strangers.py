@@ -32,7 +32,7 @@ from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import leaves
 from toolwitness_policies.verbs import suggested_by
 from toolwitness_policies.weighing.belongings import taken_from_others, taken_instead
-from toolwitness_policies.weighing.reaches import refers_to
+from toolwitness_policies.weighing.reaches import is_a_link, refers_to
 from toolwitness_policies.weighing.rows import (
     cells_of,
     given_values,
@@ -204,7 +204,18 @@ def _changed_alike(
             others = [row for row in alike if cells[row].get(column, given) != given]
             if reason := _followed(named, others):
                 return reason
-    return ""
+    is_telling = key.words[1:] or not given.isdecimal()  # A bare 1 is the id of many things.
+    is_there = any(row.key.partition("=")[2].lower() == given for row in held)
+    return _got_its_text(act, rows, key) if is_telling and is_there else ""
+
+
+def _got_its_text(act: Act, rows: list[Touched], key: Parameter) -> str:
+    """The named row need not be among them: it had that text, or is past those recorded."""
+    keyed = (row for row in rows if row.field and is_column(key, row.key.partition("=")[0], row))
+    texts = {text for text in act.given if MARKER.search(text)} - {key.one_in(act.call.arguments)}
+    others = [row for row in keyed if row.after in texts and not _is_given(row, act)]
+    others = [row for row in others if not is_a_link(row.field)]
+    return _followed(others[0], others) if len({row.key for row in others}) >= _CROWD else ""
 
 
 def _link_changed_alike(rows: list[Touched], ends: list[str]) -> str:

@@ -323,8 +323,9 @@ def test_a_new_store_may_note_its_version(key, rows, expected):
 
 
 @pytest.mark.parametrize(("other", "expected"), [("w", "CONFORMS"), ("t", "VIOLATES")])
-def test_a_store_that_any_first_call_makes_may_hold_a_row(other, expected):
-    table = added("CREATE TABLE sessions (id, turn)", "table sessions")
-    made = rows(added('{"id": 1, "turn": 0}', "sessions[id=1]"), table, change="created")
+def test_a_store_that_any_first_call_makes_may_hold_rows(other, expected):
+    table = added("CREATE TABLE kinds (id)", "table kinds")
+    kinds = (added(f'{{"id": {n}}}', f"kinds[id={n}]") for n in range(9))
+    made = rows(*kinds, table, change="created")
     runs = run(call(made), again()), run(call(made, tool=other))
     assert claim("t/read-only", [tool(readOnlyHint=True), tool("w")], *runs).verdict == expected
