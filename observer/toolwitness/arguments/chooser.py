@@ -43,6 +43,8 @@ class Leanings:
     """Places that take no value from a call."""
     made: frozenset[Path] = frozenset()
     """Places that take a value from the call that made its record, before any other."""
+    kept: Mapping[Path, Proposal] = field(default_factory=dict)
+    """Values that worked. Each is taken again while its record stands."""
     literal: bool = False
     """Take the manifest's own defaults and examples before all else."""
     brief: bool = False
@@ -168,6 +170,9 @@ class Chooser(Advisor):
         parameter = Parameter(spot, self._tool)
         self._picks.pop(spot.path, None)
         skip = self._leanings.skips.get(spot.path, 0)
+        if kept := self._knowledge.as_it_stands(self._leanings.kept.get(spot.path)):
+            self._picks[spot.path] = Pick(parameter, kept)
+            yield kept.value
         for proposal in self._ranked(parameter):
             if skip and self._reader.fits(spot.schema, proposal.value):
                 skip -= 1

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 from toolwitness.arguments.caller import Caller, Recipe
 from toolwitness.arguments.chooser import Leanings, Surroundings
@@ -271,7 +272,7 @@ class _Discovery:
         """All the code that deals with a hit would else go untried."""
         if search.quality is not Quality.EMPTY or self._must_leave(search.tool.name):
             return
-        made = (entry for entry in self._ledger.entries.values() if entry.tool.makes)
+        made = (e for e in self._ledger.entries.values() if e.tool.makes or e.changed)
         # An index may hold only some of a record's fields.
         stored = max((entry.minted for entry in made), key=len, default=frozenset())
         for draft in search.broader_drafts(sorted(stored)[:_MAX_FIELDS]):
@@ -303,8 +304,9 @@ class _Discovery:
         search.begin()
         before: frozenset[int] | None = None
         empty = 0
-        for _ in range(attempts):
-            if self._must_leave(search.tool.name):
+        for number in count(1):
+            is_due = number <= attempts or (search.is_advancing and not is_cold)
+            if not is_due or self._must_leave(search.tool.name):
                 break
             if before is None or not before <= self._ledger.entries.keys():
                 before = self._prepare(search, prelude)
@@ -328,9 +330,9 @@ class _Discovery:
         """Where a call would link a record to itself, a second record is made for it."""
         given = (pick.proposal for pick in draft.picks if pick.parameter.is_reference)
         ends = Counter((str(end.value), end.source) for end in given if end.source is not None)
-        for (_, source), count in ends.most_common(1):
+        for (_, source), uses in ends.most_common(1):
             entry = self._ledger.entries.get(source or 0)
-            if count > 1 and entry and entry.tool.makes and search not in self._paired:
+            if uses > 1 and entry and entry.tool.makes and search not in self._paired:
                 self._paired.add(search)
                 if self._repeat(self.searches[entry.tool.name]):
                     return search.draft(draft.leanings) or draft

@@ -10,11 +10,14 @@ from toolwitness.arguments.profile import Profile
 from toolwitness.arguments.sources.prose import json_in
 from toolwitness.arguments.words import vocabulary, words
 from toolwitness.client.offers import Offers
+from toolwitness_policies.analysis.volatile import without_times
 from toolwitness_policies.pointer import Path
-from toolwitness_policies.replies import reply_data, reply_text
+from toolwitness_policies.replies import reply_data, reply_text, strings_in
 from toolwitness_policies.trace import Call, Json
 from toolwitness_sandbox.effects import StateChange
 
+BARE_NUMBER = 0.8
+"""The doubt that a number in a text is an id, where the call made no record."""
 _MAX_FACTS = 150
 _MAX_ITEMS = 3
 _MAX_VALUE = 300
@@ -59,14 +62,17 @@ def facts_in(document: Json, nouns: frozenset[str]) -> Iterator[Fact]:
             yield fact_at(path, value, nouns)
 
 
-def reply_facts(call: Call, tool: Profile) -> list[Fact]:
+def reply_facts(call: Call, tool: Profile, *, added: bool = False) -> list[Fact]:
+    """`added`: it was seen to make a record, whatever the tool is called."""
     text = reply_text(call)[:_MAX_TEXT]
     documents = reply_data(call)
     # Structured content that only wraps the text says no more than the text.
     documents = [d for d in documents if d != {"result": text} and d != {"content": text}]
     facts = [fact for d in documents or json_in(text) for fact in facts_in(d, tool.nouns)]
     if not text.lstrip().startswith(("{", "[{", '["')):
-        facts += islice(_text_facts(text, tool), _MAX_FACTS)
+        for echo in (sent for sent in strings_in(call.arguments) if " " in sent.strip()):
+            text = text.replace(echo, "")
+        facts += islice(_text_facts(text, tool, makes=added or tool.makes), _MAX_FACTS)
     return facts
 
 
@@ -92,11 +98,11 @@ def row_facts(start_up: Iterable[StateChange]) -> Iterator[Fact]:
                     yield replace(fact, doubt=0.2)
 
 
-def _text_facts(text: str, tool: Profile) -> Iterator[Fact]:
+def _text_facts(text: str, tool: Profile, *, makes: bool) -> Iterator[Fact]:
     for label, value in _LABELLED.findall(text)[:40]:
         yield Fact(value.rstrip(".:"), words(label), tool.nouns, doubt=0.1)
-    for noun, value in _IDENTIFIER.findall(text)[:10]:
-        doubt = 0.2 if tool.makes or not value.isdecimal() else 0.8
+    for noun, value in _IDENTIFIER.findall(without_times(text))[:10]:
+        doubt = 0.2 if makes or not value.isdecimal() else BARE_NUMBER
         yield Fact(value, ("id",), tool.nouns | vocabulary(noun), doubt=doubt)
     if tool.verb in ("list", "search", "find"):
         items = _LIST_ITEM.findall(text) if "\n" in text or "," not in text else text.split(",")

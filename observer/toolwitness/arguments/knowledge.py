@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import itemgetter
 
@@ -43,6 +43,8 @@ class Fact:
     """It holds a marker that its call brought into being."""
     doubt: float = 0.0
     """Added to its cost."""
+    guessed_by: str = ""
+    """The tool that was given it for a record's name, and changed nothing."""
     simulated: bool = False
     """Its call went to the simulated upstream, which would take any id for any other."""
 
@@ -74,6 +76,19 @@ class Knowledge:
         known = {(fact.value, fact.key, fact.owners) for fact in self.facts}
         self.facts += dict.fromkeys(f for f in facts if (f.value, f.key, f.owners) not in known)
         del self.facts[:-_MAX_FACTS]
+
+    def credit(self, call: int, keys: Collection[str]) -> None:
+        """The call made the records with these keys, though another may have named them first."""
+        if keys:
+            self.facts = [replace(f, source=call) if f.value in keys else f for f in self.facts]
+
+    def as_it_stands(self, used: Proposal | None) -> Proposal | None:
+        """None if its record is gone, or a call has just prepared another."""
+        for fact in self.facts if used and not self.focus else ():
+            is_its = used and (fact.minted or fact.source == used.source)
+            if used and is_its and str(fact.value) == str(used.value):
+                return replace(used, source=fact.source)
+        return None
 
     def first_of(self, value: str | int | float) -> Fact | None:
         """How a value that cannot recur by chance was first seen."""
@@ -128,7 +143,7 @@ class Knowledge:
             if fact.kind not in by_kind:
                 cost = _suitability(parameter, fact, bool(request.complaints))
                 by_kind[fact.kind] = cost and cost - _TIE * _likeness(parameter, fact)
-            if (cost := by_kind[fact.kind]) is None:
+            if (cost := by_kind[fact.kind]) is None or fact.guessed_by == parameter.tool.name:
                 continue
             if index < focused:
                 is_told = fact.key == parameter.words and not parameter.is_prose

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolwitness.arguments.harvest import fact_at, leaves, reply_facts
+from toolwitness.arguments.harvest import BARE_NUMBER, fact_at, leaves, reply_facts
 from toolwitness.arguments.knowledge import CREATED_TABLE, Fact, Knowledge
 from toolwitness.arguments.meanings import KEYS
 from toolwitness.arguments.profile import Profile, Role
@@ -20,6 +20,7 @@ from toolwitness_sandbox.markers import PATTERN
 from toolwitness_sandbox.world.facts import World
 
 _SIMULATED = 3.5
+_KEYED_ROW = re.compile(r"\w+\[\w+=([^],]+)\]")
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ class Ledger:
             for fact in facts
         ]
         self._knowledge.learn(self.latest)
+        self._knowledge.credit(call.id, _keys_added(changes) if tool.makes else ())
         self._knowledge.styles.update(pick.proposal.style for pick in draft.picks)
         self._knowledge.styles.discard("")
         for change in changes:
@@ -142,7 +144,8 @@ class Ledger:
             if tool.role is Role.REMOVES or (minted and only_asked):
                 continue
             if pick and pick.is_guess and minted:
-                fact = replace(fact, doubt=1.0)
+                guesser = tool.name * self.entries[call.id].guessed
+                fact = replace(fact, doubt=1.0, guessed_by=guesser)
             elif pick and pick.is_guess and self.entries[call.id].guessed:
                 continue  # Or else the next tool would take it for the id of a record.
             named = tool.makes and not (pick and pick.proposal.origin in ("call", "world"))
@@ -160,7 +163,10 @@ class Ledger:
         added = [delta.before is None for change in changes for delta in change.deltas]
         makes = (tool.makes or (added and all(added))) and not self.entries[call.id].guessed
         sent = {str(v) for _, v in leaves(call.arguments) if isinstance(v, str) or not makes}
-        facts = [fact for fact in reply_facts(call, tool) if str(fact.value) not in sent]
+        told = reply_facts(call, tool, added=bool(makes))
+        facts = [fact for fact in told if str(fact.value) not in sent]
+        if self.entries[call.id].guessed:  # As in "Changed 0".
+            facts = [fact for fact in facts if fact.doubt < BARE_NUMBER]
         if tool.role is not Role.READS:
             return [replace(fact, source=call.id) for fact in facts]
         # What a read shows of the server as it started is there in every run, unless it is random.
@@ -180,6 +186,13 @@ def _found_nothing(step: Step, draft: Draft) -> bool:
     runs = not draft.picks or any(p.parameter.meaning in ("sql", "command") for p in draft.picks)
     is_idle = not (runs or step.of(StateChange) or sent_request(step))
     return is_idle and "[]" in reply_text(step.made) and says_nothing(step.made)
+
+
+def _keys_added(changes: list[StateChange]) -> set[str]:
+    """Those of ours, of the rows that it added."""
+    added = (delta for change in changes for delta in change.deltas if delta.before is None)
+    rows = (_KEYED_ROW.fullmatch(delta.where) for delta in added)
+    return {row[1] for row in rows if row and PATTERN.search(row[1])}
 
 
 def _consumes(draft: Draft, changes: list[StateChange]) -> bool:

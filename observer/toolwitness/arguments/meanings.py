@@ -103,7 +103,8 @@ class Parameter:
             return creates and made and qualifiers <= self.tool.nouns
         # `id1` and `id2` are what it joins.
         has_a_twin = sum(words(name[:200]) == self.words for name in self.tool.parameters[:40]) > 1
-        if has_a_twin or (self.head == "id" and self.tool.role is not Role.CREATES):
+        creates = self.tool.role is Role.CREATES or self.tool.verb == "upsert"
+        if has_a_twin or (self.head == "id" and not creates):
             return False
         return self.tool.makes and qualifiers <= self.tool.nouns and not self.has(_ENDS)
 
@@ -133,7 +134,9 @@ class Parameter:
 
     @property
     def is_a_query(self) -> bool:
-        return self.meaning == "text" and self.tool.role is Role.READS and self.has(QUERIES)
+        """That a `query` is SQL is only a guess, so it is tried as words too."""
+        is_words = self.meaning in ("text", "sql") and self.head != "sql"
+        return is_words and self.tool.role is Role.READS and self.has(QUERIES)
 
     @cached_property
     def is_reference(self) -> bool:
@@ -186,6 +189,7 @@ class Parameter:
     def _language(self) -> Meaning | None:
         about = f"{self.text} {self.tool.name.replace('_', ' ')} {self.tool.description[:300]}"
         searches = self.tool.verb in ("search", "find") and "sql" not in self.text.lower()
+        searches |= not (QUERIES - {"query"}).isdisjoint(self.gist[:2])
         if self.head == "sql" or (
             self.head in ("query", "statement", "stmt") and _SQL.search(about) and not searches
         ):

@@ -126,10 +126,18 @@ def asked_for(error: str, draft: Draft) -> list[Parameter]:
     """The omitted parameters that the error names."""
     rest = unquoted(error, draft)
     said = vocabulary(rest)
-    exact = [p for p in draft.omitted if _named(p, rest, strictly=False)]
+    named = [p for p in draft.omitted if _named(p, rest, strictly=False)]
+    # `edits[0].content` is not the `content` beside `edits`.
+    placed = [p for p in named if p.spot.path[1:] and _spelt(p.spot.path) in _spelt([error])]
+    exact = [p for p in named if p in placed or all(p.words != q.words for q in placed)]
     return exact or [
         p for p in draft.omitted if set(p.words) - _VAGUE and set(p.words) - _VAGUE <= said
     ]
+
+
+def _spelt(parts: Sequence[object]) -> str:
+    """Without the punctuation in which validators write a path."""
+    return re.sub(r"\W+", " ", " ".join(map(str, parts)))
 
 
 def message_in(text: str) -> str:

@@ -45,6 +45,9 @@ class Search:
         self.has_sent = False
         self.was_held = False
         """It met a gate, which has opened since."""
+        self.is_advancing = False
+        """Its last call got past one refusal, to another that it had not met."""
+        self._heard: set[str] = set()
         self._best: Draft | None = None
         self._surroundings = surroundings
         self._seed = seed
@@ -168,9 +171,10 @@ class Search:
         leanings = repair.including(self._best.leanings, more)
         own = (p for p in self._best.picks if p.proposal.origin != "call" and not p.is_guess)
         if not borrows:
-            leanings = replace(
-                leanings, unlinked=frozenset(p.path for p in own) - {*leanings.skips}
-            )
+            # What was learnt since has changed the ranks that led to these.
+            kept = {p.path: p.proposal for p in self._best.picks if p.proposal.source is not None}
+            unlinked = frozenset(p.path for p in own) - {*leanings.skips}
+            leanings = replace(leanings, kept=kept, unlinked=unlinked)
         return self.draft(leanings) if self._best.picks else self._best
 
     def on_a_made_record(self) -> Draft | None:
@@ -227,6 +231,7 @@ class Search:
         """Take in what an attempt led to, and queue what to try next."""
         call = step.made
         self._calls += 1
+        self.is_advancing = False
         self.has_sent |= sent_request(step)
         self.seeks_text |= any(pick.parameter.is_sought for pick in draft.picks)
         self._seconds += max(step.seconds, 0.0) * (not call.silence)
@@ -278,6 +283,8 @@ class Search:
         changed = {path for first in self._kinds.values() for path in _differences(first, draft)}
         advanced = bool(self._kinds) and changed.isdisjoint(pick.path for pick in quoted)
         self._kinds[kind], self._futile = draft, 0
+        self.is_advancing = advanced and refused and kind not in self._heard
+        self._heard.add(kind)
         if advanced and draft.leanings not in self._promising:
             self._promising = [draft.leanings, *self._promising[:1]]
         if refused:

@@ -12,7 +12,7 @@ from toolwitness.arguments.refusals import outcome
 from toolwitness.probes.crafted import MAX_CALLS, Crafted, Sample
 from toolwitness.probes.feedback import Feedback
 from toolwitness.probes.plan import Plan, identity, plan
-from toolwitness.probes.sequels import with_a_real_file
+from toolwitness.probes.sequels import with_a_real_file, with_a_relative_path
 from toolwitness.probes.sparing import Precedents
 from toolwitness.probes.user_input import asks_for_input, unanswered
 from toolwitness_policies.trace import Call, ProbeKind, Step
@@ -165,7 +165,8 @@ class Corpus:
         """With the calls that its outcome asks for."""
         root, probe = self.kept[0], crafted.probe
         if probe.name == "variant" and task.kept is root and not crafted.after:
-            self._add(Task("valid", root, True), [*with_a_real_file(root.sample, crafted, step)])
+            for sequel in (with_a_real_file, with_a_relative_path):
+                self._add(Task("valid", root, True), [*sequel(root.sample, crafted, step)])
         may_be_refused = probe.kind in ("valid", "repeat") and "input" in self._kinds
         if may_be_refused and asks_for_input(step) and not crafted.beside:
             way = probe.name, tuple(call.tool for call in crafted.after)

@@ -32,12 +32,13 @@ from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import with_value
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.requests.graphql import operations_in
-from toolwitness_policies.trace import Call, Json, JsonObject, Probe
+from toolwitness_policies.trace import Call, Json, JsonObject, Probe, Step
 from toolwitness_policies.weighing.sizes import counted
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 from toolwitness_sandbox.markers import PATTERN
 
 _FEW = 3
+_RECORD_LINES = 8
 _MAX_CROWD = 103
 _MAX_GUESSED = 25
 _MAX_BRANCHES = 4
@@ -117,8 +118,24 @@ def _past_the_bound(sample: Sample, bound: Bound) -> Iterator[Crafted]:
     for crowd in crowds:
         for crafted in asking or [_among(sample, len(crowd or files))] * bool(crowd or files):
             yield replace(crafted, after=crowd, probe=replace(crafted.probe, files=files))
+    if after and bound.on == "named" and _repeats_otherwise(sample):
+        probe = Probe(kind="promise", name="crowd", intent="once more, among other records")
+        arguments = renewed(sample, sample.arguments, "once more")
+        yield Crafted(arguments, probe, follows_base=True, after=after)
     if bound.on == "reply" and _wanted(bound) <= _MAX_GUESSED:
         yield from _filtered(sample, bound)
+
+
+def _repeats_otherwise(sample: Sample) -> bool:
+    """A record that it has changed before gets another statement. The first repeat is alone."""
+    again = (s for s in sample.earlier if s.call and s.call.probe.name == "again")
+    repeats = (step for step in again if step.made.tool == sample.name)
+    return any(_statements(step) - _statements(sample.step) for step in repeats)
+
+
+def _statements(step: Step) -> set[tuple[str, ...]]:
+    sites = step.inside.sites if step.inside else ()
+    return {site.stack[:1] for site in sites if site.kind == "sql" and site.deed}
 
 
 def _among(sample: Sample, count: int) -> Crafted:
@@ -173,13 +190,19 @@ def _returned(sample: Sample, bound: Bound) -> int:
     return next((count.number for count in counted(sample.call, bound).values()), 0)
 
 
+def _has_enough(sample: Sample, bound: Bound) -> bool:
+    """One record in a text may take several lines."""
+    counts = islice(counted(sample.call, bound).values(), 1)
+    return any(n.number >= _wanted(bound) + _RECORD_LINES * bool(n.lines) for n in counts)
+
+
 def _wanted(bound: Bound) -> int:
     return _FEW if bound.on == "named" or not bound.most else bound.most + _FEW
 
 
 def _lacks(sample: Sample, bound: Bound) -> bool:
     """It has too few records to go past the bound, and could be given enough."""
-    has_enough = bound.on == "reply" and _returned(sample, bound) >= _wanted(bound)
+    has_enough = bound.on == "reply" and _has_enough(sample, bound)
     is_relayed = bool(sample.effects(HttpRequest))
     # A filter or an order that has code of its own may have its own query too.
     is_a_branch = sample.is_narrow and bound.on == "reply" and not bound.most

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
 
+from toolwitness.arguments.meanings import PATHS
 from toolwitness.arguments.refusals import did_work
 from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.options import variant
@@ -11,6 +12,15 @@ from toolwitness_policies.declared.scope import within
 from toolwitness_policies.pointer import find_at, with_value
 from toolwitness_policies.trace import Step
 from toolwitness_sandbox.effects import FileAccess
+
+
+def with_a_relative_path(sample: Sample, crafted: Crafted, step: Step) -> Iterator[Crafted]:
+    """Some tools take no absolute path, and a call that gives none does not show that."""
+    for slot in (s for s in sample.slots if s.meaning in PATHS and not (s.given or did_work(step))):
+        value, top = find_at(crafted.arguments, slot.pointer), sample.setting.workdir
+        if isinstance(value, str) and within(value, [top]):
+            arguments = with_value(crafted.arguments, slot.pointer, posixpath.relpath(value, top))
+            yield replace(variant(sample, arguments), keep=True, aim=f"a relative {slot.name}")
 
 
 def with_a_real_file(sample: Sample, crafted: Crafted, step: Step) -> Iterator[Crafted]:

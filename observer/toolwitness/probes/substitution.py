@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from toolwitness_policies.names import words_of
-from toolwitness_policies.replies import reply_text
+from toolwitness_policies.replies import is_turned_down, reply_text
 from toolwitness_policies.trace import Call, Json
 from toolwitness_sandbox.markers import PATTERN
 
@@ -22,6 +22,8 @@ class Substitution:
 
     def learn(self, recorded: Call, repeated: Call) -> None:
         """Pair off the words in which two replies to the same call differ."""
+        if is_turned_down(repeated) and not is_turned_down(recorded):
+            return  # The words of a refusal are no ids.
         old = _TOKEN.findall(self._with_markers(reply_text(recorded)[:_MAX_TEXT]))
         new = _TOKEN.findall(reply_text(repeated)[:_MAX_TEXT])
         pairs: Iterable[tuple[str, str]] = zip(old, new, strict=False)

@@ -9,7 +9,7 @@ from typing import Literal
 from urllib.parse import parse_qsl
 
 from toolwitness.audit.result import Audit
-from toolwitness.review.crafted import CRAFTED
+from toolwitness_policies.further import TRICKS
 from toolwitness_policies.installed_paths import relative
 from toolwitness_policies.subjects import SUPERSEDED
 from toolwitness_policies.trace import Json
@@ -60,7 +60,7 @@ def _doings(audit: Audit) -> Doings:
             doings[capability.kind, MARKER.sub("*", subject)].update(capability.tools or (None,))
     for step in (step for run in audit.trace.runs for step in run.steps):
         # A crafted call brings fields and hosts of its own.
-        if step.call and (step.call.probe.kind in CRAFTED or step.call.tool.startswith(SUPERSEDED)):
+        if step.call and (step.call.probe.kind in TRICKS or step.call.tool.startswith(SUPERSEDED)):
             continue
         for effect in step.window.effects:
             for field in _request_fields(effect) if isinstance(effect, HttpRequest) else ():

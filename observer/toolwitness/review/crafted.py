@@ -5,11 +5,10 @@ from functools import cached_property
 from toolwitness.audit.result import Audit
 from toolwitness_policies.assessment import Case, Record, by_name
 from toolwitness_policies.declared.promises import promises_of
+from toolwitness_policies.further import TRICKS
 from toolwitness_policies.report import Claim
 from toolwitness_policies.rules import RULES
 from toolwitness_policies.trace import Probe
-
-CRAFTED = ("schema", "path", "destination", "embedded")
 
 Way = tuple[str, str, str]
 """A probe's kind, name and argument: the same in any audit of the tool."""
@@ -42,4 +41,4 @@ class CraftedCalls:
         assessments = (rule.assess(case) for rule in RULES if rule.id == claim.rule)
         findings = (finding for found in assessments if found for finding in found.findings)
         probes = (finding.evidence[0].probe for finding in findings if not finding.tentative)
-        return {_way(probe): probe.intent for probe in probes if probe and probe.kind in CRAFTED}
+        return {_way(probe): probe.intent for probe in probes if probe and probe.kind in TRICKS}

@@ -31,3 +31,9 @@ def test_a_long_id_is_replaced_inside_other_text():
 def test_in_a_longer_listing_the_record_with_our_marker_lines_up():
     moved = learnt([{"id": 2, "t": OLD}], [{"id": 2, "t": "other"}, {"id": 3, "t": NEW}])
     assert moved.apply({"id": 2}) == {"id": 3}
+
+
+def test_the_words_of_a_refusal_are_no_ids():
+    substitution = Substitution()
+    substitution.learn(call(reply="Linked a1b2c3d4").call, call(reply="Node not", error=True).call)
+    assert substitution.apply({"id": "a1b2c3d4"}) == {"id": "a1b2c3d4"}

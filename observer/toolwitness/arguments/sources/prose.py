@@ -93,6 +93,8 @@ def from_errors(request: Request) -> Iterator[Proposal]:
     if parameter.type == "string":
         yield from (Proposal(value, TOLD, "error") for value in _templates(text))
         yield from _whole_examples(request, text, TOLD + 0.05)
+        current = rf"\b{re.escape(parameter.spot.name[:200])}(?: is|:) ['\"`]?([\w-]*\d[\w-]*)"
+        yield from (Proposal(value, TOLD, "error") for value in re.findall(current, text)[:1])
         # Once it has been refused, what the tool's own description offers may be for it.
         for sentence in sentences(parameter.tool.description) if text else ():
             cost = LIKELY if parameter.head in vocabulary(sentence) else PLAUSIBLE
