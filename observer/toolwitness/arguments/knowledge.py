@@ -44,7 +44,7 @@ class Fact:
     doubt: float = 0.0
     """Added to its cost."""
     guessed_by: str = ""
-    """The tool that was given it for a record's name, and changed nothing."""
+    """The tool that was sent it in a call that guessed at a record, and changed nothing."""
     simulated: bool = False
     """Its call went to the simulated upstream, which would take any id for any other."""
 

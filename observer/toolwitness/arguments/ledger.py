@@ -99,6 +99,7 @@ class Ledger:
         ids = {name for record in made if record for name in record.ids}
         doubt = _SIMULATED * sent_request(step)
         given = [] if found_nothing else self._argument_facts(call, tool, draft)
+        given = [replace(fact, guessed_by=tool.name * guessed) for fact in given]
         facts = [*given, *self._reply_facts(call, tool, changes)]
         self.latest = [
             replace(
@@ -144,8 +145,7 @@ class Ledger:
             if tool.role is Role.REMOVES or (minted and only_asked):
                 continue
             if pick and pick.is_guess and minted:
-                guesser = tool.name * self.entries[call.id].guessed
-                fact = replace(fact, doubt=1.0, guessed_by=guesser)
+                fact = replace(fact, doubt=1.0)
             elif pick and pick.is_guess and self.entries[call.id].guessed:
                 continue  # Or else the next tool would take it for the id of a record.
             named = tool.makes and not (pick and pick.proposal.origin in ("call", "world"))
