@@ -13,6 +13,11 @@ _MAX_DEPTH = 4
 _MAX_CONDITIONS = 3
 _OWN_CALL = re.compile(r"(?:self\.|this\.)?\w+")
 """The method of any other object may be a library's namesake."""
+_VARIABLE = r"(?:self\.|this\.|cls\.)?\w+"
+_LACK = re.compile(
+    rf"not (?P<flag>{_VARIABLE})|!(?P<falsy>{_VARIABLE})"
+    rf"|(?P<thing>{_VARIABLE}) (?:is None|===? (?:null|undefined))"
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,8 @@ class UnrunDeeds:
             block = way[-1]
             if block.id in explored.outside_calls and block.id not in explored.runners:
                 continue  # It ran late, and the sensors saw what it did.
+            if self._has_run_once(way[0]):
+                continue
             conditions = [each.condition for each in way if each.condition][:_MAX_CONDITIONS]
             gate = way[0].parent or way[0].within
             after_error = any(each.kind == "handler" for each in way)
@@ -67,6 +74,21 @@ class UnrunDeeds:
             skipped = (each for each in block.operations if self._was_skipped(each, block))
             for place, found in self._placed(skipped, block, ran):
                 yield UnrunDeed(place, found, "", gate=block.id)
+
+    def _has_run_once(self, block: Block) -> bool:
+        """It sets the lasting variable whose lack it needs. So it ran at start-up, untraced."""
+        function, lines = (
+            self._blocks.by_id.get(block.function),
+            self._blocks.lines(block.place.file),
+        )
+        if not (function and (lack := _LACK.fullmatch(block.condition))):
+            return False
+        name = re.escape(lack["flag"] or lack["thing"] or lack["falsy"])
+        value = "True" if lack["flag"] else ""
+        before = "\n".join(lines[function.head - 1 : block.head - 1])
+        is_local = re.search(rf"(?<!global )(?<![\w.]){name}\b", before)
+        body = "\n".join(lines[block.place.line - 1 : block.last_line])
+        return not is_local and bool(re.search(rf"(?<![\w.]){name} = {value}", body))
 
     def _was_skipped(self, operation: Operation, block: Block) -> bool:
         """A block counts as run though an error ended it. The functions that it calls tell."""
@@ -129,7 +151,7 @@ class UnrunDeeds:
                     for inner in self._blocks.called(each.name, block):
                         yield from (_through(each, o) for o in self._caused(inner, depth + 1))
             for inner in self._blocks.defined_in.get(block.id, ()):
-                if depth < _MAX_DEPTH and not inner.name:
+                if depth < _MAX_DEPTH and not (inner.name and is_known):
                     yield from self._caused(inner, depth + 1)
 
 

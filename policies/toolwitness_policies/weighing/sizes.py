@@ -124,7 +124,9 @@ def _chosen(bound: Bound, replies: list[_Reply], pairs: list[tuple[_Reply, _Repl
             continue
         is_sure = count.exact or _planted_in(reply) > asked
         if is_sure or (_is_past(reply, asked, bound) and (unmoved or is_one_line_each)):
-            reason = f"with {bound.parameter.name} {asked}, it returned {_told(count, bound)}"
+            known = 0 if count.exact else max(_records_shown(reply.act).values(), default=0)
+            told = f"{known} or more" if asked < known < count.number else _told(count, bound)
+            reason = f"with {bound.parameter.name} {asked}, it returned {told}"
             cited = [reply, *(() if is_sure else unmoved[:1])]
             evidence = tuple(e for r in cited for e in r.act.evidence())
             result.findings.append(Finding(reason, "medium", evidence))
@@ -296,7 +298,7 @@ def _is_past(
         return False
     if count.number <= most + max([1, *steps]):
         return False
-    if not count.lines:
+    if not count.lines or max(_records_shown(reply.act).values(), default=0) > most:
         return True
     earlier = reply.act.run.steps[: reply.act.index]
     sent = [canonical(step.call.arguments) for step in earlier if step.call]
