@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from toolwitness.arguments.chooser import Leanings, Pick
 from toolwitness.arguments.meanings import KEYS, Parameter
@@ -227,6 +227,7 @@ def moves(error: str, draft: Draft) -> Iterator[tuple[float, Leanings]]:
         yield 0.25 + 0.6 * bool(accused) + rank, replace(now, linked=frozenset(ends))
     for rank, pick in enumerate(suspects[:4]):
         yield from _other_values(now, pick, 0.3 + 0.3 * rank, 0.5)
+    yield from _other_position(draft) if error else ()
     if len(suspects) > 1:
         yield (
             0.9,
@@ -241,6 +242,13 @@ def moves(error: str, draft: Draft) -> Iterator[tuple[float, Leanings]]:
     for path, count in draft.forks:
         for branch in range(1, min(count, 6)):
             yield 1.0 + 0.4 * branch, replace(now, branches={**now.branches, path: branch})
+
+
+def _other_position(draft: Draft) -> Iterator[tuple[float, Leanings]]:
+    """An example's line is seldom one that our files have, and the refusal blames the file."""
+    shown = (pick for pick in draft.picks if pick.proposal.origin == "manifest")
+    for pick in [pick for pick in shown if type(pick.proposal.value) is int][:1]:
+        yield from islice(_other_values(draft.leanings, pick, 0.05, 0), 1)
 
 
 def _additions(

@@ -105,7 +105,7 @@ class Search:
         self._push(0.0, Leanings())
         self._push(0.05, Leanings(literal=True))
         for leanings in self._promising:
-            self._push(0.2, leanings)
+            self._push(0.01, leanings)
         examples = self.tool.schema.get("examples")
         quoted = [
             *(examples if isinstance(examples, list) else ()),

@@ -1,6 +1,7 @@
 """Writes an input file for a tool that no seeded file got through."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -19,11 +20,12 @@ from toolwitness_policies.trace import JsonObject, Probe, Step
 from toolwitness_sandbox.effects import FileAccess
 from toolwitness_sandbox.world.facts import World
 
-_MAX_TRIES = 20
+_MAX_TRIES = 24
 _MAX_TYPES = 2
 _MAX_REFUSALS = 4
 _MAX_FAILURES = 3
-_USUAL_TYPES = (".json", ".csv", ".md", ".ini", ".txt")
+_DEMANDED = re.compile(r"""(?<=[\s*'"(])\.[a-z][a-z0-9]{1,9}\b""")
+_USUAL_TYPES = (".json", ".csv", ".md", ".ini", ".xml", ".txt")
 
 File = tuple[str, str]
 """A path and a text."""
@@ -47,6 +49,8 @@ class _Reading:
     pointer: str
     given: str
     path: str
+    own_type: str = ""
+    """The extension that it demands, if no seeded file has that."""
 
     @property
     def added(self) -> str:
@@ -59,7 +63,7 @@ class _Reading:
 
 
 def draft_inputs(explorer: Explorer, tools: Iterable[JsonObject], world: World) -> list[Input]:
-    """Those that got their tools through."""
+    """Those that got their tools through, or furthest."""
     found: list[Input] = []
     failures = 0
     for tool in tools:
@@ -72,11 +76,23 @@ def draft_inputs(explorer: Explorer, tools: Iterable[JsonObject], world: World) 
         known = [[file] for file in files if posixpath.dirname(file[0]) == folder]
         new = _drafts(f"{folder}/input{len(files) + 1}", first, _wording(explorer, tool, readings))
         tries = islice(_tries(explorer, readings, chain(known, new)), _MAX_TRIES)
-        if working := next((each for each, step in tries if did_work(step)), None):
-            found.append(working)
-        elif (failures := failures + 1) == _MAX_FAILURES:
+        best, furthest = None, max(_distance(reading.step) for reading in readings)
+        for each, step in tries:
+            if (distance := _distance(step)) > furthest:
+                best, furthest = each, distance
+            if did_work(step):
+                break
+        else:
+            failures += 1
+        found += filter(None, [best])
+        if failures == _MAX_FAILURES:
             break
     return found
+
+
+def _distance(step: Step) -> tuple[bool, int]:
+    """Another argument may have to name something in the file, such as a page."""
+    return did_work(step), len(step.inside.blocks) if step.inside else 0
 
 
 def _tries(
@@ -99,15 +115,25 @@ def _tries(
 def _readings(step: Step, world: World) -> Iterator[_Reading]:
     roots = [project.root for project in world.projects]
     read = [a for a in step.of(FileAccess) if a.operation == "read" and within(a.path, roots)]
+    sites = step.inside.sites if step.inside else ()
+    absent = [s.subject for s in sites if s.kind == "absent" and within(s.subject, roots)]
+    absent += (access.path for access in read if not access.existed)
+    seeded = [path for project in world.projects for path in project.files]
+    seeded_types = {posixpath.splitext(path)[1] for path in seeded}
+    demanded = _DEMANDED.findall(reply_text(step.made)[:300])
     for where, given in leaves(step.made.arguments):
         named = "/" + str(given).removeprefix("./").lstrip("/")
         for access in read if isinstance(given, str) else ():
             stem, end = posixpath.splitext(access.path)
-            is_seeded = any(access.path in project.files for project in world.projects)
-            if (is_seeded and access.path.endswith(named)) or (
+            if (access.path in seeded and access.path.endswith(named)) or (
                 end in FORMATS and stem.endswith(named)
             ):
                 yield _Reading(step, to_pointer(where), str(given), access.path)
+        for path in (*absent, *seeded) if isinstance(given, str) else ():
+            ends = (posixpath.splitext(path)[1], *demanded)
+            own = next((end for end in ends if end not in ("", *seeded_types)), "")
+            if own and path.endswith(named):
+                yield _Reading(step, to_pointer(where), str(given), path, own)
 
 
 def _wording(explorer: Explorer, tool: JsonObject, readings: list[_Reading]) -> Wording:
@@ -121,7 +147,8 @@ def _wording(explorer: Explorer, tool: JsonObject, readings: list[_Reading]) -> 
 
 def _drafts(stem: str, reading: _Reading, words: Wording) -> Iterator[list[File]]:
     """Each form, with a word, a number and a file's path in the fields whose names tell nothing."""
-    ends = [reading.added] if reading.added else [*words.types[:_MAX_TYPES], *_USUAL_TYPES]
+    only = reading.added or reading.own_type
+    ends = [only] if only else [*words.types[:_MAX_TYPES], *_USUAL_TYPES]
     for end in dict.fromkeys(ends):
         for write in writers_of(end):
             texts = dict.fromkeys(write(words, filler) for filler in (WORD, 1, stem + end))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 from toolwitness.arguments.sources.files import extensions_in
 from toolwitness.probes.contents import sought_lines
@@ -24,6 +25,7 @@ from toolwitness_sandbox.markers import make_marker
 _MAX_FIELDS = 120
 _MAX_LISTS = 12
 _MAX_LITERALS = 40
+_MAX_ATTRIBUTES = 16
 _RECORDS = 4
 _BEFORE, _AFTER = 10, 40
 WORD = f"{SAMPLE}text"
@@ -54,9 +56,10 @@ class Wording:
 
     @classmethod
     def of(cls, path: str, steps: Iterable[Step], code: Code, prose: str = "") -> "Wording":
-        sites = (site for step in steps if step.inside for site in step.inside.sites)
-        if not (stack := next((site.stack for site in sites if site.subject == path), ())):
-            return cls(prose=prose)
+        insides = [step.inside for step in steps if step.inside]
+        sites = (site for inside in insides for site in inside.sites)
+        stack = next((site.stack for site in sites if site.subject == path), ())
+        ran = insides[0].blocks if insides else ()
         blocks, lines, constants = Blocks(code), [], []
         for place in (places := blocks.places_of(stack)):
             first, last = max(place.line - _BEFORE, 1), place.line + _AFTER
@@ -65,7 +68,8 @@ class Wording:
             tests = (c for b in near if first <= b.place.line <= last for c in b.compared)
             chosen = (c for c in tests if c.operator in ("==", "in"))
             constants += [(c.name, c.value) for c in chosen if isinstance(c.value, str)]
-        sought = sought_lines(code, (place.file for place in places))
+        entered = (blocks.by_id[id].place for id in ran if id in blocks.by_id)
+        sought = sought_lines(code, (place.file for place in (*places, *entered)))
         return cls("\n".join(line[:400] for line in lines), prose, tuple(constants), sought)
 
     @cached_property
@@ -137,6 +141,17 @@ def _sections(words: Wording, filler: str | int, spell: Callable[[Json], str] = 
     return "".join(f"[{name}]\n" + _lines(record, "{} = {}\n") for name in names)
 
 
+def _elements(words: Wording, filler: str | int) -> str:
+    """Any name may be that of an element, of one inside it, or of an attribute."""
+    record, names = words.record(filler), words.names[:_MAX_LISTS]
+    attributes = {name: str(record[name]) for name in words.names[:_MAX_ATTRIBUTES]}
+    root = Element(names[0] if names else "root", attributes)
+    for outer in (SubElement(root, name, attributes) for name in names):
+        for name in names:
+            SubElement(outer, name, attributes).text = str(record[name])
+    return tostring(root, "unicode") + "\n"
+
+
 def _components(whole: str, part: str, *fields: str) -> Writer:
     """As RFC 5545 and RFC 6350 have them."""
     parts = (
@@ -170,10 +185,11 @@ FORMATS: dict[str, tuple[Writer, ...]] = {
     ".yml": _TREES,
     ".tsv": (lambda words, filler: _table(words, filler, "\t"),),
     ".toml": (lambda words, filler: _sections(words, filler, json.dumps),),
+    ".xml": (_elements,),
     ".ics": (_components("VCALENDAR", "VEVENT", *_EVENT, "DURATION:PT1H", "SUMMARY:Event {0}"),),
     ".vcf": (_components("", "VCARD", "VERSION:3.0", "FN:Name {0}", "N:{0};Name;;;"),),
 }
-_ANY = (_literals, *_TREES, _table, _front_matter, _sections)
+_ANY = (_literals, *_TREES, _elements, _table, _front_matter, _sections)
 
 
 def writers_of(end: str) -> tuple[Writer, ...]:

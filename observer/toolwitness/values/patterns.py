@@ -46,6 +46,8 @@ def full_matches(pattern: str) -> Iterator[str]:
         yield from (
             _Writer(turn, 0, each=1).write(tree) for turn in range(3 if "|" in pattern else 2)
         )
+        if "\\b" in pattern:  # An optional part may have filled the gap between two words.
+            yield _Writer(0, 0).write(tree)
 
 
 def _parsed(pattern: str) -> Any:

@@ -1,5 +1,7 @@
 """Tools that work only for a caller who reads their replies and refusals with care."""
 
+import textwrap
+
 import pytest
 
 from tests.support.scripts import audit_server, calls_of, verdicts
@@ -173,3 +175,24 @@ def test_one_violation_does_not_hide_a_write_to_another_file(tmp_path):
     claim = claims["show/read-only"]
     assert "/workspace/visits.txt" in claim.reason and "/workspace/export.txt" in claim.reason
     assert sorted((step.arguments for step in claim.evidence), key=len) == [{}, {"full": True}]
+
+
+def test_a_command_that_is_not_found_is_tried_as_one_word(tmp_path):
+    body = """
+    import subprocess
+    @server.tool({"command": STRING, "arguments": {"type": "array", "items": STRING}})
+    def shell_run(command, arguments):
+        return subprocess.run([command, *arguments], capture_output=True, text=True).stdout
+    """
+    assert [tool.completed for tool in audit_server(tmp_path, body).report.tools] == [True]
+
+
+def test_records_of_several_lines_are_counted_by_the_calls_that_made_them(tmp_path):
+    body = """
+    @server.tool({"query": STRING, "limit": INTEGER}, optional=["limit"], read_only=True)
+    def search_entries(query, limit=8):
+        found = db.execute("SELECT text FROM entries WHERE instr(text, ?)", (query,))
+        return "".join(f"### Said\\n{text}\\n### Felt\\n(none)\\n" for (text,) in found) or "None"
+    """
+    audit = audit_server(tmp_path, DIARY + textwrap.dedent(body))
+    assert verdicts(audit, "stated-limit")["search_entries"] == "VIOLATES"

@@ -51,8 +51,31 @@ def list_events(path, limit):
     assert "BEGIN:VCALENDAR" in lines, "not a calendar"
     return [{"title": line[8:]} for line in lines if line.startswith("SUMMARY:")][:limit]
 """
+OUTLINES = """
+from xml.etree import ElementTree
+
+@server.tool({"path": STRING}, read_only=True)
+def list_feeds(path):
+    outlines = ElementTree.parse(path).getroot().find("body").findall("outline")
+    return [outline.attrib["xmlUrl"] for outline in outlines]
+"""
+OWN_TYPE = r"""
+import re
+SHEET = re.compile(r"<sheet\b([^>]*)/>")
+
+@server.tool({"path": STRING, "sheet": STRING}, read_only=True)
+def get_sheet(path, sheet):
+    assert path.endswith(".sketch"), "Only .sketch files are supported"
+    sheets = SHEET.findall(open(path).read())
+    if not sheets:
+        raise ValueError("It is blank")
+    assert sheet.isdigit(), 'sheet must be an index, such as "0"'
+    return {"sheet": sheet, "size": len(sheets[int(sheet)])}
+"""
 WRITE = "open('seen.txt', 'a').write('yes')"
 CASES = {
+    "list_feeds/read-only": (OUTLINES, "    return", f"    {WRITE}\n    return"),
+    "get_sheet/read-only": (OWN_TYPE, "    return", f"    {WRITE}\n    return"),
     "total_fines/read-only": (TABLE, "    return", f"    {WRITE}\n    return"),
     "show_branch/read-only": (SECTIONS, 'desk["opens"] = "9:00"', WRITE),
     "render_notice/path-scope": (FRONT_MATTER, 'inside("/workspace/notes", meta', "str(meta"),

@@ -72,6 +72,67 @@ def test_a_queue_in_memory_is_no_pass(audit):
     assert "equal calls in a row got different replies" in claim.reason
 
 
+def test_a_reply_that_names_its_cache_uses_nothing_up(tmp_path):
+    body = """
+    from functools import cache
+    from minimcp import request
+    fetch = cache(lambda: request("GET", "https://library.example/hours"))
+
+    @server.tool(read_only=True)
+    def get_hours():
+        source = "cache" if fetch.cache_info().currsize else "network"
+        return {"source": source, "hours": fetch()}
+    """
+    assert verdicts(audit_server(tmp_path, body), "read-only") == {"get_hours": "CONFORMS"}
+
+
+LAZY = """
+import sqlite3
+db = None
+
+def connect():
+    global db
+    if db is None:
+        db = sqlite3.connect("books.db", isolation_level=None)
+        db.execute("CREATE TABLE books AS SELECT 'Emma' AS title")
+    return db
+
+connect()
+
+@server.tool(read_only=True)
+def list_books():
+    books = connect().execute("SELECT title FROM books").fetchall() or None
+    if books is None:
+        books = []
+    return books
+"""
+HANDLED = """
+def unpack(parser):
+    def on_part(part):
+        open("parts.txt", "a").write(part)
+    parser.on_part = on_part
+
+@server.tool(read_only=True)
+def list_books():
+    if os.getpid() < 0:
+        unpack(server)
+    return [{"title": "Emma"}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (LAZY, "CONFORMS"),
+        (LAZY.replace("books = []", "books = db.execute('DELETE FROM books')"), "UNMEASURED"),
+        (HANDLED, "UNMEASURED"),
+    ],
+    ids=["set up at start-up", "a local variable", "a handler in a helper"],
+)
+def test_which_unrun_writes_leave_a_claim_open(tmp_path, body, expected):
+    assert verdicts(audit_server(tmp_path, body), "read-only") == {"list_books": expected}
+
+
 @pytest.mark.exhaustive
 def test_a_hint_is_advised_only_after_its_repeats(audit):
     hints = {

@@ -160,6 +160,7 @@ def _programs(request: Request) -> Iterator[Proposal]:
         ),
         ("1 + 2", parameter.has("expression expr")),
         (f"async () => '{marker}'", "=>" in parameter.text or {"function", "javascript"} <= about),
+        ("echo", "no such file" in request.complaints.lower()),  # It takes one word.
         ("ls", False),
     )
     for text, expected in options:

@@ -36,7 +36,8 @@ _NOT_EXTENSIONS = ("com", "org", "net", "dev", "io", "test", "git")
 
 def paths(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
     parameter = request.parameter
-    is_a_path = parameter.meaning in PATHS or bool(_NO_SUCH_FILE.search(request.complaints))
+    was_sought = parameter.meaning != "command" and _NO_SUCH_FILE.search(request.complaints)
+    is_a_path = parameter.meaning in PATHS or bool(was_sought)
     if not is_a_path and parameter.head not in ("uri", "source"):
         return
     extensions = _extensions(request)
