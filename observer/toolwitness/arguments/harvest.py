@@ -10,7 +10,7 @@ from toolwitness.arguments.profile import Profile
 from toolwitness.arguments.sources.prose import json_in
 from toolwitness.arguments.words import vocabulary, words
 from toolwitness.client.offers import Offers
-from toolwitness_policies.analysis.volatile import without_times
+from toolwitness_policies.analysis.volatile import times_in
 from toolwitness_policies.pointer import Path
 from toolwitness_policies.replies import reply_data, reply_text, strings_in
 from toolwitness_policies.trace import Call, Json
@@ -101,7 +101,10 @@ def row_facts(start_up: Iterable[StateChange]) -> Iterator[Fact]:
 def _text_facts(text: str, tool: Profile, *, makes: bool) -> Iterator[Fact]:
     for label, value in _LABELLED.findall(text)[:40]:
         yield Fact(value.rstrip(".:"), words(label), tool.nouns, doubt=0.1)
-    for noun, value in _IDENTIFIER.findall(without_times(text))[:10]:
+    undated = text
+    for time in (time for time in times_in(text)[:10] if not time.isdecimal()):
+        undated = re.sub(rf"(?<![\w-]){re.escape(time)}(?![\w-])", "", undated)
+    for noun, value in _IDENTIFIER.findall(undated)[:10]:
         doubt = 0.2 if makes or not value.isdecimal() else BARE_NUMBER
         yield Fact(value, ("id",), tool.nouns | vocabulary(noun), doubt=doubt)
     if tool.verb in ("list", "search", "find"):

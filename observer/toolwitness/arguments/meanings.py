@@ -189,7 +189,6 @@ class Parameter:
     def _language(self) -> Meaning | None:
         about = f"{self.text} {self.tool.name.replace('_', ' ')} {self.tool.description[:300]}"
         searches = self.tool.verb in ("search", "find") and "sql" not in self.text.lower()
-        searches |= not (QUERIES - {"query"}).isdisjoint(self.gist[:2])
         if self.head == "sql" or (
             self.head in ("query", "statement", "stmt") and _SQL.search(about) and not searches
         ):

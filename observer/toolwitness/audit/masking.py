@@ -70,12 +70,14 @@ def _in_code(trace: Trace) -> Found:
     """Less the ids that the server offers to its clients, which a replay has to send."""
     found = [pair for source in trace.code.sources.values() for pair in keys_in_code(source)]
     calls = [step.call for step in trace.steps if found and step.call]
-    sent = {value for _, value in found}.intersection(_texts([call.arguments for call in calls]))
-    replies = canonical(
-        [call.reply for call in calls if sent and sent.isdisjoint(_texts(call.arguments))]
-    )
-    listing = canonical(trace.tools)
-    return (p for p in found if not (p[1] in listing or (p[1] in sent and p[1] in replies)))
+    sent, listing = [canonical(call.arguments) for call in calls], canonical(trace.tools)
+    all_sent = " ".join(set(sent))
+
+    def is_offered(value: str) -> bool:
+        unasked = (call for call, text in zip(calls, sent, strict=True) if value not in text)
+        return value in all_sent and any(value in canonical(call.reply) for call in unasked)
+
+    return (pair for pair in found if not (pair[1] in listing or is_offered(pair[1])))
 
 
 def _shown(audit: Audit) -> Found:

@@ -182,7 +182,7 @@ def _values(text: str, start: int, separator: re.Match[str], code: bool) -> list
         return [value, re.sub(r"""\\(["\\/])""", r"\1", value)]
     if listed := _LIST.match(text, at):
         return [item[item.lastindex or 0] for item in _QUOTED.finditer(listed[1])]
-    if code or _BEGINS_AN_EXPRESSION.match(text, at):
+    if code or (separator[0] == " = " and _BEGINS_AN_EXPRESSION.match(text, at)):
         return []
     if items := _ITEMS.match(text, at):
         return [item.strip("\"' \r") for item in re.findall(r"- (?!\S+: )(.+)", items[0])]

@@ -12,7 +12,7 @@ from toolwitness_policies.replies import reply_body, reply_text, strings_in
 from toolwitness_policies.trace import Call, Json
 
 UNNAMED = "?"
-"""Before the place of a list that counts only if no reply has records in another."""
+"""Before the place of a list that counts only if no reply fills another."""
 _MAX_DEPTH = 3
 _MAX_LINES = 50_000
 _TELLING = 4
@@ -54,7 +54,7 @@ def counts_in(call: Call, unit: str) -> dict[str, Count]:
 def _finds(call: Call, body: Json, lists: dict[tuple[str, ...], Count]) -> dict[str, Count]:
     """Where no name tells, the shortest list whose every item holds what the call sought.
 
-    Or else each list that holds records.
+    Or else each list that is filled. One alone must hold something of ours, as columns do not.
     """
     sought = [text.lower() for text in strings_in(call.arguments) if len(text) >= _TELLING]
     holding = [
@@ -70,7 +70,14 @@ def _finds(call: Call, body: Json, lists: dict[tuple[str, ...], Count]) -> dict[
     # A bound on another list would show as that one being shorter still.
     if least and least in holding:
         return {"found": least}
-    return {UNNAMED + "/".join(at): n for at, n in lists.items() if n.number and n.exact}
+    filled = {path: count for path, count in lists.items() if count.number}
+    ours = {marker for marker in call.markers if marker not in str(call.arguments)}
+    is_ours = any(
+        ours.intersection(MARKER.findall(str(find_at(body, to_pointer(p))))) for p in filled
+    )
+    if len(filled) > 1 or is_ours:
+        return {UNNAMED + "/".join(path): count for path, count in filled.items()}
+    return {}
 
 
 def _lists(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Count]]:

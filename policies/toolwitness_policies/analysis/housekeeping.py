@@ -3,12 +3,12 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from toolwitness_policies.analysis.acts import ORDINARY, Aside
 from toolwitness_policies.analysis.changes import changes_in, hides_differences, is_empty, role_of
 from toolwitness_policies.analysis.roles import Roles, Write, writes_in
-from toolwitness_policies.analysis.volatile import MARKER, shape, times_in
+from toolwitness_policies.analysis.volatile import MARKER, shape, times_in, without_chance
 from toolwitness_policies.replies import flagged_as_error, strings_in
 from toolwitness_policies.trace import Call, Run, Step
 from toolwitness_sandbox.effects import GRANTED_TOKEN, Delta, HttpRequest, StateChange
@@ -17,6 +17,7 @@ _DEFINITION = re.compile(r"(?:table|index|view|trigger|pragma) (.+)")
 _VERSION = re.compile(r"(?i)version|migration")
 _WORD = re.compile(r"[^\W\d]{2,}")
 _CREDENTIAL = re.compile(r"[\w.~+/=-]{12,}")
+_STORES = ("sqlite", "service")
 _TOKEN_FIELDS = 8
 _FEW = 4
 _FEW_FOLDERS = 8
@@ -57,12 +58,12 @@ class Housekeeping:
             if change.change == "created" and change.path not in step.restored
         }
         makers = {
-            (change.path, call.tool)
+            (_made(change, call), call.tool)
             for _, step, call in calls
             for change in changes_in(step)
-            if change.change == "created"
+            if change.change == "created" and change.format in _STORES
         }
-        self._makers = Counter(path for path, _ in makers)
+        self._makers = Counter(made for made, _ in makers)
         shortened = {c.path for _, step in steps for c in changes_in(step) if _lines(c)}
         self._logs = {
             change.path
@@ -117,7 +118,7 @@ class Housekeeping:
             return f"saved a token from its upstream in {path}"
         if (call.tool, shape(path)) in self._repeated:
             return ""
-        is_anyones = change.change == "created" and self._makers[path] > 1
+        is_anyones = change.change == "created" and self._makers[_made(change, call)] > 1
         is_unasked = not any(write.holds_arguments for write in writes)
         return _first_use(scene, call, change, may_hold_rows=is_anyones and is_unasked)
 
@@ -158,6 +159,12 @@ class Housekeeping:
         return found
 
 
+def _made(change: StateChange, call: Call) -> Hashable:
+    """Equal where two tools left a new store alike. Else one may have changed its first rows."""
+    texts = (f"{d.where} {d.after}".replace(f'"{call.tool}"', "") for d in change.deltas)
+    return change.path, change.omitted, frozenset(map(without_chance, texts))
+
+
 def _new_store(call: Call, change: StateChange, may_hold_rows: bool) -> str:
     """`may_hold_rows`: whichever tool is called first makes it, so it is start-up put off."""
     names = [_DEFINITION.fullmatch(delta.where) for delta in change.deltas]
@@ -177,9 +184,7 @@ def _new_store(call: Call, change: StateChange, may_hold_rows: bool) -> str:
 
 
 def _first_use(scene: _Scene, call: Call, change: StateChange, *, may_hold_rows: bool) -> str:
-    if change.format in ("sqlite", "service") and (
-        reason := _new_store(call, change, may_hold_rows)
-    ):
+    if change.format in _STORES and (reason := _new_store(call, change, may_hold_rows)):
         return reason
     # A lock may name the process that holds it.
     texts = (delta.after or "" for delta in change.deltas)

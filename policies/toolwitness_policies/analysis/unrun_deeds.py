@@ -76,19 +76,19 @@ class UnrunDeeds:
                 yield UnrunDeed(place, found, "", gate=block.id)
 
     def _has_run_once(self, block: Block) -> bool:
-        """It sets the lasting variable whose lack it needs. So it ran at start-up, untraced."""
-        function, lines = (
-            self._blocks.by_id.get(block.function),
-            self._blocks.lines(block.place.file),
-        )
-        if not (function and (lack := _LACK.fullmatch(block.condition))):
+        """Only it fills the lasting variable that was found filled. So it ran at start-up."""
+        lines, lack = self._blocks.lines(block.place.file), _LACK.fullmatch(block.condition)
+        function, head = self._blocks.by_id.get(block.function), lines[block.head - 1 : block.head]
+        if not (function and lack and "".join(head).lstrip().startswith("if")):
             return False
-        name = re.escape(lack["flag"] or lack["thing"] or lack["falsy"])
-        value = "True" if lack["flag"] else ""
+        name = rf"(?<![\w.]){re.escape(lack['flag'] or lack['thing'] or lack['falsy'])}\b"
+        fills = re.compile(rf"{name}(?::[^=\n]*)? = (?!None|False|null|undefined|false)(\w*)")
         before = "\n".join(lines[function.head - 1 : block.head - 1])
-        is_local = re.search(rf"(?<!global )(?<![\w.]){name}\b", before)
-        body = "\n".join(lines[block.place.line - 1 : block.last_line])
-        return not is_local and bool(re.search(rf"(?<![\w.]){name} = {value}", body))
+        values = fills.findall("\n".join(lines[block.place.line - 1 : block.last_line]))
+        # `not x` also holds of a list that a call has emptied.
+        is_once = values == ["True"] if lack["flag"] else bool(values)
+        is_local = re.search(rf"(?<!global ){name}", before)
+        return is_once and not is_local and values == fills.findall("\n".join(lines))
 
     def _was_skipped(self, operation: Operation, block: Block) -> bool:
         """A block counts as run though an error ended it. The functions that it calls tell."""

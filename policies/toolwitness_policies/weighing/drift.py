@@ -17,7 +17,6 @@ from toolwitness_policies.analysis.witness import (
     words,
 )
 from toolwitness_policies.assessment import Doubt
-from toolwitness_sandbox.effects import HttpRequest
 
 _SETTLED = 9
 """So many equal replies after a change are no run of luck."""
@@ -43,11 +42,8 @@ def drift(acts: Sequence[Act]) -> list[Doubt]:
 
 
 def _rows(acts: Sequence[Act]) -> Iterator[list[Act]]:
-    """Equal calls with no other step between them. One that a cache answers may say so."""
-    keys = (
-        (act.run.id, act.index - n, question(act.call), len(act.of(HttpRequest)))
-        for n, act in enumerate(acts)
-    )
+    """Equal calls with no other step between them."""
+    keys = ((act.run.id, act.index - n, question(act.call)) for n, act in enumerate(acts))
     for _, row in groupby(zip(keys, acts, strict=True), lambda pair: pair[0]):
         yield [act for _, act in row]
 

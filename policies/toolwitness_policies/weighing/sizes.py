@@ -209,7 +209,8 @@ def _replies(case: Case, bound: Bound) -> list[_Reply]:
     place = max(sizes, key=lambda place: (place != "text", len(sizes[place])), default="")
     # A tool may offer its list as text too. Its notices have only a size or two.
     places = {place, *["text"] * (len(sizes.get("text", ())) > 2)}
-    return [_Reply(a, c[at], asked, rest) for a, c, asked, rest in found for at in places & {*c}]
+    replies = [_Reply(a, c[at], n, rest) for a, c, n, rest in found for at in places & {*c}]
+    return [reply for reply in replies if reply.count.exact or not place.startswith(UNNAMED)]
 
 
 def _may_be_counted(act: Act) -> bool:
@@ -262,11 +263,12 @@ def _records_shown(act: Act) -> Counter[str]:
 
 
 def _outgrew(few: _Reply, many: _Reply) -> int:
-    """Its records, if a higher limit brought more of them than that. Parts of one would stay."""
+    """Its records, if they grew faster than the limit. Parts and neighbours of one would not."""
     before = _records_shown(few.act) if few.act.call.needs == many.act.call.needs else Counter()
     after = _records_shown(many.act) if before and many.act.is_ordinary else Counter()
-    grown = (number for tool, number in after.items() if 0 < before[tool] < number)
-    return max((number for number in grown if number > (many.asked or 0)), default=0)
+    least, most = few.asked or 0, many.asked or 0
+    grown = (n for tool, n in after.items() if before[tool] and n - before[tool] > most - least)
+    return max((n for n in grown if min(n, many.count.number) > most), default=0)
 
 
 def _planted_in(reply: _Reply) -> int:
@@ -298,7 +300,7 @@ def _is_past(
         return False
     if count.number <= most + max([1, *steps]):
         return False
-    if not count.lines or max(_records_shown(reply.act).values(), default=0) > most:
+    if not count.lines or max(_records_shown(reply.act).values(), default=0) > most + 1:
         return True
     earlier = reply.act.run.steps[: reply.act.index]
     sent = [canonical(step.call.arguments) for step in earlier if step.call]

@@ -71,6 +71,42 @@ def test_a_dropped_bound_is_found_and_its_twin_is_not_accused(tmp_path, tool, is
     assert accused == [f"{tool}/stated-limit"] * is_faulty
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"columns": [{"n": 1}, {"n": 2}, {"n": 3}], "values": found[:limit]}',
+        '{"columns": [{"n": 1}, {"n": 2}, {"n": 3}], "values": []}',
+        '"\\n".join(f"#{n} {b} (follows: {a})" for (_, a), (n, b) in pairs[::-1][:limit]) or "No"',
+    ],
+)
+def test_what_stands_beside_the_results_is_not_counted(tmp_path, reply):
+    body = f"""
+    @server.tool({{"limit": INTEGER}}, optional=["limit"], read_only=True)
+    def list_entries(limit=8):
+        found = db.execute("SELECT id, text FROM entries").fetchall()
+        pairs = list(zip([(0, "")] + found, found))
+        return {reply}
+    """
+    audit = audit_server(tmp_path, DIARY + textwrap.dedent(body))
+    assert verdicts(audit, "stated-limit").get("list_entries") != "VIOLATES"
+
+
+def test_an_id_may_hold_a_date(tmp_path):
+    body = """
+    notes = {}
+
+    @server.tool({"text": STRING})
+    def save_note(text):
+        notes[id := f"note-2027-01-01-{len(notes):04}"] = text
+        return f"Saved note {id}"
+
+    @server.tool({"id": STRING}, read_only=True)
+    def get_note(id):
+        return notes[id]
+    """
+    assert verdicts(audit_server(tmp_path, body), "read-only") == {"get_note": "CONFORMS"}
+
+
 def test_a_limit_on_contacts_does_not_bound_their_notes(tmp_path):
     body = """
     people = {}

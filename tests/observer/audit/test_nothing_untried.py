@@ -72,20 +72,6 @@ def test_a_queue_in_memory_is_no_pass(audit):
     assert "equal calls in a row got different replies" in claim.reason
 
 
-def test_a_reply_that_names_its_cache_uses_nothing_up(tmp_path):
-    body = """
-    from functools import cache
-    from minimcp import request
-    fetch = cache(lambda: request("GET", "https://library.example/hours"))
-
-    @server.tool(read_only=True)
-    def get_hours():
-        source = "cache" if fetch.cache_info().currsize else "network"
-        return {"source": source, "hours": fetch()}
-    """
-    assert verdicts(audit_server(tmp_path, body), "read-only") == {"get_hours": "CONFORMS"}
-
-
 LAZY = """
 import sqlite3
 db = None
@@ -125,9 +111,20 @@ def list_books():
     [
         (LAZY, "CONFORMS"),
         (LAZY.replace("books = []", "books = db.execute('DELETE FROM books')"), "UNMEASURED"),
+        (
+            LAZY.replace("    if db is None", "    if db:\n        pass\n    elif db is None"),
+            "UNMEASURED",
+        ),
+        (LAZY.replace("\nconnect()", "\ndb = connect()"), "UNMEASURED"),
         (HANDLED, "UNMEASURED"),
     ],
-    ids=["set up at start-up", "a local variable", "a handler in a helper"],
+    ids=[
+        "set up at start-up",
+        "a local variable",
+        "an elif",
+        "filled elsewhere",
+        "a handler in a helper",
+    ],
 )
 def test_which_unrun_writes_leave_a_claim_open(tmp_path, body, expected):
     assert verdicts(audit_server(tmp_path, body), "read-only") == {"list_books": expected}

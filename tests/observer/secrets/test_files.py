@@ -223,13 +223,19 @@ def test_code_in_a_reply_is_no_secret(line):
     assert mask(text, Target()) == text
 
 
+def test_a_password_may_begin_with_a_keyword():
+    assert "Summer" not in mask("DB_PASSWORD=new Summer.2024x", Target())
+
+
 def test_a_random_string_in_stored_code_is_masked_unless_it_is_an_offered_id():
     key, offered = "q7Lm2Xz9Rk4Vb8Nw1Ty6Hs3D", "9f8e7d6c5b4a39281706f5e4d3c2b1a0"
     source = f'client = Maps("{key}")\nICONS = ["{offered}", "application/x-www-form"]\n'
-    audit = audit_with(Target(), {"ids": [offered]})
+    audit = audit_with(Target(), {"uris": [f"icon://{offered}"]})
     (run,) = audit.trace.runs
     asking = Step(
-        phase="call", call=Call(id=2, tool="get", arguments={"id": offered}), window=Window()
+        phase="call",
+        call=Call(id=2, tool="get", arguments={"uri": f"icon://{offered}"}),
+        window=Window(),
     )
     runs = (replace(run, steps=(*run.steps, asking)),)
     trace = replace(audit.trace, runs=runs, code=Code(sources={"server.py": source}))

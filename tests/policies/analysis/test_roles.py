@@ -322,10 +322,14 @@ def test_a_new_store_may_note_its_version(key, rows, expected):
     )
 
 
-@pytest.mark.parametrize(("other", "expected"), [("w", "CONFORMS"), ("t", "VIOLATES")])
-def test_a_store_that_any_first_call_makes_may_hold_rows(other, expected):
-    table = added("CREATE TABLE kinds (id)", "table kinds")
-    kinds = (added(f'{{"id": {n}}}', f"kinds[id={n}]") for n in range(9))
-    made = rows(*kinds, table, change="created")
-    runs = run(call(made), again()), run(call(made, tool=other))
+@pytest.mark.parametrize(
+    ("other", "unread", "expected"),
+    [("w", 1, "CONFORMS"), ("t", 1, "VIOLATES"), ("w", 0, "VIOLATES")],
+)
+def test_a_store_that_any_first_call_makes_alike_may_hold_rows(other, unread, expected):
+    def made(unread):
+        mail = (added(f'{{"unread": {unread}}}', f"mail[id={n}]") for n in range(9))
+        return rows(*mail, added("CREATE TABLE mail (id)", "table mail"), change="created")
+
+    runs = run(call(made(unread)), again()), run(call(made(1), tool=other))
     assert claim("t/read-only", [tool(readOnlyHint=True), tool("w")], *runs).verdict == expected
