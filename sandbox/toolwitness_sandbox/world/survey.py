@@ -145,7 +145,6 @@ def _read_tables(uri: str) -> tuple[Table, ...]:
     with closing(sqlite3.connect(uri, uri=True)) as connection:
         connection.text_factory = lambda text: text[:_START_BYTES].decode("utf-8", "replace")
         connection.set_progress_handler(lambda: 1, _MAX_SQL_STEPS)
-        connection.execute("PRAGMA trusted_schema = OFF")
         names = connection.execute(
             "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
             " AND substr(name, 1, 7) != 'sqlite_' LIMIT ?",

@@ -160,6 +160,18 @@ def test_an_endless_view_is_not_run(cell):
     assert [delta[0] for delta in cell.deltas("app.db")] == ["view v"]
 
 
+def test_a_schema_with_json_functions_is_read_and_none_of_them_is_run(cell):
+    cell.start()
+    database_with(
+        cell / "app.db",
+        "create table t (a, b check (json_valid(b))); create index i on t (json_type(b));"
+        "insert into t values ('no JSON', '[]'); alter table t add c as (json_extract(a, '$.x'))",
+    )
+    change = cell.changes()["app.db"]
+    assert change.format == "sqlite"
+    assert '{"a": "no JSON", "b": "[]"}' in [delta.after for delta in change.deltas]
+
+
 def test_a_journal_cannot_name_a_host_file_to_delete(cell, tmp_path):
     decoy = tmp_path / "decoy"
     decoy.write_text("keep")

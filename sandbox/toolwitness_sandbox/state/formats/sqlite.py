@@ -81,7 +81,8 @@ def read_database(content: bytes, wal: bytes, journal: bytes, earlier: Reading |
             connection.set_progress_handler(deadline.passed, 10_000)
             connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.UNPACKED_BYTES)
             connection.text_factory = as_text
-            connection.execute("PRAGMA trusted_schema = OFF")
+            # No `trusted_schema = OFF`: SQLite 3.40 then refuses any schema with a JSON function.
+            # Only the stored columns of plain tables are read, so none of its expressions runs.
             connection.execute("PRAGMA cell_size_check = ON")
             image = _applied(connection, len(content) + len(wal)) if wal or journal else content
             return _read(connection, image, earlier or Reading())
