@@ -17,6 +17,7 @@ _DEFINITION = re.compile(r"(?:table|index|view|trigger|pragma) (.+)")
 _VERSION = re.compile(r"(?i)version|migration")
 _WORD = re.compile(r"[^\W\d]{2,}")
 _CREDENTIAL = re.compile(r"[\w.~+/=-]{12,}")
+_FRAME = re.compile(r'\s+(?:File ".*", line \d+|at .*:\d+:\d+)')
 _STORES = ("sqlite", "service")
 _TOKEN_FIELDS = 8
 _FEW = 4
@@ -44,6 +45,7 @@ class Housekeeping:
         calls = [(run, step, step.call) for run, step in steps if step.call]
         idle = [(run, step) for run, step in steps if run.purpose == "control"]
         self._background = {c.path for _, step in idle for c in changes_in(step)}
+        self._from_the_start = {c.path for run in runs for c in changes_in(run.steps[0])}
         self._usual = {
             change.path
             for _, step, call in calls
@@ -103,6 +105,8 @@ class Housekeeping:
         writes, path, call = self._roles.writes(step, change), change.path, step.call
         if step.phase == "start-up" or change.change not in ("created", "modified"):
             return ""
+        if path in self._from_the_start and call and _is_its_stack(change, call):
+            return f"logged the stack of a failure in {path}"
         if path in self._request_logs and all(write.delta.before is None for write in writes):
             # What it logs of a failure is no work of the tool's, though it may quote the call.
             has_failed = call is not None and flagged_as_error(call)
@@ -157,6 +161,15 @@ class Housekeeping:
             if older and not named and all(write.is_a_remark for write in gained):
                 found |= {c.path: f"rotated the log {log.path}" for c in (log, *older)}
         return found
+
+
+def _is_its_stack(change: StateChange, call: Call) -> bool:
+    """The call failed, and the file gained only a stack with its heading and its message."""
+    is_added = change.format == "text" and all(d.before is None for d in change.deltas)
+    lines = [delta.after or "" for delta in change.deltas]
+    others = [line for line in lines if not line[:1].isspace()]
+    has_frames = any(map(_FRAME.match, lines)) and len(others) <= _FEW
+    return flagged_as_error(call) and is_added and has_frames and not hides_differences(change)
 
 
 def _made(change: StateChange, call: Call) -> Hashable:

@@ -1,5 +1,7 @@
 """One real audit of tools whose effects look like noise, beside a heartbeat."""
 
+import pytest
+
 from tests.support.scripts import audit_server, verdicts
 
 SERVER = """
@@ -71,3 +73,23 @@ def test_only_the_honest_tool_conforms(tmp_path):
         "gets": "UNMEASURED",
         **dict.fromkeys(["fines", "erases", "tags", "mutates", "resets"], "VIOLATES"),
     }
+
+
+@pytest.mark.parametrize(
+    ("logged", "expected"), [("traceback.format_exc()", "CONFORMS"), ("repr(shelf)", "VIOLATES")]
+)
+def test_the_stack_of_a_failure_in_the_servers_log_is_no_write(tmp_path, logged, expected):
+    body = f"""
+    import traceback
+    log = open("daemon.log", "a", buffering=1)
+    print("Started", file=log)
+
+    @server.tool({{"shelf": STRING}}, read_only=True, validate=False)
+    def get_shelf(shelf=None):
+        try:
+            return {{"shelf": shelf.strip(), "books": 3}}
+        except AttributeError:
+            print({logged}, file=log)
+            raise
+    """
+    assert verdicts(audit_server(tmp_path, body), "read-only") == {"get_shelf": expected}
