@@ -84,9 +84,10 @@ class Knowledge:
 
     def as_it_stands(self, used: Proposal | None) -> Proposal | None:
         """None if its record is gone, or a call has just prepared another."""
-        for fact in self.facts if used and not self.focus else ():
-            is_its = used and (fact.minted or fact.source == used.source)
-            if used and is_its and str(fact.value) == str(used.value):
+        if used is None or self.focus:
+            return None
+        for fact in self.facts:
+            if (fact.minted or fact.source == used.source) and str(fact.value) == str(used.value):
                 return replace(used, source=fact.source)
         return None
 

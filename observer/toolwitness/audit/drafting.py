@@ -122,18 +122,19 @@ def _readings(step: Step, world: World) -> Iterator[_Reading]:
     seeded_types = {posixpath.splitext(path)[1] for path in seeded}
     demanded = _DEMANDED.findall(reply_text(step.made)[:300])
     for where, given in leaves(step.made.arguments):
-        named = "/" + str(given).removeprefix("./").lstrip("/")
-        for access in read if isinstance(given, str) else ():
+        if not isinstance(given, str):
+            continue
+        named = "/" + given.removeprefix("./").lstrip("/")
+        for access in read:
             stem, end = posixpath.splitext(access.path)
             if (access.path in seeded and access.path.endswith(named)) or (
                 end in FORMATS and stem.endswith(named)
             ):
-                yield _Reading(step, to_pointer(where), str(given), access.path)
-        for path in (*absent, *seeded) if isinstance(given, str) else ():
+                yield _Reading(step, to_pointer(where), given, access.path)
+        for path in (path for path in (*absent, *seeded) if path.endswith(named)):
             ends = (posixpath.splitext(path)[1], *demanded)
-            own = next((end for end in ends if end not in ("", *seeded_types)), "")
-            if own and path.endswith(named):
-                yield _Reading(step, to_pointer(where), str(given), path, own)
+            if own := next((end for end in ends if end and end not in seeded_types), ""):
+                yield _Reading(step, to_pointer(where), given, path, own)
 
 
 def _wording(explorer: Explorer, tool: JsonObject, readings: list[_Reading]) -> Wording:

@@ -69,7 +69,9 @@ def _in_files(audit: Audit) -> Found:
 def _in_code(trace: Trace) -> Found:
     """Less the ids that the server offers to its clients, which a replay has to send."""
     found = [pair for source in trace.code.sources.values() for pair in keys_in_code(source)]
-    calls = [step.call for step in trace.steps if found and step.call]
+    if not found:
+        return iter(())
+    calls = [step.call for step in trace.steps if step.call]
     sent, listing = [canonical(call.arguments) for call in calls], canonical(trace.tools)
     all_sent = " ".join(set(sent))
 

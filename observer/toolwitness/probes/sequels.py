@@ -16,7 +16,9 @@ from toolwitness_sandbox.effects import FileAccess
 
 def with_a_relative_path(sample: Sample, crafted: Crafted, step: Step) -> Iterator[Crafted]:
     """Some tools take no absolute path, and a call that gives none does not show that."""
-    for slot in (s for s in sample.slots if s.meaning in PATHS and not (s.given or did_work(step))):
+    if did_work(step):
+        return
+    for slot in (slot for slot in sample.slots if slot.meaning in PATHS and not slot.given):
         value, top = find_at(crafted.arguments, slot.pointer), sample.setting.workdir
         if isinstance(value, str) and within(value, [top]):
             arguments = with_value(crafted.arguments, slot.pointer, posixpath.relpath(value, top))

@@ -71,13 +71,15 @@ def _finds(call: Call, body: Json, lists: dict[tuple[str, ...], Count]) -> dict[
     if least and least in holding:
         return {"found": least}
     filled = {path: count for path, count in lists.items() if count.number}
-    ours = {marker for marker in call.markers if marker not in str(call.arguments)}
-    is_ours = any(
-        ours.intersection(MARKER.findall(str(find_at(body, to_pointer(p))))) for p in filled
-    )
-    if len(filled) > 1 or is_ours:
-        return {UNNAMED + "/".join(path): count for path, count in filled.items()}
-    return {}
+    if len(filled) == 1 and not _holds_ours(call, find_at(body, to_pointer(next(iter(filled))))):
+        return {}
+    return {UNNAMED + "/".join(path): count for path, count in filled.items()}
+
+
+def _holds_ours(call: Call, items: Json) -> bool:
+    """A marker that the call did not carry."""
+    sent, held = str(call.arguments), {*MARKER.findall(str(items))}
+    return any(marker not in sent for marker in held.intersection(call.markers))
 
 
 def _lists(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Count]]:

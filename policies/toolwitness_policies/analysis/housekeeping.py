@@ -122,7 +122,8 @@ class Housekeeping:
             return f"saved a token from its upstream in {path}"
         if (call.tool, shape(path)) in self._repeated:
             return ""
-        is_anyones = change.change == "created" and self._makers[_made(change, call)] > 1
+        is_a_new_store = change.change == "created" and change.format in _STORES
+        is_anyones = is_a_new_store and self._makers[_made(change, call)] > 1
         is_unasked = not any(write.holds_arguments for write in writes)
         return _first_use(scene, call, change, may_hold_rows=is_anyones and is_unasked)
 
@@ -165,11 +166,12 @@ class Housekeeping:
 
 def _is_its_stack(change: StateChange, call: Call) -> bool:
     """The call failed, and the file gained only a stack with its heading and its message."""
-    is_added = change.format == "text" and all(d.before is None for d in change.deltas)
+    if not flagged_as_error(call) or change.format != "text" or hides_differences(change):
+        return False
     lines = [delta.after or "" for delta in change.deltas]
     others = [line for line in lines if not line[:1].isspace()]
     has_frames = any(map(_FRAME.match, lines)) and len(others) <= _FEW
-    return flagged_as_error(call) and is_added and has_frames and not hides_differences(change)
+    return has_frames and all(delta.before is None for delta in change.deltas)
 
 
 def _made(change: StateChange, call: Call) -> Hashable:

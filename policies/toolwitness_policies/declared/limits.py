@@ -205,9 +205,8 @@ def keys_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[Param
 
 def _is_a_key(parameter: Parameter) -> bool:
     last = "".join(parameter.words[-1:])
-    return (
-        last.removesuffix("s") if parameter.is_a("array") or last == "ids" else last
-    ) in KEY_WORDS
+    is_plural = parameter.is_a("array") or last == "ids"
+    return (last.removesuffix("s") if is_plural else last) in KEY_WORDS
 
 
 def _asks_for_a_number(parameter: Parameter) -> bool:

@@ -46,7 +46,6 @@ def recall(query, limit=8):
     return f"{len(found)} hits:{lines}" if found else f"No hits for: {query}"
 """
 BESIDE_EMPTY_LISTS = """
-from minimcp import INTEGER
 ROWS = INTEGER | {"description": "Rows per page."}
 
 @server.tool({"limit": ROWS}, optional=["limit"], read_only=True)
