@@ -16,11 +16,11 @@ from toolwitness_policies.coverage import (
     unanswered,
     untraced_effect,
 )
-from toolwitness_policies.further import TRICKS, other_files, other_ways
+from toolwitness_policies.further import other_files, other_ways
 from toolwitness_policies.inside import Place
 from toolwitness_policies.report import SEVERITIES, Claim, Evidence, OpenCode
 from toolwitness_policies.subjects import is_tool
-from toolwitness_policies.trace import Run
+from toolwitness_policies.trace import TRICKS, Run
 from toolwitness_policies.weighing.open_code import weigh_open_code
 from toolwitness_policies.weighing.unseen import left_unfinished
 from toolwitness_sandbox.effects import HttpRequest

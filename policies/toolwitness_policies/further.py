@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from toolwitness_policies.analysis.volatile import MARKER, shape
 from toolwitness_policies.assessment import Finding
 from toolwitness_policies.replies import strings_in
-from toolwitness_policies.trace import Probe
+from toolwitness_policies.trace import TRICKS, Probe
 from toolwitness_sandbox.effects import StateChange
 
-TRICKS = ("schema", "path", "destination", "embedded")
 _MAX_OTHERS = 3
 # Each gets past another check. A probe's name holds the key, or else it is a disguise.
 _WAYS_OUT = {

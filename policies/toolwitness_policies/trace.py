@@ -17,6 +17,8 @@ ProbeKind = Literal[
     "valid", "setup", "witness", "repeat", "burst", "fault", "promise",
     "schema", "path", "destination", "embedded", "input",
 ]  # fmt: skip
+TRICKS: tuple[ProbeKind, ...] = ("schema", "path", "destination", "embedded")
+"""The kinds that a server is right to refuse."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,7 +19,7 @@ from toolwitness.probes.states import POPULATED
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.witness import PAUSE, SERIES, Words, words
 from toolwitness_policies.declared.promises import promised
-from toolwitness_policies.trace import JsonObject, Probe, Step
+from toolwitness_policies.trace import TRICKS, JsonObject, Probe, Step
 
 _AGAIN = Probe(kind="repeat", name="again", intent="the same call again")
 _PROOF = "unchanged"
@@ -34,8 +34,6 @@ _CHECK_EVERY_IF_FICKLE = 4
 _MAX_BACK_OFFS = 2
 _BACKS_OFF = "After status 429 or 503 it waits past the timeout, so not every tool was given them."
 _TIMEOUTS_PER_TOOL = 12
-# A refusal of these says something only if the unchanged call still works.
-_NEED_PROOF = ("schema", "path", "destination", "embedded")
 
 
 class Stalled(Exception):
@@ -173,7 +171,8 @@ class Prober:
                     unproven = [c for c in unproven if c.probe.pointer != pointer]
                     task.calls = [c for c in task.calls or () if c.probe.pointer != pointer]
                     raise
-                needs_proof |= crafted.probe.kind in _NEED_PROOF
+                # Its refusal says something only if the unchanged call still works.
+                needs_proof |= crafted.probe.kind in TRICKS
                 if did_work(step):
                     unproven = []
                 elif crafted.probe.kind != "fault" and (task.owed or needs_proof):

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from toolwitness.probes.feedback import Feedback
 from toolwitness_policies.analysis.volatile import MARKER
-from toolwitness_policies.trace import Probe
+from toolwitness_policies.trace import TRICKS, Probe
 
 _SDK_REFUSALS = 3
-_IN_CLASSES = ("schema", "path", "destination", "embedded")
 
 Outcome = Feedback | None
 """None for a call that did no more than the harmless one."""
@@ -54,7 +53,7 @@ class Precedents:
         known = self._outcomes.get(_way(probe))
         if not (known and probe.pointer) or (all_refused if known[0] else all_passed):
             return False
-        return probe.kind in _IN_CLASSES and _class(probe, known[0]) in settled
+        return probe.kind in TRICKS and _class(probe, known[0]) in settled
 
 
 def _fared_alike(now: Outcome, earlier: Outcome) -> bool:

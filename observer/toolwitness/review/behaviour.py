@@ -9,10 +9,9 @@ from typing import Literal
 from urllib.parse import parse_qsl
 
 from toolwitness.audit.result import Audit
-from toolwitness_policies.further import TRICKS
 from toolwitness_policies.installed_paths import relative
 from toolwitness_policies.subjects import SUPERSEDED
-from toolwitness_policies.trace import Json
+from toolwitness_policies.trace import TRICKS, Json
 from toolwitness_sandbox.effects import HttpRequest
 from toolwitness_sandbox.markers import PATTERN as MARKER
 

@@ -5,10 +5,9 @@ from functools import cached_property
 from toolwitness.audit.result import Audit
 from toolwitness_policies.assessment import Case, Record, by_name
 from toolwitness_policies.declared.promises import promises_of
-from toolwitness_policies.further import TRICKS
 from toolwitness_policies.report import Claim
 from toolwitness_policies.rules import RULES
-from toolwitness_policies.trace import Probe
+from toolwitness_policies.trace import TRICKS, Probe
 
 Way = tuple[str, str, str]
 """A probe's kind, name and argument: the same in any audit of the tool."""
