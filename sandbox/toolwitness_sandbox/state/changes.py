@@ -31,7 +31,7 @@ class Change:
     before: Node | None = None
     after: Node | None = None
     doubt: str = ""
-    """Why it cannot be told what the change was."""
+    """Why it cannot be told what the change was. Without differences, nor whether there was one."""
     rows_left: tuple[tuple[str, int], ...] = ()
 
     def written(self) -> bytes:
@@ -126,6 +126,8 @@ class Comparer:
             change.differences = [Difference("target", was, now, pieces=(was,) if was else ())]
         elif node.is_file:
             self._compare_files(change, former, deadline)
+            if change.doubt and old and new and self._may_be_a_checkpoint(path, former):
+                change.differences = []
         if new:
             change.differences += _compare_attributes(old, new)
         if old and new:
@@ -134,9 +136,16 @@ class Comparer:
             if old.mode != new.mode:
                 modes = (f"{stat.S_IMODE(side.mode):04o}" for side in (old, new))
                 change.differences.append(Difference("mode", next(modes), next(modes)))
-            if not change.differences:
+            if not (change.differences or change.doubt):
                 return None
         return change
+
+    def _may_be_a_checkpoint(self, path: str, former: dict[str, Node | None]) -> bool:
+        """Even a reader moves what a database's log holds into the file, when it closes it."""
+        was, now = self._before(path + "-wal", former), self._snapshot.current(path + "-wal")
+        if not (was and was.size):
+            return False
+        return not (now and now.size) or now.has_content_of(was)
 
     def _compare_files(
         self, change: Change, former: dict[str, Node | None], deadline: limits.Deadline

@@ -19,6 +19,7 @@ _SEARCHED_LOSSES = 10 * limits.DELTAS
 
 def report(changes: Sequence[Change], search: Search, at: float) -> list[Effect]:
     doubts = {change.path: change.doubt for change in changes if change.doubt}
+    changes = [c for c in changes if c.differences or c.change != "mode"]
     losses: list[list[int]] = []
     for change in changes:
         losses.append([])

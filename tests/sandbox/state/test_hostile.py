@@ -150,6 +150,23 @@ def test_a_corrupt_database_is_a_change_and_a_fault(cell):
     assert "damaged" in reasons(effects)
 
 
+@pytest.mark.parametrize(("limit", "value"), [("RECORDS", 2), ("FILE_BYTES", 10_000)])
+def test_a_checkpoint_of_a_database_that_cannot_be_read_is_only_a_fault(
+    cell, monkeypatch, limit, value
+):
+    monkeypatch.setattr(limits, limit, value)
+    rows = "insert into t values (zeroblob(9000)), (2), (3)"
+    database_with(cell / "app.db", f"pragma journal_mode = wal; create table t (a); {rows}")
+    with closing(sqlite3.connect(cell / "app.db")) as connection:
+        connection.executescript(rows)
+        cell.start()
+        connection.executescript(rows)
+        assert [type(effect) for effect in cell.sensor.drain()] == [StateChange, SensorFault]
+    assert [type(effect) for effect in cell.sensor.drain()] == [SensorFault]
+    database_with(cell / "app.db", rows)
+    assert [type(effect) for effect in cell.sensor.drain()] == [StateChange, SensorFault]
+
+
 def test_an_endless_view_is_not_run(cell):
     cell.start()
     database_with(

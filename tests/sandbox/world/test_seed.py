@@ -166,6 +166,16 @@ def test_rows_in_a_write_ahead_log_are_read(tmp_path):
     assert (table.name, table.rows) == ('a "b', (("one", None),))
 
 
+def test_a_schema_with_json_functions_is_read_and_none_of_them_is_run(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as connection:
+        connection.executescript(
+            "CREATE TABLE t (a, b CHECK (json_valid(b))); INSERT INTO t VALUES ('no JSON', '[]');"
+            "ALTER TABLE t ADD c AS (json_extract(a, '$.x'))"
+        )
+    (table,) = world_for(workspace=str(tmp_path)).projects[0].databases["/workspace/a.db"]
+    assert table.rows == (("no JSON", "[]"),)
+
+
 def test_a_database_whose_schema_is_not_text_has_no_tables(tmp_path):
     content = sample(".db", "note").replace(b"CREATE TABLE", b"CREATE T\xffBLE")
     (tmp_path / "a.db").write_bytes(content)
