@@ -149,14 +149,17 @@ def test_a_filter_is_no_bound(text):
     assert bounds(f"Lists the tasks {text}.") == []
 
 
-def test_lines_of_context_are_no_bound():
-    said = "Number of lines to show before AND after matches"
+@pytest.mark.parametrize(
+    "said", ["Number of lines to show before AND after matches", "Number of lines to return (0-3)"]
+)
+def test_lines_of_context_are_no_bound(said):
     assert bounds(context_lines={"type": "integer", "description": said}) == []
 
 
 def test_a_plain_name_speaks_where_the_description_is_in_another_script():
     number = {"type": "integer", "description": "\u6700\u5927\u4ef6\u6570"}
     assert bounds(max_results=number) == [("reply", None)]
+    assert bounds(name="read_file", max_chars=number) == [("reply", None)]
     assert bounds(limit=number) == bounds(year=number) == []
     assert bounds(max_results=number | {"description": "Max results for each caf\u00e9"}) == []
 

@@ -40,6 +40,8 @@ from toolwitness_sandbox.markers import PATTERN
 _FEW = 3
 _RECORD_LINES = 8
 _MAX_CROWD = 103
+_MAX_FILES = 1003
+"""A file takes no call to make."""
 _MAX_GUESSED = 25
 _MAX_BRANCHES = 4
 _MAX_BATCH = 200
@@ -200,14 +202,14 @@ def _wanted(bound: Bound) -> int:
     return _FEW if bound.on == "named" or not bound.most else bound.most + _FEW
 
 
-def _lacks(sample: Sample, bound: Bound) -> bool:
+def _lacks(sample: Sample, bound: Bound, most: int = _MAX_CROWD) -> bool:
     """It has too few records to go past the bound, and could be given enough."""
     has_enough = bound.on == "reply" and _has_enough(sample, bound)
     is_relayed = bool(sample.effects(HttpRequest))
     # A filter or an order that has code of its own may have its own query too.
     is_a_branch = sample.is_narrow and bound.on == "reply" and not bound.most
     is_due = sample.is_root or (is_a_branch and _returned(sample, bound) > 0)
-    return is_due and not (has_enough or is_relayed or _wanted(bound) > _MAX_CROWD)
+    return is_due and not (has_enough or is_relayed or _wanted(bound) > most)
 
 
 def _widened(sample: Sample, asking: Crafted) -> Iterator[Crafted]:
@@ -221,7 +223,8 @@ def _widened(sample: Sample, asking: Crafted) -> Iterator[Crafted]:
 def _copies(sample: Sample, bound: Bound) -> tuple[tuple[str, str], ...]:
     """More files like one that it found, for a tool that goes through a folder."""
     walk = walked(sample)
-    if bound.on != "reply" or not counts_things(bound.unit) or not (walk and _lacks(sample, bound)):
+    is_a_count = bound.on == "reply" and counts_things(bound.unit)
+    if not (is_a_count and walk and _lacks(sample, bound, _MAX_FILES)):
         return ()
     stem = posixpath.splitext(posixpath.basename(walk.like))[0]
     text = sample.seeded_text(walk.like) or "Some text\n"

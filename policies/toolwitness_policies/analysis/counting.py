@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from toolwitness_policies.analysis.volatile import MARKER, without_chance
+from toolwitness_policies.declared.quantities import RESULTS
 from toolwitness_policies.names import words_of
 from toolwitness_policies.pointer import find_at, to_pointer
 from toolwitness_policies.replies import reply_body, reply_text, strings_in
@@ -13,10 +14,11 @@ from toolwitness_policies.trace import Call, Json
 
 UNNAMED = "?"
 """Before the place of a list that counts only if no reply fills another."""
+FOUND = "found"
+"""The place of whichever list holds what the call sought."""
 _MAX_DEPTH = 3
 _MAX_LINES = 50_000
 _TELLING = 4
-_RESULTS = {"results", "result", "items", "rows", "records", "data", "entries", "hits", "matches"}
 _LEAD = re.compile(r"\s*(?:[^\w\s]+ ?)*(?:\d+[.):\]]? ?)?")
 _LABEL = re.compile(r"[A-Za-z][A-Za-z _]{0,24}(?=\W{0,2}[:=])")
 
@@ -69,7 +71,7 @@ def _finds(call: Call, body: Json, lists: dict[tuple[str, ...], Count]) -> dict[
     )
     # A bound on another list would show as that one being shorter still.
     if least and least in holding:
-        return {"found": least}
+        return {FOUND: least}
     filled = {path: count for path, count in lists.items() if count.number}
     if len(filled) == 1 and not _holds_ours(call, find_at(body, to_pointer(next(iter(filled))))):
         return {}
@@ -97,7 +99,7 @@ def _rank(path: tuple[str, ...], unit: str) -> int:
     if not path:
         return 0
     word = "".join(words_of(path[-1][:200])[-1:])
-    return 1 if word.rstrip("s") == unit.rstrip("s") else 2 if word in _RESULTS else 3
+    return 1 if word.rstrip("s") == unit.rstrip("s") else 2 if word in RESULTS else 3
 
 
 def _most_alike(lines: list[str]) -> list[str]:

@@ -11,6 +11,7 @@ from toolwitness_policies.declared.quantities import (
     AT_MOST,
     PHRASE_END,
     RANK,
+    RESULTS,
     Quantity,
     counts_things,
     head,
@@ -149,6 +150,7 @@ _WIDENS = re.compile(
     r"|later|since|remaining|each|both)\b",
     re.I,
 )
+_CRITERIA = re.compile(r" (?:with|by|that|which|who\w*|where|having)\b.*", re.I)
 _NAMED_LINE = re.compile(r"\W*([a-z]\w*)\W*[:(]")
 _NAME_END = re.compile(
     r" (?:named|identified|given|specified|who|whose|which|using|if|so)\b.*|'s\b.*"
@@ -158,7 +160,8 @@ _NAME_END = re.compile(
 def limits_of(tool: JsonObject, parameters: list[Parameter]) -> tuple[Limit, ...]:
     description = prose.text_at(tool, "description")
     asking = [p for p in parameters if p.is_a("integer", "number") and _asks_for_a_number(p)]
-    chosen = next(filter(None, (_chosen(tool, parameter) for parameter in asking)), None)
+    maxima = filter(None, (_chosen(tool, parameter) for parameter in asking))
+    chosen = min(maxima, key=lambda limit: limit.value.is_part, default=None)
     parameter = chosen.value.parameter if chosen else next(iter(asking), None)
     read = filter(None, (_stated(tool, q, parameters, parameter) for q in quantities(description)))
     fixed = sorted(read, key=lambda limit: limit.routine)
@@ -211,6 +214,8 @@ def _is_a_key(parameter: Parameter) -> bool:
 
 def _asks_for_a_number(parameter: Parameter) -> bool:
     words, said = parameter.words, _A_MAXIMUM.match(parameter.text)
+    if _NOT_THE_REPLY.search(" ".join(words)):
+        return False
     is_named = _ASKS.fullmatch(" ".join(words))
     is_described = said and re.search(rf"\bto {_RETURNS}", prose.first_sentence(parameter.text))
     return bool(words and (is_named or is_described)) and (
@@ -367,7 +372,7 @@ def _chosen(tool: JsonObject, parameter: Parameter) -> Limit | None:
     """The parameter is itself the most that the reply holds."""
     first = _legible(parameter)
     said = _A_MAXIMUM.match(first)
-    words = parameter.words
+    words, is_part = parameter.words, False
     if said and not _NOT_THE_REPLY.search(first):
         unit = head(" " + said["unit"])
         unit = "results" if unit in ("", "number", "count") else unit
@@ -384,14 +389,23 @@ def _chosen(tool: JsonObject, parameter: Parameter) -> Limit | None:
         unit = plain["unit"].lower() if plain and plain["unit"] else unit
         writes = not WRITING_TOOLS.isdisjoint(prose.name_words(tool))
         is_a_count = bool((is_named or told) and is_plain) and counts_things(unit) and not writes
+        # `max_stops` filters flights, so its name alone speaks only of a list of stops.
+        is_part = not (told or plain and plain["unit"] or unit in RESULTS or _gives(tool, unit))
     if not is_a_count:
         return None
-    return _maximum(Bound("reply", unit), parameter)
+    return _maximum(Bound("reply", unit, is_part=is_part), parameter)
+
+
+def _gives(tool: JsonObject, unit: str) -> bool:
+    """Its name or its first words say that it returns such things."""
+    lead = _CRITERIA.sub("", prose.first_sentence(prose.text_at(tool, "description")))
+    said = (*words_of(_CRITERIA.sub("", " ".join(prose.name_words(tool)))), *words_of(lead))
+    return unit.rstrip("s") in {word.rstrip("s") for word in said}
 
 
 def _of_a_text(tool: JsonObject, parameter: Parameter) -> Limit | None:
     """The parameter is the most that the reply holds of a text: `max_length`, or `head`."""
-    first = prose.first_sentence(parameter.text)
+    first = _legible(parameter)
     if not parameter.is_a("integer", "number") or _NOT_THE_REPLY.search(first):
         return None
     said = _SO_LONG.search(first)

@@ -43,6 +43,8 @@ _NO_THINGS = re.compile(
     r"|depth|hop|page|pixel|time|retrie|attempt|redirect|char|character|length|size|digit|decimal"
     r"|worker|thread|connection|request|call|column|field|sentence|mile|meter|dollar)s?"
 )
+RESULTS = {"results", "result", "items", "rows", "records", "data", "entries", "hits", "matches"}
+"""What any reply's list may be called."""
 PHRASE_END = re.compile(r" (?:per|of|in|from|for|that|to|with|at|by|and|or|are|is|as|on)\b.*")
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.analysis.counting import UNNAMED, Count, counts_in
+from toolwitness_policies.analysis.counting import FOUND, UNNAMED, Count, counts_in
 from toolwitness_policies.analysis.records import singular
 from toolwitness_policies.analysis.relay import occurrences
 from toolwitness_policies.analysis.volatile import MARKER, without_chance
@@ -26,6 +26,8 @@ from toolwitness_sandbox.effects import FileAccess, HttpRequest
 
 _NO_COINCIDENCE = 5
 """A reply of exactly this many was cut. Fewer may be all the records that the audit made."""
+_A_PART = 8
+"""Characters. An echo of the number, or of whether there is more, adds fewer to each record."""
 _SAYS_MORE = re.compile(
     r'truncated(?!"?: ?false)|\d more\b|more"?: ?true|(?:cursor|token|next)"?: ?"\w', re.I
 )
@@ -104,6 +106,8 @@ def _lists(case: Case, bound: Bound) -> Weighed:
         for a, b in combinations(distinct, 2)
         if a.rest == b.rest and a.act.run is b.act.run and a.asked != b.asked
     ]
+    if not any(_grew(*pair) for pair in pairs) and any(_swelled(*pair) for pair in pairs):
+        return Weighed()
     if bound.most is None:
         return _chosen(bound, replies, pairs)
     return _fixed(case, bound, bound.most, replies, pairs)
@@ -204,7 +208,7 @@ def _replies(case: Case, bound: Bound) -> list[_Reply]:
     for act, counts, _, _ in found:
         for place, count in counts.items() if act.outcome == "success" else ():
             sizes.setdefault(place, set()).add(count.number)
-    if len(sizes) > 1:
+    if len(sizes.keys() - {FOUND}) > 1:
         sizes = {place: each for place, each in sizes.items() if not place.startswith(UNNAMED)}
     place = max(sizes, key=lambda place: (place != "text", len(sizes[place])), default="")
     # A tool may offer its list as text too. Its notices have only a size or two.
@@ -280,6 +284,13 @@ def _planted_in(reply: _Reply) -> int:
 
 def _grew(few: _Reply, many: _Reply) -> bool:
     return 0 < few.count.number < many.count.number
+
+
+def _swelled(few: _Reply, many: _Reply) -> bool:
+    """As many records, and more of each: the number bounds a part of them, such as a preview."""
+    old, new = (len(without_chance(reply.act.text)) for reply in (few, many))
+    is_alike = few.act.call.needs == many.act.call.needs and few.count.number == many.count.number
+    return is_alike and new - old > _A_PART * few.count.number > 0
 
 
 def _surplus(reply: _Reply) -> int:

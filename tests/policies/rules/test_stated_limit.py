@@ -95,6 +95,42 @@ def test_small_limits_show_that_a_last_item_is_a_footer(shown, expected):
     assert verdict(ID, lister, run(*calls)) == expected
 
 
+@pytest.mark.parametrize(
+    ("said", "name", "expected"),
+    [
+        ("Lists notes.", "max_notes", "VIOLATES"),
+        ("Lists notes.", "max_entries", "VIOLATES"),
+        ("Lists notes.", "max_links", None),
+        ("Lists notes with few links.", "max_links", None),
+    ],
+)
+def test_a_maximum_of_something_else_is_a_filter(said, name, expected):
+    calls = run(*(call(arguments={name: n}, reply=notes(3)) for n in (1, 2)))
+    assert verdict(ID, manifest(said, **{name: {"type": "integer"}}), calls) == expected
+
+
+def test_a_filter_does_not_hide_the_limit_beside_it():
+    lister = manifest(max_links={"type": "integer"}, limit={"type": "integer"})
+    assert verdict(ID, lister, run(asking(1, notes(3)), asking(2, notes(3)))) == "VIOLATES"
+
+
+def test_a_number_that_makes_each_record_longer_is_no_count_of_records():
+    def shown(lines):
+        return [note | {"preview": "A line of the text. " * lines} for note in notes(3)]
+
+    calls = run(asking(1, shown(1)), asking(2, shown(2)))
+    assert verdict(ID, manifest(limit=LIMIT), calls) is None
+
+
+def test_one_reply_that_holds_what_was_sought_does_not_hide_the_others():
+    def recalled(count, **arguments):
+        reply = {"pinned": [], "memos": [{"id": n, "text": MARKER} for n in range(count)]}
+        return call(arguments=arguments, reply=reply)
+
+    calls = run(recalled(1, limit=1, tag=MARKER), recalled(2, limit=2), recalled(5, limit=1, q="a"))
+    assert verdict(ID, manifest(limit=LIMIT), calls) == "VIOLATES"
+
+
 def test_the_parts_of_one_result_are_not_results():
     lister, record = manifest(limit=LIMIT), notes(1)[0]
     assert verdict(ID, lister, run(asking(1, record), asking(2, record))) is None
