@@ -12,6 +12,7 @@ from toolwitness.arguments.refusals import outcome
 from toolwitness.probes.crafted import MAX_CALLS, Crafted, Sample
 from toolwitness.probes.feedback import Feedback
 from toolwitness.probes.plan import Plan, identity, plan
+from toolwitness.probes.promised import asking_for_fewer
 from toolwitness.probes.sequels import with_a_real_file, with_a_relative_path
 from toolwitness.probes.sparing import Precedents
 from toolwitness.probes.user_input import asks_for_input, unanswered
@@ -20,6 +21,7 @@ from toolwitness_sandbox.effects import ProgramRun, Traffic
 
 MAX_KEPT = 200
 _MAX_ASKING = 8
+_MAX_WAYS = 24
 _TURN = 40
 """Calls of one task in a row, so that a long one cannot starve the others."""
 _PATIENCE = (6, 3, 36)
@@ -68,6 +70,8 @@ class Corpus:
         self._aimed: set[tuple[str, str]] = set()
         self._asking: set[Hashable] = set()
         """The kinds of scenario in which it has asked for input."""
+        self._ways: set[frozenset[str]] = set()
+        """The sets of blocks by which it gave several records."""
         self._sent: Counter[ProbeKind] = Counter()
         self._dry: dict[bool, int] = defaultdict(int)
         self._patience = 0
@@ -151,6 +155,7 @@ class Corpus:
         is_new = False
         if crafted.probe.kind == "valid" and shown.worked:
             is_new = self._consider(parent, crafted, step, shown)
+            self._try_its_bound(crafted, step, shown)
         elif crafted.parts and (not shown.worked or _lost_its_twin(step)):
             is_owed = task.owed and task.kind != "valid"
             self._add(Task(task.kind, parent, is_owed), crafted.parts)
@@ -173,6 +178,15 @@ class Corpus:
             if way not in self._asking and len(self._asking) < _MAX_ASKING:
                 self._asking.add(way)
                 self._add(Task("input", root, True), [*unanswered(crafted, step)])
+
+    def _try_its_bound(self, crafted: Crafted, step: Step, shown: Feedback) -> None:
+        """Even if no block was new, as when two lists are joined."""
+        root, is_open = self.kept[0], "promise" in self._kinds and len(self._ways) < _MAX_WAYS
+        if is_open and shown.blocks not in self._ways:
+            sample = replace(root.sample, arguments=crafted.arguments, step=step)
+            if calls := [*asking_for_fewer(sample, crafted.after)]:
+                self._ways.add(shown.blocks)
+                self._add(Task("promise", root, True), calls)
 
     def give_up(self, task: Task) -> None:
         """Leave a task, and keep a record of what it still owed."""

@@ -163,10 +163,11 @@ def _filtered(sample: Sample, bound: Bound) -> Iterator[Crafted]:
 
 def _asking(sample: Sample, bound: Bound, is_crowded: bool) -> Iterator[Crafted]:
     """For the fewest, for one more, and for more than the bound."""
-    if not (parameter := bound.parameter):
+    is_empty = [count.number for count in counted(sample.call, bound).values()][:1] == [0]
+    is_idle = is_empty and not (sample.is_root or is_crowded or sample.effects(HttpRequest))
+    if not (parameter := bound.parameter) or (is_idle and bound.on == "reply"):
         return
-    least, top = (parameter.schema.get(key) for key in ("minimum", "maximum"))
-    first = int(least) if isinstance(least, int | float) and 1 < least < _MAX_BATCH else 1
+    first, top = _fewest(parameter), parameter.schema.get("maximum")
     numbers = [first, first + 1] * (bound.on == "reply")
     if bound.most:
         more = 2 * bound.most + 1
@@ -186,6 +187,24 @@ def _asking(sample: Sample, bound: Bound, is_crowded: bool) -> Iterator[Crafted]
         others = (other for other in sample.variants[0] if parameter.value_in(other) == asked)
         for other in islice(others, _MAX_BRANCHES):
             yield Crafted(with_value(other, parameter.pointer, first), calls[0].probe)
+
+
+def asking_for_fewer(sample: Sample, after: tuple[Call, ...]) -> Iterator[Crafted]:
+    """The sample's call gave several records. Each way through the code must apply the bound."""
+    for bound in (limit.value for limit in sample.promises.limits):
+        parameter = bound.parameter if bound.on == "reply" and not bound.most else None
+        if not parameter or bound.unit == "characters" or sample.effects(HttpRequest):
+            continue
+        first = _fewest(parameter)
+        for count in islice(counted(sample.call, bound).values(), 1):
+            # Among lines, only a second number tells the records from a heading.
+            for number in range(first, first + 2 - count.exact) if count.number > first else ():
+                yield replace(_set(sample, parameter, number, "limit"), after=after)
+
+
+def _fewest(parameter: Parameter) -> int:
+    least = parameter.schema.get("minimum")
+    return int(least) if isinstance(least, int | float) and 1 < least < _MAX_BATCH else 1
 
 
 def _returned(sample: Sample, bound: Bound) -> int:

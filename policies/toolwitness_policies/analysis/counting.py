@@ -19,6 +19,7 @@ FOUND = "found"
 _MAX_DEPTH = 3
 _MAX_LINES = 50_000
 _TELLING = 4
+_MOST_FIELDS = 2 / 3
 _LEAD = re.compile(r"\s*(?:[^\w\s]+ ?)*(?:\d+[.):\]]? ?)?")
 _LABEL = re.compile(r"[A-Za-z][A-Za-z _]{0,24}(?=\W{0,2}[:=])")
 
@@ -86,13 +87,21 @@ def _holds_ours(call: Call, items: Json) -> bool:
 
 def _lists(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Count]]:
     if isinstance(value, list):
-        kinds = {frozenset(v) if isinstance(v, dict) else type(v) for v in value}
-        yield path, Count(len(value), len(kinds) <= 1 and not kinds & {str, list})
+        yield path, Count(len(value), _are_alike(value))
     elif isinstance(value, dict) and value and all(re.search(r"\d", key) for key in value):
         yield path, Count(len(value), all(isinstance(v, dict) for v in value.values()))
     elif isinstance(value, dict) and len(path) < _MAX_DEPTH:
         for key, item in value.items():
             yield from _lists(item, (*path, key))
+
+
+def _are_alike(items: list[Json]) -> bool:
+    """No heading or footer is among them. A record may lack a field or two that the others have."""
+    forms = {frozenset(item) for item in items if isinstance(item, dict)}
+    if len(kinds := {*map(type, items)}) > 1 or not forms:
+        return len(kinds) <= 1 and not kinds & {str, list}
+    shared = len(frozenset.intersection(*forms))
+    return len(forms) == 1 or shared >= max(_TELLING, _MOST_FIELDS * max(map(len, forms)))
 
 
 def _rank(path: tuple[str, ...], unit: str) -> int:

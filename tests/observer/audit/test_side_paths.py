@@ -49,6 +49,23 @@ def find_books(query=None, limit=10):
         return found[:limit]
     return []
 """
+JOINED = """
+MAPS = [{"id": n, "title": "Atlas", "shelf": 2, "year": 1990} for n in range(3)]
+BOOKS = [each | {"author": "Ann"} for each in MAPS]
+KIND = {"type": "string", "enum": ["book", "map", "any"]}
+OPTIONS = {name: STRING for name in ("shelf", "year", "owner", "state")} | {"kind": KIND}
+
+@server.tool(OPTIONS | {"limit": INTEGER}, optional=[*OPTIONS, "limit"], read_only=True)
+def list_stock(kind="book", limit=10, **filters):
+    found = []
+    if filters:
+        return found
+    if kind != "map":
+        found += BOOKS[:limit]
+    if kind != "book":
+        found += MAPS[: limit - len(found)]
+    return found
+"""
 PATTERNED = r"""
 import re
 DUE = re.compile(r"^due +(\d{4}) for (\w+)$")
@@ -455,6 +472,7 @@ CASES = {
     "remove_loan/stated-limit": (HALF_A_KEY, " AND member = :member", ""),
     "list_loans/stated-limit": (FILTERED, ":m LIMIT 5", ":m"),
     "find_books/stated-limit": (SEARCHED, "found[:limit]", "found"),
+    "list_stock/stated-limit": (JOINED, "limit - len(found)", "limit"),
     "list_dues/read-only": (PATTERNED, "dues.append(", "open('dues', 'a').write("),
     "list_memos/read-only": (TAKEN_APART, 'memo["ref"] = found[1]', WRITE),
     "price_watch_cancel/stated-limit": (WATCHES, " WHERE id = :id", ""),

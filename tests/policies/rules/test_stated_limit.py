@@ -131,6 +131,15 @@ def test_one_reply_that_holds_what_was_sought_does_not_hide_the_others():
     assert verdict(ID, manifest(limit=LIMIT), calls) == "VIOLATES"
 
 
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [({"id": 9, "title": "", "tags": [], "day": 1}, "VIOLATES"), ({"title": "And more"}, None)],
+)
+def test_a_record_that_lacks_a_field_is_no_footer(last, expected):
+    first = notes(1)[0] | {"day": 1, "owner": "ann"}
+    assert verdict(ID, manifest(limit=LIMIT), run(asking(1, [first, last]))) == expected
+
+
 def test_the_parts_of_one_result_are_not_results():
     lister, record = manifest(limit=LIMIT), notes(1)[0]
     assert verdict(ID, lister, run(asking(1, record), asking(2, record))) is None
