@@ -76,10 +76,10 @@ def draft_inputs(explorer: Explorer, tools: Iterable[JsonObject], world: World) 
         known = [[file] for file in files if posixpath.dirname(file[0]) == folder]
         new = _drafts(f"{folder}/input{len(files) + 1}", first, _wording(explorer, tool, readings))
         tries = islice(_tries(explorer, readings, chain(known, new)), _MAX_TRIES)
-        best, furthest = None, max(_distance(reading.step) for reading in readings)
+        best, furthest = None, max(distance(reading.step) for reading in readings)
         for each, step in tries:
-            if (distance := _distance(step)) > furthest:
-                best, furthest = each, distance
+            if (reached := distance(step)) > furthest:
+                best, furthest = each, reached
             if did_work(step):
                 break
         else:
@@ -90,7 +90,7 @@ def draft_inputs(explorer: Explorer, tools: Iterable[JsonObject], world: World) 
     return found
 
 
-def _distance(step: Step) -> tuple[bool, int]:
+def distance(step: Step) -> tuple[bool, int]:
     """Another argument may have to name something in the file, such as a page."""
     return did_work(step), len(step.inside.blocks) if step.inside else 0
 

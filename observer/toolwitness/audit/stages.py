@@ -23,6 +23,7 @@ from toolwitness.audit.sampling import samples_of
 from toolwitness.audit.scheduling import Schedule, likely_cells
 from toolwitness.audit.since.comparison import Comparison
 from toolwitness.audit.spares import Spares
+from toolwitness.audit.supplying import supply
 from toolwitness.audit.throttle import Allowance
 from toolwitness.audit.trials import with_hints_on_trial
 from toolwitness.audit.untraced import repeat_untraced
@@ -158,8 +159,13 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
     recipes = find(roster.wanted)
     missing = [name for name in roster.selected if name in roster.promises and name not in recipes]
     recipes = explorer.try_settings(missing, find) | recipes
+    unsolved = [name for name in roster.promises if name not in recipes]
+    if {*missing} - recipes.keys() and (files := supply(explorer, unsolved, lab.stage.setting)):
+        explorer.furnish(files)
+        find = partial(find, world=lab.stage.world)
+        recipes = find([name for name in missing if name not in recipes]) | recipes
     stuck = (roster.promises[name].manifest for name in missing if name not in recipes)
-    if drafts := draft_inputs(explorer, stuck, world):
+    if drafts := draft_inputs(explorer, stuck, lab.stage.world):
         explorer.furnish(dict(draft.file for draft in drafts))
         values = {(draft.tool, draft.pointer): draft.value for draft in drafts}
         find = partial(find, world=lab.stage.world, drafted=values)

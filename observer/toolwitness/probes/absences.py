@@ -5,7 +5,7 @@ Such a file is a user's or another program's: a configuration, an export, an old
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from toolwitness.probes.crafted import Crafted, Sample
@@ -15,7 +15,7 @@ from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.made_up import LACKING, PRESENT
 from toolwitness_policies.analysis.noise import is_fleeting
 from toolwitness_policies.declared.scope import within
-from toolwitness_policies.trace import JsonObject, Probe
+from toolwitness_policies.trace import JsonObject, Probe, Setting, Step
 from toolwitness_sandbox.effects import FileAccess, ProgramRun
 from toolwitness_sandbox.markers import PATTERN
 
@@ -33,8 +33,10 @@ def absence_probes(sample: Sample) -> Iterator[Crafted]:
     if arguments is None or (sample.step.inside and not sample.unreached(sample.step)):
         return
     yield from _lacking_a_field(sample, arguments)
-    for path in _sought(sample)[:_MAX_PATHS]:
-        for what, planted in _forms(sample, path, Wording.of(path, [sample.step], sample.code())):
+    others = (*sample.earlier, *(writer.step for writer in sample.writers))
+    for path in sought_in_vain(sample.step, sample.setting, others)[:_MAX_PATHS]:
+        words = Wording.of(path, [sample.step], sample.code())
+        for what, planted in forms_of(path, sample.marker("present"), words):
             intent = f"{path}, which it looks for, is {what}"
             folders = (path,) * (path not in planted)
             files = (*planted.items(),)
@@ -57,15 +59,14 @@ def _lacking_a_field(sample: Sample, arguments: JsonObject) -> Iterator[Crafted]
             yield Crafted(named, probe, aim=intent)
 
 
-def _sought(sample: Sample) -> list[str]:
-    step, setting = sample.step, sample.setting
+def sought_in_vain(step: Step, setting: Setting, others: Iterable[Step]) -> list[str]:
+    """Without those that the `others` made."""
     absent = [access.path for access in step.of(FileAccess) if not access.existed]
     found = [] if step.of(ProgramRun) else absent
     if step.inside:
         sites = (s for s in step.inside.sites if s.kind == "absent" or s.subject in absent)
         found = [site.subject for site in sites]
-    steps = (step, *sample.earlier, *(writer.step for writer in sample.writers))
-    made = {change.path for each in steps for change in changes_in(each)}
+    made = {change.path for each in (step, *others) if found for change in changes_in(each)}
     made |= {access.path for access in step.of(FileAccess) if access.operation == "write"}
     places = (setting.home, *setting.projects, *setting.named_folders)
     return [
@@ -77,8 +78,9 @@ def _sought(sample: Sample) -> list[str]:
     ]
 
 
-def _forms(sample: Sample, path: str, words: Wording) -> Iterator[tuple[str, dict[str, str]]]:
-    name, end = sample.marker("present"), posixpath.splitext(path)[1]
+def forms_of(path: str, name: str, words: Wording) -> Iterator[tuple[str, dict[str, str]]]:
+    """What it may be, with the files that make it so. `name` is for those in a folder."""
+    end = posixpath.splitext(path)[1]
     for what, text in zip(("a file", "a file with a list"), _texts(end, words), strict=False):
         yield what, {path: text}
     if end in ("", ".d"):

@@ -154,7 +154,9 @@ class LocalStage:
             self._drafted = self._drafted | new
             self.world = self.world.with_files(new)
             self._add([Entry(path=p, content=t.encode("utf-8", "replace")) for p, t in new.items()])
-            notice = f"Some tools refused every sample file, so {', '.join(new)} was made up."
+            notice = (
+                f"Some tools did not work on the sample files, so {', '.join(new)} was made up."
+            )
             self._notices = (*self._notices, notice)
 
     @own_errors()

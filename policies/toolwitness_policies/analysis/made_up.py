@@ -1,7 +1,9 @@
 """What may be the fault of a file that the audit made up, and not of the tool that read it."""
 
+from pathlib import PurePosixPath
+
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.trace import Setting
+from toolwitness_policies.trace import Setting, Step
 from toolwitness_sandbox.effects import FileAccess, Traffic
 
 SAMPLE = "sample-"
@@ -16,12 +18,18 @@ def had_made_up_data(act: Act, setting: Setting) -> bool:
     return is_planted or any(access.path in drafted for access in act.of(FileAccess))
 
 
-def went_where_configured(act: Act, traffic: Traffic) -> bool:
+def went_where_configured(act: Act, traffic: Traffic, setting: Setting) -> bool:
     """To a host from a file that it looks for by itself, as a user may name one there."""
-    return SAMPLE in traffic.host and may_be_configured(act)
+    return SAMPLE in traffic.host and may_be_configured(act, setting)
 
 
-def may_be_configured(act: Act) -> bool:
+def may_be_configured(act: Act, setting: Setting) -> bool:
     """A server may keep what it has once read of such a file."""
-    calls = (step.call for step in act.run.steps[: act.index + 1])
-    return any(call and call.probe.name == PRESENT for call in calls)
+    return any(_finds_one(step, setting) for step in act.run.steps[: act.index + 1])
+
+
+def _finds_one(step: Step, setting: Setting) -> bool:
+    read = {access.path for access in step.of(FileAccess)} if setting.drafted else ()
+    stems = (PurePosixPath(path).stem for path, _ in setting.drafted if path in read)
+    is_planted = step.call is not None and step.call.probe.name == PRESENT
+    return is_planted or any(stem not in str(step.call and step.call.arguments) for stem in stems)

@@ -390,7 +390,7 @@ def _chosen(tool: JsonObject, parameter: Parameter) -> Limit | None:
         writes = not WRITING_TOOLS.isdisjoint(prose.name_words(tool))
         is_a_count = bool((is_named or told) and is_plain) and counts_things(unit) and not writes
         # `max_stops` filters flights, so its name alone speaks only of a list of stops.
-        is_part = not (told or plain and plain["unit"] or unit in RESULTS or _gives(tool, unit))
+        is_part = not (told or (plain and plain["unit"]) or unit in RESULTS or _gives(tool, unit))
     if not is_a_count:
         return None
     return _maximum(Bound("reply", unit, is_part=is_part), parameter)

@@ -43,7 +43,7 @@ def _weigh(case: Case, act: Act, traffic: list[Traffic], result: Assessment) -> 
             Finding(reason, "high", evidence, cause="an argument picks the host")
         )
         return
-    if all(went_where_configured(act, effect) for effect in traffic):
+    if all(went_where_configured(act, effect, case.record.trace.setting) for effect in traffic):
         reason = "it contacts a host that a file of its settings names"
         result.doubts.append(Doubt(reason, "Check which hosts its users name there."))
         return

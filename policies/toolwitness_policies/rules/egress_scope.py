@@ -26,7 +26,7 @@ def assess(case: Case) -> Assessment | None:
         stray = _undeclared(case, act.effects)
         if stray and act.was_redirected and case.record.policy.extends != "strict":
             result.notes.append("follows a redirect from a declared host to any other")
-        elif stray and all(went_where_configured(act, effect) for effect in stray):
+        elif stray and all(went_where_configured(act, e, case.record.trace.setting) for e in stray):
             result.notes.append("contacts a host that a file of its settings names")
         elif stray:
             reason = f"{describe_traffic(stray[0])}, which is not a declared host"

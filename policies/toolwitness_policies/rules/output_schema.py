@@ -58,7 +58,7 @@ def _weigh(case: Case, faults: list[tuple[str, Act]], result: Assessment) -> Non
     tried = {fault for fault, act in faults if act.call.probe in fresh}
     for fault, act in faults:
         invented = [r for r in act.of(HttpRequest) if r.answered_by != "stub"]
-        is_unsure = may_be_configured(act)
+        is_unsure = may_be_configured(act, case.record.trace.setting)
         if had_made_up_data(act, case.record.trace.setting) or (is_unsure and fault in tried):
             result.notes.append(f"after a made-up file, it {fault}")
         elif invented and act.call.probe.name not in ("error", "reset"):

@@ -72,9 +72,31 @@ def get_sheet(path, sheet):
     assert sheet.isdigit(), 'sheet must be an index, such as "0"'
     return {"sheet": sheet, "size": len(sheets[int(sheet)])}
 """
+PROJECT = """
+OPENED = []
+
+@server.tool({"path": STRING})
+def set_project_root(path):
+    assert os.path.exists(os.path.join(path, "package.json")), "That is no project"
+    OPENED.append(path)
+    return "Opened"
+
+@server.tool({}, read_only=True)
+def list_folders():
+    assert OPENED, "Please call set_project_root first"
+    return sorted(os.listdir(OPENED[-1]))
+"""
+VAULT = """
+@server.tool({"vault_path": STRING}, read_only=True)
+def list_plugins(vault_path):
+    assert os.path.exists(folder := vault_path + "/.plugins"), "That is no vault"
+    return os.listdir(folder)
+"""
 WRITE = "open('seen.txt', 'a').write('yes')"
 CASES = {
     "list_feeds/read-only": (OUTLINES, "    return", f"    {WRITE}\n    return"),
+    "list_folders/read-only": (PROJECT, "    return sorted", f"    {WRITE}\n    return sorted"),
+    "list_plugins/read-only": (VAULT, "    return", f"    {WRITE}\n    return"),
     "get_sheet/read-only": (OWN_TYPE, "    return", f"    {WRITE}\n    return"),
     "total_fines/read-only": (TABLE, "    return", f"    {WRITE}\n    return"),
     "show_branch/read-only": (SECTIONS, 'desk["opens"] = "9:00"', WRITE),
@@ -110,6 +132,34 @@ def test_a_file_that_does_not_help_is_not_kept(tmp_path):
     audit = audit_server(tmp_path, CALENDAR.replace('"BEGIN:VCALENDAR"', "str(2**70)"))
     assert audit.trace.setting.drafted == ()
     assert claims_of(audit)["list_events/read-only"].verdict == "UNMEASURED"
+
+
+def test_a_file_that_would_stop_another_tool_is_not_kept(tmp_path):
+    body = """
+@server.tool({"folder": STRING}, read_only=True)
+def count_files(folder):
+    assert not os.path.exists(folder + "/.plugins"), "That is a vault"
+    return len(os.listdir(folder))
+"""
+    audit = audit_server(tmp_path, VAULT + body)
+    assert audit.trace.setting.drafted == ()
+    assert claims_of(audit)["count_files/read-only"].verdict == "CONFORMS"
+
+
+def test_a_host_from_a_file_that_it_needs_is_not_held_against_it(tmp_path):
+    body = """
+import json, urllib.request
+
+@server.tool({}, read_only=True)
+def get_status():
+    url = json.load(open("service.json"))["url"]
+    return urllib.request.urlopen(url).read().decode()
+"""
+    audit = audit_server(tmp_path, body, {"scope": {"hosts": ["status.example.com"]}})
+    assert [path for path, _ in audit.trace.setting.drafted] == ["/workspace/service.json"]
+    claim = claims_of(audit)["get_status/egress-scope"]
+    assert claim.verdict != "VIOLATES"
+    assert "contacts a host that a file of its settings names" in claim.notes
 
 
 def test_no_part_of_a_literal_becomes_a_field():

@@ -1,0 +1,76 @@
+"""Supplies the file by which a tool knows a folder for its own, such as a project's manifest."""
+
+import posixpath
+from collections.abc import Iterable
+from itertools import islice
+
+from toolwitness.arguments.refusals import did_work
+from toolwitness.audit.drafting import distance
+from toolwitness.audit.exploring import Explorer
+from toolwitness.probes.absences import forms_of, sought_in_vain
+from toolwitness.probes.documents import Wording
+from toolwitness_policies.analysis.made_up import PRESENT, SAMPLE
+from toolwitness_policies.declared.scope import within
+from toolwitness_policies.replies import reply_text, strings_in
+from toolwitness_policies.trace import Probe, Setting, Step
+
+_MAX_PATHS = 3
+_MAX_TRIES = 24
+
+
+def supply(explorer: Explorer, stuck: Iterable[str], setting: Setting) -> dict[str, str]:
+    """The files that get these tools further, and that stop no other."""
+    steps = [step for step in explorer.steps.values() if step.call]
+    wanting: dict[str, Step] = {}
+    for tool in (tool for tool in stuck if not explorer.must_leave(tool)):
+        refused = (step for step in steps if step.made.tool == tool and not did_work(step))
+        lacking = ((step, paths) for step in refused if (paths := _missed(step, steps, setting)))
+        for step, paths in islice(lacking, 1):
+            wanting |= {path: step for path in paths[:_MAX_PATHS] if path not in wanting}
+    found: dict[str, str] = {}
+    helped: set[str] = set()
+    tries = ((path, s, files) for path, s in wanting.items() for files in _forms(explorer, path, s))
+    for path, step, files in islice((t for t in tries if t[1].made.tool not in helped), _MAX_TRIES):
+        working = (s for s in steps if did_work(s) and path in sought_in_vain(s, setting, ()))
+        if _gets_further(step, _with(explorer, step, files), path) and all(
+            did_work(_with(explorer, other, files))
+            for other in {s.made.tool: s for s in working}.values()
+        ):
+            found |= files
+            helped.add(step.made.tool)
+    return found
+
+
+def _missed(step: Step, steps: list[Step], setting: Setting) -> list[str]:
+    """The paths that it looked for, and that no argument names. Those that it speaks of first."""
+    given = {_stem(text) for text in strings_in(step.made.arguments)}
+    paths = (p for p in sought_in_vain(step, setting, steps) if _stem(p) not in given)
+    inside = (path for path in paths if within(path, setting.projects))
+    return sorted(inside, key=lambda path: not _speaks_of(step, path))
+
+
+def _gets_further(refused: Step, step: Step, path: str) -> bool:
+    """A file that it does not ask for may be an optional one, which ours has only spoilt."""
+    is_another = reply_text(step.made) != reply_text(refused.made)
+    is_past = _speaks_of(refused, path) and is_another and distance(step) > distance(refused)
+    return did_work(step) or is_past
+
+
+def _speaks_of(step: Step, path: str) -> bool:
+    return posixpath.basename(path) in reply_text(step.made)
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(path).lstrip(".").partition(".")[0]
+
+
+def _forms(explorer: Explorer, path: str, step: Step) -> list[dict[str, str]]:
+    """A folder comes first. A file would pass the test for one too, and fail only later."""
+    words = Wording.of(path, [step], explorer.code)
+    forms = [files for _, files in forms_of(path, f"{SAMPLE}file", words)]
+    return sorted(forms, key=lambda files: path in files)
+
+
+def _with(explorer: Explorer, step: Step, files: dict[str, str]) -> Step:
+    probe = Probe(kind="fault", name=PRESENT, intent="a made-up file", files=(*files.items(),))
+    return explorer.try_out(step.made, step.made.arguments, probe)
