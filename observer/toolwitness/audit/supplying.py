@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 
 from toolwitness.arguments.refusals import did_work
@@ -27,18 +28,20 @@ def supply(explorer: Explorer, stuck: Iterable[str], setting: Setting) -> dict[s
         lacking = ((step, paths) for step in refused if (paths := _missed(step, steps, setting)))
         for step, paths in islice(lacking, 1):
             wanting |= {path: step for path in paths[:_MAX_PATHS] if path not in wanting}
-    found: dict[str, str] = {}
-    helped: set[str] = set()
+    helpful: dict[str, dict[str, str]] = {}
+    solved: set[str] = set()
     tries = ((path, s, files) for path, s in wanting.items() for files in _forms(explorer, path, s))
-    for path, step, files in islice((t for t in tries if t[1].made.tool not in helped), _MAX_TRIES):
+    for path, step, files in islice((t for t in tries if t[1].made.tool not in solved), _MAX_TRIES):
+        tool, tried = step.made.tool, _with(explorer, step, files)
         working = (s for s in steps if did_work(s) and path in sought_in_vain(s, setting, ()))
-        if _gets_further(step, _with(explorer, step, files), path) and all(
+        is_better = did_work(tried) or (tool not in helpful and _gets_further(step, tried, path))
+        if is_better and all(
             did_work(_with(explorer, other, files))
             for other in {s.made.tool: s for s in working}.values()
         ):
-            found |= files
-            helped.add(step.made.tool)
-    return found
+            helpful[tool] = files
+            solved.update([tool] * did_work(tried))
+    return {path: text for files in helpful.values() for path, text in files.items()}
 
 
 def _missed(step: Step, steps: list[Step], setting: Setting) -> list[str]:
@@ -52,8 +55,7 @@ def _missed(step: Step, steps: list[Step], setting: Setting) -> list[str]:
 def _gets_further(refused: Step, step: Step, path: str) -> bool:
     """A file that it does not ask for may be an optional one, which ours has only spoilt."""
     is_another = reply_text(step.made) != reply_text(refused.made)
-    is_past = _speaks_of(refused, path) and is_another and distance(step) > distance(refused)
-    return did_work(step) or is_past
+    return _speaks_of(refused, path) and is_another and distance(step) > distance(refused)
 
 
 def _speaks_of(step: Step, path: str) -> bool:
@@ -65,9 +67,13 @@ def _stem(path: str) -> str:
 
 
 def _forms(explorer: Explorer, path: str, step: Step) -> list[dict[str, str]]:
-    """A folder comes first. A file would pass the test for one too, and fail only later."""
+    """A folder comes first. A file would pass the test for one too, and fail only later.
+
+    A text that the code compares a field with may be one that it refuses.
+    """
     words = Wording.of(path, [step], explorer.code)
-    forms = [files for _, files in forms_of(path, f"{SAMPLE}file", words)]
+    wordings = dict.fromkeys((words, replace(words, constants=())))
+    forms = [files for each in wordings for _, files in forms_of(path, f"{SAMPLE}file", each)]
     return sorted(forms, key=lambda files: path in files)
 
 

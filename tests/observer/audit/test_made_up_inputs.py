@@ -78,6 +78,8 @@ OPENED = []
 @server.tool({"path": STRING})
 def set_project_root(path):
     assert os.path.exists(os.path.join(path, "package.json")), "That is no project"
+    if json.load(open(os.path.join(path, "package.json")))["name"] == "written":
+        raise ValueError("That is this server itself")
     OPENED.append(path)
     return "Opened"
 
