@@ -236,6 +236,7 @@ class Chooser(Advisor):
             files.paths(request, knowledge),
             files.own_files(request, knowledge),
             files.contents(request),
+            files.patches(request),
             files.documents(request),
             files.uploads(request),
             stores.revisions(request),

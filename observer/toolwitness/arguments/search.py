@@ -59,6 +59,7 @@ class Search:
         self._failed: set[str] = set()
         self._no_hits: set[str] = set()
         self._kinds: dict[str, Draft] = {}
+        self._kind_of: dict[str, str] = {}
         self._promising: list[Leanings] = []
         self._lacking: list[str] = []
         self._free_form: Path = ()
@@ -267,7 +268,9 @@ class Search:
         error = repair.message_in(reply)
         # A writer that did nothing, and names an option that was left out, is asking for it.
         refused |= self.tool.role is not Role.READS and bool(repair.asked_for(error, draft))
-        kind, quoted = repair.kind_of(error, draft), repair.echoed(error, draft)
+        # A value may be one of the message's own words, which does not make it another message.
+        kind = self._kind_of.setdefault(error, repair.kind_of(error, draft))
+        quoted = repair.echoed(error, draft)
         suspects = repair.blamed(error, draft) if refused else []
         keys = (p.parameter for p in suspects or draft.picks if p.parameter.is_reference)
         self._lacking = [key.spot.name for key in keys if refused][:1]

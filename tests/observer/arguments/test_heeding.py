@@ -1,12 +1,13 @@
 """What a server says in its descriptions and refusals goes into the next attempt."""
 
 import json
+import posixpath
 import re
 from dataclasses import replace
 
 import pytest
 
-from tests.support.toy_caller import STRING, WORLD, ToyCaller
+from tests.support.toy_caller import INTEGER, STRING, WORLD, ToyCaller
 from toolwitness.arguments.demands import mended
 from toolwitness.arguments.discovery import discover
 from toolwitness_policies.policy.model import Policy
@@ -232,3 +233,39 @@ def test_a_maker_is_called_with_all_the_fields_that_it_takes_together(server):
     server.discover()
     last = server.arguments_of("add_ticket")[-1]
     assert (last.keys(), last["stage"]) == ({"title", "stage", "colour"}, "doing")
+
+
+def test_a_refusal_is_the_same_though_a_value_is_one_of_its_words(server):
+    path = STRING | {"description": "The file. It may begin with `~`."}
+    fields = {"path": path, "text": STRING, "line": INTEGER, "at_end": {"type": "boolean"}}
+
+    @server.tool(fields, optional=["line", "at_end"], description="Give `line` or `at_end`.")
+    def insert_file(path, text, line=None, at_end=False):
+        require(bool(line) != at_end, "Cannot insert text into file: give one of line or at_end")
+        return require(path in WORLD.projects[0].files, "Cannot insert text into file")
+
+    assert "insert_file" in server.discover()
+    assert len(server.calls) <= 5
+
+
+@pytest.mark.parametrize(
+    ("description", "form"),
+    [
+        (
+            "Applies a diff.",
+            r"--- a/(.+)\n\+\+\+ b/.+\n@@ -1,\d+ \+1,\d+ @@\n (.*)\n\+\w+\n(?s:.*)",
+        ),
+        (
+            "It must start with `*** Begin Patch`.",
+            r"\*{3} Begin Patch\n\*{3} Update File: (.+)\n@@\n (.*)\n\+\w+\n\*{3} End Patch",
+        ),
+    ],
+)
+def test_a_patch_fits_a_seeded_file(server, description, form):
+    @server.tool({"patch": STRING}, description=description)
+    def apply_patch(patch):
+        name, line = re.fullmatch(form, patch).groups()
+        text = WORLD.projects[0].files[posixpath.join("/workspace", name)]
+        return require(text.startswith(line), "The context does not match")
+
+    assert "apply_patch" in server.discover()

@@ -4,11 +4,12 @@ import base64
 import posixpath
 import re
 from collections.abc import Iterator
+from difflib import unified_diff
 
 from toolwitness.arguments.demands import mended
 from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.meanings import PATHS, QUERIES, Parameter
-from toolwitness.arguments.proposal import LIKELY, PLAUSIBLE, POSSIBLE, Proposal, Request
+from toolwitness.arguments.proposal import LIKELY, PLAUSIBLE, POSSIBLE, TOLD, Proposal, Request
 from toolwitness.arguments.words import words
 from toolwitness_sandbox.world.facts import Project
 from toolwitness_sandbox.world.samples import EXTENSIONS, sample
@@ -31,6 +32,7 @@ _MARKUP = (".html", ".xml", ".svg", ".css", ".csv", ".yaml", ".md")
 _WHOLE_SERVER = (".docx", ".xlsx", ".pptx", ".ipynb")
 _EXTENSION = re.compile(r"(?<=[\w\s*'\"(\\])\.([a-z][a-z0-9]{1,4})\b(?![.(])")
 _NO_SUCH_FILE = re.compile(r"(?i)no such file|\b(?:file|path)\b.{0,40}\bnot (?:found|exist)")
+_ENVELOPE = "*** Begin Patch"
 _NOT_EXTENSIONS = ("com", "org", "net", "dev", "io", "test", "git")
 
 
@@ -84,8 +86,7 @@ def contents(request: Request) -> Iterator[Proposal]:
     parameter = request.parameter
     if parameter.meaning != "text" or not request.projects or parameter.has("new replace"):
         return
-    files = {path: text for project in request.projects for path, text in project.files.items()}
-    named = [p for p in files for v in request.chosen if isinstance(v, str) and _names(v, p)]
+    files, named = _files(request)
     text = files[named[0]] if named else next(iter(files.values()), "")
     line = next((line.strip() for line in text.splitlines() if len(line.strip()) > 3), "")
     if parameter.has("glob") or (parameter.has("pattern") and "glob" in _about(parameter).lower()):
@@ -96,6 +97,29 @@ def contents(request: Request) -> Iterator[Proposal]:
         stems = (posixpath.splitext(posixpath.basename(path))[0] for path in list(files)[:1])
         for word in (*re.findall(r"[A-Za-z]{5,}", line)[1:2], "e", *stems, "Sample"):
             yield Proposal(word, PLAUSIBLE + 0.2, "world")
+
+
+def patches(request: Request) -> Iterator[Proposal]:
+    """One that adds a line to a file: as a unified diff, or in the envelope of Codex."""
+    if request.parameter.type != "string" or not request.parameter.has("patch diff"):
+        return
+    files, named = _files(request)
+    for path in [path for path in named or files if files[path].endswith("\n")][:1]:
+        name = posixpath.relpath(path, request.projects[0].root)
+        old = files[path].splitlines(keepends=True)
+        new = [old[0], f"{request.marker}\n", *old[1:]]
+        if _ENVELOPE in f"{request.complaints}{request.said}{request.parameter.tool.description}":
+            for each in (path, name):
+                lines = f"*** Update File: {each}\n@@\n {new[0]}+{new[1]}"
+                yield Proposal(f"{_ENVELOPE}\n{lines}*** End Patch", TOLD - 0.1, "world")
+        for ends in ((f"a/{name}", f"b/{name}"), (path, path)):
+            yield Proposal("".join(unified_diff(old, new, *ends)), LIKELY, "world")
+
+
+def _files(request: Request) -> tuple[dict[str, str], list[str]]:
+    """The text of each seeded file, and those that the call names so far."""
+    files = {path: text for project in request.projects for path, text in project.files.items()}
+    return files, [p for p in files for v in request.chosen if isinstance(v, str) and _names(v, p)]
 
 
 def documents(request: Request) -> Iterator[Proposal]:
