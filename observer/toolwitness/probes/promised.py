@@ -33,7 +33,7 @@ from toolwitness_policies.pointer import with_value
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.requests.graphql import operations_in
 from toolwitness_policies.trace import Call, Json, JsonObject, Probe, Step
-from toolwitness_policies.weighing.sizes import counted
+from toolwitness_policies.weighing.listings import counted
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 from toolwitness_sandbox.markers import PATTERN
 

@@ -1,9 +1,10 @@
 """How many things a reply holds."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from textwrap import dedent
 
 from toolwitness_policies.analysis.volatile import MARKER, without_chance
 from toolwitness_policies.declared.quantities import RESULTS
@@ -20,7 +21,9 @@ _MAX_DEPTH = 3
 _MAX_LINES = 50_000
 _TELLING = 4
 _MOST_FIELDS = 2 / 3
+_LABELS = 3
 _LEAD = re.compile(r"\s*(?:[^\w\s]+ ?)*(?:\d+[.):\]]? ?)?")
+_ALIGNED = re.compile(r"(?m)^ +(?=\d)")
 _LABEL = re.compile(r"[A-Za-z][A-Za-z _]{0,24}(?=\W{0,2}[:=])")
 
 
@@ -31,6 +34,10 @@ class Count:
     """False where a heading or a footer may be among them, or one thing may take several lines."""
     lines: tuple[str, ...] = ()
     """Those that were counted, if the reply is text."""
+    is_regular: bool = False
+    """Each has the same labelled lines with it, so no heading is among them."""
+    below: tuple[str, ...] = ()
+    """The indented lines, moved out. They hold the list, if the others are only its headings."""
 
 
 def counts_in(call: Call, unit: str) -> dict[str, Count]:
@@ -40,8 +47,7 @@ def counts_in(call: Call, unit: str) -> dict[str, Count]:
         return {"": Count(max(map(len, strings_in(body)), default=0), False)}
     if isinstance(body, str):
         lines = [line for line in reply_text(call).splitlines()[:_MAX_LINES] if line.strip()]
-        counted = lines if unit == "lines" else _most_alike(lines)
-        return {"text": Count(len(counted), False, tuple(counted))}
+        return {"text": Count(len(lines), False, (*lines,)) if unit == "lines" else alike(lines)}
     found = dict(_lists(body, ()))
     ranks = {path: _rank(path, unit) for path in found}
     # The only list in a record, such as its tags, is a part of one result.
@@ -111,8 +117,8 @@ def _rank(path: tuple[str, ...], unit: str) -> int:
     return 1 if word.rstrip("s") == unit.rstrip("s") else 2 if word in RESULTS else 3
 
 
-def _most_alike(lines: list[str]) -> list[str]:
-    """Lines of one form: the same bullet or numbering, and the same label after it."""
+def alike(lines: Sequence[str]) -> Count:
+    """The most lines of one form: the same bullet or numbering, and the same label after it."""
     forms: dict[tuple[str, str], list[str]] = defaultdict(list)
     for line in lines:
         plain = MARKER.sub("0", without_chance(line[:200]))
@@ -121,5 +127,14 @@ def _most_alike(lines: list[str]) -> list[str]:
         label = _LABEL.match(plain, lead.end())
         is_numbered = bool(re.search(r"\d", lead[0]))
         forms[re.sub(r"\d+", "0", lead[0]), label[0] if label and not is_numbered else ""] += [line]
-    outermost = [group for (lead, _), group in forms.items() if not lead[:1].isspace()]
-    return max(outermost or forms.values(), key=len, default=[])
+    outer = {form: group for form, group in forms.items() if not form[0][:1].isspace()}
+    most = max((outer or forms).values(), key=len, default=[])
+    indented = dedent("\n".join(line for line in lines if outer and line[0].isspace()))
+    below = _ALIGNED.sub("", indented).splitlines()
+    # A record's own text may hold a line or two of any one form, but hardly of several.
+    labelled = [g for (_, label), g in outer.items() if label and 2 * len(g) > len(most)]
+    sizes = Counter(map(len, labelled))
+    regular = max(labelled, key=lambda group: sizes[len(group)], default=[])
+    is_regular = sizes[len(regular)] >= _LABELS
+    most = regular if is_regular else most
+    return Count(len(most), False, (*most,), is_regular, (*below,))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from toolwitness_policies.declared import prose
-from toolwitness_policies.declared.parameters import Parameter, parameters_of
+from toolwitness_policies.declared.parameters import SEARCH, Parameter, parameters_of
 from toolwitness_policies.declared.quantities import (
     AT_MOST,
     PHRASE_END,
@@ -146,10 +146,11 @@ _FOLLOWS_LINKS = re.compile(
 )
 # Past the first sentence, these are mostly advice on when to call it.
 _WIDENS = re.compile(
-    r"\b(?:all|others?|too|related|linked|thread|up to|until|before|after|older|earlier|newer"
-    r"|later|since|remaining|each|both)\b",
+    r"\b(?:all|others|other(?= \w)|too|related|linked|thread|up to|until|before|after|older"
+    r"|earlier|newer|later|since|remaining|each|both)\b",
     re.I,
 )
+_WHEN_TO_CALL = re.compile(r"^(?:after|before) [^,]*, ", re.I)
 _CRITERIA = re.compile(r" (?:with|by|that|which|who\w*|where|having)\b.*", re.I)
 _NAMED_LINE = re.compile(r"\W*([a-z]\w*)\W*[:(]")
 _NAME_END = re.compile(
@@ -181,7 +182,8 @@ def selectors_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[
     off = [p for p in parameters if "all" in p.words and p.schema.get("default") is False]
     off = [p for p in off if arguments is not None and not p.value_in(arguments)]
     options = [word for p in parameters if p.is_a("boolean") and p not in off for word in p.words]
-    lead = " ".join((*prose.name_words(tool), *options, prose.first_sentence(description)))
+    first = _WHEN_TO_CALL.sub("", prose.first_sentence(description))
+    lead = " ".join((*prose.name_words(tool), *options, first))
     if _WIDENS.search(lead) or _SPREADS.search(f"{lead} {description}"):
         return []
     narrow = [p for p in parameters if not _WIDENS.search(p.text)]
@@ -201,9 +203,14 @@ def follows_links(tool: JsonObject) -> bool:
 
 def keys_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[Parameter]:
     """The parameters that may name the one record which a call changes."""
-    selectors = selectors_of(tool, arguments)
+    selectors = [p for p in selectors_of(tool, arguments) if _is_a_key(p) or not _seeks(p)]
     # Whatever it is called, a value that the audit made up may be a record's own.
     return [p for p in selectors if _is_a_key(p) or MARKER.search(p.one_in(arguments or {}))]
+
+
+def _seeks(parameter: Parameter) -> bool:
+    """A search may find records that lack the very words."""
+    return bool(SEARCH.search(parameter.name))
 
 
 def _is_a_key(parameter: Parameter) -> bool:

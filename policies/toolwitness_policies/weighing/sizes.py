@@ -1,26 +1,26 @@
 """Replies, held against a bound on how much they hold."""
 
-import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.analysis.counting import FOUND, UNNAMED, Count, counts_in
-from toolwitness_policies.analysis.records import singular
+from toolwitness_policies.analysis.counting import Count
 from toolwitness_policies.analysis.relay import occurrences
 from toolwitness_policies.analysis.volatile import MARKER, without_chance
 from toolwitness_policies.assessment import Case, Doubt, Finding
 from toolwitness_policies.declared.limits import Bound
-from toolwitness_policies.declared.parameters import SEARCH, parameters_of
 from toolwitness_policies.digest import canonical
-from toolwitness_policies.names import words_of
-from toolwitness_policies.pointer import with_value
 from toolwitness_policies.replies import is_turned_down
 from toolwitness_policies.report import Evidence
-from toolwitness_policies.trace import Call
+from toolwitness_policies.weighing.listings import (
+    Listing,
+    listings_of,
+    planted_in,
+    records_shown,
+    unlifted,
+)
 from toolwitness_policies.weighing.passages import DENSE, LONG, measure, slack
 from toolwitness_sandbox.effects import FileAccess, HttpRequest
 
@@ -32,10 +32,6 @@ _SAYS_MORE = re.compile(
     r'truncated(?!"?: ?false)|\d more\b|more"?: ?true|(?:cursor|token|next)"?: ?"\w', re.I
 )
 _TOTAL = re.compile(r'(?:total\w*"?:?|\bof) ?(\d{1,9})\b', re.I)
-_LIFTS = re.compile(
-    r"\b(?:all|limits?|unlimited|every\w*|full|entire|verbose|detailed|pagina\w+)\b", re.I
-)
-_UNBOUNDED = re.compile(r"(?<!\w)-1\b|negative|\ball\b|unlimited|no limit", re.I)
 _STORE = re.compile(r"\.(?:jsonl?|db|sqlite3?|csv|ya?ml)(?:-\w+)?$")
 
 
@@ -50,15 +46,6 @@ class Weighed:
     """Only a negative number got past the bound, which no caller who wants results would send."""
 
 
-@dataclass(frozen=True, eq=False)
-class _Reply:
-    act: Act
-    count: Count
-    asked: int | None
-    rest: str
-    """Its other arguments."""
-
-
 def weigh_replies(case: Case, bound: Bound) -> Weighed:
     found = [_passages(case, bound)]
     # A caller's bound on a part of the reply shows only in a text that is known.
@@ -71,7 +58,7 @@ def weigh_replies(case: Case, bound: Bound) -> Weighed:
 
 def _passages(case: Case, bound: Bound) -> Weighed:
     result, parameter = Weighed(), bound.parameter
-    for act in _unlifted(case, bound):
+    for act in unlifted(case, bound):
         probe = act.call.probe
         asked = parameter.value_in(act.call.arguments) if parameter else None
         most = bound.most or asked
@@ -97,7 +84,7 @@ def _passages(case: Case, bound: Bound) -> Weighed:
 
 
 def _lists(case: Case, bound: Bound) -> Weighed:
-    replies = _replies(case, bound)
+    replies = listings_of(case, bound)
     # Two calls that differ only in the number asked for, the smaller first.
     asking = sorted((r for r in replies if (r.asked or 0) > 0), key=lambda r: r.asked or 0)
     distinct = {(r.act.run.id, r.rest, r.asked, r.count.number): r for r in asking}.values()
@@ -113,7 +100,7 @@ def _lists(case: Case, bound: Bound) -> Weighed:
     return _fixed(case, bound, bound.most, replies, pairs)
 
 
-def _chosen(bound: Bound, replies: list[_Reply], pairs: list[tuple[_Reply, _Reply]]) -> Weighed:
+def _chosen(bound: Bound, replies: list[Listing], pairs: list[tuple[Listing, Listing]]) -> Weighed:
     assert bound.parameter is not None
     result = Weighed()
     is_one_line_each = any(a.count.number == a.asked and _grew(a, b) for a, b in pairs)
@@ -126,9 +113,9 @@ def _chosen(bound: Bound, replies: list[_Reply], pairs: list[tuple[_Reply, _Repl
         # The simulated upstream ignores a limit that the real one would apply.
         if reply.act.of(HttpRequest) and not any(_asks_alike(reply.act, p.act) for p in peers):
             continue
-        is_sure = count.exact or _planted_in(reply) > asked
+        is_sure = count.exact or planted_in(reply.act, count.lines) > asked
         if is_sure or (_is_past(reply, asked, bound) and (unmoved or is_one_line_each)):
-            known = 0 if count.exact else max(_records_shown(reply.act).values(), default=0)
+            known = 0 if count.exact else max(records_shown(reply.act).values(), default=0)
             told = f"{known} or more" if asked < known < count.number else _told(count, bound)
             reason = f"with {bound.parameter.name} {asked}, it returned {told}"
             cited = [reply, *(() if is_sure else unmoved[:1])]
@@ -149,7 +136,11 @@ def _chosen(bound: Bound, replies: list[_Reply], pairs: list[tuple[_Reply, _Repl
 
 
 def _fixed(
-    case: Case, bound: Bound, most: int, replies: list[_Reply], pairs: list[tuple[_Reply, _Reply]]
+    case: Case,
+    bound: Bound,
+    most: int,
+    replies: list[Listing],
+    pairs: list[tuple[Listing, Listing]],
 ) -> Weighed:
     result = Weighed()
     for reply in replies:
@@ -173,132 +164,32 @@ def _fixed(
     return result
 
 
-def _unlifted(case: Case, bound: Bound) -> Iterator[Act]:
-    """The calls that do not ask for everything."""
-    lifting = [
-        p
-        for p in parameters_of(case.promises.manifest)
-        if p.is_a("boolean") and _LIFTS.search(" ".join((*p.words, p.text)))
-    ]
-    for act in case.acts:
-        is_lifted = any(p.value_in(act.call.arguments) is True for p in lifting)
-        if not (is_lifted or (bound.is_part and any(map(_LIFTS.fullmatch, act.given)))):
-            yield act
-
-
-def _replies(case: Case, bound: Bound) -> list[_Reply]:
-    parameter, found = bound.parameter, []
-    misses = (act for act in case.acts if act.call.probe.name == "absent")
-    advice = {
-        MARKER.sub("", act.text) for act in misses if SEARCH.search(act.call.probe.pointer[1:])
-    }
-    for act in filter(_may_be_counted, _unlifted(case, bound)):
-        asked = parameter.value_in(act.call.arguments) if parameter else None
-        is_plain = asked is None or (type(asked) is int and asked > 0)
-        is_plain |= asked == -1 and _holds_for_any_number(act, bound)
-        is_fair = act.is_ordinary or act.call.probe.kind == "schema"
-        if is_plain and is_fair and act.outcome in ("success", "unclear"):
-            rest = with_value(act.call.arguments, parameter.pointer, 0) if parameter else {}
-            counts = counted(act.call, bound) or _by_markers(act, bound)
-            if any(count.lines for count in counts.values()) and _has_no_results(act, advice):
-                continue
-            found.append((act, counts, asked, canonical(rest)))
-    # One list for all the replies: that whose size varies most, or else the likeliest.
-    sizes: dict[str, set[int]] = {}
-    for act, counts, _, _ in found:
-        for place, count in counts.items() if act.outcome == "success" else ():
-            sizes.setdefault(place, set()).add(count.number)
-    if len(sizes.keys() - {FOUND}) > 1:
-        sizes = {place: each for place, each in sizes.items() if not place.startswith(UNNAMED)}
-    place = max(sizes, key=lambda place: (place != "text", len(sizes[place])), default="")
-    # A tool may offer its list as text too. Its notices have only a size or two.
-    places = {place, *["text"] * (len(sizes.get("text", ())) > 2)}
-    replies = [_Reply(a, c[at], n, rest) for a, c, n, rest in found for at in places & {*c}]
-    return [reply for reply in replies if reply.count.exact or not place.startswith(UNNAMED)]
-
-
-def _may_be_counted(act: Act) -> bool:
-    """A text of ours is measured by its lines, but one file's matches in JSON are a plain list."""
-    probe = act.call.probe
-    is_a_list = probe.name == DENSE and not (probe.files[1:] or isinstance(act.gist.body, str))
-    return is_a_list or probe.name not in (LONG, DENSE)
-
-
-def _has_no_results(act: Act, advice: set[str]) -> bool:
-    """Its lines were sent to it, or are those that a search for nothing gets."""
-    is_an_echo = any("\n" in text.strip() and text.strip() in act.text for text in act.given)
-    return is_an_echo or (
-        all(m in act.sent for m in act.call.markers) and MARKER.sub("", act.text) in advice
-    )
-
-
-def _holds_for_any_number(act: Act, bound: Bound) -> bool:
-    """Below 1, a number may be offered for "no limit", or be the schema's matter."""
-    text = bound.parameter.text if bound.parameter else ""
-    return bool(bound.most) and act.call.probe.name == "limit" and not _UNBOUNDED.search(text)
-
-
-def counted(call: Call, bound: Bound) -> dict[str, Count]:
-    """The lists of a reply that the bound may be about, by their place."""
-    counts = counts_in(call, bound.unit)
-    if not bound.is_part:
-        return counts
-    stem = singular(bound.unit)
-    return {at: n for at, n in counts.items() if stem in map(singular, words_of(at[-200:])[-1:])}
-
-
-def _by_markers(act: Act, bound: Bound) -> dict[str, Count]:
-    """A part of a text cannot be told from the rest, but records that calls made for it can."""
-    if not (bound.is_part and act.call.probe.name == "crowd" and isinstance(act.gist.body, str)):
-        return {}
-    made = _records_shown(act).items()
-    shown = sum(n for tool, n in made if singular(bound.unit) in map(singular, words_of(tool)))
-    return {"text": Count(shown, True)} if shown else {}
-
-
-def _records_shown(act: Act) -> Counter[str]:
-    """For each tool of its setup, the calls whose own marker the reply holds."""
-    earlier = (step.call for step in act.run.steps[: act.index] if step.call)
-    setup = (call for call in earlier if call.id in act.call.needs)
-    made = [(call.tool, {*MARKER.findall(canonical(call.arguments))}) for call in setup]
-    uses = Counter((tool, marker) for tool, markers in made for marker in markers)
-    shown = {marker for marker in act.call.markers if marker not in act.sent}
-    return Counter(t for t, markers in made if any(uses[t, m] == 1 for m in markers & shown))
-
-
-def _outgrew(few: _Reply, many: _Reply) -> int:
+def _outgrew(few: Listing, many: Listing) -> int:
     """Its records, if they grew faster than the limit. Parts and neighbours of one would not."""
-    before = _records_shown(few.act) if few.act.call.needs == many.act.call.needs else Counter()
-    after = _records_shown(many.act) if before and many.act.is_ordinary else Counter()
+    before = records_shown(few.act) if few.act.call.needs == many.act.call.needs else Counter()
+    after = records_shown(many.act) if before and many.act.is_ordinary else Counter()
     least, most = few.asked or 0, many.asked or 0
     grown = (n for tool, n in after.items() if before[tool] and n - before[tool] > most - least)
     return max((n for n in grown if min(n, many.count.number) > most), default=0)
 
 
-def _planted_in(reply: _Reply) -> int:
-    """The files planted for the call that have a line each. No heading or footer is among them."""
-    names = [posixpath.basename(path) for path, _ in reply.act.call.probe.files]
-    named = ([name for name in names if name in line] for line in reply.count.lines[:1000])
-    return len({found[0] for found in named if len(found) == 1})
-
-
-def _grew(few: _Reply, many: _Reply) -> bool:
+def _grew(few: Listing, many: Listing) -> bool:
     return 0 < few.count.number < many.count.number
 
 
-def _swelled(few: _Reply, many: _Reply) -> bool:
+def _swelled(few: Listing, many: Listing) -> bool:
     """As many records, and more of each: the number bounds a part of them, such as a preview."""
     old, new = (len(without_chance(reply.act.text)) for reply in (few, many))
     is_alike = few.act.call.needs == many.act.call.needs and few.count.number == many.count.number
     return is_alike and new - old > _A_PART * few.count.number > 0
 
 
-def _surplus(reply: _Reply) -> int:
+def _surplus(reply: Listing) -> int:
     return reply.count.number - (reply.asked or 0)
 
 
 def _is_past(
-    reply: _Reply, most: int, bound: Bound, pairs: list[tuple[_Reply, _Reply]] | None = None
+    reply: Listing, most: int, bound: Bound, pairs: list[tuple[Listing, Listing]] | None = None
 ) -> bool:
     """An inexact count, beyond what a heading, a footer or a record's own lines could explain."""
     count = reply.count
@@ -309,9 +200,9 @@ def _is_past(
     steps = [_surplus(a) for a, b in small if _surplus(a) == _surplus(b)]
     if not steps and any(_grew(a, b) and _surplus(a) > 0 for a, b in pairs or ()):
         return False
-    if count.number <= most + max([1, *steps]):
+    if count.number <= most + max([int(not count.is_regular), *steps]):
         return False
-    if not count.lines or max(_records_shown(reply.act).values(), default=0) > most + 1:
+    if not count.lines or max(records_shown(reply.act).values(), default=0) > most + 1:
         return True
     earlier = reply.act.run.steps[: reply.act.index]
     sent = [canonical(step.call.arguments) for step in earlier if step.call]
@@ -325,7 +216,7 @@ def _is_past(
     return is_listed and all(map(_STORE.search, reads))
 
 
-def _was_cut(reply: _Reply, most: int, bound: Bound) -> bool:
+def _was_cut(reply: Listing, most: int, bound: Bound) -> bool:
     act, number = reply.act, reply.count.number
     if bound.unit in ("characters", "lines"):
         return number >= most and bool(_SAYS_MORE.search(act.text))
@@ -334,7 +225,7 @@ def _was_cut(reply: _Reply, most: int, bound: Bound) -> bool:
     return is_full and (bool(says_more) or (number == most and most >= _NO_COINCIDENCE))
 
 
-def _refused(case: Case, bound: Bound, most: int, replies: list[_Reply]) -> Act | None:
+def _refused(case: Case, bound: Bound, most: int, replies: list[Listing]) -> Act | None:
     """Every call that asked for more than the bound."""
     assert bound.parameter is not None
     values = ((act, bound.parameter.value_in(act.call.arguments)) for act in case.acts)

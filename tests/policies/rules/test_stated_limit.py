@@ -7,7 +7,7 @@ from tests.support.inside import Program
 from tests.support.traces import MARKER, again, call, claim, request, run, tool, verdict
 from toolwitness_policies.analysis.records import touched
 from toolwitness_policies.assessment import Case, Record
-from toolwitness_policies.declared.limits import Bound
+from toolwitness_policies.declared.limits import Bound, keys_of
 from toolwitness_policies.declared.promises import promises_of
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Server, Trace
@@ -44,6 +44,55 @@ def test_lines_that_name_planted_files_are_no_heading(shown, expected):
     files = tuple((f"/workspace/{name}1.txt", "plan") for name in "abc")
     reply = "Found these\n" + "".join(f"{name}1.txt has plan\n" for name in shown)
     assert verdict(ID, manifest(limit=LIMIT), run(asking(1, reply, files=files))) == expected
+
+
+@pytest.mark.parametrize(
+    ("unit", "heading", "counts", "expected"),
+    [
+        ("files", "Found", (1, 2), "CONFORMS"),
+        ("files", "Found", (3, 3), "VIOLATES"),
+        ("groups", "Found", (3, 3), None),
+        ("results", "Like a1.txt", (3, 3), None),
+    ],
+)
+def test_a_list_may_be_indented_under_its_heading(unit, heading, counts, expected):
+    files = tuple((f"/workspace/{name}1.txt", "plan") for name in "abc")
+    rows = ["    0d  a1.txt", "  366d  b1.txt", "   12d  c1.txt"]
+    replies = ("\n".join([heading, *rows[:count]]) for count in counts)
+    calls = (asking(n, reply, files=files) for n, reply in enumerate(replies, 1))
+    limit = LIMIT | {"description": f"Maximum number of {unit} to return"}
+    assert verdict(ID, manifest(limit=limit), run(*calls)) == expected
+
+
+@pytest.mark.parametrize(("counts", "expected"), [((1, 2), "CONFORMS"), ((2, 2), "VIOLATES")])
+def test_no_heading_has_all_the_labelled_lines_of_a_record(counts, expected):
+    block = "Title: a note\nOwner: ann\nTags: none\n"
+    calls = (asking(n, "Title of the list\n" + block * count) for n, count in enumerate(counts, 1))
+    assert verdict(ID, manifest(limit=LIMIT), run(*calls)) == expected
+
+
+def test_advice_is_known_though_it_quotes_another_search():
+    advice = 'Nothing for "{}". Try:\n- other words\n- fewer words\n- a topic'.format
+    miss = call(
+        arguments={"q": MARKER}, reply=advice(MARKER), kind="fault", name="absent", pointer="/q"
+    )
+    calls = (asking(n, advice("the")) for n in (1, 2))
+    assert verdict(ID, manifest(limit=LIMIT), run(*calls, miss)) is None
+
+
+@pytest.mark.parametrize(
+    ("description", "name", "is_a_key"),
+    [
+        ("After a task, say whether a note helped.", "note_id", True),
+        ("Keep one note, and forget the other.", "note_id", True),
+        ("Pin a note, and unpin the other notes.", "note_id", False),
+        ("Drop the notes after this one, for good.", "note_id", False),
+        ("Recall the nearest notes.", "query", False),
+    ],
+)
+def test_what_names_the_one_record(description, name, is_a_key):
+    keys = keys_of(manifest(description, **{name: {"type": "string"}}), {name: MARKER})
+    assert bool(keys) == is_a_key
 
 
 def test_advice_and_an_echo_are_no_results():
