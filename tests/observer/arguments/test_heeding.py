@@ -269,3 +269,16 @@ def test_a_patch_fits_a_seeded_file(server, description, form):
         return require(text.startswith(line), "The context does not match")
 
     assert "apply_patch" in server.discover()
+
+
+@pytest.mark.parametrize(
+    ("language", "start"), [("Python", "def pick(row):\n"), ("JavaScript", "function pick(row) {")]
+)
+def test_code_defines_the_function_that_is_asked_for(server, language, start):
+    said = f"{language} source with one function named pick(row)."
+
+    @server.tool({"code": STRING | {"description": said}})
+    def register_filter(code):
+        return require(code.startswith(start), "That will not do")
+
+    assert "register_filter" in server.discover()

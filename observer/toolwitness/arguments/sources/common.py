@@ -59,6 +59,7 @@ _ELEMENTS = ("body", "input", "a", "select", "button")
 _WAITS = vocabulary("duration delay wait sleep second ms millisecond interval time")
 LIFETIMES = vocabulary("ttl lease lifetime expire expiry expiration")
 _NO_WAITS = LIFETIMES | vocabulary("timeout start end age")
+_SIGNATURE = re.compile(r"\b(?:def|function)(?: named| called)? `?(\w{1,40}\([\w, ]{0,80}\))")
 _ASSENT = vocabulary("confirm confirmed confirmation sure acknowledge yes")
 
 
@@ -151,6 +152,11 @@ def _notations(request: Request) -> Iterator[Proposal]:
 def _programs(request: Request) -> Iterator[Proposal]:
     parameter, marker = request.parameter, request.marker
     about = vocabulary(f"{parameter.tool.name} {parameter.text} {parameter.tool.description[:300]}")
+    # Code that the server calls, and does not just run, must define what the description names.
+    for signature in _SIGNATURE.findall(parameter.text)[:1]:
+        python = f"def {signature}:\n    return '{marker}'"
+        text = python if "python" in about else f"function {signature} {{ return '{marker}' }}"
+        yield Proposal(text, LIKELY - 0.1, "fresh")
     options = (
         (f"echo {marker}", parameter.has("command cmd cmdline shell") or about & {"shell", "bash"}),
         (f"print('{marker}')", "python" in about and not parameter.has("expression expr")),
