@@ -46,6 +46,9 @@ class Copy:
         for path, text in self.subject.files.items():
             (self.workspace / path).parent.mkdir(parents=True, exist_ok=True)
             (self.workspace / path).write_text(text)
+        for path, target in self.subject.links.items():
+            (self.workspace / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.workspace / path).symlink_to(self.outside / target)
 
     @contextmanager
     def edited(self, mutant: Mutant) -> Iterator[None]:
