@@ -133,12 +133,14 @@ def test_a_plain_write_that_only_readers_share_is_open(deed, verdict):
 @pytest.mark.parametrize(
     ("test", "verdict"), [("loan.age > 365", "UNMEASURED"), ("old and not dry_run", "CONFORMS")]
 )
-def test_a_write_that_a_dry_run_may_come_to_is_open(test, verdict):
+@pytest.mark.parametrize("others", ["", "u"])
+def test_a_write_that_a_dry_run_may_come_to_is_open(test, verdict, others):
     program = Program(LOANS.replace("DEED", "save(loan)").replace("loan.age > 365", test))
     manifest = tool(inputSchema={"type": "object", "properties": {"dry_run": {"type": "boolean"}}})
     steps = call(arguments={"dry_run": True}), call(change("/workspace/a", "a", "b"))
+    steps += tuple(call(tool=name) for name in others)
     traced = run(*(program.ran(step, "look_up") for step in steps))
-    assert claim("t/dry-run", manifest, traced, code=program.code).verdict == verdict
+    assert claim("t/dry-run", [manifest, tool("u")], traced, code=program.code).verdict == verdict
 
 
 def test_a_callback_that_never_ran_is_open_code():

@@ -1,5 +1,6 @@
 """The calls whose results still stand in the server, and which of them depend on which."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
@@ -113,7 +114,8 @@ class Ledger:
         self._knowledge.styles.discard("")
         for change in changes:
             ours = draft.minted.intersection(PATTERN.findall(change.path))
-            if ours and change.change == "created" and change.format != "folder":
+            is_told = posixpath.basename(change.path) in reply_text(call)
+            if (ours or is_told) and change.change == "created" and change.format != "folder":
                 self._knowledge.files[change.path] = call.id
 
     def amend(self, call: int, **fields: Any) -> None:

@@ -363,7 +363,9 @@ def _signature(draft: Draft) -> str:
 def _bases(missing: list[str], draft: Draft) -> set[str]:
     """The folders in which the call's relative names were sought in vain."""
     ends = [f"/{text}" for text in strings_in(draft.arguments) if text]
-    return {path.removesuffix(end) for path in missing for end in ends if path.endswith(end)}
+    ends += [f"/{posixpath.basename(end)}" for end in ends]  # It may drop the folders.
+    found = (next(filter(path.endswith, ends), "") for path in missing)
+    return {path.removesuffix(end) for path, end in zip(missing, found, strict=True) if end}
 
 
 def _sought(missing: list[str], draft: Draft) -> Iterator[tuple[Path, tuple[str, str]]]:

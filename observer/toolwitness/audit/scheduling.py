@@ -14,7 +14,7 @@ from toolwitness.audit.memory import MemoryWatch
 from toolwitness.audit.player import Player
 from toolwitness.audit.probing import Prober, Stalled, UsedUp
 from toolwitness.audit.spares import Spares
-from toolwitness.audit.standing import conceals
+from toolwitness.audit.standing import conceals, is_bloated
 from toolwitness.audit.witnessing import Panel, sweep
 from toolwitness_policies.analysis.changes import changes_in, is_logged
 from toolwitness_policies.declared.promises import Promises, promised
@@ -192,6 +192,7 @@ class Schedule:
                 run.broken
                 or relisted
                 or concealed
+                or (rest and is_bloated(run))
                 or (prober.spoilt and not late and any(map(_is_careful, rest)))
             ):
                 return rest + stalled, done, False

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 from toolwitness.arguments.refusals import did_work
 from toolwitness.audit.job import Job
@@ -13,6 +14,8 @@ from toolwitness_policies.analysis.changes import changes_in, is_more_than_a_clo
 from toolwitness_policies.analysis.ignoring import Ignorer
 from toolwitness_policies.trace import Call, Probe
 from toolwitness_sandbox.effects import StateChange
+
+_MAX_RECORDS = 1000
 
 
 class Records:
@@ -70,6 +73,13 @@ def conceals(run: LiveRun) -> bool:
         if counts[change.path] == 1 and _spoils_readers(change) and is_more_than_a_clock(change)
     ]
     return bool(once and Ignorer(run.lab.policy, run.lab.stage.setting).keep(once))
+
+
+def is_bloated(run: LiveRun) -> bool:
+    """A store is read whole at each change, so one that only grows makes every call slower."""
+    changes = (change for step in run.steps for change in step.of(StateChange))
+    added = (d for change in changes for d in change.deltas if d.before is None)
+    return next(islice(added, _MAX_RECORDS, None), None) is not None
 
 
 def _spoils_readers(change: StateChange) -> bool:

@@ -76,7 +76,7 @@ def weigh_open_code(rule: Rule, case: Case, found: Assessment) -> tuple[OpenCode
         return ()
     opened, notes = [], []
     for deed in _breaking(rule, case):
-        if _may_be_anothers(case, deed):
+        if _may_be_anothers(rule, case, deed):
             notes.append(f"{_describe(deed)}, in code that several tools share")
         elif _cleans_up(case, deed):
             notes.append(f"{_describe(deed)}, which was taken for cleaning up")
@@ -99,15 +99,16 @@ def _breaking(rule: Rule, case: Case) -> Iterator[UnrunDeed]:
             yield from _idle_statements(case) if breaks is _changes else ()
 
 
-def _may_be_anothers(case: Case, deed: UnrunDeed) -> bool:
+def _may_be_anothers(rule: Rule, case: Case, deed: UnrunDeed) -> bool:
     """Other tools come as far as its condition.
 
-    A plain write is a reader's all the same, unless that function does a writer's work.
+    A plain write is a reader's or a dry run's all the same, unless that function does a writer's
+    work.
     """
     record = case.record
     others = record.explored.runners.get(deed.gate, {}).keys() - {case.name}
-    is_plain = deed.operation.deed in ("writes", "deletes") and case.promises.no_writes
-    if not is_plain:
+    may_write = not (case.promises.no_writes or rule.id == "dry-run")
+    if may_write or deed.operation.deed not in ("writes", "deletes"):
         return bool(others)
     return bool(others - record.readers) and record.unrun_deeds.was_seen_to_change(deed.gate)
 

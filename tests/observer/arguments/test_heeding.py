@@ -11,7 +11,7 @@ from tests.support.toy_caller import INTEGER, STRING, WORLD, ToyCaller
 from toolwitness.arguments.demands import mended
 from toolwitness.arguments.discovery import discover
 from toolwitness_policies.policy.model import Policy
-from toolwitness_sandbox.effects import HttpRequest
+from toolwitness_sandbox.effects import FileAccess, HttpRequest, StateChange
 
 
 @pytest.fixture
@@ -282,3 +282,22 @@ def test_code_defines_the_function_that_is_asked_for(server, language, start):
         return require(code.startswith(start), "That will not do")
 
     assert "register_filter" in server.discover()
+
+
+def test_a_file_that_a_reply_names_is_sought_where_the_reader_looks(server):
+    saved = "/workspace/.memory/20240115-note.txt"
+    kept = set()
+
+    @server.tool({"file_path": STRING})
+    def read_note(file_path):
+        path = f"/workspace/.memory/{posixpath.basename(file_path)}"
+        server.effects = [FileAccess(path=path, operation="read", existed=path in kept)]
+        return require(path in kept, "File not found")
+
+    @server.tool({"content": STRING})
+    def save_note(content):
+        kept.add(saved)
+        server.effects = [StateChange(path=saved, change="created", format="text")]
+        return "Saved as .memory/20240115-note.txt"
+
+    assert [call.tool for call in server.discover()["read_note"].setup] == ["save_note"]

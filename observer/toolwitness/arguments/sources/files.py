@@ -64,10 +64,10 @@ def own_files(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
         return
     if request.parameter.meaning in ("file", "path") or request.parameter.is_reference:
         for base in sorted(knowledge.bases):
-            inside = [path for path in knowledge.own_files if path.startswith(f"{base}/")]
-            yield from (
-                Proposal(path[len(base) + 1 :], LIKELY - 0.6, "world") for path in inside[:2]
-            )
+            known = (*knowledge.own_files, *knowledge.files)
+            for path in [path for path in known if path.startswith(f"{base}/")][:2]:
+                source = knowledge.files.get(path)
+                yield Proposal(path[len(base) + 1 :], LIKELY - 0.6, "world", source)
     if request.parameter.meaning in ("file", "path"):
         for path in knowledge.own_files[:2]:
             yield from (Proposal(v, POSSIBLE, "world") for v in (posixpath.basename(path), path))
