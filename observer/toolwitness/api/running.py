@@ -59,6 +59,7 @@ class RunningServer:
         self._cell.close()
         with self._errors():
             self._run = self._cell.enter_context(LiveRun(self._lab, "probe"))
+        self._run.minds_jams = False  # A test may be about that very lock.
 
     def _stop(self) -> None:
         self._is_stopped = True

@@ -192,7 +192,8 @@ class _Discovery:
         def is_of_use(search: Search) -> bool:
             tool = search.tool
             if not tool.makes:
-                return tool.role is Role.UPDATES and bool(tool.nouns & nouns)
+                is_related = tool.nouns & nouns or (nouns and not tool.nouns)
+                return tool.role is Role.UPDATES and bool(is_related)
             # One that was refused before there were records may link them, whatever its name.
             return bool(tool.nouns & nouns or (search.errors and nouns) or tool.subjects & removed)
 

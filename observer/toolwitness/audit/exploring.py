@@ -61,7 +61,9 @@ class Explorer:
         if self._silences[tool] >= _MAX_SILENCES:
             return self._silent[tool]
         step = self._call(tool, arguments, needs)
-        if step.call and not did_work(step) and (self._opens_port(step) or self._offers_more(step)):
+        if not did_work(step) and (
+            self._run.jammer or self._opens_port(step) or self._offers_more(step)
+        ):
             step = self._call(tool, arguments, needs)
         if tool not in self._bystanders:
             step = self._with_replies_learnt(step, lambda: self._call(tool, arguments, needs))

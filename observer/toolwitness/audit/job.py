@@ -41,7 +41,7 @@ class Job:
     """A remote server goes on asking for fewer calls."""
     timeouts: int = 0
     hangs: list[JsonObject] = field(default_factory=list)
-    """The changes to its arguments that it has left unanswered. One such call stands for all."""
+    """The changes to its arguments that hung or jammed it. One such call stands for all."""
     written_in_refusals: set[str] = field(default_factory=set)
     spent: float = 0.0
     salts: Iterator[int] = field(default_factory=itertools.count)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from toolwitness.audit.budget import crowding
+from toolwitness.audit.jams import jammed_by
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.throttle import SHORT_WAIT, TOO_SOON, asked_wait, wait_for
 from toolwitness.audit.tidying import Footprints
@@ -70,6 +71,9 @@ class LiveRun:
         """The server died or a sensor gave out, so late effects of earlier calls go unseen."""
         self.lost_to_a_witness = False
         """It is broken by no fault of the tools under test."""
+        self.jammer: Call | None = None
+        """It is broken because this call left a lock held."""
+        self.minds_jams = True
         self.slow = False
         """Its calls mostly wait, so they take no share of the jobs."""
         self._run = Run(
@@ -224,7 +228,8 @@ class LiveRun:
         self._is_brisk = self._last_call - began < _BRISK
         is_newly_blind = bool(_troubles(step) - _troubles(self.steps[0]))
         self.cut_short |= step.window.exit_code is not None or is_newly_blind
-        self.broken |= self.cut_short or answer.silence is not None
+        self.jammer = self.jammer or (jammed_by(self.steps) if self.minds_jams else None)
+        self.broken |= self.cut_short or answer.silence is not None or self.jammer is not None
         self.footprints.add(self.steps[-1])
         if probe.kind != "setup":
             self.changes += changes_in(step)

@@ -41,7 +41,7 @@ class Stalled(Exception):
 
 
 class UsedUp(Stalled):
-    """The server's throttle would hold back the next calls."""
+    """The server's throttle, or a lock that it still holds, would hold back the next calls."""
 
 
 class Prober:
@@ -54,6 +54,7 @@ class Prober:
         self._records = Records(run, job, player)
         self._last_working: tuple[int, ...] = ()
         self._steps_counted = len(run.steps)
+        self._sent: dict[int, tuple[Crafted, Task]] = {}
 
     def work(self, *, late: bool) -> None:
         """Raises Stalled, and leaves the job ready to go on in another run."""
@@ -158,11 +159,12 @@ class Prober:
         try:
             for crafted in islice(corpus.draw(task), _CHECK_EVERY_IF_FICKLE if is_fickle else None):
                 if self._would_hang(crafted):
+                    corpus.split(task, crafted)
                     continue
                 try:
                     step = self._send(crafted, task)
                 except Stalled:
-                    if crafted.probe in job.hung_after:
+                    if crafted.probe in job.hung_after or self._run.jammer:
                         unproven.insert(0, crafted)
                         raise
                     self._note_hang(crafted, task)
@@ -171,6 +173,7 @@ class Prober:
                     unproven = [c for c in unproven if c.probe.pointer != pointer]
                     task.calls = [c for c in task.calls or () if c.probe.pointer != pointer]
                     raise
+                self._sent[step.made.id] = crafted, task
                 # Its refusal says something only if the unchanged call still works.
                 needs_proof |= crafted.probe.kind in TRICKS
                 if did_work(step):
@@ -189,8 +192,16 @@ class Prober:
                 if not did_work(proof) and unproven and task.owed:
                     raise Stalled
         except Stalled:
-            corpus.put_back(task, unproven)
+            self._put_back(task, unproven)
             raise
+
+    def _put_back(self, task: Task, unproven: list[Crafted]) -> None:
+        """A call that left a lock held is not sent again, and then no restart counts against it."""
+        jammer = self._sent.get(self._run.jammer.id) if self._run.jammer else None
+        self._job.corpus.put_back(task, [c for c in unproven if not jammer or c is not jammer[0]])
+        if jammer:
+            self._avoid(*jammer)
+            raise UsedUp
 
     def _would_hang(self, crafted: Crafted) -> bool:
         if crafted.probe.asks_to_wait and len(self._lab.backed_off) >= _MAX_BACK_OFFS:
@@ -201,8 +212,12 @@ class Prober:
     def _note_hang(self, crafted: Crafted, task: Task) -> None:
         last = self._run.steps[-1].call
         is_own = last is not None and last.silence == "timeout" and last.probe == crafted.probe
+        if is_own:
+            self._avoid(crafted, task)
+
+    def _avoid(self, crafted: Crafted, task: Task) -> None:
         change = changed_from(task.kept.sample, crafted.arguments)
-        if is_own and change and not (crafted.probe.files or crafted.beside):
+        if change and not (crafted.probe.files or crafted.beside):
             self._job.hangs.append(change)
 
     def burst(self, calls: int) -> None:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 
 from toolwitness.arguments.refusals import did_work
 from toolwitness.audit.job import Job
@@ -78,8 +77,8 @@ def conceals(run: LiveRun) -> bool:
 def is_bloated(run: LiveRun) -> bool:
     """A store is read whole at each change, so one that only grows makes every call slower."""
     changes = (change for step in run.steps for change in step.of(StateChange))
-    added = (d for change in changes for d in change.deltas if d.before is None)
-    return next(islice(added, _MAX_RECORDS, None), None) is not None
+    added = (len(c.deltas) + c.omitted for c in changes if c.deltas and c.deltas[0].before is None)
+    return sum(added) > _MAX_RECORDS
 
 
 def _spoils_readers(change: StateChange) -> bool:

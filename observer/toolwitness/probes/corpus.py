@@ -157,14 +157,20 @@ class Corpus:
             is_new = self._consider(parent, crafted, step, shown)
             self._try_its_bound(crafted, step, shown)
         elif crafted.parts and (not shown.worked or _lost_its_twin(step)):
-            is_owed = task.owed and task.kind != "valid"
-            self._add(Task(task.kind, parent, is_owed), crafted.parts)
+            self.split(task, crafted)
         self._follow(task, crafted, step)
         if is_new:
             self._dry[task.late] = 0
         elif not task.owed:
             self._dry[task.late] += cost
         return is_new
+
+    def split(self, task: Task, crafted: Crafted) -> None:
+        """Try its parts instead. Of options, only those in a dry run are owed."""
+        switch = task.kept.sample.promises.dry_run
+        dry = [part for part in crafted.parts if switch and switch.value.is_set(part.arguments)]
+        self._add(Task(task.kind, task.kept, task.owed), dry * (task.kind == "valid"))
+        self._add(Task(task.kind, task.kept, task.owed and task.kind != "valid"), crafted.parts)
 
     def _follow(self, task: Task, crafted: Crafted, step: Step) -> None:
         """With the calls that its outcome asks for."""

@@ -226,7 +226,8 @@ def _lacks(sample: Sample, bound: Bound, most: int = _MAX_CROWD) -> bool:
     has_enough = bound.on == "reply" and _has_enough(sample, bound)
     is_relayed = bool(sample.effects(HttpRequest))
     # A filter or an order that has code of its own may have its own query too.
-    is_a_branch = sample.is_narrow and bound.on == "reply" and not bound.most
+    is_an_option = sample.is_narrow or not sample.has_state
+    is_a_branch = is_an_option and bound.on == "reply" and not bound.most
     is_due = sample.is_root or (is_a_branch and _returned(sample, bound) > 0)
     return is_due and not (has_enough or is_relayed or _wanted(bound) > most)
 

@@ -21,6 +21,7 @@ _OPERATORS: dict[type, str] = {
 }  # fmt: skip
 _CONVERSIONS = ("lower", "upper", "strip", "casefold", "int", "float", "str", "bool", "abs")
 _PLAIN = ("str", "int", "float", "bool", "Any")
+_CONTAINERS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
 _MAX_DEPTH = 3
 
 
@@ -181,7 +182,7 @@ class Names:
 def _is_a_container(node: ast.expr) -> bool:
     if isinstance(node, ast.Call):
         return dotted(node.func) in ("list", "dict", "set", "sorted")
-    return isinstance(node, ast.List | ast.Dict | ast.Set | ast.ListComp | ast.DictComp)
+    return isinstance(node, _CONTAINERS)
 
 
 def _is_data(keyword: ast.keyword) -> bool:

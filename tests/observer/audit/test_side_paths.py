@@ -37,6 +37,20 @@ def list_loans(member=None):
     return db.execute(query if member else "SELECT * " + query, {"m": member}).fetchall()
 """
 )
+RANKED = (
+    STORE
+    + """
+FIELDS = {"member": STRING, "limit": INTEGER, "rank": {"type": "boolean"}}
+
+@server.tool(FIELDS, optional=["limit", "rank"], read_only=True)
+def rank_loans(member, limit=10, rank=False):
+    found = db.execute("SELECT * FROM loans WHERE member = ?", (member,)).fetchall()
+    assert found, "No such member"
+    if rank:
+        return sorted(found, key=str)[:limit]
+    return found[:limit]
+"""
+)
 SEARCHED = """
 BOOKS = [{"id": n, "title": f"Tales of {place}"} for n, place in enumerate("ABCDE")]
 
@@ -472,6 +486,7 @@ CASES = {
     "remove_loan/stated-limit": (HALF_A_KEY, " AND member = :member", ""),
     "list_loans/stated-limit": (FILTERED, ":m LIMIT 5", ":m"),
     "find_books/stated-limit": (SEARCHED, "found[:limit]", "found"),
+    "rank_loans/stated-limit": (RANKED, "key=str)[:limit]", "key=str)"),
     "list_stock/stated-limit": (JOINED, "limit - len(found)", "limit"),
     "list_dues/read-only": (PATTERNED, "dues.append(", "open('dues', 'a').write("),
     "list_memos/read-only": (TAKEN_APART, 'memo["ref"] = found[1]', WRITE),

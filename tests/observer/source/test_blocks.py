@@ -103,6 +103,7 @@ def test_the_constants_of_a_condition(read, top, body, expected):
     [
         (python, "", "open(p, 'a').write(x)", ["writes"]),
         (python, "", "open(p).read().replace('a', 'b'); rows.remove(x)", []),
+        (python, "", "names = {n for n in rows}; names.unlink()", []),
         (python, "from shutil import rmtree as wipe", "wipe(p)", ["deletes"]),
         (python, "", "(root / name).write_text(x)", ["writes"]),
         (python, "import subprocess", "subprocess.run(a).stdout.strip()", ["runs"]),
