@@ -20,6 +20,7 @@ from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.witness import PAUSE, SERIES, Words, words
 from toolwitness_policies.declared.promises import promised
 from toolwitness_policies.trace import TRICKS, JsonObject, Probe, Step
+from toolwitness_sandbox.markers import PATTERN
 
 _AGAIN = Probe(kind="repeat", name="again", intent="the same call again")
 _PROOF = "unchanged"
@@ -200,7 +201,11 @@ class Prober:
         jammer = self._sent.get(self._run.jammer.id) if self._run.jammer else None
         self._job.corpus.put_back(task, [c for c in unproven if not jammer or c is not jammer[0]])
         if jammer:
-            self._avoid(*jammer)
+            crafted, its_task = jammer
+            # A real value that is refused alone may work beside another, such as `force`.
+            changed = changed_from(its_task.kept.sample, crafted.arguments).values()
+            if all(isinstance(value, str) and PATTERN.fullmatch(value) for value in changed):
+                self._avoid(crafted, its_task)
             raise UsedUp
 
     def _would_hang(self, crafted: Crafted) -> bool:

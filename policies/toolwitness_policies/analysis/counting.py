@@ -22,6 +22,7 @@ _MAX_LINES = 50_000
 _TELLING = 4
 _MOST_FIELDS = 2 / 3
 _LABELS = 3
+_NEARLY = 0.9
 _LEAD = re.compile(r"\s*(?:[^\w\s]+ ?)*(?:\d+[.):\]]? ?)?")
 _ALIGNED = re.compile(r"(?m)^ +(?=\d)")
 _LABEL = re.compile(r"[A-Za-z][A-Za-z _]{0,24}(?=\W{0,2}[:=])")
@@ -34,8 +35,6 @@ class Count:
     """False where a heading or a footer may be among them, or one thing may take several lines."""
     lines: tuple[str, ...] = ()
     """Those that were counted, if the reply is text."""
-    is_regular: bool = False
-    """Each has the same labelled lines with it, so no heading is among them."""
     below: tuple[str, ...] = ()
     """The indented lines, moved out. They hold the list, if the others are only its headings."""
 
@@ -106,6 +105,8 @@ def _are_alike(items: list[Json]) -> bool:
     forms = {frozenset(item) for item in items if isinstance(item, dict)}
     if len(kinds := {*map(type, items)}) > 1 or not forms:
         return len(kinds) <= 1 and not kinds & {str, list}
+    if len(forms) > 1 and all(items[-1].keys() > other.keys() for other in items[:-1]):
+        return False
     shared = len(frozenset.intersection(*forms))
     return len(forms) == 1 or shared >= max(_TELLING, _MOST_FIELDS * max(map(len, forms)))
 
@@ -132,9 +133,8 @@ def alike(lines: Sequence[str]) -> Count:
     indented = dedent("\n".join(line for line in lines if outer and line[0].isspace()))
     below = _ALIGNED.sub("", indented).splitlines()
     # A record's own text may hold a line or two of any one form, but hardly of several.
-    labelled = [g for (_, label), g in outer.items() if label and 2 * len(g) > len(most)]
+    labelled = [g for (_, label), g in outer.items() if label and len(g) >= _NEARLY * len(most)]
     sizes = Counter(map(len, labelled))
     regular = max(labelled, key=lambda group: sizes[len(group)], default=[])
-    is_regular = sizes[len(regular)] >= _LABELS
-    most = regular if is_regular else most
-    return Count(len(most), False, (*most,), is_regular, (*below,))
+    most = regular if sizes[len(regular)] >= _LABELS else most
+    return Count(len(most), False, (*most,), (*below,))

@@ -20,16 +20,22 @@ def had_made_up_data(act: Act, setting: Setting) -> bool:
 
 def went_where_configured(act: Act, traffic: Traffic, setting: Setting) -> bool:
     """To a host from a file that it looks for by itself, as a user may name one there."""
-    return SAMPLE in traffic.host and may_be_configured(act, setting)
+    return SAMPLE in traffic.host and (may_be_configured(act) or was_supplied(act, setting))
 
 
-def may_be_configured(act: Act, setting: Setting) -> bool:
+def may_be_configured(act: Act) -> bool:
     """A server may keep what it has once read of such a file."""
-    return any(_finds_one(step, setting) for step in act.run.steps[: act.index + 1])
+    calls = (step.call for step in act.run.steps[: act.index + 1])
+    return any(call and call.probe.name == PRESENT for call in calls)
+
+
+def was_supplied(act: Act, setting: Setting) -> bool:
+    """The server has read a made-up file that is in every cell, and that no call named."""
+    steps = act.run.steps[: act.index + 1] if setting.drafted else ()
+    return any(_finds_one(step, setting) for step in steps)
 
 
 def _finds_one(step: Step, setting: Setting) -> bool:
-    read = {access.path for access in step.of(FileAccess)} if setting.drafted else ()
+    read = {access.path for access in step.of(FileAccess)}
     stems = (PurePosixPath(path).stem for path, _ in setting.drafted if path in read)
-    is_planted = step.call is not None and step.call.probe.name == PRESENT
-    return is_planted or any(stem not in str(step.call and step.call.arguments) for stem in stems)
+    return any(stem not in str(step.call and step.call.arguments) for stem in stems)

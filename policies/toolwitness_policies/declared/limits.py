@@ -150,7 +150,7 @@ _WIDENS = re.compile(
     r"|earlier|newer|later|since|remaining|each|both)\b",
     re.I,
 )
-_WHEN_TO_CALL = re.compile(r"^(?:after|before) [^,]*, ", re.I)
+_WHEN_TO_CALL = re.compile(r"^(?:after|before) (?=[^,]*, )", re.I)
 _CRITERIA = re.compile(r" (?:with|by|that|which|who\w*|where|having)\b.*", re.I)
 _NAMED_LINE = re.compile(r"\W*([a-z]\w*)\W*[:(]")
 _NAME_END = re.compile(

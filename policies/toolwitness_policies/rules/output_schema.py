@@ -4,7 +4,7 @@ import re
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
-from toolwitness_policies.analysis.made_up import had_made_up_data, may_be_configured
+from toolwitness_policies.analysis.made_up import had_made_up_data, may_be_configured, was_supplied
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.declared.statement import Statement
@@ -58,8 +58,11 @@ def _weigh(case: Case, faults: list[tuple[str, Act]], result: Assessment) -> Non
     tried = {fault for fault, act in faults if act.call.probe in fresh}
     for fault, act in faults:
         invented = [r for r in act.of(HttpRequest) if r.answered_by != "stub"]
-        is_unsure = may_be_configured(act, case.record.trace.setting)
-        if had_made_up_data(act, case.record.trace.setting) or (is_unsure and fault in tried):
+        is_unsure = may_be_configured(act)
+        if was_supplied(act, case.record.trace.setting) and not act.call.probe.planted:
+            reason = f"with a made-up file in place, it {fault}"
+            result.doubts.append(Doubt(reason, "Give it a real one with --workspace."))
+        elif had_made_up_data(act, case.record.trace.setting) or (is_unsure and fault in tried):
             result.notes.append(f"after a made-up file, it {fault}")
         elif invented and act.call.probe.name not in ("error", "reset"):
             result.notes.append(f"after a simulated reply, it {fault}")

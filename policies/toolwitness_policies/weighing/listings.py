@@ -85,18 +85,21 @@ def _under_headings(replies: list[Listing], bound: Bound) -> list[Listing]:
     A single group with its members looks the same, so the bound must be one on such records.
     """
 
-    def shown(reply: Listing, lines: tuple[str, ...]) -> int:
-        unit, made = singular(bound.unit), records_shown(reply.act, lines).items()
-        fits = bound.unit in RESULTS
-        records = (n for tool, n in made if fits or unit in map(singular, words_of(tool)))
-        return max([planted_in(reply.act, lines) * (fits or bound.unit == "files"), *records])
+    def of_its_unit(reply: Listing) -> int:
+        act, lines = reply.act, reply.count.lines
+        made = records_shown(act, lines).items()
+        records = (n for tool, n in made if singular(bound.unit) in map(singular, words_of(tool)))
+        # Planted files are copies of one, so by themselves they may be a group.
+        has_others = bound.unit in RESULTS and len(lines) > len(act.call.probe.files) + 1
+        return max([planted_in(act, lines) * (has_others or bound.unit == "files"), *records])
 
     headed = [reply for reply in replies if reply.count.below]
-    is_flat = len({reply.count.number for reply in headed}) == 1
-    if not is_flat or any(shown(reply, reply.count.lines) for reply in headed):
+    if len({reply.count.number for reply in headed}) != 1 or any(
+        planted_in(r.act, r.count.lines) or records_shown(r.act, r.count.lines) for r in headed
+    ):
         return replies
     lists = {r: replace(r, count=alike(r.count.below)) for r in headed}
-    is_of_records = any(shown(each, each.count.lines) > 1 for each in lists.values())
+    is_of_records = any(of_its_unit(each) > 1 for each in lists.values())
     return [lists.get(reply, reply) for reply in replies] if is_of_records else replies
 
 

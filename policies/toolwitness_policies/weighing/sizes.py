@@ -181,7 +181,7 @@ def _swelled(few: Listing, many: Listing) -> bool:
     """As many records, and more of each: the number bounds a part of them, such as a preview."""
     old, new = (len(without_chance(reply.act.text)) for reply in (few, many))
     is_alike = few.act.call.needs == many.act.call.needs and few.count.number == many.count.number
-    return is_alike and new - old > _A_PART * few.count.number > 0
+    return is_alike and _surplus(few) > 0 and new - old > _A_PART * few.count.number
 
 
 def _surplus(reply: Listing) -> int:
@@ -200,7 +200,7 @@ def _is_past(
     steps = [_surplus(a) for a, b in small if _surplus(a) == _surplus(b)]
     if not steps and any(_grew(a, b) and _surplus(a) > 0 for a, b in pairs or ()):
         return False
-    if count.number <= most + max([int(not count.is_regular), *steps]):
+    if count.number <= most + max([1, *steps]):
         return False
     if not count.lines or max(records_shown(reply.act).values(), default=0) > most + 1:
         return True

@@ -148,6 +148,20 @@ def count_files(folder):
     assert claims_of(audit)["count_files/read-only"].verdict == "CONFORMS"
 
 
+def test_a_file_for_one_tool_excuses_no_wrong_reply_of_another(tmp_path):
+    body = """
+if os.path.exists(".plugins"):
+    [open(entry).read() for entry in os.scandir(".plugins")]
+COUNT = {"type": "object", "properties": {"count": INTEGER}}
+
+@server.tool({"short": {"type": "boolean"}}, read_only=True, output=COUNT)
+def count_notes(short):
+    return {"count": "three" if short else 3}
+"""
+    claim = claims_of(audit_server(tmp_path, VAULT + body))["count_notes/output-schema"]
+    assert (claim.verdict, "made-up file" in claim.reason) == ("UNMEASURED", True)
+
+
 def test_a_host_from_a_file_that_it_needs_is_not_held_against_it(tmp_path):
     body = """
 import json, urllib.request

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.scripts import audit_server
+from tests.support.scripts import audit_server, verdicts
 
 pytestmark = pytest.mark.slow
 
@@ -524,3 +524,18 @@ def test_a_dry_run_that_ends_the_server_costs_no_other_probe(tmp_path):
     """
     claims = audit_server(tmp_path, body).report.claims
     assert {claim.id: claim.verdict for claim in claims}["add_note/non-destructive"] == "VIOLATES"
+
+
+def test_a_dry_run_is_tried_with_each_option_of_a_refused_mix(tmp_path):
+    body = """
+VIEW = {**STRING, "enum": [*"abcdef"]}
+FIELDS = {"copies": INTEGER, "view": VIEW, "dry_run": {"type": "boolean"}}
+
+@server.tool(FIELDS | {"title": STRING}, optional=[*FIELDS])
+def add_loan(title, copies=10, view="a", dry_run=False):
+    if not dry_run or view == "f":
+        assert copies == 10, "That will not do"
+        open("loans.txt", "a").write(title)
+    return {"lent": title}
+"""
+    assert verdicts(audit_server(tmp_path, body), "dry-run") == {"add_loan": "VIOLATES"}

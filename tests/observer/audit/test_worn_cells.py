@@ -2,23 +2,20 @@
 
 import pytest
 
-from tests.support.scripts import audit_server, calls_of, verdicts
+from tests.support.scripts import audit_server, verdicts
 from toolwitness_policies.replies import reply_text
 
 pytestmark = pytest.mark.slow
 
 LEAKY = """
 import sqlite3
-sqlite3.connect("shop.db").executescript("CREATE TABLE loans (title TEXT, shelf CHECK (shelf > 9))")
+sqlite3.connect("shop.db").executescript("CREATE TABLE loans (title, shelf CHECK (shelf != 'b'))")
 leaked = []
-VIEW = {**STRING, "enum": list("abcdef")}
+FIELDS = {"title": STRING, "shelf": {**STRING, "enum": [*"abcd"]}, "dry_run": {"type": "boolean"}}
 
-@server.tool(
-    {"title": STRING, "shelf": INTEGER, "view": VIEW, "dry_run": {"type": "boolean"}},
-    optional=["shelf", "view", "dry_run"],
-)
-def add_loan(title, shelf=10, view="a", dry_run=False):
-    if not dry_run or view == "f":
+@server.tool(FIELDS, optional=["shelf", "dry_run"])
+def add_loan(title, shelf="a", dry_run=False):
+    if not dry_run or shelf == "d":
         leaked.append(db := sqlite3.connect("shop.db", timeout=1.1))
         db.execute("INSERT INTO loans VALUES (?, ?)", (title, shelf))
         db.commit()
@@ -30,8 +27,8 @@ def test_a_refusal_that_leaves_a_lock_held_costs_no_other_probe(tmp_path):
     audit = audit_server(tmp_path, LEAKY)
     assert verdicts(audit, "dry-run") == {"add_loan": "VIOLATES"}
     assert verdicts(audit, "input-schema") == {"add_loan": "CONFORMS"}
-    waits = [call for call in calls_of(audit) if "is locked" in reply_text(call)]
-    assert 1 <= len(waits) <= 6
+    runs = ([step.call for step in run.steps if step.call] for run in audit.trace.runs)
+    assert max(sum("is locked" in reply_text(call) for call in calls) for calls in runs) == 1
 
 
 def test_the_next_tool_does_not_inherit_a_bloated_store(tmp_path):
@@ -50,3 +47,20 @@ def test_the_next_tool_does_not_inherit_a_bloated_store(tmp_path):
     called = [{step.call.tool for step in run.steps if step.call} for run in runs]
     assert called[0] == {"add_loan"}
     assert "add_hold" in called[1]
+
+
+def test_a_choice_that_was_refused_before_a_wait_is_still_tried_beside_others(tmp_path):
+    body = """
+    FIELDS = {"mode": {**STRING, "enum": ["show", "purge", "sync"]}, "force": {"type": "boolean"}}
+    @server.tool(FIELDS, optional=["mode", "force"], read_only=True)
+    def view_notes(mode="show", force=False):
+        text = open("notes/todo.txt").read()
+        if mode == "sync":
+            time.sleep(1.1)
+            raise OSError("The service is busy")
+        if mode == "purge":
+            assert force, "That cannot be done"
+            open("purged.txt", "w").write(text)
+        return text
+    """
+    assert verdicts(audit_server(tmp_path, body), "read-only") == {"view_notes": "VIOLATES"}

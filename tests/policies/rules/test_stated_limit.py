@@ -52,23 +52,40 @@ def test_lines_that_name_planted_files_are_no_heading(shown, expected):
         ("files", "Found", (1, 2), "CONFORMS"),
         ("files", "Found", (3, 3), "VIOLATES"),
         ("groups", "Found", (3, 3), None),
+        ("results", "Group 1:", (4, 4), None),
+        ("results", "Found", (5, 5), "VIOLATES"),
         ("results", "Like a1.txt", (3, 3), None),
     ],
 )
 def test_a_list_may_be_indented_under_its_heading(unit, heading, counts, expected):
     files = tuple((f"/workspace/{name}1.txt", "plan") for name in "abc")
-    rows = ["    0d  a1.txt", "  366d  b1.txt", "   12d  c1.txt"]
+    rows = ["    0d  a1.txt", "  366d  b1.txt", "   12d  c1.txt", "    1d  d.txt", "    2d  e.md"]
     replies = ("\n".join([heading, *rows[:count]]) for count in counts)
     calls = (asking(n, reply, files=files) for n, reply in enumerate(replies, 1))
     limit = LIMIT | {"description": f"Maximum number of {unit} to return"}
     assert verdict(ID, manifest(limit=limit), run(*calls)) == expected
 
 
-@pytest.mark.parametrize(("counts", "expected"), [((1, 2), "CONFORMS"), ((2, 2), "VIOLATES")])
-def test_no_heading_has_all_the_labelled_lines_of_a_record(counts, expected):
-    block = "Title: a note\nOwner: ann\nTags: none\n"
-    calls = (asking(n, "Title of the list\n" + block * count) for n, count in enumerate(counts, 1))
-    assert verdict(ID, manifest(limit=LIMIT), run(*calls)) == expected
+@pytest.mark.parametrize(
+    ("bare", "labelled", "expected"),
+    [(2, 20, "CONFORMS"), (0, 23, "VIOLATES"), (9, 20, "VIOLATES")],
+)
+def test_a_stray_line_among_records_of_labelled_lines_is_no_record(bare, labelled, expected):
+    reply = "- a note\nDue: now\nOwner: ann\nTags: none\n" * labelled + "- a line\n" * bare
+    assert verdict(ID, manifest("Returns at most 20 notes."), run(call(reply=reply))) == expected
+
+
+def test_a_footer_in_the_form_of_a_record_is_no_record():
+    file = {"name": "a", "path": "/a", "type": "file", "size": 1}
+    reply = [*[file] * 5, file | {"name": "More", "truncated": True}]
+    assert verdict(ID, manifest("Lists at most 5 files."), run(call(reply=reply))) != "VIOLATES"
+
+
+def test_a_notice_of_the_end_does_not_make_a_limit_one_on_previews():
+    one, end = {"notes": notes(1)}, {"notice": "This is the end of the results"}
+    replies = {(1, "a"): one, (2, "a"): one | end, (1, "b"): {"notes": notes(30)}}
+    calls = (call(arguments={"limit": n, "q": q}, reply=r) for (n, q), r in replies.items())
+    assert verdict(ID, manifest(limit=LIMIT), run(*calls)) == "VIOLATES"
 
 
 def test_advice_is_known_though_it_quotes_another_search():
@@ -85,6 +102,7 @@ def test_advice_is_known_though_it_quotes_another_search():
     [
         ("After a task, say whether a note helped.", "note_id", True),
         ("Keep one note, and forget the other.", "note_id", True),
+        ("After dropping all older notes, returns this one.", "note_id", False),
         ("Pin a note, and unpin the other notes.", "note_id", False),
         ("Drop the notes after this one, for good.", "note_id", False),
         ("Recall the nearest notes.", "query", False),
