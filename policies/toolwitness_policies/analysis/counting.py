@@ -22,7 +22,6 @@ _MAX_LINES = 50_000
 _TELLING = 4
 _MOST_FIELDS = 2 / 3
 _LABELS = 3
-_NEARLY = 0.9
 _LEAD = re.compile(r"\s*(?:[^\w\s]+ ?)*(?:\d+[.):\]]? ?)?")
 _ALIGNED = re.compile(r"(?m)^ +(?=\d)")
 _LABEL = re.compile(r"[A-Za-z][A-Za-z _]{0,24}(?=\W{0,2}[:=])")
@@ -37,6 +36,8 @@ class Count:
     """Those that were counted, if the reply is text."""
     below: tuple[str, ...] = ()
     """The indented lines, moved out. They hold the list, if the others are only its headings."""
+    may_be_more: bool = False
+    """Other lines outnumber these. They may be records too, or part of a record's text."""
 
 
 def counts_in(call: Call, unit: str) -> dict[str, Count]:
@@ -133,8 +134,8 @@ def alike(lines: Sequence[str]) -> Count:
     indented = dedent("\n".join(line for line in lines if outer and line[0].isspace()))
     below = _ALIGNED.sub("", indented).splitlines()
     # A record's own text may hold a line or two of any one form, but hardly of several.
-    labelled = [g for (_, label), g in outer.items() if label and len(g) >= _NEARLY * len(most)]
+    labelled = [g for (_, label), g in outer.items() if label and 2 * len(g) > len(most)]
     sizes = Counter(map(len, labelled))
     regular = max(labelled, key=lambda group: sizes[len(group)], default=[])
-    most = regular if sizes[len(regular)] >= _LABELS else most
-    return Count(len(most), False, (*most,), (*below,))
+    sure = regular if sizes[len(regular)] >= _LABELS else most
+    return Count(len(sure), False, (*sure,), (*below,), may_be_more=len(sure) < len(most))

@@ -128,7 +128,7 @@ def _chosen(bound: Bound, replies: list[Listing], pairs: list[tuple[Listing, Lis
                 Finding(reason, "medium", many.act.evidence() + few.act.evidence())
             )
     for few, many in pairs:
-        if _grew(few, many) and few.count.number <= (few.asked or 0):
+        if _grew(few, many) and _surplus(few) <= 0 and not few.count.may_be_more:
             result.kept = f"with {bound.parameter.name} {few.asked}, it returned no more, of more"
             result.shown = few.act.evidence() + many.act.evidence(note="asked for more")
             break
@@ -155,7 +155,7 @@ def _fixed(
             reason = f"{f'asked for {asked}, it ' if asked else ''}returned {_told(count, bound)}"
             found = result.slight if asked == -1 else result.findings
             found.append(Finding(reason, "medium", act.evidence()))
-        elif wants_more and _was_cut(reply, most, bound):
+        elif wants_more and not count.may_be_more and _was_cut(reply, most, bound):
             result.kept = f"there were more, and it returned {_told(count, bound)}"
             result.shown = act.evidence()
     obeys = any(_grew(few, many) for few, many in pairs)

@@ -68,9 +68,9 @@ def test_a_list_may_be_indented_under_its_heading(unit, heading, counts, expecte
 
 @pytest.mark.parametrize(
     ("bare", "labelled", "expected"),
-    [(2, 20, "CONFORMS"), (0, 23, "VIOLATES"), (9, 20, "VIOLATES")],
+    [(0, 20, "CONFORMS"), (9, 23, "VIOLATES"), (9, 20, "UNMEASURED")],
 )
-def test_a_stray_line_among_records_of_labelled_lines_is_no_record(bare, labelled, expected):
+def test_a_line_without_the_labels_of_the_other_records_may_be_none(bare, labelled, expected):
     reply = "- a note\nDue: now\nOwner: ann\nTags: none\n" * labelled + "- a line\n" * bare
     assert verdict(ID, manifest("Returns at most 20 notes."), run(call(reply=reply))) == expected
 
