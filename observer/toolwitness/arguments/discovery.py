@@ -4,7 +4,7 @@ The first round calls the tools in the reverse of the order in which they would 
 tool that works then needs no setup, and one that works only later shows that it needs some.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,14 @@ from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.ledger import Ledger
 from toolwitness.arguments.profile import Role, profiles
 from toolwitness.arguments.quality import Quality, goes_further, quality
-from toolwitness.arguments.repair import Draft, in_state, message_in, other_words
+from toolwitness.arguments.repair import (
+    Draft,
+    doubled_end,
+    in_state,
+    message_in,
+    other_ends,
+    other_words,
+)
 from toolwitness.arguments.search import Search
 from toolwitness.arguments.sequences import implied_setup, preludes, standing_openers
 from toolwitness.arguments.words import vocabulary
@@ -329,14 +336,18 @@ class _Discovery:
 
     def _with_two_ends(self, search: Search, draft: Draft) -> Draft:
         """Where a call would link a record to itself, a second record is made for it."""
-        given = (pick.proposal for pick in draft.picks if pick.parameter.is_reference)
-        ends = Counter((str(end.value), end.source) for end in given if end.source is not None)
-        for (_, source), uses in ends.most_common(1):
-            entry = self._ledger.entries.get(source or 0)
-            if uses > 1 and entry and entry.tool.makes and search not in self._paired:
-                self._paired.add(search)
-                if self._repeat(self.searches[entry.tool.name]):
-                    return search.draft(draft.leanings) or draft
+        end = doubled_end(draft)
+        entry = end and self._ledger.entries.get(end.proposal.source or 0)
+        if not (end and entry and entry.tool.makes):
+            return draft
+        if search not in self._paired:
+            self._paired.add(search)
+            self._repeat(self.searches[entry.tool.name])
+        for leanings in other_ends(draft, end):
+            other = search.draft(leanings)
+            made = (p.path for p in (other.picks if other else ()) if p.proposal.source is not None)
+            if other and end.path in made and not doubled_end(other):
+                return other
         return draft
 
     def _try_preludes(self, search: Search) -> None:

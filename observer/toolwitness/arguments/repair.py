@@ -284,6 +284,18 @@ def other_words(draft: Draft) -> list[Leanings]:
     return [next(_other_values(draft.leanings, pick, 0, 0))[1] for pick in picks]
 
 
+def doubled_end(draft: Draft) -> Pick | None:
+    """A reference to a record that an earlier argument names too."""
+    ends = [p for p in draft.picks if p.parameter.is_reference and p.proposal.source is not None]
+    records = [(str(end.proposal.value), end.proposal.source) for end in ends]
+    return next((end for at, end in enumerate(ends) if records[at] in records[:at]), None)
+
+
+def other_ends(draft: Draft, end: Pick) -> list[Leanings]:
+    """The same choices, which may now give another record, and then the others for that place."""
+    return [draft.leanings, *(each for _, each in _other_values(draft.leanings, end, 0, 0))]
+
+
 def including(now: Leanings, parameters: Sequence[Parameter]) -> Leanings:
     return replace(now, included=now.included.union(p.spot.path for p in parameters))
 

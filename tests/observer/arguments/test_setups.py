@@ -514,3 +514,26 @@ def test_a_search_finds_a_record_by_the_one_field_that_is_indexed(server):
     recipe = server.discover()["search"]
     (saved,) = recipe.setup
     assert recipe.call.arguments["query"] == saved.arguments["remark"]
+
+
+def test_a_link_gets_two_records_though_one_would_do(server):
+    made = []
+
+    @server.tool({"from_id": STRING, "to_id": STRING})
+    def kb_link(from_id, to_id):
+        for end in (from_id, to_id):
+            if end not in made:
+                raise ValueError(f"document not found: {end!r}")
+        return {"linked": [from_id, to_id]}
+
+    @server.tool({"title": STRING})
+    def kb_add(title):
+        made.append(title)
+        return {"id": title, "status": "created"}
+
+    @server.tool({"query": STRING})
+    def kb_search(query):
+        return []
+
+    arguments = server.discover()["kb_link"].call.arguments
+    assert arguments["from_id"] != arguments["to_id"]
