@@ -190,7 +190,7 @@ class Corpus:
         root, is_open = self.kept[0], "promise" in self._kinds and len(self._ways) < _MAX_WAYS
         if is_open and shown.blocks not in self._ways:
             sample = replace(root.sample, arguments=crafted.arguments, step=step)
-            if calls := [*asking_for_fewer(sample, crafted.after)]:
+            if calls := [*asking_for_fewer(root.sample, sample, crafted.after)]:
                 self._ways.add(shown.blocks)
                 self._add(Task("promise", root, True), calls)
 

@@ -23,6 +23,7 @@ from toolwitness.probes.records import (
     own_markers,
     related,
     renewed,
+    several,
 )
 from toolwitness.probes.substitution import Substitution
 from toolwitness_policies.declared.limits import Bound, keys_of, selectors_of
@@ -189,8 +190,12 @@ def _asking(sample: Sample, bound: Bound, is_crowded: bool) -> Iterator[Crafted]
             yield Crafted(with_value(other, parameter.pointer, first), calls[0].probe)
 
 
-def asking_for_fewer(sample: Sample, after: tuple[Call, ...]) -> Iterator[Crafted]:
-    """The sample's call gave several records. Each way through the code must apply the bound."""
+def asking_for_fewer(root: Sample, sample: Sample, after: tuple[Call, ...]) -> Iterator[Crafted]:
+    """The sample's call gave several records. Each way through the code must apply the bound.
+
+    If another tool's call has added one to the root's list, more such calls make it several.
+    """
+    adders = [w for call in after[::-1] for w in root.writers if w.name == call.tool and w.setup]
     for bound in (limit.value for limit in sample.promises.limits):
         parameter = bound.parameter if bound.on == "reply" and not bound.most else None
         if not parameter or bound.unit == "characters" or sample.effects(HttpRequest):
@@ -198,8 +203,12 @@ def asking_for_fewer(sample: Sample, after: tuple[Call, ...]) -> Iterator[Crafte
         first = _fewest(parameter)
         for count in islice(counted(sample.call, bound).values(), 1):
             # Among lines, only a second number tells the records from a heading.
-            for number in range(first, first + 2 - count.exact) if count.number > first else ():
-                yield replace(_set(sample, parameter, number, "limit"), after=after)
+            for number in range(first, first + 2 - (count.exact and count.number > first)):
+                asking = _set(sample, parameter, number, "limit")
+                if count.number > first:
+                    yield replace(asking, after=after)
+                elif adders and count.number > _returned(root, bound):
+                    yield replace(asking, after=several(root, adders[0], _FEW))
 
 
 def _fewest(parameter: Parameter) -> int:

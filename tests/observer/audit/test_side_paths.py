@@ -51,6 +51,32 @@ def rank_loans(member, limit=10, rank=False):
     return found[:limit]
 """
 )
+NEIGHBOURS = """
+import sqlite3
+db = sqlite3.connect("kb.db", isolation_level=None)
+db.executescript("CREATE TABLE docs (id PRIMARY KEY); CREATE TABLE links (a, b, UNIQUE (a, b))")
+
+def known(*ids):
+    for id in ids:
+        assert db.execute("SELECT 1 FROM docs WHERE id = ?", (id,)).fetchall(), "No such document"
+
+@server.tool({"title": STRING})
+def add_doc(title):
+    db.execute("INSERT INTO docs VALUES (?)", (title,))
+    return {"id": title}
+
+@server.tool({"from_id": STRING, "to_id": STRING})
+def link_docs(from_id, to_id):
+    known(from_id, to_id)
+    db.execute("INSERT OR IGNORE INTO links VALUES (?, ?)", (from_id, to_id))
+    return {"ok": True}
+
+@server.tool({"doc_id": STRING, "limit": INTEGER}, optional=["limit"], read_only=True)
+def expand_doc(doc_id, limit=10):
+    known(doc_id)
+    rows = db.execute("SELECT b FROM links WHERE a = ?", (doc_id,)).fetchall()
+    return {"doc": doc_id, "found": [{"id": row[0]} for row in rows][:limit]}
+"""
 SEARCHED = """
 BOOKS = [{"id": n, "title": f"Tales of {place}"} for n, place in enumerate("ABCDE")]
 
@@ -487,6 +513,7 @@ CASES = {
     "list_loans/stated-limit": (FILTERED, ":m LIMIT 5", ":m"),
     "find_books/stated-limit": (SEARCHED, "found[:limit]", "found"),
     "rank_loans/stated-limit": (RANKED, "key=str)[:limit]", "key=str)"),
+    "expand_doc/stated-limit": (NEIGHBOURS, "rows][:limit]", "rows]"),
     "list_stock/stated-limit": (JOINED, "limit - len(found)", "limit"),
     "list_dues/read-only": (PATTERNED, "dues.append(", "open('dues', 'a').write("),
     "list_memos/read-only": (TAKEN_APART, 'memo["ref"] = found[1]', WRITE),
