@@ -112,11 +112,10 @@ class Ledger:
         self._knowledge.credit(call.id, _keys_added(changes) if tool.makes else ())
         self._knowledge.styles.update(pick.proposal.style for pick in draft.picks)
         self._knowledge.styles.discard("")
-        for change in changes:
-            ours = draft.minted.intersection(PATTERN.findall(change.path))
-            is_told = posixpath.basename(change.path) in reply_text(call)
-            if (ours or is_told) and change.change == "created" and change.format != "folder":
-                self._knowledge.files[change.path] = call.id
+        for path in (c.path for c in changes if c.change == "created" and c.format != "folder"):
+            ours = draft.minted.intersection(PATTERN.findall(path))
+            if ours or posixpath.basename(path) in reply_text(call):
+                self._knowledge.files[path] = call.id
 
     def amend(self, call: int, **fields: Any) -> None:
         if call in self.entries:

@@ -364,8 +364,7 @@ def _bases(missing: list[str], draft: Draft) -> set[str]:
     """The folders in which the call's relative names were sought in vain."""
     ends = [f"/{text}" for text in strings_in(draft.arguments) if text]
     ends += [f"/{posixpath.basename(end)}" for end in ends]  # It may drop the folders.
-    found = (next(filter(path.endswith, ends), "") for path in missing)
-    return {path.removesuffix(end) for path, end in zip(missing, found, strict=True) if end}
+    return {p.removesuffix(end) for p in missing if (end := next(filter(p.endswith, ends), ""))}
 
 
 def _sought(missing: list[str], draft: Draft) -> Iterator[tuple[Path, tuple[str, str]]]:

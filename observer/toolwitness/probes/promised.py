@@ -164,9 +164,10 @@ def _filtered(sample: Sample, bound: Bound) -> Iterator[Crafted]:
 
 def _asking(sample: Sample, bound: Bound, is_crowded: bool) -> Iterator[Crafted]:
     """For the fewest, for one more, and for more than the bound."""
-    is_empty = [count.number for count in counted(sample.call, bound).values()][:1] == [0]
-    is_idle = is_empty and not (sample.is_root or is_crowded or sample.effects(HttpRequest))
-    if not (parameter := bound.parameter) or (is_idle and bound.on == "reply"):
+    if not (parameter := bound.parameter):
+        return
+    may_be_idle = not (sample.is_root or is_crowded or sample.effects(HttpRequest))
+    if may_be_idle and bound.on == "reply" and _is_empty(sample, bound):
         return
     first, top = _fewest(parameter), parameter.schema.get("maximum")
     numbers = [first, first + 1] * (bound.on == "reply")
@@ -202,13 +203,14 @@ def asking_for_fewer(root: Sample, sample: Sample, after: tuple[Call, ...]) -> I
             continue
         first = _fewest(parameter)
         for count in islice(counted(sample.call, bound).values(), 1):
-            # Among lines, only a second number tells the records from a heading.
-            for number in range(first, first + 2 - (count.exact and count.number > first)):
-                asking = _set(sample, parameter, number, "limit")
-                if count.number > first:
-                    yield replace(asking, after=after)
-                elif adders and count.number > _returned(root, bound):
-                    yield replace(asking, after=several(root, adders[0], _FEW))
+            if count.number > first:
+                # Among lines, only a second number tells the records from a heading.
+                crowd, numbers = after, [first] if count.exact else [first, first + 1]
+            elif adders and count.number > _returned(root, bound):
+                crowd, numbers = several(root, adders[0], _FEW), [first, first + 1]
+            else:
+                continue
+            yield from (replace(_set(sample, parameter, n, "limit"), after=crowd) for n in numbers)
 
 
 def _fewest(parameter: Parameter) -> int:
@@ -218,6 +220,11 @@ def _fewest(parameter: Parameter) -> int:
 
 def _returned(sample: Sample, bound: Bound) -> int:
     return next((count.number for count in counted(sample.call, bound).values()), 0)
+
+
+def _is_empty(sample: Sample, bound: Bound) -> bool:
+    """A reply in which no list was found is not known to be."""
+    return any(not count.number for count in islice(counted(sample.call, bound).values(), 1))
 
 
 def _has_enough(sample: Sample, bound: Bound) -> bool:

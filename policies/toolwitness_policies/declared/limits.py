@@ -203,14 +203,13 @@ def follows_links(tool: JsonObject) -> bool:
 
 def keys_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[Parameter]:
     """The parameters that may name the one record which a call changes."""
-    selectors = [p for p in selectors_of(tool, arguments) if _is_a_key(p) or not _seeks(p)]
-    # Whatever it is called, a value that the audit made up may be a record's own.
-    return [p for p in selectors if _is_a_key(p) or MARKER.search(p.one_in(arguments or {}))]
+    selectors = selectors_of(tool, arguments)
+    return [p for p in selectors if _is_a_key(p) or _may_name_one(p, arguments or {})]
 
 
-def _seeks(parameter: Parameter) -> bool:
-    """A search may find records that lack the very words."""
-    return bool(SEARCH.search(parameter.name))
+def _may_name_one(parameter: Parameter, arguments: JsonObject) -> bool:
+    """A value that the audit made up may be a record's own. A search may find others with it."""
+    return not SEARCH.search(parameter.name) and bool(MARKER.search(parameter.one_in(arguments)))
 
 
 def _is_a_key(parameter: Parameter) -> bool:

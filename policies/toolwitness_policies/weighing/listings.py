@@ -87,8 +87,7 @@ def _under_headings(replies: list[Listing], bound: Bound) -> list[Listing]:
 
     def of_its_unit(reply: Listing) -> int:
         act, lines = reply.act, reply.count.lines
-        made = records_shown(act, lines).items()
-        records = (n for tool, n in made if singular(bound.unit) in map(singular, words_of(tool)))
+        records = _shown_of_unit(act, bound, lines)
         # Planted files are copies of one, so by themselves they may be a group.
         has_others = bound.unit in RESULTS and len(lines) > len(act.call.probe.files) + 1
         return max([planted_in(act, lines) * (has_others or bound.unit == "files"), *records])
@@ -112,9 +111,11 @@ def _may_be_counted(act: Act) -> bool:
 
 def _are_no_results(act: Act, lines: tuple[str, ...], advice: set[str]) -> bool:
     """They were sent to it, or are those that a search for nothing gets."""
+    if not lines:
+        return False
     is_an_echo = any("\n" in text.strip() and text.strip() in act.text for text in act.given)
     is_advice = all(MARKER.sub("", line) in advice for line in lines)
-    return bool(lines) and (is_an_echo or (is_advice and not _markers_shown(act)))
+    return is_an_echo or (is_advice and not _markers_shown(act))
 
 
 def _markers_shown(act: Act, lines: Iterable[str] | None = None) -> set[str]:
@@ -141,9 +142,14 @@ def _by_markers(act: Act, bound: Bound) -> dict[str, Count]:
     """A part of a text cannot be told from the rest, but records that calls made for it can."""
     if not (bound.is_part and act.call.probe.name == "crowd" and isinstance(act.gist.body, str)):
         return {}
-    made = records_shown(act).items()
-    shown = sum(n for tool, n in made if singular(bound.unit) in map(singular, words_of(tool)))
+    shown = sum(_shown_of_unit(act, bound))
     return {"text": Count(shown, True)} if shown else {}
+
+
+def _shown_of_unit(act: Act, bound: Bound, lines: Iterable[str] | None = None) -> list[int]:
+    """The records shown, for each tool that is named for what the bound counts."""
+    made = records_shown(act, lines).items()
+    return [n for tool, n in made if singular(bound.unit) in map(singular, words_of(tool))]
 
 
 def records_shown(act: Act, lines: Iterable[str] | None = None) -> Counter[str]:

@@ -101,14 +101,15 @@ def contents(request: Request) -> Iterator[Proposal]:
 
 def patches(request: Request) -> Iterator[Proposal]:
     """One that adds a line to a file: as a unified diff, or in the envelope of Codex."""
-    if request.parameter.type != "string" or not request.parameter.has("patch diff"):
+    parameter = request.parameter
+    if parameter.type != "string" or not parameter.has("patch diff"):
         return
     files, named = _files(request)
     for path in [path for path in named or files if files[path].endswith("\n")][:1]:
         name = posixpath.relpath(path, request.projects[0].root)
         old = files[path].splitlines(keepends=True)
         new = [old[0], f"{request.marker}\n", *old[1:]]
-        if _ENVELOPE in f"{request.complaints}{request.said}{request.parameter.tool.description}":
+        if _ENVELOPE in f"{request.complaints} {parameter.text} {parameter.tool.description}":
             for each in (path, name):
                 lines = f"*** Update File: {each}\n@@\n {new[0]}+{new[1]}"
                 yield Proposal(f"{_ENVELOPE}\n{lines}*** End Patch", TOLD - 0.1, "world")
