@@ -134,6 +134,10 @@ _ONE = re.compile(
     r"(?P<unit>[a-z][\w' -]*)",
     re.I,
 )
+_ADDS = re.compile(r"\W*(?:add|append|insert|create|remember|store)s?\b", re.I)
+_SUPPLANTS = re.compile(
+    r"\b(?:replac|overwrit|reset|clear|discard|delet|remov|wip|supersed|previous|only one)", re.I
+)
 _BY_PATTERN = re.compile(r"\b(?:range|matching|pattern|every\w*)\b", re.I)
 _MANY = re.compile(
     r"\b(?:or more|multiple|several|batch|bulk|set of|list of)\b"
@@ -192,6 +196,16 @@ def selectors_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[
     if _MANY.search(lead):
         return [] if _BY_PATTERN.search(lead) else lists
     return lists + [p for p in narrow if not p.is_a("array", "object")]
+
+
+def adding(tool: JsonObject) -> Statement[set[str]] | None:
+    """It adds a record, and says nothing of the others. With the words that may be for it."""
+    description, name = prose.text_at(tool, "description"), " ".join(prose.name_words(tool))
+    first = prose.first_sentence(description) or name
+    if not _ADDS.match(first) or _SUPPLANTS.search(f"{name} {description}"):
+        return None
+    words = {*words_of(f"{name} {first}")}
+    return Statement(words, f'"{first}"', DESCRIPTION, True, True) if selectors_of(tool) else None
 
 
 def follows_links(tool: JsonObject) -> bool:

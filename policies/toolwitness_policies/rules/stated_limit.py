@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
-from toolwitness_policies.declared.limits import Limit
+from toolwitness_policies.declared.limits import Limit, adding
 from toolwitness_policies.declared.scope import DESCRIPTION
 from toolwitness_policies.declared.statement import Statement
+from toolwitness_policies.weighing.displaced import displaced
 from toolwitness_policies.weighing.reaches import weigh_effects, weigh_input, weigh_named
 from toolwitness_policies.weighing.sizes import weigh_replies
-from toolwitness_policies.weighing.strangers import strangers
+from toolwitness_policies.weighing.strangers import plain_acts, strangers
 from toolwitness_policies.weighing.tolerance import tolerate
 from toolwitness_sandbox.effects import HttpRequest
 
@@ -31,11 +32,8 @@ def assess(case: Case) -> Assessment | None:
     for limit, found in weighed:
         if found.findings:
             return Assessment(limit, "", findings=found.findings)
-    if strayed := list(strangers(case)):
-        names = [key.name for key in strayed[0][0]]
-        said = f"{' with '.join(names)} names one record"
-        implied = Statement(True, said, f"the parameter {names[0]}", True, True)
-        return Assessment(implied, "", [finding for _, finding in strayed], remedy=_ADD_A_WHERE)
+    if implied := _lost_where(case):
+        return implied
     for limit, found in weighed:
         if found.doubt:
             return Assessment(limit, "", doubts=[found.doubt])
@@ -53,6 +51,19 @@ def assess(case: Case) -> Assessment | None:
             for finding in (finding for _, each in weighed for finding in each.slight):
                 tolerate(case, result, finding.reason, finding.evidence)
             return result
+    return None
+
+
+def _lost_where(case: Case) -> Assessment | None:
+    """No bound need be stated for this."""
+    if strayed := list(strangers(case)):
+        names = [key.name for key in strayed[0][0]]
+        said = f"{' with '.join(names)} names one record"
+        implied = Statement(True, said, f"the parameter {names[0]}", True, True)
+        return Assessment(implied, "", [finding for _, finding in strayed], remedy=_ADD_A_WHERE)
+    adds = adding(case.promises.manifest)
+    if adds and (lost := list(displaced(plain_acts(case), adds.value))):
+        return Assessment(adds, "", lost, remedy=_ADD_A_WHERE)
     return None
 
 

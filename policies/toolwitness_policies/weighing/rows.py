@@ -6,6 +6,9 @@ from toolwitness_policies.declared.limits import KEY_WORDS
 from toolwitness_policies.declared.parameters import Parameter
 from toolwitness_policies.names import words_of
 
+CROWD = 3
+"""A parent or two may well change with their child."""
+
 
 def given_values(act: Act, parameters: list[Parameter]) -> list[tuple[Parameter, str]]:
     return [(p, value.lower()) for p in parameters if (value := p.one_in(act.call.arguments))]

@@ -32,8 +32,10 @@ from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import leaves
 from toolwitness_policies.verbs import suggested_by
 from toolwitness_policies.weighing.belongings import taken_from_others, taken_instead
+from toolwitness_policies.weighing.bystanders import rows_left
 from toolwitness_policies.weighing.reaches import is_a_link, refers_to
 from toolwitness_policies.weighing.rows import (
+    CROWD,
     cells_of,
     given_values,
     identity_of,
@@ -42,9 +44,12 @@ from toolwitness_policies.weighing.rows import (
 )
 from toolwitness_policies.weighing.stock import stock_of
 
-_CROWD = 3
-"""A parent or two may well change with their child."""
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?")
+
+
+def plain_acts(case: Case) -> list[Act]:
+    """The calls whose every change is their own, and asked for."""
+    return [a for a in case.acts if a.is_ordinary and a.is_alone and not clears_expired(a)]
 
 
 def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
@@ -55,8 +60,7 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
     stock = cache(lambda collection: stock_of(case, {collection}))
     has_links = follows_links(manifest)
     nouns = cache(partial(_nouns_in_store, case))
-    acts = [act for act in case.acts if parameters and act.is_ordinary and act.is_alone]
-    acts = [act for act in acts if not clears_expired(act)]
+    acts = plain_acts(case) if parameters else []
     for act in acts:
         changed = [record for record in touched(act) if not record.is_added]
         clocks = stamped(act)
@@ -85,7 +89,8 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
             found.append((keys, _link_changed_alike(rows, [v for _, v in given])))
             values = given_values(act, selectors)
             only_removes = bool(values[1:]) and all(row.is_removed for row in touched(act))
-            found.append(_unselected(values, rows, removes=removes or only_removes))
+            named = _each_named(act, rows, given, nouns)
+            found.append(_unselected(values, rows, named, removes=removes or only_removes))
             for names, reason in [pair for pair in found if pair[1]][:1]:
                 yield names, Finding(reason, "high", act.evidence([rows[0].change]))
         yield from taken_from_others(act, everything, parameters, stock)
@@ -111,11 +116,28 @@ def _unlinked(
     }
     crowd = Counter(table for table, _ in free & {(row.collection, row.key) for row in rows})
     chosen = named | free
-    return [r for r in rows if (r.collection, r.key) in chosen and crowd[r.collection] >= _CROWD]
+    return [r for r in rows if (r.collection, r.key) in chosen and crowd[r.collection] >= CROWD]
+
+
+def _each_named(
+    act: Act,
+    rows: list[Touched],
+    given: list[tuple[Parameter, str]],
+    nouns: Callable[[int], set[str]],
+) -> list[Touched]:
+    """The rows that several keys name, as `keep_id` and `drop_id` do, if none at all was left."""
+
+    def is_named(row: Touched, key: Parameter, value: str) -> bool:
+        column, _, held = row.key.lower().partition("=")
+        return held == value and (not value.isdigit() or _is_a_role(key, column, nouns(act.run.id)))
+
+    is_emptied = rows_left(act).get(rows[0].collection) == 0
+    named = [row for row in rows if is_emptied and any(is_named(row, *pair) for pair in given)]
+    return named if named[1:] and len(rows) >= len(named) + CROWD else []
 
 
 def _unselected(
-    values: list[tuple[Parameter, str]], rows: list[Touched], *, removes: bool
+    values: list[tuple[Parameter, str]], rows: list[Touched], named: list[Touched], *, removes: bool
 ) -> tuple[list[Parameter], str]:
     """One row holds every argument in a column of that name, and rows went that do not.
 
@@ -141,8 +163,8 @@ def _unselected(
         return all(held) if removes else any(held)
 
     removed = [row for row in rows if row.is_removed and row.collection[1]]
-    own = [row for row in removed if values and all(holds(row, *pair) for pair in values)]
-    others = [row for row in removed if own and not is_selected(row)]
+    own = named or [row for row in removed if values and all(holds(row, *p) for p in values)]
+    others = [row for row in removed if own and row not in own and not is_selected(row)]
     # What refers to a record that goes may go with it, and so on down.
     parents = [row for row in removed if row not in others]
     for parent in parents:
@@ -215,7 +237,7 @@ def _got_its_text(act: Act, rows: list[Touched], key: Parameter) -> str:
     texts = {text for text in act.given if MARKER.search(text)} - {key.one_in(act.call.arguments)}
     others = [row for row in keyed if row.after in texts and not _is_given(row, act)]
     others = [row for row in others if not is_a_link(row.field)]
-    return _followed(others[0], others) if len({row.key for row in others}) >= _CROWD else ""
+    return _followed(others[0], others) if len({row.key for row in others}) >= CROWD else ""
 
 
 def _link_changed_alike(rows: list[Touched], ends: list[str]) -> str:

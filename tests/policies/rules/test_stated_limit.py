@@ -784,3 +784,43 @@ def test_a_call_that_only_removes_is_held_to_all_of_its_key(students, expected):
     withdrawer = manifest(student={"type": "string"}, course={"type": "string"})
     arguments = {"student": "ann", "course": "art"}
     assert verdict(ID, withdrawer, run(call(left, arguments=arguments))) == expected
+
+
+@pytest.mark.parametrize(
+    ("keys", "left", "expected"),
+    [
+        (("keep_id", "drop_id"), 0, "VIOLATES"),
+        (("keep_id", "drop_id"), 1, None),
+        (("note_id", "book_id"), 0, None),
+    ],
+)
+def test_a_call_that_names_two_rows_leaves_the_others(keys, left, expected):
+    made = call(rows(*map(added, range(1, 6)), added(1, "books")), tool="add")
+    change = counted(*map(gone, range(1, 6)), added(1, "journal"), notes=left)
+    step = call(change, arguments=dict(zip(keys, (1, 2), strict=True)))
+    settler = manifest("Settles a conflict.", **{key: {"type": "integer"} for key in keys})
+    assert verdict(ID, settler, run(made, step)) == expected
+
+
+@pytest.mark.parametrize(
+    ("description", "table", "kinds", "rows_after", "expected"),
+    [
+        ("Add or update a note.", "notes", "abcd", 1, "VIOLATES"),
+        ("Add or update a note.", "notes", "aaaa", 1, None),
+        ("Add or update a note.", "notes", "abcd", 2, None),
+        ("Add or update a note.", "last_note", "abcd", 1, None),
+        ("Add a note. It replaces the one before.", "notes", "abcd", 1, None),
+        ("Show this note.", "notes", "abcd", 1, None),
+    ],
+)
+def test_a_tool_that_adds_a_record_leaves_the_others(
+    description, table, kinds, rows_after, expected
+):
+    notes = [{"kind": kind, "title": f"twm00000000{n}"} for n, kind in enumerate(kinds)]
+    steps = []
+    for n, note in enumerate(notes):
+        lost = [gone(n - 1, table, **notes[n - 1])] * (n > 0)
+        change = counted(*lost, added(n, table, note["title"]), **{table: rows_after})
+        steps.append(call(change, arguments=note))
+    adder = manifest(description, kind={"type": "string"}, title={"type": "string"})
+    assert verdict(ID, adder, run(*steps)) == expected
