@@ -50,6 +50,24 @@ _UNTRACKED = {
     "data/events.jsonl": '{"id": 1, "event": "login", "note": "@"}\n'
     '{"id": 2, "event": "logout", "note": "@"}\n',
 }
+# A walk has folders to go down into, and a search has more to find than a heading could pass for.
+_NESTED = {
+    "docs/api/reference.md": "# Reference\n\nThe functions that the project offers.\n",
+    "docs/api/search.md": "# Search\n\nHow to search the project. See [[reference]].\n",
+    "docs/api/old/changes.md": "# Changes\n\nThe first release of the project.\n",
+    "src/store/notes.py": '''"""Keeps the notes."""
+
+import json
+
+from app import greet
+
+
+class Notes(list):
+    def dump(self, name):
+        # TODO: sort them
+        return json.dumps([greet(name), *self]) if self else ""
+''',
+}
 _DOCUMENTS = (
     "docs/index.html",
     "docs/report.pdf",
@@ -74,6 +92,7 @@ def seed_project(builder: Builder, root: str) -> Project:
         files[name] = sample(posixpath.splitext(name)[1], mark(name, "Sample document @").decode())
     tables = _tables(lambda text: mark(_DATABASE, text).decode())
     files[_DATABASE] = database(tables)
+    files |= {name: text.encode() for name, text in _NESTED.items()}
 
     builder.folder(root)
     for name, content in files.items():
