@@ -103,10 +103,11 @@ def test_a_delete_that_ran_and_matched_no_row_is_open_too(then, verdict):
     assert (found.verdict, "WHERE age > 365" in found.reason) == (verdict, then == "COMMIT")
 
 
-def shared_with_a_writer(*, writes_there):
+def shared_with_a_writer(*, writes_there, **reply):
     program = loans("os.remove(loan.path)")
     sites = [program.site("file", "/a", "writes", "look_up")] * writes_there
-    steps = program.ran(call(), "look_up"), program.ran(call(tool="u"), "look_up", sites=sites)
+    other = program.ran(call(tool="u", **reply), "look_up", sites=sites)
+    steps = program.ran(call(), "look_up"), other
     return report([READS, tool("u")], run(*steps), code=program.code)
 
 
@@ -114,6 +115,10 @@ def test_in_code_that_does_a_writers_work_it_is_a_note():
     found = shared_with_a_writer(writes_there=True)
     assert (found.claims[0].verdict, found.tools[0].open_code) == ("CONFORMS", ())
     assert "server.py:13" in found.claims[0].notes[0]
+
+
+def test_what_a_refused_call_wrote_there_is_no_writers_work():
+    assert shared_with_a_writer(writes_there=True, error=True).claims[0].verdict == "UNMEASURED"
 
 
 def test_a_plain_write_in_a_shared_function_that_only_reads_is_open():

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from toolwitness_policies.analysis.unreached import Explored
 from toolwitness_policies.inside import Block, Deed, Operation, Place
+from toolwitness_policies.replies import is_turned_down
 from toolwitness_policies.trace import Step
 
 _MAX_DEPTH = 4
@@ -41,11 +42,20 @@ class UnrunDeeds:
         """What each function was seen to cause."""
         self._known: dict[tuple[str, int], list[Operation]] = {}
         self._of: dict[str, list[UnrunDeed]] = {}
-        sites = (site for step in steps if step.inside for site in step.inside.sites)
-        for deed, frame in {(site.deed, frame) for site in sites for frame in site.stack}:
+        self._working: set[str] = set()
+        """The functions through which a call changed something, and was not then refused."""
+        caused = {
+            (site.deed, frame, bool(step.call and is_turned_down(step.call)))
+            for step in steps
+            for site in (step.inside.sites if step.inside else ())
+            for frame in site.stack
+        }
+        for deed, frame, is_refused in caused:
             place = blocks.place_of(frame)
             if deed and place and (block := blocks.at(place)):
                 self._seen[block.function].add(deed)
+                if deed in ("writes", "deletes") and not is_refused:
+                    self._working.add(block.function)
 
     def of(self, tool: str) -> list[UnrunDeed]:
         if tool not in self._of:
@@ -53,9 +63,9 @@ class UnrunDeeds:
         return self._of[tool]
 
     def was_seen_to_change(self, block_id: str) -> bool:
-        """Whether any call wrote or deleted through the function of that block."""
+        """Whether the function of that block does a writer's work."""
         block = self._blocks.by_id.get(block_id)
-        return bool(block and self._seen.get(block.function, set()) & {"writes", "deletes"})
+        return bool(block and block.function in self._working)
 
     def _find(self, tool: str) -> Iterator[UnrunDeed]:
         explored, ran = self._explored, self._explored.ran(tool)
