@@ -427,6 +427,7 @@ class _Discovery:
         sources = [pick.proposal.source for pick in draft.picks if pick.proposal.source is not None]
         needs = ledger.closure((*before, *sources))
         step = self._caller.call(tool.name, draft.arguments, needs=tuple(sorted(needs)))
+        needs |= ledger.closure(ledger.rows.makers(step, tool))
         call = replace(step.made, needs=tuple(sorted(needs)))
         is_doubtful = search.finds_nothing(draft, call) or self._is_doubtful(search, draft)
         result = quality(step, tool, doubtful=is_doubtful)

@@ -13,6 +13,7 @@ from toolwitness.arguments.profile import Profile, Role
 from toolwitness.arguments.quality import says_nothing
 from toolwitness.arguments.refusals import sent_request
 from toolwitness.arguments.repair import Draft
+from toolwitness.arguments.rows import Rows
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.subjects import PROMPT
 from toolwitness_policies.trace import Call, Step
@@ -21,7 +22,6 @@ from toolwitness_sandbox.markers import PATTERN
 from toolwitness_sandbox.world.facts import World
 
 _SIMULATED = 3.5
-_KEYED_ROW = re.compile(r"\w+\[\w+=([^],]+)\]")
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Ledger:
         """Every successful call since the server started that may have changed something."""
         self.latest: list[Fact] = []
         """What the last successful call taught."""
+        self.rows = Rows()
         self._knowledge = knowledge
         self._seeded = {entry.path for entry in world.contents.entries}
         self._seeded.update(path for project in world.projects for path in project.files)
@@ -109,7 +110,8 @@ class Ledger:
             for fact in facts
         ]
         self._knowledge.learn(self.latest)
-        self._knowledge.credit(call.id, _keys_added(changes) if tool.makes else ())
+        keys = self.rows.note(step)
+        self._knowledge.credit(call.id, {*filter(PATTERN.search, keys)} if tool.makes else ())
         self._knowledge.styles.update(pick.proposal.style for pick in draft.picks)
         self._knowledge.styles.discard("")
         for path in (c.path for c in changes if c.change == "created" and c.format != "folder"):
@@ -187,13 +189,6 @@ def _found_nothing(step: Step, draft: Draft) -> bool:
     runs = not draft.picks or any(p.parameter.meaning in ("sql", "command") for p in draft.picks)
     is_idle = not (runs or step.of(StateChange) or sent_request(step))
     return is_idle and "[]" in reply_text(step.made) and says_nothing(step.made)
-
-
-def _keys_added(changes: list[StateChange]) -> set[str]:
-    """Those of ours, of the rows that it added."""
-    added = (delta for change in changes for delta in change.deltas if delta.before is None)
-    rows = (_KEYED_ROW.fullmatch(delta.where) for delta in added)
-    return {row[1] for row in rows if row and PATTERN.search(row[1])}
 
 
 def _consumes(draft: Draft, changes: list[StateChange]) -> bool:

@@ -76,7 +76,7 @@ class Explorer:
         """With that call's setup. It is no step that a recipe may rest on."""
         run = self._running()
         self._catch_up(like.needs)
-        arguments = self._player.substitution.apply(arguments)
+        arguments = self._player.substitution.apply(arguments, like.tool)
         return run.call(like.tool, arguments, probe, needs=self._player.here(like.needs))
 
     def furnish(self, files: Mapping[str, str]) -> None:
@@ -198,7 +198,7 @@ class Explorer:
         run = self._running()
         player = self._player
         self._catch_up(needs)
-        arguments = player.substitution.apply(arguments)
+        arguments = player.substitution.apply(arguments, tool)
         step = run.call(tool, arguments, Probe(), needs=player.here(needs))
         self._logged = run.logged()
         player.made[step.made.id] = step.made.id

@@ -149,7 +149,7 @@ class MemoryWatch:
                     continue
                 run.call(
                     job.name,
-                    footing.substitution.apply(arguments),
+                    footing.substitution.apply(arguments, job.name),
                     Probe(),
                     needs=footing.needs,
                     timeout=job.patience(self._lab.settings.timeout),

@@ -41,11 +41,11 @@ class Player:
             self.run.tidy()
         step = self.run.call(
             old.tool,
-            self.substitution.apply(old.arguments),
+            self.substitution.apply(old.arguments, old.tool),
             old.probe,
             needs=self.here(old.needs),
             method=old.method,
-            beside=self.substitution.apply(cue.beside.arguments) if cue.beside else None,
+            beside=cue.beside and self.substitution.apply(cue.beside.arguments, old.tool),
         )
         self.made[old.id] = step.made.id
         if old.probe.kind in ("setup", "valid"):

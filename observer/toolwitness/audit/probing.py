@@ -317,11 +317,11 @@ class Prober:
         swap = self._records.player.substitution.apply
         step = run.call(
             job.name,
-            swap(arguments),
+            swap(arguments, job.name),
             probe,
             needs=needs,
             timeout=job.patience(self._lab.settings.timeout),
-            beside=beside and swap(beside),
+            beside=beside and swap(beside, job.name),
         )
         self._heed_throttle(step)
         # Setup and witness reads since its last call count too.

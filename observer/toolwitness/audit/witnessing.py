@@ -37,7 +37,7 @@ class Question:
 
 def question_of(job: Job, footing: Footing) -> Question:
     call = job.recipe.call
-    return Question(job.name, footing.substitution.apply(call.arguments), footing.needs)
+    return Question(job.name, footing.substitution.apply(call.arguments, job.name), footing.needs)
 
 
 def sweep(run: LiveRun, questions: Iterable[Question]) -> list[Words]:
@@ -72,7 +72,7 @@ class Panel:
 
     def about(self, writer: Job, footing: Footing) -> list[Question]:
         """The witnesses most likely to show what a writer did, asked about its own records."""
-        arguments = footing.substitution.apply(writer.recipe.call.arguments)
+        arguments = footing.substitution.apply(writer.recipe.call.arguments, writer.name)
         topic = _topic(writer)
         shared = {job: len(topic & other) for job, other in self._topics.items()}
         shared.pop(writer, None)

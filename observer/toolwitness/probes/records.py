@@ -74,7 +74,9 @@ def onto(sample: Sample, writer: Sample, calls: Iterable[Call]) -> tuple[Call, .
     for call in alike.values():
         swap.learn(call, ours[call.tool])
     needed = (*(call for call in foreign if alike.get(call.tool) is not call), *calls)
-    return tuple(replace(c, arguments=swap.apply(c.arguments), probe=_SETUP) for c in needed)
+    return tuple(
+        replace(c, arguments=swap.apply(c.arguments, c.tool), probe=_SETUP) for c in needed
+    )
 
 
 def elsewhere(sample: Sample) -> tuple[Call, ...]:
@@ -139,7 +141,7 @@ def _made_anew(
     }
     for call in calls:
         number = -int(sample.marker(salt, nth, call.id)[3:], 16)
-        arguments = swap.apply(call.arguments)
+        arguments = swap.apply(call.arguments, call.tool)
         # Ids are carried over by comparing replies, so these must not pass for the sample's own.
         text = swap.apply(reply_text(call))
         text = _ID.sub(lambda found: str(int(found[0]) + _APART * (nth + 1)), text)

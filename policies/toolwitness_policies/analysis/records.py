@@ -73,10 +73,14 @@ _touched: WeakKeyDictionary[Act, tuple[Touched, ...]] = WeakKeyDictionary()
 def touched(act: Act) -> list[Touched]:
     """Read once for each act, as the stock of every table goes through all the calls of a run."""
     if act not in _touched:
-        changes = act.of(StateChange)[:_MAX_CHANGES]
-        stores = (c for c in changes if "/.git/" not in c.path and c.format != "folder")
-        _touched[act] = tuple(record for change in stores for record in _in(change))
+        _touched[act] = tuple(records_in(act.of(StateChange)))
     return list(_touched[act])
+
+
+def records_in(changes: list[StateChange]) -> Iterator[Touched]:
+    for change in changes[:_MAX_CHANGES]:
+        if "/.git/" not in change.path and change.format != "folder":
+            yield from _in(change)
 
 
 def clears_expired(act: Act) -> bool:

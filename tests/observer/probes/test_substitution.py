@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.traces import call
 from toolwitness.probes.substitution import Substitution
 
@@ -37,3 +39,26 @@ def test_the_words_of_a_refusal_are_no_ids():
     substitution = Substitution()
     substitution.learn(call(reply="Linked a1b2c3d4").call, call(reply="Node not", error=True).call)
     assert substitution.apply({"id": "a1b2c3d4"}) == {"id": "a1b2c3d4"}
+
+
+@pytest.mark.parametrize(
+    ("book", "note"),
+    [
+        (lambda b: {"id": b}, lambda n, b: {"id": n, "book_id": b, "stars": 1}),
+        (lambda b: {"book": {"id": b}}, lambda n, b: {"book_id": b, "note_id": n}),
+        (lambda b: f"Made book {b}", lambda n, b: f"Added 1 note to book {b}, with id {n}"),
+        (lambda b: f"Created book #{b}", lambda n, b: f"Created note #{n}"),
+    ],
+)
+@pytest.mark.parametrize(("book_id", "note_id"), [(5, 9), (1, 9), (5, 1)])
+def test_each_table_has_its_own_numbers(book, note, book_id, note_id):
+    moved = Substitution()
+    for tool, old, new in (
+        ("add_book", book(1), book(book_id)),
+        ("add_note", note(1, 1), note(note_id, book_id)),
+    ):
+        moved.learn(call(tool=tool, reply=old).call, call(tool=tool, reply=new).call)
+    assert moved.apply({"book_id": 1}, "move_note") == {"book_id": book_id}
+    assert moved.apply({"id": 1}, "delete_book") == {"id": book_id}
+    assert moved.apply({"noteIds": ["1"]}) == {"noteIds": [str(note_id)]}
+    assert moved.apply({"id": 1}, "delete_note") == {"id": note_id}

@@ -34,6 +34,7 @@ _WHOLE_EXAMPLE = re.compile(
     r"(?i)\b(?:e\.g\.|for example|examples?:)[\s:,]*([^\n]{1,200}?)[.)]*$", re.M
 )
 _BARE_LIST = re.compile(r"(?:[:(] ?|^(?=[\w-]+ ?\|))([\w-]+(?:(?:,? or |, | ?[|/] ?)[\w-]+)+)")
+_SERIES = re.compile(r"(?<![\w-])[\w-]+(?:, [\w-]+(?=[,.)]| or | and |$)){2,}")
 _BULLET = re.compile(r"^\s*[-*] ([\w./-]{1,60})\s*(?::|$| - )", re.MULTILINE)
 _SEPARATOR = re.compile(r",? or |,? and |, ?| ?\| ?")
 _TEMPLATES = (
@@ -98,7 +99,8 @@ def from_errors(request: Request) -> Iterator[Proposal]:
         # Once it has been refused, what the tool's own description offers may be for it.
         for sentence in sentences(parameter.tool.description) if text else ():
             cost = LIKELY if parameter.head in vocabulary(sentence) else PLAUSIBLE
-            yield from (Proposal(value, cost, "manifest") for value in offered(sentence)[:3])
+            values = offered(sentence) or "".join(_SERIES.findall(sentence)[:1]).split(", ")
+            yield from (Proposal(value, cost, "manifest") for value in values[:3] if value)
     elif parameter.type in ("integer", "number"):
         for number in map(int, _NUMBER.findall(text)[:2]):
             yield from (Proposal(number + step, TOLD, "error") for step in (0, 1, -1))

@@ -84,7 +84,7 @@ class Reuse:
             for job in sorted(kept, key=lambda job: not job.reads):
                 if not cell.broken:
                     footing, call = player.footing(job.recipe), job.recipe.call
-                    arguments = footing.substitution.apply(call.arguments)
+                    arguments = footing.substitution.apply(call.arguments, call.tool)
                     cell.call(job.name, arguments, _AFTERWARDS, needs=footing.needs)
                 if cell.broken:
                     self.kept.discard(job.name)
