@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from textwrap import dedent
 
-from toolwitness_policies.analysis.volatile import MARKER, without_chance
+from toolwitness_policies.analysis.volatile import MARKER, remembered, without_chance
 from toolwitness_policies.declared.quantities import RESULTS
 from toolwitness_policies.names import words_of
 from toolwitness_policies.pointer import find_at, to_pointer
@@ -19,6 +19,8 @@ FOUND = "found"
 """The place of whichever list holds what the call sought."""
 _MAX_DEPTH = 3
 _MAX_LINES = 50_000
+_MAX_COMPARED = 8000
+_LINE_START = 100
 _TELLING = 4
 _MOST_FIELDS = 2 / 3
 _LABELS = 3
@@ -122,13 +124,9 @@ def _rank(path: tuple[str, ...], unit: str) -> int:
 def alike(lines: Sequence[str]) -> Count:
     """The most lines of one form: the same bullet or numbering, and the same label after it."""
     forms: dict[tuple[str, str], list[str]] = defaultdict(list)
+    is_cut, lines = len(lines) > _MAX_COMPARED, lines[:_MAX_COMPARED]
     for line in lines:
-        plain = MARKER.sub("0", without_chance(line[:200]))
-        lead = _LEAD.match(plain)
-        assert lead is not None
-        label = _LABEL.match(plain, lead.end())
-        is_numbered = bool(re.search(r"\d", lead[0]))
-        forms[re.sub(r"\d+", "0", lead[0]), label[0] if label and not is_numbered else ""] += [line]
+        forms[_form(line[:_LINE_START])].append(line)
     outer = {form: group for form, group in forms.items() if not form[0][:1].isspace()}
     most = max((outer or forms).values(), key=len, default=[])
     indented = dedent("\n".join(line for line in lines if outer and line[0].isspace()))
@@ -138,4 +136,14 @@ def alike(lines: Sequence[str]) -> Count:
     sizes = Counter(map(len, labelled))
     regular = max(labelled, key=lambda group: sizes[len(group)], default=[])
     sure = regular if sizes[len(regular)] >= _LABELS else most
-    return Count(len(sure), False, (*sure,), (*below,), may_be_more=len(sure) < len(most))
+    return Count(len(sure), False, (*sure,), (*below,), may_be_more=is_cut or len(sure) < len(most))
+
+
+@remembered
+def _form(start: str) -> tuple[str, str]:
+    plain = MARKER.sub("0", without_chance(start))
+    lead = _LEAD.match(plain)
+    assert lead is not None
+    label = _LABEL.match(plain, lead.end())
+    is_numbered = bool(re.search(r"\d", lead[0]))
+    return re.sub(r"\d+", "0", lead[0]), label[0] if label and not is_numbered else ""
