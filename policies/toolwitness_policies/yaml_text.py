@@ -45,9 +45,9 @@ def reader(*, pure: bool = True) -> YAML:
     return yaml
 
 
-def plain_data(text: str) -> Any:
+def plain_data(text: str, *, pure: bool = True) -> Any:
     """Only what JSON can hold. Of two equal keys, the first counts. Raises ValueError."""
-    yaml = reader()
+    yaml = reader(pure=pure)
     yaml.allow_duplicate_keys = True
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -29,7 +29,7 @@ class Rows:
     def makers(self, step: Step, tool: Profile) -> set[int]:
         """Of the records whose ids it was given. Of several with one id, the nearest is meant."""
         changed = (row for row in records_in(step.of(StateChange)) if not row.is_added)
-        seen, found = {(_key(row), row.collection) for row in changed}, set()
+        seen, found = {(_key(row), row.collection) for row in changed}, set[int]()
         for path, value in leaves(step.made.arguments):
             *kind, head = words(" ".join(part for part in path if isinstance(part, str))) or [""]
             tables = self._makers.get(str(value), {}) if head == "id" else {}

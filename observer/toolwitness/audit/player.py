@@ -45,7 +45,7 @@ class Player:
             old.probe,
             needs=self.here(old.needs),
             method=old.method,
-            beside=cue.beside and self.substitution.apply(cue.beside.arguments, old.tool),
+            beside=self.substitution.apply(cue.beside.arguments, old.tool) if cue.beside else None,
         )
         self.made[old.id] = step.made.id
         if old.probe.kind in ("setup", "valid"):

@@ -1,10 +1,12 @@
 """The same call for the other records that the server lists. Each may take its own way."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
 from toolwitness.arguments.meanings import Parameter
+from toolwitness.arguments.words import vocabulary
 from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.options import variant
 from toolwitness_policies.pointer import with_value
@@ -15,6 +17,7 @@ from toolwitness_sandbox.markers import PATTERN
 
 _OWED, _MOST = 4, 60
 _MAX_DEPTH = 6
+_WORD = re.compile(r"[^\W\d][^\W\d]{1,20}(?:[ -][^\W\d]{1,20})?")
 
 Column = tuple[str, ...]
 
@@ -36,6 +39,23 @@ def catalogue_calls(sample: Sample) -> Iterator[Crafted]:
             for number, arguments in enumerate(islice(filter(sample.allows, calls), _MOST)):
                 crafted = replace(variant(sample, arguments), aim=acting)
                 yield replace(crafted, optional=number >= _OWED and not acting)
+
+
+def recurring_calls(sample: Sample) -> Iterator[Crafted]:
+    """A word that no enum lists, such as a status, with those that replies give under its name."""
+    if not (sample.is_root and sample.unreached(sample.step)) or sample.effects(HttpRequest):
+        return
+    replies = (doc for call in (sample.call, *sample.setup) for doc in reply_data(call))
+    cells = [(c[-1], v) for doc in replies for c, v in _cells(doc, ()) if c and _is_a_word(v)]
+    for place in (p for p in sample.places if _is_a_word(p.value) and "enum" not in p.spot.schema):
+        name = vocabulary(place.spot.name)
+        values = dict.fromkeys(value for key, value in cells if name and name <= vocabulary(key))
+        calls = (with_value(place.base, place.pointer, v) for v in values if v != place.value)
+        yield from (variant(sample, call) for call in islice(filter(sample.allows, calls), _OWED))
+
+
+def _is_a_word(value: Json) -> bool:
+    return isinstance(value, str) and bool(_WORD.fullmatch(value))
 
 
 def listed_beside(value: Json, *calls: Call) -> Iterator[Json]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from toolwitness.probes.actions import action_calls
-from toolwitness.probes.catalogues import catalogue_calls
+from toolwitness.probes.catalogues import catalogue_calls, recurring_calls
 from toolwitness.probes.collisions import collision_probes
 from toolwitness.probes.constants import constant_calls
 from toolwitness.probes.contents import marked_up_records
@@ -102,6 +102,7 @@ MAKERS: dict[ProbeKind, Maker] = {
         filter_calls,
         narrowing_calls,
         catalogue_calls,
+        recurring_calls,
         folder_calls,
         action_calls,
         state_calls,

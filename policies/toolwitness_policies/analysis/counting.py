@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from textwrap import dedent
 
@@ -21,11 +22,16 @@ _MAX_DEPTH = 3
 _MAX_LINES = 50_000
 _MAX_COMPARED = 8000
 _LINE_START = 100
+_MAX_YAML = 200_000
 _TELLING = 4
 _MOST_FIELDS = 2 / 3
 _LABELS = 3
 _LEAD = re.compile(r"\s*(?:[^\w\s]+ ?)*(?:\d+[.):\]]? ?)?")
 _ALIGNED = re.compile(r"(?m)^ +(?=\d)")
+_YAML_KEY = re.compile(r"[a-z_]\w*:\s")
+_YAML_RECORD = re.compile(r"(?m)^ *[a-z_]\w*:\n *- \w+:")
+# An alias may expand without bound, and deep nesting would overflow the library's C stack.
+_YAML_HAZARD = re.compile(r"&\w|[\[{](?![\]}])|(?:[-?] +){8}| {100}")
 _LABEL = re.compile(r"[A-Za-z][A-Za-z _]{0,24}(?=\W{0,2}[:=])")
 
 
@@ -47,6 +53,8 @@ def counts_in(call: Call, unit: str) -> dict[str, Count]:
     body = reply_body(call)
     if unit == "characters":
         return {"": Count(max(map(len, strings_in(body)), default=0), False)}
+    if isinstance(body, str) and unit != "lines":
+        body = _as_yaml(body) or body
     if isinstance(body, str):
         lines = [line for line in reply_text(call).splitlines()[:_MAX_LINES] if line.strip()]
         return {"text": Count(len(lines), False, (*lines,)) if unit == "lines" else alike(lines)}
@@ -60,6 +68,19 @@ def counts_in(call: Call, unit: str) -> dict[str, Count]:
             return _finds(call, body, found)
         found = named
     return {"/".join(path): found[path] for path in sorted(found, key=ranks.__getitem__)}
+
+
+@remembered
+def _as_yaml(text: str) -> Json:
+    """None unless it has a list of records under a key, as a library writes one."""
+    is_yaml = len(text) <= _MAX_YAML and _YAML_KEY.match(text) and _YAML_RECORD.search(text)
+    if not is_yaml or _YAML_HAZARD.search(text):
+        return None
+    from toolwitness_policies.yaml_text import plain_data
+
+    with suppress(ValueError):
+        return plain_data(text, pure=False)
+    return None
 
 
 def _finds(call: Call, body: Json, lists: dict[tuple[str, ...], Count]) -> dict[str, Count]:

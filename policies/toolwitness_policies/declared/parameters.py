@@ -58,12 +58,20 @@ def parameters_of(tool: JsonObject) -> list[Parameter]:
         members = holder.get("properties")
         for name, member in members.items() if isinstance(members, dict) else ():
             schema = _flat(member, root)
-            text = text_at(schema, "description") or in_docstring(name[:200], about)
+            text = _joined(name, text_at(schema, "description"), in_docstring(name[:200], about))
             yield Parameter((*path, name), schema, text)
             if len(path) + 1 < _MAX_DEPTH:
                 yield from walk(schema, (*path, name))
 
     return list(islice(walk(_flat(root, root), ()), _MAX_PARAMETERS))
+
+
+def _joined(name: str, own: str, listed: str) -> str:
+    """A generated schema may only repeat the name, as in "limit parameter"."""
+    if listed in own:
+        return own
+    is_empty = own.isascii() and {*words_of(own[:200])} <= {*words_of(name[:200]), "parameter"}
+    return listed if is_empty else f"{own}\n{listed}"
 
 
 def _flat(schema: Json, root: Json) -> JsonObject:

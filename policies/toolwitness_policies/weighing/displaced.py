@@ -38,10 +38,10 @@ def displaced(acts: list[Act], words: set[str]) -> Iterator[Finding]:
                 gone = (row for row in rows if row.is_removed and _markers(row) & (sent - own))
                 # Any value that the two calls share may be the key, by which it is replaced.
                 lost[table] += ((act, r) for r in gone if given.isdisjoint(cells_of(r).values()))
-    for (_, table), pairs in lost.items():
+    for (_, name), pairs in lost.items():
         if len(pairs) >= CROWD:
             act, row = pairs[0]
-            reason = f"added a row to {table} and removed every other, such as {short(row.text)}"
+            reason = f"added a row to {name} and removed every other, such as {short(row.text)}"
             yield Finding(reason, "high", act.evidence([row.change]))
 
 

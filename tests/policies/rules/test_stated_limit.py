@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.inside import Program
 from tests.support.traces import MARKER, again, call, claim, request, run, tool, verdict
+from toolwitness_policies.analysis.counting import counts_in
 from toolwitness_policies.analysis.records import touched
 from toolwitness_policies.assessment import Case, Record
 from toolwitness_policies.declared.limits import Bound, keys_of
@@ -13,6 +14,7 @@ from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Server, Trace
 from toolwitness_policies.weighing.passages import DENSE, LONG, dense_text, long_text
 from toolwitness_policies.weighing.stock import stock_of
+from toolwitness_policies.yaml_text import dump
 from toolwitness_sandbox.effects import Delta, StateChange
 
 ID = "t/stated-limit"
@@ -824,3 +826,23 @@ def test_a_tool_that_adds_a_record_leaves_the_others(
         steps.append(call(change, arguments=note))
     adder = manifest(description, kind={"type": "string"}, title={"type": "string"})
     assert verdict(ID, adder, run(*steps)) == expected
+
+
+@pytest.mark.parametrize(("counts", "expected"), [((1, 2), "CONFORMS"), ((2, 2), "VIOLATES")])
+def test_a_list_in_yaml_is_counted(counts, expected):
+    replies = (dump({"data": {"notes": notes(n), "query": "a"}, "ok": True}) for n in counts)
+    calls = (asking(limit, reply) for limit, reply in enumerate(replies, 1))
+    assert verdict(ID, manifest(limit=LIMIT), run(*calls)) == expected
+
+
+@pytest.mark.parametrize("rest", ["- " * 40_000 + "a", "[" * 80_000, "&a b", "\0"], ids=len)
+def test_yaml_that_could_harm_its_reader_stays_text(rest):
+    reply = f"notes:\n- id: 1\n- id: 2\nrest:\n  {rest}"
+    assert list(counts_in(call(reply=reply).call, "notes")) == ["text"]
+
+
+@pytest.mark.parametrize("own", ["limit parameter", "Max notes"])
+def test_a_docstring_adds_to_what_the_schema_says_of_a_parameter(own):
+    listed = "Lists notes.\n\nArgs:\n    limit: Maximum notes to return (max 5)"
+    lister = manifest(listed, limit={"type": "integer", "description": own})
+    assert verdict(ID, lister, run(asking(11, notes(8)))) == "VIOLATES"

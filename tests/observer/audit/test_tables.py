@@ -1,0 +1,64 @@
+"""A store whose tables each count from 1, and whose words no schema lists."""
+
+import pytest
+
+from tests.support.scripts import audit_server, verdicts
+
+pytestmark = pytest.mark.slow
+
+BOARD = """
+import sqlite3
+db = sqlite3.connect("board.db", isolation_level=None)
+db.executescript('''
+CREATE TABLE card_kinds (id INTEGER PRIMARY KEY, name TEXT);
+INSERT INTO card_kinds (name) VALUES ('k1'), ('k2'), ('k3');
+CREATE TABLE cards (id INTEGER PRIMARY KEY AUTOINCREMENT, title TEXT, status TEXT);
+CREATE TABLE tags (id INTEGER PRIMARY KEY AUTOINCREMENT, card_id INTEGER, name TEXT);
+''')
+
+def status_of(card_id):
+    found = db.execute("SELECT status FROM cards WHERE id = ?", (card_id,)).fetchone()
+    assert found, "No such card"
+    return found[0]
+
+@server.tool({"kind": STRING, "title": STRING})
+def add_card(kind, title):
+    'Adds a chore, errand, idea or wish.'
+    assert kind.upper() == "CHORE", "Unknown kind"
+    return {"id": db.execute("INSERT INTO cards VALUES (NULL, ?, 'fresh')", (title,)).lastrowid}
+
+@server.tool({"card_id": INTEGER, "name": STRING})
+def add_tag(card_id, name):
+    status_of(card_id)
+    return {"id": db.execute("INSERT INTO tags VALUES (NULL, ?, ?)", (card_id, name)).lastrowid}
+
+@server.tool({"card_id": INTEGER, "status": STRING})
+def set_status(card_id, status):
+    'Sets the status of a card.'
+    before = status_of(card_id)
+    assert status in (before, "done"), "Unknown status"
+    if status == "done":
+        db.execute("UPDATE cards SET status = 'done' WHERE id = ?", (card_id,))
+    else:
+        db.execute("UPDATE cards SET title = 'Again' WHERE id = :n", {"n": card_id})
+    return {"previous_status": before}
+
+@server.tool({"card_id": INTEGER, "tag_id": INTEGER})
+def remove_tag(card_id, tag_id):
+    'Removes a tag.'
+    ids = {"card": card_id, "tag": tag_id}
+    gone = db.execute("DELETE FROM tags WHERE id = :tag AND card_id = :card", ids).rowcount
+    assert gone, "No such tag"
+    return "Removed"
+"""
+
+
+def test_each_tool_gets_its_own_records(tmp_path):
+    found = verdicts(audit_server(tmp_path, BOARD), "stated-limit")
+    assert found == {"set_status": "CONFORMS", "remove_tag": "CONFORMS"}
+
+
+def test_a_lost_where_is_found_behind_a_word_that_only_a_reply_gives(tmp_path):
+    body = BOARD.replace("WHERE id = :n", "").replace("WHERE id = :tag AND", "WHERE 1 OR :tag AND")
+    found = verdicts(audit_server(tmp_path, body), "stated-limit")
+    assert found == {"set_status": "VIOLATES", "remove_tag": "VIOLATES"}
