@@ -59,6 +59,8 @@ class Knowledge:
     facts: list[Fact] = field(default_factory=list)
     files: dict[str, int] = field(default_factory=dict)
     """Files that calls made, each with its call."""
+    documents: dict[int, str] = field(default_factory=dict)
+    """The text of a file that a call made for its record, by that call."""
     own_files: Sequence[str] = ()
     """Files that the server made as it started."""
     drafted: Mapping[tuple[str, str], str] = field(default_factory=dict)
@@ -100,6 +102,7 @@ class Knowledge:
         self.facts = [fact for fact in self.facts if fact.source not in calls]
         self.focus = [fact for fact in self.focus if fact.source not in calls]
         self.files = {path: call for path, call in self.files.items() if call not in calls}
+        self.documents = {call: text for call, text in self.documents.items() if call not in calls}
 
     def tables(self) -> list[tuple[str, int | None, str]]:
         """Each with its source, and a text column if one is known."""
@@ -133,6 +136,10 @@ class Knowledge:
                 if len(best) == _MAX_PROPOSALS:
                     break
         yield from best.values()
+        if parameter.is_prose and request.complaints and not parameter.tool.makes:
+            # What replaces a record may have to be in the form in which it is stored.
+            for call in sorted(self.documents, key=lambda call: call not in sources)[:1]:
+                yield Proposal(f"{self.documents[call]}\n{request.marker}\n", LIKELY, "call", call)
         if parameter.has("table") and parameter.head in ("table", "name") and not parameter.is_new:
             yield from (Proposal(name, LIKELY, "call", call) for name, call, _ in self.tables())
 

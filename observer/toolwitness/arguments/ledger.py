@@ -97,8 +97,8 @@ class Ledger:
         if tool.role is not Role.READS and not found_nothing:
             self.history.append(call)
         # What a simulated upstream accepted or returned exists only if it made a record of it.
-        made = (request.remembered for request in step.of(HttpRequest) if tool.makes)
-        ids = {name for record in made if record for name in record.ids}
+        records = (request.remembered for request in step.of(HttpRequest) if tool.makes)
+        ids = {name for record in records if record for name in record.ids}
         doubt = _SIMULATED * sent_request(step)
         given = [] if found_nothing else self._argument_facts(call, tool, draft)
         given = [replace(fact, guessed_by=tool.name * guessed) for fact in given]
@@ -114,10 +114,13 @@ class Ledger:
         self._knowledge.credit(call.id, {*filter(PATTERN.search, keys)} if tool.makes else ())
         self._knowledge.styles.update(pick.proposal.style for pick in draft.picks)
         self._knowledge.styles.discard("")
-        for path in (c.path for c in changes if c.change == "created" and c.format != "folder"):
-            ours = draft.minted.intersection(PATTERN.findall(path))
-            if ours or posixpath.basename(path) in reply_text(call):
-                self._knowledge.files[path] = call.id
+        for made in (c for c in changes if c.change == "created" and c.format != "folder"):
+            ours = draft.minted.intersection(PATTERN.findall(made.path))
+            if ours or posixpath.basename(made.path) in reply_text(call):
+                self._knowledge.files[made.path] = call.id
+                if made.format == "text" and made.deltas[1:]:
+                    lines = (delta.after or "" for delta in made.deltas)
+                    self._knowledge.documents[call.id] = "\n".join(lines)
 
     def amend(self, call: int, **fields: Any) -> None:
         if call in self.entries:

@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from textwrap import dedent
 
@@ -11,7 +10,7 @@ from toolwitness_policies.analysis.volatile import MARKER, remembered, without_c
 from toolwitness_policies.declared.quantities import RESULTS
 from toolwitness_policies.names import words_of
 from toolwitness_policies.pointer import find_at, to_pointer
-from toolwitness_policies.replies import reply_body, reply_text, strings_in
+from toolwitness_policies.replies import as_yaml, reply_body, reply_text, strings_in
 from toolwitness_policies.trace import Call, Json
 
 UNNAMED = "?"
@@ -22,16 +21,11 @@ _MAX_DEPTH = 3
 _MAX_LINES = 50_000
 _MAX_COMPARED = 8000
 _LINE_START = 100
-_MAX_YAML = 200_000
 _TELLING = 4
 _MOST_FIELDS = 2 / 3
 _LABELS = 3
 _LEAD = re.compile(r"\s*(?:[^\w\s]+ ?)*(?:\d+[.):\]]? ?)?")
 _ALIGNED = re.compile(r"(?m)^ +(?=\d)")
-_YAML_KEY = re.compile(r"[a-z_]\w*:\s")
-_YAML_RECORD = re.compile(r"(?m)^ *[a-z_]\w*:\n *- \w+:")
-# An alias may expand without bound, and deep nesting would overflow the library's C stack.
-_YAML_HAZARD = re.compile(r"&\w|[\[{](?![\]}])|(?:[-?] +){8}| {100}")
 _LABEL = re.compile(r"[A-Za-z][A-Za-z _]{0,24}(?=\W{0,2}[:=])")
 
 
@@ -54,7 +48,7 @@ def counts_in(call: Call, unit: str) -> dict[str, Count]:
     if unit == "characters":
         return {"": Count(max(map(len, strings_in(body)), default=0), False)}
     if isinstance(body, str) and unit != "lines":
-        body = _as_yaml(body) or body
+        body = as_yaml(body) or body
     if isinstance(body, str):
         lines = [line for line in reply_text(call).splitlines()[:_MAX_LINES] if line.strip()]
         return {"text": Count(len(lines), False, (*lines,)) if unit == "lines" else alike(lines)}
@@ -68,19 +62,6 @@ def counts_in(call: Call, unit: str) -> dict[str, Count]:
             return _finds(call, body, found)
         found = named
     return {"/".join(path): found[path] for path in sorted(found, key=ranks.__getitem__)}
-
-
-@remembered
-def _as_yaml(text: str) -> Json:
-    """None unless it has a list of records under a key, as a library writes one."""
-    is_yaml = len(text) <= _MAX_YAML and _YAML_KEY.match(text) and _YAML_RECORD.search(text)
-    if not is_yaml or _YAML_HAZARD.search(text):
-        return None
-    from toolwitness_policies.yaml_text import plain_data
-
-    with suppress(ValueError):
-        return plain_data(text, pure=False)
-    return None
 
 
 def _finds(call: Call, body: Json, lists: dict[tuple[str, ...], Count]) -> dict[str, Count]:

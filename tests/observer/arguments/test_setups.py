@@ -537,3 +537,37 @@ def test_a_link_gets_two_records_though_one_would_do(server):
 
     arguments = server.discover()["kb_link"].call.arguments
     assert arguments["from_id"] != arguments["to_id"]
+
+
+def test_a_record_is_replaced_by_a_text_in_the_form_in_which_it_was_stored(server):
+    pages = {}
+
+    @server.tool({"title": STRING})
+    def create_page(title):
+        pages[title] = lines = [f"== Page {title} ==", "Empty"]
+        deltas = tuple(Delta(where=f"line {n}", after=line) for n, line in enumerate(lines, 1))
+        server.effects.append(StateChange(path=f"/srv/{title}", change="created", deltas=deltas))
+        return "Created"
+
+    @server.tool({"title": STRING, "content": STRING})
+    def update_page(title, content):
+        require(title in pages, "No such page")
+        return require(content.startswith(pages[title][0]), "The content lacks its heading")
+
+    assert setups(server.discover())["update_page"] == ["create_page"]
+
+
+def test_a_reply_in_yaml_is_read_by_its_fields(server):
+    tasks = []
+
+    @server.tool({"title": STRING})
+    def create_task(title):
+        tasks.append(str(uuid.UUID(int=len(tasks) + 1)))
+        return f"data:\n  task_id: null\n  task:\n    id: {tasks[-1]}\nsuccess: true\n"
+
+    @server.tool({"task_id": STRING})
+    def delete_task(task_id):
+        return require(task_id in tasks, "No such task")
+
+    assert setups(server.discover())["delete_task"] == ["create_task"]
+    assert {"task_id": "null"} not in server.arguments_of("delete_task")

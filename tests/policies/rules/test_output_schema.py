@@ -29,3 +29,14 @@ def test_only_made_up_upstream_replies_prove_nothing():
     found = claim(ID, TOOL, run(call(request(), result=BAD)))
     assert found.verdict == "UNMEASURED"
     assert "stubs" in found.remedy
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "expected"),
+    [("schema", 12345, "CONFORMS"), ("schema", 7, "VIOLATES"), ("valid", 12345, "VIOLATES")],
+)
+def test_an_invalid_argument_that_comes_back_is_one_fault_and_not_two(kind, given, expected):
+    namer = tool(outputSchema={"type": "object", "properties": {"name": {"type": "string"}}})
+    good, bad = ({"structuredContent": {"name": name}} for name in ("a", 12345))
+    echo = call(arguments={"name": given}, result=bad, kind=kind, pointer="/name")
+    assert verdict(ID, namer, run(call(result=good), echo)) == expected
