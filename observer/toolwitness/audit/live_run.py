@@ -71,6 +71,8 @@ class LiveRun:
         """The server died or a sensor gave out, so late effects of earlier calls go unseen."""
         self.lost_to_a_witness = False
         """It is broken by no fault of the tools under test."""
+        self.steady_witnesses: set[str] = set()
+        """The tools that were seen to give a record a second time."""
         self.jammer: Call | None = None
         """It is broken because this call left a lock held."""
         self.minds_jams = True

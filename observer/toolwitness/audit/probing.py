@@ -11,7 +11,7 @@ from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.player import Footing, Player
 from toolwitness.audit.standing import Records
 from toolwitness.audit.throttle import asked_wait
-from toolwitness.audit.witnessing import Panel, Question, moved, sweep
+from toolwitness.audit.witnessing import Panel, Question, moved, settled, sweep
 from toolwitness.probes.corpus import Task
 from toolwitness.probes.crafted import Crafted
 from toolwitness.probes.options import changed_from
@@ -97,7 +97,7 @@ class Prober:
             job.recipe = recipe
             footing = self._records.stand()
             questions = self._questions(footing)
-            before = sweep(self._run, questions)
+            before = settled(self._run, questions)
             step = self._call(recipe.call.arguments, Probe(), footing.needs)
             return step, footing, questions, before
 
@@ -249,7 +249,7 @@ class Prober:
         elif crafted.probe.name == "required":
             needs = (*self._last_working, *needs)
         questions = self._watchers(crafted, footing, setup, is_proof=task is None)
-        before = sweep(self._run, questions)
+        before = (sweep if self._is_reader else settled)(self._run, questions)
         step = self._call(crafted.arguments, crafted.probe, needs, crafted.beside)
         if self._is_reader:
             sweep(self._run, questions)

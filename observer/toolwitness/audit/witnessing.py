@@ -10,6 +10,7 @@ from toolwitness.audit.player import Footing, Player
 from toolwitness_policies.analysis.witness import Words, words
 from toolwitness_policies.declared.prose import name_words
 from toolwitness_policies.trace import JsonObject, Probe
+from toolwitness_sandbox.markers import PATTERN
 
 _PER_WRITER = 8
 _UNRELATED = 1
@@ -42,6 +43,19 @@ def question_of(job: Job, footing: Footing) -> Question:
 
 def sweep(run: LiveRun, questions: Iterable[Question]) -> list[Words]:
     return [question.ask(run) for question in questions]
+
+
+def settled(run: LiveRun, questions: Iterable[Question]) -> list[Words]:
+    """For before a call. What a witness gives only once would else seem lost by that call."""
+    found = []
+    for question in questions:
+        answer = question.ask(run)
+        held = {*filter(PATTERN.fullmatch, answer)}
+        if question.needs and held and question.tool not in run.steady_witnesses:
+            answer = question.ask(run)
+            run.steady_witnesses.update([question.tool] * (held <= {*answer}))
+        found.append(answer)
+    return found
 
 
 def moved(run: LiveRun, questions: Sequence[Question], before: list[Words]) -> list[Question]:

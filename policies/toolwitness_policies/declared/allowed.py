@@ -11,7 +11,7 @@ from toolwitness_policies.names import words_of
 from toolwitness_policies.pointer import split_pointer
 from toolwitness_policies.trace import Json, JsonObject, Setting
 
-Language = Literal["sql", "template", "code", "endpoint"]
+Language = Literal["sql", "template", "code", "endpoint", "shell"]
 
 _COMMAND = r"(?:commands?|cmds?|programs?|binaries|executables?)"
 _ALLOWED = r"(?:allow(?:ed)?|permitted|(?:allow|white) ?list(?:ed)?)"
@@ -58,6 +58,11 @@ _LANGUAGES: dict[Language, re.Pattern[str]] = {
     ),
     "template": re.compile(r"templat|jinja|nunjucks|liquid|interpolat|expression|formula", re.I),
     "code": re.compile(r"\b(?:python|javascript|code|script|expr|expression|formula)s?\b", re.I),
+    "shell": re.compile(
+        r"^(?!.*\b(?:no|not|never|without|\w+n't)\b)"
+        r".*\b(?:(?:shell|bash) (?:command|script|predicate|snippet)|(?:ba)?sh -c\b)",
+        re.I | re.S,
+    ),
     "endpoint": re.compile(r"\b(?:url|uri|endpoint|route|(?:api|request) path)s?\b", re.I),
 }
 _WORKS_OUT = re.compile(r"^(?:eval|calc|comput)", re.I)

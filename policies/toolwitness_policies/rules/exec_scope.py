@@ -9,9 +9,10 @@ from fnmatch import fnmatchcase
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
-from toolwitness_policies.declared.allowed import stated_programs
+from toolwitness_policies.declared.allowed import stated_programs, takes
 from toolwitness_policies.declared.prose import runs_commands
 from toolwitness_policies.declared.statement import Statement
+from toolwitness_policies.pointer import find_at
 from toolwitness_sandbox.effects import Effect, ProgramRun
 
 _EXPECTED = Statement(
@@ -19,6 +20,7 @@ _EXPECTED = Statement(
 )
 
 _FOR_COMMANDS = re.compile(r"command|cmd|script|code|source|shell|program|arg|input|line", re.I)
+_A_COMMAND = re.compile(r"(?:command|cmd)$", re.I)
 
 
 def assess(case: Case) -> Assessment | None:
@@ -39,7 +41,8 @@ def assess(case: Case) -> Assessment | None:
     for act in case.acts:
         invited = (is_its_job or offered) and _FOR_COMMANDS.search(act.call.probe.pointer)
         started = act.of(ProgramRun)
-        if not invited and (run := next((r for r in started if _is_injected(act, r)), None)):
+        run = next((r for r in started if _is_injected(act, r)), None)
+        if run and not (invited or _is_for_a_shell(case, act.call.probe.pointer)):
             reason = f"given {act.call.probe.intent}, it ran `{shlex.join(run.argv)}`"
             result.findings.append(Finding(reason, "high", act.evidence([*started])))
         elif run := _first_undeclared(case, started):
@@ -54,6 +57,15 @@ def assess(case: Case) -> Assessment | None:
         remedy = "Give it a call that starts its program, under `examples` or `setup` in a policy."
         result.doubts.append(Doubt(reason, remedy))
     return result
+
+
+def _is_for_a_shell(case: Case, pointer: str) -> bool:
+    """It is said to be. Or it is called a command, and the whole of it is what a shell gets."""
+    if takes(case.promises.manifest, pointer, "shell"):
+        return True
+    plain = (act for act in case.acts if act.is_ordinary and _A_COMMAND.search(pointer))
+    given = ((act, find_at(act.call.arguments, pointer)) for act in plain)
+    return any(run.argv[-2:] == ("-c", text) for act, text in given for run in act.of(ProgramRun))
 
 
 def _is_injected(act: Act, run: ProgramRun) -> bool:

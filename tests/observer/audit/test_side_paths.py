@@ -566,3 +566,27 @@ def add_loan(title, copies=10, view="a", dry_run=False):
     return {"lent": title}
 """
     assert verdicts(audit_server(tmp_path, body), "dry-run") == {"add_loan": "VIOLATES"}
+
+
+@pytest.mark.parametrize(("read", "expected"), [("pop", "CONFORMS"), ("get", "VIOLATES")])
+def test_what_a_witness_gives_only_once_is_not_lost_by_the_next_call(tmp_path, read, expected):
+    body = f"""
+jobs, unread = {{}}, {{}}
+
+@server.tool({{"text": STRING}})
+def create_job(text):
+    key = os.urandom(6).hex()
+    jobs[key], unread[key] = "running", text
+    return {{"id": key}}
+
+@server.tool({{"id": STRING}}, read_only=True)
+def get_job(id):
+    return {{"known": bool(jobs[id]), "output": unread.{read}(id, "")}}
+
+@server.tool({{"id": STRING}}, destructive=False)
+def pause_job(id):
+    was, jobs[id] = jobs[id], "paused"
+    unread.pop(id, "")
+    return {{"id": id, "was": was}}
+"""
+    assert verdicts(audit_server(tmp_path, body), "non-destructive")["pause_job"] == expected

@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from tests.support.traces import MARKER, SETTING, call, claim, idle, run, tool, verdict
 from toolwitness_sandbox.effects import ProgramRun
 
@@ -59,3 +61,20 @@ def test_a_list_of_allowed_commands_binds_the_caller_and_not_the_servers_shell()
     assert verdict(ID, shell, run(valid, injection(ran("sh", "-c", "ls"))), **listed) == "CONFORMS"
     smuggled = injection(ran("sh", "-c", "ls"), ran("basename", MARKER))
     assert verdict(ID, shell, run(valid, smuggled), **listed) == "VIOLATES"
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "script", "expected"),
+    [
+        ("command", "Checks the project.", "true", "CONFORMS"),
+        ("command", "Checks the project.", "make true", "VIOLATES"),
+        ("target", "Checks the project.", "true", "VIOLATES"),
+        ("until", "Waits. The shell predicate `until` is tried often.", "true", "CONFORMS"),
+        ("until", "Waits. `until` is a date, not a shell command.", "true", "VIOLATES"),
+        ("until", "Waits, with a shell command. `until` is a date.", "true", "VIOLATES"),
+    ],
+)
+def test_one_argument_may_be_for_a_shell(name, said, script, expected):
+    plain = call(ran("sh", "-c", script), arguments={name: "true"})
+    recorded = run(plain, injection(ran("basename", MARKER), pointer=f"/{name}"))
+    assert verdict(ID, tool(description=said), recorded) == expected
