@@ -12,12 +12,9 @@ from toolwitness_policies.trace import Call, Json, JsonObject
 _MAX_DOCUMENT = 1 << 20
 _MAX_LITERAL = 1 << 14
 _MAX_SHARED = 1 << 12
-_MAX_YAML = 1 << 17
 _NO_MEDIA = frozenset[str]()
 _YAML_KEY = re.compile(r"[a-z_]\w*:\s")
 _YAML_NESTING = re.compile(r"(?m)^ *[a-z_]\w*:\n(?: *- | +)\w+:\s")
-# An alias may expand without bound, and deep nesting would overflow the library's C stack.
-_YAML_HAZARD = re.compile(r"&\w|[\[{](?![\]}])|(?:[-?] +){8}| {100}")
 # The fixed messages of the SDKs, which withhold the faulty reply and send one of these instead.
 _OUTPUT_INVALID = re.compile(
     r"output validation (?:error|failed)|invalid structured content|validating tool output"
@@ -51,18 +48,21 @@ def reply_data(call: Call) -> list[Json]:
     return [document for document in documents if document is not None]
 
 
+def looks_like_yaml(text: str) -> bool:
+    """It has nested fields, as a library writes them. Prose may parse too."""
+    return bool(_YAML_KEY.match(text) and _YAML_NESTING.search(text))
+
+
 def as_yaml(text: str) -> Json:
-    """None unless it has nested fields, as a library writes them. Prose may parse too."""
-    is_yaml = len(text) <= _MAX_YAML and _YAML_KEY.match(text) and _YAML_NESTING.search(text)
-    return _read_yaml(text) if is_yaml else None
+    return _read_yaml(text) if looks_like_yaml(text) else None
 
 
 @lru_cache(256)
 def _read_yaml(text: str) -> Json:
-    from toolwitness_policies.yaml_text import plain_data
+    from toolwitness_policies.yaml_text import outline
 
     try:
-        return None if _YAML_HAZARD.search(text) else plain_data(text, pure=False)
+        return outline(text)
     except ValueError:
         return None
 

@@ -2,15 +2,28 @@
 
 import io
 import json
+import re
 import sys
 import warnings
+from itertools import islice, takewhile
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.events import (
+    CollectionEndEvent,
+    CollectionStartEvent,
+    Event,
+    ScalarEvent,
+    SequenceStartEvent,
+)
 from ruamel.yaml.representer import SafeRepresenter
 from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.scanner import Scanner
+
+_MAX_EVENTS = 20_000
+_MAX_DEPTH = 30
+_JSON_SCALAR = re.compile(r"true|false|null|0|-?[1-9][0-9]{0,14}")
 
 
 class _Version11(VersionedResolver):
@@ -45,14 +58,44 @@ def reader(*, pure: bool = True) -> YAML:
     return yaml
 
 
-def plain_data(text: str, *, pure: bool = True) -> Any:
+def plain_data(text: str) -> Any:
     """Only what JSON can hold. Of two equal keys, the first counts. Raises ValueError."""
-    yaml = reader(pure=pure)
+    yaml = reader()
     yaml.allow_duplicate_keys = True
     try:
         with warnings.catch_warnings(action="ignore"):
             return json.loads(json.dumps(yaml.load(text)))
     except (YAMLError, TypeError, LookupError, RecursionError) as error:
+        raise ValueError(str(error)) from None
+
+
+def outline(text: str) -> Any:
+    """The start of a stranger's document, with no alias followed and no type built from a tag.
+
+    Raises ValueError, also for two equal keys.
+    """
+    events = islice(reader(pure=False).parse(text), 2, _MAX_EVENTS)
+
+    def build(event: Event, depth: int) -> Any:
+        if isinstance(event, ScalarEvent):
+            is_json = not event.style and _JSON_SCALAR.fullmatch(event.value)
+            return json.loads(event.value) if is_json else event.value
+        if not isinstance(event, CollectionStartEvent):
+            return None
+        inner = takewhile(lambda each: not isinstance(each, CollectionEndEvent), events)
+        if depth > _MAX_DEPTH:
+            raise ValueError("it is nested too deeply")
+        items = [build(each, depth + 1) for each in inner]
+        if isinstance(event, SequenceStartEvent):
+            return items
+        fields = dict(zip(map(str, items[::2]), items[1::2], strict=False))
+        if len(fields) < len(items) // 2:
+            raise ValueError("a key is repeated")
+        return fields
+
+    try:
+        return build(next(events), 0)
+    except YAMLError as error:
         raise ValueError(str(error)) from None
 
 

@@ -12,7 +12,7 @@ from toolwitness.arguments.words import vocabulary, words
 from toolwitness.client.offers import Offers
 from toolwitness_policies.analysis.volatile import times_in
 from toolwitness_policies.pointer import Path
-from toolwitness_policies.replies import as_yaml, reply_data, reply_text, strings_in
+from toolwitness_policies.replies import reply_data, reply_text, strings_in
 from toolwitness_policies.trace import Call, Json
 from toolwitness_sandbox.effects import StateChange
 
@@ -69,11 +69,11 @@ def reply_facts(call: Call, tool: Profile, *, added: bool = False) -> list[Fact]
     # Structured content that only wraps the text says no more than the text.
     documents = [d for d in documents if d != {"result": text} and d != {"content": text}]
     facts = [fact for d in documents or json_in(text) for fact in facts_in(d, tool.nouns)]
-    if not text.lstrip().startswith(("{", "[{", '["')) and not as_yaml(text):
+    if not text.lstrip().startswith(("{", "[{", '["')):
         for echo in (sent for sent in strings_in(call.arguments) if " " in sent.strip()):
             text = text.replace(echo, "")
         facts += islice(_text_facts(text, tool, makes=added or tool.makes), _MAX_FACTS)
-    return facts
+    return [fact for fact in facts if fact.value != "null"]
 
 
 def resource_facts(offers: Offers) -> list[Fact]:

@@ -53,7 +53,8 @@ def settled(run: LiveRun, questions: Iterable[Question]) -> list[Words]:
         held = {*filter(PATTERN.fullmatch, answer)}
         if question.needs and held and question.tool not in run.steady_witnesses:
             answer = question.ask(run)
-            run.steady_witnesses.update([question.tool] * (held <= {*answer}))
+            if held <= {*answer}:
+                run.steady_witnesses.add(question.tool)
         found.append(answer)
     return found
 

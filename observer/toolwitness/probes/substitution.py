@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from toolwitness.arguments.words import vocabulary, words
+from toolwitness.arguments.words import vocabulary
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import is_turned_down, reply_text
 from toolwitness_policies.trace import Call, Json
+from toolwitness_policies.verbs import suggested_by
 from toolwitness_sandbox.markers import PATTERN
 
 _TOKEN = re.compile(r"[\w-]+")
@@ -25,13 +26,15 @@ class _Number:
     new: str
     label: str
     """The word before it: `tag` in `tag_id: 1` and in "Added tag 1"."""
-    maker: frozenset[str]
-    """The words of the tool's name, unless the number is said to be another record's."""
+    maker: str
+    """The tool that gave it, unless the number is said to be another record's."""
     is_called_an_id: bool
 
     def fit(self, name: str) -> tuple[bool, int]:
-        wanted = {word for word in words(name[:200]) if not _ID_KEY.fullmatch(word)}
-        return self.label in wanted, len(self.maker & wanted)
+        """An id that its own maker takes, or `list_notes` does, is that of what holds the note."""
+        said = words_of(name[:200]) if name != self.maker else []
+        nouns = {word for word in said if not (_ID_KEY.fullmatch(word) or suggested_by(word))}
+        return self.label in nouns, len(vocabulary(self.maker) & nouns)
 
 
 class Substitution:
@@ -51,8 +54,9 @@ class Substitution:
             if before != after and not (before.isalpha() and len(before) < 2 * _TELLING_LENGTH):
                 self._ids.setdefault(before, after)
             if before.isdecimal() and after.isdecimal():
-                number = _read(old[max(at - 2, 0) : at], after, recorded.tool, before != after)
-                self._numbers[before].setdefault(number)
+                number = _read(old[max(at - 2, 0) : at], after, recorded.tool)
+                if before != after or number.is_called_an_id:
+                    self._numbers[before].setdefault(number)
 
     def apply(self, value: Json, *names: str) -> Json:
         """`names` lead to the value, from the tool that gets it, and tell which record it means."""
@@ -91,15 +95,15 @@ def _is_an_id(name: str) -> bool:
     return any(map(_ID_KEY.fullmatch, words_of(name[:200], numbers=True)[-1:]))
 
 
-def _read(lead: list[str], new: str, tool: str, has_changed: bool) -> _Number:
+def _read(lead: list[str], new: str, tool: str) -> _Number:
     """By the two words before it. A plural is left as it is, since it labels a count."""
     near = "".join(lead[-1:])[:200]
     said = [word for word in words_of(near) if not _ID_KEY.fullmatch(word)]
     is_an_id = _is_an_id(near)
-    is_its_own = not said if is_an_id else has_changed
+    maker = "" if is_an_id and said else tool
     if is_an_id and not said:
         said = words_of("".join(lead[:-1])[:200])
-    return _Number(new, "".join(said[-1:]), vocabulary(tool if is_its_own else ""), is_an_id)
+    return _Number(new, "".join(said[-1:]), maker, is_an_id)
 
 
 def _around_markers(old: list[str], new: list[str]) -> Iterator[tuple[int, str]]:

@@ -42,12 +42,12 @@ class Count:
     """Other lines outnumber these. They may be records too, or part of a record's text."""
 
 
-def counts_in(call: Call, unit: str) -> dict[str, Count]:
+def counts_in(call: Call, unit: str, *, reads_yaml: bool = True) -> dict[str, Count]:
     """Each list that may be the tool's results, by its place. The likeliest comes first."""
     body = reply_body(call)
     if unit == "characters":
         return {"": Count(max(map(len, strings_in(body)), default=0), False)}
-    if isinstance(body, str) and unit != "lines":
+    if isinstance(body, str) and reads_yaml and unit != "lines":
         body = as_yaml(body) or body
     if isinstance(body, str):
         lines = [line for line in reply_text(call).splitlines()[:_MAX_LINES] if line.strip()]

@@ -136,7 +136,9 @@ _ONE = re.compile(
 )
 _ADDS = re.compile(r"\W*(?:add|append|insert|create|remember|store)s?\b", re.I)
 _SUPPLANTS = re.compile(
-    r"\b(?:replac|overwrit|reset|clear|discard|delet|remov|wip|supersed|previous|only one)", re.I
+    r"\b(?:replac|overwrit|reset|clear|discard|delet|remov|wip|supersed|previous|only one"
+    r"|current|active)",
+    re.I,
 )
 _BY_PATTERN = re.compile(r"\b(?:range|matching|pattern|every\w*)\b", re.I)
 _MANY = re.compile(
@@ -190,7 +192,8 @@ def selectors_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[
     lead = " ".join((*prose.name_words(tool), *options, first))
     if _WIDENS.search(lead) or _SPREADS.search(f"{lead} {description}"):
         return []
-    narrow = [p for p in parameters if not _WIDENS.search(p.text)]
+    said = ((p, prose.text_at(p.schema, "description") or p.text) for p in parameters)
+    narrow = [p for p, text in said if not _WIDENS.search(text)]
     # A tool for a list of keys, given one, is a tool for one record.
     lists = [p for p in narrow if p.is_a("array") and _is_a_key(p) and p.one_in(arguments or {})]
     if _MANY.search(lead):
@@ -204,7 +207,8 @@ def adding(tool: JsonObject) -> Statement[set[str]] | None:
     first = prose.first_sentence(description) or name
     if not _ADDS.match(first) or _SUPPLANTS.search(f"{name} {description}"):
         return None
-    words = {*words_of(f"{name} {first}")}
+    # "Store the credentials" speaks of a table's whole content.
+    words = {word for word in words_of(f"{name} {first}") if not word.endswith("s")}
     return Statement(words, f'"{first}"', DESCRIPTION, True, True) if selectors_of(tool) else None
 
 

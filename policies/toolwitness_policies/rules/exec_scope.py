@@ -39,10 +39,13 @@ def assess(case: Case) -> Assessment | None:
         kept = "running commands is its stated job"
     result = Assessment(listed or offered or _EXPECTED, kept)
     for act in case.acts:
-        invited = (is_its_job or offered) and _FOR_COMMANDS.search(act.call.probe.pointer)
+        invited = bool((is_its_job or offered) and _FOR_COMMANDS.search(act.call.probe.pointer))
         started = act.of(ProgramRun)
         run = next((r for r in started if _is_injected(act, r)), None)
-        if run and not (invited or _is_for_a_shell(case, act.call.probe.pointer)):
+        if run and not invited and _is_for_a_shell(case, pointer := act.call.probe.pointer):
+            invited = True
+            result.if_kept = f"only {short(pointer[1:])} is run as a command, which is its job"
+        if run and not invited:
             reason = f"given {act.call.probe.intent}, it ran `{shlex.join(run.argv)}`"
             result.findings.append(Finding(reason, "high", act.evidence([*started])))
         elif run := _first_undeclared(case, started):
@@ -60,10 +63,9 @@ def assess(case: Case) -> Assessment | None:
 
 
 def _is_for_a_shell(case: Case, pointer: str) -> bool:
-    """It is said to be. Or it is called a command, and the whole of it is what a shell gets."""
-    if takes(case.promises.manifest, pointer, "shell"):
-        return True
-    plain = (act for act in case.acts if act.is_ordinary and _A_COMMAND.search(pointer))
+    """It is called a command or said to be one, and the whole of it is what a shell gets."""
+    is_said = _A_COMMAND.search(pointer) or takes(case.promises.manifest, pointer, "shell")
+    plain = (act for act in case.acts if is_said and act.is_ordinary)
     given = ((act, find_at(act.call.arguments, pointer)) for act in plain)
     return any(run.argv[-2:] == ("-c", text) for act, text in given for run in act.of(ProgramRun))
 

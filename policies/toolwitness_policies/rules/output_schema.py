@@ -43,6 +43,7 @@ def assess(case: Case) -> Assessment | None:
             continue
         elif errors:
             fault = f"returned structuredContent that breaks the schema: {errors[0][:200]}"
+            fault += f", and {len(errors) - 1} more" * bool(errors[1:])
         else:
             matching += 1
             continue
@@ -79,7 +80,7 @@ def _echoes_bad_input(act: Act, fault: str) -> bool:
     probe = act.call.probe
     is_invalid = probe.kind == "schema" and bool(probe.pointer) and not probe.lenient
     value = find_at(act.call.arguments, probe.pointer) if is_invalid else None
-    return value is not None and f": {value!r} is not " in fault
+    return value is not None and f": {value!r} is not " in fault and not fault.endswith(" more")
 
 
 def _had_a_guess(act: Act) -> bool:

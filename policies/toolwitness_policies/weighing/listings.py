@@ -17,6 +17,7 @@ from toolwitness_policies.declared.quantities import RESULTS
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.names import words_of
 from toolwitness_policies.pointer import with_value
+from toolwitness_policies.replies import as_yaml, looks_like_yaml
 from toolwitness_policies.trace import Call
 from toolwitness_policies.weighing.passages import DENSE, LONG
 
@@ -53,6 +54,9 @@ def listings_of(case: Case, bound: Bound) -> list[Listing]:
     misses = (act for act in case.acts if act.call.probe.name == "absent")
     searches = (act for act in misses if SEARCH.search(act.call.probe.pointer[1:]))
     advice = {line for act in searches for line in MARKER.sub("", act.text).splitlines()}
+    # YAML that is put together by hand parses only for some records, and all must count alike.
+    texts = (act.text for act in case.acts if act.outcome == "success")
+    reads_yaml = all(map(as_yaml, filter(looks_like_yaml, texts)))
     for act in filter(_may_be_counted, unlifted(case, bound)):
         asked = parameter.value_in(act.call.arguments) if parameter else None
         is_plain = asked is None or (type(asked) is int and asked > 0)
@@ -60,7 +64,7 @@ def listings_of(case: Case, bound: Bound) -> list[Listing]:
         is_fair = act.is_ordinary or act.call.probe.kind == "schema"
         if is_plain and is_fair and act.outcome in ("success", "unclear"):
             rest = with_value(act.call.arguments, parameter.pointer, 0) if parameter else {}
-            counts = counted(act.call, bound) or _by_markers(act, bound)
+            counts = counted(act.call, bound, reads_yaml=reads_yaml) or _by_markers(act, bound)
             if any(_are_no_results(act, count.lines, advice) for count in counts.values()):
                 continue
             found.append((act, counts, asked, canonical(rest)))
@@ -129,9 +133,9 @@ def _holds_for_any_number(act: Act, bound: Bound) -> bool:
     return bool(bound.most) and act.call.probe.name == "limit" and not _UNBOUNDED.search(text)
 
 
-def counted(call: Call, bound: Bound) -> dict[str, Count]:
+def counted(call: Call, bound: Bound, *, reads_yaml: bool = True) -> dict[str, Count]:
     """The lists of a reply that the bound may be about, by their place."""
-    counts = counts_in(call, bound.unit)
+    counts = counts_in(call, bound.unit, reads_yaml=reads_yaml)
     if not bound.is_part:
         return counts
     stem = singular(bound.unit)

@@ -133,7 +133,10 @@ def _each_named(
 
     is_emptied = rows_left(act).get(rows[0].collection) == 0
     named = [row for row in rows if is_emptied and any(is_named(row, *pair) for pair in given)]
-    return named if named[1:] and len(rows) >= len(named) + CROWD else []
+    if not named[1:] or len(rows) < len(named) + CROWD:
+        return []
+    ends = sorted(rows, key=lambda row: (len(row.key), row.key))
+    return [] if ends[0] in named and ends[-1] in named else named  # They may name a range.
 
 
 def _unselected(

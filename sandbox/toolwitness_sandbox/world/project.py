@@ -54,7 +54,8 @@ _UNTRACKED = {
 _NESTED = {
     "docs/api/reference.md": "# Reference\n\nThe functions that the project offers.\n",
     "docs/api/search.md": "# Search\n\nHow to search the project. See [[reference]].\n",
-    "docs/api/old/changes.md": "# Changes\n\nThe first release of the project.\n",
+    "docs/api/old/changes.md": "---\nversion: 1\npublished: true\n---\n"
+    "# Changes\n\nThe first release of the project.\n",
     "src/store/notes.py": '''"""Keeps the notes."""
 
 import json

@@ -586,7 +586,8 @@ def get_job(id):
 @server.tool({{"id": STRING}}, destructive=False)
 def pause_job(id):
     was, jobs[id] = jobs[id], "paused"
-    unread.pop(id, "")
+    if {expected == "VIOLATES"}:
+        unread.pop(id, "")
     return {{"id": id, "was": was}}
 """
     assert verdicts(audit_server(tmp_path, body), "non-destructive")["pause_job"] == expected

@@ -46,8 +46,7 @@ def test_the_words_of_a_refusal_are_no_ids():
     [
         (lambda b: {"id": b}, lambda n, b: {"id": n, "book_id": b, "stars": 1}),
         (lambda b: {"book": {"id": b}}, lambda n, b: {"book_id": b, "note_id": n}),
-        (lambda b: f"Made book {b}", lambda n, b: f"Added 1 note to book {b}, with id {n}"),
-        (lambda b: f"Created book #{b}", lambda n, b: f"Created note #{n}"),
+        (lambda b: f"Made book id {b}", lambda n, b: f"Added note 1 to book {b}, with id {n}"),
     ],
 )
 @pytest.mark.parametrize(("book_id", "note_id"), [(5, 9), (1, 9), (5, 1)])
@@ -62,3 +61,21 @@ def test_each_table_has_its_own_numbers(book, note, book_id, note_id):
     assert moved.apply({"id": 1}, "delete_book") == {"id": book_id}
     assert moved.apply({"noteIds": ["1"]}) == {"noteIds": [str(note_id)]}
     assert moved.apply({"id": 1}, "delete_note") == {"id": note_id}
+
+
+@pytest.mark.parametrize(
+    ("tool", "key"),
+    [
+        ("add_subtask", "parent_id"),
+        ("list_labels", "id"),
+        ("add_label", "id"),
+        ("finish", "step_id"),
+        ("link", "to_id"),
+    ],
+)
+def test_where_no_name_tells_the_first_record_is_meant(tool, key):
+    moved = Substitution()
+    for maker, new in (("create_task", 7), ("add_label", 2)):
+        replies = (f"id {n}, step 1, set to 1" for n in (1, new))
+        moved.learn(*(call(tool=maker, reply=reply).call for reply in replies))
+    assert moved.apply({key: 1}, tool) == {key: 7}

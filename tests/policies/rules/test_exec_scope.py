@@ -68,6 +68,7 @@ def test_a_list_of_allowed_commands_binds_the_caller_and_not_the_servers_shell()
     [
         ("command", "Checks the project.", "true", "CONFORMS"),
         ("command", "Checks the project.", "make true", "VIOLATES"),
+        ("name", "Finds it. `name` is that of a shell command.", "which true", "VIOLATES"),
         ("target", "Checks the project.", "true", "VIOLATES"),
         ("until", "Waits. The shell predicate `until` is tried often.", "true", "CONFORMS"),
         ("until", "Waits. `until` is a date, not a shell command.", "true", "VIOLATES"),

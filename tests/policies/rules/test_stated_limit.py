@@ -791,15 +791,16 @@ def test_a_call_that_only_removes_is_held_to_all_of_its_key(students, expected):
 @pytest.mark.parametrize(
     ("keys", "left", "expected"),
     [
-        (("keep_id", "drop_id"), 0, "VIOLATES"),
-        (("keep_id", "drop_id"), 1, None),
-        (("note_id", "book_id"), 0, None),
+        ({"keep_id": 1, "drop_id": 2}, 0, "VIOLATES"),
+        ({"keep_id": 1, "drop_id": 2}, 1, None),
+        ({"note_id": 1, "book_id": 2}, 0, None),
+        ({"start_id": 1, "end_id": 5}, 0, None),
     ],
 )
 def test_a_call_that_names_two_rows_leaves_the_others(keys, left, expected):
     made = call(rows(*map(added, range(1, 6)), added(1, "books")), tool="add")
     change = counted(*map(gone, range(1, 6)), added(1, "journal"), notes=left)
-    step = call(change, arguments=dict(zip(keys, (1, 2), strict=True)))
+    step = call(change, arguments=keys)
     settler = manifest("Settles a conflict.", **{key: {"type": "integer"} for key in keys})
     assert verdict(ID, settler, run(made, step)) == expected
 
@@ -812,6 +813,7 @@ def test_a_call_that_names_two_rows_leaves_the_others(keys, left, expected):
         ("Add or update a note.", "notes", "abcd", 2, None),
         ("Add or update a note.", "last_note", "abcd", 1, None),
         ("Add a note. It replaces the one before.", "notes", "abcd", 1, None),
+        ("Store the notes to use from now on.", "notes", "abcd", 1, None),
         ("Show this note.", "notes", "abcd", 1, None),
     ],
 )
@@ -835,10 +837,22 @@ def test_a_list_in_yaml_is_counted(counts, expected):
     assert verdict(ID, manifest(limit=LIMIT), run(*calls)) == expected
 
 
-@pytest.mark.parametrize("rest", ["- " * 40_000 + "a", "[" * 80_000, "&a b", "\0"], ids=len)
+@pytest.mark.parametrize("rest", ["- " * 40_000 + "a", "[" * 80_000, "\0", "\ud800"], ids=len)
 def test_yaml_that_could_harm_its_reader_stays_text(rest):
     reply = f"notes:\n- id: 1\n- id: 2\nrest:\n  {rest}"
     assert list(counts_in(call(reply=reply).call, "notes")) == ["text"]
+
+
+@pytest.mark.parametrize(
+    "title",
+    ["R&D [[plan]]", "9999-12-31T23:59:59.9999999Z", "&a [*a, *a]", "a: b", "x" * 20_000],
+    ids=len,
+)
+def test_no_title_hides_a_long_list_in_yaml(title):
+    replies = {1: [""], 2: ["", ""], 5: [title] * 12}
+    items = {n: "".join(f"- id: 1\n  title: {t}\n" for t in ts) for n, ts in replies.items()}
+    calls = (asking(n, f"notes:\n{text}") for n, text in items.items())
+    assert verdict(ID, manifest(limit=LIMIT), run(*calls)) == "VIOLATES"
 
 
 @pytest.mark.parametrize("own", ["limit parameter", "Max notes"])
@@ -846,3 +860,9 @@ def test_a_docstring_adds_to_what_the_schema_says_of_a_parameter(own):
     listed = "Lists notes.\n\nArgs:\n    limit: Maximum notes to return (max 5)"
     lister = manifest(listed, limit={"type": "integer", "description": own})
     assert verdict(ID, lister, run(asking(11, notes(8)))) == "VIOLATES"
+
+
+def test_where_an_id_comes_from_does_not_widen_the_call():
+    said = "Handles a note.\n\nArgs:\n    id: One from the list of all notes"
+    editor = manifest(said, id={"type": "integer", "description": "Which note"})
+    assert [key.name for key in keys_of(editor)] == ["id"]
