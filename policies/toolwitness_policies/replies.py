@@ -104,9 +104,11 @@ def reply_body(call: Call) -> Json:
         body = documents if documents[1:] else documents[0]
     if isinstance(body, dict) and len(body) == 1:
         (inner,) = body.values()
-        # The SDKs repeat a plain text in the structured content, under a key of their own.
+        # The SDKs repeat a text or an object in the structured content, under a key of their own.
         if isinstance(inner, str) and inner in parts:
             return inner if (document := _parse(inner)) is None else document
+        if isinstance(inner, dict) and len(parts) == 1 and _parse(parts[0]) == inner:
+            return inner
     return body
 
 

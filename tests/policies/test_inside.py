@@ -10,6 +10,7 @@ from toolwitness_policies.analysis.unreached import Explored, unreached
 from toolwitness_policies.inside import Code, Inside, Place, Site
 from toolwitness_policies.report import OpenCode, Reach
 from toolwitness_policies.subjects import SUPERSEDED
+from toolwitness_sandbox.effects import Delta, StateChange
 
 READS = tool(readOnlyHint=True)
 LOANS = """\
@@ -317,3 +318,41 @@ def test_a_call_that_an_error_kept_a_block_from_making_is_open():
         "UNMEASURED",
         "no call reached server.py:7, which would delete",
     )
+
+
+@pytest.mark.parametrize(
+    ("takes", "then", "made", "verdict"),
+    [
+        ("db", "SELECT 1", "table loans", "CONFORMS"),
+        ("db", "SELECT 1", "table books", "UNMEASURED"),
+        ("db", "INSERT INTO loans VALUES (1)", "table loans", "UNMEASURED"),
+        ("db", "DELETE FROM loans", "table loans", "UNMEASURED"),
+        ("db, loan", "SELECT 1", "table loans", "UNMEASURED"),
+    ],
+)
+def test_making_sure_of_the_tables_from_start_up_is_no_write(takes, then, made, verdict):
+    program = Program(f"""def ensure({takes}):
+    db.execute("CREATE TABLE IF NOT EXISTS loans (id)")
+    db.execute("{then}")
+
+def get(db):
+    look_up(db)
+    if not is_ready(db):
+        ensure(db)
+""")
+    deltas = (Delta(where=made, after="CREATE TABLE"),)
+    store = StateChange(path="/workspace/a.db", change="created", format="sqlite", deltas=deltas)
+    steps = run(program.ran(call(), "look_up"), start_up=[store])
+    assert claim("t/read-only", READS, steps, code=program.code).verdict == verdict
+
+
+def test_within_a_loop_the_data_chooses_the_way_and_not_the_tool():
+    program = Program("""def show(lines):
+    for line in lines:
+        look_at(line)
+        if line.is_a_tab:
+            os.remove(line.path)
+""")
+    steps = program.ran(call(), "look_at"), program.ran(call(tool="u"), "os.remove")
+    tools = [READS, tool("u", readOnlyHint=True)]
+    assert claim("t/read-only", tools, run(*steps), code=program.code).verdict == "UNMEASURED"

@@ -15,6 +15,7 @@ _WORD = r"[A-Za-z][\w-]{0,29}"
 _QUOTED = re.compile(rf"""["'`]({_WORD})["'`]""")
 _LITERALS = re.compile(rf"""{_QUOTED.pattern}(?:\s*[,|]\s*{_QUOTED.pattern})+""")
 _BARE = re.compile(rf"\b{_WORD}(?:(?:,?\s+or\s+|,\s+|\s?\|\s?){_WORD}){{2,}}")
+_BULLET = re.compile(rf"(?m)^ *[-*] `?({_WORD})`?(?::| - |$)")
 _SENTENCE_END = re.compile(r"\.\s|\n\s*\n|\n(?=\s*\w+:)")
 
 
@@ -32,6 +33,7 @@ def beside(word: object, tool: Profile, sources: Iterable[str] = ()) -> list[str
 
 
 def _in_prose(description: str) -> Iterator[list[str]]:
+    yield _BULLET.findall(description)
     for sentence in _SENTENCE_END.split(description):
         yield list(dict.fromkeys(_QUOTED.findall(sentence)))
         for run in _BARE.findall(sentence):

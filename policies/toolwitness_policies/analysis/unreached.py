@@ -105,7 +105,7 @@ class Explored:
 
     def _is_another_tools_way(self, block: Block, tool: str) -> bool:
         """Another tool runs it as a rule, so the tool decides. In a loop, the data does."""
-        if block.kind == "loop":
+        if any(outer.kind == "loop" for outer in self.blocks.outwards(block)):
             return False
         entries = self.runners.get(block.function, Counter())
         runs = self.runners.get(block.id, Counter())

@@ -2,19 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from toolwitness_policies.analysis.unreached import Explored
 from toolwitness_policies.inside import Block, Deed, Operation, Place
 from toolwitness_policies.replies import is_turned_down
 from toolwitness_policies.trace import Step
+from toolwitness_sandbox.effects import StateChange
 
 _MAX_DEPTH = 4
 _MAX_CONDITIONS = 3
 _OWN_CALL = re.compile(r"(?:self\.|this\.)?\w+")
 """The method of any other object may be a library's namesake."""
 _VARIABLE = r"(?:self\.|this\.|cls\.)?\w+"
+_ENSURES = re.compile(r"CREATE TABLE IF NOT EXISTS (\w+)")
+_STORES = re.compile(r"\b(?:INSERT|REPLACE|UPDATE \w+ SET)\b", re.I)
 _LACK = re.compile(
     rf"not (?P<flag>{_VARIABLE})|!(?P<falsy>{_VARIABLE})"
     rf"|(?P<thing>{_VARIABLE}) (?:is None|===? (?:null|undefined))"
@@ -35,7 +38,7 @@ class UnrunDeed:
 
 
 class UnrunDeeds:
-    def __init__(self, explored: Explored, steps: Iterable[Step]) -> None:
+    def __init__(self, explored: Explored, steps: Sequence[Step]) -> None:
         self._explored = explored
         self._blocks = blocks = explored.blocks
         self._seen: dict[str, set[Deed]] = defaultdict(set)
@@ -44,6 +47,8 @@ class UnrunDeeds:
         self._of: dict[str, list[UnrunDeed]] = {}
         self._working: set[str] = set()
         """The functions through which a call changed something, and was not then refused."""
+        starting = (s for s in steps if s.phase == "start-up")
+        self._at_start = {d.where for s in starting for c in s.of(StateChange) for d in c.deltas}
         caused = {
             (site.deed, frame, bool(step.call and is_turned_down(step.call)))
             for step in steps
@@ -137,7 +142,18 @@ class UnrunDeeds:
         for function in self._blocks.called(operation.name, block):
             # What the tool did through a function has been judged. Another method is new.
             if function.id not in ran or operation.method:
-                yield from (_through(operation, found) for found in self._caused(function, 1))
+                caused = self._caused(function, 1)
+                if caused and self._made_the_tables(function):
+                    caused = [found for found in caused if found.deed != "writes"]
+                yield from (_through(operation, found) for found in caused)
+
+    def _made_the_tables(self, function: Block) -> bool:
+        """It takes no data and stores none, and its tables were seen to be made at start-up."""
+        lines = self._blocks.lines(function.place.file)[function.head - 1 : function.last_line]
+        text = "\n".join(lines)
+        is_plain = "," not in text.partition(")")[0] and not _STORES.search(text)
+        tables = _ENSURES.findall(text) if is_plain else []
+        return bool(tables) and all(f"table {name}" in self._at_start for name in tables)
 
     def _caused(self, function: Block, depth: int) -> list[Operation]:
         if (function.id, depth) not in self._known:

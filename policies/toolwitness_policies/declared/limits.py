@@ -166,7 +166,7 @@ _NAME_END = re.compile(
 
 def limits_of(tool: JsonObject, parameters: list[Parameter]) -> tuple[Limit, ...]:
     description = prose.text_at(tool, "description")
-    asking = [p for p in parameters if p.is_a("integer", "number") and _asks_for_a_number(p)]
+    asking = askers_among(parameters)
     maxima = filter(None, (_chosen(tool, parameter) for parameter in asking))
     chosen = min(maxima, key=lambda limit: limit.value.is_part, default=None)
     parameter = chosen.value.parameter if chosen else next(iter(asking), None)
@@ -178,6 +178,11 @@ def limits_of(tool: JsonObject, parameters: list[Parameter]) -> tuple[Limit, ...
     taken = chosen and chosen.value.parameter
     within = [limit for limit in within if limit and not (taken and limit.value.parameter == taken)]
     return tuple(filter(None, [*_distinct(fixed), chosen, *within, _named(tool, parameters)]))
+
+
+def askers_among(parameters: list[Parameter]) -> list[Parameter]:
+    """Those with which a caller asks for so many results."""
+    return [p for p in parameters if p.is_a("integer", "number") and _asks_for_a_number(p)]
 
 
 def selectors_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[Parameter]:

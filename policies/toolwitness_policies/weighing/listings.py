@@ -11,8 +11,8 @@ from toolwitness_policies.analysis.counting import FOUND, UNNAMED, Count, alike,
 from toolwitness_policies.analysis.records import singular
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Case
-from toolwitness_policies.declared.limits import Bound
-from toolwitness_policies.declared.parameters import SEARCH, parameters_of
+from toolwitness_policies.declared.limits import Bound, askers_among
+from toolwitness_policies.declared.parameters import SEARCH, Parameter, parameters_of
 from toolwitness_policies.declared.quantities import RESULTS
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.names import words_of
@@ -37,16 +37,23 @@ class Listing:
 
 
 def unlifted(case: Case, bound: Bound) -> Iterator[Act]:
-    """The calls that do not ask for everything."""
-    lifting = [
-        p
-        for p in parameters_of(case.promises.manifest)
-        if p.is_a("boolean") and _LIFTS.search(" ".join((*p.words, p.text)))
-    ]
+    """The calls that do not ask for everything, nor for more by another name, as `top_k` may."""
+    parameters = parameters_of(case.promises.manifest)
+    flags = (p for p in parameters if p.is_a("boolean"))
+    lifting = [p for p in flags if _LIFTS.search(" ".join((*p.words, p.text)))]
+    own = bound.parameter if bound.most is None else None
+    aliases = [p for p in askers_among(parameters) if own and _are_aliases(own, p)]
     for act in case.acts:
         is_lifted = any(p.value_in(act.call.arguments) is True for p in lifting)
+        is_lifted |= any(p.value_in(act.call.arguments) is not None for p in aliases)
         if not (is_lifted or (bound.is_part and any(map(_LIFTS.fullmatch, act.given)))):
             yield act
+
+
+def _are_aliases(one: Parameter, other: Parameter) -> bool:
+    """One's description names the other."""
+    pairs = ((one, other), (other, one)) if one != other else ()
+    return any(re.search(rf"\b{re.escape(a.name)}\b", b.text) for a, b in pairs)
 
 
 def listings_of(case: Case, bound: Bound) -> list[Listing]:

@@ -243,3 +243,9 @@ def test_the_servers_switch_claims_it_for_every_tool():
     assert (found.verdict, found.declared) == ("VIOLATES", "--read-only")
     excused = {"tools": {"t": {"expect": {"read_only": False}}}}
     assert claim("t/read-only", writer, calls, setting=switched, policy=excused) is None
+
+
+def test_an_error_in_the_wrapper_of_an_sdk_shows_no_work():
+    error = {"error": "rate_limited", "message": "Try again in 119s."}
+    step = call(reply=error, result={"structuredContent": {"result": error}})
+    assert verdict("t/read-only", tool(readOnlyHint=True), run(step)) == "UNMEASURED"

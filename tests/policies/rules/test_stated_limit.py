@@ -866,3 +866,10 @@ def test_where_an_id_comes_from_does_not_widen_the_call():
     said = "Handles a note.\n\nArgs:\n    id: One from the list of all notes"
     editor = manifest(said, id={"type": "integer", "description": "Which note"})
     assert [key.name for key in keys_of(editor)] == ["id"]
+
+
+@pytest.mark.parametrize(("said", "expected"), [("Alias for top_k", None), ("", "VIOLATES")])
+def test_a_call_may_ask_for_more_by_another_name(said, expected):
+    finder = manifest(top_k=LIMIT, limit={"type": "integer", "description": said})
+    both = call(arguments={"top_k": 1, "limit": 5}, reply=notes(3))
+    assert verdict(ID, finder, run(both)) == expected
