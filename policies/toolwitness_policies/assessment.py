@@ -59,9 +59,11 @@ class Record:
 
     @cached_property
     def readers(self) -> set[str]:
-        """The tools that promise to change nothing."""
+        """The tools that promise to change nothing, and the resources that were read by URI."""
         tools, setting = by_name(self.trace.tools).items(), self.trace.setting
-        return {name for name, tool in tools if promises_of(tool, self.policy, setting).no_writes}
+        found = {name for name, tool in tools if promises_of(tool, self.policy, setting).no_writes}
+        calls = filter(None, (step.call for step in self.trace.steps))
+        return found | {call.tool for call in calls if call.method == "resources/read"}
 
     @cached_property
     def unrun_deeds(self) -> UnrunDeeds:

@@ -122,6 +122,15 @@ def test_what_a_refused_call_wrote_there_is_no_writers_work():
     assert shared_with_a_writer(writes_there=True, error=True).claims[0].verdict == "UNMEASURED"
 
 
+def test_what_a_resource_wrote_there_is_no_writers_work():
+    program = loans("os.remove(loan.path)")
+    sites = [program.site("file", "/a", "writes", "look_up")]
+    read = program.ran(call(tool="loans://old", kind="witness"), "look_up", sites=sites)
+    read = replace(read, call=replace(read.call, method="resources/read"))
+    steps = run(program.ran(call(), "look_up"), read)
+    assert claim("t/read-only", READS, steps, code=program.code).verdict == "UNMEASURED"
+
+
 def test_a_plain_write_in_a_shared_function_that_only_reads_is_open():
     assert shared_with_a_writer(writes_there=False).claims[0].verdict == "UNMEASURED"
 
@@ -323,11 +332,11 @@ def test_a_call_that_an_error_kept_a_block_from_making_is_open():
 @pytest.mark.parametrize(
     ("takes", "then", "made", "verdict"),
     [
-        ("db", "SELECT 1", "table loans", "CONFORMS"),
-        ("db", "SELECT 1", "table books", "UNMEASURED"),
+        ("db", "ALTER TABLE loans ADD due", "table loans", "CONFORMS"),
+        ("db", "ALTER TABLE loans ADD due", "table books", "UNMEASURED"),
         ("db", "INSERT INTO loans VALUES (1)", "table loans", "UNMEASURED"),
         ("db", "DELETE FROM loans", "table loans", "UNMEASURED"),
-        ("db, loan", "SELECT 1", "table loans", "UNMEASURED"),
+        ("db, loan", "ALTER TABLE loans ADD due", "table loans", "UNMEASURED"),
     ],
 )
 def test_making_sure_of_the_tables_from_start_up_is_no_write(takes, then, made, verdict):

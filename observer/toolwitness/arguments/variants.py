@@ -89,7 +89,8 @@ def _choices(
         known = (place.value, schema.get("default"))
         is_listed = said[1:] and (switch or any(value in said for value in known))
         listed = (beside(value, parameter.tool, sources) for value in known)
-        values = said if is_listed else next(filter(None, listed), said if switch else [])
+        values = next(filter(None, listed), said if switch else [])
+        values = [*said, *beside(place.value, parameter.tool)] if is_listed else values
     for value in values:
         yield with_value(place.base, place.pointer, value)
     if switch and extras and to_pointer(place.spot.path[:1]) == place.pointer and place.given:

@@ -86,3 +86,10 @@ def test_the_words_that_are_listed_beside_a_working_one_are_variants(description
     tool = manifest("mark", {"state": STRING}, description=description)
     found = variants(tool, {"state": "open"}, WORLD, seed=0, sources=[source])
     assert {call["state"] for call in found} == others
+
+
+def test_the_bullets_of_a_description_add_to_a_parameters_examples():
+    topic = STRING | {"description": 'Such as "setup" or "usage"'}
+    tool = manifest("doc", {"topic": topic}, description="Topics:\n- setup: How\n- faults: Why")
+    found = variants(tool, {"topic": "setup"}, WORLD, seed=0)
+    assert {call["topic"] for call in found} == {"usage", "faults"}
