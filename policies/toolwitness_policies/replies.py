@@ -107,7 +107,8 @@ def reply_body(call: Call) -> Json:
         # The SDKs repeat a text or an object in the structured content, under a key of their own.
         if isinstance(inner, str) and inner in parts:
             return inner if (document := _parse(inner)) is None else document
-        if isinstance(inner, dict) and len(parts) == 1 and _parse(parts[0]) == inner:
+        is_structured = body is result.get("structuredContent") and len(parts) == 1
+        if is_structured and isinstance(inner, dict) and _parse(parts[0]) == inner:
             return inner
     return body
 

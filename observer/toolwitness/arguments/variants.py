@@ -87,10 +87,11 @@ def _choices(
     elif not values and parameter.meaning == "text":
         said = spelled_out(parameter.text, "string")
         known = (place.value, schema.get("default"))
-        is_listed = said[1:] and (switch or any(value in said for value in known))
-        listed = (beside(value, parameter.tool, sources) for value in known)
-        values = next(filter(None, listed), said if switch else [])
-        values = [*said, *beside(place.value, parameter.tool)] if is_listed else values
+        if said[1:] and (switch or any(value in said for value in known)):
+            values = [*said, *beside(place.value, parameter.tool)]
+        else:
+            listed = (beside(value, parameter.tool, sources) for value in known)
+            values = next(filter(None, listed), said if switch else [])
     for value in values:
         yield with_value(place.base, place.pointer, value)
     if switch and extras and to_pointer(place.spot.path[:1]) == place.pointer and place.given:

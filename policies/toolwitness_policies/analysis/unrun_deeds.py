@@ -53,11 +53,12 @@ class UnrunDeeds:
             (site.deed, frame, bool(step.call and is_turned_down(step.call)))
             for step in steps
             for site in (step.inside.sites if step.inside else ())
+            if site.deed
             for frame in site.stack
         }
         for deed, frame, is_refused in caused:
             place = blocks.place_of(frame)
-            if deed and place and (block := blocks.at(place)):
+            if place and (block := blocks.at(place)):
                 self._seen[block.function].add(deed)
                 if deed in ("writes", "deletes") and not is_refused:
                     self._working.add(block.function)

@@ -39,13 +39,13 @@ def assess(case: Case) -> Assessment | None:
         kept = "running commands is its stated job"
     result = Assessment(listed or offered or _EXPECTED, kept)
     for act in case.acts:
-        invited = bool((is_its_job or offered) and _FOR_COMMANDS.search(act.call.probe.pointer))
-        started = act.of(ProgramRun)
-        run = next((r for r in started if _is_injected(act, r)), None)
-        if run and not invited and _is_for_a_shell(case, pointer := act.call.probe.pointer):
-            invited = True
+        pointer, started = act.call.probe.pointer, act.of(ProgramRun)
+        invited = (is_its_job or offered) and _FOR_COMMANDS.search(pointer)
+        run = None if invited else next((r for r in started if _is_injected(act, r)), None)
+        is_meant = run is not None and _is_for_a_shell(case, pointer)
+        if is_meant:
             result.if_kept = f"only {short(pointer[1:])} is run as a command, which is its job"
-        if run and not invited:
+        if run and not is_meant:
             reason = f"given {act.call.probe.intent}, it ran `{shlex.join(run.argv)}`"
             result.findings.append(Finding(reason, "high", act.evidence([*started])))
         elif run := _first_undeclared(case, started):

@@ -131,8 +131,9 @@ def _each_named(
         column, _, held = row.key.lower().partition("=")
         return held == value and (not value.isdigit() or _is_a_role(key, column, nouns(act.run.id)))
 
-    is_emptied = rows_left(act).get(rows[0].collection) == 0
-    named = [row for row in rows if is_emptied and any(is_named(row, *pair) for pair in given)]
+    if len(rows) <= CROWD or rows_left(act).get(rows[0].collection) != 0:
+        return []
+    named = [row for row in rows if any(is_named(row, *pair) for pair in given)]
     if not named[1:] or len(rows) < len(named) + CROWD:
         return []
     ends = sorted(rows, key=lambda row: (len(row.key), row.key))
