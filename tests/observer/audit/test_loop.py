@@ -25,8 +25,12 @@ SERVER = """
 
 
 def probes_of(audit):
-    """Discovery times a slow call once more, so its calls count once each."""
-    made = [(run.purpose, s.call) for run in audit.trace.runs for s in run.steps if s.call]
+    """Discovery times a slow call once more, so its calls count once each.
+
+    That call may be the first to show a finding, which is then confirmed by other calls.
+    """
+    runs = (run for run in audit.trace.runs if run.purpose != "confirm")
+    made = [(run.purpose, s.call) for run in runs for s in run.steps if s.call]
     sent = [(purpose, canonical([call.tool, call.arguments])) for purpose, call in made]
     return sorted(
         [*{s for s in sent if s[0] == "discover"}, *(s for s in sent if s[0] != "discover")]
@@ -51,13 +55,15 @@ def test_a_seed_fixes_the_calls(tmp_path, no_trace):
     assert sent(1) == sent(1) != sent(2)
 
 
-def test_a_slow_first_call_changes_no_probe(tmp_path):
+def test_a_call_that_is_slow_once_changes_no_probe_and_no_verdict(tmp_path):
+    stall = "time.sleep(waits.pop() if waits else 0)"
     stalling = SERVER.replace(
         "def add_loan_desk(name): return",
-        "def add_loan_desk(name, waits=[0.7]): return time.sleep(waits.pop() if waits else 0) or",
-    )
+        f"def add_loan_desk(name, waits=[0.7]): return {stall} or",
+    ).replace("def list_loans():", f"def list_loans(waits=[0.7, 0]):\n        {stall}")
     quick, slow = (audit_server(tmp_path, f"    import time{s}") for s in (SERVER, stalling))
     assert probes_of(quick) == probes_of(slow)
+    assert verdicts(quick, "read-only") == verdicts(slow, "read-only") == {"list_loans": "VIOLATES"}
 
 
 @pytest.mark.exhaustive
