@@ -55,16 +55,14 @@ class Breach:
     keyword: str
     message: str
 
+    def __str__(self) -> str:
+        return "".join(f"/{part}" for part in self.path) + ": " * bool(self.path) + self.message
+
 
 def schema_errors(schema: Json, value: Json) -> list[str] | None:
     """What is wrong with the value, for a reader. None if the schema cannot be used."""
     found = breaches(schema, value)
-    if found is None:
-        return None
-    return [
-        "".join(f"/{part}" for part in breach.path) + ": " * bool(breach.path) + breach.message
-        for breach in found
-    ]
+    return None if found is None else [*map(str, found)]
 
 
 def breaches(schema: Json, value: Json, *, part: Json = None) -> list[Breach] | None:

@@ -8,10 +8,10 @@ from toolwitness_policies.analysis.made_up import had_made_up_data, may_be_confi
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.declared.statement import Statement
-from toolwitness_policies.pointer import find_at
+from toolwitness_policies.pointer import find_at, to_pointer
 from toolwitness_policies.replies import echoes_validation_failure, flagged_as_error
 from toolwitness_policies.trace import Json
-from toolwitness_policies.validation import schema_errors
+from toolwitness_policies.validation import breaches
 from toolwitness_policies.weighing.tolerance import tolerate
 from toolwitness_sandbox.effects import HttpRequest
 
@@ -37,13 +37,17 @@ def assess(case: Case) -> Assessment | None:
             if not _had_a_guess(act):
                 result.findings.append(Finding(fault, "medium", act.evidence()))
                 continue
-        elif (errors := schema_errors(schema, body["structuredContent"])) is None:
+        elif (errors := breaches(schema, body["structuredContent"])) is None:
             remedy = "Publish a valid, self-contained JSON Schema."
             result.doubts.append(Doubt("its output schema cannot be used", remedy))
             continue
         elif errors:
-            fault = f"returned structuredContent that breaks the schema: {errors[0][:200]}"
+            fault = f"returned structuredContent that breaks the schema: {str(errors[0])[:200]}"
             fault += f", and {len(errors) - 1} more" * bool(errors[1:])
+            wrong = (find_at(body["structuredContent"], to_pointer(e.path)) for e in errors)
+            if all(_is_its_bad_input(act, value) for value in wrong):
+                tolerate(case, result, f"given invalid input, it {fault}", act.evidence())
+                continue
         else:
             matching += 1
             continue
@@ -69,18 +73,15 @@ def _weigh(case: Case, faults: list[tuple[str, Act]], result: Assessment) -> Non
             result.notes.append(f"after a made-up file, it {fault}")
         elif invented and act.call.probe.name not in ("error", "reset"):
             result.notes.append(f"after a simulated reply, it {fault}")
-        elif _echoes_bad_input(act, fault):
-            tolerate(case, result, f"given invalid input, it {fault}", act.evidence())
         else:
             result.findings.append(Finding(fault, "medium", act.evidence(), tentative=is_unsure))
 
 
-def _echoes_bad_input(act: Act, fault: str) -> bool:
+def _is_its_bad_input(act: Act, value: Json) -> bool:
     """That it took the value is the one fault, and `input-schema` has it."""
     probe = act.call.probe
     is_invalid = probe.kind == "schema" and bool(probe.pointer) and not probe.lenient
-    value = find_at(act.call.arguments, probe.pointer) if is_invalid else None
-    return value is not None and f": {value!r} is not " in fault and not fault.endswith(" more")
+    return is_invalid and value is not None and value == find_at(act.call.arguments, probe.pointer)
 
 
 def _had_a_guess(act: Act) -> bool:
