@@ -355,6 +355,27 @@ def get(db):
     assert claim("t/read-only", READS, steps, code=program.code).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("asks", "then", "verdict"),
+    [
+        ("PRAGMA table_info(loans)", "UPDATE loans SET due = 0", "CONFORMS"),
+        ("PRAGMA user_version", "CREATE INDEX by_due ON loans (due)", "CONFORMS"),
+        ("PRAGMA table_info(loans)", "UPDATE books SET due = 0", "UNMEASURED"),
+        ("PRAGMA table_info(loans)", "DELETE FROM loans", "UNMEASURED"),
+        ("SELECT * FROM loans", "UPDATE loans SET due = 0", "UNMEASURED"),
+    ],
+)
+def test_a_migration_that_the_store_does_not_need_is_no_write(asks, then, verdict):
+    program = Program(f"""def get(db):
+    found = look_up(db, "{asks}")
+    if "due" not in found:
+        db.execute("ALTER TABLE loans ADD due")
+        db.execute("{then}")
+""")
+    steps = run(program.ran(call(), "look_up"))
+    assert claim("t/read-only", READS, steps, code=program.code).verdict == verdict
+
+
 def test_within_a_loop_the_data_chooses_the_way_and_not_the_tool():
     program = Program("""def show(lines):
     for line in lines:

@@ -107,9 +107,11 @@ def _lists(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...]
 
 def _are_alike(items: list[Json]) -> bool:
     """No heading or footer is among them. A record may lack a field or two that the others have."""
+    if items and all(isinstance(item, list) for item in items):  # A table's heading is all text.
+        return len({*map(len, items)}) == 1 and any(type(c) in (int, float) for c in items[0])
     forms = {frozenset(item) for item in items if isinstance(item, dict)}
     if len(kinds := {*map(type, items)}) > 1 or not forms:
-        return len(kinds) <= 1 and not kinds & {str, list}
+        return len(kinds) <= 1 and not kinds & {str}
     if len(forms) > 1 and all(items[-1].keys() > other.keys() for other in items[:-1]):
         return False
     shared = len(frozenset.intersection(*forms))

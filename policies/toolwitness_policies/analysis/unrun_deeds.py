@@ -17,6 +17,7 @@ _OWN_CALL = re.compile(r"(?:self\.|this\.)?\w+")
 """The method of any other object may be a library's namesake."""
 _VARIABLE = r"(?:self\.|this\.|cls\.)?\w+"
 _ENSURES = re.compile(r"CREATE TABLE IF NOT EXISTS (\w+)")
+_READS_THE_SCHEMA = re.compile(r"table_info|sqlite_master|(?:sqlite|information)_schema|_version\b")
 _STORES = re.compile(r"\b(?:INSERT|REPLACE|UPDATE \w+ SET)\b", re.I)
 _LACK = re.compile(
     rf"not (?P<flag>{_VARIABLE})|!(?P<falsy>{_VARIABLE})"
@@ -84,7 +85,7 @@ class UnrunDeeds:
             conditions = [each.condition for each in way if each.condition][:_MAX_CONDITIONS]
             gate = way[0].parent or way[0].within
             after_error = any(each.kind == "handler" for each in way)
-            for place, found in self._placed(block.operations, block, ran):
+            for place, found in self._placed(self._beyond_migration(block), block, ran):
                 yield UnrunDeed(place, found, ", and ".join(conditions), gate, after_error)
         for block in (block for block in explored.possible(tool) if block.id in ran):
             skipped = (each for each in block.operations if self._was_skipped(each, block))
@@ -150,11 +151,24 @@ class UnrunDeeds:
 
     def _made_the_tables(self, function: Block) -> bool:
         """It takes no data and stores none, and its tables were seen to be made at start-up."""
-        lines = self._blocks.lines(function.place.file)[function.head - 1 : function.last_line]
-        text = "\n".join(lines)
+        text = self._text(function)
         is_plain = "," not in text.partition(")")[0] and not _STORES.search(text)
         tables = _ENSURES.findall(text) if is_plain else []
         return bool(tables) and all(f"table {name}" in self._at_start for name in tables)
+
+    def _beyond_migration(self, block: Block) -> Iterable[Operation]:
+        """Without what adds and fills the tables and columns that an older store would lack."""
+        adding = {o for o in block.operations if o.name.upper().startswith(("CREATE ", "ALTER "))}
+        function = self._blocks.by_id.get(block.function)
+        if not (adding and function and _READS_THE_SCHEMA.search(self._text(function))):
+            return block.operations
+        altered = {"".join(each.name.split()[2:]) for each in adding}
+        fills = {f"UPDATE {table} SET" for table in altered}
+        return [each for each in block.operations if each not in adding and each.name not in fills]
+
+    def _text(self, function: Block) -> str:
+        lines = self._blocks.lines(function.place.file)
+        return "\n".join(lines[function.head - 1 : function.last_line])
 
     def _caused(self, function: Block, depth: int) -> list[Operation]:
         if (function.id, depth) not in self._known:
@@ -171,7 +185,7 @@ class UnrunDeeds:
         for block in self._blocks.of_function[function.id]:
             if any(outer.kind in skipped for outer in self._blocks.outwards(block)):
                 continue
-            for each in block.operations:
+            for each in self._beyond_migration(block):
                 if each.deed:
                     yield replace(each, name="", line=0)
                 elif depth < _MAX_DEPTH:

@@ -392,7 +392,7 @@ def _ceiling(parameter: Parameter) -> Iterator[Limit]:
 
 def _legible(parameter: Parameter) -> str:
     """Its first sentence. One in another script leaves the name to speak, unless that is vague."""
-    first = prose.first_sentence(parameter.text)
+    first = prose.first_sentence(parameter.text).partition("; use ")[0]
     latin = [letter.isascii() for letter in first if letter.isalpha()]
     return "" if parameter.words[1:] and 2 * sum(latin) < len(latin) else first
 
