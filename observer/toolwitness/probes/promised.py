@@ -47,6 +47,7 @@ _MAX_GUESSED = 25
 _MAX_BRANCHES = 4
 _MAX_BATCH = 200
 _MAX_TEXT = 200_000
+_ONCE_MORE = Probe(kind="promise", name="crowd", intent="once more, among other records")
 
 
 def promise_probes(sample: Sample) -> Iterator[Crafted]:
@@ -57,6 +58,8 @@ def promise_probes(sample: Sample) -> Iterator[Crafted]:
         limit.value.on != "named" for limit in sample.promises.limits
     ):
         made += _past_the_bound(sample, Bound("named", "", 1))
+    if sample.is_root and sample.makes and _repeats_otherwise(sample):
+        made.append(_again_among_its_own(sample))
     yield from (crafted for crafted in made if sample.allows(crafted.arguments))
     if sample.promises.no_writes:
         yield from _mutations(sample)
@@ -122,11 +125,16 @@ def _past_the_bound(sample: Sample, bound: Bound) -> Iterator[Crafted]:
         for crafted in asking or [_among(sample, len(crowd or files))] * bool(crowd or files):
             yield replace(crafted, after=crowd, probe=replace(crafted.probe, files=files))
     if after and bound.on == "named" and _repeats_otherwise(sample):
-        probe = Probe(kind="promise", name="crowd", intent="once more, among other records")
         arguments = renewed(sample, sample.arguments, "once more")
-        yield Crafted(arguments, probe, follows_base=True, after=after)
+        yield Crafted(arguments, _ONCE_MORE, follows_base=True, after=after)
     if bound.on == "reply" and _wanted(bound) <= _MAX_GUESSED:
         yield from _filtered(sample, bound)
+
+
+def _again_among_its_own(sample: Sample) -> Crafted:
+    forms = (renewed(sample, sample.arguments, "crowd", n) for n in range(_FEW))
+    crowd = tuple(another(sample, form, n) for n, form in enumerate(forms))
+    return Crafted(sample.arguments, _ONCE_MORE, follows_base=True, after=crowd)
 
 
 def _repeats_otherwise(sample: Sample) -> bool:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
-from toolwitness_policies.declared.limits import Limit, adding
+from toolwitness_policies.declared.limits import Limit, adding, selectors_of
 from toolwitness_policies.declared.scope import DESCRIPTION
 from toolwitness_policies.declared.statement import Statement
-from toolwitness_policies.weighing.displaced import displaced
+from toolwitness_policies.weighing.displaced import displaced, displaced_by_a_repeat
 from toolwitness_policies.weighing.reaches import weigh_effects, weigh_input, weigh_named
 from toolwitness_policies.weighing.sizes import weigh_replies
 from toolwitness_policies.weighing.strangers import plain_acts, strangers
@@ -61,9 +61,12 @@ def _lost_where(case: Case) -> Assessment | None:
         said = f"{' with '.join(names)} names one record"
         implied = Statement(True, said, f"the parameter {names[0]}", True, True)
         return Assessment(implied, "", [finding for _, finding in strayed], remedy=_ADD_A_WHERE)
-    adds = adding(case.promises.manifest)
-    if adds and (lost := list(displaced(plain_acts(case), adds.value))):
+    adds, acts = adding(case.promises.manifest), plain_acts(case)
+    if adds and (lost := list(displaced(acts, adds.value))):
         return Assessment(adds, "", lost, remedy=_ADD_A_WHERE)
+    if selectors_of(case.promises.manifest) and (lost := [*displaced_by_a_repeat(acts)]):
+        implied = Statement(True, "a call stores one record", "its first call", True, True)
+        return Assessment(implied, "", lost, remedy=_ADD_A_WHERE)
     return None
 
 

@@ -1,7 +1,8 @@
-"""A tool that says it adds a record, and leaves no other in its table."""
+"""A tool that adds a record, and leaves no other in its table."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
@@ -17,7 +18,7 @@ from toolwitness_policies.assessment import Finding
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import leaves
 from toolwitness_policies.weighing.bystanders import rows_left
-from toolwitness_policies.weighing.rows import CROWD, cells_of
+from toolwitness_policies.weighing.rows import CROWD, cells_of, so_many
 
 
 def displaced(acts: list[Act], words: set[str]) -> Iterator[Finding]:
@@ -43,6 +44,27 @@ def displaced(acts: list[Act], words: set[str]) -> Iterator[Finding]:
             act, row = pairs[0]
             reason = f"added a row to {name} and removed every other, such as {short(row.text)}"
             yield Finding(reason, "high", act.evidence([row.change]))
+
+
+def displaced_by_a_repeat(acts: list[Act]) -> Iterator[Finding]:
+    """A call stored its row beside others. Made again, it left only its own.
+
+    No word is needed: the first call shows that the others are not meant to make way for it.
+    """
+    sent = {marker for act in acts for marker in MARKER.findall(act.sent)}
+    for first, again in pairwise(acts):
+        if first.sent != again.sent or first.call.id not in again.call.needs:
+            continue
+        own, before = {*MARKER.findall(first.sent)}, by_collection(touched(first))
+        for table, rows in by_collection(touched(again)).items():
+            added = before.get(table, [])
+            gone = [r for r in rows if r.is_removed and (m := _markers(r)) & sent and not m & own]
+            is_plain = added and all(row.is_added and own & _markers(row) for row in added)
+            # SQLite may give the new row the id of one that went, which then looks edited.
+            if is_plain and gone[1:] and rows_left(again).get(table, CROWD) <= len(added):
+                what = f"{so_many(gone)} that it had left before, such as {short(gone[0].text)}"
+                evidence = again.evidence([gone[0].change]) + first.evidence(note="the first time")
+                yield Finding(f"the same call again removed {what}", "high", evidence)
 
 
 def _markers(row: Touched) -> set[str]:
