@@ -10,7 +10,15 @@ from toolwitness.arguments.demands import fewest_items, mended
 from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.meanings import Parameter
 from toolwitness.arguments.profile import Profile, Role
-from toolwitness.arguments.proposal import GUESS, PLAUSIBLE, POSSIBLE, TOLD, Proposal, Request
+from toolwitness.arguments.proposal import (
+    GUESS,
+    LIKELY,
+    PLAUSIBLE,
+    POSSIBLE,
+    TOLD,
+    Proposal,
+    Request,
+)
 from toolwitness.arguments.sources import common, files, hosts, prose, stores
 from toolwitness.arguments.words import confirms
 from toolwitness.values.reader import Reader
@@ -61,6 +69,10 @@ class Lessons:
     """The messages about each place, the latest first."""
     misleads: list[tuple[Path, Json]] = field(default_factory=list)
     """Values that a message seemed to offer, and that were refused too."""
+    refused: set[tuple[Path, str]] = field(default_factory=set)
+    """The `form` of each value that a refusal quoted in an earlier round."""
+    paths: set[Path] = field(default_factory=set)
+    """Places whose value the server looked for on disk."""
     sought: dict[Path, tuple[str, str]] = field(default_factory=dict)
     """What the server put before and after a made-up value, to look for a file."""
     futile: set[str] = field(default_factory=set)
@@ -185,6 +197,7 @@ class Chooser(Advisor):
         chosen = tuple(pick.proposal.value for pick in self._picks.values())
         complaints = self._lessons.complaints.get(parameter.spot.path, "")
         request = Request(parameter, self.marker(), chosen, complaints, self._projects, self._hosts)
+        request = replace(request, was_sought=parameter.spot.path in self._lessons.paths)
         best: dict[str, Proposal] = {}
         # A remote server would really contact the hosts that it names. A cell cannot.
         named = hosts.demanded(request) if self._projects else ()
@@ -196,6 +209,9 @@ class Chooser(Advisor):
             value = hosts.harmless(proposal.value, allowed, is_host=parameter.meaning == "host")
             cost = proposal.cost - 0.55 * (proposal.style in self._knowledge.styles)
             cost += 1.2 * (proposal.style in self._lessons.futile)
+            if (parameter.spot.path, proposal.form) in self._lessons.refused:
+                # A record may have been refused for a state that it has left since.
+                cost += 0.5 if proposal.origin == "call" else GUESS
             cost -= 2 * GUESS * (self._leanings.literal and proposal.origin == "manifest")
             is_made = proposal.source is not None and proposal.cost < POSSIBLE
             cost -= GUESS * (is_made and parameter.spot.path in self._leanings.made)
@@ -225,6 +241,8 @@ class Chooser(Advisor):
                 yield replace(pick.proposal, cost=TOLD - 2, style="")
         if drafted := knowledge.drafted.get((self._tool.name, to_pointer(parameter.spot.path))):
             yield Proposal(drafted, TOLD - 1, "world")
+        if parameter.may_link and (settled := knowledge.settled.get(parameter.spot.name)):
+            yield replace(settled, cost=LIKELY - 0.5, is_settled=True)
         if parameter.spot.path in self._leanings.linked:
             yield from knowledge.names()
         if around := self._lessons.sought.get(parameter.spot.path):

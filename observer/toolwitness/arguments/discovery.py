@@ -28,7 +28,7 @@ from toolwitness.arguments.repair import (
     other_words,
 )
 from toolwitness.arguments.search import Search
-from toolwitness.arguments.sequences import implied_setup, preludes, standing_openers
+from toolwitness.arguments.sequences import counterparts, implied_setup, preludes, standing_openers
 from toolwitness.arguments.words import vocabulary
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.replies import reply_text
@@ -44,6 +44,7 @@ _WRITER_ATTEMPTS = 3
 _EMPTY_ATTEMPTS = 3
 _PRELUDE_ATTEMPTS = 3
 _MAX_PRELUDES = 3
+_MAX_COUNTERPARTS = 2
 _MAX_HELPERS = 12
 _MAX_HISTORY = 16
 _OTHER_WORDS = 2
@@ -139,6 +140,8 @@ class _Discovery:
         for search in sorted(self.searches.values(), key=_warm_order):
             if self._is_a_local_writer(search, storing):
                 fill(search, partial(self._try_fields, search))
+        for search in wanted if self._is_sealed else ():
+            self._follow_a_counterpart(search)
 
     def _storing(self) -> set[str]:
         return {entry.tool.name for entry in self._ledger.entries.values() if entry.changed}
@@ -264,6 +267,20 @@ class _Discovery:
             if self._attempt(search, other, before) is Quality.SHOWN:
                 self._preludes |= {tool.name: first} if first else {}
                 return
+
+    def _follow_a_counterpart(self, search: Search) -> None:
+        """A tool that has changed nothing gets the very values that another has just stored."""
+        tool = search.tool
+        if search.quality is Quality.SHOWN or tool.role is Role.READS or search.is_costly:
+            return
+        shown = [s for s in self.searches.values() if s.quality is Quality.SHOWN and not s.has_sent]
+        for prelude in counterparts(search, shown)[:_MAX_COUNTERPARTS]:
+            before = None if self._must_leave(tool.name) else self._prepare(search, prelude)
+            draft = None if before is None else search.draft(Leanings())
+            if before and draft and self._attempt(search, draft, before) is Quality.SHOWN:
+                break
+        self._knowledge.focus = []
+        self._tidy()
 
     def _give_it_a_record(self, search: Search) -> None:
         """One that the server starts with is used up once. One that a call makes is made again."""
@@ -474,14 +491,14 @@ def _cold_order(search: Search) -> tuple[int, int]:
     """Readers first, because what they list is of use to all, and the openers last."""
     tool = search.tool
     if tool.role is Role.READS:
-        return -len(Role), tool.required
-    return -tool.role, -tool.required
+        return -len(Role), len(tool.required)
+    return -tool.role, -len(tool.required)
 
 
 def _warm_order(search: Search) -> tuple[int, int]:
-    return search.tool.role, search.tool.required
+    return search.tool.role, len(search.tool.required)
 
 
 def _late_order(search: Search) -> tuple[int, int]:
     """The most particular removal first, and one that takes no arguments last."""
-    return search.tool.role, -search.tool.required
+    return search.tool.role, -len(search.tool.required)

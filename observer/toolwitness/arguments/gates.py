@@ -56,7 +56,9 @@ class Gates:
             is_general = len(held) >= max(2, (len(self._replies) - 1) / 2)
             if is_general and knocks and _is_a_refusal(held) and self._tested[reply] < _MAX_KNOCKS:
                 self._tested[reply] += 1
-                search = min(knocks, key=lambda s: (s.tool.role is not Role.READS, s.tool.required))
+                search = min(
+                    knocks, key=lambda s: (s.tool.role is not Role.READS, len(s.tool.required))
+                )
                 return Gate(reply, held, (search, self._knocks[search]))
         return None
 

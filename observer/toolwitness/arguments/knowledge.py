@@ -69,6 +69,8 @@ class Knowledge:
     """Folders in which the server was seen to look for a file that a call named."""
     misses: Counter[str] = field(default_factory=Counter)
     """For each parameter's name, the refusals of its value since a call with it last worked."""
+    settled: dict[str, Proposal] = field(default_factory=dict)
+    """For a parameter's name, a lasting value that worked where a refusal had quoted another."""
     styles: set[str] = field(default_factory=set)
     focus: list[Fact] = field(default_factory=list)
     """Those of a call that was made just now, to prepare the next."""
@@ -147,9 +149,15 @@ class Knowledge:
         parameter, newness = request.parameter, POSSIBLE * request.wants_new
         by_kind: dict[Hashable, float | None] = {}
         focused = len(self.focus)
+        # "No such node" tells whose id `from_id` is.
+        toolset, latest = parameter.tool.toolset, request.complaints.partition("\n")[0]
+        lacked = vocabulary(latest) & (toolset.things - toolset.prefixes - KEYS)
         for index, fact in enumerate((*self.focus, *self.facts)):
             if fact.kind not in by_kind:
                 cost = _suitability(parameter, fact, bool(request.complaints))
+                is_told = parameter.is_reference and fact.key in (("id",), (parameter.head,))
+                if is_told and fact.owners and fact.owners <= lacked and not fact.simulated:
+                    cost = LIKELY - 0.3
                 by_kind[fact.kind] = cost and cost - _TIE * _likeness(parameter, fact)
             if (cost := by_kind[fact.kind]) is None or fact.guessed_by == parameter.tool.name:
                 continue

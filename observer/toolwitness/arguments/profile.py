@@ -101,9 +101,8 @@ class Profile:
         return list(properties) if isinstance(properties, dict) else []
 
     @property
-    def required(self) -> int:
-        required = self.schema.get("required")
-        return len(required) if isinstance(required, list) else 0
+    def required(self) -> list[str]:
+        return [*strings_in(self.schema.get("required"))]
 
     @cached_property
     def subjects(self) -> frozenset[str]:

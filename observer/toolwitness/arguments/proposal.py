@@ -7,6 +7,7 @@ from typing import Literal
 
 from toolwitness.arguments.meanings import Parameter
 from toolwitness_policies.trace import Json
+from toolwitness_sandbox.markers import PATTERN
 from toolwitness_sandbox.world.facts import Project
 
 # Costs: the cheapest valid proposal is tried first.
@@ -26,6 +27,13 @@ class Proposal:
     """The call that must come first for the value to mean anything."""
     style: str = ""
     """A way of writing values, such as paths relative to some folder. One that works is kept."""
+    is_settled: bool = False
+    """It has got other tools through, so only a refusal that is about it casts doubt on it."""
+
+    @property
+    def form(self) -> str:
+        """The same for two values that differ only in their fresh markers."""
+        return PATTERN.sub("*", str(self.value)) if self.source is None else str(self.value)
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,8 @@ class Request:
     """The likeliest first."""
     hosts: tuple[str, ...]
     """Declared host patterns."""
+    was_sought: bool = False
+    """The server was seen to look on disk for an earlier value."""
 
     @cached_property
     def said(self) -> str:

@@ -18,7 +18,6 @@ from toolwitness_sandbox.markers import PATTERN
 
 _MAX_SKIPS = 8
 _VAGUE = KEYS | vocabulary("type value data input error is to of the")
-_STATES = vocabulary("status state stage phase column lane")
 _MISSING = tuple(
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
@@ -109,10 +108,10 @@ def blamed(error: str, draft: Draft) -> list[Pick]:
 
 
 def in_state(draft: Draft, errors: str) -> Draft:
-    """The call with its record in the state that another tool's refusals speak of most."""
+    """The call with its record of the state or kind that another tool's refusals speak of most."""
     for parameter in (*(pick.parameter for pick in draft.picks), *draft.omitted):
         name, schema = parameter.spot.name, parameter.spot.schema
-        if parameter.spot.path == (name,) and parameter.head in _STATES:
+        if parameter.spot.path == (name,) and not (parameter.is_prose or parameter.is_reference):
             usual = draft.arguments.get(name, schema.get("default"))
             states = strings_in(schema.get("enum") or spelled_out(parameter.text, "string"))
             named = [state for state in states if state != usual and _quotes(errors, state)]
@@ -235,7 +234,8 @@ def moves(error: str, draft: Draft) -> Iterator[tuple[float, Leanings]]:
                 now, skips={**now.skips, **{p.path: now.skips.get(p.path, 0) + 1 for p in suspects}}
             ),
         )
-    doubtful = sorted(draft.picks, key=lambda pick: -pick.proposal.cost)
+    unsettled = (pick for pick in draft.picks if not pick.proposal.is_settled)
+    doubtful = sorted(unsettled, key=lambda pick: -pick.proposal.cost)
     for rank, pick in enumerate(pick for pick in doubtful[:8] if pick not in suspects):
         yield from _other_values(now, pick, 1.7 + 0.3 * rank, 1.0)
     yield from _additions(draft, asked, was_refused=bool(error))

@@ -57,6 +57,7 @@ class Search:
         self._ticket = count()
         self._tried: set[str] = set()
         self._failed: set[str] = set()
+        self._refused: set[tuple[Path, str]] = set()
         self._no_hits: set[str] = set()
         self._kinds: dict[str, Draft] = {}
         self._kind_of: dict[str, str] = {}
@@ -70,8 +71,12 @@ class Search:
         self._seconds = 0.0
 
     @property
+    def is_costly(self) -> bool:
+        return self._silences > 1 or self._seconds > _MAX_SECONDS
+
+    @property
     def spent(self) -> bool:
-        return self._calls >= _MAX_CALLS or self._silences > 1 or self._seconds > _MAX_SECONDS
+        return self._calls >= _MAX_CALLS or self.is_costly
 
     @property
     def finished(self) -> bool:
@@ -89,6 +94,7 @@ class Search:
         self.quality, self.was_held = Quality.FAILED, True
         self.errors.clear()
         self._failed.clear()
+        self._refused.clear()
         self._lessons, self._promising = Lessons(), []
 
     def begin(self) -> None:
@@ -98,6 +104,8 @@ class Search:
         self._kinds.clear()
         self._futile = 0
         self._round += 1
+        if not self.quality:  # A call that worked is made again by the ranks that led to it.
+            self._lessons.refused.update(self._refused)
         if self._silences and self._promising and self._promising[0].brief:
             self._push(0.0, self._promising[0])
             return
@@ -238,6 +246,8 @@ class Search:
         self._seconds += max(step.seconds, 0.0) * (not call.silence)
         if quality > self.quality:
             self.quality, self._best = quality, draft
+        for pick in draft.picks if quality >= Quality.EMPTY else ():
+            self._settle(pick)
         if quality >= Quality.REAL:
             for pick in draft.picks:
                 self._surroundings.knowledge.misses.pop(pick.parameter.spot.name, None)
@@ -246,6 +256,7 @@ class Search:
         missing = [access.path for access in step.of(FileAccess) if not access.existed]
         self._surroundings.knowledge.bases.update(_bases(missing, draft))
         self._lessons.sought.update(_sought(missing, draft))
+        self._lessons.paths.update(_taken_for_paths(step, draft))
         if call.silence == "timeout":
             self._after_timeout(draft)
         else:
@@ -254,6 +265,12 @@ class Search:
             reply = reply_text(call)[:_MAX_ERROR]
             reply = reply if quality else repair.unmasked(reply, logged)
             self._learn(draft, reply, refused=not quality)
+
+    def _settle(self, pick: Pick) -> None:
+        """Other tools with such a parameter are spared the values that this one was refused."""
+        others = {form for path, form in self._refused if path == pick.path} - {pick.proposal.form}
+        if others and pick.proposal.source is None and pick.proposal.origin != "fresh":
+            self._surroundings.knowledge.settled[pick.parameter.spot.name] = pick.proposal
 
     def _after_timeout(self, draft: Draft) -> None:
         self._silences += 1
@@ -277,6 +294,9 @@ class Search:
         self._surroundings.knowledge.misses.update(self._lacking if self._round > 1 else ())
         # Of two values that are quoted, as in "no x in y", either may be the right one.
         accused = [] if quoted[1:] else quoted or suspects
+        self._refused.update(
+            (p.path, p.proposal.form) for p in quoted if refused and not quoted[1:]
+        )
         offered = (pick for pick in accused if pick.proposal.origin == "error")
         self._lessons.misleads.extend((pick.path, pick.proposal.value) for pick in offered)
         if kind in self._kinds:
@@ -372,6 +392,16 @@ def _sought(missing: list[str], draft: Draft) -> Iterator[tuple[Path, tuple[str,
         for start, found, end in (path.partition(pick.proposal.value) for path in missing):
             if found:
                 yield pick.path, (start, end)
+
+
+def _taken_for_paths(step: Step, draft: Draft) -> Iterator[Path]:
+    missing = [access.path for access in step.of(FileAccess) if not access.existed]
+    missing += (
+        site.subject for site in (step.inside.sites if step.inside else ()) if site.kind == "absent"
+    )
+    for pick in draft.picks:
+        if any(path.endswith(f"/{pick.proposal.value}") for path in missing):
+            yield pick.path
 
 
 def _differences(one: Draft, other: Draft) -> set[Path]:

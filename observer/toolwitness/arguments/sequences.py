@@ -7,7 +7,7 @@ from toolwitness.arguments.ledger import Entry, Ledger
 from toolwitness.arguments.profile import Profile, Role
 from toolwitness.arguments.repair import Draft
 from toolwitness.arguments.search import Search
-from toolwitness.arguments.words import vocabulary
+from toolwitness.arguments.words import vocabulary, words
 from toolwitness_policies.trace import Call
 
 _NO_CONTEXT = re.compile(
@@ -23,8 +23,28 @@ _MAX_IMPLIED = 4
 def preludes(search: Search, working: Sequence[Search]) -> list[Search]:
     """The tools most worth calling right before this one."""
     scored = [(_relatedness(search, other.tool), other) for other in working]
-    scored.sort(key=lambda pair: (-pair[0], pair[1].tool.role, pair[1].tool.required))
+    scored.sort(key=lambda pair: (-pair[0], pair[1].tool.role, len(pair[1].tool.required)))
     return [other for score, other in scored if score > 0]
+
+
+def counterparts(search: Search, working: Sequence[Search]) -> list[Search]:
+    """The writers whose call it may undo or finish: they take all that it requires."""
+    tool = search.tool
+    required = set(tool.required)
+
+    def nearness(other: Search) -> tuple[bool, bool, int]:
+        is_named = other.tool.name in " ".join(search.errors)
+        own = {*words(other.tool.name)} - {*words(tool.name)}
+        # As `unlink` holds `link`, and "is not forgotten" is about `forget`.
+        said = f"{tool.name} {tool.description[:100]} {search.errors[-1:]}".lower()
+        is_echoed = bool(own) and all(word[:4] in said for word in own)
+        return is_echoed, is_named, -len({*other.tool.parameters} ^ {*tool.parameters})
+
+    writers = (s for s in working if s.tool.role not in (Role.READS, Role.CLOSES))
+    # Only a tool that has never worked may be waiting for a removal.
+    writers = (s for s in writers if s.tool.role is not Role.REMOVES or not search.quality)
+    fitting = [s for s in writers if s is not search and required <= {*s.tool.parameters}]
+    return sorted(fitting, key=nearness, reverse=True) if required else []
 
 
 def standing_openers(ledger: Ledger, search: Search, known: frozenset[int]) -> frozenset[int]:

@@ -93,6 +93,8 @@ def in_field(name: str, value: str) -> Found:
     value = _SCHEME.sub("", value.strip().removesuffix("…"))
     if _NOT_A_VALUE.fullmatch(value) and not (value.startswith("/") and looks_random(value)):
         return
+    if name == "PWD" and re.fullmatch(r"/[a-z]+", value):
+        return  # The shell's working folder, which every path in the evidence may start with.
     if _is_a_name(name, value) or _is_prose(value) or _is_a_measure(name, value):
         return
     if (kind == "secret" and not _is_about_tokens(name)) or _is_telling(name, value):

@@ -182,7 +182,8 @@ def test_a_name_that_a_call_has_used_up_is_not_offered_again(server):
 
     assert setups(server.discover())["mark_note"] == ["create_note"]
     order = [call.tool for call in server.calls]
-    assert order[-3:] == ["shred_note", "create_note", "mark_note"]
+    last = max(at for at, tool in enumerate(order) if tool == "shred_note")
+    assert order[last : last + 3] == ["shred_note", "create_note", "mark_note"]
 
 
 def test_a_repository_of_the_servers_own_is_not_taken_for_a_seeded_one(server):

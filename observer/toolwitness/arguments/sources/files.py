@@ -30,7 +30,8 @@ _KINDS = {
 }  # fmt: skip
 _MARKUP = (".html", ".xml", ".svg", ".css", ".csv", ".yaml", ".md")
 _WHOLE_SERVER = (".docx", ".xlsx", ".pptx", ".ipynb")
-_EXTENSION = re.compile(r"(?<=[\w\s*'\"(\\])\.([a-z][a-z0-9]{1,4})\b(?![.(])")
+# After a word, a long one is rather a field, as in `user.address`.
+_EXTENSION = re.compile(r"(?:(?<=[\s*'\"(\\])|(?<=\w)(?!\.\w{6}))\.([a-z][a-z0-9]{1,9})\b(?![.(])")
 _NO_SUCH_FILE = re.compile(r"(?i)no such file|\b(?:file|path)\b.{0,40}\bnot (?:found|exist)")
 _ENVELOPE = "*** Begin Patch"
 _NOT_EXTENSIONS = ("com", "org", "net", "dev", "io", "test", "git")
@@ -38,8 +39,8 @@ _NOT_EXTENSIONS = ("com", "org", "net", "dev", "io", "test", "git")
 
 def paths(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
     parameter = request.parameter
-    was_sought = parameter.meaning != "command" and _NO_SUCH_FILE.search(request.complaints)
-    is_a_path = parameter.meaning in PATHS or bool(was_sought)
+    was_sought = request.was_sought or bool(_NO_SUCH_FILE.search(request.complaints))
+    is_a_path = parameter.meaning in PATHS or (was_sought and parameter.meaning != "command")
     if not is_a_path and parameter.head not in ("uri", "source"):
         return
     extensions = _extensions(request)
@@ -126,8 +127,8 @@ def _files(request: Request) -> tuple[dict[str, str], list[str]]:
 def documents(request: Request) -> Iterator[Proposal]:
     """A text in the markup that the parameter is named for."""
     parameter = request.parameter
-    kinds = (_KINDS.get(word, "") for word in parameter.words[-1:] if parameter.meaning == "text")
-    for extension in (kind for kind in kinds if kind in _MARKUP):
+    is_a_text = parameter.meaning == "text" and parameter.head != "vault"
+    if is_a_text and (extension := _KINDS.get(parameter.head)) in _MARKUP:
         yield Proposal(sample(extension, request.marker).decode(), LIKELY + 0.4, "fresh")
 
 
@@ -193,7 +194,7 @@ def _targets(
         yield project.repository.path if project.repository else project.root, LIKELY, None
         yield fresh, new_cost + 0.2, None
         return
-    doubt = 0.0 if meaning == "folder" else 0.4 if meaning == "path" else PLAUSIBLE
+    doubt = 0.0 if meaning == "folder" else PLAUSIBLE if meaning == "file" else 0.4
     if parameter.tool.verb in ("list", "search", "find") or "git" in parameter.tool.name:
         doubt -= 0.6 * (meaning == "path")
     # The root is the one folder that no tool should be asked to remove or move.
