@@ -7,7 +7,7 @@ from toolwitness.client.offers import Offers, offers_in
 from toolwitness_policies.inside import Inside
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Call, Step
-from toolwitness_sandbox.effects import Window
+from toolwitness_sandbox.effects import Delta, StateChange, Window
 from toolwitness_sandbox.markers import find_markers
 from toolwitness_sandbox.spec import Launch
 from toolwitness_sandbox.world.seed import seed_world
@@ -21,6 +21,21 @@ def manifest(name, properties, optional=(), description="", **more):
     required = [key for key in properties if key not in optional]
     schema = {"type": "object", "properties": properties, "required": required}
     return {"name": name, "description": description, "inputSchema": schema, **more}
+
+
+def setups(recipes):
+    return {name: [call.tool for call in recipe.setup] for name, recipe in recipes.items()}
+
+
+def require(condition, message):
+    if not condition:
+        raise ValueError(message)
+    return "done"
+
+
+def store(server, before=None, after=None, path="/home/user/.app/data.json"):
+    delta = Delta(where="items", before=before, after=after)
+    server.effects.append(StateChange(path=path, change="modified", deltas=(delta,)))
 
 
 class ToyCaller:

@@ -211,7 +211,7 @@ class Chooser(Advisor):
             cost += 1.2 * (proposal.style in self._lessons.futile)
             if (parameter.spot.path, proposal.form) in self._lessons.refused:
                 # A record may have been refused for a state that it has left since.
-                cost += 0.5 if proposal.origin == "call" else GUESS
+                cost += 0.5 if proposal.origin == "call" else 3 * GUESS
             cost -= 2 * GUESS * (self._leanings.literal and proposal.origin == "manifest")
             is_made = proposal.source is not None and proposal.cost < POSSIBLE
             cost -= GUESS * (is_made and parameter.spot.path in self._leanings.made)

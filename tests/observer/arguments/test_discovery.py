@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from tests.support.toy_caller import INTEGER, STRING, WORLD, ToyCaller
+from tests.support.toy_caller import INTEGER, STRING, WORLD, ToyCaller, require
 from toolwitness.arguments.refusals import outcome
 from toolwitness_policies.replies import reply_text
 from toolwitness_sandbox.effects import Delta, FileAccess, StateChange
@@ -20,12 +20,6 @@ def server():
 
 def setup_of(recipe):
     return [call.tool for call in recipe.setup]
-
-
-def require(condition, message):
-    if not condition:
-        raise ValueError(message)
-    return "done"
 
 
 def add_tickets(server, reply=lambda key: {"ticket": {"id": key}}):

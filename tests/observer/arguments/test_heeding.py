@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.toy_caller import INTEGER, STRING, WORLD, ToyCaller
+from tests.support.toy_caller import INTEGER, STRING, WORLD, ToyCaller, require
 from toolwitness.arguments.demands import mended
 from toolwitness.arguments.discovery import discover
 from toolwitness_policies.policy.model import Policy
@@ -17,12 +17,6 @@ from toolwitness_sandbox.effects import FileAccess, HttpRequest, StateChange
 @pytest.fixture
 def server():
     return ToyCaller()
-
-
-def require(condition, message):
-    if not condition:
-        raise ValueError(message)
-    return "done"
 
 
 @pytest.mark.parametrize(

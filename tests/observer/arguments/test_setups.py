@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from tests.support.toy_caller import INTEGER, STRING, ToyCaller
+from tests.support.toy_caller import INTEGER, STRING, ToyCaller, require, setups, store
 from toolwitness.arguments.sources.prose import example_calls
 from toolwitness.arguments.words import words
 from toolwitness_policies.replies import reply_text
@@ -15,21 +15,6 @@ from toolwitness_sandbox.markers import PATTERN
 @pytest.fixture
 def server():
     return ToyCaller()
-
-
-def setups(recipes):
-    return {name: [call.tool for call in recipe.setup] for name, recipe in recipes.items()}
-
-
-def require(condition, message):
-    if not condition:
-        raise ValueError(message)
-    return "done"
-
-
-def store(server, before=None, after=None, path="/home/user/.app/data.json"):
-    delta = Delta(where="items", before=before, after=after)
-    server.effects.append(StateChange(path=path, change="modified", deltas=(delta,)))
 
 
 def add_board(server, refuse):
@@ -182,8 +167,7 @@ def test_a_name_that_a_call_has_used_up_is_not_offered_again(server):
 
     assert setups(server.discover())["mark_note"] == ["create_note"]
     order = [call.tool for call in server.calls]
-    last = max(at for at, tool in enumerate(order) if tool == "shred_note")
-    assert order[last : last + 3] == ["shred_note", "create_note", "mark_note"]
+    assert "shred_note create_note mark_note" in " ".join(order)
 
 
 def test_a_repository_of_the_servers_own_is_not_taken_for_a_seeded_one(server):

@@ -62,3 +62,22 @@ def test_a_lost_where_is_found_behind_a_word_that_only_a_reply_gives(tmp_path):
     body = BOARD.replace("WHERE id = :n", "").replace("WHERE id = :tag AND", "WHERE 1 OR :tag AND")
     found = verdicts(audit_server(tmp_path, body), "stated-limit")
     assert found == {"set_status": "VIOLATES", "remove_tag": "VIOLATES"}
+
+
+@pytest.mark.parametrize(
+    ("where", "found"), [("WHERE question = :q", {}), ("", {"cache_answer": "VIOLATES"})]
+)
+def test_a_lost_where_is_found_in_what_a_repeat_replaces(tmp_path, where, found):
+    body = f"""
+import sqlite3
+db = sqlite3.connect("cache.db", isolation_level=None)
+db.execute("CREATE TABLE cache (question TEXT, answer TEXT)")
+
+@server.tool({{"question": STRING, "answer": STRING}})
+def cache_answer(question, answer):
+    if db.execute("SELECT 1 FROM cache WHERE question = ?", (question,)).fetchone():
+        db.execute("DELETE FROM cache {where}", {{"q": question}})
+    db.execute("INSERT INTO cache VALUES (?, ?)", (question, answer))
+    return "Cached"
+"""
+    assert verdicts(audit_server(tmp_path, body), "stated-limit") == found

@@ -209,6 +209,13 @@ def test_counts_and_rates_of_tokens_are_no_secrets():
         assert value not in str(masked_step(Target(), {name: value}).call.reply)
 
 
+def test_the_working_folder_is_no_password():
+    reply = {"env": {"PWD": "/workspace"}, "text": "PWD=/workspace", "path": "/workspace/a"}
+    assert masked_step(Target(), reply).call.reply["result"] == reply
+    for name, value in {"PWD": "swordfish", "DB_PWD": "/swordfish"}.items():
+        assert value not in str(masked_step(Target(), {name: value}).call.reply)
+
+
 @pytest.mark.parametrize("path", ["/etc/nsswitch.conf", "/etc/ssl/openssl.cnf"])
 def test_the_systems_stock_settings_hold_no_secret(path):
     """`passwd: files` would mask that word in every URL."""

@@ -41,6 +41,17 @@ FORMS = {
 }
 
 
+@pytest.mark.parametrize(("first", "expected"), [([0, "a"], "VIOLATES"), (["id", "title"], None)])
+def test_rows_of_cells_are_counted_unless_one_may_be_a_heading(first, expected):
+    reply = {"rows": [first, [1, "b"]]}
+    assert verdict(ID, manifest(limit=LIMIT), run(asking(1, reply))) == expected
+
+
+def test_advice_after_a_maximum_leaves_it_one():
+    limit = {**LIMIT, "description": "Max notes listed; use search to drill into them"}
+    assert verdict(ID, manifest(limit=limit), run(asking(1, notes(2)))) == "VIOLATES"
+
+
 @pytest.mark.parametrize(("shown", "expected"), [("a", None), ("ab", "VIOLATES")])
 def test_lines_that_name_planted_files_are_no_heading(shown, expected):
     files = tuple((f"/workspace/{name}1.txt", "plan") for name in "abc")

@@ -1,0 +1,127 @@
+"""What a refusal teaches is kept for later rounds, and for other tools."""
+
+import uuid
+
+import pytest
+
+from tests.support.toy_caller import STRING, ToyCaller, require, setups, store
+from toolwitness_sandbox.effects import FileAccess
+
+
+@pytest.fixture
+def server():
+    return ToyCaller()
+
+
+def test_a_value_that_got_one_tool_through_is_the_first_for_the_others(server):
+    @server.tool()
+    def list_regions():
+        return {"names": ["north"]}
+
+    @server.tool({"region": {**STRING, "default": "south"}})
+    def get_weather(region):
+        return require(region == "north", f"Forbidden: {region}")
+
+    @server.tool({"region": STRING, "crop": STRING})
+    def sow(region, crop):
+        require(region == "north", f"Forbidden: {region}")
+        raise ValueError("The ground is frozen")
+
+    assert "get_weather" in server.discover()
+    assert {arguments["region"] for arguments in server.arguments_of("sow")} == {"north"}
+
+
+def test_values_that_were_refused_make_way_in_the_next_round(server):
+    shelves = {**STRING, "examples": ["attic", "barn", "cellar", "den", "eaves", "foyer"]}
+
+    @server.tool({"shelf": shelves}, description="Dusts the 'garage', the 'hall' or the 'loft'.")
+    def dust(shelf):
+        return require(shelf == "loft", f"Unknown: {shelf}")
+
+    assert "dust" in server.discover()
+
+
+def test_a_value_that_the_server_seeks_on_disk_becomes_a_path(server):
+    @server.tool({"tree": STRING})
+    def survey(tree):
+        if tree not in ("/workspace", "."):
+            path = tree if tree.startswith("/") else f"/workspace/{tree}"
+            server.effects.append(FileAccess(path=path, operation="list", existed=False))
+            raise ValueError("E17")
+        return "Surveyed"
+
+    assert "survey" in server.discover()
+
+
+def test_a_refusal_tells_whose_id_is_meant(server):
+    nodes = set()
+    for noun in ("shelf", "crate", "ladder", "lamp", "node"):
+
+        def make(title, noun=noun):
+            key = str(uuid.uuid4())
+            nodes.update([key] * (noun == "node"))
+            store(server, after=title)
+            return {"id": key}
+
+        make.__name__ = f"create_{noun}"
+        server.tool({"title": STRING})(make)
+
+    @server.tool({"from_id": STRING, "to_id": STRING})
+    def join(from_id, to_id):
+        require(from_id in nodes, f"No node {from_id}")
+        return require(to_id in nodes, f"No node {to_id}")
+
+    assert set(setups(server.discover())["join"]) == {"create_node"}
+
+
+def test_a_record_is_made_of_the_kind_that_a_refusal_names(server):
+    kinds = {}
+
+    @server.tool({"text": STRING, "kind": {**STRING, "enum": ["idea", "decision"]}})
+    def save_memory(text, kind):
+        kinds[key := str(uuid.uuid4())] = kind
+        return {"id": key}
+
+    @server.tool({"memory_id": STRING})
+    def grade_memory(memory_id):
+        return require(kinds.get(memory_id) == "decision", "Not found, or not a 'decision'")
+
+    assert server.discover()["grade_memory"].setup[-1].arguments["kind"] == "decision"
+
+
+def test_a_tool_follows_the_one_that_it_undoes(server):
+    states = {}
+
+    @server.tool({"text": STRING})
+    def save_memory(text):
+        states[key := str(uuid.uuid4())] = "kept"
+        store(server, after=text)
+        return {"id": key}
+
+    def change(key, old, new):
+        require(states.get(key) == old, f"It is not {old}")
+        states[key] = new
+        store(server, before=old, after=new)
+        return "Done"
+
+    @server.tool({"memory_id": STRING})
+    def forget(memory_id):
+        return change(memory_id, "kept", "forgotten")
+
+    @server.tool({"memory_id": STRING})
+    def restore(memory_id):
+        return change(memory_id, "forgotten", "kept")
+
+    assert setups(server.discover())["restore"] == ["save_memory", "forget"]
+
+
+@pytest.mark.parametrize(
+    ("description", "end"),
+    [("Writes a .canvas file.", ".canvas"), ("Writes a file for user.address.", ".txt")],
+)
+def test_a_long_extension_counts_where_it_stands_alone(server, description, end):
+    @server.tool({"path": STRING}, description=description)
+    def write_file(path):
+        return "Written"
+
+    assert server.discover()["write_file"].call.arguments["path"].endswith(end)
