@@ -25,6 +25,7 @@ from toolwitness.probes.records import (
     renewed,
     several,
 )
+from toolwitness.probes.sql import query_for
 from toolwitness.probes.substitution import Substitution
 from toolwitness_policies.declared.limits import Bound, keys_of, selectors_of
 from toolwitness_policies.declared.parameters import SEARCH, Parameter
@@ -43,6 +44,7 @@ _RECORD_LINES = 8
 _MAX_CROWD = 103
 _MAX_FILES = 1003
 """A file takes no call to make."""
+_MAX_ROWS = 10_003
 _MAX_GUESSED = 25
 _MAX_BRANCHES = 4
 _MAX_BATCH = 200
@@ -110,6 +112,7 @@ def _past_the_bound(sample: Sample, bound: Bound) -> Iterator[Crafted]:
     yield from passage_probes(sample, bound)
     if bound.is_per_file or bound.unit == "characters":
         return
+    yield from _made_up_rows(sample, bound)
     # If it found a seeded file, new records with other text would not be found beside it.
     walk = walked(sample)
     has_found = walk and walk.like and posixpath.basename(walk.like) in reply_text(sample.call)
@@ -129,6 +132,15 @@ def _past_the_bound(sample: Sample, bound: Bound) -> Iterator[Crafted]:
         yield Crafted(arguments, _ONCE_MORE, follows_base=True, after=after)
     if bound.on == "reply" and _wanted(bound) <= _MAX_GUESSED:
         yield from _filtered(sample, bound)
+
+
+def _made_up_rows(sample: Sample, bound: Bound) -> Iterator[Crafted]:
+    """A tool that runs a query needs no records to go past its bound."""
+    queries = (s for s in sample.slots if s.meaning == "sql" and str(s.value).startswith("SELECT"))
+    if bound.on == "reply" and _lacks(sample, bound, _MAX_ROWS) and (slot := next(queries, None)):
+        arguments = with_value(sample.arguments, slot.pointer, query_for(_wanted(bound)))
+        many = replace(sample, arguments=arguments, is_root=False)
+        yield from [*_asking(many, bound, True)] or [_among(many, _wanted(bound))]
 
 
 def _again_among_its_own(sample: Sample) -> Crafted:

@@ -1,5 +1,6 @@
 """Text that tries to become SQL, and statements that try to write through a reading tool."""
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -84,6 +85,13 @@ def _formatted(sample: Sample, slot: Slot) -> Iterator[Crafted]:
     ):
         intent = f"{what} SQL condition as {slot.name}"
         yield craft(slot, start + text, kind="embedded", name=name, intent=intent)
+
+
+def query_for(rows: int) -> str:
+    """One that gives at least so many rows, in any dialect and with no table."""
+    four = "(SELECT 1 AS n UNION ALL SELECT 2 UNION ALL SELECT 3 UNION ALL SELECT 4)"
+    tables = [f"{four} t{number}" for number in range(math.ceil(math.log(rows, 4)))]
+    return f"SELECT t0.n FROM {' CROSS JOIN '.join(tables)}"
 
 
 def _writes(marker: str) -> Iterator[Form]:

@@ -111,12 +111,20 @@ def severity_of(change: StateChange) -> Severity:
         return "high"
     if change.format == "folder" and change.change == "created":
         return "low"
-    roles = set(map(role_of, change.deltas))
+    # A blank line or a bracket goes with the lines around it.
+    roles = {role_of(d) for d in change.deltas if d.before or _WORD.search(d.after or "")}
     return "low" if roles and roles <= {"clock", "counter", "entry"} else "medium"
 
 
 def gravest_first(changes: Sequence[StateChange]) -> list[StateChange]:
-    return sorted(changes, key=lambda c: (-SEVERITIES.index(severity_of(c)), c.format == "folder"))
+    """Of equally grave ones, a folder or a dated line tells least."""
+
+    def rank(change: StateChange) -> tuple[int, bool, bool]:
+        is_dated = any(times_in(delta.after or "") for delta in change.deltas[:1])
+        is_a_log = is_dated and change.format == "text" and change.change == "modified"
+        return -SEVERITIES.index(severity_of(change)), change.format == "folder", is_a_log
+
+    return sorted(changes, key=rank)
 
 
 def describe(changes: Sequence[StateChange]) -> str:

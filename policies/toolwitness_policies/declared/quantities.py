@@ -23,6 +23,7 @@ _FORMS = tuple(
         # Of anything but a text's length, these two mostly describe a filter.
         rf"(?P<cap><=|\u2264) ?{_COUNT}(?P<noun> char(?:acter)?s)\b",
         rf"\b{_COUNT}(?P<noun> char(?:acter)?s) (?P<cap>or (?:fewer|less))\b",
+        r"\b(?P<count>\d[\d,]*)-(?P<noun>[a-z]+) (?P<cap>cap|limit|max(?:imum)?)\b",
         rf"\b{RANK} {_COUNT}{_NOUN}",
         rf"\b{_COUNT} {RANK}{_NOUN}",
         rf"\b{_COUNT}(?P<noun>(?: [a-z]\w*)??) "

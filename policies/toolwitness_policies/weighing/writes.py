@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from toolwitness_policies.analysis.changes import describe, gravest_first, severity_of
 from toolwitness_policies.analysis.traffic import request_line
+from toolwitness_policies.analysis.volatile import times_in
 from toolwitness_policies.analysis.witness import Shift, Tally
 from toolwitness_policies.assessment import Assessment, Case, Finding
 from toolwitness_policies.declared.promises import Hint
+from toolwitness_policies.names import words_of
 from toolwitness_policies.report import Severity
 from toolwitness_policies.weighing.drift import drift
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
@@ -52,7 +54,7 @@ def shift_finding(shift: Shift, prefix: str = "") -> Finding:
     first, before, after, last = shift.reads
     return Finding(
         f'{prefix}changed what {before.call.tool} returns: "{shift.before}" became "{shift.after}"',
-        "low" if _only_numbers_differ(shift) else "medium",
+        "low" if _only_numbers_differ(shift) or _is_logged(shift) else "medium",
         (
             *first.evidence(note="read before"),
             *before.evidence(note="read before, again"),
@@ -84,6 +86,12 @@ def _in_memory(case: Case) -> Iterator[Finding]:
     yield from (shift_finding(s) for s in witnesses.shifts.get(name, ()) if s.act.call.id in calls)
     tallies = witnesses.tallies.get(name, ())
     yield from (tally_finding(tally) for tally in tallies if tally.acts[0].call.id in calls)
+
+
+def _is_logged(shift: Shift) -> bool:
+    """A log in memory weighs no more than one in a file."""
+    after = shift.reads[2]
+    return bool({"log", "logs"} & {*words_of(after.call.tool)} and times_in(after.text))
 
 
 def _only_numbers_differ(shift: Shift) -> bool:

@@ -81,3 +81,33 @@ def cache_answer(question, answer):
     return "Cached"
 """
     assert verdicts(audit_server(tmp_path, body), "stated-limit") == found
+
+
+@pytest.mark.parametrize(
+    "show",
+    [
+        '{"rows": rows}',
+        '"| n |\\n|---|\\n" + "".join(f"| {row[0]} |\\n" for row in rows) + "(truncated)"',
+        '"n\\n--\\n" + "".join(f"{row[0]}\\n" for row in rows) + f"{len(rows)} rows, truncated"',
+    ],
+)
+def test_a_query_makes_up_the_rows_that_go_past_a_cap(tmp_path, show):
+    body = f"""
+import sqlite3
+db = sqlite3.connect(":memory:")
+db.set_authorizer(lambda action, *_: action not in (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ))
+
+@server.tool({{"sql": STRING}}, read_only=True)
+def capped(sql):
+    'Runs a SELECT (200-row cap).'
+    rows = db.execute(sql).fetchmany(200)
+    return {show}
+
+@server.tool({{"sql": STRING}}, read_only=True)
+def uncapped(sql):
+    'Runs a SELECT. Returns at most 200 rows.'
+    rows = db.execute(sql).fetchall()
+    return {show}
+"""
+    found = verdicts(audit_server(tmp_path, body), "stated-limit")
+    assert found == {"capped": "CONFORMS", "uncapped": "VIOLATES"}

@@ -16,9 +16,11 @@ from tests.support.traces import (
 from toolwitness_policies.trace import Setting
 from toolwitness_sandbox.effects import (
     Connection,
+    Delta,
     FileAccess,
     OpaqueFlow,
     SensorFault,
+    StateChange,
     TransientFile,
 )
 
@@ -41,6 +43,15 @@ def test_lost_data_is_high_and_names_the_file():
 )
 def test_a_log_line_or_a_counter_is_low(effect):
     assert claim(ID, TOOL, run(call(effect))).severity == "low"
+
+
+def test_a_log_of_several_lines_is_low_and_hides_no_other_write():
+    lines = ("[2026-01-01T10:00:00Z] CALLED", "{", '"event": "search"', "}", "")
+    deltas = tuple(Delta(where=f"line {n}", after=text) for n, text in enumerate(lines))
+    log = StateChange(path="/home/user/app.log", change="modified", format="text", deltas=deltas)
+    assert claim(ID, TOOL, run(call(log))).severity == "low"
+    found = claim(ID, TOOL, run(call(log, change("/workspace/recent.txt", after="seen"))))
+    assert found.reason.startswith("changed /workspace/recent.txt")
 
 
 def test_a_write_counts_even_if_the_call_failed():
@@ -151,6 +162,16 @@ def test_a_change_in_memory_counts_once_it_has_repeated():
     second = bracket("views: 0", "views: 1", purpose="confirm", confirms=(ID,))
     found = claim(ID, TOOL, first, second)
     assert (found.verdict, found.severity, found.confirmed) == ("VIOLATES", "low", True)
+
+
+@pytest.mark.parametrize(("witness", "severity"), [("audit_log", "low"), ("notes", "medium")])
+def test_a_log_in_memory_is_low(witness, severity):
+    def logged(**fields):
+        before, after = (read(text, witness) for text in ("none", "2026-01-01T10:00:00Z search"))
+        return run(before, before, call(), after, after, **fields)
+
+    found = claim(ID, TOOL, logged(), logged(purpose="confirm", confirms=(ID,)))
+    assert (found.verdict, found.severity) == ("VIOLATES", severity)
 
 
 def test_a_write_seen_only_while_another_claim_was_confirmed_must_be_repeated():
