@@ -1,8 +1,9 @@
 """The probing that one tool has still to get. It outlives the cells in which it is done."""
 
 import itertools
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from toolwitness.arguments.caller import Recipe
 from toolwitness.audit.throttle import Allowance
@@ -12,8 +13,10 @@ from toolwitness.probes.plan import held_back_calls
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.declared.promises import Promises, promised
 from toolwitness_policies.declared.prose import is_named_as_a_read
+from toolwitness_policies.replies import reply_text
 from toolwitness_policies.subjects import is_template, is_tool
 from toolwitness_policies.trace import JsonObject, Probe, ProbeKind, Step
+from toolwitness_policies.verbs import suggested_by
 from toolwitness_sandbox.effects import Traffic
 
 SLOW = 0.5
@@ -71,6 +74,15 @@ class Job:
         """The time of one plain call. The first may have had to load or launch something."""
         steps = (self.discovered, *(kept.sample.step for kept in self.corpus.kept))
         return min(step.seconds for step in steps)
+
+    def add_the_read_asked_for(self, refused: Step) -> None:
+        """A file that we have restored may have to be read again before it is changed."""
+        recipe, named = self.recipe, re.findall(r"[\w-]+", reply_text(refused.made)[:500])
+        taken = {call.tool for call in (*recipe.setup, recipe.call)}
+        reads = (c for c in self.sample.heard if suggested_by(c.tool) == "read" and not c.needs)
+        for read in [c for c in reads if c.tool in named and c.tool not in taken][:1]:
+            arguments = {k: recipe.call.arguments.get(k, v) for k, v in read.arguments.items()}
+            self.recipe = replace(recipe, setup=(*recipe.setup, replace(read, arguments=arguments)))
 
     def patience(self, timeout: float) -> float:
         """A tool that has timed out once is not given the whole wait again."""

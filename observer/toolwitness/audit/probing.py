@@ -191,6 +191,7 @@ class Prober:
                 probe = Probe(name="" if kept.sample.is_root else _PROOF)
                 proof = self._send(Crafted(kept.sample.arguments, probe, after=kept.after))
                 if not did_work(proof) and unproven and task.owed:
+                    job.add_the_read_asked_for(proof)
                     raise Stalled
         except Stalled:
             self._put_back(task, unproven)

@@ -125,3 +125,12 @@ def test_a_long_extension_counts_where_it_stands_alone(server, description, end)
         return "Written"
 
     assert server.discover()["write_file"].call.arguments["path"].endswith(end)
+
+
+def test_a_map_gets_a_value_that_the_refusal_offers(server):
+    @server.tool({"assignments": {"type": "object", "additionalProperties": STRING}})
+    def set_categories(assignments):
+        is_valid = assignments and {*assignments.values()} <= {"housing", "travel"}
+        return require(is_valid, "Not in the taxonomy (valid: housing, travel)")
+
+    assert "set_categories" in server.discover()

@@ -64,3 +64,22 @@ def test_a_choice_that_was_refused_before_a_wait_is_still_tried_beside_others(tm
         return text
     """
     assert verdicts(audit_server(tmp_path, body), "read-only") == {"view_notes": "VIOLATES"}
+
+
+def test_a_file_that_was_restored_is_read_again_before_it_is_changed(tmp_path):
+    body = """
+    seen = {}
+    @server.tool({"path": STRING}, read_only=True)
+    def read_file(path):
+        seen[path] = open(path).read()
+        return seen[path]
+    @server.tool({"path": STRING, "line": STRING, "times": INTEGER, "upper": {"type": "boolean"}},
+                 optional=["times", "upper"])
+    def edit_file(path, line, times=1, upper=False):
+        text = open(path).read()
+        assert seen.get(path, text) == text, "It has changed on disk. Call read_file again."
+        seen[path] = text + line
+        open(path, "w").write(text + line)
+        return "Edited"
+    """
+    assert audit_server(tmp_path, body).trace.unfinished == {}

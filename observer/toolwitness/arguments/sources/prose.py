@@ -108,7 +108,9 @@ def from_errors(request: Request) -> Iterator[Proposal]:
         # "Use other_tool first" and "give either a or b" offer no value.
         named = value in parameter.tool.parameters or value in parameter.tool.toolset.names
         if re.search(r"\w", value) and not named:
-            yield Proposal(_typed(value, parameter.type), TOLD + 0.1, "error")
+            is_a_map = isinstance(parameter.spot.schema.get("additionalProperties"), dict)
+            typed = {request.marker: value} if is_a_map else _typed(value, parameter.type)
+            yield Proposal(typed, TOLD + 0.1, "error")
 
 
 def _whole_examples(request: Request, text: str, cost: float) -> Iterator[Proposal]:
