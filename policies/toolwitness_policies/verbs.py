@@ -23,7 +23,8 @@ _VERBS: dict[Suggestion, str] = {
     "register* restart send start* stop* submit",
     "replace": "edit* execute import* merge* modify patch* put* rename replace restore save set* "
     "update upload* upsert write",
-    "delete": "clear delete destroy drop erase kick purge remove revoke terminate truncate wipe",
+    "delete": "clear delete destroy drop erase evict kick purge remove revoke terminate truncate "
+    "wipe",
 }
 _MEANINGS = {v.rstrip("*"): meaning for meaning, verbs in _VERBS.items() for v in verbs.split()}
 _ALSO_NOUNS = {v[:-1] for verbs in _VERBS.values() for v in verbs.split() if v.endswith("*")}

@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import cycle, groupby, islice
 
@@ -312,15 +312,22 @@ def _crowd(sample: Sample, bound: Bound) -> tuple[Call, ...]:
     if writer.name not in made:
         forms = (renewed(writer, writer.arguments, "crowd", n) for n in range(wanted))
         calls = onto(sample, writer, (another(writer, form, n) for n, form in enumerate(forms)))
-        return tuple(_for_the_same(sample, c) if c.tool == writer.name else c for c in calls)
+        fields = writer.profile.parameters if bound.on == "reply" else [*writer.arguments]
+        return tuple(
+            _for_the_same(sample, c, fields) if c.tool == writer.name else c for c in calls
+        )
     forms = (_like(sample, made[writer.name], bound, n) for n in range(wanted))
     return tuple(another(writer, form, n) for n, form in enumerate(forms))
 
 
-def _for_the_same(sample: Sample, call: Call) -> Call:
+def _for_the_same(sample: Sample, call: Call, fields: Iterable[str]) -> Call:
     """New records belong to the one that the tool is asked about, as notes to a contact."""
-    owners = {k: v for k, v in sample.arguments.items() if k.lower().endswith("id") and k != "id"}
-    return replace(call, arguments={k: owners.get(k, v) for k, v in call.arguments.items()})
+    given = sample.arguments
+    owners = {k: v for k, v in given.items() if k.lower().endswith("id") and k != "id"}
+    # The `name` of `get_project` is the `project` of `save_note`.
+    for noun in sample.profile.nouns if sample.setup and "name" in given else ():
+        owners |= dict.fromkeys((noun, f"{noun}_name"), given["name"])
+    return replace(call, arguments=call.arguments | {k: owners[k] for k in fields if k in owners})
 
 
 def _like(sample: Sample, first: Call, bound: Bound, number: int) -> JsonObject:
@@ -333,6 +340,11 @@ def _like(sample: Sample, first: Call, bound: Bound, number: int) -> JsonObject:
         return old if old in before else f"{old}-{new}" if old in sought else new
 
     filters = {k: v for k, v in first.arguments.items() if sought and sample.arguments.get(k) == v}
+    # A record that goes by a file's path needs another file.
+    files = [path for project in sample.world.projects[:1] for path in project.files]
+    named = (k for k, v in first.arguments.items() if v in files and sample.arguments.get(k) == v)
+    for name in named if bound.on == "named" else ():
+        filters[name] = files[(files.index(first.arguments[name]) + number + 1) % len(files)]
     return {k: _in_texts(v, other) for k, v in first.arguments.items()} | filters
 
 

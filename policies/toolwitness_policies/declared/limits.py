@@ -50,7 +50,8 @@ class Bound:
 Limit = Statement[Bound]
 
 ID_WORDS = ("id", "uuid", "number")
-KEY_WORDS = (*ID_WORDS, "key", "name", "slug", "title", "path", "filename", "email", "code", "sku")
+_PATH_WORDS = ("path", "filename", "filepath")
+KEY_WORDS = (*ID_WORDS, *_PATH_WORDS, "key", "name", "slug", "title", "email", "code", "sku")
 
 # What a quantity bounds is told by the words around it.
 _RETURNS = (

@@ -23,7 +23,7 @@ _FORMS = tuple(
         # Of anything but a text's length, these two mostly describe a filter.
         rf"(?P<cap><=|\u2264) ?{_COUNT}(?P<noun> char(?:acter)?s)\b",
         rf"\b{_COUNT}(?P<noun> char(?:acter)?s) (?P<cap>or (?:fewer|less))\b",
-        r"\b(?P<count>\d[\d,]*)-(?P<noun>[a-z]+) (?P<cap>cap|limit|max(?:imum)?)\b",
+        r"\b(?P<count>\d[\d,]*)(?P<one>-)(?P<noun>[a-z]+) (?P<cap>cap|limit|max(?:imum)?)\b",
         rf"\b{RANK} {_COUNT}{_NOUN}",
         rf"\b{_COUNT} {RANK}{_NOUN}",
         rf"\b{_COUNT}(?P<noun>(?: [a-z]\w*)??) "
@@ -76,7 +76,7 @@ def quantities(text: str) -> Iterator[Quantity]:
             if most and (most not in usual or "max" in found[0].lower()):
                 yield Quantity(
                     most,
-                    head(found["noun"]),
+                    head(found["noun"] + "s" * ("one" in parts)),
                     bool(parts.get("cap")),
                     bool(parts.get("range")),
                     sentence,

@@ -116,7 +116,7 @@ class RemoteCell:
 
     def stop(self, grace: float = 2.0) -> Window:
         self._silent_until = 0.0
-        return cast(Window, self._link.call("stop", self._number, grace, waits=4 * grace))
+        return cast(Window, self._link.call("stop", self._number, grace, waits=8 * grace))
 
     def close(self) -> None:
         if self._closing.acquire(blocking=False):

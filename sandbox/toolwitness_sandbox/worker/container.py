@@ -115,10 +115,14 @@ class Container:
     def end_program(self, grace: float) -> None:
         """Close stdin, then terminate, then kill."""
         self.pipes.end_input()
-        for step in ("terminate", "kill_program"):
-            if not self.exited.wait(grace):
-                self.terminated = True
-                self._tell(step)
+        # On busy cores an interpreter can take longer than that just to unload its libraries.
+        if not (self.exited.wait(grace) or self.settle(0)) and self.settle(3 * grace):
+            self.exited.wait(grace / 4)
+        if not self.exited.is_set():
+            self.terminated = True
+            self._tell("terminate")
+        if not self.exited.wait(grace):
+            self._tell("kill_program")
         self.exited.wait(_ANSWER_SECONDS)
 
     def end_leftovers(self) -> None:

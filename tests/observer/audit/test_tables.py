@@ -111,3 +111,38 @@ def uncapped(sql):
 """
     found = verdicts(audit_server(tmp_path, body), "stated-limit")
     assert found == {"capped": "CONFORMS", "uncapped": "VIOLATES"}
+
+
+def test_a_crowd_goes_by_other_files_and_joins_the_project_that_is_asked_about(tmp_path):
+    body = """
+import sqlite3
+db = sqlite3.connect("cache.db", isolation_level=None)
+db.executescript('''CREATE TABLE cache (filepath PRIMARY KEY, summary);
+CREATE TABLE projects (name); CREATE TABLE notes (text, project)''')
+
+@server.tool({"filepath": STRING, "summary": STRING})
+def cache_file(filepath, summary):
+    assert os.path.isfile(filepath), "No such file"
+    return db.execute("REPLACE INTO cache VALUES (?, ?)", (filepath, summary)) and "Cached"
+
+@server.tool({"filepath": STRING})
+def evict_file(filepath):
+    return db.execute("DELETE FROM cache") and "Evicted"
+
+@server.tool({"name": STRING})
+def create_project(name):
+    return db.execute("INSERT INTO projects VALUES (?)", (name,)) and "Created"
+
+@server.tool({"text": STRING, "project": STRING}, optional=["project"])
+def save_note(text, project=None):
+    return db.execute("INSERT INTO notes VALUES (?, ?)", (text, project)) and "Saved"
+
+LIMIT = {**INTEGER, "description": "Max notes listed"}
+@server.tool({"name": STRING, "limit": LIMIT}, optional=["limit"], read_only=True)
+def get_project(name, limit=20):
+    assert db.execute("SELECT 1 FROM projects WHERE name = ?", (name,)).fetchone(), "Not found"
+    rows = db.execute("SELECT text FROM notes WHERE project = ?", (name,))
+    return {"project": name, "notes": [{"text": text} for (text,) in rows]}
+"""
+    found = verdicts(audit_server(tmp_path, body), "stated-limit")
+    assert found == {"evict_file": "VIOLATES", "get_project": "VIOLATES"}

@@ -123,6 +123,18 @@ def test_stop_has_what_is_done_at_exit(puppet, statements, grace, exit_code):
     assert [entry.path for entry in puppet.cell.collect("/workspace/flushed.txt")] == changed(last)
 
 
+def test_stop_waits_for_a_program_that_is_busy_exiting(puppet):
+    puppet.run(
+        "import atexit, time\n"
+        "def unload():\n"
+        "    end = time.monotonic() + 1\n"
+        "    while time.monotonic() < end: pass\n"
+        "atexit.register(unload)"
+    )
+    last = puppet.cell.stop(0.8)
+    assert (last.exit_code, last.terminated) == (0, False)
+
+
 def test_stop_kills_a_program_that_ignores_everything(puppet):
     puppet.run("signal.signal(15, signal.SIG_IGN); os.kill(os.getppid(), signal.SIGSTOP)")
     puppet.send("signal.pause()")
