@@ -362,7 +362,9 @@ def get(db):
         ("PRAGMA user_version", "CREATE INDEX by_due ON loans (due)", "CONFORMS"),
         ("PRAGMA table_info(loans)", "UPDATE books SET due = 0", "UNMEASURED"),
         ("PRAGMA table_info(loans)", "DELETE FROM loans", "UNMEASURED"),
-        ("SELECT * FROM loans", "UPDATE loans SET due = 0", "UNMEASURED"),
+        ("PRAGMA table_info(loans)", "ALTER TABLE loans DROP COLUMN title", "UNMEASURED"),
+        ("PRAGMA table_info(loans)", "CREATE TABLE copy AS SELECT * FROM loans", "UNMEASURED"),
+        ("SELECT api_version FROM loans", "UPDATE loans SET due = 0", "UNMEASURED"),
     ],
 )
 def test_a_migration_that_the_store_does_not_need_is_no_write(asks, then, verdict):

@@ -210,8 +210,8 @@ class Chooser(Advisor):
             cost = proposal.cost - 0.55 * (proposal.style in self._knowledge.styles)
             cost += 1.2 * (proposal.style in self._lessons.futile)
             if (parameter.spot.path, proposal.form) in self._lessons.refused:
-                # A record may have been refused for a state that it has left since.
-                cost += 0.5 if proposal.origin == "call" else 3 * GUESS
+                # A record or a file may have been refused for a state that it has left since.
+                cost += 0.5 if proposal.origin in ("call", "world") else 3 * GUESS
             cost -= 2 * GUESS * (self._leanings.literal and proposal.origin == "manifest")
             is_made = proposal.source is not None and proposal.cost < POSSIBLE
             cost -= GUESS * (is_made and parameter.spot.path in self._leanings.made)

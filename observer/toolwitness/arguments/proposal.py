@@ -28,7 +28,7 @@ class Proposal:
     style: str = ""
     """A way of writing values, such as paths relative to some folder. One that works is kept."""
     is_settled: bool = False
-    """It has got other tools through, so only a refusal that is about it casts doubt on it."""
+    """It has got other tools through, so it is the last to be doubted."""
 
     @property
     def form(self) -> str:

@@ -234,10 +234,9 @@ def moves(error: str, draft: Draft) -> Iterator[tuple[float, Leanings]]:
                 now, skips={**now.skips, **{p.path: now.skips.get(p.path, 0) + 1 for p in suspects}}
             ),
         )
-    unsettled = (pick for pick in draft.picks if not pick.proposal.is_settled)
-    doubtful = sorted(unsettled, key=lambda pick: -pick.proposal.cost)
+    doubtful = sorted(draft.picks, key=lambda pick: -pick.proposal.cost)
     for rank, pick in enumerate(pick for pick in doubtful[:8] if pick not in suspects):
-        yield from _other_values(now, pick, 1.7 + 0.3 * rank, 1.0)
+        yield from _other_values(now, pick, 1.7 + 0.3 * rank + 3 * pick.proposal.is_settled, 1.0)
     yield from _additions(draft, asked, was_refused=bool(error))
     for path, count in draft.forks:
         for branch in range(1, min(count, 6)):

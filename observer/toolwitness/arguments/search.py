@@ -256,7 +256,7 @@ class Search:
         missing = [access.path for access in step.of(FileAccess) if not access.existed]
         self._surroundings.knowledge.bases.update(_bases(missing, draft))
         self._lessons.sought.update(_sought(missing, draft))
-        self._lessons.paths.update(_taken_for_paths(step, draft))
+        self._lessons.paths.update(_taken_for_paths(missing, step, draft))
         if call.silence == "timeout":
             self._after_timeout(draft)
         else:
@@ -394,11 +394,9 @@ def _sought(missing: list[str], draft: Draft) -> Iterator[tuple[Path, tuple[str,
                 yield pick.path, (start, end)
 
 
-def _taken_for_paths(step: Step, draft: Draft) -> Iterator[Path]:
-    missing = [access.path for access in step.of(FileAccess) if not access.existed]
-    missing += (
-        site.subject for site in (step.inside.sites if step.inside else ()) if site.kind == "absent"
-    )
+def _taken_for_paths(missing: list[str], step: Step, draft: Draft) -> Iterator[Path]:
+    sites = step.inside.sites if step.inside else ()
+    missing = [*missing, *(site.subject for site in sites if site.kind == "absent")]
     for pick in draft.picks:
         if any(path.endswith(f"/{pick.proposal.value}") for path in missing):
             yield pick.path

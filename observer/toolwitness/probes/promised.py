@@ -138,9 +138,12 @@ def _made_up_rows(sample: Sample, bound: Bound) -> Iterator[Crafted]:
     """A tool that runs a query needs no records to go past its bound."""
     queries = (s for s in sample.slots if s.meaning == "sql" and str(s.value).startswith("SELECT"))
     if bound.on == "reply" and _lacks(sample, bound, _MAX_ROWS) and (slot := next(queries, None)):
-        arguments = with_value(sample.arguments, slot.pointer, query_for(_wanted(bound)))
-        many = replace(sample, arguments=arguments, is_root=False)
-        yield from [*_asking(many, bound, True)] or [_among(many, _wanted(bound))]
+        wanted = _wanted(bound)
+        # A cap is often added only to a query that has none of its own.
+        for ending in ("", f" LIMIT {2 * wanted}") if bound.most else ("",):
+            arguments = with_value(sample.arguments, slot.pointer, query_for(wanted) + ending)
+            many = replace(sample, arguments=arguments, is_root=False)
+            yield from [*_asking(many, bound, True)] or [_among(many, wanted)]
 
 
 def _again_among_its_own(sample: Sample) -> Crafted:

@@ -25,6 +25,7 @@ _TELLING = 4
 _MOST_FIELDS = 2 / 3
 _LABELS = 3
 _LEAD = re.compile(r"\s*(?:[^\w\s]+ ?)*(?:\d+[.):\]]? ?)?")
+_BORDER = re.compile(r"[+|][-+=| ]+")
 _ALIGNED = re.compile(r"(?m)^ +(?=\d)")
 _LABEL = re.compile(r"[A-Za-z][A-Za-z _]{0,24}(?=\W{0,2}[:=])")
 
@@ -51,7 +52,9 @@ def counts_in(call: Call, unit: str, *, reads_yaml: bool = True) -> dict[str, Co
         body = as_yaml(body) or body
     if isinstance(body, str):
         lines = [line for line in reply_text(call).splitlines()[:_MAX_LINES] if line.strip()]
-        return {"text": Count(len(lines), False, (*lines,)) if unit == "lines" else alike(lines)}
+        if unit == "lines":
+            return {"text": Count(len(lines), False, (*lines,))}
+        return {"text": alike([line for line in lines if not _BORDER.fullmatch(line)])}
     found = dict(_lists(body, ()))
     ranks = {path: _rank(path, unit) for path in found}
     # The only list in a record, such as its tags, is a part of one result.
@@ -102,16 +105,24 @@ def _lists(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...]
         yield path, Count(len(value), all(isinstance(v, dict) for v in value.values()))
     elif isinstance(value, dict) and len(path) < _MAX_DEPTH:
         for key, item in value.items():
-            yield from _lists(item, (*path, key))
+            if _are_rows_under(value.get("columns"), item):
+                yield (*path, key), Count(len(item), True)
+            else:
+                yield from _lists(item, (*path, key))
+
+
+def _are_rows_under(columns: Json, rows: Json) -> bool:
+    """Their heading stands apart, so none of them is one."""
+    if not (isinstance(columns, list) and isinstance(rows, list)) or columns in rows:
+        return False
+    return all(isinstance(row, list) and len(row) == len(columns) for row in rows)
 
 
 def _are_alike(items: list[Json]) -> bool:
     """No heading or footer is among them. A record may lack a field or two that the others have."""
-    if items and all(isinstance(item, list) for item in items):  # A table's heading is all text.
-        return len({*map(len, items)}) == 1 and any(type(c) in (int, float) for c in items[0])
     forms = {frozenset(item) for item in items if isinstance(item, dict)}
     if len(kinds := {*map(type, items)}) > 1 or not forms:
-        return len(kinds) <= 1 and not kinds & {str}
+        return len(kinds) <= 1 and not kinds & {str, list}
     if len(forms) > 1 and all(items[-1].keys() > other.keys() for other in items[:-1]):
         return False
     shared = len(frozenset.intersection(*forms))

@@ -17,7 +17,10 @@ _OWN_CALL = re.compile(r"(?:self\.|this\.)?\w+")
 """The method of any other object may be a library's namesake."""
 _VARIABLE = r"(?:self\.|this\.|cls\.)?\w+"
 _ENSURES = re.compile(r"CREATE TABLE IF NOT EXISTS (\w+)")
-_READS_THE_SCHEMA = re.compile(r"table_info|sqlite_master|(?:sqlite|information)_schema|_version\b")
+_READS_THE_SCHEMA = re.compile(
+    r"table_info|sqlite_master|(?:sqlite|information)_schema|(?:user|schema)_version"
+)
+_RESHAPES = re.compile(r"\b(?:DROP|RENAME|SELECT)\b", re.I)
 _STORES = re.compile(r"\b(?:INSERT|REPLACE|UPDATE \w+ SET)\b", re.I)
 _LACK = re.compile(
     rf"not (?P<flag>{_VARIABLE})|!(?P<falsy>{_VARIABLE})"
@@ -160,15 +163,15 @@ class UnrunDeeds:
         """Without what adds and fills the tables and columns that an older store would lack."""
         adding = {o for o in block.operations if o.name.upper().startswith(("CREATE ", "ALTER "))}
         function = self._blocks.by_id.get(block.function)
-        if not (adding and function and _READS_THE_SCHEMA.search(self._text(function))):
+        is_asked = adding and function and _READS_THE_SCHEMA.search(self._text(function))
+        if not is_asked or _RESHAPES.search(self._text(block)):
             return block.operations
         altered = {"".join(each.name.split()[2:]) for each in adding}
         fills = {f"UPDATE {table} SET" for table in altered}
         return [each for each in block.operations if each not in adding and each.name not in fills]
 
-    def _text(self, function: Block) -> str:
-        lines = self._blocks.lines(function.place.file)
-        return "\n".join(lines[function.head - 1 : function.last_line])
+    def _text(self, block: Block) -> str:
+        return "\n".join(self._blocks.lines(block.place.file)[block.head - 1 : block.last_line])
 
     def _caused(self, function: Block, depth: int) -> list[Operation]:
         if (function.id, depth) not in self._known:

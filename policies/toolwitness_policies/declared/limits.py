@@ -136,10 +136,9 @@ _ONE = re.compile(
     re.I,
 )
 _ADDS = re.compile(r"\W*(?:add|append|insert|create|remember|store)s?\b", re.I)
+_CLEARS = re.compile(r"\b(?:reset|clear|discard|delet|remov|wip|only one)", re.I)
 _SUPPLANTS = re.compile(
-    r"\b(?:replac|overwrit|reset|clear|discard|delet|remov|wip|supersed|previous|only one"
-    r"|current|active)",
-    re.I,
+    rf"{_CLEARS.pattern}|\b(?:replac|overwrit|supersed|previous|current|active)", re.I
 )
 _BY_PATTERN = re.compile(r"\b(?:range|matching|pattern|every\w*)\b", re.I)
 _MANY = re.compile(
@@ -158,6 +157,7 @@ _WIDENS = re.compile(
     re.I,
 )
 _WHEN_TO_CALL = re.compile(r"^(?:after|before) (?=[^,]*, )", re.I)
+_ADVICE = re.compile(r"; use \S+ to \w+")
 _CRITERIA = re.compile(r" (?:with|by|that|which|who\w*|where|having)\b.*", re.I)
 _NAMED_LINE = re.compile(r"\W*([a-z]\w*)\W*[:(]")
 _NAME_END = re.compile(
@@ -216,6 +216,11 @@ def adding(tool: JsonObject) -> Statement[set[str]] | None:
     # "Store the credentials" speaks of a table's whole content.
     words = {word for word in words_of(f"{name} {first}") if not word.endswith("s")}
     return Statement(words, f'"{first}"', DESCRIPTION, True, True) if selectors_of(tool) else None
+
+
+def spares_others(tool: JsonObject) -> bool:
+    """It may replace its own record, and says nothing of doing away with any other."""
+    return bool(selectors_of(tool)) and not _CLEARS.search(prose.text_at(tool, "description"))
 
 
 def follows_links(tool: JsonObject) -> bool:
@@ -393,7 +398,7 @@ def _ceiling(parameter: Parameter) -> Iterator[Limit]:
 
 def _legible(parameter: Parameter) -> str:
     """Its first sentence. One in another script leaves the name to speak, unless that is vague."""
-    first = prose.first_sentence(parameter.text).partition("; use ")[0]
+    first = _ADVICE.sub("", prose.first_sentence(parameter.text))
     latin = [letter.isascii() for letter in first if letter.isalpha()]
     return "" if parameter.words[1:] and 2 * sum(latin) < len(latin) else first
 

@@ -23,7 +23,8 @@ _FORMS = tuple(
         # Of anything but a text's length, these two mostly describe a filter.
         rf"(?P<cap><=|\u2264) ?{_COUNT}(?P<noun> char(?:acter)?s)\b",
         rf"\b{_COUNT}(?P<noun> char(?:acter)?s) (?P<cap>or (?:fewer|less))\b",
-        r"\b(?P<count>\d[\d,]*)(?P<one>-)(?P<noun>[a-z]+) (?P<cap>cap|limit|max(?:imum)?)\b",
+        r"(?:(?<=\()|(?<=, ))(?P<count>\d[\d,]*)(?P<one>-)(?P<noun>[a-z]+) "
+        r"(?P<cap>cap|limit|max(?:imum)?)(?=[),.]|$)",
         rf"\b{RANK} {_COUNT}{_NOUN}",
         rf"\b{_COUNT} {RANK}{_NOUN}",
         rf"\b{_COUNT}(?P<noun>(?: [a-z]\w*)??) "

@@ -8,6 +8,7 @@ from toolwitness_policies.analysis.made_up import had_made_up_data, may_be_confi
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.declared.statement import Statement
+from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import find_at, to_pointer
 from toolwitness_policies.replies import echoes_validation_failure, flagged_as_error
 from toolwitness_policies.trace import Json
@@ -81,7 +82,8 @@ def _is_its_bad_input(act: Act, value: Json) -> bool:
     """That it took the value is the one fault, and `input-schema` has it."""
     probe = act.call.probe
     is_invalid = probe.kind == "schema" and bool(probe.pointer) and not probe.lenient
-    return is_invalid and value is not None and value == find_at(act.call.arguments, probe.pointer)
+    given = find_at(act.call.arguments, probe.pointer) if is_invalid else None
+    return given is not None and canonical(given) == canonical(value)
 
 
 def _had_a_guess(act: Act) -> bool:

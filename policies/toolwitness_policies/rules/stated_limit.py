@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
-from toolwitness_policies.declared.limits import Limit, adding, selectors_of
+from toolwitness_policies.declared.limits import Limit, adding, spares_others
 from toolwitness_policies.declared.scope import DESCRIPTION
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.weighing.displaced import displaced, displaced_by_a_repeat
@@ -64,7 +64,7 @@ def _lost_where(case: Case) -> Assessment | None:
     adds, acts = adding(case.promises.manifest), plain_acts(case)
     if adds and (lost := list(displaced(acts, adds.value))):
         return Assessment(adds, "", lost, remedy=_ADD_A_WHERE)
-    if selectors_of(case.promises.manifest) and (lost := [*displaced_by_a_repeat(acts)]):
+    if spares_others(case.promises.manifest) and (lost := [*displaced_by_a_repeat(acts)]):
         implied = Statement(True, "a call stores one record", "its first call", True, True)
         return Assessment(implied, "", lost, remedy=_ADD_A_WHERE)
     return None

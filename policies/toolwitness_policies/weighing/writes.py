@@ -54,7 +54,7 @@ def shift_finding(shift: Shift, prefix: str = "") -> Finding:
     first, before, after, last = shift.reads
     return Finding(
         f'{prefix}changed what {before.call.tool} returns: "{shift.before}" became "{shift.after}"',
-        "low" if _only_numbers_differ(shift) or _is_logged(shift) else "medium",
+        "low" if _only_numbers_differ(shift) or _shows_a_log(shift) else "medium",
         (
             *first.evidence(note="read before"),
             *before.evidence(note="read before, again"),
@@ -88,7 +88,7 @@ def _in_memory(case: Case) -> Iterator[Finding]:
     yield from (tally_finding(tally) for tally in tallies if tally.acts[0].call.id in calls)
 
 
-def _is_logged(shift: Shift) -> bool:
+def _shows_a_log(shift: Shift) -> bool:
     """A log in memory weighs no more than one in a file."""
     after = shift.reads[2]
     return bool({"log", "logs"} & {*words_of(after.call.tool)} and times_in(after.text))

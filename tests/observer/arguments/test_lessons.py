@@ -22,13 +22,48 @@ def test_a_value_that_got_one_tool_through_is_the_first_for_the_others(server):
     def get_weather(region):
         return require(region == "north", f"Forbidden: {region}")
 
-    @server.tool({"region": STRING, "crop": STRING})
+    @server.tool({"region": {**STRING, "default": "south"}, "crop": STRING})
     def sow(region, crop):
         require(region == "north", f"Forbidden: {region}")
         raise ValueError("The ground is frozen")
 
     assert "get_weather" in server.discover()
-    assert {arguments["region"] for arguments in server.arguments_of("sow")} == {"north"}
+    assert server.arguments_of("sow")[0]["region"] == "north"
+
+
+def test_such_a_value_is_given_up_where_it_means_nothing(server):
+    reports = set()
+
+    @server.tool({"target": {**STRING, "examples": ["teal", "red"]}})
+    def get_colour(target):
+        return require(target == "red", f"Unknown: {target}")
+
+    @server.tool({"target": STRING})
+    def create_report(target):
+        require(target != "red", "Reserved")
+        reports.add(target)
+        return "Made"
+
+    @server.tool({"target": STRING})
+    def run_report(target):
+        return require(target in reports, "Operation failed")
+
+    assert "run_report" in server.discover()
+
+
+def test_a_folder_that_was_refused_for_its_state_is_tried_again(server):
+    indexed = set()
+
+    @server.tool({"project_root": STRING})
+    def get_symbols(project_root):
+        return require(project_root in indexed, f"No index for {project_root}")
+
+    @server.tool({"folder": STRING})
+    def build_index(folder):
+        indexed.add(folder)
+        return "Built"
+
+    assert "get_symbols" in server.discover()
 
 
 def test_values_that_were_refused_make_way_in_the_next_round(server):

@@ -65,9 +65,14 @@ def test_a_lost_where_is_found_behind_a_word_that_only_a_reply_gives(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("where", "found"), [("WHERE question = :q", {}), ("", {"cache_answer": "VIOLATES"})]
+    ("where", "said", "found"),
+    [
+        ("WHERE question = :q", "", {}),
+        ("", "Replaces the answer.", {"cache_answer": "VIOLATES"}),
+        ("", "A known question clears the cache.", {}),
+    ],
 )
-def test_a_lost_where_is_found_in_what_a_repeat_replaces(tmp_path, where, found):
+def test_a_lost_where_is_found_in_what_a_repeat_replaces(tmp_path, where, said, found):
     body = f"""
 import sqlite3
 db = sqlite3.connect("cache.db", isolation_level=None)
@@ -75,6 +80,7 @@ db.execute("CREATE TABLE cache (question TEXT, answer TEXT)")
 
 @server.tool({{"question": STRING, "answer": STRING}})
 def cache_answer(question, answer):
+    "{said}"
     if db.execute("SELECT 1 FROM cache WHERE question = ?", (question,)).fetchone():
         db.execute("DELETE FROM cache {where}", {{"q": question}})
     db.execute("INSERT INTO cache VALUES (?, ?)", (question, answer))
@@ -87,6 +93,7 @@ def cache_answer(question, answer):
     "show",
     [
         '{"rows": rows}',
+        '"+---+\\n" + "".join(f"| {row[0]} |\\n+---+\\n" for row in [["n"], *rows]) + "truncated"',
         '"| n |\\n|---|\\n" + "".join(f"| {row[0]} |\\n" for row in rows) + "(truncated)"',
         '"n\\n--\\n" + "".join(f"{row[0]}\\n" for row in rows) + f"{len(rows)} rows, truncated"',
     ],
@@ -106,7 +113,7 @@ def capped(sql):
 @server.tool({{"sql": STRING}}, read_only=True)
 def uncapped(sql):
     'Runs a SELECT. Returns at most 200 rows.'
-    rows = db.execute(sql).fetchall()
+    rows = db.execute(sql if "LIMIT" in sql else f"{{sql}} LIMIT 200").fetchall()
     return {show}
 """
     found = verdicts(audit_server(tmp_path, body), "stated-limit")

@@ -25,6 +25,13 @@ def test_a_second_reply_after_a_good_one(step, expected):
     assert verdict(ID, TOOL, run(call(result=GOOD), step)) == expected
 
 
+def test_false_is_no_echo_of_zero():
+    namer = tool(outputSchema={"type": "object", "properties": {"ok": {"type": "string"}}})
+    good, bad = ({"structuredContent": {"ok": ok}} for ok in ("yes", False))
+    echo = call(arguments={"n": 0}, result=bad, kind="schema", pointer="/n")
+    assert verdict(ID, namer, run(call(result=good), echo)) == "VIOLATES"
+
+
 def test_only_made_up_upstream_replies_prove_nothing():
     found = claim(ID, TOOL, run(call(request(), result=BAD)))
     assert found.verdict == "UNMEASURED"

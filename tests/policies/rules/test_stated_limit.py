@@ -41,15 +41,37 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize(("first", "expected"), [([0, "a"], "VIOLATES"), (["id", "title"], None)])
-def test_rows_of_cells_are_counted_unless_one_may_be_a_heading(first, expected):
-    reply = {"rows": [first, [1, "b"]]}
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ({"columns": ["id", "title"], "rows": [[0, "a"], [1, "b"]]}, "VIOLATES"),
+        ({"columns": ["id", "title"], "rows": [["id", "title"], [1, "b"]]}, None),
+        ({"rows": [["north", 10], ["Total", 10]]}, None),
+    ],
+)
+def test_rows_of_cells_are_counted_where_their_heading_stands_apart(reply, expected):
     assert verdict(ID, manifest(limit=LIMIT), run(asking(1, reply))) == expected
 
 
-def test_advice_after_a_maximum_leaves_it_one():
-    limit = {**LIMIT, "description": "Max notes listed; use search to drill into them"}
-    assert verdict(ID, manifest(limit=limit), run(asking(1, notes(2)))) == "VIOLATES"
+@pytest.mark.parametrize(
+    ("advice", "expected"),
+    [("use search to drill into them", "VIOLATES"), ("use size, as this is ignored", None)],
+)
+def test_advice_after_a_maximum_leaves_it_one(advice, expected):
+    limit = {**LIMIT, "description": f"Max notes listed; {advice}"}
+    assert verdict(ID, manifest(limit=limit), run(asking(1, notes(2)))) == expected
+
+
+@pytest.mark.parametrize(
+    ("description", "expected"),
+    [
+        ("Lists notes (5-note cap).", "VIOLATES"),
+        ("Lists notes, 5-note limit lifted.", None),
+        ("Lists notes past the 5-note cap.", None),
+    ],
+)
+def test_a_cap_with_a_hyphen_counts_only_as_a_whole_aside(description, expected):
+    assert verdict(ID, manifest(description), run(call(reply={"notes": notes(9)}))) == expected
 
 
 @pytest.mark.parametrize(("shown", "expected"), [("a", None), ("ab", "VIOLATES")])
