@@ -378,6 +378,13 @@ def test_a_migration_that_the_store_does_not_need_is_no_write(asks, then, verdic
     assert claim("t/read-only", READS, steps, code=program.code).verdict == verdict
 
 
+@pytest.mark.parametrize(("rest", "verdict"), [("(id)", "CONFORMS"), ("AS SELECT 1", "UNMEASURED")])
+def test_making_a_table_is_a_write_if_it_is_filled(rest, verdict):
+    program = loans(f'db.execute("CREATE TABLE IF NOT EXISTS copy {rest}")')
+    steps = run(program.ran(call(), "look_up", "return found"))
+    assert claim("t/read-only", READS, steps, code=program.code).verdict == verdict
+
+
 def test_within_a_loop_the_data_chooses_the_way_and_not_the_tool():
     program = Program("""def show(lines):
     for line in lines:

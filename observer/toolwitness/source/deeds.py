@@ -59,7 +59,7 @@ _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 _URL = re.compile(r"https?://((?:[a-zA-Z0-9-]{1,63}\.){1,8}[a-zA-Z]{2,24})(?:[/:?]|$)")
 _ADDRESS = re.compile(r"https?://|(?:_|\$\{[^}]{1,80}\})?/\w")
 _WRITING_MODE = re.compile(r"[bt]?(?:[wax][bt+]{0,2}|r[bt]?\+[bt]?)")
-_PREPARES = re.compile(r"\s*create\s+\w+\s+if\s+not\s+exists", re.IGNORECASE)
+_PREPARES = re.compile(r"create (?!table if not exists \S+ as )\w+ if not exists", re.IGNORECASE)
 _CONFLICT_CLAUSE = re.compile(r"\b(?:insert\s+or\s+\w+|replace)(?=\s+into\b)", re.IGNORECASE)
 
 
