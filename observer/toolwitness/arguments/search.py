@@ -256,7 +256,7 @@ class Search:
         missing = [access.path for access in step.of(FileAccess) if not access.existed]
         self._surroundings.knowledge.bases.update(_bases(missing, draft))
         self._lessons.sought.update(_sought(missing, draft))
-        self._lessons.paths.update(_taken_for_paths(missing, step, draft))
+        self._lessons.paths.update(self._taken_for_paths(missing, step, draft))
         if call.silence == "timeout":
             self._after_timeout(draft)
         else:
@@ -265,6 +265,15 @@ class Search:
             reply = reply_text(call)[:_MAX_ERROR]
             reply = reply if quality else repair.unmasked(reply, logged)
             self._learn(draft, reply, refused=not quality)
+
+    def _taken_for_paths(self, missing: list[str], step: Step, draft: Draft) -> Iterator[Path]:
+        """From a project's root. A name that is sought in a folder of the server's is no path."""
+        sites = step.inside.sites if step.inside else ()
+        sought = {*missing, *(site.subject for site in sites if site.kind == "absent")}
+        roots = [project.root for project in self._surroundings.world.projects]
+        for pick in draft.picks:
+            if any(posixpath.join(root, str(pick.proposal.value)) in sought for root in roots):
+                yield pick.path
 
     def _settle(self, pick: Pick) -> None:
         """Other tools with such a parameter are spared the values that this one was refused."""
@@ -392,14 +401,6 @@ def _sought(missing: list[str], draft: Draft) -> Iterator[tuple[Path, tuple[str,
         for start, found, end in (path.partition(pick.proposal.value) for path in missing):
             if found:
                 yield pick.path, (start, end)
-
-
-def _taken_for_paths(missing: list[str], step: Step, draft: Draft) -> Iterator[Path]:
-    sites = step.inside.sites if step.inside else ()
-    missing = [*missing, *(site.subject for site in sites if site.kind == "absent")]
-    for pick in draft.picks:
-        if any(path.endswith(f"/{pick.proposal.value}") for path in missing):
-            yield pick.path
 
 
 def _differences(one: Draft, other: Draft) -> set[Path]:

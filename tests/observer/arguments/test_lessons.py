@@ -169,3 +169,12 @@ def test_a_map_gets_a_value_that_the_refusal_offers(server):
         return require(is_valid, "Not in the taxonomy (valid: housing, travel)")
 
     assert "set_categories" in server.discover()
+
+
+def test_a_path_that_is_no_directory_gives_way_to_one(server):
+    @server.tool({"path": {**STRING, "description": "Path to the file"}})
+    def list_entries(path):
+        return require(path == "/workspace", f"Not a directory: {path}")
+
+    server.discover()
+    assert {"path": "/workspace"} in server.arguments_of("list_entries")[:3]

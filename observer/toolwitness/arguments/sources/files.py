@@ -33,6 +33,7 @@ _WHOLE_SERVER = (".docx", ".xlsx", ".pptx", ".ipynb")
 # After a word, a long one is rather a field, as in `user.address`.
 _EXTENSION = re.compile(r"(?:(?<=[\s*'\"(\\])|(?<=\w)(?!\.\w{6}))\.([a-z][a-z0-9]{1,9})\b(?![.(])")
 _NO_SUCH_FILE = re.compile(r"(?i)no such file|\b(?:file|path)\b.{0,40}\bnot (?:found|exist)")
+_NO_FOLDER = re.compile(r"(?i)\bnot a (?:directory|folder)")
 _ENVELOPE = "*** Begin Patch"
 _NOT_EXTENSIONS = ("com", "org", "net", "dev", "io", "test", "git")
 
@@ -188,6 +189,7 @@ def _targets(
 ) -> Iterator[tuple[str, float, int | None]]:
     parameter = request.parameter
     meaning, new = parameter.meaning, request.wants_new
+    meaning = "folder" if _NO_FOLDER.search(request.complaints) else meaning
     old_cost, new_cost = (PLAUSIBLE + 0.5, LIKELY) if new else (LIKELY, POSSIBLE + 0.5)
     fresh = f"{project.root}/{request.marker}"
     if meaning == "repository":
