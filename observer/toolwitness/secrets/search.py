@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from toolwitness.secrets.names import kind_of, words_of
 from toolwitness.secrets.shapes import UUID, is_made_of_words, issued_tokens, looks_random
+from toolwitness_sandbox.spec import WORKSPACE
 
 Found = Iterator[tuple[str, str]]
 """Pairs of a label and a secret."""
@@ -93,7 +94,7 @@ def in_field(name: str, value: str) -> Found:
     value = _SCHEME.sub("", value.strip().removesuffix("…"))
     if _NOT_A_VALUE.fullmatch(value) and not (value.startswith("/") and looks_random(value)):
         return
-    if name == "PWD" and re.fullmatch(r"/[a-z]+", value):
+    if (name, value) == ("PWD", WORKSPACE):
         return  # The shell's working folder, which every path in the evidence may start with.
     if _is_a_name(name, value) or _is_prose(value) or _is_a_measure(name, value):
         return

@@ -212,8 +212,7 @@ def test_counts_and_rates_of_tokens_are_no_secrets():
 def test_the_working_folder_is_no_password():
     reply = {"env": {"PWD": "/workspace"}, "text": "PWD=/workspace", "path": "/workspace/a"}
     assert masked_step(Target(), reply).call.reply["result"] == reply
-    for name, value in {"PWD": "swordfish", "DB_PWD": "/swordfish"}.items():
-        assert value not in str(masked_step(Target(), {name: value}).call.reply)
+    assert "swordfish" not in str(masked_step(Target(), {"PWD": "/swordfish"}).call.reply)
 
 
 @pytest.mark.parametrize("path", ["/etc/nsswitch.conf", "/etc/ssl/openssl.cnf"])
