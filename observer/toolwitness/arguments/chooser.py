@@ -196,8 +196,11 @@ class Chooser(Advisor):
     def _ranked(self, parameter: Parameter) -> list[Proposal]:
         chosen = tuple(pick.proposal.value for pick in self._picks.values())
         complaints = self._lessons.complaints.get(parameter.spot.path, "")
-        request = Request(parameter, self.marker(), chosen, complaints, self._projects, self._hosts)
-        request = replace(request, was_sought=parameter.spot.path in self._lessons.paths)
+        was_sought = parameter.spot.path in self._lessons.paths
+        request = Request(
+            parameter, self.marker(), chosen, complaints, self._projects, self._hosts, was_sought
+        )
+        refused = {form for path, form in self._lessons.refused if path == parameter.spot.path}
         best: dict[str, Proposal] = {}
         # A remote server would really contact the hosts that it names. A cell cannot.
         named = hosts.demanded(request) if self._projects else ()
@@ -209,7 +212,7 @@ class Chooser(Advisor):
             value = hosts.harmless(proposal.value, allowed, is_host=parameter.meaning == "host")
             cost = proposal.cost - 0.55 * (proposal.style in self._knowledge.styles)
             cost += 1.2 * (proposal.style in self._lessons.futile)
-            if (parameter.spot.path, proposal.form) in self._lessons.refused:
+            if refused and proposal.form in refused:
                 # A record or a file may have been refused for a state that it has left since.
                 cost += 0.5 if proposal.origin in ("call", "world") else 3 * GUESS
             cost -= 2 * GUESS * (self._leanings.literal and proposal.origin == "manifest")

@@ -155,8 +155,8 @@ class Knowledge:
         for index, fact in enumerate((*self.focus, *self.facts)):
             if fact.kind not in by_kind:
                 cost = _suitability(parameter, fact, bool(request.complaints))
-                is_told = parameter.is_reference and fact.key in (("id",), (parameter.head,))
-                if is_told and fact.owners and fact.owners <= lacked and not fact.simulated:
+                is_an_id = parameter.is_reference and fact.key in (("id",), (parameter.head,))
+                if is_an_id and fact.owners and fact.owners <= lacked and not fact.simulated:
                     cost = LIKELY - 0.3
                 by_kind[fact.kind] = cost and cost - _TIE * _likeness(parameter, fact)
             if (cost := by_kind[fact.kind]) is None or fact.guessed_by == parameter.tool.name:

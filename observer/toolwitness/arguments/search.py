@@ -303,9 +303,8 @@ class Search:
         self._surroundings.knowledge.misses.update(self._lacking if self._round > 1 else ())
         # Of two values that are quoted, as in "no x in y", either may be the right one.
         accused = [] if quoted[1:] else quoted or suspects
-        self._refused.update(
-            (p.path, p.proposal.form) for p in quoted if refused and not quoted[1:]
-        )
+        if refused and len(quoted) == 1:
+            self._refused.add((quoted[0].path, quoted[0].proposal.form))
         offered = (pick for pick in accused if pick.proposal.origin == "error")
         self._lessons.misleads.extend((pick.path, pick.proposal.value) for pick in offered)
         if kind in self._kinds:

@@ -18,6 +18,7 @@ from toolwitness.probes.places import walked
 from toolwitness.probes.records import (
     another,
     elsewhere,
+    for_other_records,
     half_alike,
     onto,
     own_markers,
@@ -61,7 +62,8 @@ def promise_probes(sample: Sample) -> Iterator[Crafted]:
     ):
         made += _past_the_bound(sample, Bound("named", "", 1))
     if sample.is_root and sample.makes and _repeats_otherwise(sample):
-        made.append(_again_among_its_own(sample))
+        crowd = for_other_records(sample, _FEW, "crowd")
+        made.append(Crafted(sample.arguments, _ONCE_MORE, follows_base=True, after=crowd))
     yield from (crafted for crafted in made if sample.allows(crafted.arguments))
     if sample.promises.no_writes:
         yield from _mutations(sample)
@@ -144,12 +146,6 @@ def _made_up_rows(sample: Sample, bound: Bound) -> Iterator[Crafted]:
             arguments = with_value(sample.arguments, slot.pointer, query_for(wanted) + ending)
             many = replace(sample, arguments=arguments, is_root=False)
             yield from [*_asking(many, bound, True)] or [_among(many, wanted)]
-
-
-def _again_among_its_own(sample: Sample) -> Crafted:
-    forms = (renewed(sample, sample.arguments, "crowd", n) for n in range(_FEW))
-    crowd = tuple(another(sample, form, n) for n, form in enumerate(forms))
-    return Crafted(sample.arguments, _ONCE_MORE, follows_base=True, after=crowd)
 
 
 def _repeats_otherwise(sample: Sample) -> bool:
@@ -313,8 +309,7 @@ def _crowd(sample: Sample, bound: Bound) -> tuple[Call, ...]:
         return ()
     writer = writers[0]
     if writer.name not in made:
-        forms = (renewed(writer, writer.arguments, "crowd", n) for n in range(wanted))
-        calls = onto(sample, writer, (another(writer, form, n) for n, form in enumerate(forms)))
+        calls = onto(sample, writer, for_other_records(writer, wanted, "crowd"))
         fields = writer.profile.parameters if bound.on == "reply" else [*writer.arguments]
         return tuple(
             _for_the_same(sample, c, fields) if c.tool == writer.name else c for c in calls

@@ -58,6 +58,12 @@ def another(sample: Sample, arguments: JsonObject, *salt: object, probe: Probe =
     return replace(sample.call, id=number, arguments=arguments, probe=probe, reply=None, needs=())
 
 
+def for_other_records(writer: Sample, count: int, salt: str) -> tuple[Call, ...]:
+    """The writer's call so many times, each for a record of its own."""
+    forms = (renewed(writer, writer.arguments, salt, n) for n in range(count))
+    return tuple(another(writer, form, n) for n, form in enumerate(forms))
+
+
 def onto(sample: Sample, writer: Sample, calls: Iterable[Call]) -> tuple[Call, ...]:
     """A writer's calls with their setup, turned to the sample's records where both have one."""
     ours = {call.tool: call for call in reversed(sample.setup)}
@@ -103,8 +109,7 @@ def several(sample: Sample, writer: Sample, count: int) -> tuple[Call, ...]:
         if value != usual.get(path) and not any(marker in str(usual.get(path)) for marker in new)
     ]
     if not ends[1:]:
-        forms = (renewed(writer, writer.arguments, "many", n) for n in range(count))
-        return onto(sample, writer, (another(writer, form, n) for n, form in enumerate(forms)))
+        return onto(sample, writer, for_other_records(writer, count, "many"))
     *setup, link = onto(sample, writer, [writer.call])
     asked = [value for _, value in leaves(sample.arguments)]
     end = next((end for end in ends if find_at(link.arguments, end) in asked), ends[0])

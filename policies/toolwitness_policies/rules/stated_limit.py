@@ -56,12 +56,13 @@ def assess(case: Case) -> Assessment | None:
 
 def _lost_where(case: Case) -> Assessment | None:
     """No bound need be stated for this."""
-    if strayed := list(strangers(case)):
+    acts = plain_acts(case)
+    if strayed := list(strangers(case, acts)):
         names = [key.name for key in strayed[0][0]]
         said = f"{' with '.join(names)} names one record"
         implied = Statement(True, said, f"the parameter {names[0]}", True, True)
         return Assessment(implied, "", [finding for _, finding in strayed], remedy=_ADD_A_WHERE)
-    adds, acts = adding(case.promises.manifest), plain_acts(case)
+    adds = adding(case.promises.manifest)
     if adds and (lost := list(displaced(acts, adds.value))):
         return Assessment(adds, "", lost, remedy=_ADD_A_WHERE)
     if spares_others(case.promises.manifest) and (lost := [*displaced_by_a_repeat(acts)]):

@@ -52,7 +52,7 @@ def plain_acts(case: Case) -> list[Act]:
     return [a for a in case.acts if a.is_ordinary and a.is_alone and not clears_expired(a)]
 
 
-def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
+def strangers(case: Case, acts: list[Act]) -> Iterator[tuple[list[Parameter], Finding]]:
     """Each with the parameters that name the record."""
     manifest = case.promises.manifest
     removes = suggested_by(case.name or "") == "delete"
@@ -60,7 +60,7 @@ def strangers(case: Case) -> Iterator[tuple[list[Parameter], Finding]]:
     stock = cache(lambda collection: stock_of(case, {collection}))
     has_links = follows_links(manifest)
     nouns = cache(partial(_nouns_in_store, case))
-    acts = plain_acts(case) if parameters else []
+    acts = acts if parameters else []
     for act in acts:
         changed = [record for record in touched(act) if not record.is_added]
         clocks = stamped(act)
