@@ -324,10 +324,12 @@ class Prober:
             timeout=job.patience(self._lab.settings.timeout),
             beside=beside and swap(beside, job.name),
         )
-        self._heed_throttle(step)
         # Setup and witness reads since its last call count too.
         job.spent += sum(each.seconds for each in run.steps[self._steps_counted :])
         self._steps_counted = len(run.steps)
+        if run.jammer:
+            raise Stalled
+        self._heed_throttle(step)
         if step.made.silence == "timeout" and probe.asks_to_wait:
             self._lab.backed_off.append(job.name)
         elif step.made.silence == "timeout":

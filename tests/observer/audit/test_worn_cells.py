@@ -31,6 +31,14 @@ def test_a_refusal_that_leaves_a_lock_held_costs_no_other_probe(tmp_path):
     assert max(sum("is locked" in reply_text(call) for call in calls) for calls in runs) == 1
 
 
+def test_a_wait_for_that_lock_which_outlasts_the_timeout_is_no_throttle(tmp_path):
+    audit = audit_server(tmp_path, LEAKY.replace("timeout=1.1", "timeout=60"), timeout=1)
+    assert verdicts(audit, "dry-run") == {"add_loan": "VIOLATES"}
+    assert verdicts(audit, "input-schema") == {"add_loan": "CONFORMS"}
+    assert not any("throttles" in notice for notice in audit.trace.notices)
+    assert audit.trace.unfinished == {}
+
+
 def test_the_next_tool_does_not_inherit_a_bloated_store(tmp_path):
     body = """
     rows = []
