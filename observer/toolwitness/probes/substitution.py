@@ -51,6 +51,8 @@ class Substitution:
         new = _TOKEN.findall(reply_text(repeated)[:_MAX_TEXT])
         for at, after in enumerate(new) if len(old) == len(new) else _around_markers(old, new):
             before = old[at]
+            if len(before) != len(after) and _form(before) != _form(after):
+                continue
             if before != after and not (before.isalpha() and len(before) < 2 * _TELLING_LENGTH):
                 self._ids.setdefault(before, after)
             if before.isdecimal() and after.isdecimal():
@@ -89,6 +91,11 @@ class Substitution:
 
     def _long_id(self, found: re.Match[str]) -> str:
         return self._ids.get(found[0], found[0]) if len(found[0]) >= _TELLING_LENGTH else found[0]
+
+
+def _form(word: str) -> tuple[bool, bool]:
+    """Ids of one kind share it. Where it differs, two replies have slipped against each other."""
+    return word.isdecimal(), any(map(str.isdecimal, word))
 
 
 def _is_an_id(name: str) -> bool:

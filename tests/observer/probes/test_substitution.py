@@ -35,6 +35,19 @@ def test_in_a_longer_listing_the_record_with_our_marker_lines_up():
     assert moved.apply({"id": 2}) == {"id": 3}
 
 
+@pytest.mark.parametrize(
+    "again",
+    [
+        {"t": NEW, "links": [], "count": 0},
+        {"t": NEW, "links": [], "next_step": "link_it"},
+        {"t": NEW, "links": [], "count": 0, "more": False},
+    ],
+)
+def test_an_id_is_not_paired_with_what_takes_its_place_in_a_reply_of_another_shape(again):
+    moved = learnt({"t": OLD, "links": [{"id": "a1b2c3d4"}]}, again)
+    assert moved.apply({"id": "a1b2c3d4"}) == {"id": "a1b2c3d4"}
+
+
 def test_the_words_of_a_refusal_are_no_ids():
     substitution = Substitution()
     substitution.learn(call(reply="Linked a1b2c3d4").call, call(reply="Node not", error=True).call)
