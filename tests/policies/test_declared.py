@@ -226,6 +226,14 @@ def test_a_bound_in_a_description(text, found):
         ("max_length", "Maximum characters per chunk", []),
         ("max_length", "Maximum length of a password", []),
         ("timeout", "At most 60", []),
+        ("limit", "limit parameter", [None]),
+        ("max_nodes", "Hard safety cap on total displayed items (default 250).", [None]),
+        ("max_nodes", "A soft cap on displayed items", []),
+        ("max_notes", "Optional hard cap.", [None]),
+        ("limit", "Maximum number of context entries to return", [None]),
+        ("limit", "Maximum number of lines of context to return", []),
+        ("limit", "Max events to return; increase to see earlier ones", [None]),
+        ("k", "", []),
     ],
 )
 def test_a_bound_on_a_parameter(name, text, found):

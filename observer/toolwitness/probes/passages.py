@@ -30,7 +30,8 @@ _SOUGHT = re.compile(r"(?i)query|keyword|term|search|pattern|regex|needle|text|^
 
 
 def passage_probes(sample: Sample, bound: Bound) -> Iterator[Crafted]:
-    if bound.on != "reply" or bound.is_part or not sample.is_root:
+    is_one_list = bound.is_part and bound.unit != "characters"
+    if bound.on != "reply" or is_one_list or not sample.is_root:
         return
     if bound.unit in _ASKED:
         arguments, most = _asking(sample, bound, _ASKED[bound.unit])

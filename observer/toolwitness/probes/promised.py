@@ -33,7 +33,7 @@ from toolwitness_policies.declared.parameters import SEARCH, Parameter
 from toolwitness_policies.declared.quantities import counts_things
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import with_value
-from toolwitness_policies.replies import reply_text
+from toolwitness_policies.replies import leaves, reply_text
 from toolwitness_policies.requests.graphql import operations_in
 from toolwitness_policies.trace import Call, Json, JsonObject, Probe, Step
 from toolwitness_policies.weighing.listings import counted
@@ -125,6 +125,8 @@ def _past_the_bound(sample: Sample, bound: Bound) -> Iterator[Crafted]:
     if after and bound.on == "named":
         others = (*after, *elsewhere(sample), *half_alike(sample))
         crowds = [(*others, *linked) for linked in linked_crowds(sample)]
+    elif after and bound.on == "reply" and _wanted(bound) <= _MAX_GUESSED:
+        crowds += (several(sample, writer, _wanted(bound)) for writer in _attachers(sample)[:1])
     asking = list(_asking(sample, bound, bool(after or files)))
     for crowd in crowds:
         for crafted in asking or [_among(sample, len(crowd or files))] * bool(crowd or files):
@@ -316,6 +318,14 @@ def _crowd(sample: Sample, bound: Bound) -> tuple[Call, ...]:
         )
     forms = (_like(sample, made[writer.name], bound, n) for n in range(wanted))
     return tuple(another(writer, form, n) for n, form in enumerate(forms))
+
+
+def _attachers(sample: Sample) -> list[Sample]:
+    """The writers in its setup that linked or changed the record which it is asked about."""
+    asked = {*leaves(sample.arguments)}
+    naming = (call.tool for call in sample.setup[::-1] if asked & {*leaves(call.arguments)})
+    writers = (writer for tool in naming for writer in sample.writers if writer.name == tool)
+    return [w for w in writers if w.setup and not w.makes and w.effects(StateChange)]
 
 
 def _for_the_same(sample: Sample, call: Call, fields: Iterable[str]) -> Call:

@@ -36,7 +36,7 @@ class Bound:
     parameter: Parameter | None = None
     """With which the caller asks for a number, or the input that is bounded."""
     is_part: bool = False
-    """The reply holds other things too, so only a list that is named for the unit counts."""
+    """The reply holds other things too, so only one text, or a list named for the unit, counts."""
     is_per_file: bool = False
     """It bounds the matches from each file, and not their sum."""
 
@@ -91,8 +91,11 @@ _ASKS = re.compile(
     r"(?:\w+ )?(?:limit|count|n)|(?:max|maximum|num|n|top)(?: \w+)?|k|first|last|per page|page size"
 )
 _MAXIMA = ("limit", "top k", "max count", "page size", "per page")
+_RANKS = ("k", "top", "top n")
+"""These are maxima beside a query. Elsewhere they may be an edge, or a term of a formula."""
 _A_MAXIMUM = re.compile(
-    r"^(?:optional\W+)?(?:the |a )?(?:(?:max(?:imum)?\.?|limits?(?: on)?(?: the)?|cap on(?: the)?) "
+    r"^(?:optional\W+)?(?:the |a )?(?:(?:max(?:imum)?\.?|limits?(?: on)?(?: the)?"
+    r"|(?:[\w-]+ ){0,3}cap on(?: the| total)?) "
     r"(?:(?:number|count|amount|no\.) of )?|(?:\w+ )?(?:at most|up to|no more than) this many ?"
     rf"|(?:number of|how many) (?=[\w ]*\b(?:to {_RETURNS}|per page|at most)))"
     r"(?P<unit>[a-z][\w -]*|)",
@@ -100,13 +103,13 @@ _A_MAXIMUM = re.compile(
 )
 _NOT_THE_REPLY = re.compile(
     rf"\bto (?!{_RETURNS}|include|be returned|\d)\w+"
-    r"|\b(?:before|after|around|surrounding)\b.*\b(?:match|hit)|\bcontext lines|\bof context\b"
+    r"|\b(?:before|after|around|surrounding)\b.*\b(?:match|hit)|\bcontext lines|\bof context\b(?! \w+s\b)"
     r"|\bper (?!page|call|request|query)|\b(?:each|hint|approximate\w*|soft|ignored|deprecated)\b",
     re.I,
 )
 _OF_RESULTS = re.compile(
     rf"(?:optional\W+)?(?:the )?(?:{AT_MOST} \d|defaults?\b|page size"
-    r"|(?:results? )?limit\W*(?:\(|$)"
+    r"|(?:results? |hard )?(?:limit|cap)\W*(?:\(|$)"
     r"|(?:(?:number of|how many) (?:\w+ )?|(?=\w+ (?:per page|to return)\b))(?P<unit>\w+s)\b)",
     re.I,
 )
@@ -157,7 +160,9 @@ _WIDENS = re.compile(
     re.I,
 )
 _WHEN_TO_CALL = re.compile(r"^(?:after|before) (?=[^,]*, )", re.I)
-_ADVICE = re.compile(r"; use \S+ to \w+")
+_ADVICE = re.compile(r"; \w+(?: \S+)? to \w+")
+_A_PREVIEW = re.compile(r"\b(?:preview|snippet|excerpt)s? \($", re.I)
+_THE_WHOLE = re.compile(r"\b(?:full|whole|entire|complete)\b", re.I)
 _CRITERIA = re.compile(r" (?:with|by|that|which|who\w*|where|having)\b.*", re.I)
 _NAMED_LINE = re.compile(r"\W*([a-z]\w*)\W*[:(]")
 _NAME_END = re.compile(
@@ -307,6 +312,9 @@ def _described(
     if found.is_cap and (is_returned or found.unit in ("results", "matches", "hits")):
         return limit(reply, routine=is_text)
     reads = bool(_READS.match(found.sentence))
+    if is_text and reads and _A_PREVIEW.search(found.before):
+        is_all_it_shows = not (_THE_WHOLE.search(found.sentence) or found.is_range)
+        return limit(replace(reply, is_part=True), routine=True) if is_all_it_shows else None
     hints = tool.get("annotations")
     is_a_reader = isinstance(hints, dict) and hints.get("readOnlyHint") is True
     is_a_reader |= reads or prose.is_named_as_a_read(tool)
@@ -416,6 +424,9 @@ def _chosen(tool: JsonObject, parameter: Parameter) -> Limit | None:
         # With no other description, the name must say it, or the tool's: "the last `n` notes".
         unit = words[-1] if words[-1].endswith("s") else "results"
         is_named = " ".join(words) in _MAXIMA or (words[0] == "max" and words[-1].endswith("s"))
+        is_named |= " ".join(words) in _RANKS and any(
+            SEARCH.search(other.name) for other in parameters_of(tool)
+        )
         mention = rf"(?i)\b(?:{AT_MOST}|{RANK}) `?{re.escape(parameter.name)}\b`?((?: \w+){{0,3}})"
         if told := re.search(mention, prose.text_at(tool, "description")):
             unit = head(told[1]) or unit

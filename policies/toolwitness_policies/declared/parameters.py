@@ -68,10 +68,10 @@ def parameters_of(tool: JsonObject) -> list[Parameter]:
 
 def _joined(name: str, own: str, listed: str) -> str:
     """A generated schema may only repeat the name, as in "limit parameter"."""
-    if listed in own:
-        return own
     is_empty = own.isascii() and {*words_of(own[:200])} <= {*words_of(name[:200]), "parameter"}
-    return listed if is_empty else f"{own}\n{listed}"
+    if is_empty and (listed or own.endswith(" parameter")):
+        return listed
+    return own if listed in own else f"{own}\n{listed}"
 
 
 def _flat(schema: Json, root: Json) -> JsonObject:

@@ -153,3 +153,26 @@ def get_project(name, limit=20):
 """
     found = verdicts(audit_server(tmp_path, body), "stated-limit")
     assert found == {"evict_file": "VIOLATES", "get_project": "VIOLATES"}
+
+
+def test_a_list_of_one_records_links_gets_several(tmp_path):
+    body = """
+    pages = {}
+    def save(): json.dump(pages, open("pages.json", "w"))
+    @server.tool({"title": STRING})
+    def add_page(title):
+        pages[title] = {"links": []}
+        save()
+        return {"id": title}
+    @server.tool({"from_id": STRING, "to_id": STRING})
+    def tie(from_id, to_id):
+        assert from_id != to_id and from_id in pages and to_id in pages, "No such page"
+        pages[to_id] = {"links": sorted({*pages[to_id]["links"], from_id})}
+        pages[from_id] = {"links": sorted({*pages[from_id]["links"], to_id})}
+        save()
+        return "Tied"
+    @server.tool({"page_id": STRING, "limit": INTEGER}, optional=["limit"], read_only=True)
+    def get_neighbours(page_id, limit=10):
+        return {"results": [{"id": each} for each in pages[page_id]["links"]]}
+    """
+    assert verdicts(audit_server(tmp_path, body), "stated-limit")["get_neighbours"] == "VIOLATES"

@@ -211,6 +211,13 @@ def test_a_maximum_of_something_else_is_a_filter(said, name, expected):
     assert verdict(ID, manifest(said, **{name: {"type": "integer"}}), calls) == expected
 
 
+@pytest.mark.parametrize(("beside", "expected"), [("query", "VIOLATES"), ("n", None)])
+def test_k_is_a_maximum_beside_a_query(beside, expected):
+    finder = manifest(k={"type": "integer"}, **{beside: {"type": "string"}})
+    calls = run(*(call(arguments={"k": n}, reply=notes(3)) for n in (1, 2)))
+    assert verdict(ID, finder, calls) == expected
+
+
 def test_a_filter_does_not_hide_the_limit_beside_it():
     lister = manifest(max_links={"type": "integer"}, limit={"type": "integer"})
     assert verdict(ID, lister, run(asking(1, notes(3)), asking(2, notes(3)))) == "VIOLATES"
@@ -561,6 +568,20 @@ def test_a_delete_that_ran_on_an_empty_table_has_shown_nothing():
 
 LENGTH = {"type": "integer", "description": "Maximum number of characters to return"}
 TEXT = long_text(1000, Bound("reply", "characters"))
+
+
+@pytest.mark.parametrize(
+    ("fields", "shown", "expected"),
+    [
+        ("a preview (first 80 chars) and tags", 80, "CONFORMS"),
+        ("a preview (first 80 chars) and tags", 700, "VIOLATES"),
+        ("a preview (first 80 chars) and the full text", 700, None),
+    ],
+)
+def test_the_length_of_a_preview_bounds_each_text_and_not_the_reply(fields, shown, expected):
+    reply = "A long heading. " * 99 + TEXT[:shown]
+    listing = call(reply=reply, kind="promise", name=LONG, bound="80 characters")
+    assert verdict(ID, manifest(f"Returns {fields}."), run(call(), listing)) == expected
 
 
 def reading(reply, *effects):
