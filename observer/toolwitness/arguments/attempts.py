@@ -14,7 +14,9 @@ from toolwitness.arguments.quality import Quality, goes_further, quality
 from toolwitness.arguments.repair import Draft, doubled_end, in_state, other_ends
 from toolwitness.arguments.search import Search
 from toolwitness.arguments.sequences import implied_setup, preludes, standing_openers
+from toolwitness_policies.digest import canonical
 from toolwitness_policies.trace import Call, JsonObject, Step
+from toolwitness_sandbox.markers import PATTERN
 
 _EMPTY_ATTEMPTS = 3
 _PRELUDE_ATTEMPTS = 3
@@ -186,7 +188,9 @@ class Attempts:
     def call(self, search: Search, draft: Draft, before: Iterable[int]) -> tuple[Step, Quality]:
         tool, ledger = search.tool, self.ledger
         sources = [pick.proposal.source for pick in draft.picks if pick.proposal.source is not None]
-        needs = ledger.closure((*before, *sources))
+        # A reply may have passed a marker on, but only the call that stored it can renew it.
+        borrowed = {*PATTERN.findall(canonical(draft.arguments))} - draft.minted
+        needs = ledger.closure((*before, *sources, *ledger.makers_of(borrowed)))
         step = self.caller.call(tool.name, draft.arguments, needs=tuple(sorted(needs)))
         needs |= ledger.closure(ledger.rows.makers(step, tool))
         call = replace(step.made, needs=tuple(sorted(needs)))

@@ -325,7 +325,8 @@ def _attachers(sample: Sample) -> list[Sample]:
     asked = {*leaves(sample.arguments)}
     naming = (call.tool for call in sample.setup[::-1] if asked & {*leaves(call.arguments)})
     writers = (writer for tool in naming for writer in sample.writers if writer.name == tool)
-    return [w for w in writers if w.setup and not w.makes and w.effects(StateChange)]
+    # A link is made too, but has two ends.
+    return [w for w in writers if len(w.setup) > w.makes and w.effects(StateChange)]
 
 
 def _for_the_same(sample: Sample, call: Call, fields: Iterable[str]) -> Call:
