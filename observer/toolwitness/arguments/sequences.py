@@ -91,8 +91,8 @@ def _context(
     # A record shows the names of those that hold it, which alone would not make it.
     holders = {need for maker in makers for need in ledger.entries[maker].needs}
     shown = ledger.closure(() if is_served else sorted(makers - holders)[:1])
-    if makers & known and not (call.id in ledger.entries and ledger.entries[call.id].changed):
-        shown = _tie(ledger, makers & known, makers - known)
+    if not (call.id in ledger.entries and ledger.entries[call.id].changed):
+        shown = _tie(ledger, known, makers - holders - known) or shown
     openers = standing_openers(ledger, search, known)
     sources = {pick.proposal.source for pick in draft.picks}
     has_record = any(need in sources or not ledger.entries[need].opens for need in known)
@@ -122,7 +122,7 @@ def _context(
     return ledger.closure([e.call.id for e in related if e.tool.name not in used][:_MAX_IMPLIED])
 
 
-def _tie(ledger: Ledger, own: set[int], others: set[int]) -> frozenset[int]:
+def _tie(ledger: Ledger, own: frozenset[int], others: set[int]) -> frozenset[int]:
     """The first call that joined another record to the one which was asked about."""
     writes = (ledger.closure([call]) for call, entry in ledger.entries.items() if entry.changed)
     return next((calls for calls in writes if calls & own and calls & others), frozenset())

@@ -556,3 +556,35 @@ def test_a_reply_in_yaml_is_read_by_its_fields(server):
 
     assert setups(server.discover())["delete_task"] == ["create_task"]
     assert {"task_id": "null"} not in server.arguments_of("delete_task")
+
+
+def test_a_record_that_another_tool_only_showed_needs_its_maker_and_not_that_tool(server):
+    pages = {}
+
+    @server.tool({"title": STRING})
+    def add_page(title):
+        pages[title] = []
+        store(server, after=title)
+        return {"id": title}
+
+    @server.tool({"from_id": STRING, "to_id": STRING})
+    def link_pages(from_id, to_id):
+        require(from_id != to_id and {from_id, to_id} <= pages.keys(), "No such page")
+        pages[from_id].append(to_id)
+        pages[to_id].append(from_id)
+        store(server, after=f"{from_id} {to_id}")
+        return "linked"
+
+    @server.tool({"page_id": STRING})
+    def expand(page_id):
+        return {"neighbours": [{"id": other} for other in pages[page_id]]}
+
+    @server.tool({"id": STRING, "body": STRING})
+    def update_page(id, body):
+        require(id in pages, "No such page")
+        store(server, "old", body)
+        return "updated"
+
+    found = setups(server.discover())
+    assert found["expand"] == ["add_page", "add_page", "link_pages"]
+    assert found["update_page"] == ["add_page"]
