@@ -11,6 +11,7 @@ from toolwitness.arguments.sources.prose import json_in
 from toolwitness.arguments.words import vocabulary, words
 from toolwitness.client.offers import Offers
 from toolwitness_policies.analysis.volatile import times_in
+from toolwitness_policies.names import words_of
 from toolwitness_policies.pointer import Path
 from toolwitness_policies.replies import reply_data, reply_text, strings_in
 from toolwitness_policies.trace import Call, Json
@@ -58,8 +59,15 @@ def fact_at(path: Path, value: str | int | float, nouns: frozenset[str]) -> Fact
 
 def facts_in(document: Json, nouns: frozenset[str]) -> Iterator[Fact]:
     for path, value in islice(leaves(document), _MAX_FACTS):
-        if not isinstance(value, str) or (0 < len(value) <= _MAX_VALUE and "\n" not in value):
+        is_short = isinstance(value, str) and 0 < len(value) <= _MAX_VALUE and "\n" not in value
+        if is_short or not (isinstance(value, str) or _is_a_count(path)):
             yield fact_at(path, value, nouns)
+
+
+def _is_a_count(path: Path) -> bool:
+    """The number in `kinds: 0` is no kind."""
+    name = path[-1][:100] if path and isinstance(path[-1], str) else ""
+    return words(name)[-1:] != tuple(words_of(name)[-1:])
 
 
 def reply_facts(call: Call, tool: Profile, *, added: bool = False) -> list[Fact]:

@@ -178,9 +178,11 @@ def _names_a(noun: str, fact: Fact) -> bool:
 
 def _as_type(value: str | int | float, parameter: Parameter) -> Json:
     if parameter.type == "string":
-        return (
-            value if isinstance(value, str) or parameter.spot.schema.get("untyped") else str(value)
-        )
+        if isinstance(value, str):
+            return value
+        if parameter.head in ("name", "title"):  # A number in a reply is an id or an amount.
+            return None
+        return value if parameter.spot.schema.get("untyped") else str(value)
     if parameter.type not in ("integer", "number") or not parameter.is_reference:
         return None
     if isinstance(value, str):

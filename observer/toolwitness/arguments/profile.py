@@ -37,7 +37,7 @@ _VERBS = {
         Role.OPENS: "open navigate goto connect load use select init initialize initialise login "
         "setup bootstrap authenticate launch start begin activate attach",
         Role.CREATES: "create new make mkdir register write save store put remember upload import "
-        "plan generate export touch clone",
+        "plan generate export touch clone define",
         Role.ADDS: "add append insert post send submit record log push schedule index upsert set",
         Role.READS: "get list read search find show describe query fetch view lookup look check "
         "count recall retrieve inspect status info stat snapshot download preview browse",

@@ -25,10 +25,11 @@ from toolwitness.probes.records import (
     related,
     renewed,
     several,
+    twin_of,
 )
 from toolwitness.probes.sql import query_for
 from toolwitness.probes.substitution import Substitution
-from toolwitness_policies.declared.limits import Bound, keys_of, selectors_of
+from toolwitness_policies.declared.limits import Bound, keys_of, owners_of, selectors_of
 from toolwitness_policies.declared.parameters import SEARCH, Parameter
 from toolwitness_policies.declared.quantities import counts_things
 from toolwitness_policies.digest import canonical
@@ -100,7 +101,15 @@ def _changes_a_row(sample: Sample) -> bool:
     deltas = (delta for change in stores for delta in change.deltas)
     is_changed = any(d.before is not None and not d.where.startswith("sqlite_") for d in deltas)
     chooses = selectors_of if sample.profile.role is Role.REMOVES else keys_of
-    return is_changed and bool(chooses(sample.promises.manifest, sample.arguments))
+    return is_changed and bool(
+        chooses(sample.promises.manifest, sample.arguments) or _owners(sample)
+    )
+
+
+def _owners(sample: Sample) -> list[Parameter]:
+    """Those that name what holds the rows, where no key names one of them."""
+    call = sample.promises.manifest, sample.arguments
+    return [] if keys_of(*call) else owners_of(*call)
 
 
 def _past_the_bound(sample: Sample, bound: Bound) -> Iterator[Crafted]:
@@ -123,7 +132,8 @@ def _past_the_bound(sample: Sample, bound: Bound) -> Iterator[Crafted]:
     files = files or (() if after else _copies(sample, bound))
     crowds = [after]
     if after and bound.on == "named":
-        others = (*after, *elsewhere(sample), *half_alike(sample))
+        twin = twin_of(sample) if _owners(sample) else ()
+        others = (*after, *elsewhere(sample), *half_alike(sample), *twin)
         crowds = [(*others, *linked) for linked in linked_crowds(sample)]
     elif after and bound.on == "reply" and _wanted(bound) <= _MAX_GUESSED:
         crowds += (several(sample, writer, _wanted(bound)) for writer in _attachers(sample)[:1])

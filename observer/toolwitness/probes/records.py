@@ -124,6 +124,11 @@ def anew(sample: Sample, writer: Sample, nth: int = 0) -> Iterator[Call]:
     return _made_anew(sample, (*writer.setup, writer.call), writer.name, nth)
 
 
+def twin_of(sample: Sample) -> Iterator[Call]:
+    """Its whole setup once more, on records of its own."""
+    return _made_anew(sample, sample.setup, "twin", _AFTER_LINKS - 1)
+
+
 def half_alike(sample: Sample) -> Iterator[Call]:
     """Where several arguments name its record together, records that share just one of them."""
     made = {marker for call in sample.setup for marker in _markers(call)}

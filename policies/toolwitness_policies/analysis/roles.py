@@ -16,6 +16,7 @@ from pathlib import PurePosixPath
 from toolwitness_policies.analysis.changes import (
     changes_in,
     directions,
+    is_empty,
     is_opaque,
     numbers_in,
     role_of,
@@ -30,7 +31,9 @@ from toolwitness_policies.analysis.volatile import (
     without_chance,
     without_times,
 )
+from toolwitness_policies.declared.limits import KEY_WORDS
 from toolwitness_policies.declared.prose import name_words
+from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.trace import Json, JsonObject, Run, Step
 from toolwitness_sandbox.effects import Delta, Role, StateChange
@@ -118,6 +121,32 @@ class Write:
             return self.tool in words or (self.is_dated and bool(self.own_words))
         return self.is_dated or bool(self.own_words)
 
+    @property
+    def is_a_renaming(self) -> bool:
+        """The key by which the call named a row gave way to another that it gave."""
+        old, new, where = self.delta.before or "", self.delta.after, self.delta.where
+        if self.change.format not in ("sqlite", "service"):
+            return False
+        if new is not None:
+            is_a_key = "".join(words_of(self.delta.field[:200])[-1:]) in KEY_WORDS
+            return is_a_key and old in self.sent and new in self.sent
+        table, _, key = where.removesuffix("]").partition("[")
+        if (name := key.partition("=")[2]) not in self.sent:
+            return False
+        rows = (
+            d for d in self.change.deltas if d.before is None and d.where.startswith(table + "[")
+        )
+        renamed = {without_times(old.replace(name, other)) for other in self.sent}
+        return any(without_times(row.after or "") in renamed for row in rows)
+
+    @property
+    def clears_a_clock(self) -> bool:
+        """A time that the server took during this run is unset, as when a task is reopened."""
+        old, new = self.delta.before or "", self.delta.after
+        is_unset = new is not None and is_empty(new) and without_times(old) == "<time>"
+        moments = moments_in([old]) if is_unset else []
+        return any(self.run.began - 1 <= moment <= self.now for moment in moments)
+
 
 def writes_in(run: Run, step: Step) -> Iterator[Write]:
     return (Write(run, step, c, delta) for c in changes_in(step) for delta in c.deltas)
@@ -164,6 +193,8 @@ class Roles:
         delta, guess = write.delta, role_of(write.delta)
         if delta.before is None:
             return "entry" if write.place in self._grown and write.is_a_remark else "content"
+        if write.is_a_renaming or write.clears_a_clock:
+            return "status"
         if delta.after is None or is_opaque(delta) or guess == "status":
             return guess
         if guess == "clock":

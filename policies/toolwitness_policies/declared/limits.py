@@ -103,7 +103,8 @@ _A_MAXIMUM = re.compile(
 )
 _NOT_THE_REPLY = re.compile(
     rf"\bto (?!{_RETURNS}|include|be returned|\d)\w+"
-    r"|\b(?:before|after|around|surrounding)\b.*\b(?:match|hit)|\bcontext lines|\bof context\b(?! \w+s\b)"
+    r"|\b(?:before|after|around|surrounding)\b.*\b(?:match|hit)|\bcontext lines"
+    r"|\bof context\b(?! \w+s\b)"
     r"|\bper (?!page|call|request|query)|\b(?:each|hint|approximate\w*|soft|ignored|deprecated)\b",
     re.I,
 )
@@ -193,6 +194,29 @@ def askers_among(parameters: list[Parameter]) -> list[Parameter]:
 
 def selectors_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[Parameter]:
     """The parameters that may choose what a call changes. None, if it is said to reach further."""
+    lead, narrow = _scope(tool, arguments)
+    if _WIDENS.search(lead):
+        return []
+    # A tool for a list of keys, given one, is a tool for one record.
+    lists = [p for p in narrow if p.is_a("array") and _is_a_key(p) and p.one_in(arguments or {})]
+    if _MANY.search(lead):
+        return [] if _BY_PATTERN.search(lead) else lists
+    return lists + [p for p in narrow if not p.is_a("array", "object")]
+
+
+def owners_of(tool: JsonObject, arguments: JsonObject) -> list[Parameter]:
+    """The keys of what holds the many records that a call changes: "all the tasks of a plan"."""
+    lead, narrow = _scope(tool, arguments)
+    said = words_of(lead)
+    if _WIDENS.search(" ".join(word for word in said if word != "all")):
+        return []
+    keys = (p for p in narrow if p.words[1:] and _is_a_key(p) and not p.is_a("array"))
+    # Where all of something goes, a `user_id` that is not spoken of may only say who asks.
+    return [p for p in keys if "all" not in said or p.words[-2] in said]
+
+
+def _scope(tool: JsonObject, arguments: JsonObject | None) -> tuple[str, list[Parameter]]:
+    """The words that say what a call changes, and the parameters that are not said to widen it."""
     description = prose.text_at(tool, "description")
     parameters = parameters_of(tool)
     # An option such as `replace_all` widens only the call that turns it on.
@@ -201,15 +225,10 @@ def selectors_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[
     options = [word for p in parameters if p.is_a("boolean") and p not in off for word in p.words]
     first = _WHEN_TO_CALL.sub("", prose.first_sentence(description))
     lead = " ".join((*prose.name_words(tool), *options, first))
-    if _WIDENS.search(lead) or _SPREADS.search(f"{lead} {description}"):
-        return []
+    if _SPREADS.search(f"{lead} {description}"):
+        return lead, []
     said = ((p, prose.text_at(p.schema, "description") or p.text) for p in parameters)
-    narrow = [p for p, text in said if not _WIDENS.search(text)]
-    # A tool for a list of keys, given one, is a tool for one record.
-    lists = [p for p in narrow if p.is_a("array") and _is_a_key(p) and p.one_in(arguments or {})]
-    if _MANY.search(lead):
-        return [] if _BY_PATTERN.search(lead) else lists
-    return lists + [p for p in narrow if not p.is_a("array", "object")]
+    return lead, [p for p, text in said if not _WIDENS.search(text)]
 
 
 def adding(tool: JsonObject) -> Statement[set[str]] | None:

@@ -25,11 +25,13 @@ from toolwitness_policies.declared.limits import (
     ID_WORDS,
     follows_links,
     keys_of,
+    owners_of,
     selectors_of,
 )
 from toolwitness_policies.declared.parameters import Parameter, parameters_of
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import leaves
+from toolwitness_policies.trace import JsonObject
 from toolwitness_policies.verbs import suggested_by
 from toolwitness_policies.weighing.belongings import taken_from_others, taken_instead
 from toolwitness_policies.weighing.bystanders import rows_left
@@ -77,14 +79,15 @@ def strangers(case: Case, acts: list[Act]) -> Iterator[tuple[list[Parameter], Fi
                 if reason := _changed_alike(act, rows, key, value, nouns, held):
                     yield [key], Finding(reason, "medium", act.evidence([rows[0].change]))
         for collection, rows in by_collection(changed).items():
-            held = stock(collection)[act].get(collection, []) if given and rows[1:] else []
+            naming = (given or _owners(manifest, act, rows[0])) if rows[1:] else []
+            held = stock(collection)[act].get(collection, []) if naming else []
             found = [
                 (
                     [key],
                     _changed_alike(act, rows, key, v, nouns, held)
                     or _removed_others(act, rows, changed, key, v),
                 )
-                for key, v in (given if rows[1:] else [])
+                for key, v in naming
             ]
             found.append((keys, _link_changed_alike(rows, [v for _, v in given])))
             values = given_values(act, selectors)
@@ -95,6 +98,12 @@ def strangers(case: Case, acts: list[Act]) -> Iterator[tuple[list[Parameter], Fi
                 yield names, Finding(reason, "high", act.evidence([rows[0].change]))
         yield from taken_from_others(act, everything, parameters, stock)
     yield from taken_instead(acts, keys_of(manifest))
+
+
+def _owners(manifest: JsonObject, act: Act, row: Touched) -> list[tuple[Parameter, str]]:
+    """Those that name what such a row belongs to. Its own key may only be where a range ends."""
+    own, keys = row.key.partition("=")[0], owners_of(manifest, act.call.arguments)
+    return given_values(act, [key for key in keys if not is_column(key, own, row)])
 
 
 def _unlinked(
