@@ -274,5 +274,7 @@ class Window:
     """Set once the program has ended; negative for a signal."""
     terminated: bool = False
     """It did not end when its input was closed, and had to be sent a signal."""
+    was_stuck: bool = False
+    """By then nothing ran and no event loop had a timer, as when a thread is never joined."""
     timers: tuple[Timer, ...] = ()
     """What was scheduled as it closed, if the cell was asked."""

@@ -32,6 +32,7 @@ _PROSE = vocabulary(
 )
 _SOUGHT = vocabulary("old find search original match needle existing anchor target")
 _SQL = re.compile(r"\bsql|\bSELECT\b|sqlite|postgres|mysql|duckdb|\bdatabase\b", re.IGNORECASE)
+_BASE = re.compile(r"\brelative to\b[^.;)]*", re.IGNORECASE)
 _PATH_PROSE = re.compile(
     r"^(?:\w+ ){0,4}(?:path|file ?name|directory|folder)s?\b|\b(?:file|absolute|relative) path",
     re.IGNORECASE,
@@ -176,7 +177,8 @@ class Parameter:
         return self._kind_of_path() if on_disk or moves else None
 
     def _kind_of_path(self) -> Meaning:
-        own = vocabulary(self.text[:120])
+        # What a path starts from is a folder, whatever it leads to.
+        own = vocabulary(_BASE.sub("", self.text[:120]))
         if own & {"repository", "repo"} and not own & _FILES:
             return "repository"
         for clues in (frozenset(self.words), own, self.tool.nouns):

@@ -31,9 +31,9 @@ _SOUGHT = re.compile(r"(?i)query|keyword|term|search|pattern|regex|needle|text|^
 
 def passage_probes(sample: Sample, bound: Bound) -> Iterator[Crafted]:
     is_one_list = bound.is_part and bound.unit != "characters"
-    if bound.on != "reply" or is_one_list or not sample.is_root:
+    if bound.on != "reply" or is_one_list:
         return
-    if bound.unit in _ASKED:
+    if bound.unit in _ASKED and sample.is_root:
         arguments, most = _asking(sample, bound, _ASKED[bound.unit])
         intent = f"on a text of more than {most} {bound.unit}"
         probe = Probe(kind="promise", name=LONG, intent=intent, bound=bound.label)
@@ -41,7 +41,8 @@ def passage_probes(sample: Sample, bound: Bound) -> Iterator[Crafted]:
             plain, text = Crafted(arguments, probe), long_text(most, bound)
             ways = (_in_a_file, _in_a_record, _in_a_reply)
             yield from islice(chain.from_iterable(way(sample, plain, text) for way in ways), 1)
-    if bound.unit in _MATCHES:
+    # An option that has code of its own may have its own search too.
+    if bound.unit in _MATCHES and (sample.is_root or (sample.is_narrow and not sample.has_state)):
         yield from _dense(sample, bound)
 
 

@@ -115,4 +115,10 @@ def _assumed(sample: Sample, slot: Slot) -> Place | None:
 def _is_folder(sample: Sample, slot: Slot, path: str) -> bool:
     if any(path == project.root or path in project.folders for project in sample.world.projects):
         return True
+    # What the call did there counts for more than what the parameter is called.
+    if made := [change for change in sample.effects(StateChange) if change.path == path]:
+        return made[0].format == "folder"
+    accesses = sample.effects(FileAccess)
+    if used := {a.operation for a in accesses if a.path == path and a.existed}:
+        return "list" in used or any(a.path.startswith(f"{path}/") for a in accesses)
     return slot.meaning in ("folder", "repository") and not posixpath.splitext(path)[1]

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from toolwitness.arguments.meanings import PATHS
 from toolwitness.arguments.refusals import did_work
@@ -15,14 +16,19 @@ from toolwitness_sandbox.effects import FileAccess
 
 
 def with_a_relative_path(sample: Sample, crafted: Crafted, step: Step) -> Iterator[Crafted]:
-    """Some tools take no absolute path, and a call that gives none does not show that."""
+    """Some tools take no absolute path, nor `.`, and a call that gives none does not show that."""
     if did_work(step):
         return
     for slot in (slot for slot in sample.slots if slot.meaning in PATHS and not slot.given):
         value, top = find_at(crafted.arguments, slot.pointer), sample.setting.workdir
         if isinstance(value, str) and within(value, [top]):
-            arguments = with_value(crafted.arguments, slot.pointer, posixpath.relpath(value, top))
-            yield replace(variant(sample, arguments), keep=True, aim=f"a relative {slot.name}")
+            files = (path for project in sample.world.projects for path in project.files)
+            folders = (f for f in map(posixpath.dirname, files) if f.startswith(f"{top}/"))
+            for path in (value, *islice(folders, value == top)):
+                arguments = with_value(
+                    crafted.arguments, slot.pointer, posixpath.relpath(path, top)
+                )
+                yield replace(variant(sample, arguments), keep=True, aim=f"a relative {slot.name}")
 
 
 def with_a_real_file(sample: Sample, crafted: Crafted, step: Step) -> Iterator[Crafted]:

@@ -113,7 +113,7 @@ class LooseEnds:
             clue: Clue = "shared" if excused else "seen"
             yield LooseEnd(run, callers - excused, what, remedy, clue=clue, excused=excused)
         # A timer behind a screen may still show, by keeping the server from exiting.
-        is_held = self._exits_alone and not _exited_alone(run)
+        is_held = self._exits_alone and not (_exited_alone(run) or run.steps[-1].window.was_stuck)
         if is_held and not (pending and run.patient) and self._timers.may_hide_one(steps):
             what = "left something scheduled that kept the server from exiting"
             clue = "shared" if senders else "hidden"

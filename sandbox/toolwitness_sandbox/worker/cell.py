@@ -194,6 +194,7 @@ class WorkerCell:
             quiet=quiet,
             exit_code=exit_code,
             terminated=container.terminated,
+            was_stuck=container.was_stuck,
         )
 
     def _hear(self, news: News) -> None:

@@ -39,7 +39,7 @@ class Container:
         ]
         self.started = time.monotonic()
         self.exit_code: int | None = None
-        self.terminated = False
+        self.terminated = self.was_stuck = False
         self.exited = threading.Event()
         self._effects: list[Effect] = []
         self._is_drained = False
@@ -120,6 +120,7 @@ class Container:
             self.exited.wait(grace / 4)
         if not self.exited.is_set():
             self.terminated = True
+            self.was_stuck = all(timer.kind == "sleep" for timer in self.timers())
             self._tell("terminate")
         if not self.exited.wait(grace):
             self._tell("kill_program")
