@@ -14,7 +14,7 @@ Mend = Callable[[str], str]
 _MAX_DEMANDS = 8
 _MAX_LENGTH = 256
 _MAX_ITEMS = 20
-_CLAUSE = re.compile(r"(?<!e\.g)(?<!i\.e)[.;!](?:\s|$)|\n| - | \((?=\w+ \S+ \w)")
+_CLAUSE = re.compile(r"(?<!e\.g)(?<!i\.e)[.;!](?:\s|$)|\n| - | \((?=\w+ \S+ \w)|[,:] \(?\d\) ")
 _NEGATION = re.compile(r"(?i)\b(?:not|no|cannot|never|without|forbidden|disallowed)\b|n't\b")
 _FAILS_TO = re.compile(r"(?i)\b(?:does|did)(?: not|n't)\b")
 _AFFIX = r"""(?:['"`]([^'"`\s]{1,80})['"`]|([^\s,'"`]{0,80}[^\w\s,'"`)][^\s,'"`)]{0,80}))"""

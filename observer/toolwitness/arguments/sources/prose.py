@@ -96,7 +96,10 @@ def from_errors(request: Request) -> Iterator[Proposal]:
         yield from _whole_examples(request, text, TOLD + 0.05)
         current = rf"\b{re.escape(parameter.spot.name[:200])}(?: is|:) ['\"`]?([\w-]*\d[\w-]*)"
         yield from (Proposal(value, TOLD, "error") for value in re.findall(current, text)[:1])
-        # Once it has been refused, what the tool's own description offers may be for it.
+        # Once it has been refused, its example may be a notation, and no made-up id.
+        for example in parameter.spot.schema.get("examples", [])[: parameter.is_reference]:
+            yield Proposal(example, PLAUSIBLE - 0.5 if text else GUESS, "manifest")
+        # And what the tool's own description offers may be for it.
         for sentence in sentences(parameter.tool.description) if text else ():
             cost = LIKELY if parameter.head in vocabulary(sentence) else PLAUSIBLE
             values = offered(sentence) or "".join(_SERIES.findall(sentence)[:1]).split(", ")
