@@ -63,6 +63,8 @@ def _bans(clause: str) -> Iterator[Mend]:
     named = "".join(sign for sign, name in _SIGNS.items() if re.search(name, clause, re.I))
     if _ONLY_LETTERS.search(clause):
         yield partial(re.sub, rf"[^A-Za-z0-9{re.escape(named)}]", "")
+    elif re.search(r"(?i)\bonly digits\b", clause):
+        yield partial(re.sub, r"\D", "")
     elif _NEGATION.search(clause) and not _FAILS_TO.search(clause):
         quoted = re.findall(r"""['"`]([^\w\s'"`])['"`]""", clause) * ("contain" in clause)
         for sign in (*named, *quoted):

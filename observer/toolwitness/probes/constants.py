@@ -35,6 +35,9 @@ _ADDRESSES = ("url", "host")
 def constant_calls(sample: Sample) -> Iterator[Crafted]:
     blocks = [block for block in sample.unreached(sample.step) if block.condition]
     blocks.sort(key=lambda block: not block.compared)
+    # A bundle holds its libraries too, whose branches outnumber the tool's own.
+    if blocks[_MAX_BLOCKS:]:
+        blocks = [b for b in blocks if b.parent not in sample.shared or _acts(b)]
     writers = [w for near, w in related(sample) if near and w.name != sample.name] if blocks else []
     for block in blocks[:_MAX_BLOCKS]:
         own = list(_meeting(sample, block.compared)) or list(_relating(sample, block.condition))
@@ -47,13 +50,17 @@ def constant_calls(sample: Sample) -> Iterator[Crafted]:
                 yield Crafted(sample.arguments, probe, after=after, aim=block.id)
                 yield from (Crafted(first, probe, after=after, aim=block.id) for first in own[:1])
         # A helper knows an argument by another name. A block that acts is worth more guesses.
-        acts = any(operation.deed for operation in block.operations)
+        acts = _acts(block)
         is_own = acts or block.parent not in sample.shared
         guesses = () if own else _guessing(sample, block.compared, texts=is_own)
         for arguments in islice(guesses, _MAX_GUESSES * (1 + acts)):
             yield from _aimed(sample, block, arguments, optional=not acts)
     if left := [block for block in blocks[_MAX_BLOCKS:] if block.compared]:
         raise Incomplete(f"values that meet {short(left[0].condition)}")
+
+
+def _acts(block: Block) -> bool:
+    return any(operation.deed for operation in block.operations)
 
 
 def _aimed(

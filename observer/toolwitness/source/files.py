@@ -43,8 +43,6 @@ def read_source(
     text, inline = (text, None) if in_python else split_inline(text)
     if len(text) > MAX_TEXT:
         return Source(file=file, absent=f"{file} has more than {MAX_TEXT:,} characters")
-    if not in_python and is_minified(text):
-        return Source(file=file, absent=f"{file} is a minified bundle")
     try:
         drafts = (python if in_python else javascript).outline(text)
     except Unreadable as problem:
@@ -52,6 +50,8 @@ def read_source(
     except (RecursionError, MemoryError):
         return Source(file=file, absent=f"{file} is nested too deeply to read")
     mapped = None if in_python else SourceMap.parse(file, source_map or inline or "")
+    if not (in_python or mapped) and _is_minified(text):
+        mapped = SourceMap.unfolding(file, text)
     blocks: dict[Draft, Block] = {}
     for draft in drafts:
         if block := _finish(draft, file, mapped, blocks):
@@ -103,7 +103,7 @@ def is_python(file: str, text: str) -> bool:
     return file.endswith(".py") or "node" not in text[:200].partition("\n")[0]
 
 
-def is_minified(text: str) -> bool:
+def _is_minified(text: str) -> bool:
     """Most of its statements are on very long lines. One long line of data does not count."""
     crowded = sum(_marks(line) for line in text.split("\n") if len(line) > _LONG_LINE)
     return crowded > 20 and 2 * crowded > _marks(text)

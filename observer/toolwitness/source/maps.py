@@ -3,6 +3,7 @@
 import base64
 import json
 import posixpath
+import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from urllib.parse import unquote
@@ -15,6 +16,7 @@ _MAX_MAPPINGS = 3_000_000
 _MAX_LINE = 200_000
 _MAX_NAME = 300
 _INLINE = "//# sourceMappingURL=data:"
+_FOLD = re.compile(r"(?<=[;{}])(?=[\w$])")
 _ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 _DIGITS = {digit: value for value, digit in enumerate(_ALPHABET)}
 
@@ -53,6 +55,21 @@ class SourceMap:
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             return None
         return cls(names, contents, lines) if any(names) and any(lines) else None
+
+    @classmethod
+    def unfolding(cls, file: str, text: str) -> "SourceMap":
+        """For minified code: to the same text, with a line for each statement."""
+        rows: list[str] = []
+        lines = []
+        for line in text.split("\n"):
+            segments, column = [], 0
+            for row in _FOLD.split(line):
+                rows.append(row)
+                segments.append((column, 0, len(rows)))
+                column += len(row.encode("utf-16-le", "replace")) // 2
+            lines.append(segments)
+        name = f"{file} (unfolded)"
+        return cls([name], {name: "\n".join(rows)}, lines)
 
     def place(self, position: Position) -> Place | None:
         line, column = position

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from toolwitness.source.files import is_minified
 from toolwitness.source.imports import imported_by
 from toolwitness.source.maps import split_inline
 from toolwitness.source.marking import Marked, mark
@@ -71,7 +70,7 @@ class Marks:
         with self._lock:
             if self._entries is None:
                 try:
-                    copies = [c for name in sorted(self._files) if (c := self._copy(name))]
+                    copies = map(self._copy, sorted(self._files))
                     self._entries = (*copies, MARKED) if self._files else ()
                 except (Unreadable, RecursionError):
                     self._entries = ()
@@ -100,12 +99,10 @@ class Marks:
 
         return tuple(map(moved, frames))
 
-    def _copy(self, name: str) -> Entry | None:
+    def _copy(self, name: str) -> Entry:
         original = self._files[name]
         text = original.content.decode(errors="replace")
         code, _ = split_inline(text)
-        if is_minified(code):
-            return None
         marked = self._marked[name] = mark(code, len(self._starts))
         self._starts += ((name, (*start, *start)) for start in marked.starts)
         return replace(original, content=(marked.text + text[len(code) :]).encode())

@@ -194,17 +194,25 @@ def test_a_function_may_begin_with_a_line_that_the_map_lacks():
     assert [block.place.line for block in read_blocks("d/s.js", compiled, mapped)] == [4, 6]
 
 
+def test_minified_code_is_unfolded_so_that_each_statement_has_a_line():
+    text = "".join(f'function f{n}(b){{if(b=="\U0001f600")c({n});return b}}' for n in range(99))
+    code = code_of([read_source("s.js", text)])
+    lines = code.sources["s.js (unfolded)"].split("\n")
+    branches = [block for block in code.blocks if "==" in block.condition[:4]]
+    assert len(branches) == 99
+    assert lines[branches[98].place.line - 1] == 'if(b=="\U0001f600")c(98);'
+
+
 @pytest.mark.parametrize(
     ("file", "text", "why"),
     [
-        ("s.js", "function a(b){return c(b)};" * 99, "minified"),
         ("s.js", "function (", "not plain JavaScript"),
         ("s.js", "function f() {" + "[\n" * 5000 + "]\n" * 5000 + "}", "nested too deeply"),
         ("s.py", "def f(:\0", "not Python"),
         ("s.py", "def f():\n return " + "a+" * 5000 + "a", "nested too deeply"),
         ("s.py", "#" * (MAX_TEXT + 1), "more than"),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_a_file_that_cannot_be_read_says_why(file, text, why):
     code = code_of([read_source(file, text)])

@@ -128,11 +128,6 @@ def test_a_launcher_that_blocks_on_an_untraced_program_is_not_waited_for(tmp_pat
     [
         ({"a.py": SERVER + "main()", "minimcp.py": MINIMCP}, "python3 -S a.py", "is compiled, or"),
         (
-            {"a.js": ";".join(["(0)"] * 400) + ";" + DESK.read_text().split("\n", 1)[1]},
-            "node a.js",
-            "a.js is a minified bundle",
-        ),
-        (
             {
                 "desk.js": DESK.read_text(),
                 "a.js": """
@@ -145,7 +140,7 @@ def test_a_launcher_that_blocks_on_an_untraced_program_is_not_waited_for(tmp_pat
             "desk.js is compiled as it is loaded",
         ),
     ],
-    ids=["no runtime hook", "minified", "transformed"],
+    ids=["no runtime hook", "transformed"],
 )
 def test_the_code_says_why_there_is_no_reach(tmp_path, files, command, reason):
     write(tmp_path, files)
