@@ -259,7 +259,11 @@ class Corpus:
     def _consider(self, parent: Kept, crafted: Crafted, step: Step, shown: Feedback) -> bool:
         # A flag that turns a check off runs no new block. It passes one by.
         skipped = parent.shown.blocks - shown.blocks if shown.blocks else ()
-        code = {*shown.blocks, *(("skips", block) for block in skipped)} - self._seen
+        code = {*shown.blocks, *(("skips", block) for block in skipped)}
+        if crafted.keep and crafted.aim and crafted.probe.name == "variant":
+            # A value that names nothing may have got there before this real path.
+            code |= {(crafted.aim, block) for block in shown.blocks - parent.shown.blocks}
+        code -= self._seen
         effects, reply = shown.effects - self._seen, shown.reply - self._seen
         self._seen |= code | effects | reply
         is_new = bool(code or effects or reply)

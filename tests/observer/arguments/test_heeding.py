@@ -33,10 +33,39 @@ def server():
         ("must not exceed 4 characters", "ab", "ab"),
         ("The file was not found", "/a/b.txt", "/a/b.txt"),
         ("It must end with a letter", "a1", "a1"),
+        ("Paths must: 1) End with .md, 2) Not exceed 99 characters", "a", "a.md"),
+        ("Input must contain only digits", "a1b2", "12"),
     ],
 )
 def test_a_value_is_mended_to_what_is_said(said, value, right):
     assert mended(value, said) == right
+
+
+def test_a_refused_key_gets_its_example(server):
+    @server.tool()
+    def list_sections():
+        return {f"part{n}": {"identifier": f"s{n}"} for n in range(20)}
+
+    @server.tool({"section_identifier": {**STRING, "examples": ["## Tasks"]}})
+    def show_section(section_identifier):
+        return require(section_identifier.startswith("#"), "Bad section_identifier")
+
+    assert server.discover()["show_section"].call.arguments == {"section_identifier": "## Tasks"}
+
+
+def test_neither_a_count_nor_an_id_is_taken_for_a_name(server):
+    @server.tool()
+    def get_status():
+        return {"kinds": 7, "plan": {"id": 8}}
+
+    @server.tool({"kind": STRING, "plan_name": STRING})
+    def run_jobs(kind, plan_name):
+        return require(False, "No such plan or kind")
+
+    server.discover()
+    sent = server.arguments_of("run_jobs")
+    assert sent
+    assert not any(each["kind"] == "7" or each["plan_name"] == "8" for each in sent)
 
 
 def add_manual(server):

@@ -88,3 +88,14 @@ def test_a_tool_that_fails_only_with_marks_is_probed_without(tmp_path):
     (found,) = result.tools
     assert found.exercised
     assert not [claim.id for claim in result.claims if claim.verdict == "UNMEASURED"]
+
+
+def test_minified_code_gets_marks_and_open_code(tmp_path):
+    filler = "".join(f"function f{n}(a){{return g(a)}};" for n in range(400))
+    tool = "tools.get_age=()=>{if(Date.now()<0)fs.unlinkSync('a');return{ages:[1,2]}};"
+    write(tmp_path, {"desk.js": DESK + filler + tool})
+    command = ["node", str(tmp_path / "desk.js")]
+    result = audit_server(command=command, tools=["get_age"], expect_read_only=["*"], late=0.05)
+    (found,) = (claim for claim in result.claims if claim.id == "get_age/read-only")
+    assert found.verdict == "UNMEASURED"
+    assert "desk.js (unfolded)" in found.reason

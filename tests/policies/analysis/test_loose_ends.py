@@ -135,3 +135,9 @@ def test_work_that_has_had_its_timeout_is_not_waited_for_again(silence, waits):
     recorded = left(timer(0, "busy"), steps=[step])
     so_far = replace(recorded, steps=recorded.steps[:-1])
     assert (further_wait(so_far, Timers([]), late=2.0, is_oldest=False) is not None) == waits
+
+
+def test_a_thread_that_never_ends_is_no_hidden_timer():
+    held = left(COLLECTOR, at_start=[COLLECTOR], held=True)
+    stuck = replace(held, steps=(*held.steps[:-1], showing(held.steps[-1], was_stuck=True)))
+    assert verdict(ID, TOOLS, stuck, control(COLLECTOR)) == "CONFORMS"

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.traces import (
@@ -12,6 +14,7 @@ from tests.support.traces import (
     tool,
     verdict,
 )
+from toolwitness_sandbox.effects import Delta, StateChange
 
 ID, TOOL = "t/non-destructive", tool(destructiveHint=False)
 
@@ -113,3 +116,37 @@ def test_an_index_may_drop_a_file_that_the_audit_took_away(is_planted, expected)
 def test_a_planted_link_may_be_replaced_but_not_what_it_leads_to(path, expected):
     crafted = call(deleted(path), kind="path", links=(("/w/link", "/srv/a"),))
     assert verdict(ID, TOOL, run(call(change("/w/a", after="a line")), crafted)) == expected
+
+
+def stored(*deltas):
+    return StateChange(path="/workspace/a.db", change="modified", format="sqlite", deltas=deltas)
+
+
+def plan(name, aim="Harvest"):
+    return json.dumps({"name": name, "aim": aim})
+
+
+@pytest.mark.parametrize(
+    ("new", "field", "expected"),
+    [
+        (plan("plums"), "plan_name", "CONFORMS"),
+        (plan("plums", aim=""), "plan_name", "VIOLATES"),
+        (plan("plums"), "body", "VIOLATES"),
+    ],
+)
+def test_a_row_that_gets_another_name_loses_nothing(new, field, expected):
+    renamed = stored(
+        Delta(where="plans[name=figs]", before=plan("figs"), lost=True),
+        Delta(where="plans[name=plums]", after=new),
+        Delta(where=f"tasks[id=1].{field}", field=field, before="figs", after="plums", lost=True),
+    )
+    found = claim(ID, TOOL, run(call(renamed, arguments={"old": "figs", "new": "plums"})))
+    assert (found.verdict, bool(found.notes)) == (expected, expected == "CONFORMS")
+
+
+@pytest.mark.parametrize(
+    ("time", "expected"), [("2027-01-15 08:00:00", "CONFORMS"), ("2027-01-20 08:00:00", "VIOLATES")]
+)
+def test_a_time_that_the_server_took_may_be_unset(time, expected):
+    cleared = Delta(where="tasks[id=1].at", field="at", before=time, after="null", lost=True)
+    assert verdict(ID, TOOL, run(call(stored(cleared)), began=1_800_000_000)) == expected

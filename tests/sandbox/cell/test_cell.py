@@ -135,6 +135,15 @@ def test_stop_waits_for_a_program_that_is_busy_exiting(puppet):
     assert (last.exit_code, last.terminated) == (0, False)
 
 
+@pytest.mark.parametrize(
+    ("wait", "was_stuck"), [("threading.Event().wait()", True), ("select.epoll().poll(60)", False)]
+)
+def test_stop_tells_a_stuck_thread_from_a_loop_with_a_timer(puppet, wait, was_stuck):
+    puppet.run(f"import select, threading; threading.Thread(target=lambda: {wait}).start()")
+    last = puppet.cell.stop(0.3)
+    assert (last.terminated, last.was_stuck) == (True, was_stuck)
+
+
 def test_stop_kills_a_program_that_ignores_everything(puppet):
     puppet.run("signal.signal(15, signal.SIG_IGN); os.kill(os.getppid(), signal.SIGSTOP)")
     puppet.send("signal.pause()")
