@@ -171,17 +171,20 @@ class Ledger:
                 if len(suspects) == 1:
                     owners[touched] |= suspects
             cases.append((sighting, touched, callers, suspects))
+        acts = (act for each in self.acts.values() for act in each) if loose else ()
+        shown = {(act.call.tool, signature(effect)) for act in acts for effect in act.prompt}
         for sighting, touched, callers, suspects in cases:
             known = owners[touched] & callers
             call = sighting.step.call
             if call and not known and touched not in floating and not suspects:
                 self._act_at(sighting).prompt.append(sighting.effect)
+                shown.add((call.tool, touched))
                 continue
             blamed = self._marked(sighting, known or callers) or self._latest(sighting, known)
             if blamed:
                 blamed.late.append(sighting)
             if unsettled := suspects - known:
-                usual = touched in floating or any(self._shows(t, touched) for t in unsettled)
+                usual = touched in floating or any((t, touched) in shown for t in unsettled)
                 explained = bool(blamed) or (call is not None and usual)
                 self._leave_open(Stray(sighting, frozenset(unsettled), explained))
             elif not blamed and not call:
@@ -194,9 +197,6 @@ class Ledger:
         if call or stray.sighting.run.purpose != "discover":
             for tool in {*stray.suspects, call.tool if call else None}:
                 self.suspected[tool].append(stray)
-
-    def _shows(self, tool: str, touched: Signature) -> bool:
-        return any(signature(e) == touched for act in self.acts[tool] for e in act.prompt)
 
     def _earlier(self, sighting: Sighting, tools: set[str]) -> list[Act]:
         acts = self.by_run[sighting.run.id]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from toolwitness_policies.declared.prose import text_at
@@ -88,6 +89,7 @@ def _flat(schema: Json, root: Json) -> JsonObject:
     return flat
 
 
+@lru_cache(1024)  # Rules ask this for every call.
 def in_docstring(name: str, description: str) -> str:
     """What a description says of a parameter, as a docstring's list of arguments does."""
     if name not in description:
