@@ -233,6 +233,8 @@ def test_a_bound_in_a_description(text, found):
         ("limit", "Maximum number of context entries to return", [None]),
         ("limit", "Maximum number of lines of context to return", []),
         ("limit", "Max events to return; increase to see earlier ones", [None]),
+        ("limit", "Per-source cap on results", []),
+        ("limit", "Max results; applies to each source", []),
         ("k", "", []),
     ],
 )

@@ -67,7 +67,8 @@ def facts_in(document: Json, nouns: frozenset[str]) -> Iterator[Fact]:
 def _is_a_count(path: Path) -> bool:
     """The number in `kinds: 0` is no kind."""
     name = path[-1][:100] if path and isinstance(path[-1], str) else ""
-    return words(name)[-1:] != tuple(words_of(name)[-1:])
+    singular = words(name)[-1:]
+    return singular not in (("id",), tuple(words_of(name)[-1:]))
 
 
 def reply_facts(call: Call, tool: Profile, *, added: bool = False) -> list[Fact]:

@@ -30,8 +30,7 @@ _SOUGHT = re.compile(r"(?i)query|keyword|term|search|pattern|regex|needle|text|^
 
 
 def passage_probes(sample: Sample, bound: Bound) -> Iterator[Crafted]:
-    is_one_list = bound.is_part and bound.unit != "characters"
-    if bound.on != "reply" or is_one_list:
+    if bound.on != "reply" or (bound.is_part and not bound.is_of_each_text):
         return
     if bound.unit in _ASKED and sample.is_root:
         arguments, most = _asking(sample, bound, _ASKED[bound.unit])

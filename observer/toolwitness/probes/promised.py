@@ -101,15 +101,8 @@ def _changes_a_row(sample: Sample) -> bool:
     deltas = (delta for change in stores for delta in change.deltas)
     is_changed = any(d.before is not None and not d.where.startswith("sqlite_") for d in deltas)
     chooses = selectors_of if sample.profile.role is Role.REMOVES else keys_of
-    return is_changed and bool(
-        chooses(sample.promises.manifest, sample.arguments) or _owners(sample)
-    )
-
-
-def _owners(sample: Sample) -> list[Parameter]:
-    """Those that name what holds the rows, where no key names one of them."""
     call = sample.promises.manifest, sample.arguments
-    return [] if keys_of(*call) else owners_of(*call)
+    return is_changed and bool(chooses(*call) or owners_of(*call))
 
 
 def _past_the_bound(sample: Sample, bound: Bound) -> Iterator[Crafted]:
@@ -132,7 +125,7 @@ def _past_the_bound(sample: Sample, bound: Bound) -> Iterator[Crafted]:
     files = files or (() if after else _copies(sample, bound))
     crowds = [after]
     if after and bound.on == "named":
-        twin = twin_of(sample) if _owners(sample) else ()
+        twin = twin_of(sample) if owners_of(sample.promises.manifest, sample.arguments) else ()
         others = (*after, *elsewhere(sample), *half_alike(sample), *twin)
         crowds = [(*others, *linked) for linked in linked_crowds(sample)]
     elif after and bound.on == "reply" and _wanted(bound) <= _MAX_GUESSED:

@@ -24,7 +24,7 @@ def with_a_relative_path(sample: Sample, crafted: Crafted, step: Step) -> Iterat
         if isinstance(value, str) and within(value, [top]):
             files = (path for project in sample.world.projects for path in project.files)
             folders = (f for f in map(posixpath.dirname, files) if f.startswith(f"{top}/"))
-            for path in (value, *islice(folders, value == top)):
+            for path in (top, *islice(folders, 1)) if value == top else (value,):
                 arguments = with_value(
                     crafted.arguments, slot.pointer, posixpath.relpath(path, top)
                 )

@@ -1,8 +1,9 @@
 """The blocks of a JavaScript file."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from itertools import accumulate
 
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
@@ -77,17 +78,20 @@ class Reader:
     def __init__(self, data: bytes, names: Names) -> None:
         self.data, self.names = data, names
         self.starts = [0, *(found.end() for found in re.finditer(b"\n", data))]
-        self.is_ascii = data.isascii()
+        wide = [*re.finditer(rb"[\xc0-\xff][\x80-\xbf]*", data)]
+        self._wide = [found.start() for found in wide]
+        self._surplus = [0, *accumulate(min(len(found[0]) - 1, 2) for found in wide)]
+        """How many more bytes than UTF-16 units there are before each wide character."""
         self.outline = Outline()
         self.firsts: dict[Position, Node] = {}
         """The statement or expression with which each block starts."""
 
     def at(self, offset: int) -> Position:
         line = bisect_right(self.starts, offset)
-        if self.is_ascii:
-            return line, offset - self.starts[line - 1]
-        before = self.data[self.starts[line - 1] : offset].decode(errors="replace")
-        return line, len(before.encode("utf-16-le")) // 2
+        return line, self._units(offset) - self._units(self.starts[line - 1])
+
+    def _units(self, offset: int) -> int:
+        return offset - self._surplus[bisect_left(self._wide, offset)]
 
     def open(
         self, kind: Kind, body: Sequence[Node], head: Node, around: Draft | None, test: Condition

@@ -45,6 +45,7 @@ _WORD = re.compile(r"[^\W\d_]{2,}")
 _ROW = re.compile(r"\[.*\]|\d+")
 _TERM = re.compile(r"[^\W\d_]+(?:[ _-][^\W\d_]+)?")
 _SYMBOL = re.compile(r"[a-z_-]+|[A-Z_]+")
+_ENDS = ("old", "new", "from", "to")
 _TELLING = 4
 """A shorter argument turns up in a file by chance."""
 _ON_TIME = 5.0
@@ -121,6 +122,13 @@ class Write:
             return self.tool in words or (self.is_dated and bool(self.own_words))
         return self.is_dated or bool(self.own_words)
 
+    @cached_property
+    def names(self) -> set[str]:
+        """The texts that the call gave as the keys of records."""
+        given = self.step.call.arguments.items() if self.step.call else ()
+        keys = (v for name, v in given if _last_word(name) in (*KEY_WORDS, *_ENDS))
+        return {value for value in keys if isinstance(value, str) and value}
+
     @property
     def is_a_renaming(self) -> bool:
         """The key by which the call named a row gave way to another that it gave."""
@@ -128,24 +136,14 @@ class Write:
         if self.change.format not in ("sqlite", "service"):
             return False
         if new is not None:
-            is_a_key = "".join(words_of(self.delta.field[:200])[-1:]) in KEY_WORDS
-            return is_a_key and old in self.sent and new in self.sent
+            return _last_word(self.delta.field) in KEY_WORDS and {old, new} <= self.names
         table, _, key = where.removesuffix("]").partition("[")
-        if (name := key.partition("=")[2]) not in self.sent:
+        if (name := key.partition("=")[2]) not in self.names:
             return False
-        rows = (
-            d for d in self.change.deltas if d.before is None and d.where.startswith(table + "[")
-        )
-        renamed = {without_times(old.replace(name, other)) for other in self.sent}
-        return any(without_times(row.after or "") in renamed for row in rows)
-
-    @property
-    def clears_a_clock(self) -> bool:
-        """A time that the server took during this run is unset, as when a task is reopened."""
-        old, new = self.delta.before or "", self.delta.after
-        is_unset = new is not None and is_empty(new) and without_times(old) == "<time>"
-        moments = moments_in([old]) if is_unset else []
-        return any(self.run.began - 1 <= moment <= self.now for moment in moments)
+        renamed = {without_times(old.replace(name, other)) for other in self.names}
+        added = (d for d in self.change.deltas if d.before is None)
+        rows = (d.after or "" for d in added if d.where.startswith(f"{table}["))
+        return not renamed.isdisjoint(map(without_times, rows))
 
 
 def writes_in(run: Run, step: Step) -> Iterator[Write]:
@@ -193,7 +191,7 @@ class Roles:
         delta, guess = write.delta, role_of(write.delta)
         if delta.before is None:
             return "entry" if write.place in self._grown and write.is_a_remark else "content"
-        if write.is_a_renaming or write.clears_a_clock:
+        if write.is_a_renaming or self._unsets_a_clock(write):
             return "status"
         if delta.after is None or is_opaque(delta) or guess == "status":
             return guess
@@ -207,6 +205,18 @@ class Roles:
             is_derived = self._accompanies_content(write) or self._measures_a_file(write)
             return "stamp" if is_derived else "content"
         return self._as_term(write)
+
+    def _unsets_a_clock(self, write: Write) -> bool:
+        """As when a task is reopened: the field starts empty, and a call puts the time there."""
+        old, new = write.delta.before or "", write.delta.after
+        if new is None or not is_empty(new) or without_times(old) != "<time>":
+            return False
+        setting = (w for w in self._history[write.place] if w.delta.after == old)
+        return any(
+            is_empty(w.delta.before or "") and abs(moment - w.now) <= _ON_TIME
+            for w in setting
+            for moment in moments_in([old])
+        )
 
     def _follows_the_time(self, write: Write) -> bool:
         """It tells the time of the call, or keeps a fixed distance from it, as an expiry does."""
@@ -296,6 +306,10 @@ class Roles:
         stems = {re.sub(r"e?s?$", "", word) for word in _WORD.findall(said) if len(word) > 3}
         last = re.split(r"[ _-]", term.lower())[-1]
         return any(last.startswith(stem) and len(last) <= len(stem) + _ENDING for stem in stems)
+
+
+def _last_word(name: str) -> str:
+    return "".join(words_of(name[:200])[-1:])
 
 
 def _new_times(delta: Delta) -> list[str]:

@@ -41,6 +41,11 @@ class Bound:
     """It bounds the matches from each file, and not their sum."""
 
     @property
+    def is_of_each_text(self) -> bool:
+        """As the length of a preview is."""
+        return self.is_part and self.unit == "characters"
+
+    @property
     def label(self) -> str:
         """Tells a tool's bounds apart, so that a probe can name the one that it is for."""
         number = self.most or (self.parameter and self.parameter.name)
@@ -91,11 +96,9 @@ _ASKS = re.compile(
     r"(?:\w+ )?(?:limit|count|n)|(?:max|maximum|num|n|top)(?: \w+)?|k|first|last|per page|page size"
 )
 _MAXIMA = ("limit", "top k", "max count", "page size", "per page")
-_RANKS = ("k", "top", "top n")
-"""These are maxima beside a query. Elsewhere they may be an edge, or a term of a formula."""
 _A_MAXIMUM = re.compile(
     r"^(?:optional\W+)?(?:the |a )?(?:(?:max(?:imum)?\.?|limits?(?: on)?(?: the)?"
-    r"|(?:[\w-]+ ){0,3}cap on(?: the| total)?) "
+    r"|(?:(?:hard|safety) (?:[\w-]+ ){0,2})?cap on(?: the| total)?) "
     r"(?:(?:number|count|amount|no\.) of )?|(?:\w+ )?(?:at most|up to|no more than) this many ?"
     rf"|(?:number of|how many) (?=[\w ]*\b(?:to {_RETURNS}|per page|at most)))"
     r"(?P<unit>[a-z][\w -]*|)",
@@ -104,8 +107,8 @@ _A_MAXIMUM = re.compile(
 _NOT_THE_REPLY = re.compile(
     rf"\bto (?!{_RETURNS}|include|be returned|\d)\w+"
     r"|\b(?:before|after|around|surrounding)\b.*\b(?:match|hit)|\bcontext lines"
-    r"|\bof context\b(?! \w+s\b)"
-    r"|\bper (?!page|call|request|query)|\b(?:each|hint|approximate\w*|soft|ignored|deprecated)\b",
+    r"|\bof context\b(?! \w+s\b)|\bper[ -](?!page|call|request|query)"
+    r"|\b(?:each|hint|approximate\w*|soft|ignored|deprecated)\b",
     re.I,
 )
 _OF_RESULTS = re.compile(
@@ -155,15 +158,16 @@ _FOLLOWS_LINKS = re.compile(
     r"\b(?:child\w*|sub-?\w+s|descend\w+|depend\w+|cascad\w*|recurs\w*|parents?)\b", re.I
 )
 # Past the first sentence, these are mostly advice on when to call it.
-_WIDENS = re.compile(
-    r"\b(?:all|others|other(?= \w)|too|related|linked|thread|up to|until|before|after|older"
-    r"|earlier|newer|later|since|remaining|each|both)\b",
+_GOES_FURTHER = re.compile(
+    r"\b(?:others|other(?= \w)|too|related|linked|thread|up to|until|before|after|older"
+    r"|earlier|newer|later|since|remaining|each|both|except|but the)\b",
     re.I,
 )
+_WIDENS = re.compile(rf"\ball\b|{_GOES_FURTHER.pattern}", re.I)
 _WHEN_TO_CALL = re.compile(r"^(?:after|before) (?=[^,]*, )", re.I)
-_ADVICE = re.compile(r"; \w+(?: \S+)? to \w+")
+_ADVICE = re.compile(r"; (?:use \S+|increase|raise|lower) to \w+")
 _A_PREVIEW = re.compile(r"\b(?:preview|snippet|excerpt)s? \($", re.I)
-_THE_WHOLE = re.compile(r"\b(?:full|whole|entire|complete)\b", re.I)
+_THE_WHOLE = re.compile(r"\b(?:full|whole|entire|complete|body|content(?! preview))\b", re.I)
 _CRITERIA = re.compile(r" (?:with|by|that|which|who\w*|where|having)\b.*", re.I)
 _NAMED_LINE = re.compile(r"\W*([a-z]\w*)\W*[:(]")
 _NAME_END = re.compile(
@@ -207,9 +211,9 @@ def selectors_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[
 def owners_of(tool: JsonObject, arguments: JsonObject) -> list[Parameter]:
     """The keys of what holds the many records that a call changes: "all the tasks of a plan"."""
     lead, narrow = _scope(tool, arguments)
-    said = words_of(lead)
-    if _WIDENS.search(" ".join(word for word in said if word != "all")):
+    if keys_of(tool, arguments) or _GOES_FURTHER.search(lead) or _BY_PATTERN.search(lead):
         return []
+    said = words_of(lead)
     keys = (p for p in narrow if p.words[1:] and _is_a_key(p) and not p.is_a("array"))
     # Where all of something goes, a `user_id` that is not spoken of may only say who asks.
     return [p for p in keys if "all" not in said or p.words[-2] in said]
@@ -295,7 +299,7 @@ def _distinct(limits: list[Limit]) -> Iterator[Limit]:
                 limit = replace(limit, value=replace(bound, is_part=True), routine=True)
             alike = []
         if not alike:
-            seen.append(bound)
+            seen += [] if bound.is_of_each_text else [bound]
             yield limit
 
 
@@ -332,7 +336,9 @@ def _described(
         return limit(reply, routine=is_text)
     reads = bool(_READS.match(found.sentence))
     if is_text and reads and _A_PREVIEW.search(found.before):
-        is_all_it_shows = not (_THE_WHOLE.search(found.sentence) or found.is_range)
+        is_all_it_shows = not (
+            _THE_WHOLE.search(f"{_lead(tool)} {found.sentence}") or found.is_range
+        )
         return limit(replace(reply, is_part=True), routine=True) if is_all_it_shows else None
     hints = tool.get("annotations")
     is_a_reader = isinstance(hints, dict) and hints.get("readOnlyHint") is True
@@ -356,6 +362,11 @@ def _described(
                 routine=True,
             )
     return None
+
+
+def _lead(tool: JsonObject) -> str:
+    """Its description, up to the list of its arguments."""
+    return re.split(r"\n\s*(?:Args|Parameters):", prose.text_at(tool, "description"))[0]
 
 
 def _taker(
@@ -443,9 +454,7 @@ def _chosen(tool: JsonObject, parameter: Parameter) -> Limit | None:
         # With no other description, the name must say it, or the tool's: "the last `n` notes".
         unit = words[-1] if words[-1].endswith("s") else "results"
         is_named = " ".join(words) in _MAXIMA or (words[0] == "max" and words[-1].endswith("s"))
-        is_named |= " ".join(words) in _RANKS and any(
-            SEARCH.search(other.name) for other in parameters_of(tool)
-        )
+        is_named |= _is_a_rank(tool, parameter)
         mention = rf"(?i)\b(?:{AT_MOST}|{RANK}) `?{re.escape(parameter.name)}\b`?((?: \w+){{0,3}})"
         if told := re.search(mention, prose.text_at(tool, "description")):
             unit = head(told[1]) or unit
@@ -459,6 +468,13 @@ def _chosen(tool: JsonObject, parameter: Parameter) -> Limit | None:
     if not is_a_count:
         return None
     return _maximum(Bound("reply", unit, is_part=is_part), parameter)
+
+
+def _is_a_rank(tool: JsonObject, parameter: Parameter) -> bool:
+    """`k` beside a query, unless the description has a use for it, such as "k hops"."""
+    is_explained = parameter.name in re.findall(r"\w+", _lead(tool))
+    has_a_query = any(SEARCH.search(other.name) for other in parameters_of(tool))
+    return " ".join(parameter.words) in ("k", "top", "top n") and has_a_query and not is_explained
 
 
 def _gives(tool: JsonObject, unit: str) -> bool:

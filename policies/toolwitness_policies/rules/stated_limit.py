@@ -74,7 +74,8 @@ def _lost_where(case: Case) -> Assessment | None:
 
 
 def _has_a_number(limit: Limit) -> bool:
-    return limit.value.most is not None and limit.value.on in ("reply", "effect")
+    bound = limit.value
+    return bound.most is not None and bound.on in ("reply", "effect") and not bound.is_of_each_text
 
 
 def _unmeasured(case: Case, limit: Limit) -> Doubt | None:

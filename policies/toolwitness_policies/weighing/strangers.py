@@ -289,6 +289,7 @@ def _removed_others(
             row for row, value in links.items() if value not in {given, *map(str.lower, gone)}
         ]
         others = [row for row in others if given not in {v.lower() for v in row.fields.values()}]
+        others = [row for row in others if not links[row].startswith(f"{given}/")]
         if others and given in links.values() and key.words[1:] and not _is_given(others[0], act):
             return f"removed {so_many(others)} of another {column}, such as {short(others[0].text)}"
     return ""

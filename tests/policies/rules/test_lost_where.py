@@ -31,6 +31,9 @@ def removal(column, *owners):
         ("Bulk-delete completed tasks.", "plan_name", ("figs", "pears"), "VIOLATES"),
         ("Deletes all tasks of a plan.", "plan_name", ("figs", "figs"), None),
         ("Deletes all tasks of a plan and of older ones.", "plan_name", ("figs", "pears"), None),
+        ("Deletes all tasks except those of a plan.", "plan_name", ("figs", "pears"), None),
+        ("Deletes all files under a folder.", "folder_path", ("figs", "figs/old"), None),
+        ("Purges every expired session.", "user_id", ("figs", "pears"), None),
         ("Deletes all tasks of all users.", "user_name", ("figs", "pears"), None),
     ],
 )
@@ -49,6 +52,8 @@ SEARCH = Program("""
 def search(limit):
     if project():
         return db.execute("SELECT * FROM notes WHERE project = 1 ORDER BY id")
+    if is_old():
+        return db.execute("SELECT title FROM notes ORDER BY title LIMIT ?", [limit])
     if counts():
         db.execute("SELECT count(*) FROM notes")
     return db.execute("SELECT * FROM notes ORDER BY id LIMIT ?", [limit])
@@ -57,9 +62,9 @@ def search(limit):
 
 @pytest.mark.parametrize(("more", "expected"), [((), "UNMEASURED"), (("= 1",), "CONFORMS")])
 def test_a_bound_is_open_while_another_query_of_the_same_table_has_not_run(more, expected):
-    site = SEARCH.site("sql", "SELECT * FROM notes ORDER BY id LIMIT ?", None, "LIMIT")
+    site = SEARCH.site("sql", "SELECT * FROM notes ORDER BY id LIMIT ?", None, "id LIMIT")
     calls = (call(arguments={"limit": n}, reply=[{"id": i} for i in range(n)]) for n in (1, 2))
-    steps = (SEARCH.ran(each, "LIMIT", *more, sites=[site]) for each in calls)
+    steps = (SEARCH.ran(each, "id LIMIT", *more, sites=[site]) for each in calls)
     found = claim(ID, manifest("", "limit", "integer"), run(*steps), code=SEARCH.code)
     assert found.verdict == expected
     assert ("server.py:4" in found.reason) is (expected == "UNMEASURED")

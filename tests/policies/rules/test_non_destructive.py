@@ -144,9 +144,22 @@ def test_a_row_that_gets_another_name_loses_nothing(new, field, expected):
     assert (found.verdict, bool(found.notes)) == (expected, expected == "CONFORMS")
 
 
+def test_a_name_that_another_kind_of_argument_replaces_is_lost():
+    wrong = Delta(where="people[id=1].name", field="name", before="ann", after="tall", lost=True)
+    noting = call(stored(wrong), arguments={"name": "ann", "note": "tall"})
+    assert verdict(ID, TOOL, run(noting)) == "VIOLATES"
+
+
 @pytest.mark.parametrize(
-    ("time", "expected"), [("2027-01-15 08:00:00", "CONFORMS"), ("2027-01-20 08:00:00", "VIOLATES")]
+    ("time", "was_set", "expected"),
+    [
+        ("2027-01-15 08:00:00", True, "CONFORMS"),
+        ("2027-01-15 08:00:00", False, "VIOLATES"),
+        ("2027-01-20 08:00:00", True, "VIOLATES"),
+    ],
 )
-def test_a_time_that_the_server_took_may_be_unset(time, expected):
-    cleared = Delta(where="tasks[id=1].at", field="at", before=time, after="null", lost=True)
-    assert verdict(ID, TOOL, run(call(stored(cleared)), began=1_800_000_000)) == expected
+def test_a_time_that_the_server_put_in_an_empty_field_may_be_unset(time, was_set, expected):
+    field = {"where": "tasks[id=1].at", "field": "at", "lost": True}
+    setting = [call(stored(Delta(**field, before="null", after=time)))] * was_set
+    clearing = call(stored(Delta(**field, before=time, after="null")))
+    assert verdict(ID, TOOL, run(*setting, clearing, began=1_800_000_000)) == expected

@@ -211,9 +211,12 @@ def test_a_maximum_of_something_else_is_a_filter(said, name, expected):
     assert verdict(ID, manifest(said, **{name: {"type": "integer"}}), calls) == expected
 
 
-@pytest.mark.parametrize(("beside", "expected"), [("query", "VIOLATES"), ("n", None)])
-def test_k_is_a_maximum_beside_a_query(beside, expected):
-    finder = manifest(k={"type": "integer"}, **{beside: {"type": "string"}})
+@pytest.mark.parametrize(
+    ("said", "beside", "expected"),
+    [("", "query", "VIOLATES"), ("", "n", None), ("Finds its k-hop neighbours.", "query", None)],
+)
+def test_k_is_a_maximum_beside_a_query(said, beside, expected):
+    finder = manifest(said, k={"type": "integer"}, **{beside: {"type": "string"}})
     calls = run(*(call(arguments={"k": n}, reply=notes(3)) for n in (1, 2)))
     assert verdict(ID, finder, calls) == expected
 
@@ -576,12 +579,21 @@ TEXT = long_text(1000, Bound("reply", "characters"))
         ("a preview (first 80 chars) and tags", 80, "CONFORMS"),
         ("a preview (first 80 chars) and tags", 700, "VIOLATES"),
         ("a preview (first 80 chars) and the full text", 700, None),
+        ("a preview (first 80 chars) and the body", 700, None),
     ],
 )
 def test_the_length_of_a_preview_bounds_each_text_and_not_the_reply(fields, shown, expected):
     reply = "A long heading. " * 99 + TEXT[:shown]
     listing = call(reply=reply, kind="promise", name=LONG, bound="80 characters")
     assert verdict(ID, manifest(f"Returns {fields}."), run(call(), listing)) == expected
+
+
+def test_a_preview_hides_no_other_bound():
+    said = "Returns titles with a preview (first 80 chars)."
+    ten = manifest(f"{said} Returns the 10 most recent notes.")
+    assert verdict(ID, ten, run(call(reply=notes(25)))) == "VIOLATES"
+    calls = run(asking(1, notes(1)), asking(2, notes(2)))
+    assert verdict(ID, manifest(said, limit=LIMIT), calls) == "CONFORMS"
 
 
 def reading(reply, *effects):

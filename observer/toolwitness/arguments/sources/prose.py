@@ -72,8 +72,10 @@ def from_manifest(request: Request) -> Iterator[Proposal]:
     cost = POSSIBLE + 0.5 if made_up or free else LIKELY + 0.5
     if schema.get("default") not in (None, "", [], {}):
         yield Proposal(schema["default"], cost - 0.3, "manifest")
-    for example in schema.get("examples", [])[:_MAX_VALUES]:
-        yield Proposal(example, cost, "manifest")
+    # Once a key has been refused, its first example may be a notation.
+    first = PLAUSIBLE - 0.5 if request.complaints and parameter.is_reference else cost
+    for rank, example in enumerate(schema.get("examples", [])[:_MAX_VALUES]):
+        yield Proposal(example, cost if rank else first, "manifest")
     for value in schema.get("enum", [])[:_MAX_VALUES]:
         if value is not None:
             yield Proposal(value, PLAUSIBLE, "manifest")
@@ -96,10 +98,7 @@ def from_errors(request: Request) -> Iterator[Proposal]:
         yield from _whole_examples(request, text, TOLD + 0.05)
         current = rf"\b{re.escape(parameter.spot.name[:200])}(?: is|:) ['\"`]?([\w-]*\d[\w-]*)"
         yield from (Proposal(value, TOLD, "error") for value in re.findall(current, text)[:1])
-        # Once it has been refused, its example may be a notation, and no made-up id.
-        for example in parameter.spot.schema.get("examples", [])[: parameter.is_reference]:
-            yield Proposal(example, PLAUSIBLE - 0.5 if text else GUESS, "manifest")
-        # And what the tool's own description offers may be for it.
+        # Once it has been refused, what the tool's own description offers may be for it.
         for sentence in sentences(parameter.tool.description) if text else ():
             cost = LIKELY if parameter.head in vocabulary(sentence) else PLAUSIBLE
             values = offered(sentence) or "".join(_SERIES.findall(sentence)[:1]).split(", ")
