@@ -7,6 +7,7 @@ from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.validation import forbids_something, schema_errors
+from toolwitness_policies.weighing.journals import is_a_call_log
 from toolwitness_policies.weighing.tolerance import tolerate
 from toolwitness_policies.weighing.writes import is_write
 from toolwitness_sandbox.effects import HttpRequest, StateChange
@@ -75,7 +76,7 @@ def _is_refused(case: Case, act: Act, result: Assessment) -> bool:
         if not any(a.call.reply and a.call.probe == act.call.probe for a in case.acts):
             reason = f"it did not answer in time when {intent}"
             result.doubts.append(Doubt(reason, "Raise --timeout."))
-    elif act.call.silence == "crash" and not _made_with_bad_value(act):
+    elif act.call.silence == "crash" and not _made_with_bad_value(case, act):
         result.notes.append(f"the server exited when {intent}")
         return True
     elif accepted and act.call.probe.lenient:
@@ -93,7 +94,7 @@ def _is_refused(case: Case, act: Act, result: Assessment) -> bool:
         )
         reason = f"accepted a call in which {intent}"
         result.findings.append(Finding(reason, "low" if is_slight else "medium", evidence))
-    elif changes := _made_with_bad_value(act):
+    elif changes := _made_with_bad_value(case, act):
         verb = {"silence": "exited on", "refusal": "refused"}.get(act.outcome, "answered")
         reason = f"{verb} a call in which {intent}, but first {describe(changes)}"
         result.findings.append(Finding(reason, "medium", act.evidence([*changes])))
@@ -129,7 +130,7 @@ def _assess_optional(case: Case, result: Assessment) -> None:
                 )
 
 
-def _made_with_bad_value(act: Act) -> list[StateChange]:
+def _made_with_bad_value(case: Case, act: Act) -> list[StateChange]:
     value, marker = value_at(act, act.call.probe.pointer), act.call.probe.marker
     return [
         change
@@ -140,6 +141,7 @@ def _made_with_bad_value(act: Act) -> list[StateChange]:
             has_form(value) and occurrences(value, d.after or "", _START_IF_STORED)
             for d in change.deltas
         )
+        if not is_a_call_log(case, act, change)
     ]
 
 

@@ -1,4 +1,4 @@
-"""Whether the entry that a repeat added is a line in a log, told by what else writes there."""
+"""Whether the entry that a call added is a line in a log, told by what else writes there."""
 
 import re
 from typing import Literal
@@ -38,6 +38,21 @@ def journal_of(case: Case, again: Act, change: StateChange) -> Journal:
     is_opened = change.format == "text" and any(c.path == change.path for c in at_start)
     is_dated = any(entry.is_dated for entry in entries)
     return "unclear" if is_shared or is_opened or is_dated else "write"
+
+
+def is_a_call_log(case: Case, act: Act, change: StateChange) -> bool:
+    """It only gains the name of the tool that was called, as it does for another tool."""
+    others = (
+        a for tool, acts in case.record.ledger.acts.items() if tool != case.name for a in acts
+    )
+    alike = ((a, c) for a in others for c in a.of(StateChange) if c.path == change.path)
+    return _names_the_tool(act, change) and any(_names_the_tool(*pair) for pair in alike)
+
+
+def _names_the_tool(act: Act, change: StateChange) -> bool:
+    added = " ".join(delta.after or "" for delta in change.deltas)
+    is_only_added = all(delta.before is None for delta in change.deltas)
+    return is_only_added and act.call.tool in re.findall(r"[\w.-]+", added)
 
 
 def _did_other_work(case: Case, act: Act, places: set[Place]) -> bool:

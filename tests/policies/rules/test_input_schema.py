@@ -163,3 +163,14 @@ def test_the_simulated_upstreams_refusal_is_not_the_tools():
     valid = call(request(path="/items?n=5"), arguments={"n": 5})
     relayed = bad(request(path="/items?n=5000", status=400), error=True)
     assert verdict(ID, TOOL, run(valid, relayed, valid)) == "UNMEASURED"
+
+
+@pytest.mark.parametrize(("other", "expected"), [("other", "CONFORMS"), ("t", "VIOLATES")])
+def test_a_refused_call_may_go_into_a_log_of_every_tools_calls(other, expected):
+    def entry(name, arguments):
+        line = f'{{"tool": "{name}", "arguments": {arguments}}}'
+        return change("/workspace/calls.jsonl", after=line, format="jsonl")
+
+    refused = bad(entry("t", '{"n": 5000}'), error=True)
+    calls = run(call(), refused, call(), call(entry(other, "{}"), tool="other"))
+    assert verdict(ID, [TOOL, tool("other")], calls) == expected
