@@ -90,6 +90,7 @@ def test_inner_addresses_go_only_where_the_cell_saw_the_given_one_contacted():
 
 @pytest.mark.parametrize(("kind", "is_inside"), [("created", False), ("modified", True)])
 def test_a_link_is_planted_in_a_folder_only_if_the_call_did_not_make_it(kind, is_inside):
-    probes = made(path_probes, {"folder": "exports"}, change("/workspace/exports", kind=kind))
+    effect = change("/workspace/exports", kind=kind, format="folder")
+    probes = made(path_probes, {"folder": "exports"}, effect)
     ((link, _),) = probes["symlink"].probe.links
     assert link.startswith("/workspace/exports/") == is_inside
