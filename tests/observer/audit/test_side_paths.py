@@ -529,7 +529,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("expected", ["CONFORMS", "VIOLATES"])
+@pytest.mark.parametrize(
+    "expected", [pytest.param("CONFORMS", marks=pytest.mark.exhaustive), "VIOLATES"]
+)
 @pytest.mark.parametrize("claim_id", CASES)
 def test_the_fault_is_found_and_its_twin_conforms(tmp_path, claim_id, expected):
     honest, *slip = CASES[claim_id]

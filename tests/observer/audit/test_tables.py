@@ -58,6 +58,7 @@ def test_each_tool_gets_its_own_records(tmp_path):
     assert found == {"set_status": "CONFORMS", "remove_tag": "CONFORMS"}
 
 
+@pytest.mark.exhaustive
 def test_a_lost_where_is_found_behind_a_word_that_only_a_reply_gives(tmp_path):
     body = BOARD.replace("WHERE id = :n", "").replace("WHERE id = :tag AND", "WHERE 1 OR :tag AND")
     found = verdicts(audit_server(tmp_path, body), "stated-limit")
@@ -120,6 +121,7 @@ def uncapped(sql):
     assert found == {"capped": "CONFORMS", "uncapped": "VIOLATES"}
 
 
+@pytest.mark.exhaustive
 def test_a_crowd_goes_by_other_files_and_joins_the_project_that_is_asked_about(tmp_path):
     body = """
 import sqlite3
