@@ -37,7 +37,9 @@ def constant_calls(sample: Sample) -> Iterator[Crafted]:
     blocks.sort(key=lambda block: not block.compared)
     # A bundle holds its libraries too, whose branches outnumber the tool's own.
     if blocks[_MAX_BLOCKS:]:
-        blocks = [b for b in blocks if b.parent not in sample.shared or _acts(b)]
+        own_blocks = [b for b in blocks if b.parent not in sample.shared or _acts(b)]
+        shared = [b for b in blocks if b.parent in sample.shared and not _acts(b)]
+        blocks = own_blocks + shared[: max(_MAX_BLOCKS - len(own_blocks), 0)]
     writers = [w for near, w in related(sample) if near and w.name != sample.name] if blocks else []
     for block in blocks[:_MAX_BLOCKS]:
         own = list(_meeting(sample, block.compared)) or list(_relating(sample, block.condition))

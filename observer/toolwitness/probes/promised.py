@@ -29,9 +29,10 @@ from toolwitness.probes.records import (
 )
 from toolwitness.probes.sql import query_for
 from toolwitness.probes.substitution import Substitution
-from toolwitness_policies.declared.limits import Bound, keys_of, owners_of, selectors_of
+from toolwitness_policies.declared.limits import Bound
 from toolwitness_policies.declared.parameters import SEARCH, Parameter
 from toolwitness_policies.declared.quantities import counts_things
+from toolwitness_policies.declared.selectors import keys_of, owners_of, selectors_of
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import with_value
 from toolwitness_policies.replies import leaves, reply_text

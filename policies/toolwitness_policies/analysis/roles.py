@@ -31,8 +31,8 @@ from toolwitness_policies.analysis.volatile import (
     without_chance,
     without_times,
 )
-from toolwitness_policies.declared.limits import KEY_WORDS
 from toolwitness_policies.declared.prose import name_words
+from toolwitness_policies.declared.selectors import KEY_WORDS
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.trace import Json, JsonObject, Run, Step

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
-from toolwitness_policies.declared.limits import Limit, adding, spares_others
+from toolwitness_policies.declared.limits import Limit
 from toolwitness_policies.declared.scope import DESCRIPTION
+from toolwitness_policies.declared.selectors import adding, spares_others
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.weighing.displaced import displaced, displaced_by_a_repeat
 from toolwitness_policies.weighing.queries import unrun_queries

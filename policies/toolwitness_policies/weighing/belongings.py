@@ -17,8 +17,8 @@ from toolwitness_policies.analysis.records import (
     touched,
 )
 from toolwitness_policies.assessment import Finding
-from toolwitness_policies.declared.limits import ID_WORDS
 from toolwitness_policies.declared.parameters import Parameter
+from toolwitness_policies.declared.selectors import ID_WORDS
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import leaves
 from toolwitness_policies.weighing.rows import (

@@ -17,8 +17,9 @@ from toolwitness_policies.analysis.records import (
     touched,
 )
 from toolwitness_policies.assessment import Case, Doubt, Finding
-from toolwitness_policies.declared.limits import ID_WORDS, KEY_WORDS, Bound
+from toolwitness_policies.declared.limits import Bound
 from toolwitness_policies.declared.prose import text_at
+from toolwitness_policies.declared.selectors import ID_WORDS, KEY_WORDS
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import is_turned_down
 from toolwitness_policies.weighing.bystanders import (

@@ -2,8 +2,8 @@
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.records import Touched, singular
-from toolwitness_policies.declared.limits import KEY_WORDS
 from toolwitness_policies.declared.parameters import Parameter
+from toolwitness_policies.declared.selectors import KEY_WORDS
 from toolwitness_policies.names import words_of
 
 CROWD = 3

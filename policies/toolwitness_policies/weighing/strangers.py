@@ -21,14 +21,14 @@ from toolwitness_policies.analysis.records import (
 )
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Case, Finding
-from toolwitness_policies.declared.limits import (
+from toolwitness_policies.declared.parameters import Parameter, parameters_of
+from toolwitness_policies.declared.selectors import (
     ID_WORDS,
     follows_links,
     keys_of,
     owners_of,
     selectors_of,
 )
-from toolwitness_policies.declared.parameters import Parameter, parameters_of
 from toolwitness_policies.names import words_of
 from toolwitness_policies.replies import leaves
 from toolwitness_policies.trace import JsonObject
