@@ -34,6 +34,18 @@ def test_a_helper_may_know_a_number_by_another_name():
     assert sent(constant_calls, sample({}, test="n < 1", limit=INTEGER)) == [{"limit": 0}]
 
 
+def test_the_branches_of_a_bundled_library_do_not_crowd_out_a_tools_own():
+    library = "".join(f"    if kind == {n}:\n        look()\n" for n in range(150))
+    code = Program(
+        f"def parse():\n    look()\n{library}def f():\n    look()\n    if n < 1: g()\n"
+    ).code
+    left = [block for block in code.blocks if block.kind == "branch"]
+    given = replace(
+        sample({"n": 5}, n=INTEGER), unreached=lambda step: left, shared={left[0].parent}
+    )
+    assert sent(constant_calls, given)[0] == {"n": 0}
+
+
 def test_two_arguments_that_are_compared_are_made_to_meet():
     equal = sample({"old": "a", "new": "b"}, test="old == new", old=STRING, new=STRING)
     assert sent(constant_calls, equal) == [{"old": "a", "new": "a"}]
