@@ -173,10 +173,12 @@ class Ledger:
         facts = [fact for fact in told if str(fact.value) not in sent]
         if self.entries[call.id].guessed:  # As in "Changed 0".
             facts = [fact for fact in facts if fact.doubt < BARE_NUMBER]
-        # Where other calls are seen to store, one that is not is a read under any name.
-        is_idle = not changes and any(entry.changed for entry in self.entries.values())
-        if tool.role is not Role.READS and not (tool.role is Role.OTHER and is_idle):
-            return [replace(fact, source=call.id) for fact in facts]
+        if tool.role is not Role.READS:
+            # Where other calls are seen to store, one that is not has only passed a marker on.
+            is_idle = not changes and any(entry.changed for entry in self.entries.values())
+            makers = (self.makers_of([str(fact.value)]) if is_idle else () for fact in facts)
+            pairs = zip(facts, makers, strict=True)
+            return [replace(fact, source=min(made, default=call.id)) for fact, made in pairs]
         # What a read shows of the server as it started is there in every run, unless it is random.
         untouched = not any(entry.tool.role is not Role.READS for entry in self.entries.values())
         shown = []

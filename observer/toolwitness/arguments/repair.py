@@ -192,7 +192,11 @@ def example_fields(examples: Sequence[JsonObject]) -> dict[str, JsonObject]:
 
 def echoed(error: str, draft: Draft) -> list[Pick]:
     picks = (pick for pick in draft.picks if isinstance(pick.proposal.value, str))
-    return [pick for pick in picks if pick.proposal.value and _quotes(error, pick.proposal.value)]
+    return [
+        pick
+        for pick in picks
+        if len(pick.proposal.value) > 1 and _quotes(error, pick.proposal.value)
+    ]
 
 
 def moves(error: str, draft: Draft) -> Iterator[tuple[float, Leanings]]:
@@ -296,9 +300,7 @@ def including(now: Leanings, parameters: Sequence[Parameter]) -> Leanings:
 
 
 def _quotes(error: str, value: str) -> bool:
-    # One character is in most messages, so it must be set off.
-    before = r"(?<!\w)" if value[1:] else r"""(?:: |['"`])"""
-    return bool(re.search(rf"{before}{re.escape(value[:500])}(?!\w)", error))
+    return bool(re.search(rf"(?<!\w){re.escape(value[:500])}(?!\w)", error))
 
 
 def _named(parameter: Parameter, error: str, *, strictly: bool) -> bool:

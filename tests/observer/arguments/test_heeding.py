@@ -68,17 +68,6 @@ def test_neither_a_count_nor_an_id_is_taken_for_a_name(server):
     assert not any(each["kind"] == "7" or each["plan_name"] == "8" for each in sent)
 
 
-def test_one_character_that_a_refusal_sets_off_is_blamed(server):
-    fields = {"size": {**STRING, "default": "9"}, "unit": {**STRING, "default": "2"}}
-
-    @server.tool(fields)
-    def convert(size, unit):
-        return require(unit == "km", f"Unknown: {unit}. Supported values: km, cm")
-
-    server.discover()
-    assert server.arguments_of("convert")[1] == {"size": "9", "unit": "km"}
-
-
 def test_the_folder_that_a_path_starts_from_does_not_make_it_one(server):
     @server.tool({"path": {**STRING, "description": "Absolute path or relative to ROOT_DIR"}})
     def read_file(path):
