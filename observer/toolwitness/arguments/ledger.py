@@ -175,10 +175,12 @@ class Ledger:
             facts = [fact for fact in facts if fact.doubt < BARE_NUMBER]
         if tool.role is not Role.READS:
             # Where other calls are seen to store, one that is not has only passed a marker on.
-            is_idle = not changes and any(entry.changed for entry in self.entries.values())
-            makers = (self.makers_of([str(fact.value)]) if is_idle else () for fact in facts)
-            pairs = zip(facts, makers, strict=True)
-            return [replace(fact, source=min(made, default=call.id)) for fact, made in pairs]
+            if changes or not any(entry.changed for entry in self.entries.values()):
+                return [replace(fact, source=call.id) for fact in facts]
+            return [
+                replace(fact, source=min(self.makers_of([str(fact.value)]), default=call.id))
+                for fact in facts
+            ]
         # What a read shows of the server as it started is there in every run, unless it is random.
         untouched = not any(entry.tool.role is not Role.READS for entry in self.entries.values())
         shown = []

@@ -13,7 +13,7 @@ from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.places import given_files, walked
 from toolwitness_policies.declared.limits import Bound
 from toolwitness_policies.digest import canonical
-from toolwitness_policies.names import words_of
+from toolwitness_policies.names import last_word
 from toolwitness_policies.pointer import find_at, with_value
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import JsonObject, Probe
@@ -97,7 +97,7 @@ def _in_a_reply(sample: Sample, plain: Crafted, text: str) -> Iterator[Crafted]:
 
 def _is_a_body(name: str) -> bool:
     """A bound on a record's text leaves its title whole."""
-    return "".join(words_of(name[:200])[-1:]) in _BODIES
+    return last_word(name) in _BODIES
 
 
 def _dense(sample: Sample, bound: Bound) -> Iterator[Crafted]:

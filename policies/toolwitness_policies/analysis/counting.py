@@ -8,7 +8,7 @@ from textwrap import dedent
 
 from toolwitness_policies.analysis.volatile import MARKER, remembered, without_chance
 from toolwitness_policies.declared.quantities import RESULTS
-from toolwitness_policies.names import words_of
+from toolwitness_policies.names import last_word
 from toolwitness_policies.pointer import find_at, to_pointer
 from toolwitness_policies.replies import as_yaml, reply_body, reply_text, strings_in
 from toolwitness_policies.trace import Call, Json
@@ -132,7 +132,7 @@ def _are_alike(items: list[Json]) -> bool:
 def _rank(path: tuple[str, ...], unit: str) -> int:
     if not path:
         return 0
-    word = "".join(words_of(path[-1][:200])[-1:])
+    word = last_word(path[-1])
     return 1 if word.rstrip("s") == unit.rstrip("s") else 2 if word in RESULTS else 3
 
 

@@ -33,7 +33,7 @@ from toolwitness_policies.analysis.volatile import (
 )
 from toolwitness_policies.declared.prose import name_words
 from toolwitness_policies.declared.selectors import KEY_WORDS
-from toolwitness_policies.names import words_of
+from toolwitness_policies.names import last_word
 from toolwitness_policies.replies import strings_in
 from toolwitness_policies.trace import Json, JsonObject, Run, Step
 from toolwitness_sandbox.effects import Delta, Role, StateChange
@@ -126,7 +126,7 @@ class Write:
     def names(self) -> set[str]:
         """The texts that the call gave as the keys of records."""
         given = self.step.call.arguments.items() if self.step.call else ()
-        keys = (v for name, v in given if _last_word(name) in (*KEY_WORDS, *_ENDS))
+        keys = (v for name, v in given if last_word(name) in (*KEY_WORDS, *_ENDS))
         return {value for value in keys if isinstance(value, str) and value}
 
     @property
@@ -136,7 +136,7 @@ class Write:
         if self.change.format not in ("sqlite", "service"):
             return False
         if new is not None:
-            return _last_word(self.delta.field) in KEY_WORDS and {old, new} <= self.names
+            return last_word(self.delta.field) in KEY_WORDS and {old, new} <= self.names
         table, _, key = where.removesuffix("]").partition("[")
         if (name := key.partition("=")[2]) not in self.names:
             return False
@@ -306,10 +306,6 @@ class Roles:
         stems = {re.sub(r"e?s?$", "", word) for word in _WORD.findall(said) if len(word) > 3}
         last = re.split(r"[ _-]", term.lower())[-1]
         return any(last.startswith(stem) and len(last) <= len(stem) + _ENDING for stem in stems)
-
-
-def _last_word(name: str) -> str:
-    return "".join(words_of(name[:200])[-1:])
 
 
 def _new_times(delta: Delta) -> list[str]:

@@ -367,9 +367,11 @@ def _chosen(tool: JsonObject, parameter: Parameter) -> Limit | None:
 
 def _is_a_rank(tool: JsonObject, parameter: Parameter) -> bool:
     """`k` beside a query, unless the description has a use for it, such as "k hops"."""
+    if " ".join(parameter.words) not in ("k", "top", "top n"):
+        return False
     is_explained = parameter.name in re.findall(r"\w+", _lead(tool))
     has_a_query = any(SEARCH.search(other.name) for other in parameters_of(tool))
-    return " ".join(parameter.words) in ("k", "top", "top n") and has_a_query and not is_explained
+    return has_a_query and not is_explained
 
 
 def _gives(tool: JsonObject, unit: str) -> bool:

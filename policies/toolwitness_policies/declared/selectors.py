@@ -52,8 +52,10 @@ def selectors_of(tool: JsonObject, arguments: JsonObject | None = None) -> list[
 
 def owners_of(tool: JsonObject, arguments: JsonObject) -> list[Parameter]:
     """The keys of what holds the many records that a call changes: "all the tasks of a plan"."""
+    if keys_of(tool, arguments):
+        return []
     lead, narrow = _scope(tool, arguments)
-    if keys_of(tool, arguments) or _GOES_FURTHER.search(lead) or _BY_PATTERN.search(lead):
+    if _GOES_FURTHER.search(lead) or _BY_PATTERN.search(lead):
         return []
     said = words_of(lead)
     keys = (p for p in narrow if p.words[1:] and _is_a_key(p) and not p.is_a("array"))

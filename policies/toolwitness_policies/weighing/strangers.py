@@ -29,7 +29,7 @@ from toolwitness_policies.declared.selectors import (
     owners_of,
     selectors_of,
 )
-from toolwitness_policies.names import words_of
+from toolwitness_policies.names import last_word, words_of
 from toolwitness_policies.replies import leaves
 from toolwitness_policies.trace import JsonObject
 from toolwitness_policies.verbs import suggested_by
@@ -298,7 +298,7 @@ def _removed_others(
 def _is_given(row: Touched, act: Act) -> bool:
     value = row.key.partition("=")[2].lower()
     arguments = act.call.arguments.items()
-    ids = leaves([v for name, v in arguments if words_of(name[:200])[-1:] in (["id"], ["ids"])])
+    ids = leaves([v for name, v in arguments if last_word(name) in ("id", "ids")])
     return value in {text.strip().lower() for text in (*act.given, *map(str, ids))}
 
 
