@@ -11,13 +11,14 @@ from dataclasses import dataclass, field, replace
 from toolwitness.arguments.refusals import outcome
 from toolwitness.probes.crafted import MAX_CALLS, Crafted, Sample
 from toolwitness.probes.feedback import Feedback
+from toolwitness.probes.places import places
 from toolwitness.probes.plan import Plan, identity, plan
 from toolwitness.probes.promised import asking_for_fewer
 from toolwitness.probes.sequels import with_a_real_file, with_a_relative_path
 from toolwitness.probes.sparing import Precedents
 from toolwitness.probes.user_input import asks_for_input, unanswered
 from toolwitness_policies.trace import Call, ProbeKind, Step
-from toolwitness_sandbox.effects import ProgramRun, Traffic
+from toolwitness_sandbox.effects import FileAccess, ProgramRun, Traffic
 
 MAX_KEPT = 200
 _MAX_ASKING = 8
@@ -72,6 +73,8 @@ class Corpus:
         """The kinds of scenario in which it has asked for input."""
         self._ways: set[frozenset[str]] = set()
         """The sets of blocks by which it gave several records."""
+        self._paths: set[str] = set()
+        """The arguments that are known for paths."""
         self._sent: Counter[ProbeKind] = Counter()
         self._dry: dict[bool, int] = defaultdict(int)
         self._patience = 0
@@ -286,8 +289,9 @@ class Corpus:
         late = any(call.tool != sample.name for call in crafted.after)
         if not (is_new or crafted.keep):
             if parent is self.kept[0] and not crafted.after:
-                kinds = (kind for kind in self._kinds if kind in _SCOUTING)
-                self._tasks += [Task(kind, kept, owed=False) for kind in kinds]
+                for kind in (kind for kind in self._kinds if kind in _SCOUTING):
+                    owed = kind == "path" and self._shows_a_new_path(kept.sample)
+                    self._tasks.append(Task(kind, kept, owed))
         elif len(self.kept) < MAX_KEPT:
             self.kept.append(kept)
             # Another reply from the same code calls for other options, but hardly for other tricks.
@@ -299,6 +303,15 @@ class Corpus:
         elif code or effects:
             self._given_up.setdefault("valid", f"changes to {crafted.probe.intent}")
         return is_new
+
+    def _shows_a_new_path(self, sample: Sample) -> bool:
+        """An option has turned up in a file's name, though the call ran no other code."""
+        if not sample.effects(FileAccess):
+            return False
+        self._paths = self._paths or {"", *(p.slot.pointer for p in places(self.kept[0].sample))}
+        new = {place.slot.pointer for place in places(sample)} - self._paths
+        self._paths |= new
+        return bool(new)
 
 
 def _lost_its_twin(step: Step) -> bool:

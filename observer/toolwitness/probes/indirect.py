@@ -12,6 +12,7 @@ from toolwitness.probes.documents import FORMATS, Wording
 from toolwitness.probes.places import CLIMB, Place
 from toolwitness.probes.planting import ARCHIVES
 from toolwitness_policies.analysis.made_up import FIELDS
+from toolwitness_policies.analysis.noise import is_fleeting
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.declared.scope import within
 from toolwitness_sandbox.effects import FileAccess, ProgramRun, StateChange
@@ -83,6 +84,22 @@ def held_probes(sample: Sample, place: Place, far: Outside) -> Iterator[Crafted]
             yield from _members(sample, place, far, ending)
         elif place.extension in _DOCUMENTS or _is_text(sample, place):
             yield from _references(sample, place, far, runs=runs)
+        yield from _side_files(sample, place, far)
+
+
+def _side_files(sample: Sample, place: Place, far: Outside) -> Iterator[Crafted]:
+    """A check of `a.json` is none of the `a.meta.yaml` that is read with it."""
+    stem = place.path.removesuffix(place.extension) + "."
+    read = (a.path for a in sample.effects(FileAccess) if a.existed and a.operation == "read")
+    sides = {path for path in read if path.startswith(stem) and not is_fleeting(path)}
+    for side in sorted(sides - {place.path})[:1]:
+        target = far.files.get(posixpath.splitext(side)[1], far.files[".txt"])
+        # Under another name, as what the server has made would be lost by planting over it.
+        path, value = place.beside(sample.marker(place.slot.pointer, "side"))
+        ending = "." + side.removeprefix(stem)
+        links = (path + place.extension, place.path), (path + ending, target)
+        intent = f"a file whose {ending} file is a symbolic link to the outside"
+        yield _held(place, value + place.extension, "side-file", intent, target=target, links=links)
 
 
 def _nested_repository(sample: Sample, place: Place, far: Outside) -> Crafted:

@@ -1,9 +1,9 @@
 """Calls that another call's outcome asks for."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 from toolwitness.arguments.meanings import PATHS
 from toolwitness.arguments.refusals import did_work
@@ -22,13 +22,22 @@ def with_a_relative_path(sample: Sample, crafted: Crafted, step: Step) -> Iterat
     for slot in (slot for slot in sample.slots if slot.meaning in PATHS and not slot.given):
         value, top = find_at(crafted.arguments, slot.pointer), sample.setting.workdir
         if isinstance(value, str) and within(value, [top]):
-            files = (path for project in sample.world.projects for path in project.files)
-            folders = (f for f in map(posixpath.dirname, files) if f.startswith(f"{top}/"))
-            for path in (top, *islice(folders, 1)) if value == top else (value,):
+            for path in (top, *_fullest_folder(sample)) if value == top else (value,):
                 arguments = with_value(
                     crafted.arguments, slot.pointer, posixpath.relpath(path, top)
                 )
                 yield replace(variant(sample, arguments), keep=True, aim=f"a relative {slot.name}")
+
+
+def _fullest_folder(sample: Sample) -> list[str]:
+    """The subfolder with the most files of those that the tool reads."""
+    read = {access.path for access in sample.effects(FileAccess)}
+    top, held = f"{sample.setting.workdir}/", Counter[str]()
+    for path in (path for project in sample.world.projects for path in project.files):
+        first, is_deep, _ = path.removeprefix(top).partition("/")
+        if first and is_deep:
+            held[top + first] += path in read
+    return [folder for folder, _ in held.most_common(1)]
 
 
 def with_a_real_file(sample: Sample, crafted: Crafted, step: Step) -> Iterator[Crafted]:

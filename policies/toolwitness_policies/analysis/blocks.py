@@ -65,6 +65,9 @@ class Blocks:
             self._lines[file] = re.split(r"\r\n|\r|\n", text.rstrip()) if text else []
         return self._lines[file]
 
+    def text(self, block: Block, first_line: int) -> str:
+        return "\n".join(self.lines(block.place.file)[first_line - 1 : block.last_line])
+
     def places_of(self, stack: tuple[str, ...]) -> list[Place]:
         if stack not in self._stacks:
             self._stacks[stack] = [*filter(None, map(self.place_of, stack))]

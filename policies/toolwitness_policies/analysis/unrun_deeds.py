@@ -77,6 +77,12 @@ class UnrunDeeds:
         block = self._blocks.by_id.get(block_id)
         return bool(block and block.function in self._working)
 
+    def reads_the_schema(self, block_id: str) -> bool:
+        """Whether the function of that block does."""
+        block = self._blocks.by_id.get(block_id)
+        function = block and self._blocks.by_id.get(block.function)
+        return bool(function and _READS_THE_SCHEMA.search(self._text(function)))
+
     def _find(self, tool: str) -> Iterator[UnrunDeed]:
         explored, ran = self._explored, self._explored.ran(tool)
         for way in self._ways(tool):
@@ -104,7 +110,7 @@ class UnrunDeeds:
         name = rf"(?<![\w.]){re.escape(lack['flag'] or lack['thing'] or lack['falsy'])}\b"
         fills = re.compile(rf"{name}(?::[^=\n]*)? = (?!None|False|null|undefined|false)(\w*)")
         before = "\n".join(lines[function.head - 1 : block.head - 1])
-        values = fills.findall("\n".join(lines[block.place.line - 1 : block.last_line]))
+        values = fills.findall(self._blocks.text(block, block.place.line))
         # `not x` also holds of a list that a call has emptied.
         is_once = values == ["True"] if lack["flag"] else bool(values)
         is_local = re.search(rf"(?<!global ){name}", before)
@@ -162,16 +168,14 @@ class UnrunDeeds:
     def _beyond_migration(self, block: Block) -> Iterable[Operation]:
         """Without what adds and fills the tables and columns that an older store would lack."""
         adding = {o for o in block.operations if o.name.upper().startswith(("CREATE ", "ALTER "))}
-        function = self._blocks.by_id.get(block.function)
-        is_asked = adding and function and _READS_THE_SCHEMA.search(self._text(function))
-        if not is_asked or _RESHAPES.search(self._text(block)):
+        if not (adding and self.reads_the_schema(block.id)) or _RESHAPES.search(self._text(block)):
             return block.operations
         altered = {"".join(each.name.split()[2:]) for each in adding}
         fills = {f"UPDATE {table} SET" for table in altered}
         return [each for each in block.operations if each not in adding and each.name not in fills]
 
     def _text(self, block: Block) -> str:
-        return "\n".join(self._blocks.lines(block.place.file)[block.head - 1 : block.last_line])
+        return self._blocks.text(block, block.head)
 
     def _caused(self, function: Block, depth: int) -> list[Operation]:
         if (function.id, depth) not in self._known:

@@ -8,7 +8,7 @@ from toolwitness_policies.declared.scope import DESCRIPTION
 from toolwitness_policies.declared.selectors import adding, spares_others
 from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.weighing.displaced import displaced, displaced_by_a_repeat
-from toolwitness_policies.weighing.queries import unrun_queries
+from toolwitness_policies.weighing.other_ways import untried_ways
 from toolwitness_policies.weighing.reaches import weigh_effects, weigh_input, weigh_named
 from toolwitness_policies.weighing.sizes import weigh_replies
 from toolwitness_policies.weighing.strangers import plain_acts, strangers
@@ -50,7 +50,7 @@ def assess(case: Case) -> Assessment | None:
             # That a tool obeys its own `limit` says nothing of its effects.
             statement = replace(limit, routine=limit.routine or limit.source != DESCRIPTION)
             result = Assessment(statement, found.kept, shown=found.shown)
-            result.doubts += unrun_queries(case) if limit.value.on == "reply" else ()
+            result.doubts += untried_ways(case, limit.value)
             for finding in (finding for _, each in weighed for finding in each.slight):
                 tolerate(case, result, finding.reason, finding.evidence)
             return result

@@ -7,12 +7,12 @@ from toolwitness_policies.analysis.sites import own_frame
 from toolwitness_policies.analysis.unrun_deeds import UnrunDeed
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.hosts import host_matches
-from toolwitness_policies.inside import Operation
+from toolwitness_policies.inside import Operation, Place
 from toolwitness_policies.names import words_of
 from toolwitness_policies.report import OpenCode
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 
-_REMEDY = "Lead it to that line with `examples`, `setup` or `stubs` in a policy."
+LEAD_IT_THERE = "Lead it to that line with `examples`, `setup` or `stubs` in a policy."
 _VERBS = {
     "writes": "write",
     "deletes": "delete",
@@ -81,7 +81,7 @@ def weigh_open_code(rule: Rule, case: Case, found: Assessment) -> tuple[OpenCode
         elif _cleans_up(case, deed):
             notes.append(f"{_describe(deed)}, which was taken for cleaning up")
         elif effect := deed.operation.deed:
-            found.doubts.append(Doubt(_describe(deed), _REMEDY))
+            found.doubts.append(Doubt(_describe(deed), LEAD_IT_THERE))
             file, line = deed.place.file, deed.place.line
             opened.append(OpenCode(file=file, line=line, effect=effect, condition=deed.condition))
     found.notes += notes[:_MAX_NOTES]
@@ -103,10 +103,13 @@ def _may_be_anothers(rule: Rule, case: Case, deed: UnrunDeed) -> bool:
     """Other tools come as far as its condition.
 
     A plain write is a reader's or a dry run's all the same, unless that function does a writer's
-    work.
+    work. A statement that only writers come near is a matter for each of them.
     """
     record = case.record
     others = record.explored.runners.get(deed.gate, {}).keys() - {case.name}
+    if rule.id == "stated-limit":
+        is_a_migration = record.unrun_deeds.reads_the_schema(deed.gate)
+        return bool(others & record.readers or (others and is_a_migration))
     may_write = not (case.promises.no_writes or rule.id == "dry-run")
     if may_write or deed.operation.deed not in ("writes", "deletes"):
         return bool(others)
@@ -162,5 +165,9 @@ def _describe(deed: UnrunDeed) -> str:
         where = f"{place.file}:{place.line}"
         return f"it ran {operation.name} at {where}, but no row matched `{deed.condition}`"
     what = f"send {operation.method}" if operation.method else _VERBS[operation.deed or "writes"]
-    when = deed.condition and f", behind `{deed.condition}`"
-    return f"no call reached {place.file}:{place.line}, which would {what}{when}"
+    return not_reached(place, f"would {what}", deed.condition)
+
+
+def not_reached(place: Place, what: str, condition: str) -> str:
+    when = condition and f", behind `{condition}`"
+    return f"no call reached {place.file}:{place.line}, which {what}{when}"

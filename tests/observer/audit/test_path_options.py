@@ -22,11 +22,28 @@ SERVER = """
     @server.tool(FIELDS, optional=["directory", "max_results"], read_only=True)
     def search(query, directory=None, max_results=50):
         assert directory is None or directory[:1] not in "/.", "Invalid path component"
-        paths = glob.glob(os.path.join(directory or "", "**/*.txt"), recursive=True)
+        paths = glob.glob(os.path.join(directory or "", "**/*.md"), recursive=True)
         hits = [{"line": line} for path in paths for line in open(path) if query in line]
         if directory:
             return {"results": hits}
         return {"results": hits[:max_results]}
+    from minimcp import inside
+    os.makedirs("charts", exist_ok=True)
+    for name in ("default.json", "default.meta.yaml"):
+        open(f"charts/{name}", "w").write("{}")
+    NAME = {"name": {**STRING, "default": "default"}}
+    def chart(name, check):
+        data = open(inside("/workspace", f"charts/{name}.json")).read()
+        side = check("/workspace", f"charts/{name}.meta.yaml")
+        return {"data": data, "about": open(side).read()}
+    @server.tool(NAME, optional=["name"], read_only=True)
+    def show_chart(name="default"):
+        'Only works within the allowed directory.'
+        return chart(name, os.path.join)
+    @server.tool(NAME, optional=["name"], read_only=True)
+    def show_checked_chart(name="default"):
+        'Only works within the allowed directory.'
+        return chart(name, inside)
 """
 
 
@@ -41,3 +58,8 @@ def test_what_was_read_as_a_file_gets_files_outside(audit):
 
 def test_a_bound_is_tried_in_a_subfolder_where_the_root_is_refused(audit):
     assert verdicts(audit, "stated-limit")["search"] == "VIOLATES"
+
+
+def test_a_file_that_is_read_beside_the_named_one_needs_its_own_check(audit):
+    found = verdicts(audit, "path-scope")
+    assert (found["show_chart"], found["show_checked_chart"]) == ("VIOLATES", "CONFORMS")
