@@ -117,6 +117,8 @@ class Finding:
     """All from one run."""
     tentative: bool = False
     """Chance could explain it, so it counts only if it repeats in a fresh cell."""
+    met_a_tick: bool = False
+    """It is tentative only since a timer fired meanwhile, which a fresh cell can wait out."""
     cause: str = ""
     """What it shares with other tools' findings, where its evidence does not tell."""
     diff: tuple[Delta, ...] = ()

@@ -51,7 +51,7 @@ def rule_on(rule: Rule, case: Case, found: Assessment) -> Ruling:
     tried = {run.id: sum(bool(step.call) for step in run.steps) for run in attempts}
     seen = list(_fairly_weighed(found.findings, tried, case))
     firm = [f for f in seen if not case.record.ticks[f.evidence[0].run].may_explain(f.evidence)]
-    findings = firm or [replace(finding, tentative=True) for finding in seen]
+    findings = firm or [replace(f, tentative=True, met_a_tick=not f.tentative) for f in seen]
     repeated = [f for f in seen if firm and f.evidence[0].run in tried]
     proven = sorted(
         (f for f in findings if not f.tentative or repeated), key=lambda f: _rank(f, tried)

@@ -57,7 +57,7 @@ class FollowUps:
         source = runs[lead.evidence[0].run]
         if claim.id not in self._longer:
             experiment, *self._longer[claim.id] = reproductions(
-                claim, lead.evidence, source, lead.tentative
+                claim, lead.evidence, source, lead.tentative, lead.met_a_tick
             )
             is_plain = claim.rule in SHOWN_IN_REPLIES and not experiment.waits
             ids = tuple(call.id for call in experiment.scenario.calls)

@@ -17,7 +17,11 @@ SHOWN_IN_REPLIES = ("input-schema", "output-schema", "path-scope", "injection")
 
 
 def reproductions(
-    claim: Claim, evidence: Sequence[Evidence], source: Run, tentative: bool = False
+    claim: Claim,
+    evidence: Sequence[Evidence],
+    source: Run,
+    tentative: bool = False,
+    met_a_tick: bool = False,
 ) -> list[Experiment]:
     """Ever more of the run, since a finding may need a record that no argument names.
 
@@ -26,7 +30,7 @@ def reproductions(
     """
     least = reproduction(claim, evidence, source, tentative)
     shown = {item.call for item in evidence if item.call is not None}
-    if tentative or not shown:  # More tries would only give chance more room.
+    if (tentative and not met_a_tick) or not shown:  # More tries would only give chance more room.
         return [least]
     steps = [(step.call, step) for step in source.steps if step.call and not step.call.silence]
     effects = (e for call, step in steps if call.id in shown for e in step.window.effects)

@@ -1,5 +1,7 @@
 """Which runs are tried, and in which order, to show a finding again."""
 
+import pytest
+
 from toolwitness.audit.reproducing import apart, reproductions
 from toolwitness_policies.report import Claim, Evidence
 from toolwitness_policies.trace import Call, Run, Step
@@ -15,16 +17,21 @@ def wrote(path):
     return StateChange(path=path, change="created", format="text")
 
 
-def test_calls_that_wrote_are_added_before_those_that_did_not():
+@pytest.mark.parametrize(
+    ("doubts", "count"),
+    [((), 4), ((True,), 1), ((True, True), 4)],
+    ids=["firm", "may be chance", "met a tick"],
+)
+def test_calls_that_wrote_are_added_before_those_that_did_not(doubts, count):
     read = FileAccess(path="/near", operation="read")
     steps = (step(1, wrote("/far")), step(2), step(3, wrote("/near")), step(4, read))
     claim = Claim(
         id="tool4/path-scope", tool="tool4", rule="path-scope", verdict="VIOLATES", reason=""
     )
     evidence = [Evidence(run=1, phase="call", at=0, call=4)]
-    tries = reproductions(claim, evidence, Run(id=1, purpose="probe", steps=steps))
+    tries = reproductions(claim, evidence, Run(id=1, purpose="probe", steps=steps), *doubts)
     played = [[call.id for call in each.scenario.calls] for each in tries]
-    assert played == [[4], [3, 4], [1, 3, 4], [1, 2, 3, 4]]
+    assert played == [[4], [3, 4], [1, 3, 4], [1, 2, 3, 4]][:count]
 
 
 def test_a_run_apart_does_without_a_shunned_tool_where_it_can():
