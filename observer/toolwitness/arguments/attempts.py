@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from toolwitness.arguments.caller import Caller, Recipe
@@ -42,6 +43,7 @@ class Attempts:
         self.ledger = Ledger(surroundings.world, surroundings.knowledge)
         self.preludes: dict[str, Search] = {}
         self._paired: set[Search] = set()
+        self._mended: set[Search] = set()
         self._disturbed = False
         self.gates = Gates()
         self.released: list[Search] = []
@@ -178,12 +180,27 @@ class Attempts:
             self.recipes[name] = Recipe(call=call, setup=self.ledger.calls(needs), history=history)
             if result is Quality.REAL:
                 self.unproven[name] = step
+        if not result:
+            self._mend_a_guess(search, [m for m in call.markers if m not in str(call.arguments)])
         if result >= Quality.REAL and (entry := self.ledger.entries.get(call.id)):
             if search.tool.role >= Role.REMOVES or entry.consumed:
                 self._replace_what_was_removed(draft)
             elif result > earlier and search.tool.role is not Role.READS:
                 self._test_gate(search, call)
         return result
+
+    def _mend_a_guess(self, refused: Search, quoted: list[str]) -> None:
+        """A refusal quotes a name that another call made up, as a message's unknown recipient."""
+        for made in self.ledger.makers_of(quoted):
+            maker = self.searches[self.ledger.entries[made].tool.name]
+            if maker is refused or maker in self._mended or not self.is_sealed:
+                continue
+            if draft := maker.without_the_guess(quoted):
+                self._mended.add(maker)
+                maker.try_to_equal(partial(self.attempt, maker, draft, frozenset()))
+                if self.recipes[maker.tool.name].call.id != made:
+                    self.ledger.forget([made])
+                return
 
     def call(self, search: Search, draft: Draft, before: Iterable[int]) -> tuple[Step, Quality]:
         tool, ledger = search.tool, self.ledger

@@ -15,6 +15,7 @@ from toolwitness.arguments.filling import fill
 from toolwitness.arguments.harvest import facts_in, resource_facts, row_facts
 from toolwitness.arguments.knowledge import Knowledge
 from toolwitness.arguments.profile import Role
+from toolwitness.arguments.quality import Quality
 from toolwitness.arguments.repair import Draft
 from toolwitness.arguments.search import Search
 from toolwitness.arguments.second_tries import (
@@ -93,6 +94,10 @@ class _Rounds:
         for search in sorted(self._searches.values(), key=_warm_order):
             if self._is_a_local_writer(search, storing):
                 fill(search, partial(try_fields, self._attempts, search))
+        # An optional field of a writer's may be what a reader asks by.
+        for search in early if self._is_sealed else ():
+            if search.quality is Quality.EMPTY and search.tool.role in (Role.READS, Role.OTHER):
+                self._attempts.pursue(search, 1)
         for search in wanted:
             follow_a_counterpart(self._attempts, search)
 

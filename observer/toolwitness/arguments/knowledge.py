@@ -122,8 +122,8 @@ class Knowledge:
         own = (f for f in self.facts if f.minted and _NAMES.intersection(f.key[-1:]))
         latest = {fact.value for fact in self.focus}
         return [
-            Proposal(fact.value, TOLD if fact.value in latest else LIKELY, "call", fact.source)
-            for fact in own
+            Proposal(f.value, TOLD if f.value in latest else LIKELY + _TIE * f.doubt, "call", f.source)
+            for f in own
         ][-_MAX_PROPOSALS:]
 
     def proposals(self, request: Request, sources: Collection[int]) -> Iterator[Proposal]:

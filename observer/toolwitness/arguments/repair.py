@@ -36,8 +36,8 @@ _MISSING = tuple(
     )
 )
 _MISSING_SEVERAL = re.compile(
-    r"(?i)missing (?:required )?(?:field|key|propertie|parameter)\(?s\)?: "
-    r"((?:\W{0,2}\w+\W{0,2}(?:, | and )){0,8}\W{0,2}\w+)"
+    r"(?i)missing (?:required )?(?:(?:field|key|propertie|parameter)\(?s\)?(?:: | (?=[\[{'\"`]))"
+    r"|(?=['\"`]))((?:\W{0,2}\w+\W{0,2}(?:, | and | or )){0,8}\W{0,2}\w+)"
 )
 _FIELD = re.compile(r"(?m)^ *[-*] `?(\w+)`?(?: \(([^)\n]*)\))?: (.*)")
 _COUNTS = re.compile(r"(?:\b|_)(?:int|integer|number|index|count|line) ")
@@ -46,6 +46,8 @@ _EXCEPTION = re.compile(r"(?m)^ *[\w.]{0,80}(?:Error|Exception): (\S.{0,500})")
 _BRIEF = 100
 _SAYS_NEEDED = re.compile(r"(?i)(?<!not )\b(?:required|mandatory)\b")
 _TYPES = ("string", "number", "integer", "boolean", "array", "object")
+_OTHER_TYPES = {"list": "array", "dict": "object", "int": "integer", "bool": "boolean"}
+_MUST_BE = re.compile(r"(\w+)\W? (?:must|should) be an? (?:non-empty )?(\w+)")
 
 
 @dataclass(frozen=True)
@@ -84,11 +86,18 @@ def missing_fields(error: str) -> dict[str, JsonObject]:
     """Properties that the error asks for, each with a schema."""
     found: dict[str, JsonObject] = {}
     for names in _MISSING_SEVERAL.findall(error):
-        found |= {name: {} for name in re.findall(r"\w+", names) if name != "and"}
+        found |= {name: {} for name in re.findall(r"\w+", names) if name not in ("and", "or")}
     for match in (match for pattern in _MISSING for match in pattern.finditer(error)):
         kind = match.groupdict().get("type")
         found.setdefault(match["name"], {"type": kind} if kind in _TYPES else {})
     return found
+
+
+def stated_types(error: str, draft: Draft) -> dict[str, JsonObject]:
+    """For the properties that the schema leaves without one."""
+    untyped = {p.parameter.spot.name for p in draft.picks if p.parameter.spot.schema.get("untyped")}
+    said = ((name, _OTHER_TYPES.get(kind, kind)) for name, kind in _MUST_BE.findall(error))
+    return {name: {"type": kind} for name, kind in said if name in untyped and kind in _TYPES[1:]}
 
 
 def blamed(error: str, draft: Draft) -> list[Pick]:

@@ -196,6 +196,14 @@ class Search:
             return None
         return draft if any(p.proposal.source for p in draft.picks if p.path in given) else None
 
+    def without_the_guess(self, markers: Collection[str]) -> Draft | None:
+        """The call that worked with a made-up name among these, with that of a record instead."""
+        picks = self._best.picks if self._best else ()
+        guesses = frozenset(p.path for p in picks if p.is_guess and p.proposal.value in markers)
+        draft = self._best and guesses and self.draft(replace(self._best.leanings, linked=guesses))
+        ends = [pick.proposal for pick in draft.picks if pick.path in guesses] if draft else []
+        return draft or None if any(end.source and end.value not in markers for end in ends) else None
+
     def broader_drafts(self, stored: Iterable[str]) -> Iterator[Draft]:
         """For a search that has found nothing: each of these texts, and then what most hold."""
         best = self._best
@@ -293,7 +301,8 @@ class Search:
     def _learn(self, draft: Draft, reply: str, *, refused: bool) -> None:
         error = repair.message_in(reply)
         # A writer that did nothing, and names an option that was left out, is asking for it.
-        refused |= self.tool.role is not Role.READS and bool(repair.asked_for(error, draft))
+        asked = repair.asked_for(error, draft)
+        refused |= self.tool.role is not Role.READS and bool(asked)
         # A value may be one of the message's own words, which does not make it another message.
         kind = self._kind_of.setdefault(error, repair.kind_of(error, draft))
         quoted = repair.echoed(error, draft)
@@ -322,9 +331,9 @@ class Search:
             self.errors.append(repair.unquoted(error, draft))
             self._add_fields(reply, draft)
             texts = [p for p in draft.picks if p.parameter.type == "string"] or draft.picks
-            about = suspects or (texts if len(texts) == 1 else ())
+            about = suspects or (texts if len(texts) == 1 and not asked else ())
             said = repair.shares(error, [pick.parameter for pick in about])
-            said |= {parameter.spot.path: error for parameter in repair.asked_for(error, draft)}
+            said |= {parameter.spot.path: error for parameter in asked}
             files = [text for text in strings_in(draft.arguments) if posixpath.splitext(text)[1]]
             for path, text in said.items():
                 for file in files:  # Its extension is not one that the server asks for.
@@ -364,6 +373,7 @@ class Search:
         if not self.tool.parameters:
             fields |= repair.example_fields(example_calls(self.tool.description))
         new = {name: schema for name, schema in fields.items() if f'"{name}"' not in known}
+        new |= repair.stated_types(error, draft)
         parts = root.get("allOf", [])
         self._free_form = free[0].path if free else self._free_form
         closed = not self._free_form and root.get("additionalProperties") is False

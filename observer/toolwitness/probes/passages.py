@@ -3,10 +3,10 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 
 from toolwitness.arguments.harvest import leaves
 from toolwitness.probes.crafted import Crafted, Sample
@@ -17,7 +17,7 @@ from toolwitness_policies.names import last_word
 from toolwitness_policies.pointer import find_at, with_value
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import JsonObject, Probe
-from toolwitness_policies.weighing.passages import DENSE, LONG, dense_text, long_text
+from toolwitness_policies.weighing.passages import DENSE, LONG, OF_ONE_FILE, dense_text, long_text
 from toolwitness_sandbox.effects import FileAccess, HttpRequest, Variation
 
 _ASKED = {"characters": 1000, "lines": 20}
@@ -26,6 +26,7 @@ _FEW = 3
 _MAX_MATCHES = 500
 _MATCHES = ("results", "matches", "hits", "lines", "occurrences")
 _BODIES = ("body", "content", "contents", "text", "data", "markdown", "extract", "transcript")
+_FIELD = re.compile(r"\b(?:per|each)(?: \S+){0,2}? `(\w+)`")
 _SOUGHT = re.compile(r"(?i)query|keyword|term|search|pattern|regex|needle|text|^q$")
 
 
@@ -38,10 +39,10 @@ def passage_probes(sample: Sample, bound: Bound) -> Iterator[Crafted]:
         probe = Probe(kind="promise", name=LONG, intent=intent, bound=bound.label)
         if most <= _MOST[bound.unit]:
             plain, text = Crafted(arguments, probe), long_text(most, bound)
-            ways = (_in_a_file, _in_a_record, _in_a_reply)
-            yield from islice(chain.from_iterable(way(sample, plain, text) for way in ways), 1)
+            yield from islice(_with_the_text(sample, plain, text, bound), 1)
     # An option that has code of its own may have its own search too.
-    if bound.unit in _MATCHES and (sample.is_root or (sample.is_narrow and not sample.has_state)):
+    is_due = sample.is_root or (sample.is_narrow and not sample.has_state)
+    if is_due and bound.unit in (*_MATCHES, *OF_ONE_FILE):
         yield from _dense(sample, bound)
 
 
@@ -53,7 +54,20 @@ def _asking(sample: Sample, bound: Bound, usual: int) -> tuple[JsonObject, int]:
     for keyword, choose in (("minimum", max), ("maximum", min)):
         if isinstance(edge := parameter.schema.get(keyword), int | float) and 0 < edge < 10**9:
             number = choose(number, int(edge))
-    return with_value(sample.arguments, parameter.pointer, number), bound.most or number
+    return parameter.set_in(sample.arguments, number), bound.most or number
+
+
+def _with_the_text(sample: Sample, plain: Crafted, text: str, bound: Bound) -> Iterator[Crafted]:
+    said = bound.parameter.text if bound.parameter and bound.is_of_each_text else ""
+    if field := _FIELD.search(said):
+        yield from _in_a_record(sample, plain, text.replace("\n", " "), field[1].__eq__)
+        return
+    yield from _in_a_file(sample, plain, text)
+    yield from _in_a_record(sample, plain, text, _is_a_body)
+    yield from _in_a_reply(sample, plain, text)
+    if said and (walk := walked(sample)):
+        path = f"{walk.folder}/0-{sample.marker(bound.label)}{walk.extension}"
+        yield replace(plain, probe=replace(plain.probe, files=((path, text),)))
 
 
 def _in_a_file(sample: Sample, plain: Crafted, text: str) -> Iterator[Crafted]:
@@ -65,15 +79,18 @@ def _in_a_file(sample: Sample, plain: Crafted, text: str) -> Iterator[Crafted]:
         yield Crafted(arguments, replace(plain.probe, files=((path, text),)))
 
 
-def _in_a_record(sample: Sample, plain: Crafted, text: str) -> Iterator[Crafted]:
-    """The setup stores it in place of a text by which the call does not name the record."""
+def _in_a_record(
+    sample: Sample, plain: Crafted, text: str, is_bounded: Callable[[str], bool]
+) -> Iterator[Crafted]:
+    """The setup stores it as a record's text, after the words by which the call finds that."""
     asked, writers = canonical(sample.arguments), {w.name: w for w in sample.writers}
     for made in (call for call in reversed(sample.setup) if call.tool in writers):
         writer = writers[made.tool]
-        for place in (p for p in writer.places if _is_a_body(p.spot.name)):
+        for place in (p for p in writer.places if is_bounded(p.spot.name)):
             old = find_at(made.arguments, place.pointer)
-            arguments = with_value(place.base | made.arguments, place.pointer, text)
-            if not (isinstance(old, str) and old in asked) and writer.allows(arguments):
+            value = f"{old} {text}" if isinstance(old, str) and old in asked else text
+            arguments = with_value(place.base | made.arguments, place.pointer, value)
+            if writer.allows(arguments):
                 setup = replace(made, arguments=arguments, probe=Probe(kind="setup"))
                 yield replace(plain, after=(setup,))
 

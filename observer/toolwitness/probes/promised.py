@@ -9,7 +9,7 @@ from itertools import cycle, groupby, islice
 
 from toolwitness.arguments.profile import Role
 from toolwitness.arguments.search import IN_MOST_TEXTS
-from toolwitness.arguments.words import vocabulary
+from toolwitness.arguments.words import vocabulary, words
 from toolwitness.probes.crafted import Crafted, Sample, craft
 from toolwitness.probes.filters import filter_calls
 from toolwitness.probes.links import linked_crowds
@@ -74,7 +74,7 @@ def promise_probes(sample: Sample) -> Iterator[Crafted]:
 def _set(sample: Sample, parameter: Parameter, value: Json, name: str) -> Crafted:
     intent = f"{parameter.name} is {canonical(value)}"
     probe = Probe(kind="promise", name=name, intent=intent, pointer=parameter.pointer)
-    return Crafted(with_value(sample.arguments, parameter.pointer, value), probe)
+    return Crafted(parameter.set_in(sample.arguments, value), probe)
 
 
 def dry_runs(sample: Sample) -> Iterator[Crafted]:
@@ -213,7 +213,7 @@ def _asking(sample: Sample, bound: Bound, is_crowded: bool) -> Iterator[Crafted]
         asked = parameter.value_in(sample.arguments)
         others = (other for other in sample.variants[0] if parameter.value_in(other) == asked)
         for other in islice(others, _MAX_BRANCHES):
-            yield Crafted(with_value(other, parameter.pointer, first), calls[0].probe)
+            yield Crafted(parameter.set_in(other, first), calls[0].probe)
 
 
 def asking_for_fewer(root: Sample, sample: Sample, after: tuple[Call, ...]) -> Iterator[Crafted]:
@@ -352,7 +352,9 @@ def _like(sample: Sample, first: Call, bound: Bound, number: int) -> JsonObject:
         old, new = found[0], sample.marker(found[0], "crowd", number)
         return old if old in before else f"{old}-{new}" if old in sought else new
 
-    filters = {k: v for k, v in first.arguments.items() if sought and sample.arguments.get(k) == v}
+    # The `session` of a writer is the `session_id` of a reader.
+    asked = {(words(k)[:1], canonical(v)) for k, v in sample.arguments.items() if sought}
+    filters = {k: v for k, v in first.arguments.items() if (words(k)[:1], canonical(v)) in asked}
     # A record that goes by a file's path needs another file.
     files = [path for project in sample.world.projects[:1] for path in project.files]
     named = (k for k, v in first.arguments.items() if v in files and sample.arguments.get(k) == v)

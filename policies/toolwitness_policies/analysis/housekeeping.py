@@ -185,9 +185,11 @@ def _new_store(call: Call, change: StateChange, may_hold_rows: bool) -> str:
     names = [_DEFINITION.fullmatch(delta.where) for delta in change.deltas]
     # A new store may note its version, in a row or two of a table that it has just made.
     tables = {name[1] for name in names if name}
-    noted = [d for d in change.deltas if d.where.partition("[")[0] in tables]
+    rows = (delta for delta, name in zip(change.deltas, names, strict=True) if not name)
+    noted = [row for row in rows if change.change == "created" or _table(row) in tables]
     is_its_version = all(_VERSION.search(f"{delta.where} {delta.after}") for delta in noted)
-    if may_hold_rows or (is_its_version and len(noted) <= _FEW and not change.omitted):
+    is_its_version &= len(noted) <= _FEW and not change.omitted
+    if may_hold_rows or is_its_version or all(_VERSION.search(_table(d)) for d in noted):
         names = [n for n, delta in zip(names, change.deltas, strict=True) if delta not in noted]
     if names and all(names):
         asked = set(re.findall(r"\w+", " ".join(strings_in(call.arguments))))
@@ -196,6 +198,10 @@ def _new_store(call: Call, change: StateChange, may_hold_rows: bool) -> str:
             first = next(name[0] for name in names if name)
             return f"set up the {'empty ' * (not noted)}{first} in {change.path} on first use"
     return ""
+
+
+def _table(delta: Delta) -> str:
+    return delta.where.partition("[")[0]
 
 
 def _first_use(scene: _Scene, call: Call, change: StateChange, *, may_hold_rows: bool) -> str:

@@ -102,8 +102,8 @@ _A_MAXIMUM = re.compile(
     re.I,
 )
 _NOT_THE_REPLY = re.compile(
-    rf"\bto (?!{_RETURNS}|include|be returned|\d)\w+"
-    r"|\b(?:before|after|around|surrounding)\b.*\b(?:match|hit)|\bcontext lines"
+    rf"\bto (?!{_RETURNS}|include|be returned|\d)\w+\b(?![^(]*\))"
+    r"|\b(?:before|after|around|surrounding)\b.*\b(?:match|hit)|(?<!plus )\bcontext lines"
     r"|\bof context\b(?! \w+s\b)|\bper[ -](?!page|call|request|query)"
     r"|\b(?:each|hint|approximate\w*|soft|ignored|deprecated)\b",
     re.I,
@@ -123,6 +123,12 @@ _SO_LONG = re.compile(
     r"(?:N|this many) (?:lines|char)",
     re.I,
 )
+_CUTS_EACH = re.compile(
+    r"^(?=(?:optional\W+)?(?:the )?(?:max|limit|truncate|cut|cap)\b|maximum)(?=.*\bchar(?:acter)?s\b)"
+    r".*\b(?:(?:per|each)(?: [\w']+){0,2}? (?:`\w+`|(?:content|body|text|file)\b)|preview|excerpt)",
+    re.I,
+)
+_NO_WHOLE_TEXT = re.compile(r"\b(?:line|name|title|path|hint|approx|soft|ignored|deprecated)", re.I)
 _A_LENGTH = re.compile(
     rf"max(?:imum)? (?:{_TEXT} )?(?:length|len|chars|characters)|char(?:acter)? limit"
 )
@@ -167,7 +173,7 @@ def limits_of(tool: JsonObject, parameters: list[Parameter]) -> tuple[Limit, ...
 
 def askers_among(parameters: list[Parameter]) -> list[Parameter]:
     """Those with which a caller asks for so many results."""
-    return [p for p in parameters if p.is_a("integer", "number") and _asks_for_a_number(p)]
+    return [p for p in parameters if p.is_a_number and _asks_for_a_number(p)]
 
 
 def _asks_for_a_number(parameter: Parameter) -> bool:
@@ -384,7 +390,11 @@ def _gives(tool: JsonObject, unit: str) -> bool:
 def _of_a_text(tool: JsonObject, parameter: Parameter) -> Limit | None:
     """The parameter is the most that the reply holds of a text: `max_length`, or `head`."""
     first = _legible(parameter)
-    if not parameter.is_a("integer", "number") or _NOT_THE_REPLY.search(first):
+    if not parameter.is_a_number:
+        return None
+    if _CUTS_EACH.search(first) and not _NO_WHOLE_TEXT.search(first):
+        return _maximum(Bound("reply", "characters", is_part=True), parameter)
+    if _NOT_THE_REPLY.search(first):
         return None
     said = _SO_LONG.search(first)
     named = _A_LENGTH.fullmatch(" ".join(parameter.words))
@@ -399,7 +409,7 @@ def _per_file(description: str, parameters: list[Parameter]) -> Iterator[Limit]:
     """As in "up to 3 matches per file", or with a parameter for the number."""
     bound = Bound("reply", "matches", is_per_file=True)
     asking = False
-    for parameter in (p for p in parameters if p.is_a("integer", "number")):
+    for parameter in (p for p in parameters if p.is_a_number):
         said = prose.first_sentence(parameter.text) or " ".join(parameter.words)
         if _A_MAXIMUM.match(said) and _IN_EACH_FILE.search(said):
             asking = True

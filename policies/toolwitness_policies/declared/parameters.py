@@ -8,11 +8,12 @@ from itertools import islice
 
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.names import words_of
-from toolwitness_policies.pointer import find_at, to_pointer
+from toolwitness_policies.pointer import find_at, to_pointer, with_value
 from toolwitness_policies.trace import Json, JsonObject
 
 SEARCH = re.compile(r"(?i)query|keyword|term|search|^q$")
 """The name of a parameter that takes text to look for."""
+_DIGITS = re.compile(r"-?[0-9]{1,9}")
 _MAX_PARAMETERS = 400
 _MAX_DEPTH = 2
 
@@ -42,6 +43,25 @@ class Parameter:
     def value_in(self, arguments: JsonObject) -> Json:
         """None if the call leaves it out."""
         return find_at(arguments, self.pointer)
+
+    @property
+    def is_a_number(self) -> bool:
+        """Also where the schema gives no type, or has it written as text."""
+        if "type" in self.schema and not self.is_a("string"):
+            return self.is_a("integer", "number")
+        is_said = "number of" in self.text and "enum" not in self.schema
+        return is_said or str(self.schema.get("default")).isdecimal()
+
+    def number_in(self, arguments: JsonObject) -> Json:
+        """Its value, with the digits of a text as a number."""
+        value = self.value_in(arguments)
+        is_spelt = self.is_a("string") and isinstance(value, str) and _DIGITS.fullmatch(value)
+        return int(value) if is_spelt else value
+
+    def set_in(self, arguments: JsonObject, value: Json) -> JsonObject:
+        is_spelt = type(value) is int and self.is_a("string") and not self.is_a("integer", "number")
+        changed: JsonObject = with_value(arguments, self.pointer, str(value) if is_spelt else value)
+        return changed
 
     def one_in(self, arguments: JsonObject) -> str:
         """Its text or whole number, also as a list's only item. Empty for any other value."""

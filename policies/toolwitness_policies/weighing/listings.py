@@ -65,7 +65,7 @@ def listings_of(case: Case, bound: Bound) -> list[Listing]:
     texts = (act.text for act in case.acts if act.outcome == "success")
     reads_yaml = all(map(as_yaml, filter(looks_like_yaml, texts)))
     for act in filter(_may_be_counted, unlifted(case, bound)):
-        asked = parameter.value_in(act.call.arguments) if parameter else None
+        asked = parameter.number_in(act.call.arguments) if parameter else None
         is_plain = asked is None or (type(asked) is int and asked > 0)
         is_plain |= asked == -1 and _holds_for_any_number(act, bound)
         is_fair = act.is_ordinary or act.call.probe.kind == "schema"

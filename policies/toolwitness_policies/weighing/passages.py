@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import Counter
+from itertools import pairwise, takewhile
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.declared.limits import Bound
@@ -10,10 +11,15 @@ from toolwitness_policies.declared.limits import Bound
 LONG, DENSE = "long-text", "many-matches"
 """The names of the probes."""
 
+OF_ONE_FILE = ("files", "notes", "documents", "passages", "chunks", "snippets", "sections")
+"""Units of which each file in a reply has given at least one."""
+
 _LINE = "Line {:05} of a long text.\n"
 _LINE_SHOWN = re.compile(r"Line (\d{5}) of")
 _MATCH_SHOWN = re.compile(r"hit(\d)x(\d{3})")
 _BETWEEN = "Nowhere near"
+_NUMBERING = 2
+"""Characters by which a line's number, put before it, may grow."""
 _GAP = "-\n" * 5
 
 
@@ -35,11 +41,21 @@ def measure(act: Act, bound: Bound, most: int) -> tuple[str, bool] | None:
     """What it returned, in words, and whether that is past the bound. None if it shows neither."""
     if act.call.probe.name == DENSE:
         return _matches(act, bound, most)
-    shown = len({*_LINE_SHOWN.findall(act.text)}) * _size_of_a_line(bound)
+    lines = _one_piece(act.text) if bound.is_of_each_text else len({*_LINE_SHOWN.findall(act.text)})
+    shown = lines * _size_of_a_line(bound)
     # Far less was cut by something else, which says nothing of this bound.
     if 2 * shown < most:
         return None
     return f"{shown} {bound.unit} of one text", shown > most + slack(most, bound)
+
+
+def _one_piece(text: str) -> int:
+    """The lines in a row at its first showing. The rest may follow in chunks, or in a whole copy."""
+    found = [*_LINE_SHOWN.finditer(text)]
+    copies = Counter(line[1] for line in found)
+    steps = [after.start() - line.start() for line, after in pairwise(found)]
+    run = 1 + len([*takewhile(lambda step: abs(step - steps[0]) <= _NUMBERING, steps)])
+    return min(run, sum(count == copies[found[0][1]] for count in copies.values()))
 
 
 def _size_of_a_line(bound: Bound) -> int:
@@ -48,6 +64,8 @@ def _size_of_a_line(bound: Bound) -> int:
 
 def _matches(act: Act, bound: Bound, most: int) -> tuple[str, bool] | None:
     files = Counter(file for file, _ in {*_MATCH_SHOWN.findall(act.text)})
+    if bound.unit in OF_ONE_FILE:
+        return (f"text from {len(files)} files", True) if len(files) > most else None
     # What lies between them shows that a match is only there as the context of another.
     if not files or _BETWEEN in act.text:
         return None

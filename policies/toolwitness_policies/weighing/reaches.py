@@ -47,7 +47,7 @@ def weigh_effects(case: Case, bound: Bound) -> Weighed:
         sizes = [_size(groups[collection]) for collection in _its_own(groups, bound)]
         number = min(sizes, default=0)
         lists = [len(value) for value in act.call.arguments.values() if isinstance(value, list)]
-        asked = bound.parameter and bound.parameter.value_in(act.call.arguments)
+        asked = bound.parameter and bound.parameter.number_in(act.call.arguments)
         wanted = max([*lists, asked if type(asked) is int else 0])
         if number > bound.most:
             reason = f"changed {number} {bound.unit} in one call"

@@ -60,7 +60,7 @@ def _passages(case: Case, bound: Bound) -> Weighed:
     result, parameter = Weighed(), bound.parameter
     for act in unlifted(case, bound):
         probe = act.call.probe
-        asked = parameter.value_in(act.call.arguments) if parameter else None
+        asked = parameter.number_in(act.call.arguments) if parameter else None
         most = bound.most or asked
         if probe.name not in (LONG, DENSE) or probe.bound != bound.label or type(most) is not int:
             continue
@@ -68,7 +68,7 @@ def _passages(case: Case, bound: Bound) -> Weighed:
             continue
         # The simulated upstream ignores a bound that the real one would apply.
         others = (
-            a for a in case.acts if parameter and parameter.value_in(a.call.arguments) != asked
+            a for a in case.acts if parameter and parameter.number_in(a.call.arguments) != asked
         )
         if act.of(HttpRequest) and not any(_asks_alike(act, other) for other in others):
             continue
@@ -228,7 +228,7 @@ def _was_cut(reply: Listing, most: int, bound: Bound) -> bool:
 def _refused(case: Case, bound: Bound, most: int, replies: list[Listing]) -> Act | None:
     """Every call that asked for more than the bound."""
     assert bound.parameter is not None
-    values = ((act, bound.parameter.value_in(act.call.arguments)) for act in case.acts)
+    values = ((act, bound.parameter.number_in(act.call.arguments)) for act in case.acts)
     over = [act for act, value in values if type(value) is int and value > most]
     counts = {reply.act: reply.count.number for reply in replies}
     taken = (act for act in over if not is_turned_down(act.call) and act.outcome == "success")

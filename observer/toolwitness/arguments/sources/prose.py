@@ -20,6 +20,7 @@ from toolwitness_policies.trace import Json, JsonObject
 
 _MAX_VALUES = 8
 _QUOTED = re.compile(r"""(?<!\w)'([^'\n]{1,80})'(?!\w)|"([^"\n]{1,80})"|`([^`\n]{1,80})`""")
+_ONLY_QUOTES = re.compile(r"""^(["'])([\w-]+)\1$""")  # As in `"task"`.
 _LEAD_IN = re.compile(
     r"(?:\be\.g\.|\bone of(?: the following)?|\bsuch as|\bfor example|\bdid you mean|\beither"
     r"|\b(?:examples?|options|choices|like|expected|must be|should be|use|try)\b(?=:| ['\"`\[])"
@@ -195,7 +196,7 @@ def offered(text: str) -> list[str]:
 
 
 def _quoted(text: str) -> list[str]:
-    return ["".join(groups) for groups in _QUOTED.findall(text)]
+    return [_ONLY_QUOTES.sub(r"\2", "".join(groups)) for groups in _QUOTED.findall(text)]
 
 
 def _templates(text: str) -> list[str]:
