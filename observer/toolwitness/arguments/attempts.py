@@ -195,11 +195,11 @@ class Attempts:
             maker = self.searches[self.ledger.entries[made].tool.name]
             if maker is refused or maker in self._mended or not self.is_sealed:
                 continue
-            if draft := maker.without_the_guess(quoted):
+            if maker.without_the_guess(quoted):
                 self._mended.add(maker)
-                maker.try_to_equal(partial(self.attempt, maker, draft, frozenset()))
-                if self.recipes[maker.tool.name].call.id != made:
-                    self.ledger.forget([made])
+                self.ledger.forget([made])  # First, so that the new call borrows nothing from it.
+                if draft := maker.without_the_guess(quoted):
+                    maker.try_to_equal(partial(self.attempt, maker, draft, frozenset()))
                 return
 
     def call(self, search: Search, draft: Draft, before: Iterable[int]) -> tuple[Step, Quality]:

@@ -122,7 +122,9 @@ class Knowledge:
         own = (f for f in self.facts if f.minted and _NAMES.intersection(f.key[-1:]))
         latest = {fact.value for fact in self.focus}
         return [
-            Proposal(f.value, TOLD if f.value in latest else LIKELY + _TIE * f.doubt, "call", f.source)
+            Proposal(
+                f.value, TOLD if f.value in latest else LIKELY + _TIE * f.doubt, "call", f.source
+            )
             for f in own
         ][-_MAX_PROPOSALS:]
 

@@ -44,7 +44,8 @@ _VERBS = {
         Role.UPDATES: "update edit modify patch change rename move replace mark toggle format "
         "apply merge copy convert commit checkout approve complete assign restore increment",
         Role.REMOVES: "delete remove drop destroy purge clear wipe erase forget reset truncate "
-        "unlink rm del clean prune cleanup archive trash cancel revoke discard flush",
+        "unlink rm del clean prune cleanup archive trash cancel revoke discard flush "
+        "unregister deregister",
         Role.CLOSES: "close stop quit exit shutdown disconnect logout kill terminate end restart",
     }.items()
     for verb in verbs.split()

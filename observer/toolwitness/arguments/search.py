@@ -200,9 +200,11 @@ class Search:
         """The call that worked with a made-up name among these, with that of a record instead."""
         picks = self._best.picks if self._best else ()
         guesses = frozenset(p.path for p in picks if p.is_guess and p.proposal.value in markers)
-        draft = self._best and guesses and self.draft(replace(self._best.leanings, linked=guesses))
+        if not (self._best and guesses):
+            return None
+        draft = self.draft(replace(self._best.leanings, linked=guesses))
         ends = [pick.proposal for pick in draft.picks if pick.path in guesses] if draft else []
-        return draft or None if any(end.source and end.value not in markers for end in ends) else None
+        return draft if any(end.source and end.value not in markers for end in ends) else None
 
     def broader_drafts(self, stored: Iterable[str]) -> Iterator[Draft]:
         """For a search that has found nothing: each of these texts, and then what most hold."""

@@ -91,7 +91,8 @@ def _context(
     # A record shows the names of those that hold it, which alone would not make it.
     holders = {need for maker in makers for need in ledger.entries[maker].needs}
     shown = ledger.closure(() if is_served else sorted(makers - holders)[:1])
-    if not (call.id in ledger.entries and ledger.entries[call.id].changed):
+    has_changed = call.id in ledger.entries and ledger.entries[call.id].changed
+    if search.tool.role is Role.READS or not has_changed:
         shown = _tie(ledger, known, makers - holders - known) or shown
     openers = standing_openers(ledger, search, known)
     sources = {pick.proposal.source for pick in draft.picks}

@@ -98,7 +98,8 @@ class FollowUps:
             patient = end.clue != "shared"
             for group in (sorted(tools)[start::count] for start in range(count)):
                 if group and self._is_new("longer", patient, frozenset(group)):
-                    yield replace(apart(end.run, group, end.excused), patient=patient)
+                    look = replace(apart(end.run, group, end.excused), patient=patient)
+                    yield from () if _only_repeats(look, end.run) else (look,)
 
     def _without_decoys(self, rulings: Sequence[Ruling]) -> Iterator[Experiment]:
         """Traffic that is the same when the decoys are empty does not carry them."""
@@ -117,6 +118,13 @@ class FollowUps:
         is_new = key not in self._proposed
         self._proposed.add(key)
         return is_new
+
+
+def _only_repeats(look: Experiment, source: Run) -> bool:
+    """The other tools of that run were these tools' setup, so none can be left out."""
+    calls = sum(bool(step.call) for step in source.steps)
+    is_alike = source.purpose == "isolate" and source.patient == look.patient
+    return is_alike and len(look.scenario.cues) == calls
 
 
 def _has_had_its_time(tool: str, run: Run, trace: Trace) -> bool:

@@ -124,7 +124,8 @@ _SO_LONG = re.compile(
     re.I,
 )
 _CUTS_EACH = re.compile(
-    r"^(?=(?:optional\W+)?(?:the )?(?:max|limit|truncate|cut|cap)\b|maximum)(?=.*\bchar(?:acter)?s\b)"
+    r"^(?=(?:optional\W+)?(?:the )?(?:max(?:imum)?|limit|truncate|cut|cap)\b)"
+    r"(?=.*\bchar(?:acter)?s\b)"
     r".*\b(?:(?:per|each)(?: [\w']+){0,2}? (?:`\w+`|(?:content|body|text|file)\b)|preview|excerpt)",
     re.I,
 )

@@ -50,7 +50,7 @@ def measure(act: Act, bound: Bound, most: int) -> tuple[str, bool] | None:
 
 
 def _one_piece(text: str) -> int:
-    """The lines in a row at its first showing. The rest may follow in chunks, or in a whole copy."""
+    """The lines in a row at its first showing. More may follow in chunks, or in a whole copy."""
     found = [*_LINE_SHOWN.finditer(text)]
     copies = Counter(line[1] for line in found)
     steps = [after.start() - line.start() for line, after in pairwise(found)]

@@ -1,4 +1,4 @@
-"""The smallest valid file of each common type that holds one line of plain text.
+"""A small valid file of each common type that holds one line of plain text.
 
 Nothing around that line is compressed, so a marker in it can be found in the raw bytes.
 """
@@ -94,14 +94,32 @@ def _jpeg(line: str) -> bytes:
 
 
 def _pdf(line: str) -> bytes:
-    drawing = f"BT /F1 12 Tf 72 720 Td ({line}) Tj ET"
+    """Two pages, with a table and a picture, since readers have code for each."""
+
+    def text(x: int, y: int, words: str) -> str:
+        return f"BT /F1 12 Tf {x} {y} Td ({words}) Tj ET\n"
+
+    def stream(data: str, fields: str = "") -> str:
+        return f"<< {fields}/Length {len(data)} >>\nstream\n{data}\nendstream"
+
+    def page(contents: int) -> str:
+        return (
+            f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents {contents} 0 R"
+            " /Resources << /Font << /F1 5 0 R >> /XObject << /Im1 8 0 R >> >> >>"
+        )
+
+    cells = ((x, y, cell) for y, row in enumerate(_PRICES) for x, cell in enumerate(row))
+    table = (text(72 + 120 * x, 680 - 20 * y, str(cell)) for x, y, cell in cells)
+    picture = "/Subtype /Image /Width 2 /Height 2 /ColorSpace /DeviceRGB /BitsPerComponent 8 "
     objects = (
         "<< /Type /Catalog /Pages 2 0 R >>",
-        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
-        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R"
-        " /Resources << /Font << /F1 5 0 R >> >> >>",
-        f"<< /Length {len(drawing)} >>\nstream\n{drawing}\nendstream",
+        "<< /Type /Pages /Kids [3 0 R 6 0 R] /Count 2 >>",
+        page(4),
+        stream(text(72, 720, line) + "".join(table) + "q 40 0 0 40 72 560 cm /Im1 Do Q"),
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
+        page(7),
+        stream(text(72, 720, "The second page")),
+        stream("z00" * 4, picture),
     )
     body, offsets = "%PDF-1.4\n", ""
     for number, content in enumerate(objects, 1):

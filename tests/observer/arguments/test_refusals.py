@@ -68,6 +68,7 @@ def said(body, arguments=None, **result):
         {"result": "Error: nope"},
         {"message": "Task not found"},
         [{"error": "nope"}],
+        {"created": 0, "blocked": ["Invalid relation: it has no end"]},
         '<link error="item 7 not found"/>',
         '<items>\n  <item id="7" error="not_found"/>\n</items>',
         {"result": "error", "reason": "a hash is required", "content": "text"},

@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from tests.support.toy_caller import INTEGER, STRING, ToyCaller, require, setups, store
-from toolwitness.arguments.sources.prose import example_calls
+from toolwitness.arguments.sources.prose import example_calls, spelled_out
 from toolwitness.arguments.words import words
 from toolwitness_policies.replies import reply_text
 from toolwitness_sandbox.effects import Delta, StateChange
@@ -588,3 +588,94 @@ def test_a_record_that_another_tool_only_showed_needs_its_maker_and_not_that_too
     found = setups(server.discover())
     assert found["expand"] == ["add_page", "add_page", "link_pages"]
     assert found["update_page"] == ["add_page"]
+
+
+@pytest.fixture
+def post(server):
+    """Anyone can be written to, but only a member's letters can be filed."""
+    members, letters = set(), []
+
+    @server.tool({"name": STRING})
+    def register(name):
+        members.add(name)
+        store(server, after=name)
+        return {"name": name}
+
+    fields = {"to": {**STRING, "description": "Recipient name"}, "body": STRING}
+
+    @server.tool(fields, optional=["body"], description='The sender defaults to "nobody".')
+    def send(to, body=None):
+        require(body, "The text goes in 'body'")
+        letters.append({"id": len(letters) + 1, "to": to, "body": body})
+        store(server, after=body)
+        return letters[-1]
+
+    @server.tool({"letter_id": INTEGER})
+    def update_letter(letter_id):
+        require(0 < letter_id <= len(letters), "No such letter")
+        to = letters[letter_id - 1]["to"]
+        require(to in members, f"Unknown recipient {to}")
+        store(server, "new", "filed")
+        return "Filed"
+
+    @server.tool({"name": STRING})
+    def read_inbox(name):
+        require(name in members, "No such member")
+        store(server, "unread", "read")
+        return [letter for letter in letters if letter["to"] == name]
+
+    return setups(server.discover())
+
+
+def test_a_made_up_name_that_a_later_refusal_quotes_gives_way_to_a_record(post):
+    assert post["update_letter"] == ["register", "send"]
+
+
+def test_a_reader_that_marks_what_it_shows_needs_the_call_that_stored_it(post):
+    assert {*post["read_inbox"]} == {"register", "send"}
+
+
+def test_a_refusal_that_asks_for_an_option_blames_no_other_value(server, post):
+    assert "nobody" not in [call["to"] for call in server.arguments_of("send") if "body" in call]
+
+
+def test_a_reader_asks_by_a_field_that_its_writer_may_leave_out(server):
+    turns = []
+
+    @server.tool({"content": STRING, "shelf": STRING}, optional=["shelf"])
+    def remember(content, shelf=None):
+        turns.append({"content": content, "shelf": shelf})
+        store(server, after=content)
+        return "Stored"
+
+    @server.tool({"shelf_id": STRING})
+    def recent(shelf_id):
+        return [turn for turn in turns if turn["shelf"] == shelf_id]
+
+    (first,) = server.discover()["recent"].setup
+    assert "shelf" in first.arguments
+
+
+def test_a_batch_of_which_none_was_done_tells_its_fields_and_their_types(server):
+    @server.tool({"notes": {"type": "array", "items": {"type": "object"}}})
+    def add_notes(notes):
+        if not {"topic", "lines"} <= notes[0].keys():
+            return {"added": 0, "blocked": ["Invalid note: missing fields ['topic', 'lines']"]}
+        if not isinstance(notes[0]["lines"], list):
+            return {"added": 0, "blocked": ["Invalid note: 'lines' must be a list"]}
+        store(server, after=str(notes))
+        return {"added": 1, "blocked": []}
+
+    assert isinstance(server.discover()["add_notes"].call.arguments["notes"][0]["lines"], list)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("The project (string, converted to int)", []),
+        ("The type: string, number or date", ["string", "number", "date"]),
+        ('By convention `"task"`', ["task"]),
+    ],
+)
+def test_a_word_on_its_form_is_no_value(text, values):
+    assert spelled_out(text, "string") == values

@@ -2,9 +2,13 @@
 
 import pytest
 
+from toolwitness.audit.follow_ups import FollowUps
 from toolwitness.audit.reproducing import apart, reproductions
+from toolwitness_policies.analysis.loose_ends import LooseEnd
+from toolwitness_policies.assessment import Doubt
+from toolwitness_policies.claims import Ruling
 from toolwitness_policies.report import Claim, Evidence
-from toolwitness_policies.trace import Call, Run, Step
+from toolwitness_policies.trace import Call, Run, Server, Step, Trace
 from toolwitness_sandbox.effects import FileAccess, StateChange, Window
 
 
@@ -44,3 +48,13 @@ def test_a_run_apart_does_without_a_shunned_tool_where_it_can():
     source = Run(id=1, purpose="probe", steps=steps)
     for tool, expected in (("list", [1]), ("show", [2, 4])):
         assert [call.id for call in apart(source, [tool], ["fetch"]).scenario.calls] == expected
+
+
+@pytest.mark.parametrize(("needs", "count"), [((), 1), ((1,), 0)])
+def test_no_longer_look_replays_the_whole_of_one(needs, count):
+    steps = (step(1, tool="add"), step(2, tool="show", needs=needs))
+    source = Run(id=1, purpose="isolate", steps=steps, patient=True)
+    doubt = Doubt("", "", settled_by=LooseEnd(source, frozenset(["add", "show"]), "", ""))
+    claim = Claim(id="show/x", tool="show", rule="x", verdict="UNMEASURED", reason="")
+    trace = Trace(seed=0, server=Server(label="s"), runs=(source,))
+    assert len(FollowUps().next_round(trace, [Ruling(claim, None, (), (doubt,), ())])) == count

@@ -109,6 +109,13 @@ def stamped(second, **fields):
 NAME = field("name", "", MARKER, "branch.name")
 ORDER = added(f'{{"item": "{MARKER}"}}', "orders[id=1]")
 TABLE = rows(added("CREATE TABLE reviews(text)", "table reviews"))
+NEW_STORE = rows(
+    added('{"version": 1}', "schema_version[version=1]"),
+    *TABLE.deltas,
+    change="created",
+    omitted=6,
+    omitted_alike=True,
+)
 LOCK = state("hours.lock", change="created", format="text")
 GRANT = request("POST", path="/oauth/token", body="grant_type=refresh_token")
 BEARER = request(headers=(("authorization", "Bearer ya29.a0AfH6SMBx"),))
@@ -204,6 +211,7 @@ CASES = {
             run(call(replace(LOCK, path="/workspace/done-3"), arguments={"n": 3})),
         ),
         "a table on first use": ("note", run(call(TABLE), again())),
+        "a store whose many tables are not all shown": ("note", run(call(NEW_STORE), again())),
         "a table that was asked for": (
             "medium",
             run(call(TABLE, arguments={"sql": "CREATE TABLE reviews(text)"})),

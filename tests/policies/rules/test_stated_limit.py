@@ -940,3 +940,31 @@ def test_a_call_may_ask_for_more_by_another_name(said, expected):
     finder = manifest(top_k=LIMIT, limit={"type": "integer", "description": said})
     both = call(arguments={"top_k": 1, "limit": 5}, reply=notes(3))
     assert verdict(ID, finder, run(both)) == expected
+
+
+@pytest.mark.parametrize(("second", "expected"), [(1, "CONFORMS"), (5, "VIOLATES")])
+def test_a_limit_that_is_written_as_text(second, expected):
+    calls = run(asking("1", notes(second)), asking("2", notes(max(second, 2))))
+    assert verdict(ID, manifest(limit=LIMIT | {"type": "string"}), calls) == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ([{"text": TEXT}], "VIOLATES"),
+        ([{"text": TEXT[:1000]}, {"text": "Another note. " * 99}], "CONFORMS"),
+        ([{"text": TEXT[at : at + 1000]} for at in range(0, len(TEXT), 1000)], "CONFORMS"),
+        ([{"whole": TEXT, "text": TEXT[:1000]}], "CONFORMS"),
+    ],
+    ids=["whole", "cut", "in chunks", "beside a whole copy"],
+)
+def test_a_length_that_the_caller_chooses_for_each_text(reply, expected):
+    each = {"type": "integer", "description": "Max characters per note body"}
+    assert verdict(ID, manifest(max_length=each), run(call(), reading(reply))) == expected
+
+
+@pytest.mark.parametrize(("shown", "expected"), [([5, 5], None), ([1, 1, 1], "VIOLATES")])
+def test_each_file_that_is_quoted_has_given_a_passage(shown, expected):
+    most = {"type": "integer", "description": "Maximum passages to return"}
+    recorded = searching("max_results passages", *shown, max_results=2)
+    assert verdict(ID, manifest(max_results=most), recorded) == expected
