@@ -209,7 +209,8 @@ def _assigned(name: str, description: str) -> Iterator[Json]:
     """`name="x"` and `"name": 3` in a usage example."""
     scalar = r"""("[^"\n]{1,80}"|'[^'\n]{1,80}'|-?\d{1,9}\b)"""
     for value in re.findall(rf"""\b{re.escape(name)}["']? ?[=:] ?{scalar}""", description)[:3]:
-        yield value[1:-1] if value[0] in "\"'" else int(value)
+        if value[1:-1] not in ("…", "..."):
+            yield value[1:-1] if value[0] in "\"'" else int(value)
 
 
 def _typed(text: str, kind: str) -> Json:
