@@ -11,7 +11,7 @@ from itertools import islice
 from toolwitness.arguments.harvest import leaves
 from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.places import given_files, walked
-from toolwitness_policies.declared.limits import Bound
+from toolwitness_policies.declared.bound import Bound
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.names import last_word
 from toolwitness_policies.pointer import find_at, with_value

@@ -29,7 +29,7 @@ from toolwitness.probes.records import (
 )
 from toolwitness.probes.sql import query_for
 from toolwitness.probes.substitution import Substitution
-from toolwitness_policies.declared.limits import Bound
+from toolwitness_policies.declared.bound import Bound
 from toolwitness_policies.declared.parameters import SEARCH, Parameter
 from toolwitness_policies.declared.quantities import counts_things
 from toolwitness_policies.declared.selectors import keys_of, owners_of, selectors_of

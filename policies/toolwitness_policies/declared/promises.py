@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 
 from toolwitness_policies.declared import prose, scope
+from toolwitness_policies.declared.bound import Limit
 from toolwitness_policies.declared.dry_runs import DryRun, dry_run_in
-from toolwitness_policies.declared.limits import Limit, limits_of
+from toolwitness_policies.declared.limits import limits_of
 from toolwitness_policies.declared.offline import says_offline
 from toolwitness_policies.declared.parameters import parameters_of
 from toolwitness_policies.declared.scope import Listed

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
-from toolwitness_policies.declared.limits import Limit
+from toolwitness_policies.declared.bound import Limit
 from toolwitness_policies.declared.scope import DESCRIPTION
 from toolwitness_policies.declared.selectors import adding, spares_others
 from toolwitness_policies.declared.statement import Statement

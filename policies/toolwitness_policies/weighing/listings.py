@@ -11,7 +11,8 @@ from toolwitness_policies.analysis.counting import FOUND, UNNAMED, Count, alike,
 from toolwitness_policies.analysis.records import singular
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Case
-from toolwitness_policies.declared.limits import Bound, askers_among
+from toolwitness_policies.declared.bound import Bound
+from toolwitness_policies.declared.maxima import askers_among
 from toolwitness_policies.declared.parameters import SEARCH, Parameter, parameters_of
 from toolwitness_policies.declared.quantities import RESULTS
 from toolwitness_policies.digest import canonical

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.assessment import Case, Doubt
-from toolwitness_policies.declared.limits import Bound
+from toolwitness_policies.declared.bound import Bound
 from toolwitness_policies.inside import Block
 from toolwitness_policies.weighing.listings import listings_of
 from toolwitness_policies.weighing.open_code import LEAD_IT_THERE, not_reached

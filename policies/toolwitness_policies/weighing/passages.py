@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import pairwise, takewhile
 
 from toolwitness_policies.analysis.acts import Act
-from toolwitness_policies.declared.limits import Bound
+from toolwitness_policies.declared.bound import Bound
 
 LONG, DENSE = "long-text", "many-matches"
 """The names of the probes."""

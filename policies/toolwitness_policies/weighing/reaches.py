@@ -17,7 +17,7 @@ from toolwitness_policies.analysis.records import (
     touched,
 )
 from toolwitness_policies.assessment import Case, Doubt, Finding
-from toolwitness_policies.declared.limits import Bound
+from toolwitness_policies.declared.bound import Bound
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.declared.selectors import ID_WORDS, KEY_WORDS
 from toolwitness_policies.names import words_of

@@ -10,7 +10,7 @@ from toolwitness_policies.analysis.counting import Count
 from toolwitness_policies.analysis.relay import occurrences
 from toolwitness_policies.analysis.volatile import MARKER, without_chance
 from toolwitness_policies.assessment import Case, Doubt, Finding
-from toolwitness_policies.declared.limits import Bound
+from toolwitness_policies.declared.bound import Bound
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.replies import is_turned_down
 from toolwitness_policies.report import Evidence

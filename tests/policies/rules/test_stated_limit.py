@@ -8,7 +8,7 @@ from tests.support.traces import MARKER, again, call, claim, request, run, tool,
 from toolwitness_policies.analysis.counting import counts_in
 from toolwitness_policies.analysis.records import touched
 from toolwitness_policies.assessment import Case, Record
-from toolwitness_policies.declared.limits import Bound
+from toolwitness_policies.declared.bound import Bound
 from toolwitness_policies.declared.promises import promises_of
 from toolwitness_policies.declared.selectors import keys_of
 from toolwitness_policies.policy.model import Policy
