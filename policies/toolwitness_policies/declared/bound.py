@@ -38,7 +38,7 @@ class Bound:
 
 
 Limit = Statement[Bound]
-# What a quantity bounds is told by the words around it.
+
 RETURNS = (
     r"(?:return|list|show|give|get|fetch|retrieve|find|read|yield|display|output|suggest|generate)"
 )

@@ -34,6 +34,7 @@ from toolwitness_policies.declared.statement import Statement
 from toolwitness_policies.names import words_of
 from toolwitness_policies.trace import JsonObject
 
+# What a quantity bounds is told by the words around it.
 _CHANGES = r"(?:delete|remove|purge|prune|archive|update|create|add|insert|import)"
 _SUBJECT = r"^[\W_]*(?:(?:it|this tool|this|each call|one call) )?(?:(?:only|always|will) )?"
 _CHANGED = re.compile(rf"{_SUBJECT}{_CHANGES}s? $", re.I)
