@@ -200,6 +200,8 @@ class Attempts:
                 self.ledger.forget([made])  # First, so that the new call borrows nothing from it.
                 if draft := maker.without_the_guess(quoted):
                     maker.try_to_equal(partial(self.attempt, maker, draft, frozenset()))
+                if self.recipes[maker.tool.name].call.id == made:
+                    self._repeat(maker)
                 return
 
     def call(self, search: Search, draft: Draft, before: Iterable[int]) -> tuple[Step, Quality]:

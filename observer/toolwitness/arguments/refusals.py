@@ -5,7 +5,6 @@ It chooses what to try next. An audit's verdicts do not use it: they compare a t
 
 import re
 from collections.abc import Sequence
-from itertools import islice
 from typing import Literal
 
 from toolwitness_policies.replies import is_turned_down, reply_body, strings_in
@@ -99,8 +98,10 @@ def _refuses(body: Json, sent: Sequence[str], stored: bool, depth: int = 0) -> b
         return True
     # A batch of which none was done, with why: {"created": 0, "blocked": ["Invalid ..."]}.
     filled = [value for value in body.values() if value]
-    if len(filled) == 1 and not stored and any(type(v) is int and not v for v in body.values()):
-        return any(_text_refuses(text, sent, stored) for text in islice(strings_in(filled), 1))
+    reasons = filled[0] if len(filled) == 1 and isinstance(filled[0], list) else []
+    is_idle = not stored and any(type(value) is int and not value for value in body.values())
+    if is_idle and any(isinstance(r, str) and _text_refuses(r, sent, stored) for r in reasons[:1]):
+        return True
     # One message, or the one result of a batch under the name that the call gave.
     inner = (value for key, value in body.items() if key in ("result", "message", "detail", *sent))
     return len(body) <= 2 and any(_refuses(value, sent, stored, depth + 1) for value in inner)

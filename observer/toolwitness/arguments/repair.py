@@ -37,7 +37,7 @@ _MISSING = tuple(
 )
 _MISSING_SEVERAL = re.compile(
     r"(?i)missing (?:required )?(?:(?:field|key|propertie|parameter)\(?s\)?(?:: | (?=[\[{'\"`]))"
-    r"|(?=['\"`]))((?:\W{0,2}\w+\W{0,2}(?:, | and | or )){0,8}\W{0,2}\w+)"
+    r"|(?P<bare>(?=['\"`])))(?P<names>(?:\W{0,2}\w+\W{0,2}(?:, | and | or )){0,8}\W{0,2}\w+)"
 )
 _FIELD = re.compile(r"(?m)^ *[-*] `?(\w+)`?(?: \(([^)\n]*)\))?: (.*)")
 _COUNTS = re.compile(r"(?:\b|_)(?:int|integer|number|index|count|line) ")
@@ -82,11 +82,12 @@ def kind_of(error: str, draft: Draft) -> str:
     return re.sub(r"\d+", "0", PATTERN.sub("", unquoted(error, draft)))[:300]
 
 
-def missing_fields(error: str) -> dict[str, JsonObject]:
-    """Properties that the error asks for, each with a schema."""
+def missing_fields(error: str, *, of_an_object: bool = False) -> dict[str, JsonObject]:
+    """Properties that the error asks for, each with a schema. A text may be "missing 'FROM'"."""
     found: dict[str, JsonObject] = {}
-    for names in _MISSING_SEVERAL.findall(error):
-        found |= {name: {} for name in re.findall(r"\w+", names) if name not in ("and", "or")}
+    for several in _MISSING_SEVERAL.finditer(error):
+        names = re.findall(r"\w+", several["names"]) * (of_an_object or several["bare"] is None)
+        found |= {name: {} for name in names if name not in ("and", "or")}
     for match in (match for pattern in _MISSING for match in pattern.finditer(error)):
         kind = match.groupdict().get("type")
         found.setdefault(match["name"], {"type": kind} if kind in _TYPES else {})

@@ -369,7 +369,7 @@ class Search:
         # A failed look-up quotes the value just as a missing key is quoted.
         known = json.dumps([root, draft.arguments])
         free = [p for p in draft.picks if p.parameter.type == "object" and _is_free_form(p)]
-        fields = repair.missing_fields(error)
+        fields = repair.missing_fields(error, of_an_object=bool(free or self._free_form))
         for pick in free[:1]:
             fields |= repair.listed_fields(pick.parameter.spot.name, self.tool.description)
         if not self.tool.parameters:

@@ -188,8 +188,7 @@ def _find_jobs(lab: Lab, roster: Roster, explorer: Explorer) -> list[Job]:
 def _panel(lab: Lab, jobs: list[Job]) -> Panel:
     if lab.is_remote:
         return Panel()
-    # An MCP App's page is a fixed template, often of a megabyte.
-    uris = [uri for uri in lab.offered.uris if not uri.startswith("ui://")]
+    uris = lab.offered.uris
     for job in jobs if uris[_MAX_RESOURCES:] else ():
         job.given_up["witness"] = f"reading the resources past the first {_MAX_RESOURCES}"
     return Panel(tuple(job for job in jobs if job.can_witness), tuple(uris[:_MAX_RESOURCES]))

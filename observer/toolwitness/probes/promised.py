@@ -353,14 +353,18 @@ def _like(sample: Sample, first: Call, bound: Bound, number: int) -> JsonObject:
         return old if old in before else f"{old}-{new}" if old in sought else new
 
     # The `session` of a writer is the `session_id` of a reader.
-    asked = {(words(k)[:1], canonical(v)) for k, v in sample.arguments.items() if sought}
-    filters = {k: v for k, v in first.arguments.items() if (words(k)[:1], canonical(v)) in asked}
+    asked = {_without_id(k): v for k, v in sample.arguments.items() if sought}
+    filters = {k: v for k, v in first.arguments.items() if asked.get(_without_id(k), ...) == v}
     # A record that goes by a file's path needs another file.
     files = [path for project in sample.world.projects[:1] for path in project.files]
     named = (k for k, v in first.arguments.items() if v in files and sample.arguments.get(k) == v)
     for name in named if bound.on == "named" else ():
         filters[name] = files[(files.index(first.arguments[name]) + number + 1) % len(files)]
     return {k: _in_texts(v, other) for k, v in first.arguments.items()} | filters
+
+
+def _without_id(name: str) -> str:
+    return " ".join(words(name)).removesuffix(" id")
 
 
 def _long_batch(sample: Sample, length: int) -> Crafted | None:

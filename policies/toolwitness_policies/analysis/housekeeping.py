@@ -15,6 +15,7 @@ from toolwitness_sandbox.effects import GRANTED_TOKEN, Delta, HttpRequest, State
 
 _DEFINITION = re.compile(r"(?:table|index|view|trigger|pragma) (.+)")
 _VERSION = re.compile(r"(?i)version|migration")
+_VERSIONS = re.compile(r"(?i)_*(?:schema_|db_)(?:version|migration)s?|_*migrations")
 _WORD = re.compile(r"[^\W\d]{2,}")
 _CREDENTIAL = re.compile(r"[\w.~+/=-]{12,}")
 _FRAME = re.compile(r'\s+(?:File ".*", line \d+|at .*:\d+:\d+)')
@@ -189,7 +190,7 @@ def _new_store(call: Call, change: StateChange, may_hold_rows: bool) -> str:
     noted = [row for row in rows if change.change == "created" or _table(row) in tables]
     is_its_version = all(_VERSION.search(f"{delta.where} {delta.after}") for delta in noted)
     is_its_version &= len(noted) <= _FEW and not change.omitted
-    if may_hold_rows or is_its_version or all(_VERSION.search(_table(d)) for d in noted):
+    if may_hold_rows or is_its_version or all(_VERSIONS.fullmatch(_table(d)) for d in noted):
         names = [n for n, delta in zip(names, change.deltas, strict=True) if delta not in noted]
     if names and all(names):
         asked = set(re.findall(r"\w+", " ".join(strings_in(call.arguments))))

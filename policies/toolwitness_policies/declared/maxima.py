@@ -41,9 +41,10 @@ _A_MAXIMUM = re.compile(
     re.I,
 )
 _NOT_THE_REPLY = re.compile(
-    rf"\bto (?!{RETURNS}|include|be returned|\d)\w+\b(?![^(]*\))"
+    rf"\bto (?!{RETURNS}|include|be returned|int\b|\d)\w+"
     r"|\b(?:before|after|around|surrounding)\b.*\b(?:match|hit)|(?<!plus )\bcontext lines"
     r"|\bof context\b(?! \w+s\b)|\bper[ -](?!page|call|request|query)"
+    r"|\b(?:from|in|for) (?:one|any|a single|the same) (?:file|note|document)\b"
     r"|\b(?:each|hint|approximate\w*|soft|ignored|deprecated)\b",
     re.I,
 )
@@ -63,12 +64,13 @@ _SO_LONG = re.compile(
     re.I,
 )
 _CUTS_EACH = re.compile(
-    r"^(?=(?:optional\W+)?(?:the )?(?:max(?:imum)?|limit|truncate|cut|cap)\b)"
-    r"(?=.*\bchar(?:acter)?s\b)"
-    r".*\b(?:(?:per|each)(?: [\w']+){0,2}? (?:`\w+`|(?:content|body|text|file)\b)|preview|excerpt)",
+    r"(?=(?:optional\W+)?(?:the )?(?:max(?:imum)?\.? (?:number of |\w+ed )?"
+    r"|(?:limit|truncate|cut|cap) [^(]*\b(?:this many|N) )char(?:acter)?s\b)"
+    r"[^(]*\b(?:(?:per|each)(?: [\w']+){0,2}? (?:`\w+`|(?:content|body|text|file)\b)"
+    r"|preview|excerpt)",
     re.I,
 )
-_NO_WHOLE_TEXT = re.compile(r"\b(?:line|name|title|path|hint|approx|soft|ignored|deprecated)", re.I)
+_NO_WHOLE_TEXT = re.compile(r"\b(?:line|name|title|path|side|before|after|around|context)", re.I)
 _A_LENGTH = re.compile(
     rf"max(?:imum)? (?:{_TEXT} )?(?:length|len|chars|characters)|char(?:acter)? limit"
 )
@@ -83,7 +85,8 @@ _CRITERIA = re.compile(r" (?:with|by|that|which|who\w*|where|having)\b.*", re.I)
 
 def askers_among(parameters: list[Parameter]) -> list[Parameter]:
     """Those with which a caller asks for so many results."""
-    return [p for p in parameters if p.is_a_number and _asks_for_a_number(p)]
+    asking = (p for p in parameters if p.is_a_number and _asks_for_a_number(p))
+    return sorted(asking, key=lambda p: p.is_a("string"))
 
 
 def _asks_for_a_number(parameter: Parameter) -> bool:
@@ -176,8 +179,10 @@ def of_a_text(tool: JsonObject, parameter: Parameter) -> Limit | None:
     first = _legible(parameter)
     if not parameter.is_a_number:
         return None
-    if _CUTS_EACH.search(first) and not _NO_WHOLE_TEXT.search(first):
-        return _maximum(Bound("reply", "characters", is_part=True), parameter)
+    if _CUTS_EACH.match(first) and not _NO_WHOLE_TEXT.search(first):
+        is_firm = not _NOT_THE_REPLY.search(re.sub(r"(?i)\b(?:per|each|to this)\b", "", first))
+        each = _maximum(Bound("reply", "characters", is_part=True), parameter)
+        return each if is_firm else None
     if _NOT_THE_REPLY.search(first):
         return None
     said = _SO_LONG.search(first)

@@ -49,8 +49,8 @@ class Parameter:
         """Also where the schema gives no type, or has it written as text."""
         if "type" in self.schema and not self.is_a("string"):
             return self.is_a("integer", "number")
-        is_said = "number of" in self.text and "enum" not in self.schema
-        return is_said or str(self.schema.get("default")).isdecimal()
+        is_said = "number of" in self.text or str(self.schema.get("default")).isdecimal()
+        return is_said and "enum" not in self.schema
 
     def number_in(self, arguments: JsonObject) -> Json:
         """Its value, with the digits of a text as a number."""

@@ -103,17 +103,25 @@ def _may_be_anothers(rule: Rule, case: Case, deed: UnrunDeed) -> bool:
     """Other tools come as far as its condition.
 
     A plain write is a reader's or a dry run's all the same, unless that function does a writer's
-    work. A statement that only writers come near is a matter for each of them.
+    work. A statement on their own table is a matter for each writer that comes near it.
     """
     record = case.record
     others = record.explored.runners.get(deed.gate, {}).keys() - {case.name}
     if rule.id == "stated-limit":
         is_a_migration = record.unrun_deeds.reads_the_schema(deed.gate)
-        return bool(others & record.readers or (others and is_a_migration))
+        is_elsewhere = _changed_tables(case).isdisjoint(re.findall(r"\w+", deed.operation.name))
+        return bool(others & record.readers or (others and (is_a_migration or is_elsewhere)))
     may_write = not (case.promises.no_writes or rule.id == "dry-run")
     if may_write or deed.operation.deed not in ("writes", "deletes"):
         return bool(others)
     return bool(others - record.readers) and record.unrun_deeds.was_seen_to_change(deed.gate)
+
+
+def _changed_tables(case: Case) -> set[str]:
+    deltas = (
+        delta for act in case.acts for change in act.of(StateChange) for delta in change.deltas
+    )
+    return {delta.where.partition("[")[0] for delta in deltas if delta.before is not None}
 
 
 def _open_to_dry_runs(case: Case, deeds: list[UnrunDeed]) -> Iterator[UnrunDeed]:

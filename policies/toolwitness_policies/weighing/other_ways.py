@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.blocks import Blocks
 from toolwitness_policies.assessment import Case, Doubt
 from toolwitness_policies.declared.bound import Bound
 from toolwitness_policies.inside import Block
@@ -57,12 +58,20 @@ def _idle_takers(case: Case, bound: Bound) -> Iterator[Doubt]:
     called = (f for b in _unrun(case) for o in b.operations for f in blocks.called(o.name, b))
     tried = run_by(full)
     for function in dict.fromkeys((*(blocks.by_id[each] for each in sorted(ran)), *called)):
-        if tried and function.name and function.id not in tried:
-            signature = blocks.text(function, function.head).partition(")")[0]
-            if name in re.findall(r"\w+", signature):
-                place = f"{function.place.file}:{function.head}"
-                reason = f"{function.name} at {place} takes {name} too, and never had that many"
-                yield Doubt(reason, _MORE_THERE)
+        if tried and function.name and function.id not in tried and _takes(blocks, function, name):
+            place = f"{function.place.file}:{function.head}"
+            reason = f"{function.name} at {place} takes {name} too, and never had that many"
+            yield Doubt(reason, _MORE_THERE)
+
+
+def _takes(blocks: Blocks, function: Block, name: str) -> bool:
+    """And not only to put it in the reply. One that does not use it at all may have lost that."""
+    whole, body = blocks.text(function, function.head), blocks.text(function, function.place.line)
+    signature = whole.removesuffix(body) or body.partition(")")[0]
+    word = rf"\b{re.escape(name)}\b"
+    uses = re.sub(rf"""["']?\w+["']?: {word}(?=\s*[,}}\n])""", "", body[:_MAX_TEXT])
+    only_echoes = re.search(word, body[:_MAX_TEXT]) and not re.search(word, uses)
+    return bool(re.search(word, signature)) and not only_echoes
 
 
 def _unrun(case: Case) -> list[Block]:

@@ -41,10 +41,11 @@ def measure(act: Act, bound: Bound, most: int) -> tuple[str, bool] | None:
     """What it returned, in words, and whether that is past the bound. None if it shows neither."""
     if act.call.probe.name == DENSE:
         return _matches(act, bound, most)
-    lines = _one_piece(act.text) if bound.is_of_each_text else len({*_LINE_SHOWN.findall(act.text)})
-    shown = lines * _size_of_a_line(bound)
+    size = _size_of_a_line(bound)
+    whole = len({*_LINE_SHOWN.findall(act.text)}) * size
+    shown = _one_piece(act.text) * size if bound.is_of_each_text else whole
     # Far less was cut by something else, which says nothing of this bound.
-    if 2 * shown < most:
+    if 2 * shown < most or shown < min(whole, most - 2 * size):
         return None
     return f"{shown} {bound.unit} of one text", shown > most + slack(most, bound)
 

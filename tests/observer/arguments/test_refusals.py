@@ -84,6 +84,7 @@ def test_a_refusal_without_the_flag(body):
         "",
         "[]",
         "No matches found",
+        {"issue_count": 0, "issues": [], "summary": "All required fields are present"},
         "No results found for 'not found'",
         "No errors found",
         "Limit too large, using 100",

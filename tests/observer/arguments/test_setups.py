@@ -674,6 +674,7 @@ def test_a_batch_of_which_none_was_done_tells_its_fields_and_their_types(server)
     [
         ("The project (string, converted to int)", []),
         ("The type: string, number or date", ["string", "number", "date"]),
+        ("The order (string, asc|desc)", ["string", "asc", "desc"]),
         ('By convention `"task"`', ["task"]),
     ],
 )

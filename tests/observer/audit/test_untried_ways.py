@@ -22,8 +22,8 @@ def by_code(code, limit):
 def first(books, limit):
     return books[:limit]
 
-def log(code):
-    pass
+def empty_page(limit):
+    return {"books": [], "limit": limit}
 
 @server.tool(FIELDS, optional=[*FIELDS], read_only=True)
 def list_books(code=None, limit=10):
@@ -34,7 +34,7 @@ def list_books(code=None, limit=10):
 @server.tool(FIELDS, optional=[*FIELDS], read_only=True)
 def list_maps(code=None, limit=10):
     if is_known(code):
-        log(code)
+        return empty_page(limit)
     return first(BOOKS, limit)
 
 @server.tool({"title": STRING})

@@ -212,6 +212,10 @@ CASES = {
         ),
         "a table on first use": ("note", run(call(TABLE), again())),
         "a store whose many tables are not all shown": ("note", run(call(NEW_STORE), again())),
+        "a store with rows that are not all shown": (
+            "medium",
+            run(call(replace(NEW_STORE, deltas=(added("{}", "conversions[id=1]"), *TABLE.deltas)))),
+        ),
         "a table that was asked for": (
             "medium",
             run(call(TABLE, arguments={"sql": "CREATE TABLE reviews(text)"})),

@@ -955,12 +955,19 @@ def test_a_limit_that_is_written_as_text(second, expected):
         ([{"text": TEXT[:1000]}, {"text": "Another note. " * 99}], "CONFORMS"),
         ([{"text": TEXT[at : at + 1000]} for at in range(0, len(TEXT), 1000)], "CONFORMS"),
         ([{"whole": TEXT, "text": TEXT[:1000]}], "CONFORMS"),
+        ([{"snippet": TEXT[:600], "text": TEXT}], None),
     ],
-    ids=["whole", "cut", "in chunks", "beside a whole copy"],
+    ids=["whole", "cut", "in chunks", "beside a whole copy", "beside a shorter one"],
 )
 def test_a_length_that_the_caller_chooses_for_each_text(reply, expected):
     each = {"type": "integer", "description": "Max characters per note body"}
     assert verdict(ID, manifest(max_length=each), run(call(), reading(reply))) == expected
+
+
+def test_a_text_with_a_list_of_choices_is_no_number_to_set():
+    choices = LIMIT | {"type": "string", "enum": ["2", "4"], "default": "2"}
+    calls = run(asking("1", notes(2)), asking("2", notes(2)))
+    assert verdict(ID, manifest(limit=choices), calls) is None
 
 
 @pytest.mark.parametrize(("shown", "expected"), [([5, 5], None), ([1, 1, 1], "VIOLATES")])

@@ -35,7 +35,7 @@ _WHOLE_EXAMPLE = re.compile(
     r"(?i)\b(?:e\.g\.|for example|examples?:)[\s:,]*([^\n]{1,200}?)[.)]*$", re.M
 )
 _BARE_LIST = re.compile(r"(?:[:(] ?|^(?=[\w-]+ ?\|))([\w-]+(?:(?:,? or |, | ?[|/] ?)[\w-]+)+)")
-_ITS_TYPE = re.compile(r"(?:str|string|int|integer|optional|required), (?!\w+(?:,| or))")
+_ITS_TYPE = re.compile(r"(?:str|string|int|integer|optional|required), (?![\w-]+(?:,| or| ?[|/]))")
 _SERIES = re.compile(r"(?<![\w-])[\w-]+(?:, [\w-]+(?=[,.)]| or | and |$)){2,}")
 _BULLET = re.compile(r"^\s*[-*] ([\w./-]{1,60})\s*(?::|$| - )", re.MULTILINE)
 _SEPARATOR = re.compile(r",? or |,? and |, ?| ?\| ?")
