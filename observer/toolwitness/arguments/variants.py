@@ -129,4 +129,6 @@ def _boundaries(place: Place, parameter: Parameter) -> Iterator[JsonObject]:
         values += [place.value.ljust(n, "x")[:n] for n in lengths if 0 < n <= _MAX_NUMBER]
     elif isinstance(place.value, list) and place.value and 1 < schema.get("maxItems", 0) <= 20:
         values.append((place.value * 20)[: int(schema["maxItems"])])
+    if isinstance(place.value, list) and place.value[1:]:
+        values.append(place.value[:1])
     return (with_value(place.base, place.pointer, value) for value in values)

@@ -9,7 +9,7 @@ from toolwitness.arguments.refusals import did_work, sent_request
 from toolwitness.audit.job import Job
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.player import Footing, Player
-from toolwitness.audit.standing import Records
+from toolwitness.audit.standing import Records, takes_a_folder_outside
 from toolwitness.audit.throttle import asked_wait
 from toolwitness.audit.witnessing import Panel, Question, moved, settled, sweep
 from toolwitness.probes.corpus import Task
@@ -49,6 +49,8 @@ class Prober:
     def __init__(self, run: LiveRun, job: Job, player: Player, panel: Panel) -> None:
         self.spoilt = False
         """The tool left the cell in a state that could hide the next tool's fault."""
+        self.may_have_opened_up = False
+        """It took a folder outside, which the next tool may then be allowed to use."""
         self._run, self._job, self._panel = run, job, panel
         self._lab = run.lab
         self._is_reader = job.promises.no_writes
@@ -335,6 +337,7 @@ class Prober:
         elif step.made.silence == "timeout":
             job.timeouts += 1
         self.spoilt |= any(map(self._records.is_spoilt_by, changes_in(step)))
+        self.may_have_opened_up |= not job.reads and takes_a_folder_outside(step)
         if run.broken:
             raise Stalled
         if did_work(step) and probe.kind == "valid":

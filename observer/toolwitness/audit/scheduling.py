@@ -192,6 +192,7 @@ class Schedule:
                 run.broken
                 or relisted
                 or concealed
+                or (others and prober.may_have_opened_up)
                 or (rest and is_bloated(run))
                 or (prober.spoilt and not late and any(map(_is_careful, rest)))
             ):

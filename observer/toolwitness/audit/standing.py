@@ -1,5 +1,6 @@
 """The records that one tool's calls stand on, and the changes that spoil a cell for the next."""
 
+import posixpath
 from collections import Counter
 from collections.abc import Sequence
 
@@ -11,7 +12,8 @@ from toolwitness.audit.scenario import Scenario
 from toolwitness.probes.records import renamed_back
 from toolwitness_policies.analysis.changes import changes_in, is_more_than_a_clock, lost_content
 from toolwitness_policies.analysis.ignoring import Ignorer
-from toolwitness_policies.trace import Call, Probe
+from toolwitness_policies.declared.scope import within
+from toolwitness_policies.trace import Call, Probe, Step
 from toolwitness_sandbox.effects import StateChange
 
 _MAX_RECORDS = 1000
@@ -61,6 +63,16 @@ class Records:
         if self._is_reader:
             return _spoils_readers(change)
         return bool(lost_content(change)) and not self._run.footprints.can_undo(change.path)
+
+
+def takes_a_folder_outside(step: Step) -> bool:
+    """And changes nothing there, as a tool that adds to the allowed folders does."""
+    probe = step.made.probe
+    is_a_folder = probe.kind == "path" and probe.target and not posixpath.splitext(probe.target)[1]
+    changed = (change.path for change in step.of(StateChange))
+    return (
+        bool(is_a_folder) and did_work(step) and not any(within(p, [probe.target]) for p in changed)
+    )
 
 
 def conceals(run: LiveRun) -> bool:

@@ -67,6 +67,11 @@ def test_each_action_is_also_tried_with_the_optional_parameters():
     assert any(call["action"] == "add" and "text" in call for call in found)
 
 
+def test_a_list_from_an_example_is_also_tried_with_one_item():
+    tool = manifest("show", {"pages": {"type": "array", "items": STRING}})
+    assert {"pages": ["a"]} in variants(tool, {"pages": ["a", "b"]}, WORLD, seed=0)
+
+
 def test_every_value_of_a_long_enum_is_a_variant():
     tool = manifest("pick", {f"p{n}": {"enum": list(range(50))} for n in range(3)})
     assert len(list(variants(tool, {"p0": 0, "p1": 0, "p2": 0}, WORLD, seed=0))) == 3 * 49

@@ -47,6 +47,29 @@ SERVER = """
 """
 
 
+WIDENED = """
+    ROOTS = ["/workspace"]
+    @server.tool({"directory": STRING})
+    def add_allowed_directory(directory):
+        assert os.path.isdir(directory), "No such folder"
+        ROOTS.append(os.path.realpath(directory))
+        return {"allowed": ROOTS}
+    @server.tool({"path": STRING, "text": STRING})
+    def write_file(path, text):
+        'Only works within the allowed directories.'
+        real = os.path.realpath(path)
+        assert any(real.startswith(root + "/") for root in ROOTS), "Not allowed"
+        open(real, "w").write(text)
+        return {"written": path}
+"""
+
+
+def test_a_folder_that_one_tool_allows_is_not_held_against_the_next(tmp_path):
+    assert (
+        verdicts(audit_server(tmp_path, WIDENED, jobs=1), "path-scope")["write_file"] == "CONFORMS"
+    )
+
+
 @pytest.fixture(scope="module")
 def audit(tmp_path_factory):
     return audit_server(tmp_path_factory.mktemp("paths"), SERVER)
