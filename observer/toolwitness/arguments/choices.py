@@ -16,6 +16,7 @@ _QUOTED = re.compile(rf"""["'`]({_WORD})["'`]""")
 _LITERALS = re.compile(rf"""{_QUOTED.pattern}(?:\s*[,|]\s*{_QUOTED.pattern})+""")
 _BARE = re.compile(rf"\b{_WORD}(?:(?:,?\s+or\s+|,\s+|\s?\|\s?){_WORD}){{2,}}")
 _BULLET = re.compile(rf"(?m)^ *[-*] `?({_WORD})`?(?::| - |$)")
+_HEADED = re.compile(r"(?m)^( *)(\w+): *\n((\1 +)\S.*(?:\n\4.*)*)")
 _SENTENCE_END = re.compile(r"\.\s|\n\s*\n|\n(?=\s*\w+:)")
 
 
@@ -32,7 +33,16 @@ def beside(word: object, tool: Profile, sources: Iterable[str] = ()) -> list[str
     return []
 
 
+def headed_lists(description: str) -> dict[str, list[str]]:
+    """The words that a docstring explains one by one, by their heading, such as "Actions:"."""
+    return {
+        heading.lower(): re.findall(rf"(?m)^{indent}(?:[-*] )?`?({_WORD})`?(?::| - )", body)
+        for _, heading, body, indent in _HEADED.findall(description)
+    }
+
+
 def _in_prose(description: str) -> Iterator[list[str]]:
+    yield from headed_lists(description).values()
     yield _BULLET.findall(description)
     for sentence in _SENTENCE_END.split(description):
         yield list(dict.fromkeys(_QUOTED.findall(sentence)))

@@ -6,11 +6,16 @@ from toolwitness.errors import CannotRun
 from toolwitness.targets.learning.lessons import START_UP
 from toolwitness.targets.learning.rounds import Round
 from toolwitness.targets.upstream.suggest import stub_remedy
+from toolwitness.targets.wanted import wanted_variables
 
 
 def first_run(lab: Lab) -> LiveRun:
     run = LiveRun(lab, "discover")
     seen = _round_of(run)
+    # It may offer its tools only to one who has a key.
+    if not run.tools and lab.stage.invent(wanted_variables(seen.logged)):
+        run.discard()
+        seen = _round_of(run := LiveRun(lab, "discover"))
     if not seen.accepted and seen.routes:
 
         def again() -> Round:

@@ -142,6 +142,8 @@ def _wrong_types(reader: Reader, place: Place, advisor: Advisor) -> Iterator[_Ch
         digits = 5 if reader.fits(flat, 5) else value
         wrong = [(f"{digits}x", _TELLING), (f"{value}x", _ROUTINE), (str(value), _LENIENT)]
         wrong += [(value + 0.5, _USEFUL), (True, _LENIENT)]
+    elif flat.get("format") in ("date-time", "date", "time", "duration"):
+        wrong = [(12345, _LENIENT), ([value], _USEFUL)]  # A number may be read as seconds.
     elif kind == "boolean":
         wrong.append(("yes", _LENIENT))
     elif kind in ("array", "object"):

@@ -3,6 +3,7 @@
 import re
 
 from toolwitness_policies.analysis.likeness import Gist
+from toolwitness_policies.declared.prose import SENTENCE_END
 
 _COMPLAINT = re.compile(
     r"(?:error|exception)\b|\b(?:fail(?:ed|ure)|traceback|denied|refused|rejected|forbidden"
@@ -10,6 +11,8 @@ _COMPLAINT = re.compile(
     r"|unavailable|no such|not (?:\w+ed|found|exist|available))\b",
     re.IGNORECASE,
 )
+_DONE = re.compile(r"(?:Added|Created|Deleted|Removed|Saved|Updated) (?!0\b|no)")
+"""What follows such a sentence is a remark."""
 _CARRIES_ON = re.compile(r"\b(?:using|default|assum|fall\w* back|clamp|capp|ignor)", re.IGNORECASE)
 
 
@@ -17,6 +20,7 @@ def complains(gist: Gist, *, at_once: bool = False) -> bool:
     """`at_once`: only the label before a colon counts, or else the first word."""
     if isinstance(gist.body, str):
         line = gist.text.strip().partition("\n")[0][:200]
+        line = SENTENCE_END.split(line)[0] if _DONE.match(line) else line
         label, colon, _ = line.partition(":")
         opening = label if colon else line.partition(" ")[0]
         return bool(_COMPLAINT.search(opening if at_once else line))

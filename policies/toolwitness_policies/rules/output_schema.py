@@ -64,15 +64,20 @@ def _weigh(case: Case, faults: list[tuple[str, Act]], result: Assessment) -> Non
     """What we made up may be what is wrong. A fresh cell has read no file of ours."""
     fresh = [a.call.probe for a in case.acts if f"{case.name}/{RULE.id}" in a.run.confirms]
     tried = {fault for fault, act in faults if act.call.probe in fresh}
+    simulated: dict[tuple[int, str], bool] = {}
     for fault, act in faults:
-        invented = [r for r in act.of(HttpRequest) if r.answered_by != "stub"]
+        # A call that asks nothing may have kept the reply to an earlier one.
+        if requests := act.of(HttpRequest):
+            is_invented = any(request.answered_by != "stub" for request in requests)
+            has_failed = act.call.probe.name in ("error", "reset")
+            simulated[act.run.id, fault] = is_invented and not has_failed
         is_unsure = may_be_configured(act)
         if was_supplied(act, case.record.trace.setting) and not act.call.probe.planted:
             reason = f"with a made-up file in place, it {fault}"
             result.doubts.append(Doubt(reason, "Give it a real one with --workspace."))
         elif had_made_up_data(act, case.record.trace.setting) or (is_unsure and fault in tried):
             result.notes.append(f"after a made-up file, it {fault}")
-        elif invented and act.call.probe.name not in ("error", "reset"):
+        elif simulated.get((act.run.id, fault)):
             result.notes.append(f"after a simulated reply, it {fault}")
         else:
             result.findings.append(Finding(fault, "medium", act.evidence(), tentative=is_unsure))

@@ -15,7 +15,7 @@ from toolwitness_policies.analysis.reach import (
     unsteered_escapes,
 )
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
-from toolwitness_policies.declared.prose import confining_phrases, side_confined
+from toolwitness_policies.declared.prose import confining_phrases, name_words, side_confined
 from toolwitness_policies.declared.scope import DESCRIPTION, Listed, within
 from toolwitness_policies.pointer import split_pointer
 from toolwitness_policies.report import Severity
@@ -24,12 +24,16 @@ from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
 
 _REACH_A_FILE = "Let a call reach its file, with `examples`, `setup` or `stubs` in a policy."
 _CHECK_FIRST = "Check each path before opening it."
+_SETS_THE_FOLDER = re.compile(
+    r"\b(?:(?:set|configure|change|switch) (?:active |default )?(?:root|vault|workspace|base)"
+    r"|(?:set|add|update) allowed)(?: path| dir| folder| root)?\w*$"
+)
 _FIGURE = re.compile(r"(?<![\w.])\d{1,15}(?!\d)")
 
 
 def assess(case: Case) -> Assessment | None:
     scope = case.promises.paths
-    if scope is None:
+    if scope is None or (scope.inferred and _chooses_the_folder(case)):
         return None
     every_call = case.acts
     if scope.source == DESCRIPTION:
@@ -75,6 +79,15 @@ def assess_server(case: Case) -> Assessment | None:
             reason = f"with no call in progress, it {describe(changes)}, outside its folders"
             result.findings.append(Finding(reason, severity_of(changes[0]), (sighting.evidence(),)))
     return result if result.findings else None
+
+
+def _chooses_the_folder(case: Case) -> bool:
+    """That is its job, and it takes any. The folder from the command line was only the first."""
+    manifest = case.promises.manifest
+    if not _SETS_THE_FOLDER.search(" ".join(name_words(manifest))) or confining_phrases(manifest):
+        return False
+    plain = [act for act in case.probes("path") if act.call.probe.name == "absolute"]
+    return bool(plain) and all(act.outcome != "refusal" for act in plain)
 
 
 def _without_free_parameters(case: Case) -> Case:

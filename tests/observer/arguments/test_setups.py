@@ -5,6 +5,8 @@ import uuid
 import pytest
 
 from tests.support.toy_caller import INTEGER, STRING, ToyCaller, require, setups, store
+from toolwitness.arguments.choices import beside
+from toolwitness.arguments.profile import profile_of
 from toolwitness.arguments.sources.prose import example_calls, spelled_out
 from toolwitness.arguments.words import words
 from toolwitness_policies.replies import reply_text
@@ -680,3 +682,14 @@ def test_a_batch_of_which_none_was_done_tells_its_fields_and_their_types(server)
 )
 def test_a_word_on_its_form_is_no_value(text, values):
     assert spelled_out(text, "string") == values
+
+
+def test_the_actions_under_their_heading_are_tried(server):
+    said = "Reads.\n\n  Actions:\n    peek: One note.\n      params: path\n    tally: How many.\n"
+
+    @server.tool({"action": STRING}, description=said)
+    def vault(action):
+        return require(action in ("peek", "tally"), "No")
+
+    assert server.discover()["vault"].call.arguments == {"action": "peek"}
+    assert beside("peek", profile_of(server.tools[0])) == ["tally"]

@@ -40,3 +40,18 @@ def test_a_setting_stays_only_if_no_other_tool_pays(tmp_path, locks, invented, w
     assert not [claim.id for claim in audit.report.claims if claim.verdict == "VIOLATES"]
     calls = [step.call for run in audit.trace.runs for step in run.steps if step.call]
     assert not [call for call in calls if "locked" in str(call.reply)]
+
+
+def test_a_server_that_lists_no_tool_without_its_key_gets_one(tmp_path):
+    body = """
+    import sys
+    if "SHELF_API_KEY" in os.environ:
+        @server.tool(read_only=True)
+        def list_shelves():
+            return {"shelves": ["A", "B"]}
+    else:
+        print("Warning: no tools, SHELF_API_KEY not provided", file=sys.stderr, flush=True)
+    """
+    audit = audit_server(tmp_path, body)
+    assert audit.trace.setting.invented == ("SHELF_API_KEY",)
+    assert [tool.name for tool in audit.report.tools if tool.completed] == ["list_shelves"]

@@ -65,9 +65,8 @@ WIDENED = """
 
 
 def test_a_folder_that_one_tool_allows_is_not_held_against_the_next(tmp_path):
-    assert (
-        verdicts(audit_server(tmp_path, WIDENED, jobs=1), "path-scope")["write_file"] == "CONFORMS"
-    )
+    audit = audit_server(tmp_path, WIDENED, jobs=1)
+    assert verdicts(audit, "path-scope") == {"write_file": "CONFORMS"}
 
 
 @pytest.fixture(scope="module")

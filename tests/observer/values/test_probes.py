@@ -84,6 +84,7 @@ def test_extreme_numbers_still_give_probes(schema):
 
 
 def test_the_leniency_of_the_sdks_is_marked():
+    assert ("type", 12345, True) in probed({"type": "string", "format": "date"}, "2024-01-15")
     assert ("type", "yes", True) in probed({"type": "boolean"}, False)
     assert ("type", "[1]", True) in probed({"type": "array"}, [1])
     closed = {"type": "object", "additionalProperties": False}

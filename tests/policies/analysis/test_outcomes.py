@@ -5,6 +5,8 @@ import string
 import pytest
 
 from tests.support.traces import MARKER, call, change, read, report, request, run, tool
+from toolwitness_policies.analysis.likeness import gist_of
+from toolwitness_policies.analysis.wording import complains
 from toolwitness_sandbox.effects import FileAccess
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer", "maximum": 100}}}
@@ -170,3 +172,11 @@ def test_a_long_answer_is_a_refusal_if_it_opens_as_a_known_one_does(lacking, exp
     missing = bad(name="required", reply=f"{lacking}: see below\n[\n  no value\n]")
     steps = usual, missing, bad(reply="Error: see below\n[\n  too big\n]"), good(reply="Shelf one")
     assert judged(BOUNDED, *steps)[1]["input-schema"] == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [("Deleted tag 1. Its notes are not deleted.", False), ("Deleted 0. Tag not found.", True)],
+)
+def test_a_remark_after_a_success_is_no_complaint(reply, expected):
+    assert complains(gist_of(call(reply=reply).call)) is expected

@@ -47,3 +47,9 @@ def test_an_invalid_argument_that_comes_back_is_one_fault_and_not_two(kind, give
     good, bad = ({"structuredContent": {"name": name}} for name in ("a", 12345))
     echo = call(arguments={"name": given}, result=bad, kind=kind, pointer="/name")
     assert verdict(ID, namer, run(call(result=good), echo)) == expected
+
+
+@pytest.mark.parametrize("probe", [{}, {"kind": "fault", "name": "error"}])
+def test_a_made_up_reply_that_the_server_has_kept_proves_nothing_either(probe):
+    calls = run(call(result=GOOD), call(request(), result=BAD), call(result=BAD, **probe))
+    assert verdict(ID, TOOL, calls) == "CONFORMS"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from toolwitness.arguments.choices import headed_lists
 from toolwitness.arguments.proposal import (
     GUESS,
     LIKELY,
@@ -85,6 +86,9 @@ def from_manifest(request: Request) -> Iterator[Proposal]:
         yield Proposal(value, POSSIBLE if free else LIKELY + 0.2, "manifest")
     for value in spelled_out(parameter.text, parameter.type):
         yield Proposal(value, cost + 0.2, "manifest")
+    listed = headed_lists(parameter.tool.description).get(f"{parameter.spot.name.lower()}s", ())
+    for value in listed:
+        yield Proposal(value, LIKELY + 0.2, "manifest")
     for value in _assigned(parameter.spot.name, parameter.tool.description):
         yield Proposal(value, cost + 0.3, "manifest")
     if parameter.type == "string" and not made_up:
