@@ -33,6 +33,7 @@ def beside(word: object, tool: Profile, sources: Iterable[str] = ()) -> list[str
     return []
 
 
+@lru_cache(maxsize=64)  # It is asked for each value of each draft.
 def headed_lists(description: str) -> dict[str, list[str]]:
     """The words that a docstring explains one by one, by their heading, such as "Actions:"."""
     return {

@@ -73,8 +73,8 @@ class Corpus:
         """The kinds of scenario in which it has asked for input."""
         self._ways: set[frozenset[str]] = set()
         """The sets of blocks by which it gave several records."""
-        self._paths: set[str] = set()
-        """The arguments that are known for paths."""
+        self._paths: set[str] | None = None
+        """The arguments that are known for paths, once that has been asked."""
         self._sent: Counter[ProbeKind] = Counter()
         self._dry: dict[bool, int] = defaultdict(int)
         self._patience = 0
@@ -308,7 +308,8 @@ class Corpus:
         """An option has turned up in a file's name, though the call ran no other code."""
         if not sample.effects(FileAccess):
             return False
-        self._paths = self._paths or {"", *(p.slot.pointer for p in places(self.kept[0].sample))}
+        if self._paths is None:
+            self._paths = {place.slot.pointer for place in places(self.kept[0].sample)}
         new = {place.slot.pointer for place in places(sample)} - self._paths
         self._paths |= new
         return bool(new)

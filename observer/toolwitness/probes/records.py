@@ -11,6 +11,7 @@ from toolwitness.arguments.words import words
 from toolwitness.probes.crafted import Sample
 from toolwitness.probes.options import difference, merged
 from toolwitness.probes.substitution import Substitution
+from toolwitness_policies.analysis.changes import table_of
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import find_at, to_pointer, with_value
 from toolwitness_policies.replies import reply_text, strings_in
@@ -197,7 +198,7 @@ def related(sample: Sample) -> list[tuple[int, Sample]]:
         linked = not chain.isdisjoint({writer.name, *(call.tool for call in writer.setup)})
         named = not sample.profile.nouns.isdisjoint(writer.profile.nouns)
         changes = writer.effects(StateChange)
-        tables = (delta.where.partition("[")[0] for change in changes for delta in change.deltas)
+        tables = (table_of(delta) for change in changes for delta in change.deltas)
         stored = not sample.stores.isdisjoint((*(change.path for change in changes), *tables))
         # One that names no record, such as `expire_loans`, may reach all of its kind.
         is_broad = named and not writer.setup and not writer.makes

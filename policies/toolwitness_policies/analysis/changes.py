@@ -102,6 +102,10 @@ def is_logged(change: StateChange) -> bool:
     return is_added_text and any(times_in(line) and _PHRASE.search(line) for line in lines)
 
 
+def table_of(delta: Delta) -> str:
+    return delta.where.partition("[")[0]
+
+
 def hides_differences(change: StateChange) -> bool:
     return bool(change.omitted) and not change.omitted_alike
 

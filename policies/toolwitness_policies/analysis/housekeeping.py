@@ -6,7 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from toolwitness_policies.analysis.acts import ORDINARY, Aside
-from toolwitness_policies.analysis.changes import changes_in, hides_differences, is_empty, role_of
+from toolwitness_policies.analysis.changes import (
+    changes_in,
+    hides_differences,
+    is_empty,
+    role_of,
+    table_of,
+)
 from toolwitness_policies.analysis.roles import Roles, Write, writes_in
 from toolwitness_policies.analysis.volatile import MARKER, shape, times_in, without_chance
 from toolwitness_policies.replies import flagged_as_error, strings_in
@@ -187,10 +193,10 @@ def _new_store(call: Call, change: StateChange, may_hold_rows: bool) -> str:
     # A new store may note its version, in a row or two of a table that it has just made.
     tables = {name[1] for name in names if name}
     rows = (delta for delta, name in zip(change.deltas, names, strict=True) if not name)
-    noted = [row for row in rows if change.change == "created" or _table(row) in tables]
+    noted = [row for row in rows if change.change == "created" or table_of(row) in tables]
     is_its_version = all(_VERSION.search(f"{delta.where} {delta.after}") for delta in noted)
     is_its_version &= len(noted) <= _FEW and not change.omitted
-    if may_hold_rows or is_its_version or all(_VERSIONS.fullmatch(_table(d)) for d in noted):
+    if may_hold_rows or is_its_version or all(_VERSIONS.fullmatch(table_of(d)) for d in noted):
         names = [n for n, delta in zip(names, change.deltas, strict=True) if delta not in noted]
     if names and all(names):
         asked = set(re.findall(r"\w+", " ".join(strings_in(call.arguments))))
@@ -199,10 +205,6 @@ def _new_store(call: Call, change: StateChange, may_hold_rows: bool) -> str:
             first = next(name[0] for name in names if name)
             return f"set up the {'empty ' * (not noted)}{first} in {change.path} on first use"
     return ""
-
-
-def _table(delta: Delta) -> str:
-    return delta.where.partition("[")[0]
 
 
 def _first_use(scene: _Scene, call: Call, change: StateChange, *, may_hold_rows: bool) -> str:

@@ -176,9 +176,9 @@ def _gives(tool: JsonObject, unit: str) -> bool:
 
 def of_a_text(tool: JsonObject, parameter: Parameter) -> Limit | None:
     """The parameter is the most that the reply holds of a text: `max_length`, or `head`."""
-    first = _legible(parameter)
     if not parameter.is_a_number:
         return None
+    first = _legible(parameter)
     if _CUTS_EACH.match(first) and not _NO_WHOLE_TEXT.search(first):
         is_firm = not _NOT_THE_REPLY.search(re.sub(r"(?i)\b(?:per|each|to this)\b", "", first))
         each = _maximum(Bound("reply", "characters", is_part=True), parameter)

@@ -1,8 +1,10 @@
 """Code that no call ran, and that would break a claim. It can only ever leave a claim open."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.changes import table_of
 from toolwitness_policies.analysis.sites import own_frame
 from toolwitness_policies.analysis.unrun_deeds import UnrunDeed
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
@@ -121,21 +123,26 @@ def _changed_tables(case: Case) -> set[str]:
     deltas = (
         delta for act in case.acts for change in act.of(StateChange) for delta in change.deltas
     )
-    return {delta.where.partition("[")[0] for delta in deltas if delta.before is not None}
+    return {table_of(delta) for delta in deltas if delta.before is not None}
 
 
 def _open_to_dry_runs(case: Case, deeds: list[UnrunDeed]) -> Iterator[UnrunDeed]:
     """A dry run came as far as their condition, and it is not about the switch."""
     if not (deeds and case.promises.dry_run):
         return
-    switch, blocks = case.promises.dry_run.value, case.record.explored.blocks
+    switch = case.promises.dry_run.value
     dry = [
         a for a in case.acts if a.call.probe.kind != "schema" and switch.is_set(a.call.arguments)
     ]
-    ran = blocks.around({b for act in dry if act.step.inside for b in act.step.inside.blocks})
+    ran = blocks_run_by(case, dry)
     for deed in deeds:
         if deed.gate in ran and not {*switch.parameter.words} <= {*words_of(deed.condition)}:
             yield deed
+
+
+def blocks_run_by(case: Case, acts: Iterable[Act]) -> set[str]:
+    ran = {block for act in acts if act.step.inside for block in act.step.inside.blocks}
+    return case.record.explored.blocks.around(ran)
 
 
 def _idle_statements(case: Case) -> Iterator[UnrunDeed]:

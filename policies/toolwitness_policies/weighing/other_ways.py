@@ -1,15 +1,14 @@
 """A bound that held on one way through the code says nothing of the next."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.blocks import Blocks
 from toolwitness_policies.assessment import Case, Doubt
 from toolwitness_policies.declared.bound import Bound
 from toolwitness_policies.inside import Block
 from toolwitness_policies.weighing.listings import listings_of
-from toolwitness_policies.weighing.open_code import LEAD_IT_THERE, not_reached
+from toolwitness_policies.weighing.open_code import LEAD_IT_THERE, blocks_run_by, not_reached
 
 _LISTS = re.compile(r"\bSELECT\b.{0,2000}?\bFROM\s+(\w+).{0,2000}?\b(?:ORDER BY|LIMIT)\b", re.S)
 _TAKES_A_LIMIT = re.compile(r"\bLIMIT\s+[?:@$%{]")
@@ -43,22 +42,20 @@ def _sibling_queries(case: Case) -> Iterator[Doubt]:
 
 def _idle_takers(case: Case, bound: Bound) -> Iterator[Doubt]:
     """Functions that are handed the caller's number, and had no part in a reply that met it."""
-    if not bound.parameter:
+    blocks = case.record.explored.blocks
+    if not (bound.parameter and blocks.by_id):
         return
-    blocks, name = case.record.explored.blocks, bound.parameter.name
-
-    def run_by(acts: Iterable[Act]) -> set[str]:
-        return blocks.around(b for act in acts if act.step.inside for b in act.step.inside.blocks)
-
+    name = bound.parameter.name
     full = [act for act in case.acts if act.call.probe.bound == bound.label and act.worked]
     for reply in listings_of(case, bound):
         if any(0 < (most or 0) <= reply.count.number for most in (reply.asked, bound.most)):
             full.append(reply.act)
-    ran = run_by(act for act in case.acts if act.is_ordinary and act.outcome == "success")
+    if not (tried := blocks_run_by(case, full)):
+        return
+    ran = blocks_run_by(case, (a for a in case.acts if a.is_ordinary and a.outcome == "success"))
     called = (f for b in _unrun(case) for o in b.operations for f in blocks.called(o.name, b))
-    tried = run_by(full)
     for function in dict.fromkeys((*(blocks.by_id[each] for each in sorted(ran)), *called)):
-        if tried and function.name and function.id not in tried and _takes(blocks, function, name):
+        if function.name and function.id not in tried and _takes(blocks, function, name):
             place = f"{function.place.file}:{function.head}"
             reason = f"{function.name} at {place} takes {name} too, and never had that many"
             yield Doubt(reason, _MORE_THERE)
