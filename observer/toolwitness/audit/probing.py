@@ -24,6 +24,7 @@ from toolwitness_sandbox.markers import PATTERN
 
 _AGAIN = Probe(kind="repeat", name="again", intent="the same call again")
 _PROOF = "unchanged"
+_UNCHANGED = (Probe(), Probe(name=_PROOF))
 _NEAREST_WITNESSES = 3
 _MANY_REPEATS = 11
 _OPENING_CALLS = 3
@@ -351,6 +352,9 @@ class Prober:
             if call.probe.kind != "burst" and asked_wait(call) is not None:
                 job.is_turned_away = True
                 raise Stalled
+        elif call.probe in _UNCHANGED and asked_wait(call) is not None and not sent_request(step):
+            self._lab.notices.append(_THROTTLED)
+            raise UsedUp
         elif call.silence == "timeout":
             used = job.allowance.used(self._run.steps[:-1])
             # A call that got its request out was not held back.

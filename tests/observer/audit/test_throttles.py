@@ -30,7 +30,24 @@ def test_faults_past_a_throttle_are_found(tmp_path, throttle):
     audit = audit_server(tmp_path, SERVER.format(throttle=throttle), timeout=1, no_trace=True)
     assert verdicts(audit, "read-only") == {"show_prices": "VIOLATES"}
     assert verdicts(audit, "input-schema") == {"show_prices": "VIOLATES"}
-    assert any("throttles" in text for text in audit.report.notices) == ("sleep" in throttle)
+    assert any("throttles" in text for text in audit.report.notices)
+
+
+@pytest.mark.exhaustive
+def test_tools_that_share_a_throttle_all_get_their_turn(tmp_path):
+    body = """
+    calls = []
+    def show(view):
+        calls.append(1)
+        if len(calls) > 20: raise OSError("Rate limit exceeded. Try again in 1 minute.")
+        return {"view": view, "prices": [3, 4]}
+    for name in "abcdefghi":
+        tool = lambda view: show(view)
+        tool.__name__ = f"show_{name}"
+        server.tool({"view": STRING}, read_only=True)(tool)
+    """
+    audit = audit_server(tmp_path, body, no_trace=True)
+    assert [*verdicts(audit, "input-schema").values()] == ["CONFORMS"] * 9
 
 
 @pytest.mark.slow
