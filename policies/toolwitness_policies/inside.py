@@ -63,6 +63,8 @@ class Block:
     """Only for a function's body: the id of the block that defines the function, if any."""
     operations: tuple[Operation, ...] = ()
     """Its own, without those of the blocks in it."""
+    picks: tuple[Comparison, ...] = ()
+    """What it picks items from a list by, as with `filter` or a comprehension's `if`."""
 
 
 @dataclass(frozen=True, kw_only=True)

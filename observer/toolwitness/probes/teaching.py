@@ -7,7 +7,7 @@ from typing import Protocol
 from toolwitness.arguments.refusals import outcome, sent_request
 from toolwitness.targets.learning.lessons import Lessons
 from toolwitness.targets.learning.rounds import Round
-from toolwitness_policies.inside import Code, Comparison
+from toolwitness_policies.inside import Block, Code
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import Probe, Run, Step
 from toolwitness_sandbox.effects import HttpRequest
@@ -81,6 +81,7 @@ class _Lesson:
         self.timeouts += call.silence == "timeout"
         self.seconds += step.seconds
         accepted = outcome(call) == "success"
+        near = _near(self.pupil.code, step) if self.pupil else []
         seen = Round(
             accepted=accepted,
             said=reply_text(call),
@@ -88,7 +89,8 @@ class _Lesson:
             arguments=call.arguments,
             logged="" if accepted or not self.pupil else self.pupil.logged(),
             inside=step.inside,
-            compared=_compared(self.pupil.code, step) if self.pupil else (),
+            compared=tuple(each for block in near for each in block.compared),
+            picks=tuple(each for block in near for each in block.picks),
             is_last=self.restarts >= _MAX_RESTARTS
             or self.timeouts >= _MAX_TIMEOUTS
             or self.seconds > _MAX_SECONDS,
@@ -97,7 +99,6 @@ class _Lesson:
         return seen
 
 
-def _compared(code: Code, step: Step) -> tuple[Comparison, ...]:
+def _near(code: Code, step: Step) -> list[Block]:
     ran = set(step.inside.blocks if step.inside else ())
-    near = (block for block in code.blocks if block.id in ran or block.parent in ran)
-    return tuple(comparison for block in near for comparison in block.compared)
+    return [block for block in code.blocks if block.id in ran or block.parent in ran]

@@ -143,4 +143,5 @@ def _finish(
         name=draft.name,
         within=around.id if around and not parent else "",
         operations=tuple(replace(found, line=line_of(at)) for found, at in draft.operations),
+        picks=draft.picks,
     )

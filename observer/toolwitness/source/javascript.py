@@ -29,6 +29,7 @@ FUNCTIONS = (
 _LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
 _HOLDERS = ("statement_block", "else_clause", "catch_clause", "switch_body", "switch_case")
 _CALLING_BACK = ("forEach", "map", "flatMap", "filter", "reduce", "then")
+_PICKING = ("filter", "find", "findLast", "findIndex", "some")
 # A bundler heads each module with its path.
 _MODULE = re.compile(r"//(?:#region)? (\S+\.[cm]?[jt]sx?)")
 
@@ -202,6 +203,8 @@ class Reader:
         elif kind == "call_expression":
             for operation in (names.call(node), *names.handed_on(node)):
                 block.note(operation, self.at(node.start_byte))
+            if wanted := _test_for_items(node):
+                block.pick_by(names.condition(wanted, True))
             return dotted(parts(node)[0]).endswith(("startsWith", "endsWith"))
         elif kind in ("string", "template_string", "identifier") and (text := names.string(node)):
             block.note(deeds.statement(text), self.at(node.start_byte))
@@ -220,6 +223,18 @@ def _name_of(function: Node) -> str:
     for field in ("name", "key", "property", "left"):
         name = name or (holder.child_by_field_name(field) if holder else None)
     return brief(text_of(name).strip("\"'").rpartition(".")[2])
+
+
+def _test_for_items(call: Node) -> Node | None:
+    """What the callback of a `filter` or the like returns."""
+    called, arguments = parts(call)[0], parts(parts(call)[-1])
+    if called.type != "member_expression" or text_of(parts(called)[-1]) not in _PICKING:
+        return None
+    body = parts(arguments[0])[-1] if arguments and arguments[0].type in FUNCTIONS else None
+    if body is None or body.type != "statement_block":
+        return body
+    returned = (parts(last) for last in parts(body)[-1:] if last.type == "return_statement")
+    return next((value for values in returned for value in values), None)
 
 
 def _called_when(function: Node) -> Condition:

@@ -81,6 +81,10 @@ class Draft:
     condition: Condition = field(default_factory=Condition)
     name: str = ""
     operations: list[tuple[Operation, Position]] = field(default_factory=list)
+    picks: tuple[Comparison, ...] = ()
+
+    def pick_by(self, test: Condition) -> None:
+        self.picks = tuple(dict.fromkeys((*self.picks, *test.compared)))[:MAX_CONSTANTS]
 
     def note(self, operation: Operation | None, at: Position) -> None:
         if operation and len(self.operations) < _MAX_OPERATIONS * (2 if operation.deed else 1):

@@ -162,6 +162,8 @@ class _Reader:
     def comprehension(self, node: _Comprehension, block: Draft) -> None:
         for generator in node.generators:
             self.children(generator, block)
+            for wanted in generator.ifs:
+                block.pick_by(self.names.condition(wanted, True))
         last = node.generators[-1]
         each = condition(f"for {self.names.text(last.target)} in {self.names.text(last.iter)}")
         test = self.names.condition(last.ifs[-1], True) if last.ifs else each

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from toolwitness_sandbox.effects import Source, Variation
 from toolwitness_sandbox.network.context import CellContext
 from toolwitness_sandbox.network.exchanges import Received, Reply
-from toolwitness_sandbox.network.shapes import PAGE, TOKEN
+from toolwitness_sandbox.network.shapes import COMPLETION, PAGE, TOKEN
 from toolwitness_sandbox.network.stubs import ENDLESS, echoed, first_stub, json_fields
 from toolwitness_sandbox.network.variations import refusal, varied
 from toolwitness_sandbox.spec import Operation, Stub, Upstream
@@ -19,6 +19,7 @@ from toolwitness_sandbox.world.samples import sample
 
 _JSON = "application/json"
 _TOKEN_PATH = re.compile(r"/(access_?)?token/?$", re.IGNORECASE)
+_CHAT = "/chat/completions"
 _DOWNLOADS = {
     ".png": "image/png",
     ".jpg": "image/jpeg",
@@ -115,6 +116,8 @@ def _success(request: Received) -> tuple[str, bytes]:
     if extension in _DOWNLOADS and is_download and request.method == "GET":
         return _DOWNLOADS[extension], sample(extension, "A sample file")
     body = json.dumps(_value(request)).encode()
+    if request.path.endswith(_CHAT) and json_fields(request.body).get("stream") is True:
+        return "text/event-stream", b"data: " + body + b"\n\ndata: [DONE]\n\n"
     if accepted == "text/event-stream":
         return accepted, b"data: " + body + b"\n\n"
     return _JSON, body
@@ -124,6 +127,8 @@ def _value(request: Received) -> Any:
     """Nothing, in the envelope that the request's protocol demands."""
     if _TOKEN_PATH.search(request.path) or request.body.startswith(b"grant_type="):
         return TOKEN
+    if request.path.endswith(_CHAT):
+        return COMPLETION
     sent = json_fields(request.body)
     if "jsonrpc" in sent:
         return {"jsonrpc": "2.0", "id": sent.get("id"), "result": {}}

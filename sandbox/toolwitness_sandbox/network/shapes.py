@@ -9,6 +9,17 @@ TOKEN = {
     "ok": True,
 }
 
+_SAID = {"role": "assistant", "content": "sample-content"}
+COMPLETION = {
+    "id": "1",
+    "object": "chat.completion",
+    "created": 1705311000,
+    "model": "sample-model",
+    "choices": [{"index": 0, "message": _SAID, "delta": _SAID, "finish_reason": "stop"}],
+    "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
+}
+"""Many services for language models share this form. It does for a chunk of a stream too."""
+
 PAGE = b"""\
 <!doctype html>
 <html lang="en"><head><meta charset="utf-8"><title>Sample page</title>

@@ -232,3 +232,15 @@ def test_only_imports_of_own_files_are_followed():
 @pytest.mark.parametrize("name", ["a.jsx", "a.tsx"])
 def test_a_file_for_jsx_is_not_taken_for_python(name):
     assert read_source(name, "function f(a) { if (a) { g() } }").blocks
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        lambda: python('return [p for p in self.all if p["state"] == "open"]'),
+        lambda: javascript('return all.filter((p) => p.state === "open");'),
+        lambda: javascript('return all.find(function (p) { log(p); return p.state === "open"; });'),
+    ],
+)
+def test_a_block_knows_what_it_picks_items_by(blocks):
+    assert [(c.name, c.operator, c.value) for c in blocks()[0].picks] == [("state", "==", "open")]

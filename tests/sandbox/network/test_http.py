@@ -173,6 +173,8 @@ def test_the_first_stub_that_matches_answers(network):
         (["--data", "grant_type=client_credentials", "https://a.test/oauth"], '"access_token"'),
         (["--data", '{"jsonrpc": "2.0", "id": 7}', "https://a.test/"], '"id": 7, "result": {}'),
         (["--data", '{"query": "{me}"}', "https://a.test/graphql"], '{"data": {}}'),
+        (["--data", "{}", "https://a.test/v1/chat/completions"], '"finish_reason": "stop"'),
+        (["--data", '{"stream": true}', "https://a.test/v1/chat/completions"], "data: [DONE]"),
         (["--head", "https://a.test/"], "content-length: 2"),
     ],
 )

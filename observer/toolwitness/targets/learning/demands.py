@@ -66,11 +66,12 @@ def kind_with(method: str) -> str:
 
 
 def demands_in(text: str) -> list[Demand]:
-    text = text[:_MAX_TEXT]
+    text, listed = text[:_MAX_TEXT], list[Demand]()
     for _ in range(2):  # An error is often wrapped in JSON.
+        listed = listed or [*_nested(text)]
         if "\\n" in text or '\\"' in text:
             text = text.replace("\\n", "\n").replace('\\"', '"')
-    listed = [*_zod(text)] or [*_pydantic(text)] or [*_flattened(text)]
+    listed = listed or [*_zod(text)] or [*_pydantic(text)] or [*_flattened(text)]
     found = [replace(demand, is_listed=True) for demand in listed] or [*_of_runtimes(text)]
     first: dict[Path | Demand, Demand] = {}
     for demand in found:
@@ -131,20 +132,51 @@ _FLAT = re.compile(
     r"|✖ (?P<said>.{1,400})(?:\n\s+→ at (?P<at>\S+))?",
     re.M,
 )
+# The TypeScript SDK puts the path last.
+_PLACED = re.compile(
+    rf"({_MESSAGE}[^:\n]{{0,20}}:?[^:\n]{{0,400}}) at ([\w.\[\]$-]{{1,200}})$", re.M
+)
+_TREE = re.compile(r'\{\s*"(?:_?errors|formErrors|fieldErrors)"')
 
 
 def _flattened(text: str) -> Iterator[Demand]:
     """Zod's issues, as servers print them."""
     # A label is no path: "Error: Invalid arguments: id: Required".
-    text = re.sub(r"\b\w*Error: |Invalid (?!input|enum|literal|option)[\w ]{1,30}: ", " ", text)
-    for found in _FLAT.finditer(text):
+    text = re.sub(r"\b\w*Error: |Invalid (?!input|enum|literal|option)[\w ]{1,80}: ", " ", text)
+    for found in _FLAT.finditer(text if "✖" in text else _PLACED.sub(r"\n\2: \1", text)):
         path = _split(found["path"] or found["at"] or "")
-        demand = _of_message(path, found["message"] or found["said"])
-        if demand.want == "absent":
-            keys = _QUOTED.findall(found["message"] or found["said"])
-            yield from (Demand((*path, key), want="absent") for key in keys)
-        elif demand.got or demand.want or demand.choices or "Invalid input" in found[0]:
-            yield demand
+        yield from _of_issue(path, found["message"] or found["said"])
+
+
+def _nested(text: str) -> Iterator[Demand]:
+    """Zod's issues, in a tree of the value's own shape."""
+
+    def within(tree: Any, path: Path) -> Iterator[Demand]:
+        if isinstance(tree, str) and re.match(_MESSAGE, tree):
+            yield from _of_issue(path, tree)
+        for item in tree if isinstance(tree, list) else ():
+            yield from within(item, path)
+        for key, inner in tree.items() if isinstance(tree, dict) else ():
+            if key in ("properties", "fieldErrors") and isinstance(inner, dict):
+                for name, field in inner.items():
+                    yield from within(field, (*path, name))
+            elif key == "items" and isinstance(inner, list):
+                yield from within(inner, (*path, 0))
+            else:
+                is_own = key in ("errors", "_errors", "formErrors")
+                yield from within(inner, path if is_own else (*path, *_split(key)))
+
+    if start := _TREE.search(text):
+        with suppress(ValueError, RecursionError):
+            yield from within(json.JSONDecoder().raw_decode(text, start.start())[0], ())
+
+
+def _of_issue(path: Path, message: str) -> Iterator[Demand]:
+    demand = _of_message(path, message)
+    if demand.want == "absent":
+        yield from (Demand((*path, key), want="absent") for key in _QUOTED.findall(message))
+    elif demand.got or demand.want or demand.choices or "Invalid input" in message:
+        yield demand
 
 
 _QUOTED = re.compile(r"['\"`]([^'\"`\n]{1,80})['\"`]")

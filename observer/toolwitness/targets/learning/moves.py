@@ -11,6 +11,7 @@ from toolwitness.targets.learning.repairs import (
     closed,
     filled,
     for_a_runtime,
+    for_a_test_of_type,
     for_a_validator,
     wanted_in,
 )
@@ -46,6 +47,7 @@ def after_a_failure(draft: Draft, seen: Round) -> Iterator[Draft]:
     yield from for_a_runtime(draft, seen)
     yield closed(draft)
     yield from _with_constants(draft, seen)
+    yield from for_a_test_of_type(draft, seen)
     yield from _with_records(draft, seen)
     for route in list(seen.routes)[:1]:
         yield draft.put((route, ()), [])

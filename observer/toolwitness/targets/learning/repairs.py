@@ -71,13 +71,19 @@ def _good_news(name: str, seen: Round) -> list[Json]:
     return [value for value in tested if _GOOD_NEWS.fullmatch(str(value))]
 
 
+def _picked_by(name: str, seen: Round) -> list[Json]:
+    """The values that let an item through the code's filters. A bare test tells no type."""
+    tests = (c for c in seen.picks if c.name == name and c.operator in ("==", "in"))
+    return [test.value for test in tests if test.value is not True]
+
+
 def _added(draft: Draft, seen: Round, place: Place, kind: str) -> Draft:
     name, origin = name_at(place[1]), place[0].origin
     if isinstance(place[1][-1], int) or is_entry(place[1][-1]):
         name = name.removesuffix("s")
     if kind and not on_last_page(name):
         return draft.put(place, value_of(kind, name, origin), is_open=kind == "array")
-    for value in _good_news(name, seen):
+    for value in (*_good_news(name, seen), *_picked_by(name, seen)):
         return draft.put(place, value)
     unknown = "object" if seen.inside else "string"
     return draft.put(place, value_named(name, origin, unknown), is_open=bool(seen.inside))
@@ -133,6 +139,11 @@ def for_a_validator(draft: Draft, seen: Round) -> Iterator[Draft]:
             for place, demand in meant:
                 changed = _met(changed, seen, place, demand, attempt)
             yield changed
+    for meant in fits[:1]:  # It may be optional, or a key that is at fault and not its value.
+        changed = draft
+        for place in (place for place, _ in meant if place[1] and place[1][-1] != 0):
+            changed = changed.put(place, ABSENT)
+        yield changed
     for meant in _anchorings(draft, seen, [d for d in listed if d not in precise][:1])[:2]:
         yield from _other_forms(draft, seen, meant[0][0])
 
@@ -199,9 +210,23 @@ def for_a_runtime(draft: Draft, seen: Round) -> Iterator[Draft]:
             yield base
         yield from _at_suspects(draft, base, seen, demand, [*dict.fromkeys([*quoted, *places])])
     yield base
+    if not missed and any(demand.got == "absent" for demand in seen.demands):
+        # `[post, comments] = reply` takes a second item without asking for it.
+        for place in [p for p in places if not p[1] and isinstance(draft.at(p), list)][:1]:
+            yield draft.put(place, _converted(draft, place, "longer"))
     for place in quoted[:2]:  # The server took it for a message of failure, or could not read it.
         for kind in ("absent", "json", "numeric", "datetime"):
             yield base.put(place, _converted(base, place, kind))
+
+
+def for_a_test_of_type(draft: Draft, seen: Round) -> Iterator[Draft]:
+    """Code that checks a value itself fails in words of its own, right after it has read it."""
+    last = [want for want in seen.inside.wanted[-1:] if want.found] if seen.inside else []
+    for want in last if not seen.demands else ():
+        for route in seen.meant_by(want)[:1]:
+            place = (route, seen.path_for(route, want.path))
+            others = (k for k in _ANY_KIND[1:] if k != kind_at(draft.replies[route], place[1]))
+            yield from (draft.put(place, _converted(draft, place, kind)) for kind in others)
 
 
 def _at_suspects(

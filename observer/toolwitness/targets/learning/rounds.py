@@ -72,6 +72,8 @@ class Round:
     inside: Inside | None = None
     compared: tuple[Comparison, ...] = ()
     """The constants in the functions that ran."""
+    picks: tuple[Comparison, ...] = ()
+    """What they pick items from a list by."""
     is_last: bool = False
     """It cost too much for another to follow."""
     _echoes: dict[Route, dict[str, str]] = field(default_factory=dict)

@@ -16,6 +16,8 @@ ZOD_4 = [
         "errors": [[{"expected": "null", "path": []}], [{"expected": "string", "path": ["id"]}]],
     }
 ]
+ABSENT_LIST = "Invalid input: expected array, received undefined"
+TREE = {"errors": [], "properties": {"kind": {"errors": ['Invalid input: expected "book"']}}}
 
 
 @pytest.mark.parametrize(
@@ -37,6 +39,23 @@ ZOD_4 = [
         (
             "✖ Invalid input: expected array, received undefined\n  → at a[0].b",
             [(("a", 0, "b"), "absent", "array")],
+        ),
+        (
+            "Output validation error: Invalid structured content for tool list_the_shelves: "
+            'Invalid input: expected "shelves" at type\nRequired at rows[0].id',
+            [(("type",), "", "shelves"), (("rows", 0, "id"), "absent", "")],
+        ),
+        (
+            json.dumps({"formErrors": [], "fieldErrors": {"items": [ABSENT_LIST]}}),
+            [(("items",), "absent", "array")],
+        ),
+        (
+            json.dumps({"errors": [], "properties": {"rows": {"items": [None, TREE]}}}),
+            [(("rows", 0, "kind"), "", "book")],
+        ),
+        (
+            json.dumps({"_errors": [], "rows": {"1": {"_errors": [ABSENT_LIST]}}}),
+            [(("rows", 0), "absent", "array")],
         ),
         ("Cannot read properties of undefined (reading 'map')", [((), "absent", "array")]),
         ("response.data.items.map is not a function", [(("items",), "", "array")]),

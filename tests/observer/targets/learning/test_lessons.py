@@ -13,7 +13,7 @@ import pytest
 from pydantic import BaseModel, ConfigDict, HttpUrl, TypeAdapter
 
 from toolwitness.targets.learning.lessons import Lessons
-from toolwitness.targets.learning.moves import after_a_success
+from toolwitness.targets.learning.moves import after_a_failure, after_a_success
 from toolwitness.targets.learning.repairs import filled
 from toolwitness.targets.learning.rounds import Draft, Round
 from toolwitness_policies.inside import Comparison, Inside, Wanted
@@ -158,6 +158,15 @@ def rpc(api):
     return reply["result"]["shelf"]
 
 
+def pair(api):
+    reply = api("/posts/1")
+    if not isinstance(reply, list):
+        raise TypeError("reply is not iterable")
+    if len(reply) < 2:
+        raise TypeError("Cannot read properties of undefined (reading 'title')")
+    return reply
+
+
 def rows(api):
     return [(row[0], row[4]) for row in api("/prices")["candles"]]
 
@@ -167,6 +176,7 @@ def rows(api):
     [
         model, list_of_models, model_in_an_envelope, keys_and_methods, loop_over_the_reply,
         first_item, one_request_after_another, constructor, schema, flag, feed, graphql, rpc, rows,
+        pair,
     ],
 )  # fmt: skip
 def test_errors_alone_lead_to_a_reply_with_data(client):
@@ -268,6 +278,31 @@ def test_a_field_of_any_name_gets_the_success_that_the_code_tests_it_for(name, v
     )
     draft = filled(seen.answered(Draft()), seen, seen.inside.wanted)
     assert list(draft.replies.values()) == [{name: value}]
+
+
+def test_an_item_gets_the_value_that_lets_it_through_a_filter():
+    picks = (Comparison(name="status", operator="==", value="enabled"),)
+    seen = traced_round("status", False, accepted=False, picks=picks)
+    draft = filled(seen.answered(Draft()), seen, seen.inside.wanted)
+    assert list(draft.replies.values()) == [{"status": "enabled"}]
+
+
+def test_the_field_that_was_read_last_is_tried_with_other_types():
+    seen = traced_round("id", True, accepted=False)
+    (route,) = seen.routes
+    tries = after_a_failure(Draft().put((route, ("id",)), "1"), seen)
+    assert {"id": 1} in [draft.replies[route] for draft in tries]
+
+
+def test_a_field_that_no_value_mends_is_left_out():
+    def sources(api):
+        if "sources" not in (reply := api("/context")):
+            raise ValueError("sources: Expected object, received undefined")
+        if keys := [*reply["sources"]]:
+            raise ValueError(f"sources.{keys[0]}: Invalid URL")
+        return reply
+
+    assert learn(sources)[0].accepted
 
 
 def test_a_guessed_field_that_led_to_no_data_is_tried_as_an_address():
