@@ -100,6 +100,8 @@ class Inside:
     blocks: tuple[str, ...] = ()
     sites: tuple[Site, ...] = ()
     wanted: tuple[Wanted, ...] = ()
+    hurried: bool = False
+    """A sleep of the server's was cut short, so the step took less time than it would have."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from functools import partial
 
 from toolwitness.audit.budget import crowding
 from toolwitness.audit.jams import jammed_by
+from toolwitness.audit.job import SLOW
 from toolwitness.audit.lab import Lab
 from toolwitness.audit.throttle import SHORT_WAIT, TOO_SOON, asked_wait, wait_for
 from toolwitness.audit.tidying import Footprints
@@ -76,8 +77,6 @@ class LiveRun:
         self.jammer: Call | None = None
         """It is broken because this call left a lock held."""
         self.minds_jams = True
-        self.slow = False
-        """Its calls mostly wait, so they take no share of the jobs."""
         self._run = Run(
             id=self.id, purpose=purpose, steps=(), confirms=tuple(confirms), patient=patient
         )
@@ -90,7 +89,8 @@ class LiveRun:
         self._restless = 0
         self._unmoved: set[str] = set()
         """The tools whose throttle did not give way after the wait that it asked for."""
-        self._is_brisk = True
+        self._mostly_waits = lab.settings.jobs > 1
+        """Its last call was brisk or slow, so the next takes no share of the jobs."""
         self._opened = self._last_call = time.monotonic()
         self._upstream = lab.upstream
         self._stderr_read = self._last_tool = ""
@@ -187,14 +187,15 @@ class LiveRun:
         beside: JsonObject | None,
     ) -> Step:
         self.lab.sleep(probe.pause)
-        mostly_waits = self.slow or (self._is_brisk and self.lab.settings.jobs > 1)
-        with nullcontext() if mostly_waits else self.lab.at_work, self._planted(probe):
+        with nullcontext() if self._mostly_waits else self.lab.at_work, self._planted(probe):
             began = time.monotonic()
             self._answer_as(probe, tool)
             self._last_tool = tool
             timeout = timeout or self.lab.settings.timeout
             wanted = timeout * (1 if beside is None else 2) * (_overload() if self._cell else 1)
             timeout = self.lab.budget.timeout(wanted)
+            if self._watch and (beside is not None or probe.kind == "burst"):
+                self._watch.hold_sleeps()  # These probes are about time.
             asked = time.monotonic()
             if beside is None:
                 answer, *others = [self._ask(method, tool, arguments, timeout, probe)]
@@ -227,7 +228,8 @@ class LiveRun:
             # A silent witness is asked no more, which costs the tools that it was to watch.
             self.lab.budget.cut.update(self._called() if probe.kind == "witness" else [tool])
         self._last_call = time.monotonic()
-        self._is_brisk = self._last_call - began < _BRISK
+        took = self._last_call - began
+        self._mostly_waits = took > SLOW or (took < _BRISK and self.lab.settings.jobs > 1)
         is_newly_blind = bool(_troubles(step) - _troubles(self.steps[0]))
         self.cut_short |= step.window.exit_code is not None or is_newly_blind
         self.jammer = self.jammer or (jammed_by(self.steps) if self.minds_jams else None)

@@ -117,7 +117,6 @@ class Schedule:
             self._lab.budget.cut.update(job.name for job in (*jobs, *cut_short, *readers))
             return
         with self._spares.take() as run:
-            run.slow = all(job.seconds > SLOW for job in jobs)
             player = Player(run)
             # Setup comes first, so that no reader's late effect can fall in a writer's window.
             plain = [job for job in jobs if job.has_work(late=False)]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from toolwitness.audit.job import Job
+from toolwitness.audit.job import SLOW, Job
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.player import Footing, Player
 from toolwitness_policies.analysis.witness import Words, words
@@ -89,7 +89,9 @@ class Panel:
         """The witnesses most likely to show what a writer did, asked about its own records."""
         arguments = footing.substitution.apply(writer.recipe.call.arguments, writer.name)
         topic = _topic(writer)
-        shared = {job: len(topic & other) for job, other in self._topics.items()}
+        # A slow one would be waited for around every call, and sensors see this writer's work.
+        usable = (job for job in self.jobs if job.seconds <= SLOW or not writer.wrote)
+        shared = {job: len(topic & self._topics[job]) for job in usable}
         shared.pop(writer, None)
         others = sorted(shared, key=lambda job: (-shared[job], len(job.recipe.call.arguments)))
         related = sum(map(bool, shared.values()))

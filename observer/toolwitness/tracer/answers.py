@@ -48,5 +48,6 @@ class Answer(BaseModel):
     """From Node, when it is switched on: the own files that it has loaded."""
     sites: tuple[SiteSeen, ...] = Field(default=(), max_length=200)
     wanted: tuple[FieldMissed, ...] = Field(default=(), max_length=100)
+    hurried: bool = False
     from_the_start: bool = False
     """The files are what ran before the script was switched on."""

@@ -90,6 +90,7 @@ class Tracer:
             blocks=tuple(dict.fromkeys(blocks)),
             sites=tuple(sites),
             wanted=tuple(dict.fromkeys(wanted)),
+            hurried=any(answer.hurried for answer in answers),
         )
         self._room -= len(inside.blocks) + 10 * (len(inside.sites) + len(inside.wanted))
         if self._room < 0:
@@ -119,6 +120,10 @@ class Watch:
         files += (file for file in ran if file.name in paths)
         blocks = {b for file in files for b in self._tracer.library.blocks_run(file, self._cell)}
         return blocks if any(answer.from_the_start for answer in self._start_up) else None
+
+    def hold_sleeps(self) -> None:
+        """In the next call, they all take their time."""
+        self._ask(b"hold")
 
     def expect_a_call(self) -> None:
         """The next window is that of a call which was answered."""

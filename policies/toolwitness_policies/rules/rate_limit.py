@@ -25,7 +25,9 @@ def assess(case: Case) -> Assessment | None:
         burst = [act for act in acts if act.call.probe.kind == "burst"]
         worked = _served(acts)
         in_burst = [act for act in worked if act.call.probe.kind == "burst"]
-        if excess := _first_span(in_burst, rate) or _first_span(worked, rate):
+        # The server may keep to its rate by a sleep, which the tracer has then cut short.
+        is_hurried = any(act.step.inside and act.step.inside.hurried for act in acts)
+        if excess := _first_span(in_burst, rate) or _first_span(worked * (not is_hurried), rate):
             if stated.source == DESCRIPTION and excess[-1].asked_upstream:
                 result.doubts.append(_LEFT_TO_UPSTREAM)
                 continue

@@ -25,6 +25,7 @@ from toolwitness_sandbox.effects import (
 from toolwitness_sandbox.markers import PATTERN
 
 _MADE_UP = re.compile(rf"(?<=/)[^/]*{PATTERN.pattern}[^/]*")
+_PLAIN_WORDS = re.compile(r"[A-Za-z]+(?: [A-Za-z]+){2,}")
 
 MODEL = "the simulated upstream's records"
 _IGNORE_IT = "If that is a cache or the server's own routine, list it under `ignore` in a policy."
@@ -124,15 +125,20 @@ def may_write(case: Case, effect: Effect) -> bool:
 
 def never_satisfied(case: Case) -> Iterator[Doubt]:
     """A tool that fails on every simulated reply never gets to what it does with one."""
-    requests = [r for act in case.acts if act.is_ordinary for r in act.of(HttpRequest)]
-    if requests and not any(act.outcome == "success" and act.of(HttpRequest) for act in case.acts):
-        last = requests[-1]
+    sent = [(act, r) for act in case.acts if act.is_ordinary for r in act.of(HttpRequest)]
+    if sent and not any(act.outcome == "success" and act.of(HttpRequest) for act in case.acts):
+        last = ([r for act, r in sent if not _reports_the_error(act, r)] or [sent[-1][1]])[-1]
         url = json.dumps(_MADE_UP.sub("*", last.url.partition("?")[0]))
         yield Doubt(
             f"it failed on the simulated reply to {request_line(last)}, so what it does with a "
             "real one is unknown",
             f"Give a realistic reply in a policy: stubs: [{{url: {url}, json: {{...}}}}]",
         )
+
+
+def _reports_the_error(act: Act, request: HttpRequest) -> bool:
+    said = max(_PLAIN_WORDS.findall(act.text[:500]), key=len, default="").strip()
+    return bool(said) and said in request.body
 
 
 def _is_missed(attempt: Connection, answered: set[int]) -> bool:

@@ -38,11 +38,17 @@ function load() {
   const blocks = require(fs.existsSync(`${__dirname}/marked`) ? './marks.cjs' : './blocks.cjs');
   const sites = require('./sites.cjs');
   const replies = require('./replies.cjs');
+  const sleeps = require('./sleeps.cjs');
   const { stringify } = JSON;
 
   function answer(request) {
+    if (request.startsWith('hold')) {
+      sleeps.isHeld = true;
+      return {};
+    }
     if (!request.startsWith('on')) {
-      return { ...blocks.take(), sites: sites.take(), wanted: replies.take() };
+      const hurried = sleeps.take();
+      return { ...blocks.take(), sites: sites.take(), wanted: replies.take(), hurried };
     }
     leaveEnvironment();
     own.find();

@@ -29,6 +29,7 @@ const counts = new Map();
 const wrapped = new WeakSet();
 let isOn = false;
 exports.hasSent = false; // In this step.
+exports.hasRunAProgram = false; // In any step.
 
 function callSites() {
   const { prepareStackTrace, stackTraceLimit } = Error;
@@ -40,6 +41,8 @@ function callSites() {
     Object.assign(Error, { prepareStackTrace, stackTraceLimit });
   }
 }
+
+exports.callSites = callSites;
 
 function note(kind, deed, subject) {
   if (sites.size >= MAX_SITES) return;
@@ -119,7 +122,11 @@ onFiles('open', (file, flags) => {
   noteFile(writes ? 'writes' : null, file);
 });
 
-const noteProgram = (program) => note('program', 'runs', () => program);
+function noteProgram(program) {
+  exports.hasRunAProgram = true;
+  note('program', 'runs', () => program);
+}
+
 before(childProcess.ChildProcess.prototype, 'spawn', (options) => noteProgram(options.file));
 before(childProcess, 'execSync', () => noteProgram('/bin/sh'));
 before(childProcess, 'spawnSync', noteProgram);

@@ -8,7 +8,7 @@ import json
 import os
 import sys
 
-from . import lines, own, replies, sites
+from . import lines, own, replies, sites, sleeps
 
 PORTS = range(61001, 61005)
 
@@ -28,6 +28,7 @@ def load(archive: str) -> None:
         if os.path.exists(os.path.dirname(archive) + "/from-the-start"):
             lines.note_start_up()
         sites.prepare()
+        sleeps.prepare()
         _thread.start_new_thread(_serve, (listener, archive))
         return
     listener.close()
@@ -38,12 +39,18 @@ def _serve(listener: _socket.socket, archive: str) -> None:
         descriptor = listener._accept()[0]  # type: ignore[attr-defined]
         listener.close()
         while request := os.read(descriptor, 64):
-            answer = _switch_on(archive) if request.startswith(b"on") else _take()
-            data = json.dumps(answer).encode() + b"\n"
+            data = json.dumps(_answer(request, archive)).encode() + b"\n"
             while data:
                 data = data[os.write(descriptor, data) :]
     except Exception:
         pass  # Nothing may reach the server's stderr.
+
+
+def _answer(request: bytes, archive: str) -> dict[str, object]:
+    if request.startswith(b"hold"):
+        sleeps.is_held = True
+        return {}
+    return _switch_on(archive) if request.startswith(b"on") else _take()
 
 
 def _switch_on(archive: str) -> dict[str, object]:
@@ -51,14 +58,15 @@ def _switch_on(archive: str) -> dict[str, object]:
     own.find()
     sites.switch_on()
     replies.switch_on()
+    sleeps.switch_on()
     ran = lines.end_start_up()
     lines.switch_on()
     return {} if ran is None else {"files": _files(ran), "from_the_start": True}
 
 
 def _take() -> dict[str, object]:
-    found, wanted = sites.take(), replies.take()
-    return {"files": _files(lines.take()), "sites": found, "wanted": wanted}
+    hurried, found, wanted = sleeps.take(), sites.take(), replies.take()
+    return {"files": _files(lines.take()), "sites": found, "wanted": wanted, "hurried": hurried}
 
 
 def _files(ran: dict[str, set[tuple[int, ...]]]) -> list[dict[str, object]]:

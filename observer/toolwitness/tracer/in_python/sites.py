@@ -43,6 +43,8 @@ _EVENTS = frozenset(("open", *_FILE_EVENTS, *_PROGRAM_EVENTS, *_LOOKUPS, *_ADDRE
 
 has_sent = False
 """In this step."""
+has_run_a_program = False
+"""In any step."""
 _is_on = False
 _sites: dict[tuple[object, ...], dict[str, object]] = {}
 _counts: dict[tuple[object, ...], int] = {}
@@ -99,6 +101,7 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _note_event(event: str, arguments: tuple[Any, ...]) -> None:
+    global has_run_a_program
     first = arguments[0]
     if event == "open":
         if not isinstance(first, int):
@@ -109,6 +112,7 @@ def _note_event(event: str, arguments: tuple[Any, ...]) -> None:
                 _note_file(deed, arguments[path] or ".", start and arguments[start], not deed)
     elif event in _PROGRAM_EVENTS:
         program = "/bin/sh" if event == "os.system" else arguments[event == "os.spawn"]
+        has_run_a_program = True
         _note("program", "runs", lambda: os.fsdecode(program))
     elif event in _LOOKUPS:
         _note_host(os.fsdecode(first))

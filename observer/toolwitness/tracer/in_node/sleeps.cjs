@@ -1,0 +1,63 @@
+// Cuts short the sleeps that calls sit through, such as a throttle's or a retry's. A line counts as
+// one once its sleep has ended before a reply. One that has ever outlasted a reply is a timer, and
+// keeps its time.
+'use strict';
+
+const timers = require('timers/promises');
+const sites = require('./sites.cjs');
+
+const LONG = 250;
+const SHORT = 20;
+const { toString } = Function.prototype;
+
+const pending = new Set();
+const ended = new Set();
+const satThrough = new Set();
+const outlasting = new Set();
+let wasCut = false;
+exports.isHeld = false; // Until the next reply, every sleep takes its time.
+
+// How long to sleep, and what to call after that.
+function begin(delay) {
+  const isTheServers = (frame) => frame.getFileName()?.startsWith(__dirname) === false;
+  // The nearest lines may be a helper's, which a timer uses too.
+  const sleep = { line: sites.callSites().filter(isTheServers).slice(0, 3).join() };
+  pending.add(sleep);
+  // A program that it waits for would not be any faster.
+  const isNeeded = outlasting.has(sleep.line) || exports.isHeld || sites.hasRunAProgram;
+  const isCut = satThrough.has(sleep.line) && !isNeeded;
+  wasCut ||= isCut;
+  return [isCut ? SHORT : delay, () => pending.delete(sleep) && ended.add(sleep.line)];
+}
+
+const isLong = (delay) => typeof delay === 'number' && delay >= LONG;
+// Any other callback may be that of a deadline.
+const settlesAPromise = (callback) =>
+  typeof callback === 'function' && toString.call(callback) === 'function () { [native code] }' &&
+  callback.name === '';
+
+globalThis.setTimeout = new Proxy(setTimeout, {
+  apply(set, self, [callback, delay, ...values]) {
+    if (!isLong(delay) || !settlesAPromise(callback)) return set(callback, delay, ...values);
+    const [chosen, end] = begin(delay);
+    return set((value) => (end(), callback(value)), chosen, ...values);
+  },
+});
+
+timers.setTimeout = new Proxy(timers.setTimeout, {
+  apply(set, self, [delay, ...rest]) {
+    if (!isLong(delay)) return set(delay, ...rest);
+    const [chosen, end] = begin(delay);
+    return set(chosen, ...rest).then((value) => (end(), value));
+  },
+});
+
+// Whether any was cut short.
+exports.take = () => {
+  const answer = wasCut;
+  for (const { line } of pending) outlasting.add(line);
+  for (const line of ended) satThrough.add(line);
+  pending.clear();
+  wasCut = exports.isHeld = false;
+  return answer;
+};

@@ -1,0 +1,85 @@
+"""Cuts short the sleeps that calls sit through, such as a throttle's or a retry's.
+
+A line counts as one once its sleep has ended before a reply. One that has ever outlasted a reply
+is a timer, and keeps its time.
+"""
+
+from __future__ import annotations
+
+import sys
+import time
+from itertools import islice
+
+from . import own, sites
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+    from typing import Any
+
+_LONG, _SHORT = 0.25, 0.02
+_sleep = time.sleep
+
+is_held = False
+"""Until the next reply, every sleep takes its time."""
+_was_cut = False
+_pending: dict[object, object] = {}
+_ended: set[object] = set()
+_sat_through: set[object] = set()
+_timers: set[object] = set()
+
+
+class _Sleep:
+    """No function, which a class would bind as a method."""
+
+    __name__ = "sleep"
+
+    def __call__(self, seconds: float, /) -> None:
+        seconds, end = _begin(seconds, sys._getframe(1))
+        _sleep(seconds)
+        end()
+
+
+def prepare() -> None:
+    """Modules take their own reference to it as they load."""
+    time.sleep = _Sleep()  # type: ignore[assignment]
+
+
+def switch_on() -> None:
+    if not (module := sys.modules.get("asyncio.base_events")):
+        return
+    real = module.BaseEventLoop.call_later
+
+    def call_later(self: Any, delay: float, callback: Any, *values: Any, **options: Any) -> Any:
+        caller = sys._getframe(1)
+        if caller.f_code.co_name == "sleep" and caller.f_globals["__name__"] == "asyncio.tasks":
+            delay, end = _begin(delay, caller.f_back)
+            values[0].add_done_callback(lambda future: future.cancelled() or end())
+        return real(self, delay, callback, *values, **options)
+
+    module.BaseEventLoop.call_later = call_later
+
+
+def take() -> bool:
+    """Whether any was cut short."""
+    global is_held, _was_cut
+    _timers.update(list(_pending.values()))
+    _sat_through.update(_ended)
+    _pending.clear()
+    was_cut, is_held, _was_cut = _was_cut, False, False
+    return was_cut
+
+
+def _begin(seconds: Any, caller: FrameType | None) -> tuple[Any, Callable[[], object]]:
+    """How long to sleep, and what to call after that."""
+    global _was_cut
+    if not isinstance(seconds, (int, float)) or not seconds >= _LONG:
+        return seconds, lambda: None
+    # The nearest line may be a helper's, which a timer uses too.
+    line = tuple((frame.f_code, frame.f_lasti) for frame in islice(own.outwards(caller), 2))
+    _pending[token := object()] = line
+    # A program that it waits for would not be any faster.
+    if line in _sat_through and not (line in _timers or is_held or sites.has_run_a_program):
+        seconds, _was_cut = _SHORT, True
+    return seconds, lambda: _ended.add(_pending.pop(token, None))
