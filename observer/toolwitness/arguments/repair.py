@@ -33,6 +33,7 @@ _MISSING = tuple(
         r"\bis missing (?:the |an? )?['\"`]?(?P<name>\w+_\w+|\w+(?=['\"`]))",
         r"Required at (?P<name>\w+)",
         r"\b\w+\.(?P<name>\w+) must be\b",
+        r"\bmust (?:have|contain|include) an? ['\"`](?P<name>\w+)['\"`].{0,30} (?:field|key|prop)",
     )
 )
 _MISSING_SEVERAL = re.compile(
@@ -96,9 +97,10 @@ def missing_fields(error: str, *, of_an_object: bool = False) -> dict[str, JsonO
 
 def stated_types(error: str, draft: Draft) -> dict[str, JsonObject]:
     """For the properties that the schema leaves without one."""
-    untyped = {p.parameter.spot.name for p in draft.picks if p.parameter.spot.schema.get("untyped")}
-    said = ((name, _OTHER_TYPES.get(kind, kind)) for name, kind in _MUST_BE.findall(error))
-    return {name: {"type": kind} for name, kind in said if name in untyped and kind in _TYPES[1:]}
+    said = {name.lower(): _OTHER_TYPES.get(kind, kind) for name, kind in _MUST_BE.findall(error)}
+    untyped = (p.parameter.spot.name for p in draft.picks if p.parameter.spot.schema.get("untyped"))
+    kinds = ((name, said.get(name.lower())) for name in untyped)
+    return {name: {"type": kind} for name, kind in kinds if kind in _TYPES[1:]}
 
 
 def blamed(error: str, draft: Draft) -> list[Pick]:

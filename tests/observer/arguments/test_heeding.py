@@ -53,6 +53,28 @@ def test_a_refused_key_gets_its_example(server):
     assert server.discover()["show_section"].call.arguments == {"section_identifier": "## Tasks"}
 
 
+def test_a_block_in_the_description_shows_the_notation_of_a_lone_argument(server):
+    described = "Stores a record.\n\n    Data:\n\n        # Order\n        id: 42\n"
+
+    @server.tool({"document": STRING}, description=described)
+    def store_order(document):
+        return require(document.startswith("# "), "No root heading found")
+
+    assert server.discover()["store_order"].call.arguments == {"document": "# Order\nid: 42"}
+
+
+def test_a_refusal_names_a_type_and_a_field_in_a_sentence(server):
+    @server.tool({"documents": {}})
+    def rank_texts(documents):
+        return require(isinstance(documents, list), "Documents must be an array of texts.")
+
+    @server.tool({"records": {"type": "array", "items": {"type": "object"}}})
+    def store_records(records):
+        return require("id" in records[0], 'A record must have an "id" or "_id" field.')
+
+    assert {*server.discover()} == {"rank_texts", "store_records"}
+
+
 def test_neither_a_count_nor_an_id_is_taken_for_a_name(server):
     @server.tool()
     def get_status():

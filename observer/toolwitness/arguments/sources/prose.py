@@ -1,5 +1,6 @@
 """Values that a description or an error message spells out."""
 
+import inspect
 import json
 import re
 from collections.abc import Iterator
@@ -104,6 +105,9 @@ def from_errors(request: Request) -> Iterator[Proposal]:
         yield from _whole_examples(request, text, TOLD + 0.05)
         current = rf"\b{re.escape(parameter.spot.name[:200])}(?: is|:) ['\"`]?([\w-]*\d[\w-]*)"
         yield from (Proposal(value, TOLD, "error") for value in re.findall(current, text)[:1])
+        is_the_input = bool(text) and [*parameter.tool.required] == [parameter.spot.name]
+        blocks = _code_blocks(parameter.tool.description) if is_the_input else []
+        yield from (Proposal(block, LIKELY - 0.1, "manifest") for block in blocks[:_MAX_VALUES])
         # Once it has been refused, what the tool's own description offers may be for it.
         for sentence in sentences(parameter.tool.description) if text else ():
             cost = LIKELY if parameter.head in vocabulary(sentence) else PLAUSIBLE
@@ -127,6 +131,14 @@ def _whole_examples(request: Request, text: str, cost: float) -> Iterator[Propos
         if not _quoted(example) and not offered(f"e.g. {example}"):
             yield Proposal(f"{example} {request.marker}", cost, "manifest")
             yield Proposal(example, cost + 0.1, "manifest")
+
+
+def _code_blocks(description: str) -> list[str]:
+    """Those of its Markdown, fenced or indented. They may show the notation of its one argument."""
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt().parse(inspect.cleandoc(description))
+    return [token.content.strip() for token in tokens if token.type in ("fence", "code_block")]
 
 
 def spelled_out(text: str, kind: str) -> list[Json]:
