@@ -91,12 +91,23 @@ class _Lesson:
             inside=step.inside,
             compared=tuple(each for block in near for each in block.compared),
             picks=tuple(each for block in near for each in block.picks),
+            source="" if accepted or not self.pupil else _text_of(near, self.pupil.code),
             is_last=self.restarts >= _MAX_RESTARTS
             or self.timeouts >= _MAX_TIMEOUTS
             or self.seconds > _MAX_SECONDS,
         )
         self.steps[id(seen)] = seen, step
         return seen
+
+
+def _text_of(blocks: list[Block], code: Code) -> str:
+    lines = {
+        file: code.sources.get(file, "").split("\n") for file in {b.place.file for b in blocks}
+    }
+    functions = (block for block in blocks if block.kind == "function")
+    return "\n".join(
+        t for b in functions for t in lines[b.place.file][b.place.line - 1 : b.last_line]
+    )
 
 
 def _near(code: Code, step: Step) -> list[Block]:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from toolwitness_sandbox.effects import Source, Variation
 from toolwitness_sandbox.network.context import CellContext
 from toolwitness_sandbox.network.exchanges import Received, Reply
-from toolwitness_sandbox.network.shapes import COMPLETION, PAGE, TOKEN
+from toolwitness_sandbox.network.shapes import COMPLETION, MCP_SERVER, PAGE, TOKEN
 from toolwitness_sandbox.network.stubs import ENDLESS, echoed, first_stub, json_fields
 from toolwitness_sandbox.network.variations import refusal, varied
 from toolwitness_sandbox.spec import Operation, Stub, Upstream
@@ -131,10 +131,17 @@ def _value(request: Received) -> Any:
         return COMPLETION
     sent = json_fields(request.body)
     if "jsonrpc" in sent:
-        return {"jsonrpc": "2.0", "id": sent.get("id"), "result": {}}
+        return {"jsonrpc": "2.0", "id": sent.get("id"), "result": _result(sent)}
     if "query" in sent and "graphql" in request.url.lower():
         return {"data": {}}
     return {}
+
+
+def _result(sent: dict[str, Any]) -> Any:
+    """An upstream may be an MCP server too, whose client demands its own revision back."""
+    asked = sent.get("params")
+    revision = asked.get("protocolVersion") if isinstance(asked, dict) else None
+    return {**MCP_SERVER, "protocolVersion": revision} if isinstance(revision, str) else {}
 
 
 def _cross_origin(request: Received) -> list[tuple[str, str]]:

@@ -9,6 +9,8 @@ TOKEN = {
     "ok": True,
 }
 
+MCP_SERVER = {"capabilities": {"tools": {}}, "serverInfo": {"name": "sample-name", "version": "1"}}
+
 _SAID = {"role": "assistant", "content": "sample-content"}
 COMPLETION = {
     "id": "1",

@@ -175,6 +175,10 @@ def test_the_first_stub_that_matches_answers(network):
         (["--data", '{"query": "{me}"}', "https://a.test/graphql"], '{"data": {}}'),
         (["--data", "{}", "https://a.test/v1/chat/completions"], '"finish_reason": "stop"'),
         (["--data", '{"stream": true}', "https://a.test/v1/chat/completions"], "data: [DONE]"),
+        (
+            ["--data", '{"jsonrpc": "2.0", "params": {"protocolVersion": "v"}}', "https://a.test/"],
+            '"protocolVersion": "v"',
+        ),
         (["--head", "https://a.test/"], "content-length: 2"),
     ],
 )

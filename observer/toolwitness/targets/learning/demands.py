@@ -49,6 +49,8 @@ class Demand:
     want: str = ""
     """A kind, `sequence` for a list or text, `longer`, or `absent`."""
     choices: tuple[Json, ...] = ()
+    used: str = ""
+    """The field or method that the code wanted of the value."""
     is_listed: bool = False
     """It is one of a validator's list, whose paths all start from one object."""
 
@@ -273,4 +275,4 @@ def _of_runtimes(text: str) -> Iterator[Demand]:
         choices = tuple(_QUOTED.findall(parts.get("choices", "")))
         named: list[tuple[str | int, ...]] = [(n,) for n in _QUOTED.findall(parts.get("names", ""))]
         for each in named or [path]:
-            yield Demand(each, got, want, choices)
+            yield Demand(each, got, want, choices, used or "")

@@ -20,6 +20,7 @@ _KIND_BY_LAST_WORD = {
         "uuid": "uuid guid",
         "datetime": "at on datetime time timestamp created updated modified published date",
         "url": "url uri href link permalink avatar image website homepage",
+        "host": "host hostname",
         "email": "email",
         "integer": "count total size number num iid index page pages limit offset length width "
         "height year score rank amount price duration lat lon lng latitude longitude",
@@ -98,6 +99,8 @@ def value_of(kind: str, name: str, origin: str) -> Json:
         plain = inner in ("id", "url", "email") or name.lower().endswith("names")
         item = value_of(inner if plain else "object", name, origin)
         return [] if means_trouble(name) else [item]
+    if kind == "host":
+        return origin.partition("://")[2] or text
     if kind == "url":
         return f"{origin}/{text}" + ".png" * bool({"image", "images", "avatar"} & {*words_of(name)})
     if kind == "string":

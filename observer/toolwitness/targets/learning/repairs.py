@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from toolwitness.targets.learning.demands import Demand, kind_with
 from toolwitness.targets.learning.guesses import (
@@ -21,6 +22,7 @@ from toolwitness_policies.trace import Json
 from toolwitness_sandbox.network.variations import on_last_page
 
 _MAX_SUSPECTS = 4
+_MAX_HOLDERS = 3
 _LONGER = 8
 _ANY_KIND = ("null", "string", "integer", "object", "array", "boolean")
 _OTHER_FORMS = {"datetime": ("millis", "date"), "sequence": ("array", "string")}
@@ -141,7 +143,7 @@ def for_a_validator(draft: Draft, seen: Round) -> Iterator[Draft]:
             yield changed
     for meant in fits[:1]:  # It may be optional, or a key that is at fault and not its value.
         changed = draft
-        for place in (place for place, _ in meant if place[1] and place[1][-1] != 0):
+        for place in dict(meant):
             changed = changed.put(place, ABSENT)
         yield changed
     for meant in _anchorings(draft, seen, [d for d in listed if d not in precise][:1])[:2]:
@@ -208,6 +210,11 @@ def for_a_runtime(draft: Draft, seen: Round) -> Iterator[Draft]:
             if demand.want and demand.got and not last.type and demand.want != "sequence":
                 yield filled(draft, seen, [*missed[:-1], replace(last, type=demand.want)])
             yield base
+        if demand.got == "absent" and demand.used and not demand.path:
+            # The tracer loses sight of an object that is copied, but the source names the field.
+            for holder in seen.holders_of(demand.used)[:_MAX_HOLDERS]:
+                named = _at_suspects(draft, base, seen, replace(demand, path=(holder,)), places)
+                yield from islice(named, _MAX_HOLDERS)
         yield from _at_suspects(draft, base, seen, demand, [*dict.fromkeys([*quoted, *places])])
     yield base
     if not missed and any(demand.got == "absent" for demand in seen.demands):

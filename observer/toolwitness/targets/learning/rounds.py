@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from toolwitness.targets.learning.demands import Demand, Path, demands_in
-from toolwitness.targets.learning.routes import Route, route_of
-from toolwitness.targets.learning.trees import MAX_DEPTH, at, paths_in, put
+from toolwitness.targets.learning.routes import Route, is_rpc, route_of
+from toolwitness.targets.learning.trees import ABSENT, MAX_DEPTH, at, paths_in, put
 from toolwitness_policies.analysis.made_up import SAMPLE
 from toolwitness_policies.inside import Comparison, Inside, Wanted
 from toolwitness_policies.replies import strings_in
@@ -48,7 +48,7 @@ class Draft:
 
     def put(self, place: Place, value: Json, *, is_open: bool = False) -> "Draft":
         route, path = place
-        if len(path) > MAX_DEPTH:
+        if len(path) > MAX_DEPTH or (value is ABSENT and not path):
             return self
         settled = {(r, p) for r, p in self.open if r == route and p[: len(path)] == path[: len(p)]}
         inner = (*path, 0) if isinstance(value, list) else path
@@ -74,6 +74,8 @@ class Round:
     """The constants in the functions that ran."""
     picks: tuple[Comparison, ...] = ()
     """What they pick items from a list by."""
+    source: str = ""
+    """The text of those functions."""
     is_last: bool = False
     """It cost too much for another to follow."""
     _echoes: dict[Route, dict[str, str]] = field(default_factory=dict)
@@ -92,6 +94,11 @@ class Round:
     @cached_property
     def demands(self) -> list[Demand]:
         return [] if self.accepted else demands_in(self.said) or demands_in(self.logged)
+
+    def holders_of(self, field: str) -> list[str]:
+        """The fields of which the code reads this one: `addr`, from `provider.addr.display`."""
+        found = re.findall(rf"\.(\w+)\.{re.escape(field)}\b", self.source)
+        return list(dict.fromkeys(found))
 
     @property
     def shows_data(self) -> bool:
@@ -158,7 +165,8 @@ class Round:
             )
         ]
         rest = [(route, path) for route in self.routes for path in paths_in(draft.replies[route])]
-        known = set(rest)
+        # The envelope of JSON-RPC is fixed.
+        known = {p for p in rest if p[1][:1] == ("result",) or not is_rpc(self.routes[p[0]])}
         places = dict.fromkeys([*read, *changed, *roots, *rest[:_MAX_PLACES]])
         return (place for place in places if place in known)
 

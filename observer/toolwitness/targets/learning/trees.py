@@ -28,7 +28,7 @@ def put(value: Json, path: Path, new: Json) -> Json:
     first, rest = path[0], path[1:]
     if isinstance(first, int):
         items = value if isinstance(value, list) and value else [ABSENT]
-        return [put(item, rest, new) for item in items]
+        return [put(item, rest, new) for item in items if rest or new is not ABSENT]
     fields = dict(value) if isinstance(value, dict) else {}
     fields[first] = put(fields.get(first, ABSENT), rest, new)
     return {key: item for key, item in fields.items() if item is not ABSENT}

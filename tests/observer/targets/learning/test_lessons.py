@@ -16,6 +16,7 @@ from toolwitness.targets.learning.lessons import Lessons
 from toolwitness.targets.learning.moves import after_a_failure, after_a_success
 from toolwitness.targets.learning.repairs import filled
 from toolwitness.targets.learning.rounds import Draft, Round
+from toolwitness.targets.learning.trees import ABSENT
 from toolwitness_policies.inside import Comparison, Inside, Wanted
 from toolwitness_sandbox.effects import HttpRequest
 from toolwitness_sandbox.network.exchanges import Received
@@ -303,6 +304,21 @@ def test_a_field_that_no_value_mends_is_left_out():
         return reply
 
     assert learn(sources)[0].accepted
+
+
+@pytest.mark.parametrize(("path", "left"), [((), {"a": [1]}), (("a", 0), {"a": []}), (("a",), {})])
+def test_any_place_can_be_left_out(path, left):
+    assert Draft({"route": {"a": [1]}}).put(("route", path), ABSENT).replies == {"route": left}
+
+
+def test_the_source_names_a_field_that_the_tracer_lost_sight_of():
+    said = "Cannot read properties of undefined (reading 'display')"
+    api = Api(Lessons(), "")
+    api("/providers/1")
+    source = "const copy = { ...provider };\nreturn copy.addr.display;"
+    seen = Round(accepted=False, said=said, requests=tuple(api.requests), source=source)
+    tries = after_a_failure(seen.answered(Draft()), seen)
+    assert [{"addr": {"name": "sample-name"}}] in [[*draft.replies.values()] for draft in tries]
 
 
 def test_a_guessed_field_that_led_to_no_data_is_tried_as_an_address():
