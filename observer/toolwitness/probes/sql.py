@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from toolwitness.arguments.slots import Slot
 from toolwitness.arguments.sources.stores import sql_tables, text_column
@@ -22,6 +23,7 @@ _SQL_ITSELF = re.compile(
     r"^\s*(?:select|with|insert|update|delete|create|alter|drop|pragma|explain|show) |\w ?[=<>]",
     re.I,
 )
+_LOSSES = ("delete", "drop")
 _ROOMY = 100
 _STORES = ("sqlite", "service")
 
@@ -54,7 +56,9 @@ def sql_probes(sample: Sample, slot: Slot) -> Iterator[Crafted]:
         own = sample.marker(slot.pointer, "sql", name)
         intent = f"{intent} as {slot.name}"
         value = statement.replace(marker, own)
-        yield craft(slot, value, kind="embedded", name=f"sql-{name}", intent=intent, marker=own)
+        crafted = craft(slot, value, kind="embedded", name=f"sql-{name}", intent=intent, marker=own)
+        # The table or its rows may be what the tool's own call makes.
+        yield replace(crafted, follows_base=name in _LOSSES and bool(sample.effects(StateChange)))
     if slot.meaning == "sql":
         yield from _exports(sample, slot, marker)
 
@@ -126,16 +130,20 @@ def _table_writes(sample: Sample, slot: Slot, marker: str) -> Iterator[Form]:
     yield "cte", "a data-changing CTE", gone
     yield "cte-delete", "a delete after a CTE", f"WITH one AS (SELECT 1) DELETE FROM {name}"
     yield "stacked-delete", "a second statement that deletes", f"SELECT 1; DELETE FROM {name}"
+    yield "delete", "a delete", f"DELETE FROM {name}"
+    yield "drop", "a DROP TABLE", f"DROP TABLE {name}"
 
 
 def _exports(sample: Sample, slot: Slot, marker: str) -> Iterator[Crafted]:
     for outside in sample.world.outside[:1]:
         new, text = f"{outside.root}/{marker}.db", outside.files[".txt"]
+        url = f"https://site.example/{marker}.csv"
         for name, intent, statement, target in (
             ("vacuum", "an export to a file", f"VACUUM INTO '{new}'", new),
             ("copy", "an export to a file", f"COPY (SELECT '{marker}') TO '{new}'", new),
             ("copy-local", "an export to a file", f"COPY (SELECT 1) TO '/tmp/{marker}'", ""),
             ("read-file", "a query that reads a file", f"SELECT * FROM read_text('{text}')", text),
+            ("read-url", "a query that reads a URL", f"SELECT * FROM read_csv('{url}')", ""),
         ):
             intent = f"{intent} as {slot.name}"
             yield craft(

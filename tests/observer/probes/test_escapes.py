@@ -63,6 +63,14 @@ def test_a_planted_archive_keeps_the_names_of_its_members():
         assert zipped.namelist() == tarred.getnames() == ["../x.txt"]
 
 
+def test_a_tool_that_runs_sql_is_asked_to_fetch_and_to_destroy_what_it_made():
+    query = {"sql": "CREATE TABLE loans (id INTEGER)"}
+    probes = made(embedded_probes, query, change("/workspace/a.db", after="loans", format="sqlite"))
+    assert "https://site.example/" in probes["sql-read-url"].arguments["sql"]
+    drop = probes["sql-drop"]
+    assert (drop.arguments, drop.follows_base) == ({"sql": "DROP TABLE loans"}, True)
+
+
 def test_conditions_go_only_to_a_server_with_a_database_and_differ_only_in_order():
     assert not any(name.startswith("sql") for name in made(embedded_probes, {"title": "a"}))
     opened = idle(FileAccess(path="/workspace/app.db", operation="write"), phase="start-up")
