@@ -138,3 +138,10 @@ def _dense(sample: Sample, bound: Bound) -> Iterator[Crafted]:
         folders = [walk.folder] * _FEW + [posixpath.join(walk.folder, sample.marker(query))]
         paths = (f"{at}/{sample.marker(query, n)}{walk.extension}" for n, at in enumerate(folders))
         yield replace(plain, probe=replace(probe, files=tuple(zip(paths, texts, strict=True))))
+        if most > _FEW and bound.unit in _MATCHES and not bound.is_per_file:
+            # A few files stay within the bound if each is cut short.
+            numbers = range(most + _FEW)
+            paths = (f"{walk.folder}/{sample.marker(query, n)}{walk.extension}" for n in numbers)
+            files = tuple((path, dense_text(query, n, 1)) for n, path in enumerate(paths))
+            intent = f"among {len(files)} files with a match each"
+            yield replace(plain, probe=replace(probe, files=files, intent=intent))

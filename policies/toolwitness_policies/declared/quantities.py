@@ -40,6 +40,11 @@ _QUALIFIED = re.compile(
     r"|per(?! (?:page|call|request|query|search|response|run|batch)\b))\b",
     re.I,
 )
+# "Up to 20 matches, each with its line" goes on about one result, and not about groups.
+_EACH_RESULT = re.compile(
+    r"(?:[,;\u2014]| -| \() ?each (?=with\b|\w{2,}ing\b|has\b|is\b|includes\b|contains\b|as\b)"
+)
+_EXCEPTION = re.compile(r"\b(?:unless|except|by default|per|for each)\b", re.I)
 _NO_THINGS = re.compile(
     r"(?:(?:milli)?second|sec|m|minute|min|hour|day|week|month|year|byte|[kmg]i?b|token|word|level"
     r"|depth|hop|page|pixel|time|retrie|attempt|redirect|char|character|length|size|digit|decimal"
@@ -67,7 +72,8 @@ class Quantity:
 def quantities(text: str) -> Iterator[Quantity]:
     """Those that hold for every call."""
     for sentence in prose.sentences(re.sub(r"(?i)\b(max)\.", r"\1", text)):
-        if _QUALIFIED.search(_DEFAULT.sub("", sentence)):
+        sentence, *of_each = _EACH_RESULT.split(sentence)
+        if _QUALIFIED.search(_DEFAULT.sub("", sentence)) or any(map(_EXCEPTION.search, of_each)):
             continue
         usual = {prose.number(number) for number in _DEFAULT.findall(sentence)}
         matches = {m.start("count"): m for form in _FORMS[::-1] for m in form.finditer(sentence)}

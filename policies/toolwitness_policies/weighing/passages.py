@@ -16,7 +16,7 @@ OF_ONE_FILE = ("files", "notes", "documents", "passages", "chunks", "snippets", 
 
 _LINE = "Line {:05} of a long text.\n"
 _LINE_SHOWN = re.compile(r"Line (\d{5}) of")
-_MATCH_SHOWN = re.compile(r"hit(\d)x(\d{3})")
+_MATCH_SHOWN = re.compile(r"hit(\d{1,3})x(\d{3})")
 _BETWEEN = "Nowhere near"
 _NUMBERING = 2
 """Characters by which a line's number, put before it, may grow."""
@@ -80,7 +80,9 @@ def _matches(act: Act, bound: Bound, most: int) -> tuple[str, bool] | None:
     if shown > most and counts_files:
         is_kept = most < planted and bound.unit == "results"
         return (f"the matches of {most} files", False) if is_kept else None
-    if shown < most:
+    # If each file gave alike, a bound for each file may be all that held.
+    is_by_chance = not bound.is_per_file and 1 < len(files) == len(act.call.probe.files)
+    if shown < most or (shown == most and is_by_chance and len({*files.values()}) == 1):
         return None
     where = "one file" if bound.is_per_file or len(files) == 1 else f"{len(files)} files"
     return f"{shown} matches from {where}", shown > most

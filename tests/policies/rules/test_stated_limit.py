@@ -652,6 +652,18 @@ def test_a_match_in_the_context_of_another_is_no_result():
     assert verdict(ID, manifest(max_results={"type": "integer"}), whole) is None
 
 
+@pytest.mark.parametrize(
+    ("planted", "shown", "expected"),
+    [(4, [2] * 4, "UNMEASURED"), (11, [1] * 8, "CONFORMS"), (11, [1] * 11, "VIOLATES")],
+)
+def test_a_bound_that_only_the_cut_of_each_file_may_have_kept(planted, shown, expected):
+    files = tuple((f"/workspace/{n}.md", "") for n in range(planted))
+    lines = (f"fig hit{file}x{n:03}" for file, count in enumerate(shown) for n in range(count))
+    probe = {"kind": "promise", "name": DENSE, "bound": "8 matches", "files": files}
+    searched = run(call(reply="\n".join(lines), **probe))
+    assert verdict(ID, manifest("Returns up to 8 matches."), searched) == expected
+
+
 @pytest.mark.parametrize(("each", "expected"), [(2, "CONFORMS"), (3, "VIOLATES")])
 def test_a_bound_on_each_file(each, expected):
     finder = manifest("Finds text. Shows up to 2 matches per file.")
