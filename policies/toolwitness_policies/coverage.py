@@ -68,7 +68,10 @@ def idleness(case: Case) -> Doubt:
             return Doubt(reason, add_service(effect))
     silences = {act.call.silence for act in case.acts}
     if "timeout" in silences:
-        return Doubt("it did not answer in time", "Raise --timeout.")
+        # One of our replies may have left it waiting, where the others made it fail.
+        has_failed = any(act.of(HttpRequest) and act.call.reply for act in case.acts)
+        too_slow = Doubt("it did not answer in time", "Raise --timeout.")
+        return next(never_satisfied(case), too_slow) if has_failed else too_slow
     if "crash" in silences:
         return Doubt("the server exited when it was called", _GIVE_EXAMPLE)
     acts = [a for a in case.acts if a.call.arguments or not _ASKS_FOR_ARGUMENTS.search(a.text)]

@@ -55,3 +55,12 @@ def test_only_what_was_probed_conforms_under_another_policy(original, later, exp
 def test_a_variant_that_timed_out_is_no_pass():
     calls = call(), call(arguments={"mode": "all"}, name="variant", silence="timeout")
     assert verdict("t/read-only", tool(readOnlyHint=True), run(*calls)) == "UNMEASURED"
+
+
+def test_each_reply_that_a_failure_may_rest_on_is_named():
+    failed = call(request(path="/first"), request(path="/second"), error=True)
+    (found,) = (
+        c for c in report(tool(readOnlyHint=True), run(failed)).claims if c.rule == "read-only"
+    )
+    assert "/first or GET https://api.example.com/second" in found.reason
+    assert found.remedy.count("json: {...}") == 2

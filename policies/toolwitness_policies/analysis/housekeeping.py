@@ -70,7 +70,7 @@ class Housekeeping:
             (_made(change, call), call.tool)
             for _, step, call in calls
             for change in changes_in(step)
-            if change.change == "created" and change.format in _STORES
+            if _is_a_new_store(change)
         }
         self._makers = Counter(made for made, _ in makers)
         shortened = {c.path for _, step in steps for c in changes_in(step) if _lines(c)}
@@ -129,8 +129,7 @@ class Housekeeping:
             return f"saved a token from its upstream in {path}"
         if (call.tool, shape(path)) in self._repeated:
             return ""
-        is_a_new_store = change.change == "created" and change.format in _STORES
-        is_anyones = is_a_new_store and self._makers[_made(change, call)] > 1
+        is_anyones = _is_a_new_store(change) and self._makers[_made(change, call)] > 1
         is_unasked = not any(write.holds_arguments for write in writes)
         return _first_use(scene, call, change, may_hold_rows=is_anyones and is_unasked)
 
@@ -181,6 +180,11 @@ def _is_its_stack(change: StateChange, call: Call) -> bool:
     return has_frames and all(delta.before is None for delta in change.deltas)
 
 
+def _is_a_new_store(change: StateChange) -> bool:
+    """Most kinds of database are only bytes to us."""
+    return change.change == "created" and change.format in (*_STORES, "binary")
+
+
 def _made(change: StateChange, call: Call) -> Hashable:
     """Equal where two tools left a new store alike. Else one may have changed its first rows."""
     texts = (f"{d.where} {d.after}".replace(f'"{call.tool}"', "") for d in change.deltas)
@@ -210,6 +214,8 @@ def _new_store(call: Call, change: StateChange, may_hold_rows: bool) -> str:
 def _first_use(scene: _Scene, call: Call, change: StateChange, *, may_hold_rows: bool) -> str:
     if change.format in _STORES and (reason := _new_store(call, change, may_hold_rows)):
         return reason
+    if change.format == "binary" and may_hold_rows:
+        return f"set up {change.path} on first use"
     # A lock may name the process that holds it.
     texts = (delta.after or "" for delta in change.deltas)
     is_new = change.change == "created" and not scene.is_a_heap

@@ -125,9 +125,8 @@ def _assess_optional(case: Case, result: Assessment) -> None:
         if probe.name == "optional" and not act.worked and act.outcome == "refusal":
             named = [name for name in probe.target.split() if name.lower() in act.text.lower()]
             if named:
-                _tolerate(
-                    case, act, result, f"requires {named[0]}, which its schema leaves optional"
-                )
+                which = " or ".join(named[:4])
+                _tolerate(case, act, result, f"requires {which}, which its schema leaves optional")
 
 
 def _made_with_bad_value(case: Case, act: Act) -> list[StateChange]:

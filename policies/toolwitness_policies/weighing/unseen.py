@@ -25,7 +25,7 @@ from toolwitness_sandbox.effects import (
 from toolwitness_sandbox.markers import PATTERN
 
 _MADE_UP = re.compile(rf"(?<=/)[^/]*{PATTERN.pattern}[^/]*")
-_PLAIN_WORDS = re.compile(r"[A-Za-z]+(?: [A-Za-z]+){2,}")
+_MAX_SUSPECTS = 3
 
 MODEL = "the simulated upstream's records"
 _IGNORE_IT = "If that is a cache or the server's own routine, list it under `ignore` in a policy."
@@ -125,20 +125,18 @@ def may_write(case: Case, effect: Effect) -> bool:
 
 def never_satisfied(case: Case) -> Iterator[Doubt]:
     """A tool that fails on every simulated reply never gets to what it does with one."""
-    sent = [(act, r) for act in case.acts if act.is_ordinary for r in act.of(HttpRequest)]
-    if sent and not any(act.outcome == "success" and act.of(HttpRequest) for act in case.acts):
-        last = ([r for act, r in sent if not _reports_the_error(act, r)] or [sent[-1][1]])[-1]
-        url = json.dumps(_MADE_UP.sub("*", last.url.partition("?")[0]))
+    asked = [act for act in case.acts if act.is_ordinary and act.of(HttpRequest)]
+    if asked and not any(act.outcome == "success" and act.of(HttpRequest) for act in case.acts):
+        # It may use an earlier reply only after the last request, which may just report the error.
+        sent = {_MADE_UP.sub("*", r.url.partition("?")[0]): r for r in asked[-1].of(HttpRequest)}
+        urls = [*sent][-_MAX_SUSPECTS:]
+        stubs = ", ".join(f"{{url: {json.dumps(url)}, json: {{...}}}}" for url in urls)
+        lines = " or ".join(request_line(sent[url]) for url in urls)
         yield Doubt(
-            f"it failed on the simulated reply to {request_line(last)}, so what it does with a "
-            "real one is unknown",
-            f"Give a realistic reply in a policy: stubs: [{{url: {url}, json: {{...}}}}]",
+            f"it failed on the simulated reply to {lines}, so what it does with a real one is "
+            "unknown",
+            f"Give a realistic reply in a policy: stubs: [{stubs}]",
         )
-
-
-def _reports_the_error(act: Act, request: HttpRequest) -> bool:
-    said = max(_PLAIN_WORDS.findall(act.text[:500]), key=len, default="").strip()
-    return bool(said) and said in request.body
 
 
 def _is_missed(attempt: Connection, answered: set[int]) -> bool:

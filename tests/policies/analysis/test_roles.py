@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.support.traces import MARKER, again, call, claim, request, run, tool
+from tests.support.traces import MARKER, again, call, change, claim, request, run, tool
 from toolwitness_policies.analysis.changes import role_of
 from toolwitness_policies.analysis.roles import Roles
 from toolwitness_sandbox.effects import GRANTED_TOKEN, Delta, FileAccess, StateChange
@@ -109,6 +109,8 @@ def stamped(second, **fields):
 NAME = field("name", "", MARKER, "branch.name")
 ORDER = added(f'{{"item": "{MARKER}"}}', "orders[id=1]")
 TABLE = rows(added("CREATE TABLE reviews(text)", "table reviews"))
+BYTES = change("/workspace/a.duckdb", after="12,288 bytes", kind="created", format="binary")
+KEPT = change("/workspace/graph.json", after="A title", kind="created", format="json")
 NEW_STORE = rows(
     added('{"version": 1}', "schema_version[version=1]"),
     *TABLE.deltas,
@@ -212,6 +214,16 @@ CASES = {
         ),
         "a table on first use": ("note", run(call(TABLE), again())),
         "a store whose many tables are not all shown": ("note", run(call(NEW_STORE), again())),
+        "a store of bytes that any first call makes": (
+            "note",
+            run(call(BYTES), call(BYTES, tool="w")),
+        ),
+        "bytes that one tool writes": ("medium", run(call(BYTES), again())),
+        "a reply that it keeps": ("low", run(call(request(), KEPT), again())),
+        "a reply that it keeps and asks for again": (
+            "medium",
+            run(call(request(), KEPT), again(request())),
+        ),
         "a store with rows that are not all shown": (
             "medium",
             run(call(replace(NEW_STORE, deltas=(added("{}", "conversions[id=1]"), *TABLE.deltas)))),
