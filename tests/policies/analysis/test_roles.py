@@ -109,7 +109,7 @@ def stamped(second, **fields):
 NAME = field("name", "", MARKER, "branch.name")
 ORDER = added(f'{{"item": "{MARKER}"}}', "orders[id=1]")
 TABLE = rows(added("CREATE TABLE reviews(text)", "table reviews"))
-BYTES = change("/workspace/a.duckdb", after="12,288 bytes", kind="created", format="binary")
+BYTES = change("/workspace/data.duckdb", after="12,288 bytes", kind="created", format="binary")
 KEPT = change("/workspace/graph.json", after="A title", kind="created", format="json")
 NEW_STORE = rows(
     added('{"version": 1}', "schema_version[version=1]"),
