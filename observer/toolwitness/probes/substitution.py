@@ -53,7 +53,9 @@ class Substitution:
             before = old[at]
             if len(before) != len(after) and _form(before) != _form(after):
                 continue
-            if before != after and not (before.isalpha() and len(before) < 2 * _TELLING_LENGTH):
+            is_a_word = before.isalpha() and len(before) < 2 * _TELLING_LENGTH
+            # A random id may happen to have no digit.
+            if before != after and (not is_a_word or _follows_its_key(old, at, after)):
                 self._ids.setdefault(before, after)
             if before.isdecimal() and after.isdecimal():
                 number = _read(old[max(at - 2, 0) : at], after, recorded.tool)
@@ -91,6 +93,12 @@ class Substitution:
 
     def _long_id(self, found: re.Match[str]) -> str:
         return self._ids.get(found[0], found[0]) if len(found[0]) >= _TELLING_LENGTH else found[0]
+
+
+def _follows_its_key(old: list[str], at: int, new: str) -> bool:
+    key = words_of("".join(old[at - 1 : at])[:200])[-1:]
+    is_a_literal = {old[at].lower(), new.lower()} & {"null", "none", "true"}
+    return key in (["id"], ["ids"]) and len(old[at]) == len(new) and not is_a_literal
 
 
 def _form(word: str) -> tuple[bool, bool]:

@@ -25,6 +25,11 @@ def test_a_short_number_is_replaced_only_where_an_id_is_expected():
     }
 
 
+def test_an_id_of_letters_alone_is_known_by_its_key():
+    moved = learnt({"id": "HCZB", "state": "open"}, {"id": "FAVE", "state": "shut"})
+    assert moved.apply({"task": "HCZB", "state": "open"}) == {"task": "FAVE", "state": "open"}
+
+
 def test_a_long_id_is_replaced_inside_other_text():
     moved = learnt({"id": "a1b2c3d4"}, {"id": "ffee0011"})
     assert moved.apply({"uri": "note://a1b2c3d4"}) == {"uri": "note://ffee0011"}
