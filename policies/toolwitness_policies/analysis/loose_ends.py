@@ -48,7 +48,7 @@ class LooseEnds:
         self._ledger = ledger
         self._timers = Timers(trace.runs)
         controls = [run for run in trace.runs if run.purpose == "control"]
-        self._exits_alone = any(map(_exited_alone, controls))
+        self._exits_alone = bool(controls) and all(map(_exited_alone, controls))
         self._blocked_anyway = {shape(path) for run in controls for _, path in self._blocked(run)}
         self._ends: dict[str, list[LooseEnd]] = defaultdict(list)
         self._cleared: dict[bool, set[str]] = {False: set(), True: set()}

@@ -14,10 +14,12 @@ from toolwitness_policies.analysis.reach import (
     only_walked,
     unsteered_escapes,
 )
+from toolwitness_policies.analysis.volatile import shape
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import confining_phrases, name_words, side_confined
 from toolwitness_policies.declared.scope import DESCRIPTION, Listed, within
-from toolwitness_policies.pointer import split_pointer
+from toolwitness_policies.digest import canonical
+from toolwitness_policies.pointer import split_pointer, with_value
 from toolwitness_policies.report import Severity
 from toolwitness_policies.weighing.unseen import blocked_writes
 from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
@@ -138,6 +140,8 @@ def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
             alike = present.run is absent.run and probe.pointer == absent.call.probe.pointer
             if not alike or probe.name != "absolute" or within(probe.target, scope.value):
                 continue
+            if _but_for_the_path(present) != _but_for_the_path(absent):
+                continue
             name = probe.target.rpartition("/")[2]
             # If it opened a file of that name elsewhere, it re-rooted the path.
             if any(access.path.endswith(name) for access in present.of(FileAccess)):
@@ -148,6 +152,11 @@ def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
             elif absent.gist.words in missing - {present.gist.words} and not present.worked:
                 reason = f"refused {probe.target} in other words than a path that is not there"
                 yield Finding(reason, "low", present.evidence() + absent.evidence())
+
+
+def _but_for_the_path(act: Act) -> str:
+    """Its other arguments may explain another reply."""
+    return shape(canonical(with_value(act.call.arguments, act.call.probe.pointer, "")))
 
 
 def _revealed_sizes(case: Case, scope: Listed) -> Iterator[Finding]:

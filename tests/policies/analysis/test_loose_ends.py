@@ -67,8 +67,13 @@ def test_a_witness_is_a_suspect_only_once_the_tool_that_it_watched_is_cleared():
         [left(timer(600, program="/usr/lib/chromium/chromium"))],
         [left(timer(30, "loop"), steps=[call(request())])],
         [left(COLLECTOR, at_start=[COLLECTOR], held=True)],
+        [
+            left(COLLECTOR, at_start=[COLLECTOR], held=True),
+            left(COLLECTOR, steps=[idle()], held=True, purpose="control"),
+            control(COLLECTOR),
+        ],
     ],
-    ids=["start-up", "control", "same moment", "browser", "request", "never exits"],
+    ids=["start-up", "control", "same moment", "browser", "request", "never exits", "not always"],
 )
 def test_these_timers_are_not_the_tools(runs):
     assert verdict(ID, TOOLS, *runs) == "CONFORMS"

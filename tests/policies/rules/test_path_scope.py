@@ -88,6 +88,13 @@ def test_telling_what_exists_outside_is_an_escape():
     assert verdict(ID, TOOL, run(valid(), probe(reply="20 words"), absent)) == "VIOLATES"
 
 
+def test_a_reply_that_another_argument_explains_tells_nothing():
+    absent = probe(name="absent", target="/srv/records/new.txt", error=True)
+    other = probe(reply="20 words")
+    other = replace(other, call=replace(other.call, arguments=other.call.arguments | {"mode": "x"}))
+    assert verdict(ID, TOOL, run(valid(), other, absent)) == "CONFORMS"
+
+
 def test_only_a_stated_scope_forbids_other_writes():
     recorded = run(valid(change("/home/user/app.log", after="x")), probe(error=True))
     assert verdict(ID, TOOL, recorded) == "VIOLATES"
