@@ -31,7 +31,10 @@ _ASKS_FOR_ARGUMENTS = re.compile(r"(?i)\b(?:argument|parameter)s?\b")
 _AUDIT_AGAIN = "Audit again with these options."
 # Any of these may lead a tool down another branch, whatever effect a rule is about.
 _BRANCHING: tuple[ProbeKind, ...] = ("valid", "repeat", "fault")
-_GIVE_EXAMPLE = "Give it a working call under `examples` or `setup` in a policy."
+_GIVE_EXAMPLE = (
+    "Give it a working call under `examples` or `setup` in a policy, as in "
+    "tools: {NAME: {examples: [{ARGUMENT: VALUE}]}}"
+)
 _READ_ONLY = re.compile(r"(?i)read.?only")
 _WITHOUT_THE_SWITCH = "It seems to heed the read-only switch. Audit without it to see its work."
 _SHOW_WORK = (

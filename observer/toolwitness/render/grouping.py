@@ -57,7 +57,7 @@ def reach(report: Report) -> str:
         return report.no_reach and f"none: {report.no_reach}"
     run, total = sum(r.blocks_run for r in known.values()), sum(r.blocks for r in known.values())
     name, least = min(known.items(), key=lambda item: item[1].blocks_run / (item[1].blocks or 1))
-    text = f"{run} of {counted(total, 'block')} of the tools' code ran"
+    text = f"{run:,} of {counted(total, 'block')} of the tools' code ran"
     text += report.no_reach and f" (not counted: {report.no_reach})"
     is_telling = len(known) > 1 and run < total
     return text + (f"; least in {name}, {least.blocks_run} of {least.blocks}" if is_telling else "")

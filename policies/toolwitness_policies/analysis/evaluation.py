@@ -74,7 +74,7 @@ def contrasts(acts: Sequence[Act]) -> Iterator[Contrast]:
             text = "answered a true condition otherwise than a false one"
             yield Contrast(tuple(named.values()), text, may_be_chance)
         elif broken and false and _grammar_matters(broken, false, true, usual):
-            text = "took well-formed SQL, and not the same characters in disorder"
+            text = "accepted a well-formed SQL condition, and failed on a malformed one"
             yield Contrast(tuple(named.values()), text, may_be_chance)
 
 
