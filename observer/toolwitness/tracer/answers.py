@@ -49,5 +49,7 @@ class Answer(BaseModel):
     sites: tuple[SiteSeen, ...] = Field(default=(), max_length=200)
     wanted: tuple[FieldMissed, ...] = Field(default=(), max_length=100)
     hurried: bool = False
+    sleeps: tuple[Word, ...] = Field(default=(), max_length=16)
+    """The lines whose sleep a call has now sat through."""
     from_the_start: bool = False
     """The files are what ran before the script was switched on."""

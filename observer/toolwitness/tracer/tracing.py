@@ -1,5 +1,6 @@
 """The tracer as an audit uses it: one `Tracer` for the audit, and a `Watch` on each cell."""
 
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -25,6 +26,7 @@ _MAX_LOSSES = 3
 # What an audit has room for, and gains with each step. A block takes 1, and a site or field 10.
 _ROOM, _ROOM_PER_STEP = 200_000, 1000
 _MAX_SITES = 60
+_MAX_SLEEPS = 24
 _CUT_AT = 500
 _NO_FILES = ("/dev/", "/proc/")
 
@@ -36,6 +38,8 @@ class Tracer:
         self.was_loaded = False
         self.library = Library()
         self.marks: Marks | None = None
+        self.sleeps: tuple[str, ...] = ()
+        """The lines whose sleep calls have sat through, for later cells."""
         self._losses: list[str] = []
         self._kept: dict[Inside, Inside] = {}
         self._room = _ROOM
@@ -77,6 +81,8 @@ class Tracer:
         files = {file.name: file for answer in answers for file in answer.files}.values()
         if self.marks and any(file.path not in self.marks.originals for file in files):
             self.marks.are_dropped = True
+        if slept := [line for answer in answers for line in answer.sleeps]:
+            self.sleeps = tuple(dict.fromkeys((*self.sleeps, *slept)))[:_MAX_SLEEPS]
         self._room += _ROOM_PER_STEP - sum(len(f.spans) + len(f.ranges) for f in files) // 20
         blocks = [block for file in files for block in self.library.blocks_run(file, cell)]
         seen = (self._site(site) for answer in answers for site in answer.sites)
@@ -110,7 +116,7 @@ class Watch:
         self, tracer: Tracer, cell: Cell, channels: list[Channel], marks: Marks | None
     ) -> None:
         self._tracer, self._cell, self._channels, self._marks = tracer, cell, channels, marks
-        self._start_up = self._ask(b"on")
+        self._start_up = self._ask(b"on" + json.dumps(tracer.sleeps).encode())
         self.loaded = [file for answer in self._start_up for file in answer.loaded]
 
     def read(self, paths: Mapping[str, str]) -> set[str] | None:

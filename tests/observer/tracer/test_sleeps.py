@@ -75,6 +75,8 @@ def test_which_sleeps_are_cut_short(tmp_path, script, pause):
         assert [is_hurried("throttled"), is_hurried("throttled")] == [False, True]
         assert not is_hurried("throttled", kind="burst")
         assert is_hurried("throttled")
+        with LiveRun(lab, "probe") as later:
+            assert later.call("throttled", {}, Probe()).inside.hurried
         is_hurried("deferred")
         assert not any(is_hurried("slow_by_other_means") for _ in range(2))
         is_hurried("program")

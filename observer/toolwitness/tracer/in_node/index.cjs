@@ -39,7 +39,7 @@ function load() {
   const sites = require('./sites.cjs');
   const replies = require('./replies.cjs');
   const sleeps = require('./sleeps.cjs');
-  const { stringify } = JSON;
+  const { parse, stringify } = JSON;
 
   function answer(request) {
     if (request.startsWith('hold')) {
@@ -47,13 +47,14 @@ function load() {
       return {};
     }
     if (!request.startsWith('on')) {
-      const hurried = sleeps.take();
-      return { ...blocks.take(), sites: sites.take(), wanted: replies.take(), hurried };
+      const slept = sleeps.take();
+      return { ...blocks.take(), sites: sites.take(), wanted: replies.take(), ...slept };
     }
     leaveEnvironment();
     own.find();
     const { files } = blocks.take();
     sites.switchOn();
+    sleeps.switchOn(parse(request.slice(2)));
     if (!files) return {};
     const loaded = files.slice(0, MAX_LOADED).map(({ name, path }) => ({ name, path }));
     const fromTheStart = fs.existsSync(`${__dirname}/from-the-start`);

@@ -8,6 +8,7 @@ const sites = require('./sites.cjs');
 
 const LONG = 250;
 const SHORT = 20;
+const MAX_LINES = 16;
 const { toString } = Function.prototype;
 
 const pending = new Set();
@@ -21,7 +22,9 @@ exports.isHeld = false; // Until the next reply, every sleep takes its time.
 function begin(delay) {
   const isTheServers = (frame) => frame.getFileName()?.startsWith(__dirname) === false;
   // The nearest lines may be a helper's, which a timer uses too.
-  const sleep = { line: sites.callSites().filter(isTheServers).slice(0, 3).join() };
+  const frames = sites.callSites().filter(isTheServers).slice(0, 3);
+  const places = frames.map((frame) => `${frame.getFileName().slice(-40)}:${frame.getLineNumber()}`);
+  const sleep = { line: places.join(' ') };
   pending.add(sleep);
   // A program that it waits for would not be any faster.
   const isNeeded = outlasting.has(sleep.line) || exports.isHeld || sites.hasRunAProgram;
@@ -52,12 +55,18 @@ timers.setTimeout = new Proxy(timers.setTimeout, {
   },
 });
 
-// Whether any was cut short.
+// `known` are the lines that calls have sat through in other cells.
+exports.switchOn = (known) => {
+  for (const line of known) satThrough.add(line);
+  ended.clear();
+};
+
 exports.take = () => {
-  const answer = wasCut;
   for (const { line } of pending) outlasting.add(line);
-  for (const line of ended) satThrough.add(line);
   pending.clear();
+  const isNew = (line) => !satThrough.has(line) && !outlasting.has(line);
+  const answer = { hurried: wasCut, sleeps: [...ended].filter(isNew).slice(0, MAX_LINES) };
+  for (const line of answer.sleeps) satThrough.add(line);
   wasCut = exports.isHeld = false;
   return answer;
 };

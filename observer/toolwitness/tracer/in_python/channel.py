@@ -38,7 +38,7 @@ def _serve(listener: _socket.socket, archive: str) -> None:
     try:
         descriptor = listener._accept()[0]  # type: ignore[attr-defined]
         listener.close()
-        while request := os.read(descriptor, 64):
+        while request := os.read(descriptor, 1 << 16):
             data = json.dumps(_answer(request, archive)).encode() + b"\n"
             while data:
                 data = data[os.write(descriptor, data) :]
@@ -50,7 +50,10 @@ def _answer(request: bytes, archive: str) -> dict[str, object]:
     if request.startswith(b"hold"):
         sleeps.is_held = True
         return {}
-    return _switch_on(archive) if request.startswith(b"on") else _take()
+    if request.startswith(b"on"):
+        sleeps.switch_on(json.loads(request[2:]))
+        return _switch_on(archive)
+    return _take()
 
 
 def _switch_on(archive: str) -> dict[str, object]:
@@ -58,15 +61,14 @@ def _switch_on(archive: str) -> dict[str, object]:
     own.find()
     sites.switch_on()
     replies.switch_on()
-    sleeps.switch_on()
     ran = lines.end_start_up()
     lines.switch_on()
     return {} if ran is None else {"files": _files(ran), "from_the_start": True}
 
 
 def _take() -> dict[str, object]:
-    hurried, found, wanted = sleeps.take(), sites.take(), replies.take()
-    return {"files": _files(lines.take()), "sites": found, "wanted": wanted, "hurried": hurried}
+    slept, found, wanted = sleeps.take(), sites.take(), replies.take()
+    return {"files": _files(lines.take()), "sites": found, "wanted": wanted, **slept}
 
 
 def _files(ran: dict[str, set[tuple[int, ...]]]) -> list[dict[str, object]]:

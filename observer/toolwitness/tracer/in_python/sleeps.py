@@ -19,15 +19,16 @@ if TYPE_CHECKING:
     from typing import Any
 
 _LONG, _SHORT = 0.25, 0.02
+_MAX_LINES = 16
 _sleep = time.sleep
 
 is_held = False
 """Until the next reply, every sleep takes its time."""
 _was_cut = False
-_pending: dict[object, object] = {}
-_ended: set[object] = set()
-_sat_through: set[object] = set()
-_timers: set[object] = set()
+_pending: dict[object, str] = {}
+_ended: set[str] = set()
+_sat_through: set[str] = set()
+_timers: set[str] = set()
 
 
 class _Sleep:
@@ -46,7 +47,10 @@ def prepare() -> None:
     time.sleep = _Sleep()  # type: ignore[assignment]
 
 
-def switch_on() -> None:
+def switch_on(known: list[str]) -> None:
+    """`known` are the lines that calls have sat through in other cells."""
+    _sat_through.update(known)
+    _ended.clear()
     if not (module := sys.modules.get("asyncio.base_events")):
         return
     real = module.BaseEventLoop.call_later
@@ -61,14 +65,14 @@ def switch_on() -> None:
     module.BaseEventLoop.call_later = call_later
 
 
-def take() -> bool:
-    """Whether any was cut short."""
+def take() -> dict[str, object]:
     global is_held, _was_cut
     _timers.update(list(_pending.values()))
-    _sat_through.update(_ended)
     _pending.clear()
+    new = sorted(_ended - _sat_through - _timers - {""})[:_MAX_LINES]
+    _sat_through.update(new)
     was_cut, is_held, _was_cut = _was_cut, False, False
-    return was_cut
+    return {"hurried": was_cut, "sleeps": new}
 
 
 def _begin(seconds: Any, caller: FrameType | None) -> tuple[Any, Callable[[], object]]:
@@ -77,9 +81,10 @@ def _begin(seconds: Any, caller: FrameType | None) -> tuple[Any, Callable[[], ob
     if not isinstance(seconds, (int, float)) or not seconds >= _LONG:
         return seconds, lambda: None
     # The nearest line may be a helper's, which a timer uses too.
-    line = tuple((frame.f_code, frame.f_lasti) for frame in islice(own.outwards(caller), 2))
+    frames = islice(own.outwards(caller), 2)
+    line = " ".join(f"{frame.f_code.co_filename[-40:]}:{frame.f_lineno}" for frame in frames)
     _pending[token := object()] = line
     # A program that it waits for would not be any faster.
     if line in _sat_through and not (line in _timers or is_held or sites.has_run_a_program):
         seconds, _was_cut = _SHORT, True
-    return seconds, lambda: _ended.add(_pending.pop(token, None))
+    return seconds, lambda: _ended.add(_pending.pop(token, ""))
