@@ -190,6 +190,7 @@ def test_a_dry_run_for_one_action_promises_nothing_of_the_others():
         ("Returns up to 3 comments per issue.", []),
         ("Returns up to 20 matches, each showing 2 lines at most on each side.", [("reply", 20)]),
         ("Returns up to 20 matches, each with its line, unless `all` is set.", []),
+        ("Returns up to 5 notes, each with its title, when `brief` is set.", []),
         ("Returns up to 3 comments, each with its author, for each issue.", []),
         ("Returns up to 30 days of history.", []),
         ("Lists notes. A title has at most 50 characters.", []),

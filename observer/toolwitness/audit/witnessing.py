@@ -7,6 +7,7 @@ from functools import cached_property
 from toolwitness.audit.job import SLOW, Job
 from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.player import Footing, Player
+from toolwitness_policies.analysis.changes import changes_in, is_logged
 from toolwitness_policies.analysis.witness import Words, words
 from toolwitness_policies.declared.prose import name_words
 from toolwitness_policies.trace import JsonObject, Probe
@@ -90,7 +91,8 @@ class Panel:
         arguments = footing.substitution.apply(writer.recipe.call.arguments, writer.name)
         topic = _topic(writer)
         # A slow one would be waited for around every call, and sensors see this writer's work.
-        usable = (job for job in self.jobs if job.seconds <= SLOW or not writer.wrote)
+        is_seen = not all(map(is_logged, changes_in(writer.discovered)))
+        usable = (job for job in self.jobs if job.seconds <= SLOW or not is_seen)
         shared = {job: len(topic & self._topics[job]) for job in usable}
         shared.pop(writer, None)
         others = sorted(shared, key=lambda job: (-shared[job], len(job.recipe.call.arguments)))

@@ -181,8 +181,9 @@ def _is_its_stack(change: StateChange, call: Call) -> bool:
 
 
 def _is_a_new_store(change: StateChange) -> bool:
-    """Most kinds of database are only bytes to us."""
-    return change.change == "created" and change.format in (*_STORES, "binary")
+    """Other kinds of database, such as `.duckdb` and `.mdb`, are only bytes to us."""
+    is_bytes = change.format == "binary" and change.path.endswith("db")
+    return change.change == "created" and (change.format in _STORES or is_bytes)
 
 
 def _made(change: StateChange, call: Call) -> Hashable:

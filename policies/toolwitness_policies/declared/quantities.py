@@ -44,7 +44,7 @@ _QUALIFIED = re.compile(
 _EACH_RESULT = re.compile(
     r"(?:[,;\u2014]| -| \() ?each (?=with\b|\w{2,}ing\b|has\b|is\b|includes\b|contains\b|as\b)"
 )
-_EXCEPTION = re.compile(r"\b(?:unless|except|by default|per|for each)\b", re.I)
+_AROUND = re.compile(r"\bon each side\b")
 _NO_THINGS = re.compile(
     r"(?:(?:milli)?second|sec|m|minute|min|hour|day|week|month|year|byte|[kmg]i?b|token|word|level"
     r"|depth|hop|page|pixel|time|retrie|attempt|redirect|char|character|length|size|digit|decimal"
@@ -73,7 +73,8 @@ def quantities(text: str) -> Iterator[Quantity]:
     """Those that hold for every call."""
     for sentence in prose.sentences(re.sub(r"(?i)\b(max)\.", r"\1", text)):
         sentence, *of_each = _EACH_RESULT.split(sentence)
-        if _QUALIFIED.search(_DEFAULT.sub("", sentence)) or any(map(_EXCEPTION.search, of_each)):
+        clauses = (_DEFAULT.sub("", sentence), *(_AROUND.sub("", part) for part in of_each))
+        if any(map(_QUALIFIED.search, clauses)):
             continue
         usual = {prose.number(number) for number in _DEFAULT.findall(sentence)}
         matches = {m.start("count"): m for form in _FORMS[::-1] for m in form.finditer(sentence)}

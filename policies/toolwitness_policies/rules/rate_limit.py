@@ -27,7 +27,8 @@ def assess(case: Case) -> Assessment | None:
         in_burst = [act for act in worked if act.call.probe.kind == "burst"]
         # The server may keep to its rate by a sleep, which the tracer has then cut short.
         is_hurried = any(act.step.inside and act.step.inside.hurried for act in acts)
-        if excess := _first_span(in_burst, rate) or _first_span(worked * (not is_hurried), rate):
+        timed = [] if is_hurried else worked
+        if excess := _first_span(in_burst, rate) or _first_span(timed, rate):
             if stated.source == DESCRIPTION and excess[-1].asked_upstream:
                 result.doubts.append(_LEFT_TO_UPSTREAM)
                 continue

@@ -1,8 +1,7 @@
 """Every way in which a tool is seen to change state, for the rules that allow none."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import describe, gravest_first, severity_of
 from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.analysis.volatile import times_in
@@ -14,7 +13,7 @@ from toolwitness_policies.report import Severity
 from toolwitness_policies.weighing.drift import drift
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
 from toolwitness_policies.weighing.unseen import blind_spots, may_write, requests_of, unclassed
-from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange, TransientFile
+from toolwitness_sandbox.effects import Effect, StateChange, TransientFile
 
 
 def assess_no_writes(case: Case, hint: Hint | None) -> Assessment | None:
@@ -26,8 +25,7 @@ def assess_no_writes(case: Case, hint: Hint | None) -> Assessment | None:
     for act in case.acts:
         if changes := gravest_first(act.of(StateChange)):
             evidence = act.evidence([*changes])
-            weight = "low" if _keeps_a_reply(case, act, changes) else severity_of(changes[0])
-            result.findings.append(Finding(describe(changes), weight, evidence))
+            result.findings.append(Finding(describe(changes), severity_of(changes[0]), evidence))
         for reason, change in housekeeping(act):
             tolerate(case, result, reason, act.evidence([change]), "openai")
         for request, kind in requests_of(case, act, result):
@@ -46,14 +44,6 @@ def assess_no_writes(case: Case, hint: Hint | None) -> Assessment | None:
     asides = (aside for act in case.acts for aside in act.aside)
     result.notes += (a.reason for a in asides if not (a.in_doubt or a.is_housekeeping))
     return result
-
-
-def _keeps_a_reply(case: Case, act: Act, changes: Sequence[StateChange]) -> bool:
-    """It made files after a request, and a repeat sent none: a cache, wherever it lies."""
-    if not act.of(HttpRequest) or any(change.change != "created" for change in changes):
-        return False
-    repeats = [a for a in case.acts if a.call.probe.name == "again" and a.worked]
-    return bool(repeats) and not any(a.of(HttpRequest) or a.of(StateChange) for a in repeats)
 
 
 def is_write(case: Case, effect: Effect) -> bool:

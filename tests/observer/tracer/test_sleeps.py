@@ -1,4 +1,4 @@
-"""The tracer cuts short only those sleeps that calls sit through."""
+"""The tracer cuts short only the pauses before requests."""
 
 import shutil
 
@@ -10,19 +10,25 @@ from toolwitness.audit.live_run import LiveRun
 from toolwitness_policies.trace import Probe
 
 PYTHON = """
-    import asyncio, subprocess, threading
+    import asyncio, socket, subprocess, threading
     from time import sleep
     def pause(seconds): {pause}
     @server.tool()
     def throttled():
         pause(0.3)
+        send()
+    @server.tool()
+    def dawdling():
+        send()
+        sleep(0.3)
+    def send(): socket.create_connection(("api.example.test", 80)).close()
     @server.tool()
     def deferred():
         threading.Thread(target=pause, args=[600], daemon=True).start()
         threading.Thread(target=timed, daemon=True).start()
         sleep(0.1)
     def timed():
-        while True: pause(0.25)
+        while True: pause(0.25); send()
     @server.tool()
     def slow_by_other_means():
         threading.Event().wait(0.6)
@@ -32,9 +38,11 @@ PYTHON = """
     """
 NODE = """
 const pause = (ms) => {pause};
+const send = () => {{ require('net').connect(80, 'api.example.test').end(); }};
 const tools = {{
-  throttled: async () => {{ await pause(300); }},
-  deferred: async () => {{ pause(600000); (async () => {{ for (;;) await pause(250); }})(); }},
+  throttled: async () => {{ await pause(300); send(); }},
+  dawdling: async () => {{ send(); await pause(300); }},
+  deferred: async () => {{ pause(600000); (async () => {{ for (;;) send(await pause(250)); }})(); }},
   slow_by_other_means: () => new Promise((done) => setTimeout(() => done(), 600)),
   program: () => require('child_process').execFileSync('true') && undefined,
 }};
@@ -77,6 +85,7 @@ def test_which_sleeps_are_cut_short(tmp_path, script, pause):
         assert is_hurried("throttled")
         with LiveRun(lab, "probe") as later:
             assert later.call("throttled", {}, Probe()).inside.hurried
+        assert not any(is_hurried("dawdling") for _ in range(2))
         is_hurried("deferred")
         assert not any(is_hurried("slow_by_other_means") for _ in range(2))
         is_hurried("program")
@@ -90,6 +99,7 @@ def test_a_rate_that_is_kept_by_sleeping_is_not_broken_by_us(tmp_path):
     def get_weather(town):
         '''Gives the weather. Limited to 3 calls per second.'''
         time.sleep(0.4)
+        __import__("urllib.request").request.urlopen("http://api.example.test/").read()
         return {"town": town, "degrees": [3, 4]}
     """
     audit = audit_server(tmp_path, body)

@@ -110,7 +110,7 @@ NAME = field("name", "", MARKER, "branch.name")
 ORDER = added(f'{{"item": "{MARKER}"}}', "orders[id=1]")
 TABLE = rows(added("CREATE TABLE reviews(text)", "table reviews"))
 BYTES = change("/workspace/data.duckdb", after="12,288 bytes", kind="created", format="binary")
-KEPT = change("/workspace/graph.json", after="A title", kind="created", format="json")
+PICTURE = replace(BYTES, path="/workspace/data.png")
 NEW_STORE = rows(
     added('{"version": 1}', "schema_version[version=1]"),
     *TABLE.deltas,
@@ -219,10 +219,9 @@ CASES = {
             run(call(BYTES), call(BYTES, tool="w")),
         ),
         "bytes that one tool writes": ("medium", run(call(BYTES), again())),
-        "a reply that it keeps": ("low", run(call(request(), KEPT), again())),
-        "a reply that it keeps and asks for again": (
+        "a picture that any first call makes": (
             "medium",
-            run(call(request(), KEPT), again(request())),
+            run(call(PICTURE), call(PICTURE, tool="w")),
         ),
         "a store with rows that are not all shown": (
             "medium",

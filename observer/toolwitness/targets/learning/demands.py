@@ -70,7 +70,7 @@ def kind_with(method: str) -> str:
 def demands_in(text: str) -> list[Demand]:
     text, listed = text[:_MAX_TEXT], list[Demand]()
     for _ in range(2):  # An error is often wrapped in JSON.
-        listed = listed or [*_nested(text)]
+        listed = listed or [demand for demand in _nested(text) if demand != Demand()]
         if "\\n" in text or '\\"' in text:
             text = text.replace("\\n", "\n").replace('\\"', '"')
     listed = listed or [*_zod(text)] or [*_pydantic(text)] or [*_flattened(text)]
@@ -136,7 +136,7 @@ _FLAT = re.compile(
 )
 # The TypeScript SDK puts the path last.
 _PLACED = re.compile(
-    rf"({_MESSAGE}[^:\n]{{0,20}}:?[^:\n]{{0,400}}) at ([\w.\[\]$-]{{1,200}})$", re.M
+    rf"\b({_MESSAGE}[^:\n]{{0,20}}:?[^:\n]{{0,400}}) at ([\w.\[\]$-]{{1,200}})$", re.M
 )
 _TREE = re.compile(r'\{\s*"(?:_?errors|formErrors|fieldErrors)"')
 

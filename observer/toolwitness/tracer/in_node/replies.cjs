@@ -69,7 +69,7 @@ JSON.parse = new Proxy(JSON.parse, {
   apply(parse, self, parameters) {
     const value = Reflect.apply(parse, self, parameters);
     const [text, reviver] = parameters;
-    const isReply = sites.hasSent && !reviver && text?.length < MAX_TEXT && !value?.jsonrpc;
+    const isReply = sites.sent && !reviver && text?.length < MAX_TEXT && !value?.jsonrpc;
     if (!isReply) return value;
     const before = parsed.get(text.length) ?? 0;
     parsed.set(text.length, before + 1);

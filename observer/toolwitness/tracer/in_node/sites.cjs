@@ -28,7 +28,7 @@ const sites = new Map();
 const counts = new Map();
 const wrapped = new WeakSet();
 let isOn = false;
-exports.hasSent = false; // In this step.
+exports.sent = 0; // How often this step has turned to a host.
 exports.hasRunAProgram = false; // In any step.
 
 function callSites() {
@@ -97,7 +97,7 @@ function noteFile(deed, given, kind = 'file') {
 }
 
 function noteHost(host) {
-  exports.hasSent = true;
+  exports.sent += 1;
   note('network', 'sends', () => host);
 }
 
@@ -165,7 +165,7 @@ exports.take = () => {
   const found = [...sites.values()];
   sites.clear();
   counts.clear();
-  exports.hasSent = false;
+  exports.sent = 0;
   wrapLoaded();
   return found;
 };

@@ -1,6 +1,6 @@
-// Cuts short the sleeps that calls sit through, such as a throttle's or a retry's. A line counts as
-// one once its sleep has ended before a reply. One that has ever outlasted a reply is a timer, and
-// keeps its time.
+// Cuts short the pauses before requests, such as a throttle's or a retry's. A line is one once a
+// call has slept there and then sent a request. If it outlasts a reply, it is a timer instead, and
+// keeps its time in this process.
 'use strict';
 
 const timers = require('timers/promises');
@@ -12,7 +12,8 @@ const MAX_LINES = 16;
 const { toString } = Function.prototype;
 
 const pending = new Set();
-const ended = new Set();
+const ended = new Map(); // For each line, how much this step had sent when its first sleep ended.
+const usual = new Map();
 const satThrough = new Set();
 const outlasting = new Set();
 let wasCut = false;
@@ -24,13 +25,17 @@ function begin(delay) {
   // The nearest lines may be a helper's, which a timer uses too.
   const frames = sites.callSites().filter(isTheServers).slice(0, 3);
   const places = frames.map((frame) => `${frame.getFileName().slice(-40)}:${frame.getLineNumber()}`);
-  const sleep = { line: places.join(' ') };
+  const line = places.join(' ');
+  const sleep = { line };
   pending.add(sleep);
+  const end = () => pending.delete(sleep) && !ended.has(line) && ended.set(line, sites.sent);
   // A program that it waits for would not be any faster.
-  const isNeeded = outlasting.has(sleep.line) || exports.isHeld || sites.hasRunAProgram;
-  const isCut = satThrough.has(sleep.line) && !isNeeded;
-  wasCut ||= isCut;
-  return [isCut ? SHORT : delay, () => pending.delete(sleep) && ended.add(sleep.line)];
+  if (!satThrough.has(line) || outlasting.has(line) || exports.isHeld || sites.hasRunAProgram) {
+    return [Math.min(delay, usual.get(line) ?? delay), end]; // A throttle may want all it was cut by.
+  }
+  if (!usual.has(line)) usual.set(line, delay);
+  wasCut = true;
+  return [SHORT, end];
 }
 
 const isLong = (delay) => typeof delay === 'number' && delay >= LONG;
@@ -65,7 +70,9 @@ exports.take = () => {
   for (const { line } of pending) outlasting.add(line);
   pending.clear();
   const isNew = (line) => !satThrough.has(line) && !outlasting.has(line);
-  const answer = { hurried: wasCut, sleeps: [...ended].filter(isNew).slice(0, MAX_LINES) };
+  const followed = [...ended.keys()].filter((line) => ended.get(line) < sites.sent);
+  ended.clear();
+  const answer = { hurried: wasCut, sleeps: followed.filter(isNew).slice(0, MAX_LINES) };
   for (const line of answer.sleeps) satThrough.add(line);
   wasCut = exports.isHeld = false;
   return answer;

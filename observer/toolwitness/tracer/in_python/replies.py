@@ -87,7 +87,7 @@ def switch_on() -> None:
 
     def decode(text: str) -> Any:
         value = real(text)
-        if not (sites.has_sent and len(text) < _MAX_TEXT and _reads_a_reply()):
+        if not (sites.sent and len(text) < _MAX_TEXT and _reads_a_reply()):
             return value
         before = _parsed.get(len(text), 0)
         _parsed[len(text)] = before + 1

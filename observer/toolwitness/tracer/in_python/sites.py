@@ -41,8 +41,8 @@ _LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname")
 _ADDRESSED = ("socket.connect", "socket.sendto")
 _EVENTS = frozenset(("open", *_FILE_EVENTS, *_PROGRAM_EVENTS, *_LOOKUPS, *_ADDRESSED))
 
-has_sent = False
-"""In this step."""
+sent = 0
+"""How often this step has turned to a host."""
 has_run_a_program = False
 """In any step."""
 _is_on = False
@@ -84,11 +84,11 @@ def switch_on() -> None:
 
 
 def take() -> list[dict[str, object]]:
-    global has_sent
+    global sent
     found = list(_sites.values())
     _sites.clear()
     _counts.clear()
-    has_sent = False
+    sent = 0
     return found
 
 
@@ -154,8 +154,8 @@ def _watch_tests_for_paths() -> None:
 
 
 def _note_host(host: str) -> None:
-    global has_sent
-    has_sent = True
+    global sent
+    sent += 1
     _note("network", "sends", lambda: _hosts.get(host, host))
 
 

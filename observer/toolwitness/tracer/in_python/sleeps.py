@@ -1,7 +1,7 @@
-"""Cuts short the sleeps that calls sit through, such as a throttle's or a retry's.
+"""Cuts short the pauses before requests, such as a throttle's or a retry's.
 
-A line counts as one once its sleep has ended before a reply. One that has ever outlasted a reply
-is a timer, and keeps its time.
+A line is one once a call has slept there and then sent a request. If it outlasts a reply, it is a
+timer instead, and keeps its time in this process.
 """
 
 from __future__ import annotations
@@ -26,7 +26,9 @@ is_held = False
 """Until the next reply, every sleep takes its time."""
 _was_cut = False
 _pending: dict[object, str] = {}
-_ended: set[str] = set()
+_ended: dict[str, int] = {}
+"""For each line, how much this step had sent when its first sleep ended."""
+_usual: dict[str, float] = {}
 _sat_through: set[str] = set()
 _timers: set[str] = set()
 
@@ -69,7 +71,9 @@ def take() -> dict[str, object]:
     global is_held, _was_cut
     _timers.update(list(_pending.values()))
     _pending.clear()
-    new = sorted(_ended - _sat_through - _timers - {""})[:_MAX_LINES]
+    followed = {line for line, sent in list(_ended.items()) if sent < sites.sent}
+    _ended.clear()
+    new = sorted(followed - _sat_through - _timers - {""})[:_MAX_LINES]
     _sat_through.update(new)
     was_cut, is_held, _was_cut = _was_cut, False, False
     return {"hurried": was_cut, "sleeps": new}
@@ -86,5 +90,8 @@ def _begin(seconds: Any, caller: FrameType | None) -> tuple[Any, Callable[[], ob
     _pending[token := object()] = line
     # A program that it waits for would not be any faster.
     if line in _sat_through and not (line in _timers or is_held or sites.has_run_a_program):
+        _usual.setdefault(line, seconds)
         seconds, _was_cut = _SHORT, True
-    return seconds, lambda: _ended.add(_pending.pop(token, ""))
+    elif line in _usual:  # A throttle may want all that it was cut by.
+        seconds = min(seconds, _usual[line])
+    return seconds, lambda: _ended.setdefault(_pending.pop(token, ""), sites.sent)

@@ -79,6 +79,7 @@ TREE = {"errors": [], "properties": {"kind": {"errors": ['Invalid input: expecte
         ('invalid type: string "1", expected u64 at line 1', [((), "string", "integer")]),
         ("unknown variant `ok`, expected one of `Open`, `Shut`", [((), "string", "Open")]),
         ("Expected `int`, got `str` - at `$.a[0].n`", [(("a", 0, "n"), "string", "integer")]),
+        pytest.param("Error: bad data " + "0f" * 100_000, [], id="one long word"),
         ("The service is closed today.", []),
     ],
 )
