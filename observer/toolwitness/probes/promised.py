@@ -13,6 +13,7 @@ from toolwitness.arguments.words import vocabulary, words
 from toolwitness.probes.crafted import Crafted, Sample, craft
 from toolwitness.probes.filters import filter_calls
 from toolwitness.probes.links import linked_crowds
+from toolwitness.probes.options import changed_from
 from toolwitness.probes.passages import passage_probes
 from toolwitness.probes.places import walked
 from toolwitness.probes.records import (
@@ -235,7 +236,16 @@ def asking_for_fewer(root: Sample, sample: Sample, after: tuple[Call, ...]) -> I
                 crowd, numbers = several(root, adders[0], _FEW), [first, first + 1]
             else:
                 continue
-            yield from (replace(_set(sample, parameter, n, "limit"), after=crowd) for n in numbers)
+            for way in (sample, *_flipped(root, sample)):
+                yield from (replace(_set(way, parameter, n, "limit"), after=crowd) for n in numbers)
+
+
+def _flipped(root: Sample, sample: Sample) -> Iterator[Sample]:
+    """A flag may choose another loop, which finds nothing in the root's call."""
+    changes = (changed_from(root, arguments) for arguments in root.variants[0])
+    flags = (c for c in changes if c and all(isinstance(value, bool) for value in c.values()))
+    for change in islice(flags, _MAX_BRANCHES if sample.arguments != root.arguments else 0):
+        yield replace(sample, arguments=sample.arguments | change)
 
 
 def _fewest(parameter: Parameter) -> int:

@@ -37,6 +37,17 @@ def list_maps(code=None, limit=10):
         return empty_page(limit)
     return first(BOOKS, limit)
 
+WORDS = {"query": STRING, "loosely": {"type": "boolean"}, "limit": INTEGER}
+
+@server.tool(WORDS, optional=[*WORDS], read_only=True)
+def find_lines(query=None, loosely=False, limit=10):
+    lines = ["the fig", "the pear", "the plum"]
+    if not query:
+        return {"lines": []}
+    if loosely:
+        return {"lines": [line for line in lines if query.lower() in line]}
+    return {"lines": [line for line in lines if query in line][:limit]}
+
 @server.tool({"title": STRING})
 def add_loan(title):
     return {"id": db.execute("INSERT INTO loans VALUES (NULL, ?, '')", (title,)).lastrowid}
@@ -81,6 +92,7 @@ def claims(tmp_path_factory):
         ("list_books", "UNMEASURED", "takes limit too"),
         ("list_loans", "UNMEASURED", "lists loans by a query of its own"),
         ("update_loan", "UNMEASURED", "which would write, behind `is_known(id)`"),
+        ("find_lines", "VIOLATES", "with limit 1"),
         ("list_maps", "CONFORMS", "returned no more"),
     ],
 )
