@@ -245,8 +245,9 @@ def _request_lines(runs: Sequence[Run], beats: set[tuple[str, str]]) -> Iterator
         if len(brought) < _NEARLY_ALL * len(calls) or {call.tool for call in brought} != tools:
             continue
         refused = any(call.probe.kind == "schema" and flagged_as_error(call) for call in brought)
-        is_at_start = any(where == path and _is_alike(line, text) for where, text in at_start)
-        if is_at_start or (refused and (path, line) in telling):
+        alike = {text for where, text in at_start if where == path and _is_alike(line, text)}
+        # One that differs at start-up says what the request was.
+        if alike - {line} or ((alike or refused) and (path, line) in telling):
             yield path, line
 
 

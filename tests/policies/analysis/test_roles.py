@@ -239,6 +239,7 @@ CASES = {
             ),
         ),
         "a dated line on any call": ("note", run(call(sdk()), call(sdk(), **MALFORMED))),
+        "a tally that start-up adds to": ("low", run(call(TALLY), call(TALLY), start_up=[TALLY])),
         "a tally of calls": ("low", run(call(TALLY), call(TALLY, **MALFORMED))),
         "a failure in the server's log": (
             "note",
