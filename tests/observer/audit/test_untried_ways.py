@@ -41,12 +41,10 @@ WORDS = {"query": STRING, "loosely": {"type": "boolean"}, "limit": INTEGER}
 
 @server.tool(WORDS, optional=[*WORDS], read_only=True)
 def find_lines(query=None, loosely=False, limit=10):
-    lines = ["the fig", "the pear", "the plum"]
-    if not query:
-        return {"lines": []}
-    if loosely:
-        return {"lines": [line for line in lines if query.lower() in line]}
-    return {"lines": [line for line in lines if query in line][:limit]}
+    lines = []
+    if query == "fig":
+        lines = ["a fig", "the fig", "that fig"]
+    return {"lines": lines[: (limit, None)[loosely]]}
 
 @server.tool({"title": STRING})
 def add_loan(title):
