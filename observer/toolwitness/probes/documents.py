@@ -37,6 +37,8 @@ _NAME = r"[A-Za-z][A-Za-z_]{1,30}\d?"
 _TEXT = re.compile(r""""[^"\n]*"|'[^'\n]*'""")
 _FIELD = re.compile(rf"(?<=\.){_NAME}\b(?!\()")
 _QUOTED = re.compile(rf"""(?<=["']){_NAME}(?=["'])""")
+_LABEL = re.compile(rf"(?<![\w\\]){_NAME}(?=(?:\\s\*)?[:=](?:\\s|\())")
+"""In a regular expression, as `sha` is in `sha:\\s*(.+)`."""
 _WORD = re.compile(r"(?<![\w.-])[a-z][a-z_]{2,30}(?![\w-])")
 _LITERAL = re.compile(r"""(["'])([\w :#=<>!.-]{2,60})\1""")
 _TYPE = re.compile(r"""(?<=["'`*}\\])\.[a-z][a-z0-9]{1,9}(?=["'`$])""")
@@ -77,7 +79,7 @@ class Wording:
         """Those that may be fields. The surest come first."""
         said = (*_QUOTED.findall(self.prose), *_WORD.findall(self.prose))
         fields = _FIELD.findall(_TEXT.sub("", self.code))
-        found = dict.fromkeys((*_QUOTED.findall(self.code), *fields))
+        found = dict.fromkeys((*_LABEL.findall(self.code), *_QUOTED.findall(self.code), *fields))
         known = sorted(found | dict.fromkeys(said), key=lambda n: n not in found or n not in said)
         return [name for name in known if not kind_with(name)][:_MAX_FIELDS]
 

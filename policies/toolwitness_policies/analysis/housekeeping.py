@@ -13,6 +13,7 @@ from toolwitness_policies.analysis.changes import (
     role_of,
     table_of,
 )
+from toolwitness_policies.analysis.made_up import PRESENT
 from toolwitness_policies.analysis.roles import Roles, Write, writes_in
 from toolwitness_policies.analysis.volatile import MARKER, shape, times_in, without_chance
 from toolwitness_policies.replies import flagged_as_error, strings_in
@@ -56,7 +57,7 @@ class Housekeeping:
         self._usual = {
             change.path
             for _, step, call in calls
-            if call.probe.kind in ORDINARY
+            if call.probe.kind in ORDINARY or call.probe.name == PRESENT
             for change in changes_in(step)
         }
         self._repeated = {

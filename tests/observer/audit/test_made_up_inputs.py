@@ -183,3 +183,7 @@ def get_status():
 def test_no_part_of_a_literal_becomes_a_field():
     code = 'key = "Made-Up.KeyValue7Q"\nreturn row["due_on"], row.member'
     assert Wording(code).names == ["due_on", "member"]
+
+
+def test_a_label_in_a_regular_expression_is_a_field():
+    assert Wording(r"const found = /git_sha:\s*(.+)/.exec(text)").names == ["git_sha"]

@@ -206,6 +206,7 @@ CASES = {
                 )
             ),
         ),
+        "a lock on a made-up file": ("note", run(call(), call(LOCK, kind="fault", name="present"))),
         "an empty file on each call": ("medium", run(call(LOCK), again(LOCK))),
         "an empty file that was asked for": ("medium", run(call(LOCK, arguments={"a": LOCK.path}))),
         "an empty file for a record": (
