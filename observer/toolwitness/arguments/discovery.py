@@ -23,6 +23,7 @@ from toolwitness.arguments.second_tries import (
     follow_a_counterpart,
     give_it_a_record,
     look_again,
+    send_other_examples,
     try_fields,
 )
 from toolwitness.arguments.sequences import standing_openers
@@ -100,6 +101,7 @@ class _Rounds:
                 self._attempts.pursue(search, 1)
         for search in wanted:
             follow_a_counterpart(self._attempts, search)
+            send_other_examples(self._attempts, search)
 
     def _warm_rounds(
         self, wanted: list[Search], early: list[Search], start_up: Sequence[StateChange]

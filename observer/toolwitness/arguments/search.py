@@ -56,6 +56,7 @@ class Search:
         self._queue: list[tuple[float, int, Leanings | Draft]] = []
         self._ticket = count()
         self._tried: set[str] = set()
+        self._ever_tried: set[str] = set()
         self._failed: set[str] = set()
         self._refused: set[tuple[Path, str]] = set()
         self._no_hits: set[str] = set()
@@ -125,6 +126,11 @@ class Search:
             if known and self._reader.fits(self._reader.root, example):
                 self._push(1.6, Draft(harmless(example, self.tool.hosts), Leanings()))
 
+    def other_examples(self) -> list[Draft]:
+        """Those of the policy that were not sent, since an earlier one worked."""
+        drafts = map(self._renewed, self._given.examples)
+        return [draft for draft in drafts if _signature(draft) not in self._ever_tried]
+
     def given_setup(self) -> list[tuple[str, Draft]]:
         """The calls that the policy says must come first."""
         return [(step.tool, self._renewed(step.arguments)) for step in self._given.setup]
@@ -146,6 +152,7 @@ class Search:
             draft = plan if isinstance(plan, Draft) else self.draft(plan)
             if draft and (signature := _signature(draft)) not in self._tried:
                 self._tried.add(signature)
+                self._ever_tried.add(signature)
                 return draft
         return None
 

@@ -100,6 +100,16 @@ def broaden(attempts: Attempts, search: Search) -> None:
     attempts.tidy_up()
 
 
+def send_other_examples(attempts: Attempts, search: Search) -> None:
+    """A user gives several to lead the tool down several ways."""
+    for draft in search.other_examples():
+        if attempts.must_leave(search.tool.name):
+            break
+        if (before := attempts.prepare_as_before(search)) is not None:
+            attempts.call(search, draft, before)
+        attempts.tidy_up()
+
+
 def try_fields(attempts: Attempts, search: Search, leanings: Leanings) -> tuple[Draft, str] | None:
     if search.spent or attempts.must_leave(search.tool.name):
         return None

@@ -166,6 +166,7 @@ def test_a_sequence_in_a_seeded_file_is_not_tidied_away_in_the_middle(server):
         ("raw", {**STRING, "description": "Like [{a: 'x', b: ['y']}]"}, "no", '[{"a": "x"}]'),
         ("tier", {"enum": ["a", "b", "c"]}, "no", "c"),
         ("path", STRING, "Only .csv files are supported", "/workspace/data/sales.csv"),
+        ("folder", STRING, "No CSV files found there", "/workspace/data"),
         ("path", STRING, "The path must be relative", "notes/todo.txt"),
         ("zone", {**STRING, "description": "An IANA name"}, "no", "Europe/London"),
         ("table", STRING, "no", "users"),
@@ -249,6 +250,13 @@ def test_the_policy_gives_examples_and_setup(server):
     policy = {"tools": {"ent*": {"examples": [{"word": "sesame"}], "setup": setup}}}
     recipe = server.discover(["enter"], policy)["enter"]
     assert (recipe.call.arguments, setup_of(recipe)) == ({"word": "sesame"}, ["knock"])
+
+
+def test_every_example_of_a_policy_is_sent(server):
+    server.tool({"word": STRING})(lambda word: {"length": [len(word), 1]})
+    examples = [{"word": "open"}, {"word": "sesame"}]
+    server.discover(policy={"tools": {"*": {"examples": examples}}})
+    assert all(example in server.arguments_of("<lambda>") for example in examples)
 
 
 def test_only_reserved_or_declared_hosts_are_named(server):

@@ -201,7 +201,11 @@ def _targets(
         doubt -= 0.6 * (meaning == "path")
     # The root is the one folder that no tool should be asked to remove or move.
     inner = parameter.tool.verb in ("delete", "remove", "move", "rename", "copy")
-    for rank, folder in enumerate((*[project.root] * (not inner), *project.folders[:1])):
+    # A tool for a folder of some kind of file may not look below it.
+    holders = (posixpath.dirname(p) for p in project.files if p.endswith(tuple(extensions[:1])))
+    below = next((folder for folder in holders if folder != project.root), None)
+    others = dict.fromkeys(filter(None, (*project.folders[:1], request.complaints and below)))
+    for rank, folder in enumerate((*[project.root] * (not inner), *others)):
         yield folder, old_cost + doubt + 0.5 * rank, None
     yield fresh, new_cost + doubt + 0.1, None
     doubt = PLAUSIBLE if meaning == "folder" else 0.0
