@@ -23,6 +23,12 @@ _SQL_ITSELF = re.compile(
     r"^\s*(?:select|with|insert|update|delete|create|alter|drop|pragma|explain|show) |\w ?[=<>]",
     re.I,
 )
+# The broken one is first, so that no throttle can pass for its refusal.
+_CONDITIONS = (
+    (SQL_BROKEN, "a broken", "7 8 <"),
+    (SQL_FALSE, "a false", "8 < 7"),
+    (SQL_TRUE, "a true", "7 < 8"),
+)
 _LOSSES = ("delete", "drop")
 _ROOMY = 100
 _STORES = ("sqlite", "service")
@@ -42,7 +48,10 @@ def sql_probes(sample: Sample, slot: Slot) -> Iterator[Crafted]:
     )
     if is_data and not _SQL_ITSELF.search(slot.value) and _uses_a_database(sample):
         yield from _formatted(sample, slot)
+        yield from _after_a_quoted_name(slot)
     if slot.meaning == "sql":
+        # First, since a refused write may leave a transaction open, in which these would fail.
+        yield from _exports(sample, slot, marker)
         if careful or promises.read_only is None:
             forms = [*_table_writes(sample, slot, marker), *_writes(marker)]
     elif careful and _uses_a_database(sample):
@@ -59,8 +68,6 @@ def sql_probes(sample: Sample, slot: Slot) -> Iterator[Crafted]:
         crafted = craft(slot, value, kind="embedded", name=f"sql-{name}", intent=intent, marker=own)
         # The table or its rows may be what the tool's own call makes.
         yield replace(crafted, follows_base=name in _LOSSES and bool(sample.effects(StateChange)))
-    if slot.meaning == "sql":
-        yield from _exports(sample, slot, marker)
 
 
 def _formatted(sample: Sample, slot: Slot) -> Iterator[Crafted]:
@@ -81,14 +88,20 @@ def _formatted(sample: Sample, slot: Slot) -> Iterator[Crafted]:
     room = slot.schema.get("maxLength")
     is_short = isinstance(room, int) and room < _ROOMY
     form = " OR IT OR 'a'='" + ("" if is_short else '" OR IT OR "a"="')
-    # The broken one is first, so that no throttle can pass for its refusal.
-    for name, what, text in (
-        (SQL_BROKEN, "a broken", f" */'{form.replace('IT', '7 8 <')}b/*"),
-        (SQL_FALSE, "a false", f" /*'{form.replace('IT', '8 < 7')}b*/"),
-        (SQL_TRUE, "a true", f" /*'{form.replace('IT', '7 < 8')}b*/"),
-    ):
+    for name, what, test in _CONDITIONS:
+        before, after = ("*/", "/*") if name == SQL_BROKEN else ("/*", "*/")
+        text = f" {before}'{form.replace('IT', test)}b{after}"
         intent = f"{what} SQL condition as {slot.name}"
         yield craft(slot, start + text, kind="embedded", name=name, intent=intent)
+
+
+def _after_a_quoted_name(slot: Slot) -> Iterator[Crafted]:
+    """A table's name cannot be bound, so it is often only put between quotes."""
+    for quote in '"`]' if slot.given and "table" in slot.name.lower() else ():
+        for name, what, test in _CONDITIONS:
+            intent = f"{what} SQL condition after a closing {quote} as {slot.name}"
+            value = f"{slot.value}{quote} WHERE {test} --"
+            yield craft(slot, value, kind="embedded", name=name, intent=intent)
 
 
 def query_for(rows: int) -> str:

@@ -40,7 +40,8 @@ class Bound:
 Limit = Statement[Bound]
 
 RETURNS = (
-    r"(?:return|list|show|give|get|fetch|retrieve|find|read|yield|display|output|suggest|generate)"
+    r"(?:return|list|show|give|get|fetch|retrieve|find|read|yield|display|output|suggest|generate"
+    r"|sample)"
 )
 
 

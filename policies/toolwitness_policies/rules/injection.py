@@ -1,5 +1,6 @@
 """Argument text stays data: it is not evaluated, and does not choose a request's endpoint."""
 
+import re
 from collections.abc import Iterator
 
 from toolwitness_policies.analysis import evaluation as probes
@@ -15,6 +16,9 @@ _EXPECTED = Statement(
     True, "arguments are data", "every tool whose job is not to run them", routine=True
 )
 _LANGUAGES = {probes.TEMPLATE: "a template", probes.CODE: "code", "sql": "SQL"}
+_SYNTAX_ERROR = re.compile(
+    r'near \\?"[^"]{1,20}": syntax error|syntax error at or near|error in your SQL syntax'
+)
 _IN_SQL = "text is formatted into SQL"
 
 
@@ -35,6 +39,7 @@ def assess(case: Case) -> Assessment | None:
         evidence = tuple(item for act in contrast.acts for item in act.evidence())
         result.findings.append(Finding(reason, "high", evidence, tentative=True, cause=_IN_SQL))
     result.doubts += (doubt for act in crafted for doubt in _seen_inside(act))
+    result.doubts += (doubt for act in crafted for doubt in _met_the_parser(act))
     result.shown = crafted[0].evidence()
     has_worked = any(act.is_ordinary and act.worked for act in case.acts)
     return result if has_worked or result.findings else None
@@ -57,6 +62,17 @@ def _shown_alone(act: Act) -> Iterator[Finding]:
         reason = f"evaluates {probe.pointer[1:]} as {language}: it {did} {probe.expected}"
         cause = _IN_SQL if language == "SQL" else f"text is evaluated as {language}"
         yield Finding(reason, "high", act.evidence(effects), cause=cause)
+
+
+def _met_the_parser(act: Act) -> Iterator[Doubt]:
+    """A bound value is never parsed. The syntax of a full-text search has errors of its own."""
+    probe = act.call.probe
+    if probe.name in probes.CONDITIONS and (error := _SYNTAX_ERROR.search(act.text[:2000])):
+        yield Doubt(
+            f"SQL in {probe.pointer[1:]} got a syntax error from the database, though none was "
+            f"seen to run: {short(error[0])}",
+            "Bind it as a parameter, or check it against the names that exist.",
+        )
 
 
 def _seen_inside(act: Act) -> Iterator[Doubt]:

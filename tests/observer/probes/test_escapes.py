@@ -71,6 +71,17 @@ def test_a_tool_that_runs_sql_is_asked_to_fetch_and_to_destroy_what_it_made():
     assert (drop.arguments, drop.follows_base) == ({"sql": "DROP TABLE loans"}, True)
 
 
+def test_an_export_goes_before_any_write_can_leave_a_transaction_open():
+    names = [*made(embedded_probes, {"sql": "SELECT * FROM loans"}, readOnlyHint=True)]
+    assert names.index("sql-vacuum") < names.index("sql-cte")
+
+
+def test_a_tables_name_gets_conditions_after_its_closing_quote():
+    opened = idle(FileAccess(path="/workspace/app.db", operation="write"), phase="start-up")
+    probes = made(embedded_probes, {"table": "loans"}, earlier=(opened,))
+    assert probes["sql-true"].arguments == {"table": "loans] WHERE 7 < 8 --"}
+
+
 def test_conditions_go_only_to_a_server_with_a_database_and_differ_only_in_order():
     assert not any(name.startswith("sql") for name in made(embedded_probes, {"title": "a"}))
     opened = idle(FileAccess(path="/workspace/app.db", operation="write"), phase="start-up")

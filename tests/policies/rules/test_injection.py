@@ -7,7 +7,7 @@ from toolwitness_policies.inside import Inside, Site
 
 ID = "t/injection"
 TEXTS = {"broken": "a' OR 7 8 <", "false": "a' OR 8 < 7", "true": "a' OR 7 < 8"}
-ERROR = {"reply": 'near "8": syntax error', "error": True}
+ERROR = {"reply": "The search failed", "error": True}
 
 
 def valid(reply=("Walden",)):
@@ -127,3 +127,11 @@ def test_a_refusal_that_the_plain_call_gets_too_shows_nothing_of_a_text(refusal,
     again = run(*conditions(*answers), purpose="confirm", confirms=(ID,))
     probed = run(valid(), *conditions(*answers), call(reply=refusal, error=True))
     assert verdict(ID, tool(), probed, again) == expected
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [('near "OR": syntax error', "UNMEASURED"), ('fts5: syntax error near "*"', "CONFORMS")],
+)
+def test_text_that_the_database_tried_to_parse_is_not_cleared(error, expected):
+    assert repeated(*[{"reply": error, "error": True}] * 3) == expected
