@@ -39,9 +39,17 @@ def parts(node: Node) -> list[Node]:
 
 def bare(node: Node) -> Node:
     """Without brackets, `await`, or the `(0, f)` that compilers write."""
-    while node.type in _WRAPPERS:
-        node = parts(node)[-1]
+    while node.type in _WRAPPERS or _is_awaited(node):
+        node = parts(node)[-1] if node.type in _WRAPPERS else parts(parts(node)[-1])[-1]
     return node
+
+
+def _is_awaited(node: Node) -> bool:
+    """In `await (0, f)(x)`, the parser takes `await` for a function that is called."""
+    if node.type != "call_expression":
+        return False
+    called, given = parts(node)[0], parts(parts(node)[-1])
+    return called.type == "identifier" and text_of(called) == "await" and bool(given)
 
 
 def dotted(node: Node) -> str:

@@ -120,6 +120,7 @@ def test_the_constants_of_a_condition(read, top, body, expected):
         (python, "", "say('Delete from the list'); q.startswith('DROP TABLE')", []),
         (javascript, "const fs = require('fs')", "await fs.promises.writeFile(p)", ["writes"]),
         (javascript, "const fs_1 = require('node:fs')", "(0, fs_1.rmSync)(p)", ["deletes"]),
+        (javascript, "const p_1 = require('fs/promises')", "await (0, p_1.rm)(p)", ["deletes"]),
         (javascript, "const {exec: e} = require('child_process'); const r = promisify(e)", "r(c)",
          ["runs"]),
         (javascript, "import * as fs from 'fs/promises'", "await fs.readFile(p); /a/.exec(s)", []),
