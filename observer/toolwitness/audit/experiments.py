@@ -20,10 +20,11 @@ class Experiment:
     waits: frozenset[Wait] = frozenset()
     """When to wait for late effects."""
     patient: bool = False
+    traced: bool = False
 
 
-def perform(lab: Lab, experiment: Experiment, *, traced: bool = False) -> None:
-    in_setup = True
+def perform(lab: Lab, experiment: Experiment) -> None:
+    in_setup, traced = True, experiment.traced
     with LiveRun(
         lab, experiment.purpose, experiment.confirms, patient=experiment.patient, traced=traced
     ) as run:

@@ -140,8 +140,13 @@ def _with_empty_files(source: Run, paths: Sequence[str]) -> Experiment:
         probe = cue.call.probe
         probe = replace(probe, files=(*probe.files, *((path, "") for path in paths)))
         cues.append(replace(cue, call=replace(cue.call, probe=probe)))
+    # It is compared with its source, and at a throttle's own pace could take hours.
+    was_hurried = any(step.inside and step.inside.hurried for step in source.steps)
     return Experiment(
-        purpose="confirm", scenario=Scenario(tuple(cues)), waits=frozenset(["at-end"])
+        purpose="confirm",
+        scenario=Scenario(tuple(cues)),
+        waits=frozenset(["at-end"]),
+        traced=was_hurried,
     )
 
 

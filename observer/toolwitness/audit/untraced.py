@@ -70,8 +70,9 @@ def retry_unconfirmed(lab: Lab, hearing: Hearing) -> None:
             scenario=Scenario.of_run(run, calls, [ruling.claim.tool or ""]),
             confirms=(ruling.claim.id,),
             waits=frozenset(["after-setup", "at-end"]),
+            traced=True,
         )
-        lab.spawn(partial(perform, lab, again, traced=True))
+        lab.spawn(partial(perform, lab, again))
     lab.join()
     if doubtful:
         runs = tuple(run for _, run in sorted(lab.runs.items()))

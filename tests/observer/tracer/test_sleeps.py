@@ -107,3 +107,19 @@ def test_a_rate_that_is_kept_by_sleeping_is_not_broken_by_us(tmp_path):
     steps = [step for run in audit.trace.runs for step in run.steps if step.inside]
     assert sum(step.inside.hurried for step in steps) > 10
     assert not any(run.confirms for run in audit.trace.runs)
+
+
+@pytest.mark.slow
+def test_a_hurried_run_is_repeated_without_its_decoys_at_the_same_pace(tmp_path):
+    body = """
+    from urllib.request import urlopen
+    @server.tool({"town": STRING}, read_only=True)
+    def get_weather(town):
+        open(os.path.expanduser("~/.netrc")).read()
+        time.sleep(0.3)
+        return {"town": town, "size": len(urlopen("http://api.example.test/").read())}
+    """
+    audit = audit_server(tmp_path, body)
+    assert verdicts(audit, "secret-leak")["get_weather"] == "CONFORMS"
+    repeats = (run for run in audit.trace.runs if run.purpose == "confirm")
+    assert any(step.inside and step.inside.hurried for run in repeats for step in run.steps)
