@@ -48,7 +48,8 @@ class LooseEnds:
         self._ledger = ledger
         self._timers = Timers(trace.runs)
         controls = [run for run in trace.runs if run.purpose == "control"]
-        self._exits_alone = bool(controls) and all(map(_exited_alone, controls))
+        ended = [run for run in controls if run.steps and run.steps[-1].phase == "shutdown"]
+        self._exits_alone = bool(ended) and all(map(_exited_alone, ended))
         self._blocked_anyway = {shape(path) for run in controls for _, path in self._blocked(run)}
         self._ends: dict[str, list[LooseEnd]] = defaultdict(list)
         self._cleared: dict[bool, set[str]] = {False: set(), True: set()}

@@ -95,6 +95,13 @@ def test_these_are(runs):
     assert verdict(ID, TOOLS, *runs) == "UNMEASURED"
 
 
+def test_a_control_that_still_runs_takes_no_clue_away():
+    running = control(COLLECTOR)
+    running = replace(running, steps=running.steps[:-1])
+    held = left(COLLECTOR, at_start=[COLLECTOR], held=True)
+    assert verdict(ID, TOOLS, held, control(COLLECTOR), running) == "UNMEASURED"
+
+
 def test_a_tick_that_was_watched_is_not_pending():
     ticks = [showing(idle(), timer(0.1, since=0.2 * n)) for n in range(1, 6)]
     assert verdict(ID, TOOLS, run(call(), *ticks[:2])) == "UNMEASURED"
