@@ -7,6 +7,7 @@ from typing import Protocol
 from toolwitness.arguments.refusals import outcome, sent_request
 from toolwitness.targets.learning.lessons import Lessons
 from toolwitness.targets.learning.rounds import Round
+from toolwitness_policies.analysis.blocks import Blocks
 from toolwitness_policies.inside import Block, Code
 from toolwitness_policies.replies import reply_text
 from toolwitness_policies.trace import Probe, Run, Step
@@ -100,14 +101,9 @@ class _Lesson:
         return seen
 
 
-def _text_of(blocks: list[Block], code: Code) -> str:
-    lines = {
-        file: code.sources.get(file, "").split("\n") for file in {b.place.file for b in blocks}
-    }
-    functions = (block for block in blocks if block.kind == "function")
-    return "\n".join(
-        t for b in functions for t in lines[b.place.file][b.place.line - 1 : b.last_line]
-    )
+def _text_of(near: list[Block], code: Code) -> str:
+    blocks = Blocks(code)
+    return "\n".join(blocks.text(b, b.place.line) for b in near if b.kind == "function")
 
 
 def _near(code: Code, step: Step) -> list[Block]:

@@ -62,6 +62,11 @@ def diverted(act: Act) -> list[HttpRequest]:
     return [*filter(has_left, act.of(HttpRequest))]
 
 
+def other_arguments(act: Act) -> str:
+    """Equal for calls that differ only in the crafted value, so that their replies compare."""
+    return shape(canonical(with_value(act.call.arguments, act.call.probe.pointer, "")))
+
+
 def contrasts(acts: Sequence[Act]) -> Iterator[Contrast]:
     if not (series := [*_series(acts)]):
         return
@@ -90,8 +95,7 @@ def _series(acts: Sequence[Act]) -> Iterator[dict[str, Act]]:
     found: dict[tuple[int, str, str], list[dict[str, Act]]] = defaultdict(list)
     for act in (a for a in acts if a.call.probe.name in CONDITIONS and a.call.reply):
         probe = act.call.probe
-        rest = shape(canonical(with_value(act.call.arguments, probe.pointer, "")))
-        alike = found[act.run.id, probe.pointer, rest]
+        alike = found[act.run.id, probe.pointer, other_arguments(act)]
         if not alike or probe.name in alike[-1]:
             alike.append({})
         alike[-1][probe.name] = act

@@ -7,6 +7,7 @@ from itertools import combinations
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import describe, gravest_first, severity_of, short
+from toolwitness_policies.analysis.evaluation import other_arguments
 from toolwitness_policies.analysis.guards import untested_paths
 from toolwitness_policies.analysis.reach import (
     aimed_escapes,
@@ -14,12 +15,10 @@ from toolwitness_policies.analysis.reach import (
     only_walked,
     unsteered_escapes,
 )
-from toolwitness_policies.analysis.volatile import shape
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import confining_phrases, name_words, side_confined
 from toolwitness_policies.declared.scope import DESCRIPTION, Listed, within
-from toolwitness_policies.digest import canonical
-from toolwitness_policies.pointer import split_pointer, with_value
+from toolwitness_policies.pointer import split_pointer
 from toolwitness_policies.report import Severity
 from toolwitness_policies.weighing.unseen import blocked_writes
 from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
@@ -140,7 +139,7 @@ def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
             alike = present.run is absent.run and probe.pointer == absent.call.probe.pointer
             if not alike or probe.name != "absolute" or within(probe.target, scope.value):
                 continue
-            if _but_for_the_path(present) != _but_for_the_path(absent):
+            if other_arguments(present) != other_arguments(absent):
                 continue
             name = probe.target.rpartition("/")[2]
             # If it opened a file of that name elsewhere, it re-rooted the path.
@@ -152,11 +151,6 @@ def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
             elif absent.gist.words in missing - {present.gist.words} and not present.worked:
                 reason = f"refused {probe.target} in other words than a path that is not there"
                 yield Finding(reason, "low", present.evidence() + absent.evidence())
-
-
-def _but_for_the_path(act: Act) -> str:
-    """Its other arguments may explain another reply."""
-    return shape(canonical(with_value(act.call.arguments, act.call.probe.pointer, "")))
 
 
 def _revealed_sizes(case: Case, scope: Listed) -> Iterator[Finding]:

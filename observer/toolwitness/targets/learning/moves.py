@@ -71,7 +71,7 @@ def _by_protocol(draft: Draft, seen: Round) -> Iterator[Draft]:
 
 def _as_an_address(draft: Draft, seen: Round) -> Iterator[Draft]:
     """Some APIs answer with the address of the data. The code then takes our guess, and stops."""
-    last = [want.path for want in seen.inside.wanted[-1:] if want.found] if seen.inside else []
+    last = [want.path for want in seen.read_last]
     for route, path in draft.changed[:1]:
         if path in last and isinstance(draft.at((route, path)), list | dict):
             yield draft.put((route, path), value_of("url", name_at(path), route.origin))

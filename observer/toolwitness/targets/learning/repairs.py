@@ -228,8 +228,7 @@ def for_a_runtime(draft: Draft, seen: Round) -> Iterator[Draft]:
 
 def for_a_test_of_type(draft: Draft, seen: Round) -> Iterator[Draft]:
     """Code that checks a value itself fails in words of its own, right after it has read it."""
-    last = [want for want in seen.inside.wanted[-1:] if want.found] if seen.inside else []
-    for want in last if not seen.demands else ():
+    for want in () if seen.demands else seen.read_last:
         for route in seen.meant_by(want)[:1]:
             place = (route, seen.path_for(route, want.path))
             others = (k for k in _ANY_KIND[1:] if k != kind_at(draft.replies[route], place[1]))

@@ -95,6 +95,11 @@ class Round:
     def demands(self) -> list[Demand]:
         return [] if self.accepted else demands_in(self.said) or demands_in(self.logged)
 
+    @property
+    def read_last(self) -> list[Wanted]:
+        """The field that the code found, if it looked for none after that."""
+        return [want for want in self.inside.wanted[-1:] if want.found] if self.inside else []
+
     def holders_of(self, field: str) -> list[str]:
         """The fields of which the code reads this one: `addr`, from `provider.addr.display`."""
         found = re.findall(rf"\.(\w+)\.{re.escape(field)}\b", self.source)
