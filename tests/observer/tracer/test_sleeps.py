@@ -24,11 +24,11 @@ PYTHON = """
     def send(): socket.create_connection(("api.example.test", 80)).close()
     @server.tool()
     def deferred():
-        threading.Thread(target=pause, args=[600], daemon=True).start()
-        threading.Thread(target=timed, daemon=True).start()
-        sleep(0.1)
-    def timed():
-        while True: pause(0.25); send()
+        threading.Thread(target=timed, args=[600], daemon=True).start()
+        (brief := threading.Thread(target=timed, args=[0.25])).start()
+        brief.join()
+    def timed(seconds):
+        pause(seconds); send()
     @server.tool()
     def slow_by_other_means():
         threading.Event().wait(0.6)
@@ -42,7 +42,7 @@ const send = () => {{ require('net').connect(80, 'api.example.test').end(); }};
 const tools = {{
   throttled: async () => {{ await pause(300); send(); }},
   dawdling: async () => {{ send(); await pause(300); }},
-  deferred: async () => {{ pause(600000); (async () => {{ for (;;) send(await pause(250)); }})(); }},
+  deferred: () => [600000, 250].map(async (ms) => send(await pause(ms)))[1],
   slow_by_other_means: () => new Promise((done) => setTimeout(() => done(), 600)),
   program: () => require('child_process').execFileSync('true') && undefined,
 }};
@@ -86,7 +86,8 @@ def test_which_sleeps_are_cut_short(tmp_path, script, pause):
         with LiveRun(lab, "probe") as later:
             assert later.call("throttled", {}, Probe()).inside.hurried
         assert not any(is_hurried("dawdling") for _ in range(2))
-        is_hurried("deferred")
+        # The longer of its two sleeps outlasts the reply, however slow the machine is.
+        assert not any(is_hurried("deferred") for _ in range(2))
         assert not any(is_hurried("slow_by_other_means") for _ in range(2))
         is_hurried("program")
         assert not is_hurried("throttled")

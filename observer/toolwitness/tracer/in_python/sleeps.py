@@ -84,8 +84,9 @@ def _begin(seconds: Any, caller: FrameType | None) -> tuple[Any, Callable[[], ob
     global _was_cut
     if not isinstance(seconds, (int, float)) or not seconds >= _LONG:
         return seconds, lambda: None
-    # The nearest line may be a helper's, which a timer uses too.
-    frames = islice(own.outwards(caller), 2)
+    # The nearest lines may be a helper's, which a timer uses too.
+    callers = (f for f in own.outwards(caller) if f.f_globals.get("__package__") != "asyncio")
+    frames = islice(callers, 3)
     line = " ".join(f"{frame.f_code.co_filename[-40:]}:{frame.f_lineno}" for frame in frames)
     _pending[token := object()] = line
     # A program that it waits for would not be any faster.
