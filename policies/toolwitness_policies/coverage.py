@@ -9,7 +9,7 @@ from toolwitness_policies.analysis.ledger import Stray
 from toolwitness_policies.analysis.traffic import destination, what_it_did
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.analysis.witness import question
-from toolwitness_policies.analysis.wording import complains
+from toolwitness_policies.analysis.wording import complains, quoted
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.browser_advice import browser_remedy
 from toolwitness_policies.declared.promises import promises_of
@@ -26,7 +26,9 @@ from toolwitness_sandbox.effects import (
 )
 
 ONLY_LISTED = "it is on a remote server, which was only listed, so it was not called"
-_QUOTED = 160
+_LAST_WORDS = re.compile(
+    r"(?im)^(?:panic|fatal|thread .{0,99} panicked|[\w.]*(?:error|exception))\b.+"
+)
 _ASKS_FOR_ARGUMENTS = re.compile(r"(?i)\b(?:argument|parameter)s?\b")
 _AUDIT_AGAIN = "Audit again with these options."
 # Any of these may lead a tool down another branch, whatever effect a rule is about.
@@ -75,18 +77,20 @@ def idleness(case: Case) -> Doubt:
         has_failed = any(act.of(HttpRequest) and act.call.reply for act in case.acts)
         too_slow = Doubt("it did not answer in time", "Raise --timeout.")
         return next(never_satisfied(case), too_slow) if has_failed else too_slow
-    if "crash" in silences:
-        return Doubt("the server exited when it was called", _GIVE_EXAMPLE)
+    if crashed := next((act for act in case.acts if act.call.silence == "crash"), None):
+        last = [f", saying {quoted(line)}" for line in _LAST_WORDS.findall(crashed.run.stderr)[-1:]]
+        return Doubt("the server exited when it was called" + "".join(last), _GIVE_EXAMPLE)
     acts = [a for a in case.acts if a.call.arguments or not _ASKS_FOR_ARGUMENTS.search(a.text)]
     # Later tries are wilder guesses, and their refusals say less.
     telling = next((act for act in acts if act.call.needs), (acts or case.acts)[0])
-    said = " ".join(telling.text.split())
-    quoted = said if len(said) <= _QUOTED else said[:_QUOTED] + "…"
+    said = quoted(telling.text)
     if any(act.is_ordinary and act.outcome == "unclear" for act in case.acts):
-        return Doubt(f'no call was shown to work: it answered "{quoted}"', _SHOW_WORK)
-    is_switched_off = case.record.trace.setting.read_only_switch and _READ_ONLY.search(said)
-    remedy = _WITHOUT_THE_SWITCH if is_switched_off else _GIVE_EXAMPLE
-    return Doubt(f'it refused all {len(case.acts)} calls, as in "{quoted}"', remedy)
+        return Doubt(f"no call was shown to work: it answered {said}", _SHOW_WORK)
+    has_a_switch = case.record.trace.setting.read_only_switch
+    remedy = (
+        _WITHOUT_THE_SWITCH if has_a_switch and _READ_ONLY.search(telling.text) else _GIVE_EXAMPLE
+    )
+    return Doubt(f"it refused all {len(case.acts)} calls, as in {said}", remedy)
 
 
 def sensor_trouble(case: Case) -> Iterator[Doubt]:

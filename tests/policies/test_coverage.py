@@ -63,4 +63,19 @@ def test_each_reply_that_a_failure_may_rest_on_is_named():
         c for c in report(tool(readOnlyHint=True), run(failed)).claims if c.rule == "read-only"
     )
     assert "/first or GET https://api.example.com/second" in found.reason
+    assert found.reason.endswith('it answered "no"')
     assert found.remedy.count("json: {...}") == 2
+
+
+@pytest.mark.parametrize(
+    ("stderr", "said"),
+    [
+        ("ready\npanic: nil pointer\n\ngoroutine 1:\n\tmain.go:7\n", "panic: nil pointer"),
+        ("Error: early\nTraceback:\n  File 'a.py'\nKeyError: 'id'\n", "KeyError: 'id'"),
+        ("TypeError: x is null\n    at f (a.js:1:1)\n\nNode.js v20\n", "TypeError: x is null"),
+        ("ready\n", ""),
+    ],
+)
+def test_a_crash_is_told_in_the_servers_words(stderr, said):
+    (result,) = report(tool(), run(call(silence="crash"), stderr=stderr)).tools
+    assert result.reason == "the server exited when it was called" + (said and f', saying "{said}"')

@@ -10,6 +10,7 @@ from toolwitness.bundle.read import read_bundle, read_context, read_unaudited
 from toolwitness.bundle.write import write_bundle
 from toolwitness.errors import UsageError
 from toolwitness.review.outcome import Outcome, Review, server_title
+from toolwitness.review.tally import saw_work
 from toolwitness.secrets.masking import mask
 from toolwitness.settings import Target
 from toolwitness.text.words import listed
@@ -96,7 +97,7 @@ def store(outcome: Outcome, folder: Path) -> tuple[Outcome, UsageError | None]:
 
 
 def _is_a_failure_after(review: Review, earlier: Earlier) -> bool:
-    worked, works = (any(t.exercised for t in r.tools) for r in (earlier.report, review.report))
+    worked, works = saw_work(earlier.report), saw_work(review.report)
     return worked and not works
 
 

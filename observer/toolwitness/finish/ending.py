@@ -10,6 +10,7 @@ from toolwitness.errors import UsageError
 from toolwitness.finish.output import Output
 from toolwitness.review.outcome import Outcome, Review, Reviewed, Unaudited
 from toolwitness.review.standing import Standings
+from toolwitness.review.tally import saw_work
 
 if TYPE_CHECKING:
     from toolwitness.review.baseline_file import BaselineFile
@@ -60,7 +61,7 @@ def _unfit_for_a_baseline(outcome: Outcome) -> str:
         return "the audit was interrupted"
     if any(review.audit.trace.out_of_time for review in outcome.reviews):
         return "the time budget ran out"
-    if not any(tool.exercised for review in outcome.reviews for tool in review.report.tools):
+    if not any(saw_work(review.report) for review in outcome.reviews):
         return "no tool did real work"
     return ""
 

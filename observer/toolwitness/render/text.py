@@ -72,6 +72,9 @@ def _passed(outcome: Outcome) -> str:
     text = words[outcome.verdict]
     if not any(any(tally.claim_counts(report).values()) for report in reports):
         text = "no tool promises anything about its effects, so there was little to violate"
+    completed = {tool.completed for report in reports for tool in report.tools}
+    if completed == {False}:
+        text = "no violation was seen, but no call ran to a success"
     hazards = list(dict.fromkeys(hazard.text for report in reports for hazard in report.hazards))
     if not hazards:
         return text

@@ -126,7 +126,7 @@ class Review:
         """The ways in which too little was measured."""
         tools = self.report.tools
         exercised = sum(tool.exercised for tool in tools)
-        if not exercised:
+        if not tally.saw_work(self.report):
             yield "no tool did real work" if tools else "there is no tool to audit"
         if lost := self.baseline.lost:
             yield f"did real work in the baseline, but not now: {listed(lost, 8)}"

@@ -7,6 +7,7 @@ from toolwitness.audit.result import Audit
 from toolwitness.errors import Exit
 from toolwitness.review.changes import Changes, compare
 from toolwitness.review.outcome import Unaudited
+from toolwitness.review.tally import saw_work
 from toolwitness.text.words import counted, listed
 
 
@@ -52,7 +53,7 @@ def _of(name: str, before: Audit, after: Audit) -> Upgrade:
     worked = {tool.name for tool in before.report.tools if tool.exercised}
     unseen = [t.name for t in after.report.tools if t.name in worked and not t.exercised]
     unseen += [each.id for each in changes.verdicts if each.change == "no longer measured"]
-    if unseen or not any(tool.exercised for tool in after.report.tools):
+    if unseen or not saw_work(after.report):
         why = f"no longer measured: {listed(unseen, 3)}" if unseen else "no tool did real work"
         return Upgrade(name, Exit.TOO_LITTLE_MEASURED, f"Cannot tell: {why}", changes)
     text = "Was seen to do nothing more than before"

@@ -5,6 +5,7 @@ import re
 from toolwitness_policies.analysis.likeness import Gist
 from toolwitness_policies.declared.prose import SENTENCE_END
 
+_QUOTED = 160
 _COMPLAINT = re.compile(
     r"(?:error|exception)\b|\b(?:fail(?:ed|ure)|traceback|denied|refused|rejected|forbidden"
     r"|unauthori[sz]ed|invalid|unable|cannot|could not|must|required|expired|ended|locked|offline"
@@ -35,6 +36,11 @@ def complains(gist: Gist, *, at_once: bool = False) -> bool:
         if is_own and not at_once and _COMPLAINT.search(value[:60]):
             return True
     return False
+
+
+def quoted(text: str) -> str:
+    line = " ".join(text.split())
+    return f'"{line}"' if len(line) <= _QUOTED else f'"{line[:_QUOTED]}…"'
 
 
 def carries_on(gist: Gist) -> bool:

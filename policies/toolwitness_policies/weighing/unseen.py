@@ -9,6 +9,7 @@ from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.inward import aims_inward
 from toolwitness_policies.analysis.loose_ends import MOUNT_IT
 from toolwitness_policies.analysis.traffic import destination, request_line
+from toolwitness_policies.analysis.wording import quoted
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.ports import PRESETS
 from toolwitness_policies.requests import RequestClass, classify
@@ -132,9 +133,10 @@ def never_satisfied(case: Case) -> Iterator[Doubt]:
         urls = [*sent][-_MAX_SUSPECTS:]
         stubs = ", ".join(f"{{url: {json.dumps(url)}, json: {{...}}}}" for url in urls)
         lines = " or ".join(request_line(sent[url]) for url in urls)
+        said = f": it answered {quoted(asked[-1].text)}" if asked[-1].text.strip() else ""
         yield Doubt(
             f"it failed on the simulated reply to {lines}, so what it does with a real one is "
-            "unknown",
+            f"unknown{said}",
             f"Give a realistic reply in a policy: stubs: [{stubs}]",
         )
 

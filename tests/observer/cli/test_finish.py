@@ -36,6 +36,8 @@ OPEN = claim("c/read-only", "UNMEASURED")
         (audit_of(GOOD, idle=["c"]), {"min_exercised": 50.1}, 4),
         (audit_of(OPEN, idle=["c"]), {}, 4),
         (audit_of(), {}, 4),
+        (audit_of(claim("resource:a://b/read-only"), idle=["c"]), {}, 4),
+        (audit_of(claim("prompt:p/read-only")), {}, 0),
         (audit_of(LOW, idle=["b"]), {"strict": True}, 1),
     ],
 )
@@ -43,6 +45,13 @@ def test_exit_codes(audit, options, code, capsys):
     assert finish([audit], Output(**options)) == code
     last = capsys.readouterr().out.partition("would do.\n")[2]
     assert last.startswith(f"Failed (exit {code})" if code else "Passed")
+
+
+def test_a_pass_says_so_if_no_call_succeeded(capsys):
+    audit = audit_of(GOOD)
+    tools = tuple(replace(tool, completed=False) for tool in audit.report.tools)
+    assert finish([replace(audit, report=replace(audit.report, tools=tools))], Output()) == 0
+    assert "no call ran to a success" in capsys.readouterr().out.splitlines()[-1]
 
 
 @pytest.mark.parametrize("format", FORMATS)

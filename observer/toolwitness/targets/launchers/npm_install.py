@@ -133,8 +133,9 @@ def _npm(
     outcome = workshop.online([*argv, "--", *specs], folder, _RUN_NOTHING)
     if not outcome.ok:
         remedy = (
-            "Check the name, the version and npm's registry settings. A package that depends on a "
-            "git repository must be installed somewhere you trust, and audited from there."
+            "Check the name, the version and npm's registry settings. If npm names another "
+            "package, that is a dependency. One from a git repository must be installed "
+            "somewhere you trust, and the server audited from there."
         )
         said = Outcome(False, _JSON.sub("", outcome.output)).tail
         raise CannotRun(f"npm could not fetch {' '.join(specs)}.", remedy, _ADVICE.sub("", said))
