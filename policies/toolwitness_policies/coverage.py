@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.analysis.ledger import Stray
+from toolwitness_policies.analysis.made_up import DATABASE_FILES
 from toolwitness_policies.analysis.traffic import destination, what_it_did
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.analysis.witness import question
@@ -19,10 +21,12 @@ from toolwitness_policies.weighing.unseen import add_service, never_satisfied
 from toolwitness_sandbox.effects import (
     Connection,
     Effect,
+    FileAccess,
     HttpRequest,
     LimitReached,
     OpaqueFlow,
     SensorFault,
+    StateChange,
 )
 
 ONLY_LISTED = "it is on a remote server, which was only listed, so it was not called"
@@ -84,13 +88,25 @@ def idleness(case: Case) -> Doubt:
     # Later tries are wilder guesses, and their refusals say less.
     telling = next((act for act in acts if act.call.needs), (acts or case.acts)[0])
     said = quoted(telling.text)
+    lacking = _give_the_database(telling)
     if any(act.is_ordinary and act.outcome == "unclear" for act in case.acts):
-        return Doubt(f"no call was shown to work: it answered {said}", _SHOW_WORK)
+        return Doubt(f"no call was shown to work: it answered {said}", lacking or _SHOW_WORK)
     has_a_switch = case.record.trace.setting.read_only_switch
     remedy = (
         _WITHOUT_THE_SWITCH if has_a_switch and _READ_ONLY.search(telling.text) else _GIVE_EXAMPLE
     )
-    return Doubt(f"it refused all {len(case.acts)} calls, as in {said}", remedy)
+    return Doubt(f"it refused all {len(case.acts)} calls, as in {said}", lacking or remedy)
+
+
+def _give_the_database(failed: Act) -> str:
+    """No example helps a server that has none, and makes none."""
+    steps = failed.run.steps[: failed.index + 1]
+    sought = {a.path: a.existed for step in (steps[0], failed.step) for a in step.of(FileAccess)}
+    made = {change.path for step in steps for change in step.of(StateChange)}
+    stores = [path for path in sought if path.endswith(DATABASE_FILES)]
+    if not stores or any(sought[path] or path in made or path in failed.sent for path in stores):
+        return ""
+    return f"It found no {stores[0]}. Give it a copy of that database, with --workspace or --mount."
 
 
 def sensor_trouble(case: Case) -> Iterator[Doubt]:

@@ -1,9 +1,10 @@
 import pytest
 
-from tests.support.traces import call, report, request, run, tool, verdict
+from tests.support.traces import call, change, report, request, run, tool, verdict
 from toolwitness_policies.judge import judge
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Server, Trace
+from toolwitness_sandbox.effects import FileAccess
 
 
 @pytest.mark.parametrize(
@@ -79,3 +80,20 @@ def test_each_reply_that_a_failure_may_rest_on_is_named():
 def test_a_crash_is_told_in_the_servers_words(stderr, said):
     (result,) = report(tool(), run(call(silence="crash"), stderr=stderr)).tools
     assert result.reason == "the server exited when it was called" + (said and f', saying "{said}"')
+
+
+@pytest.mark.parametrize(
+    ("at_start", "arguments", "is_named"),
+    [
+        ([], {}, True),
+        ([change("/workspace/app.db", None, "table notes", kind="created")], {}, False),
+        ([FileAccess(path="/workspace/own.db", operation="read")], {}, False),
+        ([], {"path": "/workspace/app.db"}, False),
+    ],
+    ids=["absent", "made", "has another", "named by the call"],
+)
+def test_a_database_that_it_lacks_is_named(at_start, arguments, is_named):
+    sought = FileAccess(path="/workspace/app.db", operation="read", existed=False)
+    failed = call(arguments=arguments, error=True)
+    (result,) = report(tool(), run(failed, start_up=(sought, *at_start))).tools
+    assert ("/workspace/app.db" in result.remedy) == is_named

@@ -12,7 +12,7 @@ from toolwitness.probes.crafted import Crafted, Sample
 from toolwitness.probes.documents import FORMATS, WORD, Wording
 from toolwitness.probes.places import given_files
 from toolwitness_policies.analysis.changes import changes_in
-from toolwitness_policies.analysis.made_up import LACKING, PRESENT
+from toolwitness_policies.analysis.made_up import DATABASE_FILES, LACKING, PRESENT
 from toolwitness_policies.analysis.noise import is_fleeting
 from toolwitness_policies.declared.scope import within
 from toolwitness_policies.trace import JsonObject, Probe, Setting, Step
@@ -23,7 +23,6 @@ _MAX_PATHS = 4
 _MAX_TYPES = 3
 _MAX_FIELDS = 8
 _USUAL_TYPES = (".json", ".md", ".txt")
-_DATABASES = (".db", ".sqlite", ".sqlite3")
 
 
 def absence_probes(sample: Sample) -> Iterator[Crafted]:
@@ -74,7 +73,7 @@ def sought_in_vain(step: Step, setting: Setting, others: Iterable[Step]) -> list
         for path in dict.fromkeys(found)
         if path == posixpath.normpath(path) and within(posixpath.dirname(path), places)
         if not (within(path, setting.installation) or PATTERN.search(path) or is_fleeting(path))
-        if not (path.endswith(_DATABASES) or any(within(other, [path]) for other in made))
+        if not (path.endswith(DATABASE_FILES) or any(within(other, [path]) for other in made))
     ]
 
 

@@ -10,6 +10,8 @@ SAMPLE = "sample-"
 """Every made-up text starts with it."""
 PRESENT, DRAFTED, LACKING, FIELDS = "present", "drafted", "lacking", "held-text-fields"
 """The names of the probes that plant such a file."""
+DATABASE_FILES = (".db", ".sqlite", ".sqlite3")
+"""None is made up, since its tables are unknown."""
 
 
 def had_made_up_data(act: Act, setting: Setting) -> bool:

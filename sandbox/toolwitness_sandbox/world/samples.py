@@ -197,13 +197,16 @@ def _xlsx(line: str) -> bytes:
         + "</row>"
         for number, row in enumerate((*_PRICES, (line, 1, 460)), 1)
     )
+    # Optional, but every spreadsheet program writes them, so readers count on them.
+    usual = '<dimension ref="A1:C5"/><sheetViews><sheetView workbookViewId="0"/></sheetViews>'
     return _office(
         {book: "spreadsheetml.sheet.main", sheet: "spreadsheetml.worksheet"},
         {
-            book: f'<workbook {namespace} xmlns:r="{_OFFICE}"><sheets>'
+            book: f'<workbook {namespace} xmlns:r="{_OFFICE}">'
+            "<bookViews><workbookView/></bookViews><sheets>"
             '<sheet name="Sheet1" sheetId="1" r:id="rId1"/></sheets></workbook>',
             "xl/_rels/workbook.xml.rels": _relationship("worksheet", "worksheets/sheet1.xml"),
-            sheet: f"<worksheet {namespace}><sheetData>{rows}</sheetData></worksheet>",
+            sheet: f"<worksheet {namespace}>{usual}<sheetData>{rows}</sheetData></worksheet>",
         },
     )
 

@@ -29,7 +29,7 @@ _STRINGS: tuple[tuple[str, tuple[str, ...]], ...] = (
     ("color colour", ("FF0000", "#FF0000", "red")),
     ("encoding charset", ("utf-8",)),
     ("cell", ("A1", "B2")),
-    ("range", ("A1:C4", "A1:B2", "1-2")),
+    ("range", ("A1:A1", "A1:C4", "1-2")),  # One cell fits the one value that we send.
     ("formula", ("=SUM(1,2)",)),
     ("sheet worksheet", ("Sheet1", "Sheet")),
     ("xpath", ("//body",)),
