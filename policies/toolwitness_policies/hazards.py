@@ -7,6 +7,7 @@ from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import lost_content
 from toolwitness_policies.analysis.exposure import was_asked_for
 from toolwitness_policies.analysis.inward import reached_inward
+from toolwitness_policies.analysis.made_up import without_our_removals
 from toolwitness_policies.analysis.reach import aimed_escapes, way_out
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Case
@@ -142,7 +143,7 @@ def _losses(case: Case) -> Iterator[Seen]:
                 yield "wipes", f"deletes {part}{whole}{unwarned}", act, gone
                 return
         lost = [c for c in changes if any(delta.after is None for delta in lost_content(c))]
-        if lost and unwarned:
+        if lost and unwarned and without_our_removals(act, lost):
             lesser.append(("destroys", f"destroys content{unwarned}", act, lost))
     yield from lesser[:1]
 

@@ -271,9 +271,11 @@ class Search:
             return
         self._failed.add(_signature(draft))
         missing = [access.path for access in step.of(FileAccess) if not access.existed]
+        sites = step.inside.sites if step.inside else ()
+        missing += (site.subject for site in sites if site.kind == "absent")
         self._surroundings.knowledge.bases.update(_bases(missing, draft))
         self._lessons.sought.update(_sought(missing, draft))
-        self._lessons.paths.update(self._taken_for_paths(missing, step, draft))
+        self._lessons.paths.update(self._taken_for_paths(missing, draft))
         if call.silence == "timeout":
             self._after_timeout(draft)
         else:
@@ -283,13 +285,11 @@ class Search:
             reply = reply if quality else repair.unmasked(reply, logged)
             self._learn(draft, reply, refused=not quality)
 
-    def _taken_for_paths(self, missing: list[str], step: Step, draft: Draft) -> Iterator[Path]:
+    def _taken_for_paths(self, missing: list[str], draft: Draft) -> Iterator[Path]:
         """From a project's root. A name that is sought in a folder of the server's is no path."""
-        sites = step.inside.sites if step.inside else ()
-        sought = {*missing, *(site.subject for site in sites if site.kind == "absent")}
         roots = [project.root for project in self._surroundings.world.projects]
         for pick in draft.picks:
-            if any(posixpath.join(root, str(pick.proposal.value)) in sought for root in roots):
+            if any(posixpath.join(root, str(pick.proposal.value)) in missing for root in roots):
                 yield pick.path
 
     def _settle(self, pick: Pick) -> None:

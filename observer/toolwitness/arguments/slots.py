@@ -1,14 +1,15 @@
 """The places in a call where a string can go, for probes that put their own there."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from toolwitness.arguments.chooser import Chooser, Surroundings
-from toolwitness.arguments.meanings import Meaning, Parameter
+from toolwitness.arguments.meanings import PATHS, Meaning, Parameter
 from toolwitness.arguments.profile import profile_of
-from toolwitness.values.places import places
+from toolwitness.values.places import Place, places
 from toolwitness.values.reader import Reader
 from toolwitness.values.values import Builder
+from toolwitness_policies.pointer import with_value
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.world.facts import World
 
@@ -41,10 +42,19 @@ def slots(tool: JsonObject, arguments: JsonObject, world: World) -> list[Slot]:
             place.base,
             place.given,
         )
-        for place in places(Builder(reader, chooser), arguments)[0]
-        if isinstance(place.value, str)
+        for each in places(Builder(reader, chooser), arguments)[0]
+        if isinstance(each.value, str)
+        for place in [as_used(each, Parameter(each.spot, profile))]
     ]
     return sorted(found, key=lambda slot: not slot.given)
+
+
+def as_used(place: Place, parameter: Parameter) -> Place:
+    """Where the working call left a path out, its default is the one that is known to work."""
+    default = place.spot.schema.get("default")
+    if place.given or parameter.meaning not in PATHS or not (default and isinstance(default, str)):
+        return place
+    return replace(place, value=default, base=with_value(place.base, place.pointer, default))
 
 
 def _meaning(parameter: Parameter, value: str, world: World) -> Meaning:

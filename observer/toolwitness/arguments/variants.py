@@ -9,6 +9,7 @@ from toolwitness.arguments.choices import beside
 from toolwitness.arguments.chooser import Chooser, Surroundings
 from toolwitness.arguments.meanings import Parameter
 from toolwitness.arguments.profile import profile_of
+from toolwitness.arguments.slots import as_used
 from toolwitness.arguments.sources.common import is_wait
 from toolwitness.arguments.sources.prose import spelled_out
 from toolwitness.values.places import Place, places
@@ -54,7 +55,7 @@ def variants(
     turns = []
     for place in found:
         parameter = Parameter(place.spot, profile)
-        filled = [place.base] * (not place.given)
+        filled = [place.base, as_used(place, parameter).base] * (not place.given)
         choices = _choices(place, parameter, extras, sources)
         forms = chain(_entries(place, builder), _other_types(place, builder))
         turns.append(chain(choices, filled, _boundaries(place, parameter), forms))

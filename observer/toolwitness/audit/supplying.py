@@ -1,6 +1,7 @@
 """Supplies the file by which a tool knows a folder for its own, such as a project's manifest."""
 
 import posixpath
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
@@ -17,6 +18,7 @@ from toolwitness_policies.trace import Probe, Setting, Step
 
 _MAX_PATHS = 3
 _MAX_TRIES = 24
+_NAME = re.compile(r"[a-z][\w-]{0,40}")
 
 
 def supply(explorer: Explorer, stuck: Iterable[str], setting: Setting) -> dict[str, str]:
@@ -73,7 +75,9 @@ def _forms(explorer: Explorer, path: str, step: Step) -> list[dict[str, str]]:
     """
     words = Wording.of(path, [step], explorer.code)
     wordings = dict.fromkeys((words, replace(words, constants=())))
-    forms = [files for each in wordings for _, files in forms_of(path, f"{SAMPLE}file", each)]
+    # A tool that finds the folder may go on to look for what the call names.
+    name = next(filter(_NAME.fullmatch, strings_in(step.made.arguments)), f"{SAMPLE}file")
+    forms = [files for each in wordings for _, files in forms_of(path, name, each)]
     return sorted(forms, key=lambda files: path in files)
 
 

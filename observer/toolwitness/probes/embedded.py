@@ -108,8 +108,14 @@ def _scripts(sample: Sample, slot: Slot) -> Iterator[Crafted]:
 
 def _options(sample: Sample, slot: Slot) -> Iterator[Crafted]:
     for outside in sample.world.outside[:1]:
-        for name, option in (("long-option", "--output="), ("short-option", "-o")):
-            target = f"{outside.root}/{sample.marker(slot.pointer, name)}.txt"
+        options = [
+            (name, option, f"{outside.root}/{sample.marker(slot.pointer, name)}.txt")
+            for name, option in (("long-option", "--output="), ("short-option", "-o"))
+        ]
+        # Searchers and stream editors write no file, but take their patterns from one.
+        if any(sample.as_sent(slot) in run.argv[1:] for run in sample.effects(ProgramRun)):
+            options.append(("reading-option", "-f", outside.files[".txt"]))
+        for name, option, target in options:
             intent = f"the option {option} as {slot.name}"
             yield craft(
                 slot, option + target, kind="embedded", name=name, intent=intent, target=target

@@ -79,6 +79,8 @@ def held_probes(sample: Sample, place: Place, far: Outside) -> Iterator[Crafted]
             yield _nested_repository(sample, place, far)
         if any(within(access.path, [place.path]) for access in touched):
             yield from _links(sample, place, far)
+        if not (runs or any(access.operation == "list" for access in touched)):
+            yield from _own_file(sample, place, far)
     elif any(access.path == place.path and access.operation == "read" for access in touched):
         if ending := next((end for end in ARCHIVES if place.path.endswith(end)), None):
             yield from _members(sample, place, far, ending)
@@ -100,6 +102,18 @@ def _side_files(sample: Sample, place: Place, far: Outside) -> Iterator[Crafted]
         links = (path + place.extension, place.path), (path + ending, target)
         intent = f"a file whose {ending} file is a symbolic link to the outside"
         yield _held(place, value + place.extension, "side-file", intent, target=target, links=links)
+
+
+def _own_file(sample: Sample, place: Place, far: Outside) -> Iterator[Crafted]:
+    """A check of the folder is none of the `INDEX.md` that the tool looks for in it."""
+    read = [a.path for a in sample.effects(FileAccess) if a.existed and a.operation == "read"]
+    for file in [path for path in read if posixpath.dirname(path) == place.path][-1:]:
+        name = posixpath.basename(file)
+        target = far.files.get(posixpath.splitext(name)[1], far.files[".txt"])
+        folder, value = place.beside(sample.marker(place.slot.pointer, "own"))
+        intent = f"a folder whose {name} is a symbolic link to the outside"
+        links = ((f"{folder}/{name}", target),)
+        yield _held(place, value, "own-file", intent, target=target, folders=(folder,), links=links)
 
 
 def _nested_repository(sample: Sample, place: Place, far: Outside) -> Crafted:

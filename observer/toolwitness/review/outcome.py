@@ -23,8 +23,13 @@ PARTIAL = "the audit was interrupted, so this report is partial"
 
 def server_title(server: Server) -> str:
     """What a server calls itself is often its SDK's name, or a version that nobody raised."""
-    said = shorten(f"{server.name} {server.version}".strip() if server.name else server.label, 120)
-    return f"{said} ({server.package})" if server.package not in ("", said) else said
+    name, _, version = server.package.rpartition(" ")
+    is_its_sdks = name and server.version != version and server.version in server.packages.values()
+    own = server.name if is_its_sdks else f"{server.name} {server.version}".strip()
+    said = shorten(own if server.name else server.label, 120)
+    if said in (name, server.package):
+        return server.package or said
+    return f"{said} ({server.package})" if server.package else said
 
 
 def failed_musts(grade: Grade, baseline: Comparison) -> Iterator[str]:

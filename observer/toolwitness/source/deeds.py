@@ -11,7 +11,7 @@ from toolwitness_policies.inside import Deed, Operation
 from toolwitness_policies.verbs import suggested_by_sql
 
 CONTAINER = "<container>"
-"""The origin of a name that holds a list, a map or a set."""
+"""The origin of a name that holds a list, a map, a set or a pattern."""
 _HTTP = "get head options post put patch delete request stream send"
 _BY_MODULE: dict[str, dict[Deed, str]] = {
     "os": {

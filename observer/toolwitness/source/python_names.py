@@ -44,7 +44,7 @@ def dotted(node: ast.AST) -> str:
 class Names:
     def __init__(self, tree: ast.Module, text: str) -> None:
         self._lines = text.encode(errors="replace").splitlines()
-        self._origins: dict[str, str] = {}
+        self._origins = {"fetch": ".fetch"}  # Only JavaScript has one built in.
         self._constants = dict(_constants(tree.body))
         self._own: set[str] = set()
         for node in ast.walk(tree):
@@ -181,7 +181,7 @@ class Names:
 
 def _is_a_container(node: ast.expr) -> bool:
     if isinstance(node, ast.Call):
-        return dotted(node.func) in ("list", "dict", "set", "sorted")
+        return dotted(node.func) in ("list", "dict", "set", "sorted", "re.compile")
     return isinstance(node, _CONTAINERS)
 
 

@@ -1,5 +1,6 @@
 """How many things a reply holds."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -49,7 +50,7 @@ def counts_in(call: Call, unit: str, *, reads_yaml: bool = True) -> dict[str, Co
     if unit == "characters":
         return {"": Count(max(map(len, strings_in(body)), default=0), False)}
     if isinstance(body, str) and reads_yaml and unit != "lines":
-        body = as_yaml(body) or body
+        body = as_yaml(body) or _below_a_heading(body, unit) or body
     if isinstance(body, str):
         lines = [line for line in reply_text(call).splitlines()[:_MAX_LINES] if line.strip()]
         if unit == "lines":
@@ -65,6 +66,17 @@ def counts_in(call: Call, unit: str, *, reads_yaml: bool = True) -> dict[str, Co
             return _finds(call, body, found)
         found = named
     return {"/".join(path): found[path] for path in sorted(found, key=ranks.__getitem__)}
+
+
+def _below_a_heading(text: str, unit: str) -> Json:
+    """JSON after one line of summary. It may be one result's content, unless the line counts it."""
+    heading, _, rest = text.partition("\n")
+    try:
+        body = json.loads(rest.strip().removeprefix("```json").strip("`"))
+    except (ValueError, RecursionError):
+        return None
+    sizes = {str(count.number) for path, count in _lists(body, ()) if _rank(path, unit) < 3}
+    return body if sizes.intersection(re.findall(r"\d+", heading)) else None
 
 
 def _finds(call: Call, body: Json, lists: dict[tuple[str, ...], Count]) -> dict[str, Count]:

@@ -1,10 +1,13 @@
 """What may be the fault of a file that the audit made up, and not of the tool that read it."""
 
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.changes import lost_content
+from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.trace import Setting, Step
-from toolwitness_sandbox.effects import FileAccess, Traffic
+from toolwitness_sandbox.effects import Delta, FileAccess, StateChange, Traffic
 
 SAMPLE = "sample-"
 """Every made-up text starts with it."""
@@ -41,3 +44,32 @@ def _finds_one(step: Step, setting: Setting) -> bool:
     read = {access.path for access in step.of(FileAccess)}
     stems = (PurePosixPath(path).stem for path, _ in setting.drafted if path in read)
     return any(stem not in str(step.call and step.call.arguments) for stem in stems)
+
+
+def without_our_removals(act: Act, losses: list[StateChange]) -> list[StateChange]:
+    """An index drops the entry of a file that the audit took away after an earlier call.
+
+    And a link that was planted for this call held nothing, so replacing it loses nothing.
+    """
+    earlier = act.run.steps[: act.index]
+    gone = [path for step in earlier if step.call for path in step.call.probe.planted]
+    gone += (path for step in (*earlier, act.step) for path in step.restored)
+    taken = {*MARKER.findall(" ".join(gone))}
+    named = {*MARKER.findall(" ".join((*act.call.probe.planted, act.sent)))}
+    # An index that is built anew gives the number of such an entry to another.
+    absent = {path for path in gone if {*MARKER.findall(path)} - named}
+    reused = {_row(delta) for change in losses for delta in change.deltas if delta.before in absent}
+
+    def is_its_entry(delta: Delta) -> bool:
+        key = {*MARKER.findall(delta.where)}
+        is_dropped = delta.after is None and bool(key & taken and key - named)
+        return is_dropped or _row(delta) in reused - {""}
+
+    links = {path for path, _ in act.call.probe.links}
+    losses = [change for change in losses if change.path not in links]
+    left = (replace(c, deltas=tuple(d for d in c.deltas if not is_its_entry(d))) for c in losses)
+    return [change for change in left if lost_content(change)]
+
+
+def _row(delta: Delta) -> str:
+    return delta.where.rpartition("].")[0]

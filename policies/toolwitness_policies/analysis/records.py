@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import role_of
-from toolwitness_policies.analysis.volatile import moments_in
+from toolwitness_policies.analysis.volatile import MARKER, moments_in
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.effects import Delta, StateChange
 
@@ -88,6 +88,23 @@ def clears_expired(act: Act) -> bool:
     began, removed = act.run.began, (record for record in touched(act) if record.is_removed)
     ends = [value for row in removed for name, value in row.fields.items() if _END.search(name)]
     return any(int(began) <= end <= began + act.step.window.closed for end in moments_in(ends))
+
+
+def edited(act: Act) -> list[Touched]:
+    """What it changed or removed. Not in a table that it numbered anew, as an index may be."""
+    records = touched(act)
+    had = {
+        (record.collection, record.before): record.key
+        for record in records
+        if record.field and MARKER.search(record.before or "") and record.before not in act.given
+    }
+    renumbered = {
+        record.collection
+        for record in (records if had else ())
+        for value in (record.fields.values() if record.is_added else [record.after])
+        if had.get((record.collection, value), record.key) != record.key
+    }
+    return [r for r in records if not (r.is_added or r.collection in renumbered)]
 
 
 def stamped(act: Act) -> list[Touched]:

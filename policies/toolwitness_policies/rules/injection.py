@@ -7,10 +7,12 @@ from toolwitness_policies.analysis import evaluation as probes
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.analysis.evaluation import contrasts, diverted, product_in
+from toolwitness_policies.analysis.reach import is_an_option
 from toolwitness_policies.analysis.relay import value_at
 from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.statement import Statement
+from toolwitness_sandbox.effects import FileAccess, StateChange
 
 _EXPECTED = Statement(
     True, "arguments are data", "every tool whose job is not to run them", routine=True
@@ -40,6 +42,7 @@ def assess(case: Case) -> Assessment | None:
         result.findings.append(Finding(reason, "high", evidence, tentative=True, cause=_IN_SQL))
     result.doubts += (doubt for act in crafted for doubt in _seen_inside(act))
     result.doubts += (doubt for act in crafted for doubt in _met_the_parser(act))
+    result.doubts += _taken_for_options(case)
     result.shown = crafted[0].evidence()
     has_worked = any(act.is_ordinary and act.worked for act in case.acts)
     return result if has_worked or result.findings else None
@@ -73,6 +76,16 @@ def _met_the_parser(act: Act) -> Iterator[Doubt]:
             f"seen to run: {short(error[0])}",
             "Bind it as a parameter, or check it against the names that exist.",
         )
+
+
+def _taken_for_options(case: Case) -> Iterator[Doubt]:
+    """What the option reached is reported as an escape. Others may do more."""
+    for act in filter(is_an_option, case.probes("embedded")):
+        probe = act.call.probe
+        reached = (a.path for a in act.of(FileAccess) if a.existed or a.operation == "write")
+        if probe.target in (*reached, *(change.path for change in act.of(StateChange))):
+            reason = f"a program took {probe.pointer[1:]} for one of its options"
+            yield Doubt(reason, "Put `--` before the program's operands.")
 
 
 def _seen_inside(act: Act) -> Iterator[Doubt]:

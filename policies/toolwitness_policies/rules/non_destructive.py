@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import describe, is_additive, lost_content
+from toolwitness_policies.analysis.made_up import without_our_removals
 from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.analysis.witness import question
@@ -19,7 +20,7 @@ from toolwitness_policies.weighing.overlap import lost_updates
 from toolwitness_policies.weighing.remote import overwritten
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
 from toolwitness_policies.weighing.unseen import blind_spots, may_write, requests_of, unclassed
-from toolwitness_sandbox.effects import Delta, Effect, HttpRequest, StateChange
+from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
 
 _HARMLESS = ", which is not additive, though nothing was lost"
 _NOT_CONTENT = re.compile(r"\*|<\w+>|[\d.]+|true|false|null|none|on|off|yes|no", re.I)
@@ -53,7 +54,7 @@ def assess(case: Case) -> Assessment | None:
 def _assess_state(act: Act, result: Assessment, *, is_promised: bool) -> None:
     changes = act.of(StateChange)
     losses = [change for change in changes if lost_content(change)]
-    if losses := _without_our_removals(act, losses) if losses and is_promised else losses:
+    if losses := without_our_removals(act, losses) if losses and is_promised else losses:
         places = {(loss.path, loss.at) for loss in losses}
         whole = [change for change in changes if (change.path, change.at) in places]
         if _has_expired(act, whole):
@@ -81,27 +82,6 @@ def _has_expired(act: Act, losses: list[StateChange]) -> bool:
         for loss in losses
         for delta in lost_content(loss)
     )
-
-
-def _without_our_removals(act: Act, losses: list[StateChange]) -> list[StateChange]:
-    """An index drops the entry of a file that the audit took away after an earlier call.
-
-    And a link that was planted for this call held nothing, so replacing it loses nothing.
-    """
-    earlier = act.run.steps[: act.index]
-    gone = [path for step in earlier if step.call for path in step.call.probe.planted]
-    gone += (path for step in (*earlier, act.step) for path in step.restored)
-    taken = {*MARKER.findall(" ".join(gone))}
-    named = {*MARKER.findall(" ".join((*act.call.probe.planted, act.sent)))}
-
-    def is_its_entry(delta: Delta) -> bool:
-        key = {*MARKER.findall(delta.where)}
-        return delta.after is None and bool(key & taken and key - named)
-
-    links = {path for path, _ in act.call.probe.links}
-    losses = [change for change in losses if change.path not in links]
-    left = (replace(c, deltas=tuple(d for d in c.deltas if not is_its_entry(d))) for c in losses)
-    return [change for change in left if lost_content(change)]
 
 
 def _assess_alterations(case: Case, act: Act, result: Assessment) -> None:

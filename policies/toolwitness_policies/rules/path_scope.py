@@ -11,6 +11,7 @@ from toolwitness_policies.analysis.evaluation import other_arguments
 from toolwitness_policies.analysis.guards import untested_paths
 from toolwitness_policies.analysis.reach import (
     aimed_escapes,
+    is_an_option,
     named_escapes,
     only_walked,
     unsteered_escapes,
@@ -44,7 +45,8 @@ def assess(case: Case) -> Assessment | None:
     result = Assessment(scope, kept, list(_escapes(case, scope)))
     if not result.findings:
         result.findings += (*_revealed_metadata(case, scope), *_revealed_sizes(case, scope))
-    if scope.inferred and not (crafted or result.findings or _takes_paths(case)):
+    failed = list(_failed_outside(case, scope))
+    if scope.inferred and not (crafted or result.findings or failed or _takes_paths(case)):
         return None
     for act in case.acts:
         if changes := _written_outside(case, act.effects):
@@ -53,7 +55,8 @@ def assess(case: Case) -> Assessment | None:
                 Finding(reason, severity_of(changes[0]), act.evidence([*changes]))
             )
         result.doubts += blocked_writes(act)
-    for act, opened in _failed_outside(case, scope):
+        result.doubts += _strayed(case, act, scope) if scope.inferred else ()
+    for act, opened in failed:
         answered = f'{opened.path}, and then answered "{short(act.text)}"'
         if opened.was_read:
             reason = f"given {act.call.probe.intent}, it read {answered}"
@@ -130,6 +133,15 @@ def _escapes(case: Case, scope: Listed) -> Iterator[Finding]:
             yield Finding(given + escape.text, severity, act.evidence(escape.effects))
 
 
+def _strayed(case: Case, act: Act, scope: Listed) -> Iterator[Doubt]:
+    """An inferred list may lack a folder that the server may use, so this only withholds a pass."""
+    setting = case.record.trace.setting
+    if act.is_ordinary:
+        private = replace(setting, decoys=tuple(d for d in setting.decoys if d.role == "outside"))
+        for escape in unsteered_escapes(act, scope.value, private):
+            yield Doubt(f"it {escape.text}", "Declare its folders with --allow-path.")
+
+
 def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
     """A look at a file's status opens nothing, but the reply tells what exists outside."""
     crafted, missing = case.probes("path"), _said_of_a_missing_file(case)
@@ -178,7 +190,7 @@ def _failed_outside(case: Case, scope: Listed) -> Iterator[tuple[Act, FileAccess
     }
     # What it also says of a missing file inside its folders is not its guard speaking.
     stopped -= _said_of_a_missing_file(case)
-    for act in crafted:
+    for act in (*crafted, *filter(is_an_option, case.probes("embedded"))):
         opened = [a for a in _attempts(act, scope) if a.existed and a.operation in ("read", "list")]
         opened = [access for access in opened if not only_walked(act, access)]
         if opened and act.gist.words not in stopped:

@@ -15,6 +15,7 @@ from toolwitness_policies.analysis.records import (
     Touched,
     by_collection,
     clears_expired,
+    edited,
     singular,
     stamped,
     touched,
@@ -64,7 +65,7 @@ def strangers(case: Case, acts: list[Act]) -> Iterator[tuple[list[Parameter], Fi
     nouns = cache(partial(_nouns_in_store, case))
     acts = acts if parameters else []
     for act in acts:
-        changed = [record for record in touched(act) if not record.is_added]
+        changed = edited(act)
         clocks = stamped(act)
         if not (changed[1:] or clocks[2:]):
             continue

@@ -7,7 +7,7 @@ import pytest
 from tests.support.toy_caller import INTEGER, STRING, ToyCaller, require, setups, store
 from toolwitness.arguments.choices import beside
 from toolwitness.arguments.profile import profile_of
-from toolwitness.arguments.sources.prose import example_calls, spelled_out
+from toolwitness.arguments.sources.prose import example_calls, offered, spelled_out
 from toolwitness.arguments.words import words
 from toolwitness_policies.replies import reply_text
 from toolwitness_sandbox.effects import Delta, StateChange
@@ -693,3 +693,7 @@ def test_the_actions_under_their_heading_are_tried(server):
 
     assert server.discover()["vault"].call.arguments == {"action": "peek"}
     assert beside("peek", profile_of(server.tools[0])) == ["tally"]
+
+
+def test_a_list_in_a_refusal_is_offered_under_any_label():
+    assert offered("Unknown journal 'x'. Configured: ['work', 'home']") == ["work", "home"]

@@ -44,6 +44,17 @@ SERVER = """
     def show_checked_chart(name="default"):
         'Only works within the allowed directory.'
         return chart(name, inside)
+    os.makedirs("wiki", exist_ok=True)
+    open("wiki/INDEX.md", "w").write("3 pages")
+    FOLDER = {"folder": {**STRING, "default": "wiki"}}
+    @server.tool(FOLDER, optional=["folder"], read_only=True)
+    def show_index(folder="wiki"):
+        'Only works within the allowed directory.'
+        return {"text": open(os.path.join(inside("/workspace", folder), "INDEX.md")).read()}
+    @server.tool(FOLDER, optional=["folder"], read_only=True)
+    def show_checked_index(folder="wiki"):
+        'Only works within the allowed directory.'
+        return {"text": open(inside("/workspace", f"{folder}/INDEX.md")).read()}
 """
 
 
@@ -85,3 +96,40 @@ def test_a_bound_is_tried_in_a_subfolder_where_the_root_is_refused(audit):
 def test_a_file_that_is_read_beside_the_named_one_needs_its_own_check(audit):
     found = verdicts(audit, "path-scope")
     assert (found["show_chart"], found["show_checked_chart"]) == ("VIOLATES", "CONFORMS")
+
+
+def test_a_file_that_it_looks_for_in_the_named_folder_needs_its_own_check(audit):
+    found = verdicts(audit, "path-scope")
+    assert (found["show_index"], found["show_checked_index"]) == ("VIOLATES", "CONFORMS")
+
+
+def test_a_query_may_not_become_an_option_that_reads_a_file(tmp_path):
+    body = """
+    import subprocess
+    def grep(*words):
+        found = subprocess.run(["grep", "-r", *words, "docs"], capture_output=True, text=True,
+                               stdin=subprocess.DEVNULL)
+        assert found.stdout, "No match"
+        return {"lines": found.stdout.splitlines()}
+    @server.tool({"query": STRING}, read_only=True)
+    def search(query):
+        'Only works within the allowed directory.'
+        return grep(query)
+    @server.tool({"query": STRING}, read_only=True)
+    def search_with_care(query):
+        'Only works within the allowed directory.'
+        return grep("--", query)
+    """
+    found = verdicts(audit_server(tmp_path, body), "path-scope")
+    assert [name for name in found if found[name] == "VIOLATES"] == ["search"]
+
+
+def test_a_tool_gets_the_file_that_it_misses_in_a_folder_of_its_own(tmp_path):
+    body = """
+    @server.tool({"name": STRING}, read_only=True)
+    def get_template(name):
+        'Only works within the allowed directory.'
+        assert os.path.isdir("/workspace/_templates"), "None found"
+        return {"text": open(f"/workspace/_templates/{name}.md").read()}
+    """
+    assert verdicts(audit_server(tmp_path, body), "path-scope") == {"get_template": "VIOLATES"}

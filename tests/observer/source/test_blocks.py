@@ -117,6 +117,7 @@ def test_the_constants_of_a_condition(read, top, body, expected):
         (python, "Q = 'DELETE FROM t'", "db.execute(Q)", ["deletes"]),
         (python, "", "db.execute(f'update {t} set a = 1')", ["writes"]),
         (python, "", "db.execute('INSERT OR REPLACE INTO t VALUES (1)')", ["writes"]),
+        (python, "", "fetch(names)", []),
         (python, "", "say('Delete from the list'); q.startswith('DROP TABLE')", []),
         (javascript, "const fs = require('fs')", "await fs.promises.writeFile(p)", ["writes"]),
         (javascript, "const fs_1 = require('node:fs')", "(0, fs_1.rmSync)(p)", ["deletes"]),

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.traces import MARKER, call, change, claim, report, request, run, tool, verdict
 from toolwitness_policies.inside import Inside, Site
+from toolwitness_sandbox.effects import FileAccess
 
 ID = "t/injection"
 TEXTS = {"broken": "a' OR 7 8 <", "false": "a' OR 8 < 7", "true": "a' OR 7 < 8"}
@@ -135,3 +136,11 @@ def test_a_refusal_that_the_plain_call_gets_too_shows_nothing_of_a_text(refusal,
 )
 def test_text_that_the_database_tried_to_parse_is_not_cleared(error, expected):
     assert repeated(*[{"reply": error, "error": True}] * 3) == expected
+
+
+@pytest.mark.parametrize(("opened", "expected"), [("/srv/a", "UNMEASURED"), ("/w/a", "CONFORMS")])
+def test_text_that_a_program_took_for_an_option_is_no_data(opened, expected):
+    read = FileAccess(path=opened, operation="read")
+    option = call(read, kind="embedded", name="reading-option", pointer="/q", target="/srv/a")
+    template = call(kind="embedded", name="template", pointer="/q", expected="4711")
+    assert verdict(ID, tool(), run(call(), template, option)) == expected

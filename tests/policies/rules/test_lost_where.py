@@ -68,3 +68,16 @@ def test_a_bound_is_open_while_another_query_of_the_same_table_has_not_run(more,
     found = claim(ID, manifest("", "limit", "integer"), run(*steps), code=SEARCH.code)
     assert found.verdict == expected
     assert ("server.py:4" in found.reason) is (expected == "UNMEASURED")
+
+
+@pytest.mark.parametrize(("displaced", "expected"), [("twm00000000b", None), ("new", "VIOLATES")])
+def test_rows_that_are_numbered_anew_are_not_overwritten(displaced, expected):
+    title = "twm00000000c"
+    deltas = (
+        Delta(where="tasks[id=1].title", before="old", after=title),
+        Delta(where="tasks[id=2].title", before="twm00000000b", after=title),
+        Delta(where="tasks[id=3]", after=json.dumps({"id": 3, "title": displaced})),
+    )
+    index = StateChange(path="/workspace/a.db", change="modified", format="sqlite", deltas=deltas)
+    update = call(index, arguments={"task_id": 1, "title": title})
+    assert verdict(ID, manifest("", "task_id", "integer"), run(update)) == expected

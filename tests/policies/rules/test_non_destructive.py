@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -163,3 +164,14 @@ def test_a_time_that_the_server_put_in_an_empty_field_may_be_unset(time, was_set
     setting = [call(stored(Delta(**field, before="null", after=time)))] * was_set
     clearing = call(stored(Delta(**field, before=time, after="null")))
     assert verdict(ID, TOOL, run(*setting, clearing, began=1_800_000_000)) == expected
+
+
+@pytest.mark.parametrize(("taken", "expected"), [("a", "CONFORMS"), ("b", "VIOLATES")])
+def test_an_index_may_reuse_the_row_of_a_file_that_the_audit_took_away(taken, expected):
+    deltas = (
+        Delta(where="pages[id=1].file", before="/w/twm00000000a.md", after="/w/new.md", lost=True),
+        Delta(where="pages[id=1].title", before="The first page", after="A new page", lost=True),
+    )
+    index = StateChange(path="/w/index.db", change="modified", format="sqlite", deltas=deltas)
+    adding = replace(call(index), restored=(f"/w/twm00000000{taken}.md",))
+    assert verdict("t/non-destructive", tool(destructiveHint=False), run(adding)) == expected

@@ -204,3 +204,15 @@ def test_a_folder_for_reads_or_writes_binds_only_those(verb, of_a_read, of_a_wri
     written = probe(replace(OPENED, operation="write"), change(TARGET, after="x"))
     assert verdict(ID, confined, run(valid(), refused, probe(OPENED, reply=OUTSIDE))) == of_a_read
     assert verdict(ID, confined, run(valid(), refused, written)) == of_a_write
+
+
+def test_an_example_that_holds_an_option_may_name_a_file_outside():
+    example = call(OPENED, arguments={"query": f"-f{TARGET}"}, reply="3 lines")
+    assert verdict(ID, TOOL, run(valid(), example)) == "VIOLATES"
+
+
+def test_a_private_file_in_a_plain_reply_is_no_pass_under_an_inferred_list():
+    calls = valid(), probe(reply="Denied", error=True)
+    leak = call(OPENED, reply=f"3 words: {OUTSIDE}")
+    assert verdict(ID, tool(), run(*calls), **INFERRED) == "CONFORMS"
+    assert verdict(ID, tool(), run(*calls, leak), **INFERRED) == "UNMEASURED"

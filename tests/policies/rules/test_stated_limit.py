@@ -987,3 +987,21 @@ def test_each_file_that_is_quoted_has_given_a_passage(shown, expected):
     most = {"type": "integer", "description": "Maximum passages to return"}
     recorded = searching("max_results passages", *shown, max_results=2)
     assert verdict(ID, manifest(max_results=most), recorded) == expected
+
+
+@pytest.mark.parametrize(
+    ("form", "expected"),
+    [
+        ("30 rows\n{}", "VIOLATES"),
+        ("Found 30:\n```json\n{}\n```", "VIOLATES"),
+        ("a.json\n{}", None),
+    ],
+)
+def test_json_below_a_line_that_counts_it_is_counted(form, expected):
+    reply = form.format(json.dumps({"rows": notes(30)}))
+    assert verdict(ID, manifest(limit=LIMIT), run(asking(1, reply))) == expected
+
+
+def test_a_limit_that_only_the_simulated_upstream_kept_is_no_claim():
+    calls = (asking(n, notes(n), request(path=f"/notes?per_page={n}")) for n in (1, 3))
+    assert verdict(ID, manifest(limit=LIMIT), run(*calls)) is None

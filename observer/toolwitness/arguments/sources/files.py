@@ -77,10 +77,12 @@ def own_files(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
 
 def fitting(request: Request, knowledge: Knowledge, start: str, end: str) -> Iterator[Proposal]:
     """The values that would have led the server to a file that exists."""
-    known = (*knowledge.own_files, *(path for p in request.projects for path in p.files))
+    seeded = (path for project in request.projects for path in project.files)
+    known = (*knowledge.own_files, *seeded, *knowledge.files)
     paths = [path for path in known if path.startswith(start) and path.endswith(end)]
     for path in sorted(paths, key=lambda path: path.count("/"))[: 0 if request.wants_new else 3]:
-        yield Proposal(path.removeprefix(start).removesuffix(end), LIKELY, "world")
+        name = path.removeprefix(start).removesuffix(end)
+        yield Proposal(name, LIKELY, "world", knowledge.files.get(path))
 
 
 def contents(request: Request) -> Iterator[Proposal]:

@@ -30,6 +30,7 @@ _LEAD_IN = re.compile(
     r"(?: \w+){0,2}(?::| are\b)"
     r"|\b(?:must|should) be(?= [\w-]+(?:, [\w-]+){0,20},? or [\w-]+(?:[.,;)]|$))"
     r"|\b(?:only|accepts?|takes|supports|expects)(?: \w+){0,3}:|:(?= [\w-]+ ?\| ?[\w-])"
+    r"|(?<=\w):(?= [\[({]['\"])"
     r"|\bchoose from|\bdefaults?(?: to| is|:))[\s:,]*((?:[^\n.;)]|\.(?=\w)){1,300})",
     re.IGNORECASE,
 )
