@@ -9,14 +9,13 @@ from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Ru
 from toolwitness_policies.causes import cause_of
 from toolwitness_policies.coverage import (
     added_later,
-    idleness,
-    interruption,
     missing_probes,
     sensor_trouble,
     unanswered,
     untraced_effect,
 )
 from toolwitness_policies.further import other_files, other_ways
+from toolwitness_policies.idleness import idleness, interruption
 from toolwitness_policies.inside import Place
 from toolwitness_policies.report import SEVERITIES, Claim, Evidence, OpenCode
 from toolwitness_policies.subjects import is_tool

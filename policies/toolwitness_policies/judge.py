@@ -6,11 +6,11 @@ from toolwitness_policies.assessment import Case, Record, by_name
 from toolwitness_policies.capabilities import capabilities
 from toolwitness_policies.claims import Ruling, rule_on
 from toolwitness_policies.conduct import conduct_of, own_conduct
-from toolwitness_policies.coverage import idleness
 from toolwitness_policies.declared.promises import promises_of, promises_of_server
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.digest import digest
 from toolwitness_policies.hazards import hazards
+from toolwitness_policies.idleness import idleness
 from toolwitness_policies.installed_paths import relative
 from toolwitness_policies.observations import observations
 from toolwitness_policies.policy.model import Policy

@@ -173,7 +173,7 @@ class Server:
     package: str = ""
     """The name and version of the one that is the server, if it is a package."""
     older_dependencies: str = ""
-    """Says so, if it started only with the dependencies of its release date."""
+    """Says so, if it worked only with the dependencies of its release date."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -97,3 +97,16 @@ def test_a_database_that_it_lacks_is_named(at_start, arguments, is_named):
     failed = call(arguments=arguments, error=True)
     (result,) = report(tool(), run(failed, start_up=(sought, *at_start))).tools
     assert ("/workspace/app.db" in result.remedy) == is_named
+
+
+def test_a_refusal_that_asks_for_a_variable_says_most():
+    replies = "The name must end with .md", "Writes are off: set NOTES_WRITE_PATHS"
+    (result,) = report(tool(), run(*(call(reply=text, error=True) for text in replies))).tools
+    assert replies[1] in result.reason
+    assert "--env NOTES_WRITE_PATHS=" in result.remedy
+
+
+def test_a_missing_browser_is_not_blamed_on_the_simulated_reply():
+    failed = call(request(), reply="Could not find Chrome", error=True)
+    claims = report(tool(readOnlyHint=True), run(failed)).claims
+    assert "Install Chromium" in next(c.remedy for c in claims if c.rule == "read-only")

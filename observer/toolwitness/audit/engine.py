@@ -11,6 +11,7 @@ from toolwitness.audit.lab import Lab
 from toolwitness.audit.result import Audit, Since
 from toolwitness.errors import CannotRun, MayBeOutdated
 from toolwitness.settings import Progress, Settings, Target, silently
+from toolwitness.targets.launchers.dating import stumbles
 from toolwitness.targets.stage import open_stage
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.report import Report
@@ -42,16 +43,27 @@ def run_audit(
     policy = policy.for_server(target.name)
     deadline = ends or time.monotonic() + (settings.budget or math.inf)
 
-    def audit(target: Target) -> Audit:
+    def audit(target: Target) -> tuple[Audit, str]:
         return _run(target, policy, settings, tell, on_listing, deadline, since)
 
-    try:
-        return audit(target)
-    except MayBeOutdated as error:
-        tell(f"Trying the dependencies of {error.released}")
+    def as_of(day: str) -> Audit | None:
+        tell(f"Trying the dependencies of {day}")
         with suppress(CannotRun):
-            return audit(replace(target, as_of=error.released))
+            return audit(replace(target, as_of=day))[0]
+        return None
+
+    try:
+        current, day = audit(target)
+    except MayBeOutdated as error:
+        if older := as_of(error.released):
+            return older
         raise
+    older = as_of(day) if day and not target.as_of else None
+    return older if older and not _is_idle(older.report) else current
+
+
+def _is_idle(report: Report) -> bool:
+    return not any(tool.exercised for tool in report.tools)
 
 
 def _run(
@@ -62,7 +74,8 @@ def _run(
     on_listing: Callable[[Trace], None],
     ends: float,
     since: Since | None,
-) -> Audit:
+) -> tuple[Audit, str]:
+    """With the day of the package's release, if its dependencies may have moved on since."""
     kept: Trace | None = None
 
     def audit_of(trace: Trace, report: Report) -> Audit:
@@ -94,8 +107,10 @@ def _run(
                 raise
             finally:
                 sitting.lab.close()
+            day = stage.released() if stumbles(hearing.trace) else ""
         inputs = comparison.inputs(sitting.lab)
-        return replace(audit_of(hearing.trace, hearing.report()), inputs=inputs)
+        audit = replace(audit_of(hearing.trace, hearing.report()), inputs=inputs)
+        return audit, day if _is_idle(audit.report) else ""
     except KeyboardInterrupt:
         if (seen := kept) is None:
             raise

@@ -8,9 +8,9 @@ from toolwitness.audit.live_run import LiveRun
 from toolwitness.client.session import OFFER_LISTINGS
 from toolwitness.errors import UsageError
 from toolwitness_policies.assessment import by_name
-from toolwitness_policies.coverage import ONLY_LISTED
 from toolwitness_policies.declared.promises import Promises, annotations_of, promised, promises_of
 from toolwitness_policies.declared.prose import is_named_as_a_read
+from toolwitness_policies.idleness import ONLY_LISTED
 from toolwitness_policies.policy.model import names_tool
 from toolwitness_policies.policy.tool_names import no_such_tool, unmatched
 from toolwitness_policies.subjects import is_tool

@@ -182,6 +182,9 @@ class LocalStage:
                 error = with_release_day(error, failed.failure.stderr, self._fetched)
             raise error from None
 
+    def released(self) -> str:
+        return self._fetched.released()
+
     def start_raw(self) -> RawLink:
         cell = self._new_cell(self.upstream)
         if not (url := self._target.http):

@@ -55,6 +55,9 @@ class RemoteStage:
             self._era, self.server = session.era, introduced(self.server, session)
         return Link(None, session)
 
+    def released(self) -> str:
+        return ""
+
     def start_raw(self) -> RawLink:
         return RawLink(None, self._endpoint)
 

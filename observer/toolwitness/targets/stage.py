@@ -48,6 +48,9 @@ class Stage(Protocol):
     def start_raw(self) -> RawLink:
         """A fresh server without a session. It uses what `start` has learnt."""
 
+    def released(self) -> str:
+        """The day on which its package was published. Empty if that is not known."""
+
     def invent(self, names: Iterable[str]) -> list[str]:
         """Later starts get decoys in these variables. Returns those that had no value yet."""
 

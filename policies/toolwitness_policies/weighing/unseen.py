@@ -11,6 +11,7 @@ from toolwitness_policies.analysis.loose_ends import MOUNT_IT
 from toolwitness_policies.analysis.traffic import destination, request_line
 from toolwitness_policies.analysis.wording import quoted
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
+from toolwitness_policies.browser_advice import browser_remedy
 from toolwitness_policies.ports import PRESETS
 from toolwitness_policies.requests import RequestClass, classify
 from toolwitness_sandbox.effects import (
@@ -128,6 +129,9 @@ def never_satisfied(case: Case) -> Iterator[Doubt]:
     """A tool that fails on every simulated reply never gets to what it does with one."""
     asked = [act for act in case.acts if act.is_ordinary and act.of(HttpRequest)]
     if asked and not any(act.outcome == "success" and act.of(HttpRequest) for act in case.acts):
+        if remedy := browser_remedy(asked[-1].text):
+            yield Doubt("it could not launch a browser", remedy)
+            return
         # It may use an earlier reply only after the last request, which may just report the error.
         sent = {_MADE_UP.sub("*", r.url.partition("?")[0]): r for r in asked[-1].of(HttpRequest)}
         urls = [*sent][-_MAX_SUSPECTS:]

@@ -99,3 +99,12 @@ def test_a_server_whose_sdk_has_moved_on_is_audited_as_it_was_released():
     assert result.tools[0].exercised
     assert "would fail for you too" in result.render()
     assert "release date, 2025-04-25 (mcp 1." in result.render()
+
+
+@pytest.mark.published
+@pytest.mark.exhaustive
+def test_so_is_one_that_starts_but_whose_tools_all_fail():
+    command = "npx -y @modelcontextprotocol/server-gitlab@2025.4.25"
+    result = audit_server(command=command, tools=["search_repositories"], late=0)
+    assert result.tools[0].exercised
+    assert "release date, 2025-04-25" in result.render()

@@ -998,7 +998,7 @@ def test_each_file_that_is_quoted_has_given_a_passage(shown, expected):
     ],
 )
 def test_json_below_a_line_that_counts_it_is_counted(form, expected):
-    reply = form.format(json.dumps({"rows": notes(30)}))
+    reply = form.format(json.dumps({"rows": notes(30)}, indent=1))
     assert verdict(ID, manifest(limit=LIMIT), run(asking(1, reply))) == expected
 
 

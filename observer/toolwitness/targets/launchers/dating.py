@@ -6,9 +6,14 @@ from dataclasses import replace
 from toolwitness.errors import CannotRun, MayBeOutdated
 from toolwitness.targets.launchers.fetch import fetch_program
 from toolwitness.targets.launchers.workshop import Fetched, Workshop
+from toolwitness_policies.replies import reply_text
+from toolwitness_policies.trace import Trace
 from toolwitness_sandbox.spec import Program
 
 _CRASH = re.compile(r"Error\b|\bERR_")
+_MISUSE = re.compile(
+    r"Cannot read properties|is not a (?:function|constructor)|has no attribute|unexpected keyword"
+)
 
 
 def fetch_as_of(program: Program, workshop: Workshop, day: str) -> Fetched:
@@ -29,9 +34,16 @@ def with_release_day(error: CannotRun, stderr: str, fetched: Fetched) -> CannotR
     return dated
 
 
+def stumbles(trace: Trace) -> bool:
+    """Most tools answered with an error of the language itself, as after a change in a library."""
+    calls = (step.call for step in trace.steps if step.call and step.call.probe.kind == "valid")
+    failing = {call.tool for call in calls if _MISUSE.search(reply_text(call)[:300])}
+    return 2 * len(failing) > len(trace.selected)
+
+
 def said_plainly(day: str, fetched: Fetched) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in [*fetched.packages.items()][1:])
     return day and (
-        "It does not start with today's dependencies, and would fail for you too. It was audited "
+        "It does not work with today's dependencies, and would fail for you too. It was audited "
         f"with those of its release date, {day}{versions and f' ({versions})'}."
     )
