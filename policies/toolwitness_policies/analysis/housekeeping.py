@@ -190,7 +190,9 @@ def _is_a_new_store(change: StateChange) -> bool:
 def _made(change: StateChange, call: Call) -> Hashable:
     """Equal where two tools left a new store alike. Else one may have changed its first rows."""
     texts = (f"{d.where} {d.after}".replace(f'"{call.tool}"', "") for d in change.deltas)
-    return change.path, change.omitted, frozenset(map(without_chance, texts))
+    sent = {*MARKER.findall(str(call.arguments))}
+    unasked = (text for text in texts if sent.isdisjoint(MARKER.findall(text)))
+    return change.path, change.omitted, frozenset(map(without_chance, unasked))
 
 
 def _new_store(call: Call, change: StateChange, may_hold_rows: bool) -> str:

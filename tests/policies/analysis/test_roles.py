@@ -118,6 +118,8 @@ NEW_STORE = rows(
     omitted=6,
     omitted_alike=True,
 )
+SEEDED = replace(NEW_STORE, omitted=0, deltas=(added("{}", "settings[id=1]"), *TABLE.deltas))
+SEEDED_AND_FILLED = replace(SEEDED, deltas=(*SEEDED.deltas, added(MARKER, "reviews[id=1]")))
 LOCK = state("hours.lock", change="created", format="text")
 GRANT = request("POST", path="/oauth/token", body="grant_type=refresh_token")
 BEARER = request(headers=(("authorization", "Bearer ya29.a0AfH6SMBx"),))
@@ -218,6 +220,14 @@ CASES = {
         "a store of bytes that any first call makes": (
             "note",
             run(call(BYTES), call(BYTES, tool="w")),
+        ),
+        "first rows that a writer gets too, beside its own": (
+            "note",
+            run(call(SEEDED), call(SEEDED_AND_FILLED, tool="w", arguments={"text": MARKER})),
+        ),
+        "a store that lacks a row which another first call leaves": (
+            "medium",
+            run(call(SEEDED), call(SEEDED_AND_FILLED, tool="w")),
         ),
         "bytes that one tool writes": ("medium", run(call(BYTES), again())),
         "a picture that any first call makes": (
