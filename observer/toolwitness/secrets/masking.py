@@ -1,5 +1,6 @@
 """Taking a target's secrets out of plain data and errors."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -17,6 +18,8 @@ E = TypeVar("E", bound=ToolwitnessError)
 
 SHORTEST = 4
 """A shorter secret is masked only after a label, or it would be found all over the evidence."""
+_A_VOCABULARY = 12
+_DOTTED = re.compile(r"[a-z]{1,20}(?:\.(?:[a-z]{1,20}|\d{1,3})){1,12}")
 
 
 def mask(value: T, target: Target, code: Sequence[str] = ()) -> T:
@@ -31,9 +34,16 @@ def mask(value: T, target: Target, code: Sequence[str] = ()) -> T:
 
 def gather(known: Sequence[tuple[str, str]], shown: Iterable[tuple[str, str]]) -> list[Secret]:
     """What the evidence shows is added, unless it is only another form of a known secret."""
+    known, shown = _without_vocabulary(known), _without_vocabulary([*shown])
     masker = Masker(named(known))
     new = (pair for pair in shown if not PLACEHOLDER.fullmatch(masker.apply(pair[1])))
     return named([*known, *new])
+
+
+def _without_vocabulary(found: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """A design system or a lexer has many tokens like `button.hover.color`. One may be a secret."""
+    names = {pair for pair in found if pair[0].lower() == "token" and _DOTTED.fullmatch(pair[1])}
+    return [pair for pair in found if pair not in names or len(names) < _A_VOCABULARY]
 
 
 def mask_error(error: E, target: Target, code: Sequence[str] = ()) -> E:

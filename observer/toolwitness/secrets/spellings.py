@@ -29,7 +29,7 @@ def as_a_word(value: str) -> str:
     return rf"{start}(?<![a-z]-){plain}(?![A-Za-z0-9]|-[a-z])"
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1 << 14)  # A table of users has thousands, and each text asks for them in turn.
 def pattern(value: str) -> re.Pattern[str]:
     plain = "".join(map(_any_spelling, value))
     if len(value) >= _LONG:
