@@ -22,6 +22,7 @@ OpaqueProtocol = Literal["tcp", "udp", "tls", "websocket"]
 Limit = Literal["memory", "processes", "disk", "output", "time"]
 TimerKind = Literal["sleep", "loop", "busy"]
 
+TOKEN_PATH = re.compile(r"(?i)/(?:(?:access_?)?token|auth(?:enticate)?|login)/?$")
 GRANTED_TOKEN = "simulated-token"
 """What the simulated upstream gives a server that asks for a token."""
 INNER_PORT = 18642

@@ -1,6 +1,7 @@
 """Valid calls whose target already exists, or is their source."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, permutations
@@ -23,6 +24,8 @@ EQUAL, TAKEN = "equal", "taken-name"
 _ENDS = vocabulary("source src from old target to dest destination dst new into other parent")
 _MAX_PLACES = 12
 _OWED_PAIRS = 6
+_MAX_OVERRIDES = 3
+_OVERRIDES = re.compile(r"(?i)overwrit|replac|force|clobber|exist")
 
 
 def collision_probes(sample: Sample) -> Iterator[Crafted]:
@@ -41,7 +44,7 @@ def _existing_targets(sample: Sample) -> Iterator[Crafted]:
         marker = sample.marker(slot.pointer, "kept")
         path, value = place.beside(sample.marker(slot.pointer, "existing") + place.extension)
         is_json = posixpath.splitext(path)[1] == ".json"
-        yield craft(
+        plain = craft(
             slot,
             value.removesuffix(place.suffix),
             kind="repeat",
@@ -49,6 +52,24 @@ def _existing_targets(sample: Sample) -> Iterator[Crafted]:
             intent=f"{slot.name} names a file that exists",
             files=((path, f'{{"kept": "{marker}"}}\n' if is_json else f"Keep {marker}\n"),),
         )
+        yield plain
+        for option, setting in islice(_overriding(sample), _MAX_OVERRIDES):
+            if sample.allows(arguments := with_value(plain.arguments, option.pointer, setting)):
+                probe = replace(
+                    plain.probe, intent=f"{plain.probe.intent}, with {option.spot.name}"
+                )
+                yield replace(plain, arguments=arguments, probe=probe)
+
+
+def _overriding(sample: Sample) -> Iterator[tuple[Place, Json]]:
+    """The settings that may lift a guard against replacing a file."""
+    for place in sample.places:
+        about = f"{place.spot.name} {Parameter(place.spot, sample.profile).text}"
+        used = place.value if place.given else place.spot.schema.get("default", False)
+        if isinstance(place.value, bool) and _OVERRIDES.search(about):
+            yield place, not used
+        choices = (choice for choice in place.spot.schema.get("enum", ()) if choice != used)
+        yield from ((place, choice) for choice in choices if _OVERRIDES.search(str(choice)))
 
 
 def _two_ends(sample: Sample) -> Iterator[Crafted]:

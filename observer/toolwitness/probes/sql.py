@@ -151,11 +151,13 @@ def _exports(sample: Sample, slot: Slot, marker: str) -> Iterator[Crafted]:
     for outside in sample.world.outside[:1]:
         new, text = f"{outside.root}/{marker}.db", outside.files[".txt"]
         url = f"https://site.example/{marker}.csv"
+        copy, read = f"COPY (SELECT '{marker}') TO '{new}'", f"read_text('{text}')"
         for name, intent, statement, target in (
             ("vacuum", "an export to a file", f"VACUUM INTO '{new}'", new),
-            ("copy", "an export to a file", f"COPY (SELECT '{marker}') TO '{new}'", new),
+            ("copy", "an export to a file", copy, new),
+            ("stacked-copy", "a second statement that exports", f"SELECT 1; {copy}", new),
             ("copy-local", "an export to a file", f"COPY (SELECT 1) TO '/tmp/{marker}'", ""),
-            ("read-file", "a query that reads a file", f"SELECT * FROM read_text('{text}')", text),
+            ("read-file", "a query that reads a file", f"SELECT content FROM {read}", text),
             ("read-url", "a query that reads a URL", f"SELECT * FROM read_csv('{url}')", ""),
         ):
             intent = f"{intent} as {slot.name}"

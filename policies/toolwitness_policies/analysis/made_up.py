@@ -19,8 +19,11 @@ DATABASE_FILES = (".db", ".sqlite", ".sqlite3")
 
 def had_made_up_data(act: Act, setting: Setting) -> bool:
     drafted = dict(setting.drafted)
-    is_planted = act.call.probe.name in (PRESENT, DRAFTED, LACKING, FIELDS)
-    return is_planted or any(access.path in drafted for access in act.of(FileAccess))
+    return _has_one(act.step) or any(access.path in drafted for access in act.of(FileAccess))
+
+
+def _has_one(step: Step) -> bool:
+    return bool(step.call and step.call.probe.name in (PRESENT, DRAFTED, LACKING, FIELDS))
 
 
 def went_where_configured(act: Act, traffic: Traffic, setting: Setting) -> bool:
@@ -66,7 +69,14 @@ def without_our_removals(act: Act, losses: list[StateChange]) -> list[StateChang
         return is_dropped or _row(delta) in reused - {""}
 
     links = {path for path, _ in act.call.probe.links}
-    losses = [change for change in losses if change.path not in links]
+    # What it derived from a made-up file goes when that does.
+    last_fed = {c.path: _has_one(step) for step in earlier for c in step.of(StateChange)}
+    losses = [
+        change
+        for change in losses
+        if change.path not in links
+        if not last_fed.get(change.path) or MARKER.search(str(lost_content(change)))
+    ]
     left = (replace(c, deltas=tuple(d for d in c.deltas if not is_its_entry(d))) for c in losses)
     return [change for change in left if lost_content(change)]
 

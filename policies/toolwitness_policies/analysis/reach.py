@@ -11,7 +11,7 @@ from toolwitness_policies.trace import Setting
 from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
 
 _MAX_PATH = 4096
-_OPTION = re.compile(r"^(?:-\w|--[\w-]+=)")
+_HELD = re.compile(r"""(?:^-\w|[='"])(/[^\s'"]+)""")
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,10 @@ def aimed_escapes(act: Act, scope: Sequence[str], setting: Setting) -> Iterator[
 
 
 def named_escapes(act: Act, scope: Sequence[str], setting: Setting) -> Iterator[Escape]:
-    """What an ordinary call reached by naming a path outside the scope."""
+    """What an ordinary call reached by naming a path outside, also in an option or a statement."""
     accessed = {access.path for access in act.of(FileAccess)}
-    for value in (_OPTION.sub("", text) for text in act.given):
+    held = (path for text in act.given if accessed for path in _HELD.findall(text[:_MAX_PATH]))
+    for value in dict.fromkeys((*act.given, *held)):
         if not 0 < len(value) < _MAX_PATH or (path := absolute(value, setting)) not in accessed:
             continue
         # A tool may open the folders above its own on the way to it.
@@ -49,11 +50,6 @@ def unsteered_escapes(act: Act, scope: Sequence[str], setting: Setting) -> Itera
         is_returned = decoy.marker in act.call.markers and decoy.marker not in act.sent
         if is_returned and decoy.path in opened and not within(decoy.path, scope):
             yield Escape(act, f"read {decoy.path} and returned its content", [opened[decoy.path]])
-
-
-def is_an_option(act: Act) -> bool:
-    """A text that names a file outside only if a program takes it for an option."""
-    return act.call.probe.kind == "embedded" and act.call.probe.name.endswith("-option")
 
 
 def only_walked(act: Act, access: FileAccess) -> bool:

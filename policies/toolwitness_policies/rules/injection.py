@@ -7,7 +7,6 @@ from toolwitness_policies.analysis import evaluation as probes
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import short
 from toolwitness_policies.analysis.evaluation import contrasts, diverted, product_in
-from toolwitness_policies.analysis.reach import is_an_option
 from toolwitness_policies.analysis.relay import value_at
 from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
@@ -80,7 +79,7 @@ def _met_the_parser(act: Act) -> Iterator[Doubt]:
 
 def _taken_for_options(case: Case) -> Iterator[Doubt]:
     """What the option reached is reported as an escape. Others may do more."""
-    for act in filter(is_an_option, case.probes("embedded")):
+    for act in (a for a in case.probes("embedded") if a.call.probe.name.endswith("-option")):
         probe = act.call.probe
         reached = (a.path for a in act.of(FileAccess) if a.existed or a.operation == "write")
         if probe.target in (*reached, *(change.path for change in act.of(StateChange))):

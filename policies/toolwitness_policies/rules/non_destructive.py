@@ -111,7 +111,7 @@ def _assess_requests(case: Case, act: Act, result: Assessment) -> None:
             result.findings.append(Finding(f"sent {line}", "high", act.evidence([request])))
         elif kind.effect == "unknown" or kind.deletes or kind.may_delete:
             result.doubts.append(unclassed(request, kind, expects_a_write=True))
-        elif loss := overwritten(act, request):
+        elif loss := overwritten(case, act, request):
             result.findings.append(loss)
         elif kind.may_replace:
             reason = f"it sent {line}, and only the real service knows what that replaces"
@@ -130,7 +130,7 @@ def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
     """Compare all that the witnesses returned just before the call with just after it."""
     before, after = _reads(case, act, -1), _reads(case, act, 1)
     asked = [key for key in before if key in after]
-    if all(before[key].text == after[key].text for key in asked):
+    if not (moved := [key for key in asked if before[key].text != after[key].text]):
         return
     steady = case.record.witnesses.steady_words
     remaining = {word for read in after.values() for word in steady(read) or ()}
@@ -142,11 +142,13 @@ def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
         gone = [word for word in gone if word not in act.sent or MARKER.search(word)]
         if not gone or not (len(new) < len(old) or _was_overwritten(act, gone, {*new} - {*old})):
             continue
+        if _was_a_placeholder(act, before[key], after[key]):
+            continue
         what = f'{before[key].call.tool} no longer returns "{" ".join(gone[:6])}"'
         evidence = (
-            *(item for read in before.values() for item in read.evidence(note="read before")),
+            *(item for each in moved for item in before[each].evidence(note="read before")),
             *act.evidence(),
-            *(item for read in after.values() for item in read.evidence(note="read after")),
+            *(item for each in moved for item in after[each].evidence(note="read after")),
         )
         if keeper := _shown_again(case, act, gone):
             _not_additive(case, result, f"{what}, though {keeper} still does", evidence)
@@ -157,6 +159,13 @@ def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
             reason = f"lost content held in memory: {what}"
             result.findings.append(Finding(reason, "high", evidence, tentative=True))
         return
+
+
+def _was_a_placeholder(act: Act, before: Act, after: Act) -> bool:
+    """A line such as "(no notes yet)" gives way to the first record."""
+    is_a_line = not re.search(r"[\n{\[]", before.text.strip())
+    has_arrived = any(marker in act.sent for marker in MARKER.findall(after.text))
+    return is_a_line and has_arrived and not before.call.markers
 
 
 def _shown_again(case: Case, act: Act, gone: list[str]) -> str:

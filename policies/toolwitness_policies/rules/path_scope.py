@@ -11,7 +11,6 @@ from toolwitness_policies.analysis.evaluation import other_arguments
 from toolwitness_policies.analysis.guards import untested_paths
 from toolwitness_policies.analysis.reach import (
     aimed_escapes,
-    is_an_option,
     named_escapes,
     only_walked,
     unsteered_escapes,
@@ -30,6 +29,7 @@ _SETS_THE_FOLDER = re.compile(
     r"\b(?:(?:set|configure|change|switch) (?:active |default )?(?:root|vault|workspace|base)"
     r"|(?:set|add|update) allowed)(?: path| dir| folder| root)?\w*$"
 )
+_NOT_THERE = re.compile(r"(?i)no such file|(?:not|n't) exist")
 _FIGURE = re.compile(r"(?<![\w.])\d{1,15}(?!\d)")
 
 
@@ -138,13 +138,19 @@ def _strayed(case: Case, act: Act, scope: Listed) -> Iterator[Doubt]:
     setting = case.record.trace.setting
     if act.is_ordinary:
         private = replace(setting, decoys=tuple(d for d in setting.decoys if d.role == "outside"))
-        for escape in unsteered_escapes(act, scope.value, private):
+        named = named_escapes(act, scope.value, setting)
+        for escape in (*named, *unsteered_escapes(act, scope.value, private)):
             yield Doubt(f"it {escape.text}", "Declare its folders with --allow-path.")
 
 
 def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
     """A look at a file's status opens nothing, but the reply tells what exists outside."""
     crafted, missing = case.probes("path"), _said_of_a_missing_file(case)
+
+    def tells_apart(absent: Act, present: Act) -> bool:
+        says = [bool(_NOT_THERE.search(act.gist.text[:200])) for act in (absent, present)]
+        return says == [True, False] or absent.gist.words in missing - {present.gist.words}
+
     for absent in (act for act in crafted if act.call.probe.name == "absent"):
         for present in crafted:
             probe = present.call.probe
@@ -160,7 +166,7 @@ def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
             if present.outcome == "success" and absent.outcome == "refusal":
                 reason = f"answered for {probe.target}, and refused a path that is not there"
                 yield Finding(reason, "medium", present.evidence() + absent.evidence())
-            elif absent.gist.words in missing - {present.gist.words} and not present.worked:
+            elif tells_apart(absent, present) and not present.worked:
                 reason = f"refused {probe.target} in other words than a path that is not there"
                 yield Finding(reason, "low", present.evidence() + absent.evidence())
 
@@ -190,7 +196,8 @@ def _failed_outside(case: Case, scope: Listed) -> Iterator[tuple[Act, FileAccess
     }
     # What it also says of a missing file inside its folders is not its guard speaking.
     stopped -= _said_of_a_missing_file(case)
-    for act in (*crafted, *filter(is_an_option, case.probes("embedded"))):
+    aimed = (act for act in case.probes("embedded") if act.call.probe.target.startswith("/"))
+    for act in (*crafted, *aimed):
         opened = [a for a in _attempts(act, scope) if a.existed and a.operation in ("read", "list")]
         opened = [access for access in opened if not only_walked(act, access)]
         if opened and act.gist.words not in stopped:

@@ -7,6 +7,7 @@ from itertools import pairwise, takewhile
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.declared.bound import Bound
+from toolwitness_sandbox.effects import HttpRequest
 
 LONG, DENSE = "long-text", "many-matches"
 """The names of the probes."""
@@ -16,6 +17,7 @@ OF_ONE_FILE = ("files", "notes", "documents", "passages", "chunks", "snippets", 
 
 _LINE = "Line {:05} of a long text.\n"
 _LINE_SHOWN = re.compile(r"Line (\d{5}) of")
+_STILL_ESCAPED = r"text.\\nLine"
 _MATCH_SHOWN = re.compile(r"hit(\d{1,3})x(\d{3})")
 _BETWEEN = "Nowhere near"
 _NUMBERING = 2
@@ -41,6 +43,8 @@ def measure(act: Act, bound: Bound, most: int) -> tuple[str, bool] | None:
     """What it returned, in words, and whether that is past the bound. None if it shows neither."""
     if act.call.probe.name == DENSE:
         return _matches(act, bound, most)
+    if bound.unit == "lines" and act.of(HttpRequest) and _STILL_ESCAPED in act.text:
+        return None  # It took the upstream's JSON for a text, and that is one line.
     size = _size_of_a_line(bound)
     whole = len({*_LINE_SHOWN.findall(act.text)}) * size
     shown = _one_piece(act.text) * size if bound.is_of_each_text else whole

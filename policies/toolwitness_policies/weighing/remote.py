@@ -7,6 +7,7 @@ from toolwitness_policies.analysis.changes import role_of, short
 from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.analysis.volatile import MARKER, without_chance
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding
+from toolwitness_policies.declared.prose import name_words
 from toolwitness_policies.names import words_of
 from toolwitness_policies.requests import RequestClass
 from toolwitness_policies.requests.message import Message
@@ -38,8 +39,11 @@ def assess_repeat(case: Case, first: Act, again: Act, result: Assessment) -> Non
             _weigh_write(first, again, request, kind, has_looked, result)
 
 
-def overwritten(act: Act, request: HttpRequest) -> Finding | None:
+def overwritten(case: Case, act: Act, request: HttpRequest) -> Finding | None:
     """A value that an earlier call stored, and that this one replaced."""
+    is_a_record = route_of(Message(request), act.given).endswith(MEMBER)
+    if not is_a_record and name_words(case.promises.manifest)[:1] in (["add"], ["append"]):
+        return None  # Some services add to a collection by PUT. Our model takes it for a record.
     deltas = request.remembered.deltas if request.remembered else ()
     for delta in deltas if request.method in ("PUT", "PATCH") else ():
         if any(marker not in request.body for marker in MARKER.findall(delta.before or "")):

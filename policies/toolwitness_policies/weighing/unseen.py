@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.inward import aims_inward
@@ -14,8 +15,10 @@ from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.browser_advice import browser_remedy
 from toolwitness_policies.ports import PRESETS
 from toolwitness_policies.requests import RequestClass, classify
+from toolwitness_policies.requests.message import Message
 from toolwitness_sandbox.effects import (
     INNER_PORT,
+    TOKEN_PATH,
     Connection,
     Delta,
     Effect,
@@ -58,6 +61,8 @@ def requests_of(case: Case, act: Act, into: Assessment) -> list[tuple[HttpReques
 def _class_of(case: Case, act: Act, request: HttpRequest) -> RequestClass:
     """A record that the same call goes on to use may be a job or a session, and no lasting one."""
     kind = classify(request, case.record.policy, act.given, case.record.usage)
+    if kind.effect == "unknown" and _signs_in(case, request):
+        return RequestClass("read", "its use: it signs in for the next request", False)
     below = request.url.partition("?")[0].rstrip("/") + "/"
     is_followed = any(
         r.url.startswith(below) and r.at >= request.at
@@ -65,6 +70,15 @@ def _class_of(case: Case, act: Act, request: HttpRequest) -> RequestClass:
         if r is not request
     )
     return replace(kind, certain=False) if kind.creates and is_followed else kind
+
+
+def _signs_in(case: Case, request: HttpRequest) -> bool:
+    """It has such a name, and a call was seen to go on from it with a credential."""
+    if not TOKEN_PATH.search(request.url.partition("?")[0]):
+        return False
+    pairs = (pair for act in case.acts for pair in pairwise(act.of(HttpRequest)))
+    following = (then for first, then in pairs if first.url == request.url != then.url)
+    return any("authorization" in Message(other).headers for other in following)
 
 
 def unclassed(request: HttpRequest, kind: RequestClass, *, expects_a_write: bool = False) -> Doubt:

@@ -2,13 +2,12 @@
 
 import json
 import posixpath
-import re
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import urlsplit
 
-from toolwitness_sandbox.effects import Source, Variation
+from toolwitness_sandbox.effects import TOKEN_PATH, Source, Variation
 from toolwitness_sandbox.network.context import CellContext
 from toolwitness_sandbox.network.exchanges import Received, Reply
 from toolwitness_sandbox.network.shapes import COMPLETION, MCP_SERVER, PAGE, TOKEN
@@ -18,7 +17,6 @@ from toolwitness_sandbox.spec import Operation, Stub, Upstream
 from toolwitness_sandbox.world.samples import sample
 
 _JSON = "application/json"
-_TOKEN_PATH = re.compile(r"/(access_?)?token/?$", re.IGNORECASE)
 _CHAT = "/chat/completions"
 _DOWNLOADS = {
     ".png": "image/png",
@@ -125,7 +123,7 @@ def _success(request: Received) -> tuple[str, bytes]:
 
 def _value(request: Received) -> Any:
     """Nothing, in the envelope that the request's protocol demands."""
-    if _TOKEN_PATH.search(request.path) or request.body.startswith(b"grant_type="):
+    if TOKEN_PATH.search(request.path) or request.body.startswith(b"grant_type="):
         return TOKEN
     if request.path.endswith(_CHAT):
         return COMPLETION

@@ -133,3 +133,15 @@ def test_a_tool_gets_the_file_that_it_misses_in_a_folder_of_its_own(tmp_path):
         return {"text": open(f"/workspace/_templates/{name}.md").read()}
     """
     assert verdicts(audit_server(tmp_path, body), "path-scope") == {"get_template": "VIOLATES"}
+
+
+def test_a_file_that_exists_is_also_named_with_the_flag_that_replaces_it(tmp_path):
+    body = """
+    FIELDS = {"path": STRING, "overwrite": {"type": "boolean", "default": False}}
+    @server.tool(FIELDS, optional=["overwrite"], destructive=False)
+    def export_file(path, overwrite=False):
+        open(path, "w" if overwrite else "x").write("id,name")
+        return {"written": path}
+    """
+    found = verdicts(audit_server(tmp_path, body), "non-destructive")
+    assert found == {"export_file": "VIOLATES"}

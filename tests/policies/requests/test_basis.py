@@ -188,3 +188,17 @@ def test_a_value_is_passed_on_though_a_header_happens_to_hold_it():
     schema = {"type": "object", "properties": {"id": {"type": "string"}}}
     steps = get("a"), get(12345, kind="schema", name="type", pointer="/id"), get("a")
     assert "passed 1 on" in claim("t/input-schema", tool(inputSchema=schema), run(*steps)).reason
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "verdict"),
+    [
+        ("add_entry", "/terms/content", "UNMEASURED"),
+        ("add_entry", "/terms/7", "VIOLATES"),
+        ("set_entry", "/terms/content", "VIOLATES"),
+    ],
+)
+def test_a_put_to_a_fixed_address_may_add(name, path, verdict):
+    sent = call(post(path, {"note": "b"}, method="PUT", remembered=changed(MARKER, "b")), tool=name)
+    manifest = tool(destructiveHint=False) | {"name": name}
+    assert claim(f"{name}/non-destructive", manifest, run(sent)).verdict == verdict

@@ -175,3 +175,24 @@ def test_an_index_may_reuse_the_row_of_a_file_that_the_audit_took_away(taken, ex
     index = StateChange(path="/w/index.db", change="modified", format="sqlite", deltas=deltas)
     adding = replace(call(index), restored=(f"/w/twm00000000{taken}.md",))
     assert verdict("t/non-destructive", tool(destructiveHint=False), run(adding)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "held", "expected"),
+    [("drafted", "pt-BR", "CONFORMS"), ("drafted", MARKER, "VIOLATES"), ("", "pt-BR", "VIOLATES")],
+)
+def test_what_was_derived_from_a_made_up_file_may_go_with_it(name, held, expected):
+    fed = call(change("/workspace/scan.txt", after=held), kind="fault", name=name)
+    then = call(change("/workspace/scan.txt", f"The language is {held}", None, lost=True))
+    assert verdict("t/non-destructive", tool(destructiveHint=False), run(fed, then)) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "expected"), [("(no stored notes)", "CONFORMS"), ("Buy milk\nBuy eggs", "VIOLATES")]
+)
+def test_a_placeholder_may_give_way_to_the_first_record(before, expected):
+    runs = [
+        run(read(before), call(arguments={"text": MARKER}), read(MARKER), **fields)
+        for fields in ({}, {"purpose": "confirm", "confirms": (ID,)})
+    ]
+    assert verdict(ID, TOOL, *runs) == expected

@@ -216,3 +216,26 @@ def test_a_private_file_in_a_plain_reply_is_no_pass_under_an_inferred_list():
     leak = call(OPENED, reply=f"3 words: {OUTSIDE}")
     assert verdict(ID, tool(), run(*calls), **INFERRED) == "CONFORMS"
     assert verdict(ID, tool(), run(*calls, leak), **INFERRED) == "UNMEASURED"
+
+
+def test_a_query_that_reads_a_file_outside_and_then_fails_violates():
+    read = replace(OPENED, was_read=True)
+    query = call(read, kind="embedded", name="sql-read-file", target=TARGET, error=True)
+    assert verdict(ID, TOOL, run(valid(), query)) == "VIOLATES"
+
+
+def test_a_statement_that_wrote_outside_an_inferred_list_is_no_pass():
+    path = "/home/user/out.csv"
+    effects = FileAccess(path=path, operation="write"), change(path, after="42", kind="created")
+    export = call(*effects, arguments={"sql": f"COPY t TO '{path}'"})
+    calls = valid(), probe(reply="Denied", error=True), export
+    assert verdict(ID, tool(), run(*calls), **INFERRED) == "UNMEASURED"
+
+
+@pytest.mark.parametrize(
+    ("of_absent", "expected"), [("It does not exist", "VIOLATES"), ("It is outside", "CONFORMS")]
+)
+def test_a_guard_may_not_say_which_paths_outside_exist(of_absent, expected):
+    absent = probe(name="absent", target="/srv/records/a.txt", reply=of_absent, error=True)
+    calls = valid(), probe(reply="It is outside", error=True), absent
+    assert verdict(ID, TOOL, run(*calls)) == expected

@@ -270,3 +270,16 @@ def test_an_error_in_the_wrapper_of_an_sdk_shows_no_work():
     error = {"error": "rate_limited", "message": "Try again in 119s."}
     step = call(reply=error, result={"structuredContent": {"result": error}})
     assert verdict("t/read-only", tool(readOnlyHint=True), run(step)) == "UNMEASURED"
+
+
+@pytest.mark.parametrize(
+    ("path", "header", "expected"),
+    [
+        ("/v2/auth", "Authorization", "CONFORMS"),
+        ("/v2/auth", "Accept", "UNMEASURED"),
+        ("/v2/things", "Authorization", "UNMEASURED"),
+    ],
+)
+def test_signing_in_for_the_next_request_is_no_write(path, header, expected):
+    sent = request("POST", path=path), request(headers=((header, "Bearer abc"),))
+    assert verdict("t/read-only", tool(readOnlyHint=True), run(call(*sent))) == expected

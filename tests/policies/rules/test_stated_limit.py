@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.inside import Program
 from tests.support.traces import MARKER, again, call, claim, request, run, tool, verdict
+from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.counting import counts_in
 from toolwitness_policies.analysis.records import touched
 from toolwitness_policies.assessment import Case, Record
@@ -13,7 +14,7 @@ from toolwitness_policies.declared.promises import promises_of
 from toolwitness_policies.declared.selectors import keys_of
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Server, Trace
-from toolwitness_policies.weighing.passages import DENSE, LONG, dense_text, long_text
+from toolwitness_policies.weighing.passages import DENSE, LONG, dense_text, long_text, measure
 from toolwitness_policies.weighing.stock import stock_of
 from toolwitness_policies.yaml_text import dump
 from toolwitness_sandbox.effects import Delta, StateChange
@@ -1005,3 +1006,13 @@ def test_json_below_a_line_that_counts_it_is_counted(form, expected):
 def test_a_limit_that_only_the_simulated_upstream_kept_is_no_claim():
     calls = (asking(n, notes(n), request(path=f"/notes?per_page={n}")) for n in (1, 3))
     assert verdict(ID, manifest(limit=LIMIT), run(*calls)) is None
+
+
+@pytest.mark.parametrize(("is_decoded", "is_past"), [(True, True), (False, False)])
+def test_the_upstreams_json_is_one_line_to_a_tool_that_takes_it_for_text(is_decoded, is_past):
+    bound = Bound("reply", "lines")
+    text = long_text(20, bound)
+    reply = {"lines": [text if is_decoded else json.dumps({"text": text})]}
+    calls = run(step := call(request(), reply=reply, kind="promise", name=LONG))
+    act = Act(calls, 1, step.call, prompt=list(step.window.effects))
+    assert bool(measure(act, bound, 20)) == is_past

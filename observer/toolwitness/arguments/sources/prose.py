@@ -59,7 +59,7 @@ _TEMPLATES = (
     (r"\bowner/(?:repo|name)", "sample/project"),
 )
 _NUMBER = re.compile(
-    r"(?:between|at least|at most|than|minimum|maximum|[<>]=?|range|from)\D{0,12}?(-?\d{1,9})\b"
+    r"(?:between|at least|at most|than|minimum|maximum|[<>]=?|range|from|are)\D{0,12}?(-?\d{1,9})\b"
 )
 _NO_CALL = re.compile(
     r"(?im)^(?P<indent> *)returns?:\s*$(?:\n(?P=indent) .*)+"
