@@ -111,8 +111,11 @@ def run(name: str, scratch: Path, bundles: Path, *, resume: bool) -> list[tuple[
     before = copy.audit(bundles / name, [], resume=resume)
     for claim in (claim for claim in before.values() if claim.verdict == "VIOLATES"):
         print(f"{name}, unedited: {claim.id} VIOLATES: {claim.reason!r}", flush=True)
+    labels = Counter[str]()
     for mutant in copy.subject.mutants:
-        out = bundles / f"{name}-{mutant.kind}-{re.sub('[:/]', '-', mutant.place)}"
+        label = f"{name}-{mutant.kind}-{re.sub('[:/]', '-', mutant.place)}"
+        labels[label] += 1  # Minified code has several on one line.
+        out = bundles / (label if labels[label] == 1 else f"{label}-{labels[label]}")
         with copy.edited(mutant):
             result, why = outcome(mutant, before, copy.audit(out, [mutant.tool], resume=resume))
         print(f"{name} {mutant.kind} {mutant.place} {mutant.claim}: {result}: {why!r}", flush=True)
