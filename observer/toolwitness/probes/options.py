@@ -33,11 +33,20 @@ def _option_calls(sample: Sample) -> Iterator[Crafted]:
     flags = [values[0] for values in options if isinstance(leaf(values[0])[1], bool)]
     armed = reduce(merged, flags, sample.arguments) if sample.is_root else None
     for arguments in singles:
-        yield replace(variant(sample, arguments), keep=arguments == armed)
+        parts = _in_place_of_the_others(sample, arguments) if sample.is_root else ()
+        yield replace(variant(sample, arguments), keep=arguments == armed, parts=parts)
     if sample.is_root and options[1:]:
         if flags[1:]:
             yield from (replace(row, keep=True) for row in _row(sample, flags))
         yield from _pairs(sample, [values[:_MAX_VALUES] for values in options[:_MAX_PAIRED]])
+
+
+def _in_place_of_the_others(sample: Sample, arguments: JsonObject) -> tuple[Crafted, ...]:
+    """A tool that takes "either a or b" leaves both optional, and refuses them together."""
+    left_out = sample.arguments.keys() - {*sample.profile.required}
+    alone = {name: value for name, value in arguments.items() if name not in left_out}
+    is_another = left_out and arguments.keys() - sample.arguments.keys() and sample.allows(alone)
+    return (variant(sample, alone),) if is_another else ()
 
 
 def variant(sample: Sample, arguments: JsonObject) -> Crafted:

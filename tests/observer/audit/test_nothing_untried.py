@@ -198,3 +198,18 @@ def test_a_witness_that_stops_answering_costs_no_other_tool_its_verdict(tmp_path
         """
     audit = audit_server(tmp_path, body, timeout=1)
     assert "set_name" not in audit.trace.unfinished
+
+
+def test_an_option_is_tried_in_place_of_one_that_rules_it_out(tmp_path):
+    body = """
+    FIELDS = {"title": STRING, "batch": {"type": "array", "items": INTEGER}}
+    @server.tool(FIELDS, optional=["title", "batch"], read_only=True)
+    def check(title=None, batch=None):
+        assert title or batch, "title is required"
+        if not batch:
+            return {"checked": title, "notes": open("notes/todo.txt").read()}
+        assert not title, "Not both"
+        open("batches.txt", "a").write(str(batch))
+        return {"checked": batch}
+    """
+    assert verdicts(audit_server(tmp_path, body), "read-only") == {"check": "VIOLATES"}
