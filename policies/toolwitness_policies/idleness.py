@@ -76,8 +76,8 @@ def idleness(case: Case) -> Doubt:
 
 def _by_its_answers(case: Case) -> Doubt:
     acts = [a for a in case.acts if a.call.arguments or not _ASKS_FOR_ARGUMENTS.search(a.text)]
-    # Later tries are wilder guesses, and their refusals say less.
-    telling = next((act for act in acts if act.call.needs), (acts or case.acts)[0])
+    # Of those that got as far, later tries are wilder guesses, and their refusals say less.
+    telling = max(acts or case.acts, key=lambda act: (_depth(act), bool(act.call.needs)))
     is_switched_off = case.record.trace.setting.read_only_switch and _READ_ONLY.search(telling.text)
     for act in () if is_switched_off else case.acts:
         if (wanted := _WANTS_A_VARIABLE.search(act.text[:500])) and wanted[1] not in act.sent:
@@ -89,6 +89,11 @@ def _by_its_answers(case: Case) -> Doubt:
         return Doubt(f"no call was shown to work: it answered {said}", lacking or SHOW_WORK)
     remedy = _WITHOUT_THE_SWITCH if is_switched_off else lacking or GIVE_EXAMPLE
     return Doubt(f"it refused all {len(case.acts)} calls, as in {quoted(telling.text)}", remedy)
+
+
+def _depth(act: Act) -> int:
+    inside = act.step.inside
+    return len(inside.blocks) if inside and act.is_ordinary else 0
 
 
 def _give_the_database(failed: Act) -> str:

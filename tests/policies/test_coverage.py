@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.support.traces import call, change, report, request, run, tool, verdict
+from toolwitness_policies.inside import Inside
 from toolwitness_policies.judge import judge
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.trace import Server, Trace
@@ -110,3 +113,13 @@ def test_a_missing_browser_is_not_blamed_on_the_simulated_reply():
     failed = call(request(), reply="Could not find Chrome", error=True)
     claims = report(tool(readOnlyHint=True), run(failed)).claims
     assert "Install Chromium" in next(c.remedy for c in claims if c.rule == "read-only")
+
+
+def test_the_refusal_that_came_furthest_into_the_code_is_quoted():
+    replies = {"No such file": ("a",), "The last sheet must stay": ("a", "b"), "No name": ()}
+    calls = (
+        replace(call(reply=text, error=True), inside=Inside(blocks=blocks))
+        for text, blocks in replies.items()
+    )
+    (result,) = report(tool(), run(*calls)).tools
+    assert "The last sheet must stay" in result.reason

@@ -17,6 +17,7 @@ from toolwitness_policies.report import (
     ToolResult,
     Verdict,
 )
+from toolwitness_policies.rules.input_schema import AS_THE_SDKS
 from toolwitness_policies.subjects import PROMPT, RESOURCE
 from toolwitness_sandbox.markers import PATTERN as MARKER
 
@@ -218,13 +219,16 @@ def kept_routine(report: Report) -> str:
 
 
 def notes(report: Report) -> list[tuple[str, list[str]]]:
-    """The notes on claims that are not findings, each with the tools that it is on."""
+    """The notes on claims that are not findings, each with the tools that it is on.
+
+    Those on an SDK's leniency come last, or they would crowd the others out of a short list.
+    """
     tools = defaultdict(list)
     for claim in report.claims:
         if claim.verdict != "VIOLATES":
             for note in (note for note in claim.notes if not _CUT.fullmatch(note)):
                 tools[f"{note} [{hint(claim)}]"].append(subject(claim))
-    return sorted(tools.items(), key=lambda item: -len(item[1]))
+    return sorted(tools.items(), key=lambda item: (AS_THE_SDKS in item[0], -len(item[1])))
 
 
 def observations(report: Report) -> list[tuple[str, list[str]]]:

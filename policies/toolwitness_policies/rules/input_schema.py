@@ -12,6 +12,7 @@ from toolwitness_policies.weighing.tolerance import tolerate
 from toolwitness_policies.weighing.writes import is_write
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 
+AS_THE_SDKS = "as the SDKs do"
 _DECLARED = Statement(True, "inputSchema", "the tool's manifest", routine=True)
 # A trace keeps only the start of a changed value.
 _START_IF_STORED = 200
@@ -80,7 +81,7 @@ def _is_refused(case: Case, act: Act, result: Assessment) -> bool:
         result.notes.append(f"the server exited when {intent}")
         return True
     elif accepted and act.call.probe.lenient:
-        _tolerate(case, act, result, f"accepted a call in which {intent}, as the SDKs do")
+        _tolerate(case, act, result, f"accepted a call in which {intent}, {AS_THE_SDKS}")
     elif accepted and (passed_on := is_passed_on(act, case.acts)) is None:
         reason = f"its request was too long to tell whether it passed on a call in which {intent}"
         result.doubts.append(Doubt(reason, "Refuse such a call before sending anything."))
