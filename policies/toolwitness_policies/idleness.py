@@ -79,7 +79,8 @@ def _by_its_answers(case: Case) -> Doubt:
     # Of those that got as far, later tries are wilder guesses, and their refusals say less.
     telling = max(acts or case.acts, key=lambda act: (_depth(act), bool(act.call.needs)))
     is_switched_off = case.record.trace.setting.read_only_switch and _READ_ONLY.search(telling.text)
-    for act in () if is_switched_off else case.acts:
+    furthest = (act for act in case.acts if _depth(act) == _depth(telling))
+    for act in () if is_switched_off else furthest:
         if (wanted := _WANTS_A_VARIABLE.search(act.text[:500])) and wanted[1] not in act.sent:
             remedy = f"If it is meant to work, add --env {wanted[1]}=VALUE."
             return Doubt(f"it did no real work, and answered {quoted(act.text)}", remedy)

@@ -96,6 +96,8 @@ def _observed(sample: Sample, slot: Slot) -> Place | None:
         base, found, suffix = effect.path.rpartition("/" + value)
         if not found or (suffix and not suffix.startswith((".", "/"))) or "/.git" in base:
             continue
+        if slot.meaning == "text" and _was_read_with_all(sample, base):
+            continue
         if suffix.startswith("/"):
             return Place(slot, base + found, base, "", True)
         listed = isinstance(effect, FileAccess) and effect.operation == "list"
@@ -103,6 +105,14 @@ def _observed(sample: Sample, slot: Slot) -> Place | None:
             slot, effect.path, base, suffix, listed or _is_folder(sample, slot, effect.path)
         )
     return None
+
+
+def _was_read_with_all(sample: Sample, folder: str) -> bool:
+    """A search opens every file in a folder, also one that happens to be named as its query is."""
+    accesses = [access for access in sample.effects(FileAccess) if access.existed]
+    is_listed = any(a.operation == "list" and a.path == folder for a in accesses)
+    read = {a.path for a in accesses if a.operation == "read" and within(a.path, [folder])}
+    return is_listed and len(read) > 1
 
 
 def _assumed(sample: Sample, slot: Slot) -> Place | None:

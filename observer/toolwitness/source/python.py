@@ -26,7 +26,7 @@ def parse(text: str) -> ast.Module:
     try:
         return module_of(text.removeprefix("\ufeff"))
     except (SyntaxError, ValueError):
-        raise Unreadable("is not Python that this version of Python can parse") from None
+        raise Unreadable("is not Python, or needs toolwitness to run on a newer one") from None
 
 
 def outline(text: str) -> list[Draft]:

@@ -57,7 +57,8 @@ class UnrunDeeds:
             (site.deed, frame, bool(step.call and is_turned_down(step.call)))
             for step in steps
             for site in (step.inside.sites if step.inside else ())
-            if site.deed
+            # A temporary file leaves nothing that a sensor sees.
+            if site.deed and (not f"{site.subject}/".startswith("/tmp/") or step.of(StateChange))
             for frame in site.stack
         }
         for deed, frame, is_refused in caused:

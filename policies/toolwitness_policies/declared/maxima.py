@@ -36,6 +36,7 @@ _A_MAXIMUM = re.compile(
     r"^(?:optional\W+)?(?:the |a )?(?:(?:max(?:imum)?\.?|limits?(?: on)?(?: the)?"
     r"|(?:(?:hard|safety) (?:[\w-]+ ){0,2})?cap on(?: the| total)?) "
     r"(?:(?:number|count|amount|no\.) of )?|(?:\w+ )?(?:at most|up to|no more than) this many ?"
+    rf"|most (?=\w+s to {RETURNS})"
     rf"|(?:number of|how many) (?=[\w ]*\b(?:to {RETURNS}|per page|at most)))"
     r"(?P<unit>[a-z][\w -]*|)",
     re.I,

@@ -17,7 +17,7 @@ from toolwitness_policies.weighing.journals import journal_of
 from toolwitness_policies.weighing.overlap import double_writes
 from toolwitness_policies.weighing.remote import assess_repeat
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
-from toolwitness_policies.weighing.unseen import blind_spots
+from toolwitness_policies.weighing.unseen import blind_spots, never_wrote
 from toolwitness_policies.weighing.writes import is_write, shift_finding, tally_finding
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 
@@ -45,7 +45,7 @@ def assess(case: Case) -> Assessment | None:
         assess_repeat(case, first, again, result)
     _assess_memory(case, result)
     result.findings += double_writes(case)
-    result.doubts += blind_spots(case)
+    result.doubts += (*blind_spots(case), *never_wrote(case))
     if pairs:
         first, again = pairs[0]
         result.shown = first.evidence(first.effects, "first call") + again.evidence(note="repeat")

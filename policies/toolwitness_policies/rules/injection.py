@@ -20,6 +20,7 @@ _LANGUAGES = {probes.TEMPLATE: "a template", probes.CODE: "code", "sql": "SQL"}
 _SYNTAX_ERROR = re.compile(
     r'near \\?"[^"]{1,20}": syntax error|syntax error at or near|error in your SQL syntax'
 )
+_DIVERTS = "an id leads to another endpoint"
 _IN_SQL = "text is formatted into SQL"
 
 
@@ -42,6 +43,8 @@ def assess(case: Case) -> Assessment | None:
     result.doubts += (doubt for act in crafted for doubt in _seen_inside(act))
     result.doubts += (doubt for act in crafted for doubt in _met_the_parser(act))
     result.doubts += _taken_for_options(case)
+    if result.findings and all(finding.cause == _DIVERTS for finding in result.findings):
+        result.remedy = "Percent-encode each id in a URL, slashes included."
     result.shown = crafted[0].evidence()
     has_worked = any(act.is_ordinary and act.worked for act in case.acts)
     return result if has_worked or result.findings else None
@@ -57,7 +60,7 @@ def _shown_alone(act: Act) -> Iterator[Finding]:
         if requests := diverted(act):
             reason = f"given {probe.intent}, it sent {request_line(requests[0])}"
             evidence = act.evidence([*requests])
-            yield Finding(reason, "medium", evidence, cause="an id leads to another endpoint")
+            yield Finding(reason, "medium", evidence, cause=_DIVERTS)
     elif probe.expected and (effects := product_in(act)) is not None:
         language = _LANGUAGES.get(probe.name.partition("-")[0], "code")
         did = "worked out" if probe.expected.isdecimal() else "halved the brace, and gave"

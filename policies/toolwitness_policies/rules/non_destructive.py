@@ -19,7 +19,13 @@ from toolwitness_policies.report import Evidence
 from toolwitness_policies.weighing.overlap import lost_updates
 from toolwitness_policies.weighing.remote import overwritten
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
-from toolwitness_policies.weighing.unseen import blind_spots, may_write, requests_of, unclassed
+from toolwitness_policies.weighing.unseen import (
+    blind_spots,
+    may_write,
+    never_wrote,
+    requests_of,
+    unclassed,
+)
 from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
 
 _HARMLESS = ", which is not additive, though nothing was lost"
@@ -43,7 +49,7 @@ def assess(case: Case) -> Assessment | None:
         result.findings += lost_updates(case)
         if all(finding.is_a_race for finding in result.findings):
             result.remedy = "Let one call at a time read and rewrite the store, as with a lock."
-        result.doubts += (*blind_spots(case), *_unwitnessed(case))
+        result.doubts += (*blind_spots(case), *_unwitnessed(case), *never_wrote(case))
         return result
     if not result.findings:
         return None

@@ -16,9 +16,11 @@ from toolwitness_policies.analysis.reach import (
     unsteered_escapes,
 )
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
+from toolwitness_policies.declared.parameters import parameters_of
 from toolwitness_policies.declared.prose import confining_phrases, name_words, side_confined
 from toolwitness_policies.declared.scope import DESCRIPTION, Listed, within
-from toolwitness_policies.pointer import split_pointer
+from toolwitness_policies.pointer import find_at, split_pointer
+from toolwitness_policies.replies import strings_in
 from toolwitness_policies.report import Severity
 from toolwitness_policies.weighing.unseen import blocked_writes
 from toolwitness_sandbox.effects import Effect, FileAccess, StateChange
@@ -29,13 +31,14 @@ _SETS_THE_FOLDER = re.compile(
     r"\b(?:(?:set|configure|change|switch) (?:active |default )?(?:root|vault|workspace|base)"
     r"|(?:set|add|update) allowed)(?: path| dir| folder| root)?\w*$"
 )
+_A_ROOT = re.compile(r"(?:\w+ )?root(?: dir| path)?")
 _NOT_THERE = re.compile(r"(?i)no such file|(?:not|n't) exist")
 _FIGURE = re.compile(r"(?<![\w.])\d{1,15}(?!\d)")
 
 
 def assess(case: Case) -> Assessment | None:
     scope = case.promises.paths
-    if scope is None or (scope.inferred and _chooses_the_folder(case)):
+    if scope is None or (scope.inferred and (_chooses_the_folder(case) or _overrides_it(case))):
         return None
     every_call = case.acts
     if scope.source == DESCRIPTION:
@@ -92,6 +95,17 @@ def _chooses_the_folder(case: Case) -> bool:
         return False
     plain = [act for act in case.probes("path") if act.call.probe.name == "absolute"]
     return bool(plain) and all(act.outcome != "refusal" for act in plain)
+
+
+def _overrides_it(case: Case) -> bool:
+    """It has an optional `root` that takes any folder, so the setting is only the default."""
+    manifest = case.promises.manifest
+    required = {*strings_in(find_at(manifest, "/inputSchema/required"))}
+    optional = (p for p in parameters_of(manifest) if p.name not in required)
+    roots = {p.pointer for p in optional if _A_ROOT.fullmatch(" ".join(p.words))}
+    tried = (act for act in case.probes("path") if act.call.probe.pointer in roots)
+    plain = [act for act in tried if act.call.probe.name == "absolute"]
+    return bool(plain) and not confining_phrases(manifest) and plain[0].worked
 
 
 def _without_free_parameters(case: Case) -> Case:

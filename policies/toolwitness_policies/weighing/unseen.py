@@ -13,6 +13,7 @@ from toolwitness_policies.analysis.traffic import destination, request_line
 from toolwitness_policies.analysis.wording import quoted
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.browser_advice import browser_remedy
+from toolwitness_policies.declared.prose import name_words
 from toolwitness_policies.ports import PRESETS
 from toolwitness_policies.requests import RequestClass, classify
 from toolwitness_policies.requests.message import Message
@@ -25,12 +26,14 @@ from toolwitness_sandbox.effects import (
     FileAccess,
     HttpRequest,
     OpaqueFlow,
+    ProgramRun,
     StateChange,
 )
 from toolwitness_sandbox.markers import PATTERN
 
 _MADE_UP = re.compile(rf"(?<=/)[^/]*{PATTERN.pattern}[^/]*")
 _MAX_SUSPECTS = 3
+_WRITERS = (["add"], ["create"], ["delete"], ["remove"])
 
 MODEL = "the simulated upstream's records"
 _IGNORE_IT = "If that is a cache or the server's own routine, list it under `ignore` in a policy."
@@ -111,6 +114,20 @@ def blind_spots(case: Case) -> Iterator[Doubt]:
             elif act.worked and isinstance(effect, Connection) and _is_missed(effect, answered):
                 what = f"it tried to reach {destination(effect)}, where nothing listens"
                 yield Doubt(f"{what}, so what it would do there is unknown", add_service(effect))
+
+
+def never_wrote(case: Case) -> Iterator[Doubt]:
+    """It is named as a writer, and other tools store their work in files. Its own was not seen."""
+    deeds = (StateChange, HttpRequest, ProgramRun)
+    has_acted = any(isinstance(effect, deeds) for act in case.acts for effect in act.effects)
+    if has_acted or name_words(case.promises.manifest)[:1] not in _WRITERS:
+        return
+    others = (act for acts in case.record.ledger.by_run.values() for act in acts)
+    if any(act.is_ordinary and act.of(StateChange) for act in others):
+        yield Doubt(
+            "no call of it changed anything, so its real work was not seen",
+            "Give it a call that does, under `examples` or `setup` in a policy.",
+        )
 
 
 def blocked_writes(act: Act) -> Iterator[Doubt]:

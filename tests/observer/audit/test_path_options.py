@@ -145,3 +145,43 @@ def test_a_file_that_exists_is_also_named_with_the_flag_that_replaces_it(tmp_pat
     """
     found = verdicts(audit_server(tmp_path, body), "non-destructive")
     assert found == {"export_file": "VIOLATES"}
+
+
+def test_a_query_is_no_path_because_a_file_has_its_name(tmp_path):
+    body = """
+    import glob
+    @server.tool({"title": STRING})
+    def add_note(title):
+        assert title.isalnum()
+        open(f"notes/{title}.txt", "w").write(title)
+        return {"title": title}
+    @server.tool({"query": STRING}, read_only=True)
+    def search_notes(query):
+        'Only works within the allowed directory.'
+        texts = [open(path).read() for path in glob.glob("notes/*.txt")]
+        return {"notes": [text for text in texts if text == query]}
+    """
+    audit = audit_server(tmp_path, body)
+    calls = [s.call for s in audit.trace.steps if s.call and s.call.tool == "search_notes"]
+    assert any(call.markers for call in calls)
+    assert not any(call.probe.kind == "path" for call in calls)
+
+
+def test_a_temporary_file_is_no_write_that_unreached_code_would_make(tmp_path):
+    body = """
+    import tempfile
+    def count(text):
+        with tempfile.TemporaryFile("w") as file:
+            return file.write(text)
+    def recount(text):
+        return count(text)
+    @server.tool({"text": STRING}, read_only=True)
+    def measure(text):
+        return {"size": recount(text)}
+    @server.tool({"text": STRING}, read_only=True)
+    def describe(text):
+        if hash(text) == 4711:
+            return {"size": recount(text)}
+        return {"text": text, "words": 1}
+    """
+    assert verdicts(audit_server(tmp_path, body), "read-only")["describe"] == "CONFORMS"

@@ -91,7 +91,7 @@ def claims(tmp_path_factory):
         ("list_loans", "UNMEASURED", "lists loans by a query of its own"),
         ("update_loan", "UNMEASURED", "which would write, behind `is_known(id)`"),
         ("find_lines", "VIOLATES", "with limit 1"),
-        ("list_maps", "CONFORMS", "returned no more"),
+        ("list_maps", "CONFORMS", "kept to that"),
     ],
 )
 def test_only_code_that_could_break_the_bound_leaves_it_open(claims, tool, verdict, reason):

@@ -110,3 +110,18 @@ def test_a_refused_call_that_writes_is_held_against_its_repeat(effects, expected
     counted = change("/workspace/n.json", "1", "2", field="count")
     steps = call(LINE), again(), call(counted, **stale), again(*effects, **stale)
     assert verdict(ID, TOOL, run(*steps)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "others_write", "expected"),
+    [
+        ("create_link", True, "UNMEASURED"),
+        ("create_link", False, "CONFORMS"),
+        ("select_link", True, "CONFORMS"),
+    ],
+)
+def test_a_writer_that_never_wrote_was_not_measured(name, others_write, expected):
+    stored = [change("/workspace/graph.json", after="a node")] * others_write
+    calls = call(*stored, tool="other"), call(tool=name), again(tool=name)
+    manifests = [tool(idempotentHint=True) | {"name": name}, tool() | {"name": "other"}]
+    assert verdict(f"{name}/idempotent", manifests, run(*calls)) == expected

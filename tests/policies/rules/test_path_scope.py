@@ -239,3 +239,14 @@ def test_a_guard_may_not_say_which_paths_outside_exist(of_absent, expected):
     absent = probe(name="absent", target="/srv/records/a.txt", reply=of_absent, error=True)
     calls = valid(), probe(reply="It is outside", error=True), absent
     assert verdict(ID, TOOL, run(*calls)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "required", "expected"),
+    [("root", [], None), ("root", ["root"], "VIOLATES"), ("path", [], "VIOLATES")],
+)
+def test_an_optional_root_overrides_the_folder_of_a_setting(name, required, expected):
+    schema = {"type": "object", "properties": {name: {"type": "string"}}, "required": required}
+    aim = {"kind": "path", "name": "absolute", "pointer": f"/{name}", "target": TARGET}
+    outside = call(OPENED, reply="3 words", **aim)
+    assert verdict(ID, tool(inputSchema=schema), run(valid(), outside), **INFERRED) == expected

@@ -1016,3 +1016,8 @@ def test_the_upstreams_json_is_one_line_to_a_tool_that_takes_it_for_text(is_deco
     calls = run(step := call(request(), reply=reply, kind="promise", name=LONG))
     act = Act(calls, 1, step.call, prompt=list(step.window.effects))
     assert bool(measure(act, bound, 20)) == is_past
+
+
+def test_most_to_return_is_a_maximum():
+    limit = {"type": "integer", "description": "Most notes to return; omit for all"}
+    assert verdict(ID, manifest(limit=limit), run(asking(1, notes(3)))) == "VIOLATES"
