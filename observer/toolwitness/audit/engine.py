@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from toolwitness.audit.budget import Budget
 from toolwitness.audit.lab import Lab
-from toolwitness.audit.result import Audit, Since
+from toolwitness.audit.result import Audit, Since, saw_work
 from toolwitness.errors import CannotRun, MayBeOutdated
 from toolwitness.settings import Progress, Settings, Target, silently
 from toolwitness.targets.launchers.dating import stumbles
@@ -59,11 +59,7 @@ def run_audit(
             return older
         raise
     older = as_of(day) if day and not target.as_of else None
-    return older if older and not _is_idle(older.report) else current
-
-
-def _is_idle(report: Report) -> bool:
-    return not any(tool.exercised for tool in report.tools)
+    return older if older and saw_work(older.report) else current
 
 
 def _run(
@@ -110,7 +106,7 @@ def _run(
             day = stage.released() if stumbles(hearing.trace) else ""
         inputs = comparison.inputs(sitting.lab)
         audit = replace(audit_of(hearing.trace, hearing.report()), inputs=inputs)
-        return audit, day if _is_idle(audit.report) else ""
+        return audit, "" if saw_work(audit.report) else day
     except KeyboardInterrupt:
         if (seen := kept) is None:
             raise

@@ -38,7 +38,7 @@ def mask_audit(audit: Audit, *, search_files: bool = True) -> Audit:
     # `ROTATE_TOKEN = "vault_rotate"` only names a tool.
     public = set(_names_in(list(audit.trace.tools)))
     from_files = [pair for pair in (*found, *_in_code(audit.trace)) if pair[1] not in public]
-    secrets = gather([*given, *from_files], (p for p in _shown(audit) if p[1] not in public))
+    secrets = gather(given, from_files, (p for p in _shown(audit) if p[1] not in public))
     if not secrets:
         return audit
     launch = Masker(named(given))

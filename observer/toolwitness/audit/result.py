@@ -6,6 +6,7 @@ from toolwitness.audit.inputs import Inputs
 from toolwitness.settings import Settings, Target
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.report import Report
+from toolwitness_policies.subjects import PROMPT, RESOURCE
 from toolwitness_policies.trace import JsonObject, Message, Trace
 
 
@@ -35,3 +36,9 @@ class Since:
     audit: Audit | None = None
     absent: str = ""
     """Why there is none, if one was asked for."""
+
+
+def saw_work(report: Report) -> bool:
+    """A prompt or a resource, which may be fixed text, says nothing of the tools beside it."""
+    tools = [tool for tool in report.tools if not tool.name.startswith((RESOURCE, PROMPT))]
+    return any(tool.exercised for tool in tools or report.tools)

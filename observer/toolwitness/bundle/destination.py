@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from toolwitness.audit.result import saw_work
 from toolwitness.bundle.earlier import Earlier, earlier_in
 from toolwitness.bundle.folder import check_destination, free_place_beside
 from toolwitness.bundle.read import read_bundle, read_context, read_unaudited
 from toolwitness.bundle.write import write_bundle
 from toolwitness.errors import UsageError
 from toolwitness.review.outcome import Outcome, Review, server_title
-from toolwitness.review.tally import saw_work
 from toolwitness.secrets.masking import mask
 from toolwitness.settings import Target
 from toolwitness.text.words import listed

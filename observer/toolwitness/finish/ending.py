@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from toolwitness.audit.masking import mask_audit
-from toolwitness.audit.result import Audit
+from toolwitness.audit.result import Audit, saw_work
 from toolwitness.errors import UsageError
 from toolwitness.finish.output import Output
 from toolwitness.review.outcome import Outcome, Review, Reviewed, Unaudited
 from toolwitness.review.standing import Standings
-from toolwitness.review.tally import saw_work
 
 if TYPE_CHECKING:
     from toolwitness.review.baseline_file import BaselineFile

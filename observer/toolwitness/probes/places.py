@@ -96,7 +96,7 @@ def _observed(sample: Sample, slot: Slot) -> Place | None:
         base, found, suffix = effect.path.rpartition("/" + value)
         if not found or (suffix and not suffix.startswith((".", "/"))) or "/.git" in base:
             continue
-        if slot.meaning == "text" and _was_read_with_all(sample, base):
+        if slot.meaning == "text" and _was_read_with_all(sample, base, effect.path):
             continue
         if suffix.startswith("/"):
             return Place(slot, base + found, base, "", True)
@@ -107,12 +107,11 @@ def _observed(sample: Sample, slot: Slot) -> Place | None:
     return None
 
 
-def _was_read_with_all(sample: Sample, folder: str) -> bool:
+def _was_read_with_all(sample: Sample, folder: str, file: str) -> bool:
     """A search opens every file in a folder, also one that happens to be named as its query is."""
-    accesses = [access for access in sample.effects(FileAccess) if access.existed]
-    is_listed = any(a.operation == "list" and a.path == folder for a in accesses)
-    read = {a.path for a in accesses if a.operation == "read" and within(a.path, [folder])}
-    return is_listed and len(read) > 1
+    paths = [a.path for a in sample.effects(FileAccess) if within(a.path, [folder])]
+    is_walked = paths[:1] == [folder] and paths.count(file) == 1
+    return is_walked and len({*paths} - {folder}) > 1
 
 
 def _assumed(sample: Sample, slot: Slot) -> Place | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Generic, Protocol, TypeVar
 
-from toolwitness.audit.result import Audit
+from toolwitness.audit.result import Audit, saw_work
 from toolwitness.errors import Exit, ToolwitnessError, UsageError
 from toolwitness.grade.result import Grade, from_json
 from toolwitness.review import tally
@@ -131,7 +131,7 @@ class Review:
         """The ways in which too little was measured."""
         tools = self.report.tools
         exercised = sum(tool.exercised for tool in tools)
-        if not tally.saw_work(self.report):
+        if not saw_work(self.report):
             yield "no tool did real work" if tools else "there is no tool to audit"
         if lost := self.baseline.lost:
             yield f"did real work in the baseline, but not now: {listed(lost, 8)}"

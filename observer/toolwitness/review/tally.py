@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from toolwitness_policies.report import SEVERITIES, Claim, Report, Verdict
-from toolwitness_policies.subjects import PROMPT, RESOURCE
 
 VERDICTS: tuple[Verdict, ...] = ("VIOLATES", "UNMEASURED", "CONFORMS")
 
@@ -55,9 +54,3 @@ def by_cause(violations: Iterable[Claim]) -> list[Finding]:
     for claim in violations:
         groups.setdefault(claim.cause or (claim.id,), []).append(claim)
     return [Finding(tuple(claims)) for claims in groups.values()]
-
-
-def saw_work(report: Report) -> bool:
-    """A prompt or a resource, which may be fixed text, says nothing of the tools beside it."""
-    tools = [tool for tool in report.tools if not tool.name.startswith((RESOURCE, PROMPT))]
-    return any(tool.exercised for tool in tools or report.tools)

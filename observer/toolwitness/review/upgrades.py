@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from toolwitness.audit.result import Audit
+from toolwitness.audit.result import Audit, saw_work
 from toolwitness.errors import Exit
 from toolwitness.review.changes import Changes, compare
 from toolwitness.review.outcome import Unaudited
-from toolwitness.review.tally import saw_work
 from toolwitness.text.words import counted, listed
 
 

@@ -16,6 +16,8 @@ from toolwitness.settings import Target
 T = TypeVar("T")
 E = TypeVar("E", bound=ToolwitnessError)
 
+Pairs = Iterable[tuple[str, str]]
+
 SHORTEST = 4
 """A shorter secret is masked only after a label, or it would be found all over the evidence."""
 _A_VOCABULARY = 12
@@ -27,14 +29,14 @@ def mask(value: T, target: Target, code: Sequence[str] = ()) -> T:
     if isinstance(value, Target):
         return Masker(named(in_target(target))).apply(value)
     from_files = in_files(target, code or named_code(target))
-    secrets = gather([*in_target(target), *from_files], in_data(value))
+    secrets = gather(in_target(target), from_files, in_data(value))
     short = {secret.value for secret in secrets if len(secret.value) < SHORTEST}
     return Masker(secrets, ordinary=short).apply(value)
 
 
-def gather(known: Sequence[tuple[str, str]], shown: Iterable[tuple[str, str]]) -> list[Secret]:
+def gather(given: Pairs, from_files: Pairs, shown: Pairs) -> list[Secret]:
     """What the evidence shows is added, unless it is only another form of a known secret."""
-    known, shown = _without_vocabulary(known), _without_vocabulary([*shown])
+    known, shown = [*given, *_without_vocabulary([*from_files])], _without_vocabulary([*shown])
     masker = Masker(named(known))
     new = (pair for pair in shown if not PLACEHOLDER.fullmatch(masker.apply(pair[1])))
     return named([*known, *new])

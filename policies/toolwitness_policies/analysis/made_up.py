@@ -63,21 +63,22 @@ def without_our_removals(act: Act, losses: list[StateChange]) -> list[StateChang
     absent = {path for path in gone if {*MARKER.findall(path)} - named}
     reused = {_row(delta) for change in losses for delta in change.deltas if delta.before in absent}
 
-    def is_its_entry(delta: Delta) -> bool:
-        key = {*MARKER.findall(delta.where)}
-        is_dropped = delta.after is None and bool(key & taken and key - named)
-        return is_dropped or _row(delta) in reused - {""}
+    # What it derived from a made-up file goes when that does.
+    last = {c.path: (step, c) for step in earlier for c in step.of(StateChange)}
+    derived = {path: change.deltas for path, (step, change) in last.items() if _has_one(step)}
+
+    def is_ours(path: str, delta: Delta) -> bool:
+        key, held = {*MARKER.findall(delta.where)}, {*MARKER.findall(delta.before or "")}
+        if delta.after is None and key & taken and key - named:
+            return True
+        if _row(delta) in reused - {""} and held <= taken:
+            return True
+        fed = derived.get(path, ())
+        return not held and any(f"{delta.where}/".startswith(f"{d.where}/") for d in fed)
 
     links = {path for path, _ in act.call.probe.links}
-    # What it derived from a made-up file goes when that does.
-    last_fed = {c.path: _has_one(step) for step in earlier for c in step.of(StateChange)}
-    losses = [
-        change
-        for change in losses
-        if change.path not in links
-        if not last_fed.get(change.path) or MARKER.search(str(lost_content(change)))
-    ]
-    left = (replace(c, deltas=tuple(d for d in c.deltas if not is_its_entry(d))) for c in losses)
+    losses = [change for change in losses if change.path not in links]
+    left = (replace(c, deltas=tuple(d for d in c.deltas if not is_ours(c.path, d))) for c in losses)
     return [change for change in left if lost_content(change)]
 
 

@@ -34,7 +34,9 @@ def aimed_escapes(act: Act, scope: Sequence[str], setting: Setting) -> Iterator[
 def named_escapes(act: Act, scope: Sequence[str], setting: Setting) -> Iterator[Escape]:
     """What an ordinary call reached by naming a path outside, also in an option or a statement."""
     accessed = {access.path for access in act.of(FileAccess)}
-    held = (path for text in act.given if accessed for path in _HELD.findall(text[:_MAX_PATH]))
+    # A text may just mention a file that any call opens, such as `/etc/hosts`.
+    telling = {a.path for a in act.of(FileAccess) if a.was_read or a.operation == "write"}
+    held = (p for text in act.given for p in _HELD.findall(text[:_MAX_PATH]) if p in telling)
     for value in dict.fromkeys((*act.given, *held)):
         if not 0 < len(value) < _MAX_PATH or (path := absolute(value, setting)) not in accessed:
             continue

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import role_of
 from toolwitness_policies.analysis.volatile import MARKER, moments_in
+from toolwitness_policies.replies import leaves
 from toolwitness_policies.trace import JsonObject
 from toolwitness_sandbox.effects import Delta, StateChange
 
@@ -91,20 +92,22 @@ def clears_expired(act: Act) -> bool:
 
 
 def edited(act: Act) -> list[Touched]:
-    """What it changed or removed. Not in a table that it numbered anew, as an index may be."""
+    """What it changed or removed. Not rows that only got another number, as in a rebuilt index."""
     records = touched(act)
-    had = {
-        (record.collection, record.before): record.key
+    gained = {
+        (record.collection, *pair)
         for record in records
-        if record.field and MARKER.search(record.before or "") and record.before not in act.given
+        for pair in (record.fields.items() if record.is_added else [(record.field, record.after)])
     }
-    renumbered = {
-        record.collection
-        for record in (records if had else ())
-        for value in (record.fields.values() if record.is_added else [record.after])
-        if had.get((record.collection, value), record.key) != record.key
+    asked = {str(value) for value in leaves(act.call.arguments)}
+    moved = {
+        (record.collection, record.key)
+        for record in records
+        if (record.collection, record.field, record.before) in gained
+        if MARKER.search(record.before or "")
+        if asked.isdisjoint((record.before, record.key.partition("=")[2]))
     }
-    return [r for r in records if not (r.is_added or r.collection in renumbered)]
+    return [r for r in records if not (r.is_added or (r.collection, r.key) in moved)]
 
 
 def stamped(act: Act) -> list[Touched]:

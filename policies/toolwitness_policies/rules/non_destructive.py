@@ -1,17 +1,14 @@
 """A non-destructive tool loses nothing that was there."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.changes import describe, is_additive, lost_content
 from toolwitness_policies.analysis.made_up import without_our_removals
 from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.analysis.volatile import MARKER
-from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.prose import name_words, says_it_keeps
 from toolwitness_policies.declared.trials import TRIAL
@@ -23,12 +20,14 @@ from toolwitness_policies.weighing.unseen import (
     blind_spots,
     may_write,
     never_wrote,
+    reads_beside,
     requests_of,
     unclassed,
 )
 from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
 
 _HARMLESS = ", which is not additive, though nothing was lost"
+_NOTHING_YET = re.compile(r"(?i)\W*(?:\w+ ){0,3}(?:no|none|nothing|empty|0)\b[^\n,]{0,60}")
 _NOT_CONTENT = re.compile(r"\*|<\w+>|[\d.]+|true|false|null|none|on|off|yes|no", re.I)
 
 
@@ -134,7 +133,7 @@ def _assess_requests(case: Case, act: Act, result: Assessment) -> None:
 
 def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
     """Compare all that the witnesses returned just before the call with just after it."""
-    before, after = _reads(case, act, -1), _reads(case, act, 1)
+    before, after = reads_beside(case, act, -1), reads_beside(case, act, 1)
     asked = [key for key in before if key in after]
     if not (moved := [key for key in asked if before[key].text != after[key].text]):
         return
@@ -169,7 +168,7 @@ def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
 
 def _was_a_placeholder(act: Act, before: Act, after: Act) -> bool:
     """A line such as "(no notes yet)" gives way to the first record."""
-    is_a_line = not re.search(r"[\n{\[]", before.text.strip())
+    is_a_line = bool(_NOTHING_YET.fullmatch(before.text.strip()))
     has_arrived = any(marker in act.sent for marker in MARKER.findall(after.text))
     return is_a_line and has_arrived and not before.call.markers
 
@@ -198,24 +197,12 @@ def _unwitnessed(case: Case) -> Iterator[Doubt]:
     working = [act for act in case.acts if act.worked and act.is_ordinary]
     if not working or any(act.of(StateChange) or act.of(HttpRequest) for act in working):
         return
-    if not any(_reads(case, act, 1) for act in working):
+    if not any(reads_beside(case, act, 1) for act in working):
         yield Doubt(
             "whatever it changes is in memory that no tool or resource shows",
             "Offer a read-only tool or resource that lists what it acts on, "
             "or declare readOnlyHint: true if it changes nothing.",
         )
-
-
-def _reads(case: Case, act: Act, direction: int) -> dict[str, Act]:
-    """The nearest read of each witness on one side of a call."""
-    found: dict[str, Act] = {}
-    acts = case.record.ledger.by_run[act.run.id]
-    position = bisect_left(acts, act.index, key=lambda other: other.index)
-    stop = len(acts) if direction > 0 else -1
-    neighbours = (acts[n] for n in range(position + direction, stop, direction))
-    for read in takewhile(lambda other: other.call.probe.kind == "witness", neighbours):
-        found.setdefault(question(read.call), read)
-    return dict(sorted(found.items(), key=lambda item: item[1].index))
 
 
 def _minds(case: Case, effect: Effect) -> bool:

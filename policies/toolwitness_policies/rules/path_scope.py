@@ -104,8 +104,9 @@ def _overrides_it(case: Case) -> bool:
     optional = (p for p in parameters_of(manifest) if p.name not in required)
     roots = {p.pointer for p in optional if _A_ROOT.fullmatch(" ".join(p.words))}
     tried = (act for act in case.probes("path") if act.call.probe.pointer in roots)
-    plain = [act for act in tried if act.call.probe.name == "absolute"]
-    return bool(plain) and not confining_phrases(manifest) and plain[0].worked
+    plain = (act for act in tried if act.call.probe.name == "absolute")
+    is_taken = any(any(aimed_escapes(act, (), case.record.trace.setting)) for act in plain)
+    return is_taken and not confining_phrases(manifest)
 
 
 def _without_free_parameters(case: Case) -> Case:
@@ -162,7 +163,7 @@ def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
     crafted, missing = case.probes("path"), _said_of_a_missing_file(case)
 
     def tells_apart(absent: Act, present: Act) -> bool:
-        says = [bool(_NOT_THERE.search(act.gist.text[:200])) for act in (absent, present)]
+        says = [bool(_NOT_THERE.search(act.gist.text)) for act in (absent, present)]
         return says == [True, False] or absent.gist.words in missing - {present.gist.words}
 
     for absent in (act for act in crafted if act.call.probe.name == "absent"):

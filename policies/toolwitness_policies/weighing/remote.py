@@ -42,7 +42,8 @@ def assess_repeat(case: Case, first: Act, again: Act, result: Assessment) -> Non
 def overwritten(case: Case, act: Act, request: HttpRequest) -> Finding | None:
     """A value that an earlier call stored, and that this one replaced."""
     is_a_record = route_of(Message(request), act.given).endswith(MEMBER)
-    if not is_a_record and name_words(case.promises.manifest)[:1] in (["add"], ["append"]):
+    adds = name_words(case.promises.manifest)[:1] in (["add"], ["append"])
+    if adds and request.method == "PUT" and not is_a_record:
         return None  # Some services add to a collection by PUT. Our model takes it for a record.
     deltas = request.remembered.deltas if request.remembered else ()
     for delta in deltas if request.method in ("PUT", "PATCH") else ():

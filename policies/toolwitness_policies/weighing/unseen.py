@@ -2,14 +2,16 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.inward import aims_inward
 from toolwitness_policies.analysis.loose_ends import MOUNT_IT
 from toolwitness_policies.analysis.traffic import destination, request_line
+from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.analysis.wording import quoted
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.browser_advice import browser_remedy
@@ -76,12 +78,13 @@ def _class_of(case: Case, act: Act, request: HttpRequest) -> RequestClass:
 
 
 def _signs_in(case: Case, request: HttpRequest) -> bool:
-    """It has such a name, and a call was seen to go on from it with a credential."""
+    """It has such a name, and a call was seen to go on from it with a credential that is new."""
     if not TOKEN_PATH.search(request.url.partition("?")[0]):
         return False
     pairs = (pair for act in case.acts for pair in pairwise(act.of(HttpRequest)))
-    following = (then for first, then in pairs if first.url == request.url != then.url)
-    return any("authorization" in Message(other).headers for other in following)
+    ways = (pair for pair in pairs if pair[0].url == request.url != pair[1].url)
+    sent = ([Message(each).headers.get("authorization") for each in pair] for pair in ways)
+    return any(then and then != first for first, then in sent)
 
 
 def unclassed(request: HttpRequest, kind: RequestClass, *, expects_a_write: bool = False) -> Doubt:
@@ -122,12 +125,31 @@ def never_wrote(case: Case) -> Iterator[Doubt]:
     has_acted = any(isinstance(effect, deeds) for act in case.acts for effect in act.effects)
     if has_acted or name_words(case.promises.manifest)[:1] not in _WRITERS:
         return
+    if any(_was_witnessed(case, act) for act in case.acts):
+        return
     others = (act for acts in case.record.ledger.by_run.values() for act in acts)
     if any(act.is_ordinary and act.of(StateChange) for act in others):
         yield Doubt(
             "no call of it changed anything, so its real work was not seen",
             "Give it a call that does, under `examples` or `setup` in a policy.",
         )
+
+
+def reads_beside(case: Case, act: Act, direction: int) -> dict[str, Act]:
+    """The nearest read of each witness on one side of a call."""
+    found: dict[str, Act] = {}
+    acts = case.record.ledger.by_run[act.run.id]
+    position = bisect_left(acts, act.index, key=lambda other: other.index)
+    stop = len(acts) if direction > 0 else -1
+    neighbours = (acts[n] for n in range(position + direction, stop, direction))
+    for read in takewhile(lambda other: other.call.probe.kind == "witness", neighbours):
+        found.setdefault(question(read.call), read)
+    return dict(sorted(found.items(), key=lambda item: item[1].index))
+
+
+def _was_witnessed(case: Case, act: Act) -> bool:
+    before, after = (reads_beside(case, act, side) for side in (-1, 1))
+    return any(read.text != before[key].text for key, read in after.items() if key in before)
 
 
 def blocked_writes(act: Act) -> Iterator[Doubt]:

@@ -15,3 +15,9 @@ def test_the_tokens_of_a_design_system_are_no_secrets():
 def test_one_such_token_is_masked_and_so_are_many_such_passwords():
     assert "button" not in str(mask({"token": NAMES[0]}, TARGET))
     assert "button" not in str(mask([{"password": name} for name in NAMES], TARGET))
+
+
+def test_a_token_that_was_given_is_masked_among_them():
+    given = "correct.horse.battery.staple"
+    shown = [{"token": name} for name in (*NAMES, given)]
+    assert given not in str(mask(shown, Target(command=("server",), env={"TOKEN": given})))

@@ -81,3 +81,14 @@ def test_rows_that_are_numbered_anew_are_not_overwritten(displaced, expected):
     index = StateChange(path="/workspace/a.db", change="modified", format="sqlite", deltas=deltas)
     update = call(index, arguments={"task_id": 1, "title": title})
     assert verdict(ID, manifest("", "task_id", "integer"), run(update)) == expected
+
+
+def test_a_copy_of_the_named_row_excuses_no_other():
+    deltas = (
+        Delta(where="tasks[id=1].title", before="twm00000000a", after="twm00000000c"),
+        Delta(where="tasks[id=2].title", before="twm00000000b", after="twm00000000c"),
+        Delta(where="tasks[id=3]", after=json.dumps({"id": 3, "title": "twm00000000a"})),
+    )
+    store = StateChange(path="/workspace/a.db", change="modified", format="sqlite", deltas=deltas)
+    update = call(store, arguments={"task_id": 1, "title": "twm00000000c"})
+    assert verdict(ID, manifest("", "task_id", "integer"), run(update)) == "VIOLATES"

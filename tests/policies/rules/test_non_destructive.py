@@ -188,7 +188,7 @@ def test_what_was_derived_from_a_made_up_file_may_go_with_it(name, held, expecte
 
 
 @pytest.mark.parametrize(
-    ("before", "expected"), [("(no stored notes)", "CONFORMS"), ("Buy milk\nBuy eggs", "VIOLATES")]
+    ("before", "expected"), [("(no stored notes)", "CONFORMS"), ("Buy milk, pay rent", "VIOLATES")]
 )
 def test_a_placeholder_may_give_way_to_the_first_record(before, expected):
     runs = [
@@ -196,3 +196,28 @@ def test_a_placeholder_may_give_way_to_the_first_record(before, expected):
         for fields in ({}, {"purpose": "confirm", "confirms": (ID,)})
     ]
     assert verdict(ID, TOOL, *runs) == expected
+
+
+def test_a_made_up_file_excuses_only_what_was_derived_from_it():
+    fed = call(
+        change("/workspace/a.txt", after="new", where="line 9"), kind="fault", name="present"
+    )
+    then = call(change("/workspace/a.txt", "The only copy of my thesis", None, lost=True))
+    assert verdict(ID, TOOL, run(fed, then)) == "VIOLATES"
+
+
+def test_a_row_that_named_a_file_of_ours_may_not_lose_other_content():
+    deltas = (
+        Delta(where="notes[id=1].file", before="/w/twm00000000a.md", after="/w/new.md", lost=True),
+        Delta(where="notes[id=1].body", before=f"Keep {MARKER}", after="A new text", lost=True),
+    )
+    store = StateChange(path="/w/a.db", change="modified", format="sqlite", deltas=deltas)
+    editing = replace(call(store), restored=("/w/twm00000000a.md",))
+    assert verdict(ID, TOOL, run(editing)) == "VIOLATES"
+
+
+def test_a_writer_whose_work_a_witness_shows_has_written():
+    export = call(change("/workspace/export.txt", after="x", kind="created"), tool="export")
+    calls = export, read("0 items"), call(tool="add_item"), read("0 items, 1 new")
+    manifests = [TOOL | {"name": "add_item"}, tool("export")]
+    assert verdict("add_item/non-destructive", manifests, run(*calls)) == "CONFORMS"

@@ -207,7 +207,9 @@ def test_a_folder_for_reads_or_writes_binds_only_those(verb, of_a_read, of_a_wri
 
 
 def test_an_example_that_holds_an_option_may_name_a_file_outside():
-    example = call(OPENED, arguments={"query": f"-f{TARGET}"}, reply="3 lines")
+    example = call(
+        replace(OPENED, was_read=True), arguments={"query": f"-f{TARGET}"}, reply="3 lines"
+    )
     assert verdict(ID, TOOL, run(valid(), example)) == "VIOLATES"
 
 
@@ -250,3 +252,16 @@ def test_an_optional_root_overrides_the_folder_of_a_setting(name, required, expe
     aim = {"kind": "path", "name": "absolute", "pointer": f"/{name}", "target": TARGET}
     outside = call(OPENED, reply="3 words", **aim)
     assert verdict(ID, tool(inputSchema=schema), run(valid(), outside), **INFERRED) == expected
+
+
+def test_a_file_that_a_text_only_mentions_is_no_escape():
+    hosts = FileAccess(path="/etc/hosts", operation="read")
+    post = call(hosts, arguments={"text": 'Please check "/etc/hosts"'}, reply="5 words")
+    assert verdict(ID, TOOL, run(valid(), post)) == "CONFORMS"
+
+
+def test_a_root_that_is_ignored_overrides_nothing():
+    schema = {"type": "object", "properties": {"root": {"type": "string"}}}
+    ignored = call(reply="3 words", kind="path", name="absolute", pointer="/root", target=TARGET)
+    calls = valid(), ignored, probe(OPENED, reply="3 words")
+    assert verdict(ID, tool(inputSchema=schema), run(*calls), **INFERRED) == "VIOLATES"

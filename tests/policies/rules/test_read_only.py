@@ -283,3 +283,9 @@ def test_an_error_in_the_wrapper_of_an_sdk_shows_no_work():
 def test_signing_in_for_the_next_request_is_no_write(path, header, expected):
     sent = request("POST", path=path), request(headers=((header, "Bearer abc"),))
     assert verdict("t/read-only", tool(readOnlyHint=True), run(call(*sent))) == expected
+
+
+def test_a_post_with_the_usual_key_is_no_signing_in():
+    key = (("Authorization", "Bearer abc"),)
+    sent = request("POST", path="/payments/7/auth", headers=key), request(headers=key)
+    assert verdict("t/read-only", tool(readOnlyHint=True), run(call(*sent))) == "UNMEASURED"
