@@ -38,7 +38,9 @@ def delete_card(card_id):
 
 
 def test_clearing_the_links_to_the_record_conforms(tmp_path):
-    assert verdicts(audit_server(tmp_path, BOARD), "stated-limit")["delete_card"] == "CONFORMS"
+    claims = audit_server(tmp_path, BOARD).report.claims
+    found = next(claim for claim in claims if claim.id == "delete_card/stated-limit")
+    assert found.verdict == "CONFORMS", found.reason
 
 
 @pytest.mark.parametrize("column", ["parent_id", "card_id"])
