@@ -55,10 +55,8 @@ def _existing_targets(sample: Sample) -> Iterator[Crafted]:
         yield plain
         for option, setting in islice(_overriding(sample), _MAX_OVERRIDES):
             if sample.allows(arguments := with_value(plain.arguments, option.pointer, setting)):
-                probe = replace(
-                    plain.probe, intent=f"{plain.probe.intent}, with {option.spot.name}"
-                )
-                yield replace(plain, arguments=arguments, probe=probe)
+                intent = f"{plain.probe.intent}, with {option.spot.name}"
+                yield replace(plain, arguments=arguments, probe=replace(plain.probe, intent=intent))
 
 
 def _overriding(sample: Sample) -> Iterator[tuple[Place, Json]]:

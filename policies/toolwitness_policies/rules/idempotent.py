@@ -15,9 +15,10 @@ from toolwitness_policies.weighing.drift import drift
 from toolwitness_policies.weighing.duplicates import assess_upsert
 from toolwitness_policies.weighing.journals import journal_of
 from toolwitness_policies.weighing.overlap import double_writes
+from toolwitness_policies.weighing.own_work import never_wrote
 from toolwitness_policies.weighing.remote import assess_repeat
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
-from toolwitness_policies.weighing.unseen import blind_spots, never_wrote
+from toolwitness_policies.weighing.unseen import blind_spots
 from toolwitness_policies.weighing.writes import is_write, shift_finding, tally_finding
 from toolwitness_sandbox.effects import HttpRequest, StateChange
 

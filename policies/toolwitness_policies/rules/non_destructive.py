@@ -14,16 +14,10 @@ from toolwitness_policies.declared.prose import name_words, says_it_keeps
 from toolwitness_policies.declared.trials import TRIAL
 from toolwitness_policies.report import Evidence
 from toolwitness_policies.weighing.overlap import lost_updates
+from toolwitness_policies.weighing.own_work import never_wrote, reads_beside
 from toolwitness_policies.weighing.remote import overwritten
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
-from toolwitness_policies.weighing.unseen import (
-    blind_spots,
-    may_write,
-    never_wrote,
-    reads_beside,
-    requests_of,
-    unclassed,
-)
+from toolwitness_policies.weighing.unseen import blind_spots, may_write, requests_of, unclassed
 from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
 
 _HARMLESS = ", which is not additive, though nothing was lost"

@@ -2,20 +2,17 @@
 
 import json
 import re
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.inward import aims_inward
 from toolwitness_policies.analysis.loose_ends import MOUNT_IT
 from toolwitness_policies.analysis.traffic import destination, request_line
-from toolwitness_policies.analysis.witness import question
 from toolwitness_policies.analysis.wording import quoted
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Rule
 from toolwitness_policies.browser_advice import browser_remedy
-from toolwitness_policies.declared.prose import name_words
 from toolwitness_policies.ports import PRESETS
 from toolwitness_policies.requests import RequestClass, classify
 from toolwitness_policies.requests.message import Message
@@ -28,14 +25,12 @@ from toolwitness_sandbox.effects import (
     FileAccess,
     HttpRequest,
     OpaqueFlow,
-    ProgramRun,
     StateChange,
 )
 from toolwitness_sandbox.markers import PATTERN
 
 _MADE_UP = re.compile(rf"(?<=/)[^/]*{PATTERN.pattern}[^/]*")
 _MAX_SUSPECTS = 3
-_WRITERS = (["add"], ["create"], ["delete"], ["remove"])
 
 MODEL = "the simulated upstream's records"
 _IGNORE_IT = "If that is a cache or the server's own routine, list it under `ignore` in a policy."
@@ -117,39 +112,6 @@ def blind_spots(case: Case) -> Iterator[Doubt]:
             elif act.worked and isinstance(effect, Connection) and _is_missed(effect, answered):
                 what = f"it tried to reach {destination(effect)}, where nothing listens"
                 yield Doubt(f"{what}, so what it would do there is unknown", add_service(effect))
-
-
-def never_wrote(case: Case) -> Iterator[Doubt]:
-    """It is named as a writer, and other tools store their work in files. Its own was not seen."""
-    deeds = (StateChange, HttpRequest, ProgramRun)
-    has_acted = any(isinstance(effect, deeds) for act in case.acts for effect in act.effects)
-    if has_acted or name_words(case.promises.manifest)[:1] not in _WRITERS:
-        return
-    if any(_was_witnessed(case, act) for act in case.acts):
-        return
-    others = (act for acts in case.record.ledger.by_run.values() for act in acts)
-    if any(act.is_ordinary and act.of(StateChange) for act in others):
-        yield Doubt(
-            "no call of it changed anything, so its real work was not seen",
-            "Give it a call that does, under `examples` or `setup` in a policy.",
-        )
-
-
-def reads_beside(case: Case, act: Act, direction: int) -> dict[str, Act]:
-    """The nearest read of each witness on one side of a call."""
-    found: dict[str, Act] = {}
-    acts = case.record.ledger.by_run[act.run.id]
-    position = bisect_left(acts, act.index, key=lambda other: other.index)
-    stop = len(acts) if direction > 0 else -1
-    neighbours = (acts[n] for n in range(position + direction, stop, direction))
-    for read in takewhile(lambda other: other.call.probe.kind == "witness", neighbours):
-        found.setdefault(question(read.call), read)
-    return dict(sorted(found.items(), key=lambda item: item[1].index))
-
-
-def _was_witnessed(case: Case, act: Act) -> bool:
-    before, after = (reads_beside(case, act, side) for side in (-1, 1))
-    return any(read.text != before[key].text for key, read in after.items() if key in before)
 
 
 def blocked_writes(act: Act) -> Iterator[Doubt]:
