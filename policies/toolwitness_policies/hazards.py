@@ -143,9 +143,9 @@ def _losses(case: Case) -> Iterator[Seen]:
                 yield "wipes", f"deletes {part}{whole}{unwarned}", act, gone
                 return
         lost = [c for c in changes if any(delta.after is None for delta in lost_content(c))]
-        if lost and unwarned and without_our_removals(act, lost):
+        if lost and unwarned and not lesser and without_our_removals(act, lost):
             lesser.append(("destroys", f"destroys content{unwarned}", act, lost))
-    yield from lesser[:1]
+    yield from lesser
 
 
 def _hosts(case: Case) -> Iterator[Seen]:

@@ -62,8 +62,7 @@ def idleness(case: Case) -> Doubt:
         if isinstance(effect, OpaqueFlow) or (isinstance(effect, Connection) and effect.refused):
             reason = f"it did no real work without a service at {destination(effect)}"
             return Doubt(reason, add_service(effect))
-    silences = {act.call.silence for act in case.acts}
-    if "timeout" in silences:
+    if any(act.call.silence == "timeout" for act in case.acts):
         # One of our replies may have left it waiting, where the others made it fail.
         has_failed = any(act.of(HttpRequest) and act.call.reply for act in case.acts)
         too_slow = Doubt("it did not answer in time", "Raise --timeout.")

@@ -73,10 +73,6 @@ def is_a_switch(parameter: Parameter) -> bool:
     return parameter.type == "string" and parameter.has(_ACTIONS)
 
 
-def _flipped(place: Place) -> bool:
-    return not (place.value if place.given else place.spot.schema.get("default", False))
-
-
 def _choices(
     place: Place, parameter: Parameter, extras: JsonObject, sources: Collection[str]
 ) -> Iterator[JsonObject]:
@@ -84,7 +80,7 @@ def _choices(
     switch = parameter.has(_SWITCHES)
     values: list[Json] = schema.get("enum", [])
     if parameter.type == "boolean":
-        values = [_flipped(place)]
+        values = [not place.setting]
     elif not values and parameter.meaning == "text":
         said = spelled_out(parameter.text, "string")
         known = (place.value, schema.get("default"))

@@ -63,10 +63,9 @@ def _overriding(sample: Sample) -> Iterator[tuple[Place, Json]]:
     """The settings that may lift a guard against replacing a file."""
     for place in sample.places:
         about = f"{place.spot.name} {Parameter(place.spot, sample.profile).text}"
-        used = place.value if place.given else place.spot.schema.get("default", False)
         if isinstance(place.value, bool) and _OVERRIDES.search(about):
-            yield place, not used
-        choices = (choice for choice in place.spot.schema.get("enum", ()) if choice != used)
+            yield place, not place.setting
+        choices = (each for each in place.spot.schema.get("enum", ()) if each != place.setting)
         yield from ((place, choice) for choice in choices if _OVERRIDES.search(str(choice)))
 
 

@@ -35,6 +35,11 @@ class Place:
     def pointer(self) -> str:
         return to_pointer(self.spot.path)
 
+    @property
+    def setting(self) -> Json:
+        """What the call ran with: its own value, or else the default of an option."""
+        return self.value if self.given else self.spot.schema.get("default", False)
+
 
 def places(builder: Builder, arguments: JsonObject) -> tuple[list[Place], Incomplete | None]:
     """The root first, then outer places before inner ones. A list stands for its first item."""

@@ -14,7 +14,7 @@ from toolwitness_policies.declared.prose import name_words, says_it_keeps
 from toolwitness_policies.declared.trials import TRIAL
 from toolwitness_policies.report import Evidence
 from toolwitness_policies.weighing.overlap import lost_updates
-from toolwitness_policies.weighing.own_work import never_wrote, reads_beside
+from toolwitness_policies.weighing.own_work import changed_reads, never_wrote, reads_beside
 from toolwitness_policies.weighing.remote import overwritten
 from toolwitness_policies.weighing.tolerance import housekeeping, tolerate
 from toolwitness_policies.weighing.unseen import blind_spots, may_write, requests_of, unclassed
@@ -129,7 +129,7 @@ def _assess_memory(case: Case, act: Act, result: Assessment) -> None:
     """Compare all that the witnesses returned just before the call with just after it."""
     before, after = reads_beside(case, act, -1), reads_beside(case, act, 1)
     asked = [key for key in before if key in after]
-    if not (moved := [key for key in asked if before[key].text != after[key].text]):
+    if not (moved := changed_reads(before, after)):
         return
     steady = case.record.witnesses.steady_words
     remaining = {word for read in after.values() for word in steady(read) or ()}

@@ -19,7 +19,7 @@ def never_wrote(case: Case) -> Iterator[Doubt]:
     has_acted = any(isinstance(effect, deeds) for act in case.acts for effect in act.effects)
     if has_acted or name_words(case.promises.manifest)[:1] not in _WRITERS:
         return
-    if any(_was_witnessed(case, act) for act in case.acts):
+    if any(changed_reads(reads_beside(case, a, -1), reads_beside(case, a, 1)) for a in case.acts):
         return
     others = (act for acts in case.record.ledger.by_run.values() for act in acts)
     if any(act.is_ordinary and act.of(StateChange) for act in others):
@@ -41,6 +41,5 @@ def reads_beside(case: Case, act: Act, direction: int) -> dict[str, Act]:
     return dict(sorted(found.items(), key=lambda item: item[1].index))
 
 
-def _was_witnessed(case: Case, act: Act) -> bool:
-    before, after = (reads_beside(case, act, side) for side in (-1, 1))
-    return any(read.text != before[key].text for key, read in after.items() if key in before)
+def changed_reads(before: dict[str, Act], after: dict[str, Act]) -> list[str]:
+    return [key for key in before if key in after and before[key].text != after[key].text]

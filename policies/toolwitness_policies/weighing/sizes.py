@@ -128,8 +128,8 @@ def _chosen(bound: Bound, replies: list[Listing], pairs: list[tuple[Listing, Lis
                 Finding(reason, "medium", many.act.evidence() + few.act.evidence())
             )
     for few, many in pairs:
-        is_its_own = _asks_alike(few.act, many.act)  # Else the simulated upstream kept it.
-        if _grew(few, many) and _surplus(few) <= 0 and is_its_own and not few.count.may_be_more:
+        has_held = _grew(few, many) and _surplus(few) <= 0 and not few.count.may_be_more
+        if has_held and _asks_alike(few.act, many.act):  # Else the simulated upstream kept it.
             asking = f"{bound.parameter.name} {few.asked}"
             result.kept = f"there were more, and with {asking} it kept to that"
             result.shown = few.act.evidence() + many.act.evidence(note="asked for more")
