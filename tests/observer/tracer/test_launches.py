@@ -67,10 +67,16 @@ def venv(tmp_path_factory):
             "minimcp.py": MINIMCP,
             "runner.py": "import runpy, sys\ndef go(): runpy.run_path(sys.argv[1])['main']()\ngo()",
             "tools-1.dist-info/RECORD": "minimcp.py,,\nrunner.py,,\n",
+            "flat.py": SERVER + "main()",
+            "flat-1.dist-info/RECORD": "./flat.py,,\n",
         },
     )
     script = f"#!{folder}/bin/python\nimport sys\nfrom shelf.server import main\nsys.exit(main())"
     write(folder, {"bin/shelf": script, "app/server.py": SERVER})
+    bundled = "import sys\nsys.path.insert(0, sys.path[0] + '/lib')" + SERVER + "main()"
+    libraries = {"minimcp.py": MINIMCP, "minimcp-1.dist-info/RECORD": "minimcp.py,,\n"}
+    write(folder / "bundle", {"main.py": bundled})
+    write(folder / "bundle/lib", libraries)
     (folder / "bin/shelf").chmod(0o755)
     return folder
 
@@ -81,6 +87,8 @@ def venv(tmp_path_factory):
         ("bin/shelf", "shelf/server.py"),
         ("bin/python -m shelf", "shelf/server.py"),
         ("bin/python -m runner app/server.py", "server.py"),
+        ("bin/python -m flat", "flat.py"),
+        ("bin/python bundle/main.py", "main.py"),
     ],
 )
 def test_own_code_is_what_was_launched_without_its_dependencies(venv, command, file):

@@ -21,10 +21,13 @@ names: dict[str, str] = {}
 """For each file that was asked about, its name below the root. Empty if it is not own."""
 _root = ""
 _listed: set[str] | None = None
+_records: dict[str, list[str]] = {}
+"""For each folder that is imported from, the lists of files of the distributions in it."""
 
 
 def find() -> None:
     global _root, _listed
+    _records.update(_read_records())
     entry = next(_entries(), "")
     if entry:
         _root, _listed = _distribution(entry) or (_project(entry), None)
@@ -49,7 +52,8 @@ def _name(path: str) -> str:
     if _listed is not None:
         return name if name in _listed else ""
     is_foreign = path.startswith(_LIBRARY) or any(part in _FOREIGN for part in name.split("/"))
-    return "" if is_foreign else name
+    # A bundle brings its dependencies along, in a folder of any name.
+    return "" if is_foreign or _distribution(path) else name
 
 
 def _entries() -> Iterator[str]:
@@ -76,31 +80,28 @@ def _file_of(module: str) -> str:
     return str(getattr(sys.modules.get(module), "__file__", None) or "")
 
 
-_records: dict[str, list[str]] = {}
-
-
 def _distribution(path: str) -> tuple[str, set[str]] | None:
     """The folder and the files of the installed distribution that holds a file."""
-    for folder in {os.path.realpath(entry) for entry in sys.path if isinstance(entry, str)}:
-        if not path.startswith(folder + "/"):
-            continue
+    for folder, records in _records.items():
         name = path[len(folder) + 1 :]
-        if folder not in _records:
-            _records[folder] = list(_read_records(folder))
-        for record in _records[folder]:
+        for record in records if path.startswith(folder + "/") else ():
             if f"\n{name}," in record:
                 return folder, {line.partition(",")[0] for line in record.splitlines()}
     return None
 
 
-def _read_records(folder: str) -> Iterator[str]:
-    # Elsewhere, listing the folder could pass for an effect of the server's.
-    if os.path.basename(folder) in _FOREIGN:
-        for name in os.listdir(folder):
-            record = f"{folder}/{name}/RECORD"
-            if name.endswith(".dist-info") and os.path.isfile(record):
-                with open(record, encoding="utf-8", errors="replace") as file:
-                    yield "\n" + file.read()
+def _read_records() -> Iterator[tuple[str, list[str]]]:
+    for entry in (entry for entry in sys.path if isinstance(entry, str)):
+        # The importer has listed the folder. Doing so again could pass for the server's effect.
+        listing = getattr(sys.path_importer_cache.get(entry), "_path_cache", ())
+        folder = os.path.realpath(entry)
+        paths = (f"{folder}/{name}/RECORD" for name in [*listing] if name.endswith(".dist-info"))
+        yield folder, [_read_record(path) for path in paths if os.path.isfile(path)]
+
+
+def _read_record(path: str) -> str:
+    with open(path, encoding="utf-8", errors="replace") as file:
+        return f"\n{file.read()}".replace("\n./", "\n")
 
 
 def _project(script: str) -> str:
