@@ -1,4 +1,4 @@
-"""Text that a template engine, an `eval` or a URL parser would make more of than a value."""
+"""Text that a template engine, an `eval`, a URL parser or a service would make more of."""
 
 import re
 from collections.abc import Iterator
@@ -7,10 +7,11 @@ from urllib.parse import quote, urlsplit
 
 from toolwitness.arguments.slots import Slot
 from toolwitness.probes.crafted import Crafted, Sample, craft
-from toolwitness_policies.analysis.evaluation import CODE, ENDPOINT, TEMPLATE, came_out
+from toolwitness_policies.analysis.evaluation import CODE, ENDPOINT, QUOTE, TEMPLATE, came_out
 from toolwitness_policies.declared.allowed import Language, takes
 from toolwitness_policies.declared.prose import text_at
 from toolwitness_policies.python_text import expression_of
+from toolwitness_policies.requests.operands import operand_with
 from toolwitness_sandbox.effects import HttpRequest
 
 _CODE = re.compile(r"expr|formula|code|script|equation|condition|filter|template", re.I)
@@ -58,6 +59,12 @@ def evaluated_probes(sample: Sample, slot: Slot) -> Iterator[Crafted]:
         yield _computing(sample, slot, CODE, "an expression", "[0,A][1]*B")
     if sent and slot.meaning not in ("url", "host") and is_data("endpoint"):
         yield from _other_endpoint(sample, slot, sent)
+    operands = (operand_with(sent, request) for request in sample.effects(HttpRequest) if sent)
+    if operand := next(filter(None, operands), None):
+        marker = sample.marker(slot.pointer, QUOTE)
+        intent = f"a closing {operand.quote} in {slot.name}"
+        value = f"{slot.value}{operand.quote}{marker}"
+        yield craft(slot, value, kind="embedded", name=QUOTE, intent=intent)
 
 
 def _computing(sample: Sample, slot: Slot, name: str, intent: str, form: str) -> Crafted:

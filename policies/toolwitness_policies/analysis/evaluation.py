@@ -18,6 +18,7 @@ from toolwitness_sandbox.effects import Effect, HttpRequest, StateChange
 
 # The names of the probes.
 TEMPLATE, CODE, ENDPOINT, SQL_PRODUCT = "template", "code", "endpoint", "sql-product"
+QUOTE = "operand"
 SQL_BROKEN, SQL_FALSE, SQL_TRUE = CONDITIONS = ("sql-broken", "sql-false", "sql-true")
 
 _GROUPING = re.compile(r"(?<=\d),(?=\d{3})")

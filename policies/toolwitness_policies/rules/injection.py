@@ -11,7 +11,9 @@ from toolwitness_policies.analysis.relay import value_at
 from toolwitness_policies.analysis.traffic import request_line
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
 from toolwitness_policies.declared.statement import Statement
-from toolwitness_sandbox.effects import FileAccess, StateChange
+from toolwitness_policies.report import Severity
+from toolwitness_policies.requests.operands import operand_with
+from toolwitness_sandbox.effects import FileAccess, HttpRequest, StateChange
 
 _EXPECTED = Statement(
     True, "arguments are data", "every tool whose job is not to run them", routine=True
@@ -22,6 +24,11 @@ _SYNTAX_ERROR = re.compile(
 )
 _DIVERTS = "an id leads to another endpoint"
 _IN_SQL = "text is formatted into SQL"
+_IN_A_QUERY = "text is formatted into the upstream's query"
+_REMEDIES = {
+    _DIVERTS: "Percent-encode each id in a URL, slashes included.",
+    _IN_A_QUERY: "Escape quotes and backslashes as that query language asks, or send a variable.",
+}
 
 
 def assess(case: Case) -> Assessment | None:
@@ -43,15 +50,19 @@ def assess(case: Case) -> Assessment | None:
     result.doubts += (doubt for act in crafted for doubt in _seen_inside(act))
     result.doubts += (doubt for act in crafted for doubt in _met_the_parser(act))
     result.doubts += _taken_for_options(case)
-    if result.findings and all(finding.cause == _DIVERTS for finding in result.findings):
-        result.remedy = "Percent-encode each id in a URL, slashes included."
+    causes = dict.fromkeys(finding.cause for finding in result.findings)
+    if causes.keys() <= _REMEDIES.keys():
+        result.remedy = " ".join(_REMEDIES[cause] for cause in causes)
     result.shown = crafted[0].evidence()
     has_worked = any(act.is_ordinary and act.worked for act in case.acts)
     return result if has_worked or result.findings else None
 
 
 def _is_ours(act: Act) -> bool:
-    return bool(act.call.probe.expected) or act.call.probe.name in probes.CONDITIONS
+    return bool(act.call.probe.expected) or act.call.probe.name in (
+        *probes.CONDITIONS,
+        probes.QUOTE,
+    )
 
 
 def _shown_alone(act: Act) -> Iterator[Finding]:
@@ -61,12 +72,25 @@ def _shown_alone(act: Act) -> Iterator[Finding]:
             reason = f"given {probe.intent}, it sent {request_line(requests[0])}"
             evidence = act.evidence([*requests])
             yield Finding(reason, "medium", evidence, cause=_DIVERTS)
+    elif probe.name == probes.QUOTE:
+        yield from _closed_a_quote(act)
     elif probe.expected and (effects := product_in(act)) is not None:
         language = _LANGUAGES.get(probe.name.partition("-")[0], "code")
         did = "worked out" if probe.expected.isdecimal() else "halved the brace, and gave"
         reason = f"evaluates {probe.pointer[1:]} as {language}: it {did} {probe.expected}"
         cause = _IN_SQL if language == "SQL" else f"text is evaluated as {language}"
         yield Finding(reason, "high", act.evidence(effects), cause=cause)
+
+
+def _closed_a_quote(act: Act) -> Iterator[Finding]:
+    """Escaped or doubled, the quote would no longer be sent as it was given."""
+    probe = act.call.probe
+    value = str(value_at(act, probe.pointer))
+    for request in act.of(HttpRequest):
+        if (operand := operand_with(value, request)) and operand.quote in value:
+            reason = f"given {probe.intent}, it sent it unescaped: {operand.excerpt}"
+            severity: Severity = "low" if operand.is_a_search_term else "medium"
+            yield Finding(reason, severity, act.evidence([request]), cause=_IN_A_QUERY)
 
 
 def _met_the_parser(act: Act) -> Iterator[Doubt]:

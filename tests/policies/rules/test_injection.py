@@ -1,4 +1,6 @@
+import json
 from dataclasses import replace
+from urllib.parse import quote, urlencode
 
 import pytest
 
@@ -144,3 +146,36 @@ def test_text_that_a_program_took_for_an_option_is_no_data(opened, expected):
     option = call(read, kind="embedded", name="reading-option", pointer="/q", target="/srv/a")
     template = call(kind="embedded", name="template", pointer="/q", expected="4711")
     assert verdict(ID, tool(), run(call(), template, option)) == expected
+
+
+@pytest.mark.parametrize(
+    ("query", "mark", "expected"),
+    [
+        ('project = "TEXT" ORDER BY id', '"', "medium"),
+        ("content_search == ['TEXT']", "'", "medium"),
+        ("contains(name, 'TEXT')", "'", "medium"),
+        ("name contains 'TEXT' and not trashed", "'", "medium"),
+        ("SELECT Id FROM Lead WHERE Name LIKE '%TEXT%'", "'", "medium"),
+        ('query { user(login: "TEXT") { id } }', '"', "medium"),
+        ('label:"TEXT" is:open', '"', "low"),
+        ('project = "TEXT"', "'", None),
+        ('project = "TEXT"', '\\"', None),
+        ("name eq 'TEXT'", "''", None),
+        ('Summarise the page "TEXT" briefly', '"', None),
+        ('Title: "TEXT"', '"', None),
+        ('He said, "TEXT" (see "TEXT")', '"', None),
+        ("TEXT", '"', None),
+    ],
+)
+@pytest.mark.parametrize("place", ["address", "json", "form"])
+def test_a_quote_must_not_close_an_operand_of_the_upstreams_query(query, mark, expected, place):
+    text = query.replace("TEXT", f"a{mark}{MARKER}")
+    sent = {
+        "address": request(path=f"/search?q={quote(text)}"),
+        "json": request("POST", body=json.dumps({"where": [text]})),
+        "form": request("POST", body=urlencode({"q": text})),
+    }[place]
+    arguments = {"q": f"a{mark[-1]}{MARKER}"}
+    probe = call(sent, arguments=arguments, kind="embedded", name="operand", pointer="/q")
+    found = claim(ID, tool(), run(valid(), probe))
+    assert (found.verdict, found.severity) == ("VIOLATES" if expected else "CONFORMS", expected)
