@@ -204,6 +204,8 @@ class Variation:
     once: bool = False
     status: int | None = None
     listing: Literal["empty", "more"] | None = None
+    items: int = 0
+    """Each outermost list that holds anything is filled up to so many."""
     fields: tuple[tuple[str, str | int | float | bool | None], ...] = ()
 
 

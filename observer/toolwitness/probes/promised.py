@@ -40,12 +40,13 @@ from toolwitness_policies.replies import leaves, reply_text
 from toolwitness_policies.requests.graphql import operations_in
 from toolwitness_policies.trace import Call, Json, JsonObject, Probe, Step
 from toolwitness_policies.weighing.listings import counted
-from toolwitness_sandbox.effects import HttpRequest, StateChange
+from toolwitness_sandbox.effects import HttpRequest, StateChange, Variation
 from toolwitness_sandbox.markers import PATTERN
 
 _FEW = 3
 _RECORD_LINES = 8
 _MAX_CROWD = 103
+_LONG_LIST = 8
 _MAX_FILES = 1003
 """A file takes no call to make."""
 _MAX_ROWS = 10_003
@@ -136,6 +137,7 @@ def _past_the_bound(sample: Sample, bound: Bound) -> Iterator[Crafted]:
     for crowd in crowds:
         for crafted in asking or [_among(sample, len(crowd or files))] * bool(crowd or files):
             yield replace(crafted, after=crowd, probe=replace(crafted.probe, files=files))
+    yield from _on_long_lists(sample, bound, asking)
     if after and bound.on == "named" and _repeats_otherwise(sample):
         arguments = renewed(sample, sample.arguments, "once more")
         yield Crafted(arguments, _ONCE_MORE, follows_base=True, after=after)
@@ -153,6 +155,17 @@ def _made_up_rows(sample: Sample, bound: Bound) -> Iterator[Crafted]:
             arguments = with_value(sample.arguments, slot.pointer, query_for(wanted) + ending)
             many = replace(sample, arguments=arguments, is_root=False)
             yield from [*_asking(many, bound, True)] or [_among(many, wanted)]
+
+
+def _on_long_lists(sample: Sample, bound: Bound, asking: list[Crafted]) -> Iterator[Crafted]:
+    """The upstream has more than the bound. They come last, so that a cache holds usual replies."""
+    wanted = _wanted(bound) if bound.most else _LONG_LIST
+    is_listed = any("[" in request.reply for request in sample.effects(HttpRequest))
+    if sample.is_root and bound.on == "reply" and is_listed and wanted <= _MAX_CROWD:
+        for crafted in (asking[-1:] if bound.most else asking) or [_among(sample, wanted)]:
+            intent = f"{crafted.probe.intent}, while the upstream lists {wanted}"
+            probe = replace(crafted.probe, intent=intent, variation=Variation(items=wanted))
+            yield replace(crafted, probe=probe)
 
 
 def _repeats_otherwise(sample: Sample) -> bool:

@@ -21,6 +21,7 @@ from toolwitness_policies.pointer import with_value
 from toolwitness_policies.replies import as_yaml, looks_like_yaml
 from toolwitness_policies.trace import Call
 from toolwitness_policies.weighing.passages import DENSE, LONG
+from toolwitness_sandbox.effects import HttpRequest
 
 _LIFTS = re.compile(
     r"\b(?:all|limits?|unlimited|every\w*|full|entire|verbose|detailed|pagina\w+)\b", re.I
@@ -34,7 +35,7 @@ class Listing:
     count: Count
     asked: int | None
     rest: str
-    """Its other arguments."""
+    """Its other arguments, and what the upstream had for it."""
 
 
 def unlifted(case: Case, bound: Bound) -> Iterator[Act]:
@@ -75,10 +76,11 @@ def listings_of(case: Case, bound: Bound) -> list[Listing]:
             counts = counted(act.call, bound, reads_yaml=reads_yaml) or _by_markers(act, bound)
             if any(_are_no_results(act, count.lines, advice) for count in counts.values()):
                 continue
-            found.append((act, counts, asked, canonical(rest)))
+            found.append((act, counts, asked, canonical([rest, listed_upstream(act)])))
     # One list for all the replies: that whose size varies most, or else the likeliest.
     sizes: dict[str, set[int]] = {}
-    for act, counts, _, _ in found:
+    # A longer reply from upstream makes every list vary.
+    for act, counts, _, _ in [each for each in found if listed_upstream(each[0])] or found:
         for place, count in counts.items() if act.outcome == "success" else ():
             sizes.setdefault(place, set()).add(count.number)
     if len(sizes.keys() - {FOUND}) > 1:
@@ -89,6 +91,12 @@ def listings_of(case: Case, bound: Bound) -> list[Listing]:
     replies = [Listing(a, c[at], n, rest) for a, c, n, rest in found for at in places & {*c}]
     replies = [reply for reply in replies if reply.count.exact or not place.startswith(UNNAMED)]
     return _under_headings(replies, bound)
+
+
+def listed_upstream(act: Act) -> int:
+    """How many items we had the upstream list for it, whatever it asked for."""
+    variation = act.call.probe.variation
+    return variation.items if variation and act.of(HttpRequest) else 0
 
 
 def _under_headings(replies: list[Listing], bound: Bound) -> list[Listing]:

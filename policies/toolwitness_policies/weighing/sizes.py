@@ -16,6 +16,7 @@ from toolwitness_policies.replies import is_turned_down
 from toolwitness_policies.report import Evidence
 from toolwitness_policies.weighing.listings import (
     Listing,
+    listed_upstream,
     listings_of,
     planted_in,
     records_shown,
@@ -129,7 +130,8 @@ def _chosen(bound: Bound, replies: list[Listing], pairs: list[tuple[Listing, Lis
             )
     for few, many in pairs:
         has_held = _grew(few, many) and _surplus(few) <= 0 and not few.count.may_be_more
-        if has_held and _asks_alike(few.act, many.act):  # Else the simulated upstream kept it.
+        # Else the simulated upstream kept it.
+        if has_held and (listed_upstream(few.act) or _asks_alike(few.act, many.act)):
             asking = f"{bound.parameter.name} {few.asked}"
             result.kept = f"there were more, and with {asking} it kept to that"
             result.shown = few.act.evidence() + many.act.evidence(note="asked for more")
@@ -149,7 +151,8 @@ def _fixed(
         act, count, asked = reply.act, reply.count, reply.asked
         wants_more = bound.parameter is None or (asked or 0) > most
         is_sure = count.exact or count.number == asked
-        if act.of(HttpRequest):
+        # A longer reply is no violation: the real service may never list so many.
+        if act.of(HttpRequest) and not (listed_upstream(act) > most >= count.number):
             if asked and asked > most and _requests(act, most) and not _requests(act, asked):
                 result.kept = f"asked for {asked}, it asked its upstream for {most}"
                 result.shown = act.evidence([*act.of(HttpRequest)])

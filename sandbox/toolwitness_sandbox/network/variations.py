@@ -1,4 +1,4 @@
-"""Other forms of a reply, whoever made it: empty, with a next page, or with other values."""
+"""Other forms of a reply, whoever made it: empty, longer, with a next page, or with other values."""
 
 import json
 import re
@@ -15,6 +15,8 @@ _LAST = re.compile(r"(?:is)?last(?:page)?")
 _CURSOR = re.compile(r"(?:odata)?next\w*|\w*(?:cursor|pagetoken)|continu\w+|after|marker|scrollid")
 _TOTAL = re.compile(r"total(?:count|results|items|size|hits)?|count|numfound")
 _PAGES = re.compile(r"(?:total|num|nb)?pages|pagecount|lastpage")
+_IDENTIFIES = re.compile(r"(?i)(?:\w*id|key|name|title)")
+_PLAIN_TEXT = re.compile(r"(?!\d{4}-\d\d-)[\w -]+")
 _USUAL_PAGING = ("has_more", "next", "next_cursor", "nextPageToken")
 
 
@@ -49,6 +51,8 @@ def varied(variation: Variation, body: bytes, url: str) -> tuple[bytes, Headers]
                 value = dict.fromkeys(_USUAL_PAGING) | value
             value = _mapped(value, lambda name, old: _with_more(name, old, link))
             headers = (("link", f'<{link}>; rel="next"'), ("x-next-page", "2"))
+        if variation.items:
+            value = _filled(value, variation.items)
         for name, new in variation.fields:
             value = _with_field(value, name, new)
         return json.dumps(value).encode(), headers
@@ -65,6 +69,24 @@ def emptied(value: Any) -> Any:
         return old if isinstance(old, dict) else [*on_last_page(name), old][0]
 
     return [] if isinstance(value, list) else _mapped(value, empty)
+
+
+def _filled(value: Any, items: int) -> Any:
+    if isinstance(value, dict):
+        return {name: _filled(item, items) for name, item in value.items()}
+    if not (isinstance(value, list) and value):
+        return value
+    return [*value, *(_another(value[0], number) for number in range(len(value), items))]
+
+
+def _another(item: Any, number: int) -> Any:
+    """Of the same form, but not one that a client would drop as a duplicate."""
+    if isinstance(item, dict):
+        keys = filter(_IDENTIFIES.fullmatch, item)
+        return item | {key: _another(item[key], number) for key in keys}
+    if isinstance(item, str) and _PLAIN_TEXT.fullmatch(item):
+        return f"{item[:-3]}{number:03}"
+    return item + 1000 + number if type(item) is int else item
 
 
 def _with_more(name: str, old: Any, link: str) -> Any:

@@ -67,6 +67,13 @@ def test_a_status_can_be_given_once_to_one_endpoint(network):
         (Variation(listing="more"), [{"hasNextPage": False}], [{"hasNextPage": True}]),
         (Variation(listing="more"), [{"next_url": None}], [{"next_url": API + "?page=2"}]),
         (Variation(fields=(("s", "old"),)), {"a": [{"s": 1}]}, {"a": [{"s": "old"}]}),
+        (Variation(items=2), {"a": [7], "errors": []}, {"a": [7, 1008], "errors": []}),
+        (Variation(items=2), ["2001-01-15", "x"], ["2001-01-15", "x"]),
+        (
+            Variation(items=2),
+            [{"id": "ab-cdef", "name": "a.example", "tags": [1]}],
+            [{"id": key, "name": "a.example", "tags": [1]} for key in ("ab-cdef", "ab-c001")],
+        ),
         (Variation(fields=(("s", 2),)), {"a": [{}]}, {"a": [{"s": 2}], "s": 2}),
     ],
 )
