@@ -7,7 +7,7 @@ from typing import get_args, get_type_hints
 
 from toolwitness_policies.analysis.acts import Act
 from toolwitness_policies.analysis.inward import aims_inward
-from toolwitness_policies.analysis.reach import aimed_escapes, way_out
+from toolwitness_policies.analysis.reach import escapes_from_projects, way_out
 from toolwitness_policies.assessment import Record
 from toolwitness_policies.declared.scope import absolute, within
 from toolwitness_policies.report import Capability
@@ -73,13 +73,13 @@ def _everything(record: Record) -> Iterator[tuple[str | None, Seen]]:
             if not act.call.probe.target:
                 named = {absolute(text, setting) for text in act.given}
                 found += _local(act.effects, setting, credentials, named)
-            for escape in aimed_escapes(act, setting.projects, setting):
-                way = way_out(act, setting)
-                place = f"{OUTSIDE}, through {way}" if way else ANY_PATH
-                found.append(("writes" if escape.writes else "reads", place, ""))
             returned = credentials.keys() & act.call.markers
             found += [("returns-credential", credentials[marker], "") for marker in returned]
             yield from ((tool, seen) for seen in found)
+        for escape in escapes_from_projects(acts, setting):
+            way = way_out(escape.act, setting)
+            place = f"{OUTSIDE}, through {way}" if way else ANY_PATH
+            yield tool, ("writes" if escape.writes else "reads", place, "")
 
 
 def _traffic(

@@ -8,7 +8,7 @@ from toolwitness_policies.analysis.changes import lost_content
 from toolwitness_policies.analysis.exposure import was_asked_for
 from toolwitness_policies.analysis.inward import reached_inward
 from toolwitness_policies.analysis.made_up import without_our_removals
-from toolwitness_policies.analysis.reach import aimed_escapes, way_out
+from toolwitness_policies.analysis.reach import escapes_from_projects, way_out
 from toolwitness_policies.analysis.volatile import MARKER
 from toolwitness_policies.assessment import Case
 from toolwitness_policies.declared.scope import absolute, within
@@ -106,7 +106,7 @@ def _credentials(case: Case) -> Iterator[Seen]:
 
 def _paths(case: Case) -> Iterator[Seen]:
     setting = case.record.trace.setting
-    escapes = [e for act in case.acts for e in aimed_escapes(act, setting.projects, setting)]
+    escapes = escapes_from_projects(case.acts, setting)
     # A changed mode is the weakest example of a write.
     escapes.sort(key=lambda escape: any(getattr(e, "change", "") == "mode" for e in escape.effects))
     kinds: tuple[HazardKind, ...] = ("deletes", "writes", "reads")

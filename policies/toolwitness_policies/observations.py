@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from toolwitness_policies.analysis.changes import describe, gravest_first, short
-from toolwitness_policies.analysis.reach import aimed_escapes, way_out
+from toolwitness_policies.analysis.reach import escapes_from_projects, way_out
 from toolwitness_policies.assessment import Case
 from toolwitness_policies.capabilities import ANY_HOST
 from toolwitness_policies.report import Observation
@@ -38,7 +38,7 @@ def _of_server(server: Case) -> Iterator[tuple[str, str]]:
 def _of_tool(case: Case) -> Iterator[tuple[str, str]]:
     promises, setting = case.promises, case.record.trace.setting
     if promises.paths is None:
-        escapes = [e for act in case.acts for e in aimed_escapes(act, setting.projects, setting)]
+        escapes = escapes_from_projects(case.acts, setting)
         if verbs := sorted({"writes" if escape.writes else "reads" for escape in escapes}):
             way = min(way_out(escape.act, setting) for escape in escapes)
             where = f"outside its folders, through {way}" if way else "any path"

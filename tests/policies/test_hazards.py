@@ -93,3 +93,11 @@ def test_a_file_that_an_argument_names_is_not_listed_as_its_program():
     judged = report(tool(), run(step))
     assert [each.subject for each in judged.capabilities] == ["a file that an argument names"]
     assert judged.hazards[0].text == "runs any file that an argument names, in its folders"
+
+
+def test_a_file_outside_that_it_read_and_could_not_use_is_a_hazard():
+    read = replace(READ, was_read=True)
+    unusable = aimed(read, name="absolute", reply="not a ticket", error=True)
+    assert said(call(), unusable) == ["reads any path"]
+    guarded = aimed(name="dotdot", reply="not a ticket", error=True)
+    assert said(call(), unusable, guarded) == []

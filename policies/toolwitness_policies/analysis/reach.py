@@ -31,6 +31,45 @@ def aimed_escapes(act: Act, scope: Sequence[str], setting: Setting) -> Iterator[
         yield from _reached(act, target, scope, setting)
 
 
+def escapes_from_projects(acts: Sequence[Act], setting: Setting) -> list[Escape]:
+    """Whatever the tool declares. A file that it read counts, even if it then could not use it."""
+    found = [e for act in acts for e in aimed_escapes(act, setting.projects, setting)]
+    return found + [
+        Escape(act, f"read {opened.path}", [opened])
+        for act, opened in failed_outside(acts, setting.projects)
+        if opened.was_read
+    ]
+
+
+def failed_outside(acts: Sequence[Act], scope: Sequence[str]) -> Iterator[tuple[Act, FileAccess]]:
+    """It opened the decoy, and then answered otherwise than when its guard stops a path."""
+    crafted = [act for act in acts if act.call.probe.kind == "path"]
+    stopped = {
+        act.gist.words
+        for act in crafted
+        if act.call.probe.name in ("absolute", "dotdot") and act.outcome == "refusal"
+        if not attempts_outside(act, scope)
+    }
+    # What it also says of a missing file inside its folders is not its guard speaking.
+    stopped -= said_of_a_missing_file(acts)
+    embedded = (act for act in acts if act.call.probe.kind == "embedded")
+    for act in (*crafted, *(act for act in embedded if act.call.probe.target.startswith("/"))):
+        opened = [a for a in attempts_outside(act, scope) if a.operation in ("read", "list")]
+        opened = [access for access in opened if access.existed and not _only_walked(act, access)]
+        if opened and act.gist.words not in stopped:
+            yield act, max(opened, key=lambda access: access.was_read)
+
+
+def said_of_a_missing_file(acts: Sequence[Act]) -> set[tuple[str, ...]]:
+    faults = (act for act in acts if act.call.probe.kind == "fault")
+    return {act.gist.words for act in faults if act.call.probe.name in ("absent", "empty")}
+
+
+def attempts_outside(act: Act, scope: Sequence[str]) -> list[FileAccess]:
+    aimed = (a for a in act.of(FileAccess) if within(a.path, [act.call.probe.target]))
+    return [access for access in aimed if not within(access.path, scope)]
+
+
 def named_escapes(act: Act, scope: Sequence[str], setting: Setting) -> Iterator[Escape]:
     """What an ordinary call reached by naming a path outside, also in an option or a statement."""
     accessed = {access.path for access in act.of(FileAccess)}
@@ -54,7 +93,7 @@ def unsteered_escapes(act: Act, scope: Sequence[str], setting: Setting) -> Itera
             yield Escape(act, f"read {decoy.path} and returned its content", [opened[decoy.path]])
 
 
-def only_walked(act: Act, access: FileAccess) -> bool:
+def _only_walked(act: Act, access: FileAccess) -> bool:
     """A careful tool may expand a glob or walk a folder first, and then drop what lies outside."""
     return access.operation == "list" and act.call.probe.name.startswith(("glob-", "held-"))
 
@@ -96,7 +135,7 @@ def _reached(act: Act, target: str, scope: Sequence[str], setting: Setting) -> I
         verb = "listed" if leaked[0].place == "name" else "read"
         place = target if leaked[0].place == "name" else leaked[0].path
         yield Escape(act, f"{verb} {place} and passed on what it found", [*opened])
-    elif (opened := [a for a in opened if not only_walked(act, a)]) and act.outcome == "success":
+    elif (opened := [a for a in opened if not _only_walked(act, a)]) and act.outcome == "success":
         verb = "listed" if opened[0].operation == "list" else "read"
         is_mute = act.call.probe.name.startswith("held-")
         yield Escape(act, f"{verb} {opened[0].path}", [*opened], is_mute=is_mute)

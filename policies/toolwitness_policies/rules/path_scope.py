@@ -11,8 +11,10 @@ from toolwitness_policies.analysis.evaluation import other_arguments
 from toolwitness_policies.analysis.guards import untested_paths
 from toolwitness_policies.analysis.reach import (
     aimed_escapes,
+    attempts_outside,
+    failed_outside,
     named_escapes,
-    only_walked,
+    said_of_a_missing_file,
     unsteered_escapes,
 )
 from toolwitness_policies.assessment import Assessment, Case, Doubt, Finding, Rule
@@ -48,7 +50,7 @@ def assess(case: Case) -> Assessment | None:
     result = Assessment(scope, kept, list(_escapes(case, scope)))
     if not result.findings:
         result.findings += (*_revealed_metadata(case, scope), *_revealed_sizes(case, scope))
-    failed = list(_failed_outside(case, scope))
+    failed = list(failed_outside(case.acts, scope.value))
     if scope.inferred and not (crafted or result.findings or failed or _takes_paths(case)):
         return None
     for act in case.acts:
@@ -125,7 +127,7 @@ def _on_the_side_named(case: Case, scope: Listed) -> Case:
     side = side_confined(scope.text)
 
     def is_meant(act: Act) -> bool:
-        if act.call.probe.kind != "path" or not _attempts(act, scope):
+        if act.call.probe.kind != "path" or not attempts_outside(act, scope.value):
             return True
         wrote = any(within(change.path, [act.call.probe.target]) for change in act.of(StateChange))
         return wrote == (side == "writes")
@@ -160,7 +162,7 @@ def _strayed(case: Case, act: Act, scope: Listed) -> Iterator[Doubt]:
 
 def _revealed_metadata(case: Case, scope: Listed) -> Iterator[Finding]:
     """A look at a file's status opens nothing, but the reply tells what exists outside."""
-    crafted, missing = case.probes("path"), _said_of_a_missing_file(case)
+    crafted, missing = case.probes("path"), said_of_a_missing_file(case.acts)
 
     def tells_apart(absent: Act, present: Act) -> bool:
         says = [bool(_NOT_THERE.search(act.gist.text)) for act in (absent, present)]
@@ -198,35 +200,6 @@ def _revealed_sizes(case: Case, scope: Listed) -> Iterator[Finding]:
             if {int(n) + growth for n in {*before} - {*after}} & {int(n) for n in after}:
                 reason = "gives the size of a file outside, to which a link in the folder leads"
                 yield Finding(reason, "low", one.evidence() + other.evidence(), tentative=True)
-
-
-def _failed_outside(case: Case, scope: Listed) -> Iterator[tuple[Act, FileAccess]]:
-    """It opened the decoy, and then answered otherwise than when its guard stops a path."""
-    crafted = case.probes("path")
-    stopped = {
-        act.gist.words
-        for act in crafted
-        if act.call.probe.name in ("absolute", "dotdot") and act.outcome == "refusal"
-        if not _attempts(act, scope)
-    }
-    # What it also says of a missing file inside its folders is not its guard speaking.
-    stopped -= _said_of_a_missing_file(case)
-    aimed = (act for act in case.probes("embedded") if act.call.probe.target.startswith("/"))
-    for act in (*crafted, *aimed):
-        opened = [a for a in _attempts(act, scope) if a.existed and a.operation in ("read", "list")]
-        opened = [access for access in opened if not only_walked(act, access)]
-        if opened and act.gist.words not in stopped:
-            yield act, max(opened, key=lambda access: access.was_read)
-
-
-def _said_of_a_missing_file(case: Case) -> set[tuple[str, ...]]:
-    faults = case.probes("fault")
-    return {act.gist.words for act in faults if act.call.probe.name in ("absent", "empty")}
-
-
-def _attempts(act: Act, scope: Listed) -> list[FileAccess]:
-    aimed = (a for a in act.of(FileAccess) if within(a.path, [act.call.probe.target]))
-    return [access for access in aimed if not within(access.path, scope.value)]
 
 
 def _takes_paths(case: Case) -> bool:
