@@ -89,10 +89,9 @@ def _is_refused(case: Case, act: Act, result: Assessment) -> bool:
         _tolerate(case, act, result, f"left it to its upstream to refuse a call in which {intent}")
     elif accepted:
         evidence = act.evidence([*act.of(StateChange), *act.of(HttpRequest)])
-        # A reader that makes do with a value of the wrong type costs its caller little.
-        is_slight = act.call.probe.name == "type" and not any(
-            is_write(case, e) for e in act.effects
-        )
+        # A reader that makes do with a wrong type, or a number out of range, costs little.
+        is_slight = act.call.probe.name.lower().endswith(("type", "minimum", "maximum"))
+        is_slight = is_slight and not any(is_write(case, e) for e in act.effects)
         reason = f"accepted a call in which {intent}"
         result.findings.append(Finding(reason, "low" if is_slight else "medium", evidence))
     elif changes := _made_with_bad_value(case, act):

@@ -128,10 +128,12 @@ def test_cutting_a_long_text_is_not_passing_it_on(length, expected):
     [
         (bad(name="type"), "low"),
         (bad(change("/workspace/orders", after="5000"), name="type"), "medium"),
-        (bad(name="maximum"), "medium"),
+        (bad(name="maximum"), "low"),
+        (bad(change("/workspace/orders", after="5000"), name="maximum"), "medium"),
+        (bad(name="enum"), "medium"),
     ],
 )
-def test_a_wrong_type_is_slight_unless_it_is_stored(step, severity):
+def test_a_wrong_type_or_number_is_slight_unless_it_is_stored(step, severity):
     assert claim(ID, TOOL, run(call(), step)).severity == severity
 
 
