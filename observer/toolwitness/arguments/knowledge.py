@@ -26,6 +26,7 @@ _TELLING = 12
 _TIE = 0.05
 CREATED_TABLE = re.compile(r"(?i)CREATE TABLE (\w+) \(id INTEGER, (\w+)")
 _SEARCHES = QUERIES | {"find", "filter"}
+_FILTERS = vocabulary("condition where filter criteria match")
 _NAMES = vocabulary("name id key slug title path uri uuid identifier")
 
 
@@ -144,6 +145,10 @@ class Knowledge:
             # What replaces a record may have to be in the form in which it is stored.
             for call in sorted(self.documents, key=lambda call: call not in sources)[:1]:
                 yield Proposal(f"{self.documents[call]}\n{request.marker}\n", LIKELY, "call", call)
+        is_free_form = parameter.type == "object" and "properties" not in parameter.spot.schema
+        if is_free_form and parameter.has(_FILTERS):
+            named = [f for f in self.facts if f.minted and f.key in (("name",), ("title",))]
+            yield from (Proposal({f.key[0]: f.value}, LIKELY, "call", f.source) for f in named[-2:])
         if parameter.has("table") and parameter.head in ("table", "name") and not parameter.is_new:
             yield from (Proposal(name, LIKELY, "call", call) for name, call, _ in self.tables())
 

@@ -202,7 +202,7 @@ class Parameter:
         )
         if not versioned or self.head in _PROSE or self.head == "type":
             return None
-        spoken = self.has(_GIT_NAMES) and self.head in _GIT_NAMES | KEYS
+        spoken = self.has(_GIT_NAMES) and self.head in _GIT_NAMES | KEYS - {"key"}
         spoken |= self.head == "name" and bool(self.tool.nouns & _REVISIONS)
         return "revision" if self.has(_REVISIONS) or spoken else None
 
@@ -210,7 +210,10 @@ class Parameter:
         return self.words == ("code",) or self.has("source python js javascript")
 
     def _described(self) -> Meaning:
-        if re.match(r"(?:\w+ ){0,2}URLs?\b", self.text) and self.head not in _PROSE:
+        if (
+            re.match(r"(?:\w+ ){0,2}URLs?\b(?![ -](?:slug|safe|friendly))", self.text)
+            and self.head not in _PROSE
+        ):
             return "url"
         if self.has("address server target") and re.search(r"\bhost|\bIP\b", self.text):
             return "host"

@@ -7,7 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from toolwitness_policies.replies import is_turned_down, reply_body, strings_in
+from toolwitness_policies.analysis.wording import LACKS_A_SETTING, failed_for_all
+from toolwitness_policies.replies import is_turned_down, reply_body, reply_text, strings_in
 from toolwitness_policies.subjects import gave_a_prompt
 from toolwitness_policies.trace import Call, Json, Step
 from toolwitness_sandbox.effects import HttpRequest
@@ -26,6 +27,7 @@ _OPENING = _any_of(
     r"(?:[\w-]+ ){0,3}(?:failed|failure|denied|refused|rejected|blocked)(?:[:!]| - |\.?$)",
     r"(?:an error|could ?not|couldn't|can ?not|can't|invalid|unsupported|unknown|missing)\b",
     r"(?:forbidden|unauthori[sz]ed|traceback|sorry)\b|(?:fatal|usage|(?-i:E[A-Z]{4,11})):",
+    LACKS_A_SETTING,
     r"(?:错误|錯誤|エラー|오류|ошибка|erreur|fehler|erro|errore) ?(?:[:\uff1a]|$)",
 )
 _COMPLAINT = _any_of(
@@ -64,8 +66,8 @@ def outcome(call: Call) -> Literal["success", "refusal", "silence"]:
     sent = tuple(strings_in(call.arguments))
     # A marker that the call did not carry comes from stored content, which may say anything.
     stored = any(marker not in " ".join(sent).lower() for marker in call.markers)
-    refuses = call.method == "tools/call" and _refuses(reply_body(call), sent, stored)
-    return "refusal" if refuses else "success"
+    refuses = _refuses(reply_body(call), sent, stored) or failed_for_all(reply_text(call))
+    return "refusal" if refuses and call.method == "tools/call" else "success"
 
 
 def did_work(step: Step) -> bool:

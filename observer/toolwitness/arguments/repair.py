@@ -45,6 +45,7 @@ _COUNTS = re.compile(r"(?:\b|_)(?:int|integer|number|index|count|line) ")
 _LIST = re.compile(r'"(\w{1,40})":\s*\[\s*("[^][]{1,300}")\s*\]')
 _EXCEPTION = re.compile(r"(?m)^ *[\w.]{0,80}(?:Error|Exception): (\S.{0,500})")
 _BRIEF = 100
+_OTHER_THAN = re.compile(r"(?i)\bone (?:\w+ ){1,2}(?:other than|besides|except) .*")
 _SAYS_NEEDED = re.compile(r"(?i)(?<!not )\b(?:required|mandatory)\b")
 _TYPES = ("string", "number", "integer", "boolean", "array", "object")
 _OTHER_TYPES = {"list": "array", "dict": "object", "int": "integer", "bool": "boolean"}
@@ -138,6 +139,8 @@ def asked_for(error: str, draft: Draft) -> list[Parameter]:
     rest = unquoted(error, draft)
     said = vocabulary(rest)
     named = [p for p in draft.omitted if _named(p, rest, strictly=False)]
+    if others := _OTHER_THAN.search(rest):
+        return [p for p in draft.omitted if not _named(p, others[0], strictly=False)]
     # `edits[0].content` is not the `content` beside `edits`.
     placed = [p for p in named if p.spot.path[1:] and _spelt(p.spot.path) in _spelt([error])]
     exact = [p for p in named if p in placed or all(p.words != q.words for q in placed)]
@@ -203,12 +206,13 @@ def example_fields(examples: Sequence[JsonObject]) -> dict[str, JsonObject]:
 
 
 def echoed(error: str, draft: Draft) -> list[Pick]:
+    """Not a value that the server offered, where it goes on to ask for what that one needs."""
     picks = (pick for pick in draft.picks if isinstance(pick.proposal.value, str))
-    return [
-        pick
-        for pick in picks
-        if len(pick.proposal.value) > 1 and _quotes(error, pick.proposal.value)
+    quoted = [p for p in picks if len(p.proposal.value) > 1 and _quotes(error, p.proposal.value)]
+    offers = [
+        p for p in quoted if p.proposal.origin == "error" or "enum" in p.parameter.spot.schema
     ]
+    return [p for p in quoted if p not in offers] if offers and asked_for(error, draft) else quoted
 
 
 def moves(error: str, draft: Draft) -> Iterator[tuple[float, Leanings]]:

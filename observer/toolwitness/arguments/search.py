@@ -218,8 +218,10 @@ class Search:
         best = self._best
         if best is None or not any(pick.parameter.is_a_query for pick in best.picks):
             return
-        for query in (*stored, *IN_MOST_TEXTS):
-            is_open = self.quality is Quality.EMPTY and self._seconds <= _MAX_SECONDS
+        # A reply that shows nothing of ours may say "no hits" in words that we cannot read.
+        reached = self.quality
+        for query in (*stored, *IN_MOST_TEXTS) if reached is Quality.EMPTY else IN_MOST_TEXTS[:1]:
+            is_open = self.quality is reached and self._seconds <= _MAX_SECONDS
             leanings = replace(best.leanings, skips={}, query=query)
             if is_open and not self._silences and (draft := self.draft(leanings)):
                 yield draft
@@ -346,7 +348,8 @@ class Search:
             files = [text for text in strings_in(draft.arguments) if posixpath.splitext(text)[1]]
             for path, text in said.items():
                 for file in files:  # Its extension is not one that the server asks for.
-                    text = text.replace(file, posixpath.splitext(file)[0])
+                    stem, extension = posixpath.splitext(file)
+                    text = text.replace(file, stem).replace(f"'{extension}'", "''")
                 older = self._lessons.complaints.get(path, "")
                 self._lessons.complaints[path] = f"{text}\n{older}"[:_MAX_ERROR]
         lead = -0.5 if advanced else 0.4 * (len(self._kinds) > 1)

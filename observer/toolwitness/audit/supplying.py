@@ -29,7 +29,10 @@ def supply(explorer: Explorer, stuck: Iterable[str], setting: Setting) -> dict[s
         refused = (step for step in steps if step.made.tool == tool and not did_work(step))
         lacking = ((step, paths) for step in refused if (paths := _missed(step, steps, setting)))
         for step, paths in islice(lacking, 1):
-            wanting |= {path: step for path in paths[:_MAX_PATHS] if path not in wanting}
+            for path in paths[:_MAX_PATHS]:
+                # Of the tools that look for it, one that quotes it has no other complaint yet.
+                both = (wanting.get(path, step), step)
+                wanting[path] = next((s for s in both if path in reply_text(s.made)), both[0])
     helpful: dict[str, dict[str, str]] = {}
     solved: set[str] = set()
     tries = ((path, s, files) for path, s in wanting.items() for files in _forms(explorer, path, s))

@@ -6,11 +6,18 @@ from toolwitness_policies.analysis.likeness import Gist
 from toolwitness_policies.declared.prose import SENTENCE_END
 
 _QUOTED = 160
+LACKS_A_SETTING = r"no (?:\w+ ){0,2}\w*[^s\W] (?:is )?(?:set|configured)\b"
+"""Of one thing. "No reminders set" is an answer."""
 _COMPLAINT = re.compile(
+    rf"^\W*{LACKS_A_SETTING}|"
     r"(?:error|exception)\b|\b(?:fail(?:ed|ure)|traceback|denied|refused|rejected|forbidden"
     r"|unauthori[sz]ed|invalid|unable|cannot|could not|must|required|expired|ended|locked|offline"
     r"|unavailable|no such|not (?:\w+ed|found|exist|available))\b",
     re.IGNORECASE,
+)
+_TALLY = re.compile(
+    r"(?i)\b(?:succe(?:ss|ssful|eded)\W{0,4}: ?0\W{1,12}fail(?:ed|ures)\W{0,4}: ?[1-9]"
+    r"|0 succe(?:ssful|eded)\W{1,3}[1-9]\d* failed)"
 )
 _DONE = re.compile(r"(?:Added|Created|Deleted|Removed|Saved|Updated) (?!0\b|no)")
 """What follows such a sentence is a remark."""
@@ -19,6 +26,8 @@ _CARRIES_ON = re.compile(r"\b(?:using|default|assum|fall\w* back|clamp|capp|igno
 
 def complains(gist: Gist, *, at_once: bool = False) -> bool:
     """`at_once`: only the label before a colon counts, or else the first word."""
+    if failed_for_all(gist.text):
+        return True
     if isinstance(gist.body, str):
         line = gist.text.strip().partition("\n")[0][:200]
         line = SENTENCE_END.split(line)[0] if _DONE.match(line) else line
@@ -36,6 +45,11 @@ def complains(gist: Gist, *, at_once: bool = False) -> bool:
         if is_own and not at_once and _COMPLAINT.search(value[:60]):
             return True
     return False
+
+
+def failed_for_all(text: str) -> bool:
+    """A batch may be called complete, whatever became of its items."""
+    return bool(_TALLY.search(text[:400]))
 
 
 def quoted(text: str) -> str:

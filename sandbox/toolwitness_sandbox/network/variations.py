@@ -1,4 +1,4 @@
-"""Other forms of a reply, whoever made it: empty, longer, with a next page, or with other values."""
+"""Other forms of a reply, whoever made it: empty, longer, with a next page or other values."""
 
 import json
 import re

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.toy_caller import INTEGER, STRING, WORLD, ToyCaller, require
+from tests.support.toy_caller import INTEGER, STRING, WORLD, ToyCaller, require, store
 from toolwitness.arguments.demands import mended
 from toolwitness.arguments.discovery import discover
 from toolwitness_policies.policy.model import Policy
@@ -354,3 +354,78 @@ def test_a_file_that_a_reply_names_is_sought_where_the_reader_looks(server):
         return "Saved as .memory/20240115-note.txt"
 
     assert [call.tool for call in server.discover()["read_note"].setup] == ["save_note"]
+
+
+def test_an_offered_value_stays_while_the_server_asks_for_what_goes_with_it(server):
+    @server.tool({"kind": STRING, "rule": STRING, "label": STRING}, optional=["rule", "label"])
+    def propose(kind, rule=None, label=None):
+        require(kind == "db", "kind must be 'db'")
+        return require(rule, "db proposals require `rule`")
+
+    arguments = server.discover()["propose"].call.arguments
+    assert (arguments["kind"], len(server.calls) < 8) == ("db", True)
+
+
+def test_one_other_than_those_named_is_added(server):
+    options = {"sort": STRING, "page": INTEGER, "flight": STRING}
+
+    @server.tool(options, optional=[*options])
+    def get_summary(flight=None, **others):
+        return require(flight, "At least one parameter other than sort, page must be provided")
+
+    server.discover()
+    assert [*server.arguments_of("get_summary")[1]] == ["flight"]
+
+
+def test_the_types_of_file_in_a_refusal_are_no_names(server):
+    @server.tool({"document": STRING})
+    def digest(document):
+        known = (path for project in WORLD.projects for path in project.files)
+        require(any(path.endswith(document) for path in known), f"no such file: '{document}'")
+        end = posixpath.splitext(document)[1]
+        types = ".docx, .dotx, .potx, .ppsx, .xlsm, .xltx, .odt, .ods"
+        return require(end == ".docx", f"{document}: unsupported '{end}'. Supported: {types}")
+
+    assert posixpath.basename(server.discover()["digest"].call.arguments["document"]) != ".docx"
+    assert not any(each["document"].startswith(".") for each in server.arguments_of("digest"))
+
+
+def test_a_file_that_was_exported_to_the_servers_own_folder_is_imported(server):
+    path = "/home/user/.app/exports/all.json"
+
+    @server.tool()
+    def export_notes():
+        server.effects.append(StateChange(path=path, change="created"))
+        return f"Wrote all.json to {posixpath.dirname(path)}"
+
+    @server.tool({"file_path": STRING})
+    def import_notes(file_path):
+        return require(file_path == path, "import file not found in the exports directory")
+
+    assert [call.tool for call in server.discover()["import_notes"].setup] == ["export_notes"]
+
+
+def test_a_free_form_filter_names_a_record_that_was_made(server):
+    rows, anything = [], {"type": "object"}
+
+    @server.tool({"data": anything})
+    def create_record(data):
+        rows.append(data)
+        store(server, after=json.dumps(data))
+        return "created"
+
+    @server.tool({"conditions": anything})
+    def delete_records(conditions):
+        if conditions in rows:
+            store(server, before=json.dumps(conditions))
+        return {"rows": int(conditions in rows)}
+
+    assert server.discover()["delete_records"].call.arguments["conditions"] in rows
+
+
+def test_a_search_that_says_no_hits_in_its_own_words_is_broadened(server):
+    @server.tool({"pattern": {**STRING, "examples": ["repos"]}})
+    def search_code(pattern):
+        return "a.txt: twm012345678" if pattern == "twm" else f"{pattern} — not one line"
+
+    assert server.discover()["search_code"].call.arguments == {"pattern": "twm"}

@@ -20,6 +20,9 @@ def said(body, arguments=None, **result):
     [
         "Error: limit must be at most 100",
         "ERROR: no",
+        "⚠️ No project directory set!\n" + "\nHere is how to set one." * 30,
+        "Extraction completed\n====\nSucceeded: 0\nFailed: 1\n",
+        {"total": 2, "successful": 0, "failed": 2, "seconds": 1},
         "Database error: no such table: x",
         "ValueError: bad",
         "Error executing tool read: boom",
@@ -87,6 +90,8 @@ def test_a_refusal_without_the_flag(body):
         {"issue_count": 0, "issues": [], "summary": "All required fields are present"},
         "No results found for 'not found'",
         "No errors found",
+        "No reminders set",
+        "Import completed: 10 succeeded, 1 failed",
         "Limit too large, using 100",
         "Invalid count, defaulting to 10",
         "Missing id, using the previous one",

@@ -94,11 +94,22 @@ def list_plugins(vault_path):
     assert os.path.exists(folder := vault_path + "/.plugins"), "That is no vault"
     return os.listdir(folder)
 """
+SITE = """
+@server.tool({}, read_only=True)
+def get_theme():
+    assert os.path.isdir("/workspace/content") and False, "There is no theme for the content"
+
+@server.tool({}, read_only=True)
+def list_pages():
+    assert os.path.isdir(folder := "/workspace/content"), f"Not found: {folder}"
+    return os.listdir(folder)
+"""
 WRITE = "open('seen.txt', 'a').write('yes')"
 CASES = {
     "list_feeds/read-only": (OUTLINES, "    return", f"    {WRITE}\n    return"),
     "list_folders/read-only": (PROJECT, "    return sorted", f"    {WRITE}\n    return sorted"),
     "list_plugins/read-only": (VAULT, "    return", f"    {WRITE}\n    return"),
+    "list_pages/read-only": (SITE, "    return", f"    {WRITE}\n    return"),
     "get_sheet/read-only": (OWN_TYPE, "    return", f"    {WRITE}\n    return"),
     "total_fines/read-only": (TABLE, "    return", f"    {WRITE}\n    return"),
     "show_branch/read-only": (SECTIONS, 'desk["opens"] = "9:00"', WRITE),

@@ -21,7 +21,7 @@ _KINDS = {
         ".pptx": "pptx powerpoint presentation slide", ".pdf": "pdf", ".csv": "csv",
         ".png": "png image screenshot picture photo media", ".jpg": "jpg jpeg", ".svg": "svg",
         ".md": "markdown md vault", ".json": "json", ".jsonl": "jsonl", ".html": "html",
-        ".yaml": "yaml yml", ".xml": "xml", ".db": "sqlite database db", ".zip": "zip",
+        ".yaml": "yaml yml", ".xml": "xml", ".db": "sqlite database db", ".zip": "zip archive",
         ".py": "python", ".js": "javascript", ".ipynb": "ipynb notebook jupyter", ".log": "log",
         ".ini": "ini", ".toml": "toml", ".tsv": "tsv", ".ics": "ics calendar", ".vcf": "vcf vcard",
         ".css": "css stylesheet",
@@ -71,6 +71,11 @@ def own_files(request: Request, knowledge: Knowledge) -> Iterator[Proposal]:
                 source = knowledge.files.get(path)
                 yield Proposal(path[len(base) + 1 :], LIKELY - 0.6, "world", source)
     if request.parameter.meaning in ("file", "path"):
+        # What one tool exports to a folder of the server's, another may import from there.
+        roots = tuple(f"{project.root}/" for project in request.projects)
+        exported = [path for path in knowledge.files if not path.startswith(roots)]
+        for path in exported[-2:] if request.complaints else ():
+            yield Proposal(path, LIKELY + 0.4, "world", knowledge.files[path])
         for path in knowledge.own_files[:2]:
             yield from (Proposal(v, POSSIBLE, "world") for v in (posixpath.basename(path), path))
 

@@ -65,6 +65,7 @@ _NO_CALL = re.compile(
     r"(?im)^(?P<indent> *)returns?:\s*$(?:\n(?P=indent) .*)+"
     r"|^.{0,12}\b(?:incorrect|wrong|bad|invalid|don't|returns?)\b.*"
 )
+_FILE_TYPE = re.compile(r"\*?\.[a-z0-9]{1,5}")
 _DECODER = json.JSONDecoder()
 
 
@@ -120,7 +121,9 @@ def from_errors(request: Request) -> Iterator[Proposal]:
     for value in offered(text):
         # "Use other_tool first" and "give either a or b" offer no value.
         named = value in parameter.tool.parameters or value in parameter.tool.toolset.names
-        if re.search(r"\w", value) and not named:
+        # Nor do the types of file that a path may have.
+        is_a_type = _FILE_TYPE.fullmatch(value) and not parameter.has("extension ext suffix format")
+        if re.search(r"\w", value) and not (named or is_a_type):
             is_a_map = isinstance(parameter.spot.schema.get("additionalProperties"), dict)
             typed = {request.marker: value} if is_a_map else _typed(value, parameter.type)
             yield Proposal(typed, TOLD + 0.1, "error")
