@@ -222,6 +222,8 @@ def _suitability(parameter: Parameter, fact: Fact, was_refused: bool) -> float |
         if (is_any or parameter.is_free) and not was_refused:
             return POSSIBLE + 0.5
         return LIKELY - 0.2 if related or len(fact.key) > 1 else LIKELY + 0.4
+    if fact.key == (*parameter.words, "token"):
+        return LIKELY
     if fact.key[-1] == parameter.head:
         return LIKELY if related and parameter.head in KEYS else POSSIBLE + 0.2
     return _loose_suitability(parameter, fact, related)

@@ -212,4 +212,5 @@ def _consumes(draft: Draft, changes: list[StateChange]) -> bool:
 
 
 def _is_stable(fact: Fact) -> bool:
-    return not re.search(r"\d.*\d.*\d", PATTERN.sub("", str(fact.value)))
+    has_digits = re.search(r"\d.*\d.*\d", PATTERN.sub("", str(fact.value)))
+    return not has_digits and fact.key[-1:] != ("token",)

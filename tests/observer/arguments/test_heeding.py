@@ -429,3 +429,15 @@ def test_a_search_that_says_no_hits_in_its_own_words_is_broadened(server):
         return "a.txt: twm012345678" if pattern == "twm" else f"{pattern} — not one line"
 
     assert server.discover()["search_code"].call.arguments == {"pattern": "twm"}
+
+
+def test_a_confirmation_is_the_token_that_a_preview_gave(server):
+    @server.tool()
+    def preview_change():
+        return {"risk": "low", "confirmation_token": "CONFIRM x9Yq_w"}
+
+    @server.tool({"confirmation": STRING})
+    def apply_change(confirmation):
+        return require(confirmation == "CONFIRM x9Yq_w", "Refused")
+
+    assert [call.tool for call in server.discover()["apply_change"].setup] == ["preview_change"]
