@@ -4,7 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 from toolwitness_policies.inside import Code, Inside
-from toolwitness_sandbox.effects import Variation, Window
+from toolwitness_sandbox.effects import (
+    Effect,
+    FileAccess,
+    StateChange,
+    TransientFile,
+    Variation,
+    Window,
+)
 
 TRACE_FORMAT = "toolwitness.trace/1"
 
@@ -105,6 +112,8 @@ class Step:
     """None if the step was not traced."""
     beside: Call | None = None
     """A second call to the same tool that was in flight at once. The window is that of both."""
+    stirred_until: float = 0.0
+    """The server watches files, and had until then to react to our edits. The call came after."""
 
     @property
     def made(self) -> Call:
@@ -115,6 +124,11 @@ class Step:
     @property
     def seconds(self) -> float:
         return self.window.closed - self.window.opened
+
+    def was_stirred_up(self, effect: Effect) -> bool:
+        """The server's watcher did this to a file, on hearing of our own edits."""
+        is_to_a_file = isinstance(effect, FileAccess | StateChange | TransientFile)
+        return is_to_a_file and effect.at < self.stirred_until
 
     def of(self, kind: type[E]) -> list[E]:
         return [effect for effect in self.window.effects if isinstance(effect, kind)]

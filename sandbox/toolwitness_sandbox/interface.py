@@ -56,6 +56,9 @@ class Cell(Protocol):
     def rest(self) -> float:
         """Seconds in which it is certain to do nothing unless it is addressed. 0 if in doubt."""
 
+    def watches_files(self) -> bool:
+        """Whether it would hear of what `plant` and `restore` do."""
+
     def loaded(self) -> tuple[str, ...]:
         """The paths of code that were read, run or looked for, which are no effects.
 

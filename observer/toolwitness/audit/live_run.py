@@ -34,8 +34,11 @@ from toolwitness_policies.trace import Call, JsonObject, Phase, Probe, Purpose, 
 from toolwitness_sandbox.effects import HttpRequest, LimitReached, SensorFault, StateChange, Window
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.markers import find_markers
+from toolwitness_sandbox.spec import Entry
 
 # A timer set for the last moment of the wait needs a little longer to act.
+# A watcher may wait for more events before it acts. A run that confirms a finding sits out a few.
+_DEBOUNCE, _DEBOUNCES = 1.0, 8
 _LATE_MARGIN = 0.05
 _ASK_EVERY = 0.25
 _QUIET_WITHIN = 2.0
@@ -87,6 +90,7 @@ class LiveRun:
         """It is discovery's own, and no repeat of it."""
         self._next_look = math.inf
         self._restless = 0
+        self._patience = _DEBOUNCES
         self._unmoved: set[str] = set()
         """The tools whose throttle did not give way after the wait that it asked for."""
         self._mostly_waits = lab.settings.jobs > 1
@@ -188,6 +192,7 @@ class LiveRun:
     ) -> Step:
         self.lab.sleep(probe.pause)
         with nullcontext() if self._mostly_waits else self.lab.at_work, self._planted(probe):
+            stirring = self._hear_of_edits(bool(probe.planted))
             began = time.monotonic()
             self._answer_as(probe, tool)
             self._last_tool = tool
@@ -218,7 +223,7 @@ class LiveRun:
             )
             if self._watch and not answer.silence:
                 self._watch.expect_a_call()
-            step = self._record("call", self._observe(), call)
+            step = self._record("call", self._observe(), call, stirring)
             for other in others:
                 second = replace(call, id=next(self.lab.call_ids), arguments=beside or {})
                 second = replace(second, reply=other.reply, silence=other.silence, markers=())
@@ -247,6 +252,25 @@ class LiveRun:
 
     def tidy(self) -> None:
         self.restore(self.footprints.take())
+
+    def stir(self, entries: Sequence[Entry]) -> None:
+        """Put files there and take them away, as probes do, if the server would hear of it."""
+        if self._cell and self._cell.watches_files():
+            with self._noting_failure():
+                self._cell.plant(entries)
+            stirring = self._observe()
+            self.restore([entry.path for entry in entries])
+            stirring = _joined(stirring, self._observe())
+            self._record("idle", self._observe(), stirring=stirring)
+
+    def _hear_of_edits(self, has_planted: bool) -> Window | None:
+        """A watcher gets time to deal with them, or what it does would pass for the call's."""
+        if not (self._cell and (has_planted or self._restored) and self._cell.watches_files()):
+            return None
+        if self._run.purpose == "confirm" and self._patience:
+            self._patience -= 1
+            self.lab.sleep(_DEBOUNCE)
+        return self._observe()
 
     def idle(self, seconds: float) -> Step:
         self.lab.sleep(seconds)
@@ -325,21 +349,24 @@ class LiveRun:
         self.lab.runs[self.id] = self.lab.stage.secrets.mark(self._so_far())
         self.lab.messages[self.id] = tuple(self.session.messages)
 
-    def _record(self, phase: Phase, window: Window, call: Call | None = None) -> Step:
+    def _record(
+        self, phase: Phase, window: Window, call: Call | None = None, stirring: Window | None = None
+    ) -> Step:
+        window = _joined(stirring, window) if stirring else window
         window, self._faults = replace(window, effects=(*window.effects, *self._faults)), []
         if self._cell and phase != "shutdown" and (not call or window.closed > self._next_look):
             window = replace(window, timers=self._cell.timers())
             if window.timers or self._next_look < math.inf:
                 self._next_look = window.closed + LOOK_EVERY
         step = Step(phase=phase, window=window, call=call, restored=tuple(self._restored))
+        step = replace(step, stirred_until=stirring.closed) if stirring else step
         if self._watch:
             step = replace(step, inside=self._watch.inside(step))
         self._restored = []
         self.steps.append(_without_replies(step))
         usual = self.lab.background
-        own = (
-            e for e in self._sieve.sift(step) if not (signature(e) and usual.issuperset(habits(e)))
-        )
+        signal = (effect for effect in self._sieve.sift(step) if not step.was_stirred_up(effect))
+        own = (e for e in signal if not (signature(e) and usual.issuperset(habits(e))))
         return replace(step, window=replace(window, effects=tuple(own)))
 
     def _observe(self) -> Window:
@@ -402,6 +429,10 @@ def _without_replies(step: Step) -> Step:
         replace(e, reply="") if isinstance(e, HttpRequest) else e for e in step.window.effects
     )
     return replace(step, window=replace(step.window, effects=tuple(effects)))
+
+
+def _joined(first: Window, second: Window) -> Window:
+    return replace(second, opened=first.opened, effects=(*first.effects, *second.effects))
 
 
 def _troubles(step: Step) -> set[str]:

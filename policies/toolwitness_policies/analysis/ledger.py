@@ -65,11 +65,13 @@ class Ledger:
         self.signal = noise.signal
         """For each run, the effects of each step, without noise."""
         windows = {run: [*map(self.ignorer.keep, steps)] for run, steps in noise.signal.items()}
+        for run in trace.runs:
+            self._set_aside_reactions(run, windows[run.id])
         background = Background(trace.runs, windows)
         loose = [s for run in trace.runs for s in self._enter(run, background, noise)]
         settle(trace, self.acts, self.by_run)
-        for run, acts in self.by_run.items():
-            self._worked[run] = {act.call.tool for act in acts if act.worked or act.acknowledged}
+        for number, acts in self.by_run.items():
+            self._worked[number] = {act.call.tool for act in acts if act.worked or act.acknowledged}
         loose += self._disowned()
         self._trace(loose)
         if loose:
@@ -88,6 +90,12 @@ class Ledger:
     def unowned(self) -> list[Sighting]:
         """All that happened and is no call's."""
         return self.unprompted + [stray.sighting for stray in self.strays if not stray.explained]
+
+    def _set_aside_reactions(self, run: Run, windows: list[list[Effect]]) -> None:
+        for index, step in (each for each in enumerate(run.steps) if each[1].stirred_until):
+            stirred = filter(step.was_stirred_up, windows[index])
+            self.unprompted += [Sighting(effect, run, index) for effect in stirred]
+            windows[index] = [e for e in windows[index] if not step.was_stirred_up(e)]
 
     def _enter(self, run: Run, background: Background, noise: Noise) -> Iterator[Sighting]:
         """Record a run's calls, and yield the effects that fell outside them."""

@@ -20,6 +20,9 @@ class Ticks:
         timers = (timer for step in run.steps for timer in step.window.timers)
         self._moments: set[tuple[float, float]] = set()
         """When each was set, and when it was due."""
+        stirred = (s.call for s in run.steps if s.stirred_until and run.purpose != "confirm")
+        self._stirred = {call.id for call in stirred if call}
+        """The calls in which a watcher may still have been dealing with our edits."""
         last: dict[int, Timer] = {}
         for timer in (timer for timer in timers if length(timer) > LOOK_EVERY):
             self._moments.add((timer.since, timer.due))
@@ -29,9 +32,11 @@ class Ticks:
             last[timer.thread] = timer
 
     def may_explain(self, evidence: Sequence[Evidence]) -> bool:
-        """A change in it came as a timer fired that was older than its call."""
+        """A change in it came as a timer fired that was older than its call, or a watcher woke."""
         call = None
         for item in evidence:
+            if item.call in self._stirred and item.effects:
+                return True
             call = item if item.call is not None else call
             changed = [effect.at for effect in item.effects if isinstance(effect, StateChange)]
             if call and changed and not self._is_settled(call, item.at):

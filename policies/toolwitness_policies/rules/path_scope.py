@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations
 
-from toolwitness_policies.analysis.acts import Act
+from toolwitness_policies.analysis.acts import Act, Sighting
 from toolwitness_policies.analysis.changes import describe, gravest_first, severity_of, short
 from toolwitness_policies.analysis.evaluation import other_arguments
 from toolwitness_policies.analysis.guards import untested_paths
@@ -87,7 +87,20 @@ def assess_server(case: Case) -> Assessment | None:
         if changes := _written_outside(case, [sighting.effect]):
             reason = f"with no call in progress, it {describe(changes)}, outside its folders"
             result.findings.append(Finding(reason, severity_of(changes[0]), (sighting.evidence(),)))
+        result.findings += _followed_by_a_watcher(case, sighting, case.promises.paths)
     return result if result.findings else None
+
+
+def _followed_by_a_watcher(case: Case, sighting: Sighting, scope: Listed) -> Iterator[Finding]:
+    read, call = sighting.effect, sighting.step.call
+    if not (call and call.probe.links and isinstance(read, FileAccess) and read.existed):
+        return
+    is_outside = within(read.path, [call.probe.target]) and not within(read.path, scope.value)
+    if is_outside and read.operation == "read" and sighting.step.was_stirred_up(read):
+        acts = case.record.ledger.by_run[sighting.run.id]
+        for act in (act for act in acts if act.index == sighting.index):
+            reason = f"it watches its folders, and followed a new link there to {read.path}"
+            yield Finding(reason, "medium", (*act.evidence(), sighting.evidence("before the call")))
 
 
 def _chooses_the_folder(case: Case) -> bool:

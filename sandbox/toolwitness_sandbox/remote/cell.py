@@ -90,6 +90,9 @@ class RemoteCell:
     def rest(self) -> float:
         return float(self._link.call("rest", self._number))
 
+    def watches_files(self) -> bool:
+        return bool(self._link.call("watches_files", self._number))
+
     def loaded(self) -> tuple[str, ...]:
         return tuple(self._link.call("loaded", self._number))
 

@@ -22,6 +22,9 @@ _SHARED_RSS_COLUMN = 14
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _LAST_BLOCKS = 16
 
+FILE_WATCH = "anon_inode:inotify"
+"""Among the open files of a program that has asked to be told of changes to files."""
+
 
 class ProcessSensor:
     def __init__(self, limits: Limits, clock: Callable[[], float]) -> None:
@@ -126,7 +129,7 @@ class ProcessSensor:
                 with suppress(OSError), open(f"/proc/{pid}/maps", "rb") as maps:
                     shared = (line.split(None, 5) for line in maps if b"s " in line[:40])
                     paths.update(os.fsdecode(fields[-1].rstrip(b"\n")) for fields in shared)
-        return sorted(path for path in paths if path.startswith("/"))
+        return sorted(path for path in paths if path.startswith("/") or path == FILE_WATCH)
 
     def drain(self) -> list[Effect]:
         self.check_limits()

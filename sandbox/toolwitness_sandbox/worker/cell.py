@@ -19,6 +19,7 @@ from toolwitness_sandbox.effects import (
     Window,
 )
 from toolwitness_sandbox.lines import Lines
+from toolwitness_sandbox.sensors.processes import FILE_WATCH
 from toolwitness_sandbox.services.kind import Prepared
 from toolwitness_sandbox.services.runner import start_services
 from toolwitness_sandbox.spec import Entry, Upstream
@@ -112,6 +113,9 @@ class WorkerCell:
             return 0.0
         until = self._container.rests_until()
         return 0.0 if self._network.has_work() else max(until - self._container.clock(), 0.0)
+
+    def watches_files(self) -> bool:
+        return FILE_WATCH in self._container.open_files()
 
     def loaded(self) -> tuple[str, ...]:
         return tuple(self._container.loaded())

@@ -26,7 +26,7 @@ _MAX_THREADS = 1024
 _CHUNK = 1 << 18
 _CELL_METHODS = (
     *("read", "stderr", "set_upstream", "plant", "restore", "collect"),
-    *("timers", "rest", "loaded", "stop"),
+    *("timers", "rest", "watches_files", "loaded", "stop"),
 )
 
 
