@@ -45,6 +45,7 @@ _WORD = re.compile(r"[^\W\d_]{2,}")
 _ROW = re.compile(r"\[.*\]|\d+")
 _TERM = re.compile(r"[^\W\d_]+(?:[ _-][^\W\d_]+)?")
 _SYMBOL = re.compile(r"[a-z_-]+|[A-Z_]+")
+_LABEL = re.compile(r"\w+: ")
 _ENDS = ("old", "new", "from", "to")
 _TELLING = 4
 """A shorter argument turns up in a file by chance."""
@@ -191,6 +192,8 @@ class Roles:
         delta, guess = write.delta, role_of(write.delta)
         if delta.before is None:
             return "entry" if write.place in self._grown and write.is_a_remark else "content"
+        if (moved := self._in_its_new_place(write)) is not None:
+            return self._role(replace(write, delta=replace(delta, after=moved)))
         if write.is_a_renaming or self._unsets_a_clock(write):
             return "status"
         if delta.after is None or is_opaque(delta) or guess == "status":
@@ -205,6 +208,22 @@ class Roles:
             is_derived = self._accompanies_content(write) or self._measures_a_file(write)
             return "stamp" if is_derived else "content"
         return self._as_term(write)
+
+    def _in_its_new_place(self, write: Write) -> str | None:
+        """A file that is moved may get a new `status:` on the way. That line, as it then reads."""
+        old = write.delta
+        if not (old.lost and old.after is None and write.change.change == "deleted"):
+            return None
+        if not (label := _LABEL.match(old.before or "")):
+            return None
+        kept = {
+            d.before for d in write.change.deltas if not d.lost and MARKER.search(d.before or "")
+        }
+        for new in (c for c in changes_in(write.step) if c.change == "created"):
+            lines = [delta.after or "" for delta in new.deltas]
+            if kept.intersection(lines):
+                return next((line for line in lines if line.startswith(label[0])), None)
+        return None
 
     def _unsets_a_clock(self, write: Write) -> bool:
         """As when a task is reopened: the field starts empty, and a call puts the time there."""
