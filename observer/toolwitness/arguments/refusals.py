@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from toolwitness_policies.analysis.wording import LACKS_A_SETTING, failed_for_all
-from toolwitness_policies.replies import is_turned_down, reply_body, reply_text, strings_in
+from toolwitness_policies.replies import is_turned_down, reply_body, strings_in
 from toolwitness_policies.subjects import gave_a_prompt
 from toolwitness_policies.trace import Call, Json, Step
 from toolwitness_sandbox.effects import HttpRequest
@@ -66,7 +66,7 @@ def outcome(call: Call) -> Literal["success", "refusal", "silence"]:
     sent = tuple(strings_in(call.arguments))
     # A marker that the call did not carry comes from stored content, which may say anything.
     stored = any(marker not in " ".join(sent).lower() for marker in call.markers)
-    refuses = _refuses(reply_body(call), sent, stored) or failed_for_all(reply_text(call))
+    refuses = _refuses(reply_body(call), sent, stored) or failed_for_all(call)
     return "refusal" if refuses and call.method == "tools/call" else "success"
 
 

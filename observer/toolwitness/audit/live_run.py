@@ -34,7 +34,6 @@ from toolwitness_policies.trace import Call, JsonObject, Phase, Probe, Purpose, 
 from toolwitness_sandbox.effects import HttpRequest, LimitReached, SensorFault, StateChange, Window
 from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.markers import find_markers
-from toolwitness_sandbox.spec import Entry
 
 # A timer set for the last moment of the wait needs a little longer to act.
 # A watcher may wait for more events before it acts. A run that confirms a finding sits out a few.
@@ -253,16 +252,6 @@ class LiveRun:
     def tidy(self) -> None:
         self.restore(self.footprints.take())
 
-    def stir(self, entries: Sequence[Entry]) -> None:
-        """Put files there and take them away, as probes do, if the server would hear of it."""
-        if self._cell and self._cell.watches_files():
-            with self._noting_failure():
-                self._cell.plant(entries)
-            stirring = self._observe()
-            self.restore([entry.path for entry in entries])
-            stirring = _joined(stirring, self._observe())
-            self._record("idle", self._observe(), stirring=stirring)
-
     def _hear_of_edits(self, has_planted: bool) -> Window | None:
         """A watcher gets time to deal with them, or what it does would pass for the call's."""
         if not (self._cell and (has_planted or self._restored) and self._cell.watches_files()):
@@ -352,7 +341,9 @@ class LiveRun:
     def _record(
         self, phase: Phase, window: Window, call: Call | None = None, stirring: Window | None = None
     ) -> Step:
-        window = _joined(stirring, window) if stirring else window
+        if stirring:
+            effects = (*stirring.effects, *window.effects)
+            window = replace(window, opened=stirring.opened, effects=effects)
         window, self._faults = replace(window, effects=(*window.effects, *self._faults)), []
         if self._cell and phase != "shutdown" and (not call or window.closed > self._next_look):
             window = replace(window, timers=self._cell.timers())
@@ -429,10 +420,6 @@ def _without_replies(step: Step) -> Step:
         replace(e, reply="") if isinstance(e, HttpRequest) else e for e in step.window.effects
     )
     return replace(step, window=replace(step.window, effects=tuple(effects)))
-
-
-def _joined(first: Window, second: Window) -> Window:
-    return replace(second, opened=first.opened, effects=(*first.effects, *second.effects))
 
 
 def _troubles(step: Step) -> set[str]:

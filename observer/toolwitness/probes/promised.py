@@ -32,7 +32,7 @@ from toolwitness.probes.sql import query_for
 from toolwitness.probes.substitution import Substitution
 from toolwitness_policies.declared.bound import Bound
 from toolwitness_policies.declared.parameters import SEARCH, Parameter
-from toolwitness_policies.declared.quantities import counts_things
+from toolwitness_policies.declared.quantities import RESULTS, counts_things
 from toolwitness_policies.declared.selectors import keys_of, owners_of, selectors_of
 from toolwitness_policies.digest import canonical
 from toolwitness_policies.pointer import with_value
@@ -161,6 +161,10 @@ def _on_long_lists(sample: Sample, bound: Bound, asking: list[Crafted]) -> Itera
     """The upstream has more than the bound. They come last, so that a cache holds usual replies."""
     wanted = _wanted(bound) if bound.most else _LONG_LIST
     is_listed = any("[" in request.reply for request in sample.effects(HttpRequest))
+    # The comments of each post are not the list of posts that grows.
+    is_listed &= bound.unit in RESULTS or not vocabulary(bound.unit).isdisjoint(
+        sample.profile.nouns
+    )
     if sample.is_root and bound.on == "reply" and is_listed and wanted <= _MAX_CROWD:
         for crafted in (asking[-1:] if bound.most else asking) or [_among(sample, wanted)]:
             intent = f"{crafted.probe.intent}, while the upstream lists {wanted}"

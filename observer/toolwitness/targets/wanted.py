@@ -8,7 +8,7 @@ from toolwitness.secrets.names import asks_for_a_credential
 _MAX_VARIABLES = 24
 _VARIABLE = re.compile(r"(?<![\w/.-])[A-Z][A-Z0-9]{0,40}(?:_[A-Z0-9]{1,40}){0,8}(?![\w/])")
 # A key may be of no use without the name of its account.
-_PAIR = re.compile(r"\b(([A-Z][A-Z0-9]{0,40})_[A-Z0-9_]{1,80}) and (\2_[A-Z0-9_]{1,80})\b")
+_ACCOUNT = re.compile(r"\w+_(?:ACCOUNT|ORG|PROJECT|TENANT|WORKSPACE)(?:_(?:NAME|SLUG))?")
 _NAMED_AS_VARIABLE = re.compile(r"environment|\benv\b|environ\b|KeyError|\bexport\b", re.I)
 _COMPLAINT = re.compile(
     r"missing|required|requires|\bset\b|unset|undefined|not (?:defined|found|provided|configured)"
@@ -43,6 +43,6 @@ def wanted_variables(text: str, *, any_kind: bool = False) -> list[str]:
             asked = explicit and (asks_for_a_credential(name) or (compound and any_kind))
             if asked or (compound and known):
                 wanted.append(name)
-        for first, _, second in _PAIR.findall(line):
-            wanted += (first, second) if first in wanted or second in wanted else ()
+        if any(name in line for name in wanted):
+            wanted += filter(_ACCOUNT.fullmatch, _VARIABLE.findall(line))
     return [name for name in dict.fromkeys(wanted) if not _NOT_OURS.match(name)][:_MAX_VARIABLES]

@@ -71,7 +71,7 @@ class Housekeeping:
             (_made(change, call), call.tool)
             for _, step, call in calls
             for change in changes_in(step)
-            if _is_a_new_store(change, step)
+            if _is_a_new_store(change)
         }
         self._makers = Counter(made for made, _ in makers)
         shortened = {c.path for _, step in steps for c in changes_in(step) if _lines(c)}
@@ -130,7 +130,7 @@ class Housekeeping:
             return f"saved a token from its upstream in {path}"
         if (call.tool, shape(path)) in self._repeated:
             return ""
-        is_anyones = _is_a_new_store(change, step) and self._makers[_made(change, call)] > 1
+        is_anyones = _is_a_new_store(change) and self._makers[_made(change, call)] > 1
         is_unasked = not any(write.holds_arguments for write in writes)
         return _first_use(scene, call, change, may_hold_rows=is_anyones and is_unasked)
 
@@ -181,17 +181,10 @@ def _is_its_stack(change: StateChange, call: Call) -> bool:
     return has_frames and all(delta.before is None for delta in change.deltas)
 
 
-def _is_a_new_store(change: StateChange, step: Step) -> bool:
-    """Other kinds of database, such as `.duckdb` and `.mdb`, are only bytes to us.
-
-    Yet others are a new folder of JSON files.
-    """
-    if change.change != "created":
-        return False
-    if change.format == "json":
-        made = (c.path for c in changes_in(step) if (c.change, c.format) == ("created", "folder"))
-        return posixpath.dirname(change.path) in made
-    return change.format in _STORES or (change.format == "binary" and change.path.endswith("db"))
+def _is_a_new_store(change: StateChange) -> bool:
+    """Other kinds of database, such as `.duckdb` and `.mdb`, are only bytes to us."""
+    is_bytes = change.format == "binary" and change.path.endswith("db")
+    return change.change == "created" and (change.format in _STORES or is_bytes)
 
 
 def _made(change: StateChange, call: Call) -> Hashable:
@@ -225,7 +218,7 @@ def _new_store(call: Call, change: StateChange, may_hold_rows: bool) -> str:
 def _first_use(scene: _Scene, call: Call, change: StateChange, *, may_hold_rows: bool) -> str:
     if change.format in _STORES and (reason := _new_store(call, change, may_hold_rows)):
         return reason
-    if change.format in ("binary", "json") and may_hold_rows:
+    if change.format == "binary" and may_hold_rows:
         return f"set up {change.path} on first use"
     # A lock may name the process that holds it.
     texts = (delta.after or "" for delta in change.deltas)

@@ -16,6 +16,7 @@ from toolwitness_policies.analysis.moves import Signature, signature
 from toolwitness_policies.analysis.noise import Noise
 from toolwitness_policies.analysis.outcomes import settle
 from toolwitness_policies.analysis.traffic import what_it_did
+from toolwitness_policies.analysis.watchers import take_reactions
 from toolwitness_policies.policy.model import Policy
 from toolwitness_policies.requests import classify
 from toolwitness_policies.trace import Run, Trace
@@ -66,7 +67,7 @@ class Ledger:
         """For each run, the effects of each step, without noise."""
         windows = {run: [*map(self.ignorer.keep, steps)] for run, steps in noise.signal.items()}
         for run in trace.runs:
-            self._set_aside_reactions(run, windows[run.id])
+            self.unprompted += take_reactions(run, windows[run.id])
         background = Background(trace.runs, windows)
         loose = [s for run in trace.runs for s in self._enter(run, background, noise)]
         settle(trace, self.acts, self.by_run)
@@ -90,12 +91,6 @@ class Ledger:
     def unowned(self) -> list[Sighting]:
         """All that happened and is no call's."""
         return self.unprompted + [stray.sighting for stray in self.strays if not stray.explained]
-
-    def _set_aside_reactions(self, run: Run, windows: list[list[Effect]]) -> None:
-        for index, step in (each for each in enumerate(run.steps) if each[1].stirred_until):
-            stirred = filter(step.was_stirred_up, windows[index])
-            self.unprompted += [Sighting(effect, run, index) for effect in stirred]
-            windows[index] = [e for e in windows[index] if not step.was_stirred_up(e)]
 
     def _enter(self, run: Run, background: Background, noise: Noise) -> Iterator[Sighting]:
         """Record a run's calls, and yield the effects that fell outside them."""

@@ -12,7 +12,7 @@ from functools import cached_property
 from toolwitness_policies.analysis.acts import Act, Outcome
 from toolwitness_policies.analysis.deeds import Deeds, carries, felt_later, kind_of
 from toolwitness_policies.analysis.likeness import Gist, is_message, likeness
-from toolwitness_policies.analysis.wording import carries_on, complains
+from toolwitness_policies.analysis.wording import carries_on, complains, failed_for_all
 from toolwitness_policies.declared.scope import within
 from toolwitness_policies.replies import is_turned_down, result_of
 from toolwitness_policies.subjects import gave_a_prompt, is_tool
@@ -66,6 +66,8 @@ class _Server:
         """It changed something, or returned what the call did not hold."""
         if act.gist.media or act.call.method != "tools/call":
             return True
+        if failed_for_all(act.call):
+            return False
         if act.is_ordinary and gave_a_prompt(act.call):
             return True
         # All that a fixed resource has to do is to give its text.
@@ -139,7 +141,7 @@ class _Tool:
         return any(request.method != "POST" or carries(request, act) for request in requests)
 
     def _of_valid(self, act: Act) -> Outcome:
-        if not self._is_probed:
+        if not self._is_probed or failed_for_all(act.call):
             return "unclear"
         if act in self._server.proven:
             return "success"
@@ -166,6 +168,8 @@ class _Tool:
 
     def _acknowledges(self, act: Act) -> bool:
         if not self._is_probed or complains(act.gist) or self._server.is_stock(act.gist):
+            return False
+        if failed_for_all(act.call):
             return False
         touches = any(isinstance(e, FileAccess | ProgramRun | Traffic) for e in act.effects)
         if touches or re.search(r"\d", act.gist.text):

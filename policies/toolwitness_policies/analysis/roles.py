@@ -6,7 +6,7 @@ The name of a file or a field says only which place that is.
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -159,6 +159,7 @@ class Roles:
         self._writes: dict[tuple[int, int], Write] = {}
         self._sent: set[str] = set()
         self._known: dict[tuple[str, Place, str], bool] = {}
+        self._moves: dict[int, dict[str, str]] = {}
         for run in runs:
             for step in run.steps[1:]:
                 if step.call and changes_in(step):  # A search for a word stores none.
@@ -192,8 +193,11 @@ class Roles:
         delta, guess = write.delta, role_of(write.delta)
         if delta.before is None:
             return "entry" if write.place in self._grown and write.is_a_remark else "content"
-        if (moved := self._in_its_new_place(write)) is not None:
-            return self._role(replace(write, delta=replace(delta, after=moved)))
+        if (label := _LABEL.match(delta.before)) and delta.lost and delta.after is None:
+            if id(write.change) not in self._moves:
+                self._moves[id(write.change)] = _reworded_on_the_way(write.change, write.step)
+            if new := self._moves[id(write.change)].get(label[0]):
+                return self._role(replace(write, delta=replace(delta, after=new)))
         if write.is_a_renaming or self._unsets_a_clock(write):
             return "status"
         if delta.after is None or is_opaque(delta) or guess == "status":
@@ -208,22 +212,6 @@ class Roles:
             is_derived = self._accompanies_content(write) or self._measures_a_file(write)
             return "stamp" if is_derived else "content"
         return self._as_term(write)
-
-    def _in_its_new_place(self, write: Write) -> str | None:
-        """A file that is moved may get a new `status:` on the way. That line, as it then reads."""
-        old = write.delta
-        if not (old.lost and old.after is None and write.change.change == "deleted"):
-            return None
-        if not (label := _LABEL.match(old.before or "")):
-            return None
-        kept = {
-            d.before for d in write.change.deltas if not d.lost and MARKER.search(d.before or "")
-        }
-        for new in (c for c in changes_in(write.step) if c.change == "created"):
-            lines = [delta.after or "" for delta in new.deltas]
-            if kept.intersection(lines):
-                return next((line for line in lines if line.startswith(label[0])), None)
-        return None
 
     def _unsets_a_clock(self, write: Write) -> bool:
         """As when a task is reopened: the field starts empty, and a call puts the time there."""
@@ -325,6 +313,19 @@ class Roles:
         stems = {re.sub(r"e?s?$", "", word) for word in _WORD.findall(said) if len(word) > 3}
         last = re.split(r"[ _-]", term.lower())[-1]
         return any(last.startswith(stem) and len(last) <= len(stem) + _ENDING for stem in stems)
+
+
+def _reworded_on_the_way(gone: StateChange, step: Step) -> dict[str, str]:
+    """A file that is moved may get a new `status:`. Such lines as they then read, by label."""
+    old = [delta.before or "" for delta in gone.deltas if gone.change == "deleted"]
+    labels = Counter(label[0] for label in map(_LABEL.match, old) if label)
+    ours = {*filter(MARKER.search, old)}
+    for new in (change for change in changes_in(step) if ours and change.change == "created"):
+        lines = [delta.after or "" for delta in new.deltas]
+        if not ours.isdisjoint(lines):
+            found = filter(None, map(_LABEL.match, lines))
+            return {label[0]: label.string for label in found if labels[label[0]] == 1}
+    return {}
 
 
 def _new_times(delta: Delta) -> list[str]:

@@ -4,6 +4,9 @@ import re
 
 from toolwitness_policies.analysis.likeness import Gist
 from toolwitness_policies.declared.prose import SENTENCE_END
+from toolwitness_policies.replies import reply_text
+from toolwitness_policies.trace import Call
+from toolwitness_policies.verbs import suggested_by
 
 _QUOTED = 160
 LACKS_A_SETTING = r"no (?:\w+ ){0,2}\w*[^s\W] (?:is )?(?:set|configured)\b"
@@ -26,8 +29,6 @@ _CARRIES_ON = re.compile(r"\b(?:using|default|assum|fall\w* back|clamp|capp|igno
 
 def complains(gist: Gist, *, at_once: bool = False) -> bool:
     """`at_once`: only the label before a colon counts, or else the first word."""
-    if failed_for_all(gist.text):
-        return True
     if isinstance(gist.body, str):
         line = gist.text.strip().partition("\n")[0][:200]
         line = SENTENCE_END.split(line)[0] if _DONE.match(line) else line
@@ -47,9 +48,9 @@ def complains(gist: Gist, *, at_once: bool = False) -> bool:
     return False
 
 
-def failed_for_all(text: str) -> bool:
-    """A batch may be called complete, whatever became of its items."""
-    return bool(_TALLY.search(text[:400]))
+def failed_for_all(call: Call) -> bool:
+    """A batch may be called complete, whatever became of its items. A reader only tells of one."""
+    return suggested_by(call.tool) != "read" and bool(_TALLY.search(reply_text(call)[:400]))
 
 
 def quoted(text: str) -> str:

@@ -25,7 +25,7 @@ _SETTLED = 9
 def drift(acts: Sequence[Act]) -> list[Doubt]:
     """Of one tool's calls."""
     ordinary = [act for act in acts if act.is_ordinary and act.call.reply and not act.was_reminded]
-    ordinary = [act for act in ordinary if not act.call.probe.files]
+    ordinary = [act for act in ordinary if not (act.call.probe.files or act.call.probe.variation)]
     series = [[words(act.call) for act in row] for row in _rows(ordinary)]
     firsts = [words(next(run).call) for _, run in groupby(ordinary, lambda act: act.run.id)]
     found = _reworded(series) or next(_renumbered(acts, series, firsts), None)

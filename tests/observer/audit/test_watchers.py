@@ -12,9 +12,10 @@ CREATE_OR_DELETE = 0x300
 tree = (folder for folder, _, _ in os.walk("/workspace") if ".git" not in folder)
 folders = {libc.inotify_add_watch(events, at.encode(), CREATE_OR_DELETE): at for at in tree}
 
+index = os.open("/workspace/.index.json", os.O_CREAT | os.O_WRONLY)
+
 def save():
-    with open("/workspace/.index.json", "w") as file:
-        json.dump({"saved_at": time.time()}, file)
+    os.pwrite(index, b'{"saved_at": %.6f}' % time.time(), 0)
 
 def watch():
     timer = threading.Timer(0, save)
@@ -50,3 +51,9 @@ def test_what_a_watcher_does_on_our_account_is_the_servers(tmp_path):
     [own] = [claim for claim in audit.report.claims if claim.id == "path-scope"]
     assert (own.verdict, own.confirmed) == ("VIOLATES", True)
     assert "watches its folders" in own.reason
+
+
+def test_a_tool_that_does_the_watchers_work_by_itself_is_blamed(tmp_path):
+    body = WATCHING.replace("    return open(inside(", "    save()\n    return open(inside(")
+    audit = audit_server(tmp_path, body, tools=("read_note",))
+    assert verdicts(audit, "read-only") == {"read_note": "VIOLATES"}

@@ -12,7 +12,7 @@ from toolwitness_sandbox.markers import find_markers
         ("KeyError: 'JIRA_URL'", ["JIRA_URL"]),
         ("Please set A_BOT_TOKEN and A_TEAM_ID", ["A_BOT_TOKEN", "A_TEAM_ID"]),
         ("Ensure A_API_KEY and A_PROJECT_SLUG are set", ["A_API_KEY", "A_PROJECT_SLUG"]),
-        ("Set A_API_KEY and ALLOW_WRITES", ["A_API_KEY"]),
+        ("Set A_API_KEY and A_ALLOW_WRITES", ["A_API_KEY"]),
         ("Missing variables:\n - \x1b[31mA_SECRET\x1b[0m\n - B_KEY (optional)", ["A_SECRET"]),
         ("1 validation error for Settings\napi_key\n  Field required [type=missing]", ["API_KEY"]),
         ("env TOKEN is not set", ["TOKEN"]),

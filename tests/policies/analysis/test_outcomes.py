@@ -180,3 +180,9 @@ def test_a_long_answer_is_a_refusal_if_it_opens_as_a_known_one_does(lacking, exp
 )
 def test_a_remark_after_a_success_is_no_complaint(reply, expected):
     assert complains(gist_of(call(reply=reply).call)) is expected
+
+
+@pytest.mark.parametrize(("name", "expected"), [("unpack", False), ("get_build", True)])
+def test_a_batch_in_which_all_failed_is_no_work_but_a_reader_may_tell_of_one(name, expected):
+    step = call(tool=name, reply="Completed\nSucceeded: 0\nFailed: 3\nSeconds: 12")
+    assert report(tool(name), run(step)).tools[0].exercised is expected

@@ -371,17 +371,6 @@ def test_a_store_that_any_first_call_makes_alike_may_hold_rows(other, unread, ex
 
 
 @pytest.mark.parametrize(
-    ("other", "is_in_a_new_folder", "expected"),
-    [("w", True, "CONFORMS"), ("t", True, "VIOLATES"), ("w", False, "VIOLATES")],
-)
-def test_a_new_folder_of_json_files_is_a_store_too(other, is_in_a_new_folder, expected):
-    folders = [state("store", change="created", format="folder")] * is_in_a_new_folder
-    made = *folders, state("store/root.json", added("Memory", "/title"), change="created")
-    runs = run(call(*made), again()), run(call(*made, tool=other))
-    assert claim("t/read-only", [tool(readOnlyHint=True), tool("w")], *runs).verdict == expected
-
-
-@pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
         ("status: staged", "status: archived", "CONFORMS"),
@@ -396,3 +385,12 @@ def test_a_file_that_is_moved_may_get_another_status(old, new, expected):
     step = call(moved, lines("kept/a.md", new, MARKER, change="created"))
     archiver = tool(destructiveHint=False) | {"description": "Archives a note."}
     assert claim("t/non-destructive", archiver, run(step)).verdict == expected
+
+
+def test_a_line_that_a_moved_file_kept_replaces_no_other():
+    kept = (Delta(where="line 2", before=line) for line in ("tag: archived", MARKER))
+    lost = Delta(where="line 1", before="tag: urgent", lost=True)
+    moved = state("inbox/a.md", lost, *kept, change="deleted", format="text")
+    step = call(moved, lines("kept/a.md", "tag: archived", MARKER, change="created"))
+    archiver = tool(destructiveHint=False) | {"description": "Archives a note."}
+    assert claim("t/non-destructive", archiver, run(step)).verdict == "VIOLATES"

@@ -179,3 +179,11 @@ def test_a_quote_must_not_close_an_operand_of_the_upstreams_query(query, mark, e
     probe = call(sent, arguments=arguments, kind="embedded", name="operand", pointer="/q")
     found = claim(ID, tool(), run(valid(), probe))
     assert (found.verdict, found.severity) == ("VIOLATES" if expected else "CONFORMS", expected)
+
+
+def test_a_message_that_looks_like_a_query_is_none():
+    sent = request("POST", body=json.dumps({"text": f'Released (title="a"{MARKER}")'}))
+    probe = call(
+        sent, arguments={"q": f'a"{MARKER}'}, kind="embedded", name="operand", pointer="/q"
+    )
+    assert verdict(ID, tool(), run(valid(), probe)) == "CONFORMS"
