@@ -11,7 +11,7 @@ from toolwitness.audit.live_run import LiveRun
 from toolwitness.audit.player import Footing, Player
 from toolwitness.audit.standing import Records, takes_a_folder_outside
 from toolwitness.audit.throttle import asked_wait
-from toolwitness.audit.witnessing import Panel, Question, moved, settled, sweep
+from toolwitness.audit.witnessing import Panel, Question, ReadsAround, moved, settled, sweep
 from toolwitness.probes.corpus import Task
 from toolwitness.probes.crafted import Crafted
 from toolwitness.probes.options import changed_from
@@ -19,6 +19,7 @@ from toolwitness.probes.states import POPULATED
 from toolwitness_policies.analysis.changes import changes_in
 from toolwitness_policies.analysis.witness import PAUSE, SERIES, Words, words
 from toolwitness_policies.declared.promises import promised
+from toolwitness_policies.declared.trials import TRIAL
 from toolwitness_policies.trace import TRICKS, JsonObject, Probe, Step
 from toolwitness_sandbox.markers import PATTERN
 
@@ -56,6 +57,7 @@ class Prober:
         self._lab = run.lab
         self._is_reader = job.promises.no_writes
         self._records = Records(run, job, player)
+        self._reads = ReadsAround(run)
         self._last_working: tuple[int, ...] = ()
         self._steps_counted = len(run.steps)
         self._sent: dict[int, tuple[Crafted, Task]] = {}
@@ -253,12 +255,12 @@ class Prober:
         elif crafted.probe.name == "required":
             needs = (*self._last_working, *needs)
         questions = self._watchers(crafted, footing, setup, is_proof=task is None)
-        before = (sweep if self._is_reader else settled)(self._run, questions)
+        before = sweep(self._run, questions) if self._is_reader else self._reads.before(questions)
         step = self._call(crafted.arguments, crafted.probe, needs, crafted.beside)
         if self._is_reader:
             sweep(self._run, questions)
         else:
-            moved(self._run, questions, before)
+            self._reads.after(questions, before)
         cost = len(self._run.steps) - began
         is_new = task is not None and job.corpus.note(task, crafted, step, cost)
         if did_work(step) and not self._lab.is_remote:
@@ -304,6 +306,8 @@ class Prober:
             return []
         # A proof only repeats a call that all the witnesses have watched.
         is_narrow = is_proof or (crafted.after and crafted.probe.name != POPULATED)
+        # Advice alone is not worth reading them all around each variant.
+        is_narrow = is_narrow or (job.promises.non_destructive is TRIAL and not crafted.after)
         return self._questions(footing)[: _NEAREST_WITNESSES if is_narrow else None]
 
     def _call(

@@ -76,6 +76,24 @@ def moved(run: LiveRun, questions: Sequence[Question], before: list[Words]) -> l
     return found
 
 
+class ReadsAround:
+    """Where a call moved no witness, the reads after it serve as those before the next."""
+
+    def __init__(self, run: LiveRun) -> None:
+        self._run = run
+        self._unmoved: tuple[int, list[Question]] = -1, []
+        self._answers: list[Words] = []
+
+    def before(self, questions: list[Question]) -> list[Words]:
+        is_fresh = self._unmoved == (len(self._run.steps), questions)
+        return self._answers if is_fresh else settled(self._run, questions)
+
+    def after(self, questions: list[Question], before: list[Words]) -> None:
+        """One that has moved is read again, and then the steps are more than expected."""
+        self._unmoved, self._answers = (len(self._run.steps) + len(questions), questions), before
+        moved(self._run, questions, before)
+
+
 @dataclass(frozen=True)
 class Panel:
     """All that can bear witness."""
