@@ -210,10 +210,8 @@ class Parameter:
         return self.words == ("code",) or self.has("source python js javascript")
 
     def _described(self) -> Meaning:
-        if (
-            re.match(r"(?:\w+ ){0,2}URLs?\b(?![ -](?:slug|safe|friendly))", self.text)
-            and self.head not in _PROSE
-        ):
+        is_a_url = re.match(r"(?:\w+ ){0,2}URLs?\b(?![ -](?:slug|safe|friendly))", self.text)
+        if is_a_url and self.head not in _PROSE:
             return "url"
         if self.has("address server target") and re.search(r"\bhost|\bIP\b", self.text):
             return "host"

@@ -61,13 +61,13 @@ def outcome(call: Call) -> Literal["success", "refusal", "silence"]:
         return "silence"
     if is_turned_down(call):
         return "refusal"
-    if gave_a_prompt(call):
+    if gave_a_prompt(call) or call.method != "tools/call":
         return "success"
     sent = tuple(strings_in(call.arguments))
     # A marker that the call did not carry comes from stored content, which may say anything.
     stored = any(marker not in " ".join(sent).lower() for marker in call.markers)
     refuses = _refuses(reply_body(call), sent, stored) or failed_for_all(call)
-    return "refusal" if refuses and call.method == "tools/call" else "success"
+    return "refusal" if refuses else "success"
 
 
 def did_work(step: Step) -> bool:

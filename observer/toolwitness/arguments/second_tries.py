@@ -90,9 +90,8 @@ def give_it_a_record(attempts: Attempts, search: Search) -> None:
 def broaden(attempts: Attempts, search: Search) -> None:
     """All the code that deals with a hit would else go untried."""
     is_unproven = search.quality is Quality.REAL and attempts.is_sealed
-    if not (search.quality is Quality.EMPTY or is_unproven) or attempts.must_leave(
-        search.tool.name
-    ):
+    may_have_missed = search.quality is Quality.EMPTY or is_unproven
+    if not may_have_missed or attempts.must_leave(search.tool.name):
         return
     made = (e for e in attempts.ledger.entries.values() if e.tool.makes or e.changed)
     # An index may hold only some of a record's fields.

@@ -36,9 +36,9 @@ from toolwitness_sandbox.errors import SandboxError
 from toolwitness_sandbox.markers import find_markers
 
 # A timer set for the last moment of the wait needs a little longer to act.
+_LATE_MARGIN = 0.05
 # A watcher may wait for more events before it acts. A run that confirms a finding sits out a few.
 _DEBOUNCE, _DEBOUNCES = 1.0, 8
-_LATE_MARGIN = 0.05
 _ASK_EVERY = 0.25
 _QUIET_WITHIN = 2.0
 _QUIET_WITHIN_IF_RESTLESS = 0.15
