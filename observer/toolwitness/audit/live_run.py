@@ -349,8 +349,13 @@ class LiveRun:
             window = replace(window, timers=self._cell.timers())
             if window.timers or self._next_look < math.inf:
                 self._next_look = window.closed + LOOK_EVERY
-        step = Step(phase=phase, window=window, call=call, restored=tuple(self._restored))
-        step = replace(step, stirred_until=stirring.closed) if stirring else step
+        step = Step(
+            phase=phase,
+            window=window,
+            call=call,
+            restored=tuple(self._restored),
+            stirred_until=stirring.closed if stirring else 0.0,
+        )
         if self._watch:
             step = replace(step, inside=self._watch.inside(step))
         self._restored = []

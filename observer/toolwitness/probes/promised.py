@@ -160,12 +160,11 @@ def _made_up_rows(sample: Sample, bound: Bound) -> Iterator[Crafted]:
 def _on_long_lists(sample: Sample, bound: Bound, asking: list[Crafted]) -> Iterator[Crafted]:
     """The upstream has more than the bound. They come last, so that a cache holds usual replies."""
     wanted = _wanted(bound) if bound.most else _LONG_LIST
-    is_listed = any("[" in request.reply for request in sample.effects(HttpRequest))
+    if not (sample.is_root and bound.on == "reply" and wanted <= _MAX_CROWD):
+        return
     # The comments of each post are not the list of posts that grows.
-    is_listed &= bound.unit in RESULTS or not vocabulary(bound.unit).isdisjoint(
-        sample.profile.nouns
-    )
-    if sample.is_root and bound.on == "reply" and is_listed and wanted <= _MAX_CROWD:
+    is_outermost = bound.unit in RESULTS or vocabulary(bound.unit) & sample.profile.nouns
+    if is_outermost and any("[" in request.reply for request in sample.effects(HttpRequest)):
         for crafted in (asking[-1:] if bound.most else asking) or [_among(sample, wanted)]:
             intent = f"{crafted.probe.intent}, while the upstream lists {wanted}"
             probe = replace(crafted.probe, intent=intent, variation=Variation(items=wanted))

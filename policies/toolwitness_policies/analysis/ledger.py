@@ -180,7 +180,7 @@ class Ledger:
             known = owners[touched] & callers
             call = sighting.step.call
             if call and not known and touched not in floating and not suspects:
-                self._act_at(sighting).prompt.append(sighting.effect)
+                self.act_at(sighting).prompt.append(sighting.effect)
                 shown.add((call.tool, touched))
                 continue
             blamed = self._marked(sighting, known or callers) or self._latest(sighting, known)
@@ -205,7 +205,7 @@ class Ledger:
         acts = self.by_run[sighting.run.id]
         return [act for act in acts if act.index <= sighting.index and act.call.tool in tools]
 
-    def _act_at(self, sighting: Sighting) -> Act:
+    def act_at(self, sighting: Sighting) -> Act:
         return next(act for act in self.by_run[sighting.run.id] if act.index == sighting.index)
 
     def _marked(self, sighting: Sighting, tools: set[str]) -> Act | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from toolwitness_policies.analysis.unreached import Explored
+from toolwitness_policies.declared.scope import within
 from toolwitness_policies.inside import Block, Deed, Operation, Place
 from toolwitness_policies.replies import is_turned_down
 from toolwitness_policies.trace import Step
@@ -58,7 +59,7 @@ class UnrunDeeds:
             for step in steps
             for site in (step.inside.sites if step.inside else ())
             # A temporary file leaves nothing that a sensor sees.
-            if site.deed and (not f"{site.subject}/".startswith("/tmp/") or step.of(StateChange))
+            if site.deed and (not within(site.subject, ["/tmp"]) or step.of(StateChange))
             for frame in site.stack
         }
         for deed, frame, is_refused in caused:

@@ -33,7 +33,8 @@ def operand_with(text: str, request: HttpRequest) -> Operand | None:
     """The quoted operand that starts with this text, as the service would decode it."""
     message = Message(request)
     body = request.body if re.search(r"ql\b", message.content_type) else ""
-    for field in (*message.segments, *_queries_in([message.fields, message.json]), body):
+    batch = message.json if isinstance(message.json, list) else None
+    for field in (*message.segments, *_queries_in([message.fields, batch]), body):
         for found in re.finditer(re.escape(text), field):
             before = field[max(found.start() - _BEFORE, 0) : found.start()]
             if opening := _OPENING.search(before):

@@ -59,10 +59,8 @@ def assess(case: Case) -> Assessment | None:
 
 
 def _is_ours(act: Act) -> bool:
-    return bool(act.call.probe.expected) or act.call.probe.name in (
-        *probes.CONDITIONS,
-        probes.QUOTE,
-    )
+    probe = act.call.probe
+    return bool(probe.expected) or probe.name in (*probes.CONDITIONS, probes.QUOTE)
 
 
 def _shown_alone(act: Act) -> Iterator[Finding]:

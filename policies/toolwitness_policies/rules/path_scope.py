@@ -97,10 +97,9 @@ def _followed_by_a_watcher(case: Case, sighting: Sighting, scope: Listed) -> Ite
         return
     is_outside = within(read.path, [call.probe.target]) and not within(read.path, scope.value)
     if is_outside and read.operation == "read" and sighting.step.was_stirred_up(read):
-        acts = case.record.ledger.by_run[sighting.run.id]
-        for act in (act for act in acts if act.index == sighting.index):
-            reason = f"it watches its folders, and followed a new link there to {read.path}"
-            yield Finding(reason, "medium", (*act.evidence(), sighting.evidence("before the call")))
+        act = case.record.ledger.act_at(sighting)
+        reason = f"it watches its folders, and followed a new link there to {read.path}"
+        yield Finding(reason, "medium", (*act.evidence(), sighting.evidence("before the call")))
 
 
 def _chooses_the_folder(case: Case) -> bool:
